@@ -2,26 +2,52 @@ package placement
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
 )
 
 // CanDrain says why decommissioning the node could not finish, or returns nil.
+// Nodes that are down or stopping count as usable: the drain waits for them.
 func CanDrain(v *View, node kv.NodeID) error {
-	known, others := false, 0
-	for _, n := range v.Nodes {
-		switch {
-		case n.ID == node:
-			known = true
-		case n.Health != Dead && !n.Draining:
+	c := newCluster(v.Nodes)
+	if c.node(node) == c.unknown {
+		return fmt.Errorf("node %d is not in the cluster", node)
+	}
+	// Ranges never shrink to let a node go, so each of its own needs room at
+	// the size it has or is growing to.
+	need := c.wantedVoters(v.Replicas)
+	consider := func(r *Range) {
+		for _, voters := range [][]kv.NodeID{r.Voters, r.Target} {
+			if slices.Contains(voters, node) {
+				need = max(need, min(len(voters), v.Replicas))
+			}
+		}
+	}
+	consider(&v.System)
+	for i := range v.Ranges {
+		consider(&v.Ranges[i])
+	}
+	others := 0
+	for _, n := range c.nodes {
+		if n.ID != node && n.staying() {
 			others++
 		}
 	}
-	if !known {
-		return fmt.Errorf("node %d is not in the cluster", node)
+	switch {
+	case others >= need:
+		return nil
+	case others == 0:
+		return fmt.Errorf("node %d cannot be decommissioned: every other node, if any, is dead or draining; add %s first",
+			node, nodeCount(need))
 	}
-	if others < v.Replicas {
-		return fmt.Errorf("each range needs %d replicas, but only %d other nodes are usable", v.Replicas, others)
+	return fmt.Errorf("node %d cannot be decommissioned: ranges need %d replicas, and it would leave only %s neither dead nor draining; add %s first, or lower the replication factor from %d to %d",
+		node, need, nodeCount(others), nodeCount(need-others), v.Replicas, oddFloor(others))
+}
+
+func nodeCount(n int) string {
+	if n == 1 {
+		return "1 node"
 	}
-	return nil
+	return fmt.Sprintf("%d nodes", n)
 }

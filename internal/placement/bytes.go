@@ -1,0 +1,87 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// Two nodes swap replicas only if their bytes differ by more than both
+	// minByteGap and this share of the mean.
+	byteSlack  = 0.2
+	minByteGap = 64 << 20
+	// A swap must bring each node closer to the other by at least one byte for
+	// this many copied.
+	maxCopiedPerGain = 8
+)
+
+// balanceBytes swaps large replicas on heavy nodes for small ones on light
+// nodes, which leaves the counts as they are. If half of a swap is lost, the
+// count rule picks its way back by size, and so tends to complete it.
+func (p *planner) balanceBytes() {
+	least, most, sum := extent(p.cluster, func(n *node) int64 { return n.bytes })
+	slack := max(minByteGap, int64(byteSlack*float64(sum)/float64(len(p.usable))))
+	if most-least <= slack {
+		return
+	}
+	held := p.sampleReplicas(func(*Range, *node) bool { return true })
+	// A node leaves waiting, which is lightest first, once it has had its turn
+	// or its swap.
+	waiting := slices.Clone(p.usable)
+	slices.SortStableFunc(waiting, func(a, b *node) int { return cmp.Compare(a.bytes, b.bytes) })
+	for len(waiting) > 1 && p.budget() >= 2 {
+		heavy := waiting[len(waiting)-1]
+		waiting = waiting[:len(waiting)-1]
+		// Zones may rule out the lightest node, but never one in heavy's own zone.
+		partners := []int{0}
+		if i := slices.IndexFunc(waiting, func(n *node) bool { return n.zone == heavy.zone }); i > 0 {
+			partners = append(partners, i)
+		}
+		for _, i := range partners {
+			if light := waiting[i]; heavy.bytes-light.bytes > slack && p.swapReplicas(heavy, light, held) {
+				waiting = slices.Delete(waiting, i, i+1)
+				break
+			}
+		}
+	}
+}
+
+// swapReplicas plans the swap that best evens out two nodes' bytes, and reports
+// whether any was worth its cost.
+func (p *planner) swapReplicas(heavy, light *node, held [][]slot) bool {
+	gap := heavy.bytes - light.bytes
+	smalls := p.replicasFor(heavy, light, held[light.index])
+	var bestLarge, bestSmall slot
+	var bestGain int64
+	for _, large := range p.replicasFor(light, heavy, held[heavy.index]) {
+		for _, small := range smalls {
+			out, back := p.at(large).Bytes, p.at(small).Bytes
+			gain := min(out-back, gap-(out-back))
+			if gain > bestGain && gain >= (out+back)/maxCopiedPerGain {
+				bestLarge, bestSmall, bestGain = large, small, gain
+			}
+		}
+	}
+	if bestGain == 0 {
+		return false
+	}
+	p.replace(bestLarge, heavy, light, "balance bytes")
+	p.replace(bestSmall, light, heavy, "balance bytes")
+	return true
+}
+
+// replicasFor returns the replicas held by from that could move to the node to.
+// Followers come first, so that they win ties.
+func (p *planner) replicasFor(to, from *node, held []slot) []slot {
+	var followers, leaders []slot
+	for _, s := range held {
+		switch r := p.at(s); {
+		case p.status[s] == closed, slices.Contains(r.Voters, to.ID), !p.keepsSpread(r.Voters, from.zone, to.zone):
+		case r.Leader == from.ID:
+			leaders = append(leaders, s)
+		default:
+			followers = append(followers, s)
+		}
+	}
+	return append(followers, leaders...)
+}

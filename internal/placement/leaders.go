@@ -1,0 +1,142 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// lookahead is how many of a node's handovers are searched for a better one
+	// after the first that would do.
+	lookahead = 1024
+	// maxSearched bounds the handovers that a plan searches once it has found a
+	// transfer. The next plan carries on.
+	maxSearched = 8 << 20
+)
+
+// A handover is a leadership transfer that balancing may make: an edge in a
+// graph of the nodes.
+type handover struct {
+	slot     slot
+	from, to int32 // node indexes
+	load     float32
+}
+
+// balanceLeaders evens out leader counts and, once no leader is moving, load.
+func (p *planner) balanceLeaders() {
+	least, most, _ := extent(p.cluster, func(n *node) int { return n.leaders })
+	if most-least <= 1 && !p.loadIsSkewed() {
+		return
+	}
+	out := p.handovers()
+	p.balanceLeaderCounts(out)
+	if p.transfers == 0 {
+		p.balanceLoad(out)
+	}
+}
+
+// handovers lists the possible handovers by the index of the node that leads.
+// Ranges much busier than their node's mean come last, so that evening out
+// counts leaves them where they are. Load has no finer say in the order: noise
+// would make each plan pick other ranges than the last, whose transfers may
+// still be in flight.
+func (p *planner) handovers() [][]handover {
+	out := make([][]handover, len(p.nodes))
+	for _, n := range p.usable {
+		out[n.index] = make([]handover, 0, n.leaders*max(0, p.view.Replicas-1))
+	}
+	var hot []handover
+	for s := firstUserSlot; s < p.end(); s++ {
+		r := p.at(s)
+		from := p.node(r.Leader)
+		if p.status[s] < idle || r.Pinned || r.Unsettled || !from.usable() {
+			continue
+		}
+		isHot := r.Load >= minRangeLoad && r.Load*float64(from.leaders) > noiseRatio*from.load
+		for _, id := range r.Voters {
+			to := p.node(id)
+			if to == from || !canLead(r, to) {
+				continue
+			}
+			h := handover{slot: s, from: from.index, to: to.index, load: float32(r.Load)}
+			if isHot {
+				hot = append(hot, h)
+			} else {
+				out[h.from] = append(out[h.from], h)
+			}
+		}
+	}
+	for _, h := range hot {
+		out[h.from] = append(out[h.from], h)
+	}
+	return out
+}
+
+// balanceLeaderCounts passes leaders along chains of handovers, from the node
+// with the most to one with at least two fewer. When no such chain is left, the
+// counts are as even as the replica sets allow.
+func (p *planner) balanceLeaderCounts(out [][]handover) {
+	search := chainSearch{planner: p, out: out, via: make([]handover, len(p.nodes)), seen: make([]bool, len(p.nodes))}
+	sources := slices.Clone(p.usable)
+	for len(sources) > 0 && (p.transfers == 0 || search.searched < maxSearched) {
+		from := slices.MaxFunc(sources, func(a, b *node) int { return cmp.Compare(a.leaders, b.leaders) })
+		chain := search.run(from)
+		if chain == nil {
+			sources = slices.DeleteFunc(sources, func(n *node) bool { return search.seen[n.index] })
+			continue
+		}
+		// A part of a chain does no harm, and the next plan finds the rest.
+		for _, h := range chain {
+			if p.transfers == maxTransfers {
+				return
+			}
+			p.transfer(h.slot, p.nodes[h.to], "balance leaders")
+		}
+	}
+}
+
+// chainSearch is a breadth-first search over handovers.
+type chainSearch struct {
+	*planner
+	out [][]handover
+	via []handover // by node index: how the search got there
+	// seen stays set after a search fails. Sources come fullest first, so what
+	// one reached in vain is of no use to the later ones.
+	seen     []bool
+	searched int
+}
+
+// run returns a shortest chain from source to a node with at least two leaders
+// fewer, last handover first, or nil.
+func (c *chainSearch) run(source *node) []handover {
+	reached := []*node{source}
+	c.seen[source.index] = true
+	var end *node
+	for next := 0; next < len(reached) && end == nil; next++ {
+		out := c.out[reached[next].index]
+		for i := 0; i < len(out); i++ {
+			h := out[i]
+			if c.seen[h.to] || c.status[h.slot] == closed {
+				continue
+			}
+			n := c.nodes[h.to]
+			c.seen[h.to], c.via[h.to] = true, h
+			reached = append(reached, n)
+			if n.leaders <= source.leaders-2 && (end == nil || n.leaders < end.leaders) {
+				end, out = n, out[:min(len(out), i+lookahead)]
+			}
+		}
+		c.searched += len(out)
+	}
+	if end == nil {
+		return nil
+	}
+	for _, n := range reached {
+		c.seen[n.index] = false
+	}
+	var chain []handover
+	for at := end.index; at != source.index; at = c.via[at].from {
+		chain = append(chain, c.via[at])
+	}
+	return chain
+}

@@ -1,0 +1,132 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+// repair gives ranges the wanted number of voters, on nodes that are staying.
+func (p *planner) repair() {
+	want := p.wantedVoters(p.view.Replicas)
+	// By urgency: the system range, ranges with a single copy, then those that
+	// can lose no more voters, one more, and several.
+	var queues [5][]slot
+	for s := range p.end() {
+		r := p.at(s)
+		if p.status[s] < idle || p.defect(s, want) == "" {
+			continue
+		}
+		live := p.count(r.Voters, (*node).live)
+		spare := live - (len(r.Voters)/2 + 1)
+		urgency := 2 + min(spare, 2)
+		switch {
+		case spare < 0:
+			continue // Without a quorum a move would only hold up the others.
+		case s == systemSlot:
+			urgency = 0
+		case live == 1:
+			urgency = 1
+		}
+		queues[urgency] = append(queues[urgency], s)
+	}
+	for _, queue := range queues {
+		for _, s := range queue {
+			if p.budget() <= 0 {
+				return
+			}
+			r := p.at(s)
+			if voters := p.repaired(r, want); r.Unsettled || !slices.Equal(voters, r.Voters) {
+				p.relocate(s, voters, p.defect(s, want))
+			}
+		}
+	}
+}
+
+// defect names what a range needs, or returns "".
+func (p *planner) defect(s slot, want int) string {
+	r := p.at(s)
+	switch {
+	case len(r.Voters) < want:
+		return "add replicas"
+	case len(r.Voters) > p.view.Replicas:
+		return "remove surplus replicas"
+	case p.status[s] == sound:
+		return ""
+	case !p.all(r.Voters, (*node).staying):
+		return "replace dead or draining replicas"
+	case r.Unsettled:
+		return "tidy an abandoned move"
+	}
+	return ""
+}
+
+// repaired returns the best voters for a range that has a live majority. They
+// include as many live nodes as before, or only live ones, so a live majority too.
+func (p *planner) repaired(r *Range, want int) []kv.NodeID {
+	outside := len(p.usable) - p.count(r.Voters, (*node).usable)
+	available := outside + p.count(r.Voters, (*node).staying)
+	size := max(oddFloor(min(want, available)), min(len(r.Voters), p.view.Replicas))
+	silent := size - p.count(r.Voters, (*node).live) // places left for nodes that are not live
+
+	voters := make([]kv.NodeID, 0, size)
+	keep := func(is func(*node) bool) {
+		for len(voters) < size {
+			n := p.bestToKeep(r, voters, func(n *node) bool { return is(n) && (n.live() || silent > 0) })
+			if n == 0 {
+				return
+			}
+			if !p.node(n).live() {
+				silent--
+			}
+			voters = append(voters, n)
+		}
+	}
+	keep((*node).usable)
+	keep(func(n *node) bool { return n.staying() && n.live() })
+	keep((*node).staying)
+	for len(voters) < size {
+		n := p.newcomer(voters, len(voters))
+		if n == nil {
+			break
+		}
+		voters = append(voters, n.ID)
+	}
+	// What cannot be replaced stays, so a scarce spare goes to a dead voter's place.
+	keep((*node).live)
+	keep(func(n *node) bool { return n.Health == Down })
+	keep(func(*node) bool { return true })
+	slices.Sort(voters)
+	return voters
+}
+
+// bestToKeep picks an eligible voter to join kept, or returns zero.
+func (p *planner) bestToKeep(r *Range, kept []kv.NodeID, eligible func(*node) bool) kv.NodeID {
+	var best kv.NodeID
+	for _, id := range r.Voters {
+		n, rival := p.node(id), p.node(best)
+		if slices.Contains(kept, id) || !eligible(n) {
+			continue
+		}
+		if best == 0 || cmp.Or(
+			cmp.Compare(p.inZone(kept, n.zone), p.inZone(kept, rival.zone)),
+			trueFirst(id == r.Leader, best == r.Leader),
+			trueFirst(!slices.Contains(r.Lagging, id), !slices.Contains(r.Lagging, best)),
+			emptierFirst(n, rival),
+		) < 0 {
+			best = id
+		}
+	}
+	return best
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return +1
+}
