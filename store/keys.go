@@ -1,0 +1,141 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// The first byte of a key says what it belongs to. docs/storage.md has the layout.
+const (
+	tombstonePrefix = 'g'
+	nodePrefix      = 'n'
+	replicaPrefix   = 'r'
+	systemPrefix    = 's'
+	userPrefix      = 'u'
+)
+
+// A replica's own records follow its range ID.
+const (
+	appliedKind   = 'a'
+	stateKind     = 'd'
+	hardStateKind = 'h'
+	entryKind     = 'l'
+	truncatedKind = 't'
+)
+
+// A user key is escaped, so that no encoded key starts another, and ends in
+// 0x00 0x01. A version adds its inverted timestamp, so that the newest sorts
+// first, and a last byte that tells it from a bare key.
+const (
+	escapedZero = 0xff
+	keyEnd      = 0x01
+	suffixSize  = 17
+)
+
+func replicaKey(b []byte, id kv.RangeID, kind byte) []byte {
+	return append(wire.AppendFixed(append(b, replicaPrefix), id), kind)
+}
+
+func entryKey(b []byte, id kv.RangeID, index kv.Index) []byte {
+	return wire.AppendFixed(replicaKey(b, id, entryKind), index)
+}
+
+// AppliedKey holds what changes with every entry that a replica applies.
+func AppliedKey(id kv.RangeID) []byte { return replicaKey(make([]byte, 0, 10), id, appliedKind) }
+
+// StateKey holds a replica's descriptor and whatever else seldom changes.
+func StateKey(id kv.RangeID) []byte { return replicaKey(nil, id, stateKind) }
+
+// TombstoneKey holds the lowest ID that a new replica of the range may have here.
+func TombstoneKey(id kv.RangeID) []byte { return wire.AppendFixed([]byte{tombstonePrefix}, id) }
+
+// NodeKey holds a record of the node itself.
+func NodeKey(name string) []byte { return append([]byte{nodePrefix}, name...) }
+
+// SystemKey holds a record of the system range.
+func SystemKey(kind byte, name []byte) []byte { return append([]byte{systemPrefix, kind}, name...) }
+
+// SplitSystemKey undoes SystemKey.
+func SplitSystemKey(key []byte) (kind byte, name []byte) { return key[1], key[2:] }
+
+func prefixExtent(prefix byte) Extent { return Extent{[]byte{prefix}, []byte{prefix + 1}} }
+
+// SystemExtent is all records of the system range.
+func SystemExtent() Extent { return prefixExtent(systemPrefix) }
+
+// ReplicaExtent is a replica's own records and Raft log, but not its data.
+func ReplicaExtent(id kv.RangeID) Extent {
+	return Extent{replicaKey(nil, id, 0), replicaKey(nil, id, 0xff)}
+}
+
+// UserExtent is every version of the keys in span.
+func UserExtent(span kv.Span) Extent {
+	e := prefixExtent(userPrefix)
+	if len(span.Start) > 0 {
+		e.Lower = appendUserKey(nil, span.Start)
+	}
+	if len(span.End) > 0 {
+		e.Upper = appendUserKey(nil, span.End)
+	}
+	return e
+}
+
+// Contains reports whether an engine key lies in e.
+func (e Extent) Contains(key []byte) bool {
+	return bytes.Compare(e.Lower, key) <= 0 && bytes.Compare(key, e.Upper) < 0
+}
+
+func appendUserKey(b, key []byte) []byte {
+	b = append(b, userPrefix)
+	for {
+		i := bytes.IndexByte(key, 0)
+		if i < 0 {
+			return append(append(b, key...), 0, keyEnd)
+		}
+		b = append(append(b, key[:i+1]...), escapedZero)
+		key = key[i+1:]
+	}
+}
+
+// decodeUserKey appends to b the user key that appendUserKey encoded as prefix.
+func decodeUserKey(b, prefix []byte) []byte {
+	rest := prefix[1 : len(prefix)-2]
+	for {
+		i := bytes.IndexByte(rest, 0)
+		if i < 0 {
+			return append(b, rest...)
+		}
+		b = append(b, rest[:i+1]...)
+		rest = rest[i+2:]
+	}
+}
+
+func appendSuffix(b []byte, stamp kv.Timestamp) []byte {
+	return append(wire.AppendFixed(wire.AppendFixed(b, ^stamp.Tick), ^stamp.Sub), suffixSize)
+}
+
+func decodeSuffix(key []byte) kv.Timestamp {
+	suffix := key[len(key)-suffixSize:]
+	return kv.Timestamp{Tick: kv.Tick(^binary.BigEndian.Uint64(suffix)), Sub: ^binary.BigEndian.Uint64(suffix[8:])}
+}
+
+// PrefixLen returns the length of an engine key without its timestamp, if any.
+func PrefixLen(key []byte) int {
+	if n := len(key); n > suffixSize && key[0] == userPrefix && key[n-1] == suffixSize {
+		return n - suffixSize
+	}
+	return len(key)
+}
+
+// appendSuccessor appends the least prefix above prefix and all its versions.
+func appendSuccessor(b, prefix []byte) []byte {
+	b = append(b, prefix...)
+	if n := len(prefix); n > 2 && prefix[0] == userPrefix && prefix[n-2] == 0 && prefix[n-1] == keyEnd {
+		b[len(b)-1]++
+		return b
+	}
+	return append(b, 0)
+}

@@ -1,0 +1,62 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+// comparer orders keys bytewise, and shows Pebble where a version's timestamp
+// begins so that Bloom filters work on user keys. Its name is stored.
+var comparer = &pebble.Comparer{
+	Name:                 "shardd.v1",
+	Compare:              bytes.Compare,
+	Equal:                bytes.Equal,
+	ComparePointSuffixes: bytes.Compare,
+	CompareRangeSuffixes: bytes.Compare,
+	AbbreviatedKey:       pebble.DefaultComparer.AbbreviatedKey,
+	FormatKey:            pebble.DefaultComparer.FormatKey,
+	Split:                PrefixLen,
+	ImmediateSuccessor:   appendSuccessor,
+	// A shortened index key could look as if it ended in a timestamp.
+	Separator: func(dst, a, _ []byte) []byte { return append(dst, a...) },
+	Successor: func(dst, a []byte) []byte { return append(dst, a...) },
+}
+
+func pebbleOptions(o Options) *pebble.Options {
+	options := &pebble.Options{
+		FS:                 o.FS,
+		Comparer:           comparer,
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
+		CacheSize:          cmp.Or(o.CacheBytes, DefaultCacheBytes),
+		// A write stall stops every group at once, so leave room before one.
+		MemTableSize:                64 << 20,
+		MemTableStopWritesThreshold: 4,
+		L0CompactionThreshold:       4,
+		L0StopWritesThreshold:       40,
+		LBaseMaxBytes:               512 << 20,
+		CompactionConcurrencyRange:  func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
+		// Space under a range deletion comes back only after a flush.
+		FlushDelayDeleteRange: 30 * time.Second,
+	}
+	options.TargetFileSizes[0] = 8 << 20
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.EnsureDefaults()
+	return options
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
+
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return: Pebble would report a failed sync as a success.
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }

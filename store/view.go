@@ -1,0 +1,101 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"iter"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// View reads one consistent state of an engine, on one task. Bytes that it
+// returns last until its next call. A failed read looks like a missing key, so
+// nothing read may be acted on before Err or Close has returned nil.
+type View struct {
+	it        Iterator
+	err       error
+	wholeUser bool   // the iterator's bounds are those of all user keys
+	seek, key []byte // scratch
+}
+
+// NewView returns a view of the engine as it is now.
+func NewView(e Engine) *View { return &View{it: e.NewIter()} }
+
+// Err returns the first fault that a read met.
+func (v *View) Err() error { return v.err }
+
+// Close frees the view and returns the first fault that a read met.
+func (v *View) Close() error { return cmp.Or(v.err, v.it.Close()) }
+
+// Fail records that what was read under key makes no sense.
+func (v *View) Fail(key []byte, err error) {
+	if v.err == nil && err != nil {
+		v.err = fmt.Errorf("reading stored key %q: %w", key, err)
+	}
+}
+
+func (v *View) bound(e Extent) {
+	v.wholeUser = false
+	v.it.SetBounds(e.Lower, e.Upper)
+}
+
+// at checks the outcome of a move: the iterator forgets errors at its next seek.
+func (v *View) at(valid bool) bool {
+	if !valid && v.err == nil {
+		v.err = v.it.Error()
+	}
+	return valid
+}
+
+func (v *View) value() []byte {
+	value, err := v.it.ValueAndErr()
+	if err != nil {
+		v.Fail(v.it.Key(), err)
+	}
+	return value
+}
+
+// Get returns the record under a key that is not a user key.
+func (v *View) Get(key []byte) ([]byte, bool) {
+	v.bound(prefixExtent(key[0]))
+	if !v.at(v.it.SeekPrefixGE(key)) {
+		return nil, false
+	}
+	return v.value(), true
+}
+
+// All yields the engine keys and values of an extent. The loop's body must not
+// use the view.
+func (v *View) All(e Extent) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		v.bound(e)
+		for ok := v.it.SeekGE(e.Lower); v.at(ok) && yield(v.it.Key(), v.value()); ok = v.it.Next() {
+		}
+	}
+}
+
+// Replicas returns the ranges that have any record of their own here.
+func (v *View) Replicas() (ids []kv.RangeID) {
+	all := prefixExtent(replicaPrefix)
+	v.bound(all)
+	for from := all.Lower; v.at(v.it.SeekGE(from)); {
+		id := kv.RangeID(binary.BigEndian.Uint64(v.it.Key()[1:]))
+		ids = append(ids, id)
+		from = ReplicaExtent(id).Upper
+	}
+	return ids
+}
+
+// Load decodes the record that Save put under key, and reports whether it exists.
+func Load[T any](v *View, key []byte, record *T) bool {
+	value, ok := v.Get(key)
+	if ok {
+		v.Fail(key, wire.Unmarshal(value, record))
+	}
+	return ok && v.err == nil
+}
+
+// Save puts a record under key, as msgpack.
+func Save[T any](b Setter, key []byte, record *T) { b.Set(key, wire.Marshal(record), nil) }
