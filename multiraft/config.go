@@ -1,0 +1,129 @@
+// Package multiraft runs many etcd-raft groups on one node at close to the cost
+// of one. It knows nothing of keys, or of what a command means.
+//
+// A [Host] has three stages:
+//
+//   - The loop owns every [Group]. Each round it takes all waiting events, and
+//     then sends one frame to each peer with the messages of all groups.
+//   - The log stage writes the new entries of all groups with one sync.
+//   - The apply stage hands the committed entries of all groups to the
+//     [StateMachine] in one call.
+//
+// Heartbeats pass between nodes, so a group with nothing to do sleeps: it has no
+// timer and sends nothing.
+//
+// Unless it says otherwise, a method must be called on the loop: from [Host.Do],
+// or from a callback.
+package multiraft
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/store"
+)
+
+// The vocabulary of groups.
+type (
+	// GroupID names a group on every node.
+	GroupID = kv.RangeID
+	// NodeID names a host.
+	NodeID = kv.NodeID
+	// Member is one replica of a group. Its ID must never be reused in the group.
+	Member = kv.Member
+	// Members is a group's membership.
+	Members = kv.Members
+	// Position identifies an entry.
+	Position = kv.Position
+)
+
+// Origin is where a new group's log starts: every member begins having applied it.
+var Origin = Position{Index: 1, Term: 1}
+
+// Config describes a host.
+type Config struct {
+	Node NodeID
+	// Incarnation must be higher at each start of the node.
+	Incarnation kv.Incarnation
+	// Engine holds the logs. The state machine must write to the same engine, so
+	// that a crash cannot keep a truncation and lose the applies before it.
+	Engine       store.Engine
+	Transport    Transport
+	StateMachine StateMachine
+
+	// The rest is optional.
+	Runtime sched.Runtime
+	Logger  *slog.Logger
+	Limits  Limits
+}
+
+// Limits bounds time and space. A zero field takes its default.
+type Limits struct {
+	// Tick is the period of heartbeats: 100 ms. A silent leader is replaced
+	// after about ten.
+	Tick time.Duration
+	// LogBytes is how much log a group keeps for a follower that is down: 16 MiB.
+	// It keeps four times that for one that is catching up.
+	LogBytes int
+	// TruncateBytes is how much unneeded log is worth deleting: 128 KiB.
+	TruncateBytes int
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Tick:          cmp.Or(l.Tick, 100*time.Millisecond),
+		LogBytes:      cmp.Or(l.LogBytes, 16<<20),
+		TruncateBytes: cmp.Or(l.TruncateBytes, 128<<10),
+	}
+}
+
+// Bounds across all groups of a host, which raft does not have.
+const (
+	totalLogBytes   = 1 << 30   // past this, no log is kept for followers that are down
+	totalCacheBytes = 128 << 20 // unapplied entries kept in memory
+	backlogBytes    = 128 << 20 // past this much unwritten log, leaders' appends are dropped
+)
+
+// Transport carries frames to other hosts' [Host.Receive]. It may lose, delay,
+// repeat and reorder them.
+type Transport interface {
+	// Send takes over frame, and must not block.
+	Send(to NodeID, frame []byte)
+}
+
+// StateMachine gives the entries of all groups their meaning.
+type StateMachine interface {
+	// Apply runs on the apply stage. It stores each group's last position in the
+	// same batch as the entries' effects, and need not sync. The loop then calls
+	// done, if there is one. An error stops the host.
+	Apply(work []Committed) (done func(), err error)
+}
+
+// Committed is a run of one group's entries. It is valid only during Apply,
+// though the entries' data may be kept.
+type Committed struct {
+	Group GroupID
+	// Leading is set if this replica leads, so that someone may want results.
+	Leading bool
+	Entries []Entry
+}
+
+// Entry is a committed command. Raft adds entries of its own, with no data.
+type Entry struct {
+	Position
+	Data []byte
+}
+
+// Handler is the application's side of one group. The loop calls it.
+type Handler interface {
+	// StatusChanged reports a change of [Group.Status].
+	StatusChanged()
+	// Propose answers [Group.WantPropose]: now is the time to propose.
+	Propose()
+	// SendSnapshot asks for the applied state to be carried to a member, where
+	// [Group.Restore] takes it. The handler must call [Group.SnapshotSent].
+	SendSnapshot(Shipment)
+}

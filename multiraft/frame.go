@@ -1,0 +1,126 @@
+package multiraft
+
+import (
+	"bytes"
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// A frame is a header and any number of envelopes, packed as varints. Decoding
+// costs one allocation a message and copies no entry.
+
+type frame struct {
+	frameHeader
+	envelopes []*envelope
+}
+
+type frameHeader struct {
+	incarnation kv.Incarnation
+	interested  bool // the sender wants heartbeats
+}
+
+func (h frameHeader) append(b []byte) []byte {
+	return wire.AppendBool(wire.AppendUint(b, h.incarnation), h.interested)
+}
+
+type envelopeKind uint8
+
+const (
+	kindRaft    envelopeKind = iota
+	kindSleep                // a leader's last heartbeat before it sleeps
+	kindPoke                 // a follower asks its leader to wake
+	kindMissing              // the replica that was addressed is not on its node
+)
+
+type envelope struct {
+	kind    envelopeKind
+	group   GroupID
+	settled kv.Index
+	msg     pb.Message
+
+	// What msg's fields point to.
+	typ     pb.MessageType
+	numbers [7]uint64
+	reject  bool
+}
+
+// detach lets go of the frame's buffer, for a message without entries.
+func (e *envelope) detach() { e.msg.Context = bytes.Clone(e.msg.Context) }
+
+func appendEnvelope(b []byte, kind envelopeKind, group GroupID, settled kv.Index, m *pb.Message) []byte {
+	b = append(b, byte(kind), byte(m.GetType()))
+	b = wire.AppendUint(wire.AppendUint(b, group), settled)
+	for _, n := range [...]uint64{m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint()} {
+		b = wire.AppendUint(b, n)
+	}
+	b = wire.AppendBytes(wire.AppendBool(b, m.GetReject()), m.Context)
+	b = wire.AppendUint(b, uint64(len(m.Entries)))
+	for _, e := range m.Entries {
+		b = wire.AppendBytes(append(wire.AppendUint(b, e.GetTerm()), byte(e.GetType())), e.Data)
+	}
+	return b
+}
+
+func decodeFrame(data []byte) (frame, error) {
+	r := wire.NewReader(data)
+	f := frame{frameHeader: frameHeader{kv.Incarnation(r.Uint()), r.Bool()}}
+	for r.More() {
+		e := readEnvelope(r)
+		if !e.valid() {
+			return frame{}, fmt.Errorf("%w: a Raft message of kind %d and type %v", wire.ErrMalformed, e.kind, e.typ)
+		}
+		f.envelopes = append(f.envelopes, e)
+	}
+	return f, r.Err()
+}
+
+func readEnvelope(r *wire.Reader) *envelope {
+	e := &envelope{kind: envelopeKind(r.Byte()), typ: pb.MessageType(r.Byte()), group: GroupID(r.Uint()), settled: kv.Index(r.Uint())}
+	m, n := &e.msg, &e.numbers
+	for i := range n {
+		n[i] = r.Uint()
+	}
+	e.reject = r.Bool()
+	m.Type, m.Reject, m.Context = &e.typ, &e.reject, r.Bytes()
+	m.From, m.To, m.Term, m.LogTerm, m.Index, m.Commit, m.RejectHint = &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6]
+	if count := r.Count(3); count > 0 {
+		m.Entries = make([]*pb.Entry, count)
+		for i := range m.Entries {
+			pos := Position{Index: kv.Index(m.GetIndex()) + 1 + kv.Index(i), Term: kv.Term(r.Uint())}
+			m.Entries[i] = newEntry(pos, pb.EntryType(r.Byte()), r.Bytes())
+		}
+	}
+	return e
+}
+
+// valid admits only the messages that one host sends to another.
+func (e *envelope) valid() bool {
+	if e.kind == kindPoke || e.kind == kindMissing {
+		return e.typ == 0
+	}
+	if e.kind > kindMissing || e.msg.GetTerm() == 0 {
+		return false
+	}
+	switch e.typ {
+	case pb.MsgHeartbeat, pb.MsgHeartbeatResp:
+		return len(e.msg.Context) == 0 || len(e.msg.Context) == 8
+	case pb.MsgApp, pb.MsgAppResp, pb.MsgVote, pb.MsgVoteResp, pb.MsgPreVote, pb.MsgPreVoteResp, pb.MsgTimeoutNow:
+		return true
+	default:
+		return false
+	}
+}
+
+func newEntry(pos Position, typ pb.EntryType, data []byte) *pb.Entry {
+	e := &struct {
+		pb.Entry
+		index, term uint64
+		typ         pb.EntryType
+	}{index: uint64(pos.Index), term: uint64(pos.Term), typ: typ}
+	e.Index, e.Term, e.Type, e.Data = &e.index, &e.term, &e.typ, data
+	return &e.Entry
+}

@@ -1,0 +1,191 @@
+package multiraft
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/store"
+)
+
+// Host runs a node's groups.
+type Host struct {
+	node   NodeID
+	engine store.Engine
+	limits Limits
+	logger *slog.Logger
+	tasks  *sched.Group
+	inbox  *sched.Queue[func()]
+	// inbound makes Receive wait while the loop is behind.
+	inbound *sched.Budget
+
+	groups    map[GroupID]*Group
+	awake     groupList // ticked
+	dirty     groupList // may have a Ready
+	proposers groupList // have called WantPropose
+
+	peers   *peers
+	strays  strays
+	usage   logUsage
+	writer  *writer
+	applier *applier
+}
+
+// NewHost returns a host with no groups. Groups may be added before Run.
+func NewHost(c Config) *Host {
+	if c.Runtime == nil {
+		c.Runtime = sched.Real{}
+	}
+	h := &Host{
+		node:      c.Node,
+		engine:    c.Engine,
+		limits:    c.Limits.withDefaults(),
+		logger:    cmp.Or(c.Logger, slog.Default()),
+		tasks:     sched.NewGroup(context.Background(), c.Runtime),
+		inbox:     sched.NewQueue[func()](c.Runtime),
+		inbound:   sched.NewBudget(c.Runtime, 32<<20),
+		groups:    map[GroupID]*Group{},
+		awake:     groupList{bit: 1},
+		dirty:     groupList{bit: 2},
+		proposers: groupList{bit: 4},
+	}
+	h.peers = newPeers(c.Node, c.Incarnation, c.Transport, h.livenessChanged)
+	h.writer = newWriter(h)
+	h.applier = newApplier(h, c.StateMachine)
+	return h
+}
+
+// Do runs f on the loop, soon and in order. Any task may call it. Once the host
+// has stopped, f never runs.
+func (h *Host) Do(f func()) { h.inbox.Push(f, 0) }
+
+// Run is the loop. It returns, with the cause, once ctx has ended or storage has
+// failed, and the other stages have stopped.
+func (h *Host) Run(ctx context.Context) error {
+	h.tasks.Go(h.writer.run)
+	h.tasks.Go(h.applier.run)
+	nextTick := h.tasks.Now().Add(h.limits.Tick)
+	for now := h.tasks.Now(); ctx.Err() == nil && h.tasks.Context().Err() == nil; {
+		for _, f := range h.inbox.Take(ctx, nextTick.Sub(now)) {
+			f()
+		}
+		// Missed ticks are not made up: a node that was paused blames nobody.
+		if now = h.tasks.Now(); !now.Before(nextTick) {
+			nextTick = now.Add(h.limits.Tick)
+			h.tick()
+		}
+		h.flush()
+	}
+	h.tasks.Cancel(context.Cause(ctx))
+	h.tasks.Wait()
+	return context.Cause(h.tasks.Context())
+}
+
+func (h *Host) tick() {
+	h.flush() // timers act on each group's status, so bring it up to date
+	h.peers.muted = max(h.writer.tick(), h.applier.tick()) > stallTicks
+	h.peers.tick()
+	h.strays.expire(h.peers)
+	for _, g := range h.awake.take() {
+		g.tick()
+	}
+}
+
+// flush ends a round: it turns all that the round's events caused into at most
+// one job for each stage and one frame for each peer.
+func (h *Host) flush() {
+	for {
+		// An entry proposed during a sync would only wait for it to end, so let
+		// commands gather until then.
+		if !h.writer.busy {
+			for _, g := range h.proposers.take() {
+				if !g.stopped {
+					g.handler.Propose()
+				}
+			}
+		}
+		dirty := h.dirty.take()
+		if len(dirty) == 0 {
+			break
+		}
+		for _, g := range dirty {
+			g.advance()
+		}
+	}
+	h.peers.flush()
+	h.writer.start()
+	h.applier.start()
+}
+
+// Receive takes over a frame from another host. Any task may call it, and waits
+// while the loop is behind.
+func (h *Host) Receive(ctx context.Context, from NodeID, data []byte) error {
+	f, err := decodeFrame(data)
+	if err != nil {
+		return err
+	}
+	size := len(data) + 256*(1+len(f.envelopes))
+	if err := h.inbound.Acquire(ctx, size); err != nil {
+		return err
+	}
+	h.Do(func() {
+		h.inbound.Release(size)
+		if h.peers.heard(from, f.frameHeader) {
+			for _, e := range f.envelopes {
+				h.deliver(from, e)
+			}
+		}
+	})
+	return nil
+}
+
+func (h *Host) deliver(from NodeID, e *envelope) {
+	if g := h.groups[e.group]; g != nil && uint64(g.self) == e.msg.GetTo() {
+		g.receive(from, e)
+	} else {
+		h.strays.hold(from, e)
+	}
+}
+
+// Suspect says that a node's connection broke. It counts as down until its next
+// frame, which spares its groups the wait for a timeout.
+func (h *Host) Suspect(node NodeID) { h.peers.suspect(node) }
+
+// Live reports whether a node has been heard from lately. Only nodes that share
+// a group with this one send heartbeats.
+func (h *Host) Live(node NodeID) bool { return h.peers.live(node) }
+
+// Idle reports whether every group is asleep.
+func (h *Host) Idle() bool { return len(h.awake.groups) == 0 }
+
+func (h *Host) livenessChanged(node NodeID, lost bool) {
+	for _, id := range slices.Sorted(maps.Keys(h.groups)) {
+		h.groups[id].livenessChanged(node, lost)
+	}
+}
+
+// groupList is a set of groups in the order that they were added.
+type groupList struct {
+	bit           uint8 // marks the list's members, in Group.listed
+	groups, taken []*Group
+}
+
+func (l *groupList) add(g *Group) {
+	if g.listed&l.bit == 0 {
+		g.listed |= l.bit
+		l.groups = append(l.groups, g)
+	}
+}
+
+// take empties the list. The result is valid until the next take.
+func (l *groupList) take() []*Group {
+	clear(l.taken)
+	l.taken, l.groups = l.groups, l.taken[:0]
+	for _, g := range l.taken {
+		g.listed &^= l.bit
+	}
+	return l.taken
+}

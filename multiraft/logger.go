@@ -1,0 +1,36 @@
+package multiraft
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+)
+
+// raftLogger implements raft.Logger. With thousands of groups, raft's account of
+// each election is for debugging only.
+type raftLogger struct {
+	log   *slog.Logger
+	group GroupID
+}
+
+func (l raftLogger) logf(level slog.Level, format string, args []any) {
+	if ctx := context.Background(); l.log.Enabled(ctx, level) {
+		l.log.Log(ctx, level, fmt.Sprintf(format, args...), "group", l.group)
+	}
+}
+
+func (raftLogger) Debug(...any)                  {}
+func (raftLogger) Debugf(string, ...any)         {}
+func (l raftLogger) Info(v ...any)               { l.Infof("%s", fmt.Sprint(v...)) }
+func (l raftLogger) Infof(f string, v ...any)    { l.logf(slog.LevelDebug, f, v) }
+func (l raftLogger) Warning(v ...any)            { l.Info(v...) }
+func (l raftLogger) Warningf(f string, v ...any) { l.Infof(f, v...) }
+func (l raftLogger) Error(v ...any)              { l.Errorf("%s", fmt.Sprint(v...)) }
+func (l raftLogger) Errorf(f string, v ...any)   { l.logf(slog.LevelError, f, v) }
+func (l raftLogger) Fatal(v ...any)              { l.Panic(v...) }
+func (l raftLogger) Fatalf(f string, v ...any)   { l.Panicf(f, v...) }
+func (l raftLogger) Panic(v ...any)              { l.Panicf("%s", fmt.Sprint(v...)) }
+
+func (l raftLogger) Panicf(f string, v ...any) {
+	panic(fmt.Sprintf("raft group %d: %s", l.group, fmt.Sprintf(f, v...)))
+}

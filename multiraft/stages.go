@@ -1,0 +1,209 @@
+package multiraft
+
+import (
+	"fmt"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/store"
+)
+
+// stallTicks is how long a stage may spend on one batch before the node counts
+// as stalled, and falls silent so that others take over its groups.
+const stallTicks = 50
+
+// stage does jobs off the loop, in order and one batch at a time. Jobs that come
+// while it is busy form the next batch.
+type stage[Job any] struct {
+	host    *Host
+	batches *sched.Queue[[]Job]
+	// work runs on the stage, and returns what the loop must do next.
+	work func([]Job) (done func(), err error)
+
+	next, spare []Job
+	busy        bool
+	busyTicks   int
+}
+
+func newStage[Job any](h *Host, work func([]Job) (func(), error)) stage[Job] {
+	return stage[Job]{host: h, batches: sched.NewQueue[[]Job](h.tasks), work: work}
+}
+
+func (s *stage[Job]) start() {
+	if !s.busy && len(s.next) > 0 {
+		s.batches.Push(s.next, 0)
+		s.next, s.spare, s.busy = s.spare, nil, true
+	}
+}
+
+// tick returns how many ticks the current batch has taken.
+func (s *stage[Job]) tick() int {
+	if s.busy {
+		s.busyTicks++
+	}
+	return s.busyTicks
+}
+
+func (s *stage[Job]) run() {
+	for ctx := s.host.tasks.Context(); ctx.Err() == nil; {
+		for _, jobs := range s.batches.Take(ctx, sched.Forever) {
+			done, err := s.work(jobs)
+			if err != nil {
+				s.host.tasks.Cancel(err)
+				return
+			}
+			s.host.Do(func() {
+				done()
+				clear(jobs)
+				s.spare, s.busy, s.busyTicks = jobs[:0], false, 0
+			})
+		}
+	}
+}
+
+// logJob is one group's part in a batch of the log stage.
+type logJob struct {
+	group               *Group
+	snapshot            *Snapshot // installed before the rest is written
+	entries             []*pb.Entry
+	dropFirst, dropLast kv.Index
+	truncated           Position
+	hard                store.HardState
+	saveHard            bool
+	sync                bool
+	// responses wait until this job and all earlier ones are durable.
+	responses []*pb.Message
+}
+
+func (j *logJob) writes() bool { return j.snapshot != nil || j.saveHard || len(j.entries) > 0 }
+
+func (j *logJob) size() (n int) {
+	for _, e := range j.entries {
+		n += entrySize(e.Data)
+	}
+	return n
+}
+
+// writer is the log stage.
+type writer struct {
+	stage[logJob]
+	bytes int // of entries not yet written; the loop's
+	log   store.LogWriter
+}
+
+func newWriter(h *Host) *writer {
+	w := &writer{}
+	w.stage = newStage(h, w.write)
+	return w
+}
+
+func (w *writer) add(job logJob) {
+	job.group.writing++
+	w.bytes += job.size()
+	w.next = append(w.next, job)
+}
+
+func (w *writer) write(jobs []logJob) (func(), error) {
+	engine := w.host.engine
+	batch, sync := engine.NewBatch(), false
+	for i := range jobs {
+		job := &jobs[i]
+		id := job.group.id
+		if job.snapshot != nil {
+			if err := batch.Commit(false); err != nil {
+				return nil, fmt.Errorf("writing the Raft log: %w", err)
+			}
+			// The entries that follow the snapshot are not written yet.
+			hard := store.HardState{Term: job.hard.Term, Vote: job.hard.Vote}
+			if err := job.snapshot.install(id, hard); err != nil {
+				return nil, err
+			}
+			batch = engine.NewBatch()
+		}
+		for _, e := range job.entries {
+			w.log.Append(batch, id, store.Entry{Position: position(e), Type: byte(e.GetType()), Data: e.Data})
+		}
+		if job.dropFirst > 0 {
+			w.log.Drop(batch, id, job.dropFirst, job.dropLast)
+		}
+		if job.truncated.Index > 0 {
+			store.SetTruncated(batch, id, job.truncated)
+		}
+		if job.saveHard {
+			store.SetHardState(batch, id, job.hard)
+		}
+		sync = sync || job.sync
+	}
+	if err := batch.Commit(sync); err != nil {
+		return nil, fmt.Errorf("writing the Raft log: %w", err)
+	}
+	return func() {
+		for i := range jobs {
+			w.bytes -= jobs[i].size()
+			jobs[i].group.written(&jobs[i])
+		}
+	}, nil
+}
+
+func position(e *pb.Entry) Position {
+	return Position{Index: kv.Index(e.GetIndex()), Term: kv.Term(e.GetTerm())}
+}
+
+// applyJob is one group's part in a batch of the apply stage.
+type applyJob struct {
+	group   *Group
+	leading bool
+	msg     *pb.Message
+}
+
+// applier is the apply stage.
+type applier struct {
+	stage[applyJob]
+	machine   StateMachine
+	committed []Committed
+	entries   []Entry
+}
+
+func newApplier(h *Host, machine StateMachine) *applier {
+	a := &applier{machine: machine}
+	a.stage = newStage(h, a.apply)
+	return a
+}
+
+func (a *applier) add(job applyJob) {
+	job.group.applying++
+	a.next = append(a.next, job)
+}
+
+func (a *applier) apply(jobs []applyJob) (func(), error) {
+	a.committed, a.entries = a.committed[:0], a.entries[:0]
+	for _, job := range jobs {
+		first := len(a.entries)
+		for _, e := range job.msg.Entries {
+			data := e.Data
+			if e.GetType() == pb.EntryConfChangeV2 {
+				var change pb.ConfChangeV2
+				if err := proto.Unmarshal(data, &change); err != nil {
+					return nil, fmt.Errorf("entry %d of group %d: %w", e.GetIndex(), job.group.id, err)
+				}
+				data = change.Context
+			}
+			a.entries = append(a.entries, Entry{position(e), data})
+		}
+		a.committed = append(a.committed, Committed{job.group.id, job.leading, a.entries[first:]})
+	}
+	done, err := a.machine.Apply(a.committed)
+	clear(a.entries)
+	clear(a.committed)
+	return func() {
+		if done != nil {
+			done()
+		}
+		for i := range jobs {
+			jobs[i].group.applied(&jobs[i])
+		}
+	}, err
+}
