@@ -1,0 +1,26 @@
+package kv
+
+// Standing is a node's place in the cluster. It only moves forward, except that
+// a decommission may be called off.
+type Standing uint8
+
+const (
+	// Active nodes hold replicas.
+	Active Standing = iota
+	// Draining nodes are being decommissioned.
+	Draining
+	// Removed nodes have been decommissioned, and hold nothing.
+	Removed
+)
+
+// JoinToken is drawn by a new data directory, so that asking twice to join gets
+// it one node ID.
+type JoinToken uint64
+
+// NodeRecord is the system range's entry for a node.
+type NodeRecord struct {
+	Address  Address
+	Zone     string
+	Token    JoinToken
+	Standing Standing
+}

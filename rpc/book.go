@@ -1,0 +1,128 @@
+package rpc
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+// DefaultAddr is where a node listens, and a client looks, unless told otherwise.
+const DefaultAddr = "127.0.0.1:7400"
+
+// ParseAddrs returns the distinct HOST:PORT addresses in lists that are separated
+// by commas or spaces.
+func ParseAddrs(lists ...string) ([]string, error) {
+	var addrs []string
+	for _, addr := range strings.Fields(strings.ReplaceAll(strings.Join(lists, " "), ",", " ")) {
+		_, port, err := net.SplitHostPort(addr)
+		if err == nil {
+			_, err = strconv.ParseUint(port, 10, 16)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %q is not an address; write HOST:PORT, as in %s", kv.ErrInvalid, addr, DefaultAddr)
+		}
+		if !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs, nil
+}
+
+// Roster is all that is needed to reach a cluster.
+type Roster struct {
+	Cluster   kv.ClusterID
+	System    *kv.Descriptor
+	Addresses []kv.Address
+}
+
+// Book keeps the latest roster. It is safe for concurrent use.
+type Book struct {
+	// Changed, if set before use, is called after anything new is learnt.
+	Changed func()
+
+	mu        sync.Mutex
+	cluster   kv.ClusterID
+	system    *kv.Descriptor
+	addresses map[kv.NodeID]kv.Address
+}
+
+// Learn takes in whatever is newer in r, unless r names another cluster.
+func (b *Book) Learn(r Roster) {
+	if b.learn(r) && b.Changed != nil {
+		b.Changed()
+	}
+}
+
+func (b *Book) learn(r Roster) (changed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.cluster = cmp.Or(b.cluster, r.Cluster); r.Cluster != 0 && r.Cluster != b.cluster {
+		return false
+	}
+	if r.System != nil && (b.system == nil || r.System.Generation > b.system.Generation) {
+		b.system, changed = r.System, true
+	}
+	if b.addresses == nil {
+		b.addresses = map[kv.NodeID]kv.Address{}
+	}
+	for _, a := range r.Addresses {
+		if old, ok := b.addresses[a.Node]; !ok || a.Incarnation > old.Incarnation {
+			b.addresses[a.Node], changed = a, true
+		}
+	}
+	return changed
+}
+
+// Roster returns all that is known.
+func (b *Book) Roster() Roster {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	byNode := func(x, y kv.Address) int { return cmp.Compare(x.Node, y.Node) }
+	return Roster{b.cluster, b.system, slices.SortedFunc(maps.Values(b.addresses), byNode)}
+}
+
+// Cluster returns the cluster's ID, or zero before any is known.
+func (b *Book) Cluster() kv.ClusterID {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cluster
+}
+
+// System returns the system range's descriptor, or nil before any is known.
+func (b *Book) System() *kv.Descriptor {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.system
+}
+
+// Address returns where a node listens.
+func (b *Book) Address(node kv.NodeID) (kv.Address, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a, ok := b.addresses[node]
+	if !ok {
+		return a, fmt.Errorf("no address is known for node %d", node)
+	}
+	return a, nil
+}
+
+// Addresses returns, once each, the known addresses of the routes' members.
+func (b *Book) Addresses(routes []Route) (found []kv.Address) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, route := range routes {
+		for _, m := range route.Desc.Members {
+			if a, ok := b.addresses[m.Node]; ok && !slices.Contains(found, a) {
+				found = append(found, a)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,199 @@
+package rpc
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Op says what a request asks for.
+type Op uint8
+
+// The operations on user keys. Those of a Method follow them.
+const (
+	// OpGet reads Key. The answer is OK with the value, or NotFound.
+	OpGet Op = iota + 1
+	// OpGetMany reads the packed keys in Body. The answer holds the packed values,
+	// nil for a missing key, of as many of the first keys as fit.
+	OpGetMany
+	// OpScan reads a page: Body is a ScanRequest, and the answer a Page.
+	OpScan
+	// OpWrite makes the kv.Write in Body. The answer is OK, with the new value if
+	// it is an increment, or Mismatch.
+	OpWrite
+	firstMethod Op = 16
+)
+
+// Request is one attempt at a call.
+type Request struct {
+	Tag uint64 // set by Client, and echoed in the response
+	Op  Op
+	// Range is zero in a request for the node itself. A range refuses a request
+	// that names another generation, and a write that names another term. That
+	// is what stops a late attempt from taking effect after a newer one.
+	Range      kv.RangeID
+	Generation kv.Generation
+	Term       kv.Term
+
+	Key  []byte `codec:"-"`
+	Body []byte `codec:"-"`
+}
+
+// Size is about how much memory the request holds while it waits.
+func (r *Request) Size() int { return len(r.Key) + len(r.Body) + 256 }
+
+// Code is the kind of a response.
+type Code uint8
+
+// Only after Unknown may a request that did not get OK have taken effect.
+const (
+	OK       Code = iota
+	NotFound      // the key is absent
+	Mismatch      // a compare-and-swap found another value
+	Redirect      // try again; Body is a Hint
+	Unknown       // leadership was lost with the write under way; Body is a Hint
+	Invalid       // Body is the text of a kv.ErrInvalid
+	TooLarge      // Body is the text of a kv.ErrTooLarge
+	Refused       // Body is the text of any other final answer
+)
+
+// Response answers a Request.
+type Response struct {
+	Tag  uint64
+	Code Code
+	// Stamp is one that the range has applied. Every later write's is higher.
+	Stamp kv.Timestamp
+
+	Body []byte `codec:"-"`
+}
+
+// Size is about how much memory the response holds while it waits.
+func (r *Response) Size() int { return len(r.Body) + 64 }
+
+var finalErrors = []struct {
+	code Code
+	err  error
+}{{Invalid, kv.ErrInvalid}, {TooLarge, kv.ErrTooLarge}, {Refused, ErrRefused}}
+
+// Final returns the response that carries err, if trying again cannot help.
+func Final(err error) (Response, bool) {
+	for _, final := range finalErrors {
+		if errors.Is(err, final.err) {
+			return Response{Code: final.code, Body: []byte(strings.TrimPrefix(err.Error(), final.err.Error()+": "))}, true
+		}
+	}
+	return Response{}, false
+}
+
+// Err returns the final error that Final put in the response, if any.
+func (r *Response) Err() error {
+	for _, final := range finalErrors {
+		if r.Code == final.code {
+			return &remoteError{final.err, string(r.Body)}
+		}
+	}
+	return nil
+}
+
+type remoteError struct {
+	kind error
+	text string
+}
+
+func (e *remoteError) Error() string { return e.kind.Error() + ": " + e.text }
+
+func (e *remoteError) Unwrap() error { return e.kind }
+
+// Route is what a replica knows of its range.
+type Route struct {
+	Desc *kv.Descriptor
+	// Leader leads in Term. Both are zero if no leader is known.
+	Leader kv.NodeID
+	Term   kv.Term
+	Stamp  kv.Timestamp
+}
+
+// Hint says why a request was not served, and where to try instead.
+type Hint struct {
+	Reason    string
+	Routes    []Route
+	Addresses []kv.Address
+}
+
+func (h *Hint) Error() string { return h.Reason }
+
+// Response returns a response that carries the hint.
+func (h *Hint) Response(code Code) Response { return Response{Code: code, Body: wire.Marshal(h)} }
+
+// RequestFrame is the requests that were waiting together.
+type RequestFrame struct {
+	// Seq rises over a session. A node drops a frame that is not the highest yet,
+	// so it sees a session's requests in order, and once, across reconnections.
+	Seq      uint64
+	Requests []Request
+}
+
+func (f *RequestFrame) encode() (header, payload []byte) {
+	size := 0
+	for i := range f.Requests {
+		size += len(f.Requests[i].Key) + len(f.Requests[i].Body) + 8
+	}
+	payload = make([]byte, 0, size)
+	for i := range f.Requests {
+		payload = wire.AppendBytes(wire.AppendBytes(payload, f.Requests[i].Key), f.Requests[i].Body)
+	}
+	return wire.Marshal(f), payload
+}
+
+func (f *RequestFrame) decode(header, payload []byte) error {
+	if err := wire.Unmarshal(header, f); err != nil {
+		return err
+	}
+	r := wire.NewReader(payload)
+	for i := range f.Requests {
+		f.Requests[i].Key, f.Requests[i].Body = r.Bytes(), r.Bytes()
+	}
+	return r.Err()
+}
+
+// ResponseFrame is the responses that were waiting together.
+type ResponseFrame struct {
+	Responses []Response
+}
+
+func (f *ResponseFrame) encode() (header, payload []byte) {
+	size := 0
+	for i := range f.Responses {
+		size += len(f.Responses[i].Body) + 4
+	}
+	payload = make([]byte, 0, size)
+	for i := range f.Responses {
+		payload = wire.AppendBytes(payload, f.Responses[i].Body)
+	}
+	return wire.Marshal(f), payload
+}
+
+func (f *ResponseFrame) decode(header, payload []byte) error {
+	if err := wire.Unmarshal(header, f); err != nil {
+		return err
+	}
+	r := wire.NewReader(payload)
+	for i := range f.Responses {
+		f.Responses[i].Body = r.Bytes()
+	}
+	return r.Err()
+}
+
+// frameLen returns how many of the first items go into one frame.
+func frameLen[T any](items []T, size func(*T) int) int {
+	bytes := 0
+	for i := range items {
+		if bytes >= FrameBytes || i == maxFrameCalls {
+			return i
+		}
+		bytes += size(&items[i])
+	}
+	return len(items)
+}

@@ -1,0 +1,245 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/sched"
+)
+
+// ErrNotSent marks the failure of a request that never left the client. After any
+// other failure the node may have acted on it, or may yet.
+var ErrNotSent = errors.New("not sent")
+
+var errNoAnswer = errors.New("no answer in time")
+
+const (
+	// redialPause is how long calls fail at once after a dial has failed.
+	redialPause = 20 * time.Millisecond
+	// A stream is given up when a call times out after this much silence.
+	deadSilence = 3 * time.Second
+)
+
+// Client makes calls to one node, over one stream that it reopens as needed.
+// Calls that wait at the same moment share a frame. Each caller waits for its
+// own call, which is what bounds the queue.
+type Client struct {
+	tasks   *sched.Group
+	open    func(context.Context, SessionID) (Stream, error)
+	session SessionID
+	wake    sched.Signal
+	spare   sync.Pool
+
+	mu      sync.Mutex
+	queue   []*call
+	link    *link
+	lastTag uint64
+	closed  bool
+}
+
+// link is one stream and the calls sent on it.
+type link struct {
+	Stream
+	pending map[uint64]*call
+	owed    time.Time // since when a frame has been sent and none received
+}
+
+// call's fields are guarded by Client.mu until it is over.
+type call struct {
+	request  Request
+	key      []byte // a copy: a caller that gives up may reuse its own at once
+	done     sched.Signal
+	link     *link // set when sent
+	over     bool
+	response Response
+	err      error
+}
+
+// NewClient returns a client that lives as long as tasks, and connects with open.
+func NewClient(tasks *sched.Group, open func(context.Context, SessionID) (Stream, error)) *Client {
+	c := &Client{tasks: tasks, open: open, session: SessionID(tasks.Uint64()), wake: tasks.NewSignal()}
+	tasks.Go(c.send)
+	return c
+}
+
+// Call sends a request and waits for its response, whose body shares a buffer
+// with others. The request's body must not be changed afterwards.
+func (c *Client) Call(ctx context.Context, request Request, timeout time.Duration) (Response, error) {
+	k, _ := c.spare.Get().(*call)
+	if k == nil {
+		k = &call{done: c.tasks.NewSignal()}
+	}
+	k.key = append(k.key[:0], request.Key...)
+	k.request, k.request.Key = request, k.key
+
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return Response{}, notSent{ErrStreamClosed}
+	}
+	c.lastTag++
+	k.request.Tag = c.lastTag
+	c.queue = append(c.queue, k)
+	first := len(c.queue) == 1
+	c.mu.Unlock()
+	if first {
+		c.wake.Notify()
+	}
+
+	if !k.done.Wait(ctx, timeout) {
+		return c.abandon(k)
+	}
+	response, err := k.response, k.err
+	if err == nil { // then the sender has finished with it
+		*k = call{key: k.key, done: k.done}
+		c.spare.Put(k)
+	}
+	return response, err
+}
+
+func (c *Client) abandon(k *call) (Response, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.over {
+		return k.response, k.err
+	}
+	k.over = true
+	if l := c.link; l != nil && !l.owed.IsZero() && c.tasks.Now().Sub(l.owed) > deadSilence {
+		l.Close()
+	}
+	if k.link == nil {
+		return Response{}, notSent{errNoAnswer}
+	}
+	delete(k.link.pending, k.request.Tag)
+	return Response{}, errNoAnswer
+}
+
+func (k *call) finish(response Response, err error) {
+	if !k.over {
+		k.over, k.response, k.err = true, response, err
+		k.done.Notify()
+	}
+}
+
+func (c *Client) send() {
+	ctx := c.tasks.Context()
+	defer c.failQueue(ErrStreamClosed, true)
+	var (
+		frame    RequestFrame
+		dialErr  error
+		dialedAt time.Time
+	)
+	for c.wake.Wait(ctx, sched.Forever) {
+		c.mu.Lock()
+		l, busy := c.link, c.link != nil && len(c.link.pending) > 0
+		c.mu.Unlock()
+		if l == nil {
+			if dialErr == nil || c.tasks.Now().Sub(dialedAt) >= redialPause {
+				l, dialErr = c.connect(ctx)
+				dialedAt = c.tasks.Now()
+			}
+			if dialErr != nil {
+				c.failQueue(dialErr, false)
+				continue
+			}
+		}
+		if busy {
+			c.tasks.Yield() // callers woken by one frame of responses are about to call again
+		}
+		if frame.Requests = c.take(l, frame.Requests[:0]); len(frame.Requests) > 0 {
+			frame.Seq++
+			if l.Send(&frame) != nil {
+				l.Close()
+			}
+			clear(frame.Requests)
+		}
+	}
+}
+
+func (c *Client) connect(ctx context.Context) (*link, error) {
+	s, err := c.open(ctx, c.session)
+	if err != nil {
+		return nil, err
+	}
+	l := &link{Stream: s, pending: map[uint64]*call{}}
+	c.mu.Lock()
+	c.link = l
+	c.mu.Unlock()
+	c.tasks.Go(func() { c.receive(l) })
+	return l, nil
+}
+
+// take moves a frame's worth of calls from the queue to the link.
+func (c *Client) take(l *link, requests []Request) []Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link == l {
+		if l.owed.IsZero() {
+			l.owed = c.tasks.Now()
+		}
+		n := frameLen(c.queue, func(k **call) int { return (*k).request.Size() })
+		for _, k := range c.queue[:n] {
+			if !k.over {
+				k.link, l.pending[k.request.Tag] = l, k
+				requests = append(requests, k.request)
+			}
+		}
+		c.queue = slices.Delete(c.queue, 0, n)
+	}
+	if len(c.queue) > 0 {
+		c.wake.Notify()
+	}
+	return requests
+}
+
+func (c *Client) failQueue(err error, closed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, k := range c.queue {
+		k.finish(Response{}, notSent{err})
+	}
+	c.queue, c.closed = nil, closed
+}
+
+func (c *Client) receive(l *link) {
+	defer Watch(c.tasks.Context(), c.tasks, l, sched.Forever).Stop()
+	for {
+		var frame ResponseFrame
+		if err := l.Recv(&frame); err != nil {
+			c.drop(l, err)
+			return
+		}
+		c.mu.Lock()
+		l.owed = time.Time{}
+		for _, response := range frame.Responses {
+			if k := l.pending[response.Tag]; k != nil {
+				delete(l.pending, response.Tag)
+				k.finish(response, nil)
+			}
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *Client) drop(l *link, cause error) {
+	l.Close()
+	err := fmt.Errorf("connection lost: %w", cause)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.link = nil
+	for _, tag := range slices.Sorted(maps.Keys(l.pending)) {
+		l.pending[tag].finish(Response{}, err)
+	}
+}
+
+// notSent is an ErrNotSent that reads as its cause.
+type notSent struct{ cause error }
+
+func (e notSent) Error() string { return e.cause.Error() }
+
+func (e notSent) Unwrap() []error { return []error{ErrNotSent, e.cause} }

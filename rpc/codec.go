@@ -1,0 +1,78 @@
+package rpc
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/mem"
+
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Every message is a msgpack header, with its length, and then a payload. Keys,
+// values and Raft traffic travel in the payload, where decoding copies nothing.
+
+const (
+	// MaxMessageBytes is the most that a stream will receive at once. Senders
+	// close a frame at FrameBytes, and one item more is at most two values.
+	MaxMessageBytes = 16 << 20
+	// FrameBytes is the size at which a frame, page or chunk counts as full.
+	FrameBytes = 1 << 20
+	// maxFrameCalls keeps a frame's header under maxHeaderBytes.
+	maxFrameCalls = 4096
+	// maxHeaderBytes bounds decoding, in which a byte can become a struct.
+	maxHeaderBytes = 256 << 10
+)
+
+// Message is something that a Stream carries.
+type Message interface {
+	encode() (header, payload []byte)
+	decode(header, payload []byte) error
+}
+
+// Marshal returns the bytes of a message, in two parts. The second may be the
+// message's own payload.
+func Marshal(m Message) (head, tail []byte) {
+	header, payload := m.encode()
+	return wire.AppendBytes(nil, header), payload
+}
+
+// Unmarshal decodes into a fresh message, which takes over data.
+func Unmarshal(data []byte, m Message) error {
+	r := wire.NewReader(data)
+	header, payload := r.Bytes(), r.Rest()
+	if r.Err() != nil || len(header) > maxHeaderBytes {
+		return fmt.Errorf("%w: the header of a %T", wire.ErrMalformed, m)
+	}
+	return m.decode(header, payload)
+}
+
+// Record is a message that is all header.
+type Record[T any] struct{ Value T }
+
+func (r *Record[T]) encode() (header, payload []byte) { return wire.Marshal(&r.Value), nil }
+
+func (r *Record[T]) decode(header, _ []byte) error { return wire.Unmarshal(header, &r.Value) }
+
+// Chunk is a message that is all payload. It must not be changed once sent.
+type Chunk struct{ Payload []byte }
+
+func (c *Chunk) encode() (header, payload []byte) { return nil, c.Payload }
+
+func (c *Chunk) decode(_, payload []byte) error {
+	c.Payload = payload
+	return nil
+}
+
+// codec implements gRPC's encoding.CodecV2.
+type codec struct{}
+
+func (codec) Name() string { return "msgpack" }
+
+func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	head, tail := Marshal(v.(Message))
+	return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(tail)}, nil
+}
+
+func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	return Unmarshal(data.Materialize(), v.(Message))
+}

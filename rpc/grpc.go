@@ -1,0 +1,129 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	serviceName = "shardd.Node"
+	streamName  = "Stream"
+	// A fixed window turns off gRPC's bandwidth probes, which cost a ping a frame.
+	windowBytes = 8 << 20
+	bufferBytes = 256 << 10
+	// Keepalives only clear away dead connections. Failures are found by
+	// heartbeats and by calls that time out.
+	keepaliveTime    = 10 * time.Second
+	keepaliveTimeout = 10 * time.Second
+)
+
+// GRPC is the Network of production. Each stream has a connection of its own, so
+// a snapshot delays nothing else, and gRPC's reconnect backoff plays no part.
+type GRPC struct{}
+
+// Dial implements Network.
+func (GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	unused := make(chan net.Conn, 1)
+	unused <- socket
+	close(unused)
+	conn, err := grpc.NewClient("passthrough:///shardd",
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			if socket, ok := <-unused; ok {
+				return socket, nil
+			}
+			return nil, net.ErrClosed
+		}),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithInitialWindowSize(windowBytes),
+		grpc.WithInitialConnWindowSize(windowBytes),
+		grpc.WithReadBufferSize(bufferBytes),
+		grpc.WithWriteBufferSize(bufferBytes),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
+		grpc.WithDisableRetry(),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{}), grpc.MaxCallRecvMsgSize(MaxMessageBytes)),
+	)
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	s := &grpcStream{close: sync.OnceFunc(func() {
+		_ = socket.Close()
+		_ = conn.Close()
+	})}
+	defer context.AfterFunc(ctx, s.close)()
+	desc := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
+	if s.stream, err = conn.NewStream(context.WithoutCancel(ctx), desc, "/"+serviceName+"/"+streamName); err != nil {
+		s.close()
+		return nil, fmt.Errorf("%s does not answer as a shardd node does: %w", addr, plain(err))
+	}
+	return s, nil
+}
+
+// NewServer returns a gRPC server that runs serve for each stream. Stopping the
+// server breaks the streams; it does not wait for serve.
+func NewServer(serve func(Stream)) *grpc.Server {
+	server := grpc.NewServer(
+		grpc.ForceServerCodecV2(codec{}),
+		grpc.MaxRecvMsgSize(MaxMessageBytes),
+		grpc.InitialWindowSize(windowBytes),
+		grpc.InitialConnWindowSize(windowBytes),
+		grpc.ReadBufferSize(bufferBytes),
+		grpc.WriteBufferSize(bufferBytes),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2}),
+	)
+	// A server stream can only be closed by returning from its handler.
+	handler := func(_ any, stream grpc.ServerStream) error {
+		ctx, cancel := context.WithCancel(stream.Context())
+		go func() {
+			defer cancel()
+			serve(&grpcStream{stream, cancel})
+		}()
+		<-ctx.Done()
+		return nil
+	}
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: serviceName,
+		Streams:     []grpc.StreamDesc{{StreamName: streamName, Handler: handler, ClientStreams: true, ServerStreams: true}},
+	}, nil)
+	return server
+}
+
+type grpcStream struct {
+	stream interface {
+		SendMsg(any) error
+		RecvMsg(any) error
+	}
+	close func()
+}
+
+func (s *grpcStream) Send(m Message) error { return plain(s.stream.SendMsg(m)) }
+
+func (s *grpcStream) Recv(m Message) error { return plain(s.stream.RecvMsg(m)) }
+
+func (s *grpcStream) Close() { s.close() }
+
+// plain strips gRPC's wrapping from an error's text.
+func plain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, io.EOF):
+		return ErrStreamClosed
+	default:
+		return errors.New(status.Convert(err).Message())
+	}
+}
