@@ -1,0 +1,123 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc"
+)
+
+// links is a router's connections: one client for each node that it has called.
+// All attempts at a write go through these, which keeps them in order at a node.
+type links struct {
+	tasks   *sched.Group
+	network rpc.Network
+	book    *rpc.Book
+	seeds   []string
+
+	mu      sync.RWMutex
+	clients map[NodeID]*rpc.Client
+}
+
+func (l *links) client(node NodeID) *rpc.Client {
+	l.mu.RLock()
+	c := l.clients[node]
+	l.mu.RUnlock()
+	if c != nil {
+		return c
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.clients[node] == nil {
+		l.clients[node] = rpc.NewClient(l.tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
+			address, err := l.book.Address(node)
+			if err != nil {
+				return nil, err
+			}
+			hello := rpc.Hello{Purpose: rpc.ForCalls, Cluster: l.book.Cluster(), To: node, Session: session}
+			s, err := rpc.Open(ctx, l.tasks, l.network, address.Addr, hello)
+			if err != nil { // as text only: another node at this address is no final refusal
+				return nil, errors.New(err.Error())
+			}
+			return s, nil
+		})
+	}
+	return l.clients[node]
+}
+
+// discover learns the cluster from whatever node is at addr.
+func (l *links) discover(ctx context.Context, addr string) error {
+	d, err := InvokeAt(ctx, l.tasks.Runtime, l.network, addr, rpc.Describe, rpc.None{})
+	if err != nil {
+		return err
+	}
+	if d.Node == 0 {
+		return fmt.Errorf("the node at %s belongs to no cluster yet; if the cluster is new, run shardd init", addr)
+	}
+	l.book.Learn(d.Roster)
+	return nil
+}
+
+// rediscover asks some node, at random, where the cluster is now.
+func (l *links) rediscover(ctx context.Context) {
+	addrs := slices.Clone(l.seeds)
+	for _, a := range l.book.Roster().Addresses {
+		addrs = append(addrs, a.Addr)
+	}
+	if len(addrs) > 0 {
+		_ = l.discover(ctx, addrs[l.tasks.Uint64()%uint64(len(addrs))]) // the caller's retries lead here again
+	}
+}
+
+// InvokeAt makes one attempt at a method of whatever node is at addr.
+// It is for shardd's own nodes.
+func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Network, addr string, m rpc.Method[Q, R], q Q) (R, error) {
+	tasks := sched.NewGroup(ctx, rt)
+	defer tasks.Wait()
+	defer tasks.Cancel(nil)
+	client := rpc.NewClient(tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
+		return rpc.Open(ctx, rt, network, addr, rpc.Hello{Purpose: rpc.ForCalls, Session: session})
+	})
+	r, err := invokeOnce(ctx, client, m, q)
+	if err != nil && !final(err) {
+		err = fmt.Errorf("no answer from %s (%w); check the address, and that shardd is running there", addr, err)
+	}
+	return r, err
+}
+
+// InvokeNode makes one attempt at a method of a node. It is for shardd's own nodes.
+func InvokeNode[Q, R any](ctx context.Context, db *DB, node NodeID, m rpc.Method[Q, R], q Q) (R, error) {
+	r, err := invokeOnce(ctx, db.links.client(node), m, q)
+	if err != nil {
+		err = fmt.Errorf("node %d: %w", node, err)
+	}
+	return r, err
+}
+
+func invokeOnce[Q, R any](ctx context.Context, c *rpc.Client, m rpc.Method[Q, R], q Q) (r R, err error) {
+	response, err := c.Call(ctx, rpc.Request{Op: m.Op, Body: wire.Marshal(&q)}, max(m.Patience, 2*firstPatience))
+	if err == nil {
+		err = response.Err()
+	}
+	if err != nil {
+		return r, err
+	}
+	if response.Code != rpc.OK {
+		return r, decodeHint(response)
+	}
+	err = wire.Unmarshal(response.Body, &r)
+	return r, err
+}
+
+func decodeHint(response rpc.Response) *rpc.Hint {
+	var hint rpc.Hint
+	if err := wire.Unmarshal(response.Body, &hint); err != nil {
+		return &rpc.Hint{Reason: err.Error()}
+	}
+	return &hint
+}

@@ -1,0 +1,124 @@
+package router
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+)
+
+// Target names a range by a key that it holds. It is for shardd's own nodes.
+type Target struct {
+	Key []byte
+	// Before means the range that holds the keys just below Key, an end bound.
+	Before bool
+	// System means the system range.
+	System bool
+}
+
+// route is the cache's entry for one descriptor.
+type route struct {
+	desc       *kv.Descriptor
+	refreshing atomic.Bool
+
+	mu    sync.Mutex
+	known rpc.Route // its Leader is a guess after a failure
+}
+
+func newRoute(desc *kv.Descriptor) *route {
+	return &route{desc: desc, known: rpc.Route{Desc: desc, Leader: desc.Members[0].Node}}
+}
+
+func (r *route) get() rpc.Route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known
+}
+
+// learn never lowers the term or the stamp.
+func (r *route) learn(news rpc.Route) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if news.Leader != 0 && news.Term >= r.known.Term {
+		r.known.Leader, r.known.Term = news.Leader, news.Term
+	}
+	r.known.Stamp = r.known.Stamp.Max(news.Stamp)
+}
+
+// passOver turns to the next member, unless another call already has.
+func (r *route) passOver(node NodeID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.known.Leader != node {
+		return
+	}
+	members, next := r.desc.Members, 0
+	for i, m := range members {
+		if m.Node == node {
+			next = (i + 1) % len(members)
+		}
+	}
+	r.known.Leader = members[next].Node
+}
+
+// routes is the route cache. Only a newer generation displaces a route.
+type routes struct {
+	book    *rpc.Book
+	lookups *sched.Budget // one at a time for unknown keys: it will answer for others too
+
+	mu     sync.RWMutex
+	atlas  kv.Atlas[*route]
+	system *route
+}
+
+// find returns nil if nothing is known of the target.
+func (rs *routes) find(t Target) *route {
+	if t.System {
+		return rs.findSystem()
+	}
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	if t.Before {
+		return rs.atlas.Before(t.Key).Value
+	}
+	return rs.atlas.At(t.Key).Value
+}
+
+func (rs *routes) findSystem() *route {
+	desc := rs.book.System()
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if desc != nil && (rs.system == nil || desc.Generation > rs.system.desc.Generation) {
+		rs.system = newRoute(desc)
+	}
+	return rs.system
+}
+
+func (rs *routes) learn(hint *rpc.Hint) {
+	rs.book.Learn(rpc.Roster{Addresses: hint.Addresses})
+	for _, news := range hint.Routes {
+		if news.Desc == nil || len(news.Desc.Members) == 0 {
+			continue
+		}
+		if r := rs.install(news.Desc); r != nil && r.desc.ID == news.Desc.ID {
+			if r.desc.Generation != news.Desc.Generation {
+				news.Stamp = kv.Timestamp{} // it says nothing of keys that have since left
+			}
+			r.learn(news)
+		}
+	}
+}
+
+// install returns the route that now holds desc's first key.
+func (rs *routes) install(desc *kv.Descriptor) *route {
+	if desc.ID == kv.SystemRange {
+		rs.book.Learn(rpc.Roster{System: desc})
+		return rs.findSystem()
+	}
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.atlas.Learn(desc, newRoute(desc))
+	return rs.atlas.At(desc.Span.Start).Value
+}

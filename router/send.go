@@ -1,0 +1,185 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc"
+)
+
+// A call is a series of attempts, and only its latest attempt is believed. That
+// is sound because an earlier one can no longer take effect once a later one has
+// been answered:
+//
+//   - If both went to one node, the session kept them in order, or dropped the first.
+//   - Otherwise the range's term or generation has changed in between, and the
+//     earlier attempt names the old one. It is in the log already, or is refused.
+
+const (
+	// firstPatience is how long an attempt waits before another is made. It doubles
+	// each time, so that retries do not feed an overload.
+	firstPatience = time.Second
+	maxPatience   = 4 * time.Second
+	maxPause      = 100 * time.Millisecond
+)
+
+// call is what send needs to know of an operation.
+type call struct {
+	Target
+	changes  bool
+	patience time.Duration
+}
+
+// progress is how far a call has got.
+type progress struct {
+	deadline time.Time
+	attempts int
+	// doubt is set once an attempt may have taken effect. Nothing clears it.
+	doubt bool
+	where *kv.Descriptor
+	why   error
+}
+
+// send makes attempts until one has a final answer. Build makes each one's
+// request, given its route and whether an earlier attempt is in doubt.
+func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doubt bool) rpc.Request) (rpc.Response, error) {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = db.tasks.Now().Add(db.timeout)
+	}
+	p := progress{deadline: deadline}
+	for patience := max(c.patience, firstPatience); ; p.attempts++ {
+		left := deadline.Sub(db.tasks.Now())
+		if ended := db.ended(ctx, left); ended != nil {
+			return rpc.Response{}, p.failure(c, ended)
+		}
+		r := db.routes.find(c.Target)
+		if r == nil {
+			p.why = db.locate(ctx, c.Target, left)
+			db.pause(ctx, &p)
+			continue
+		}
+		route := r.get()
+		request := build(route, p.doubt)
+		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
+		response, err := db.links.client(route.Leader).Call(ctx, request, min(patience, left))
+		if err == nil && response.Code != rpc.Redirect && response.Code != rpc.Unknown {
+			if !response.Stamp.IsZero() {
+				r.learn(rpc.Route{Stamp: response.Stamp})
+			}
+			return response, response.Err()
+		}
+
+		if ctx.Err() == nil && left > patience/4 {
+			r.passOver(route.Leader)
+		}
+		if err == nil {
+			hint := decodeHint(response)
+			db.routes.learn(hint)
+			p.doubt, err = p.doubt || response.Code == rpc.Unknown, hint
+		} else if !errors.Is(err, rpc.ErrNotSent) {
+			p.doubt, patience = true, max(patience, min(2*patience, maxPatience))
+		}
+		p.where, p.why = route.Desc, fmt.Errorf("node %d: %w", route.Leader, err)
+		if p.attempts >= 2 {
+			db.refresh(r, c.Target)
+		}
+		db.pause(ctx, &p)
+	}
+}
+
+func (db *DB) ended(ctx context.Context, left time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if db.tasks.Context().Err() != nil {
+		return ErrClosed
+	}
+	if left <= 0 {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+// pause backs off, except after the first attempts, which a stale route explains.
+func (db *DB) pause(ctx context.Context, p *progress) {
+	if n := p.attempts - 2; n >= 0 {
+		d := min(time.Millisecond<<min(n, 10), maxPause)
+		d = d/2 + time.Duration(db.tasks.Uint64()%uint64(d/2))
+		sched.Sleep(ctx, db.tasks, min(d, p.deadline.Sub(db.tasks.Now())))
+	}
+}
+
+func (p *progress) failure(c call, ended error) error {
+	e := &stalledError{outcome: ErrUnavailable, text: ended.Error(), ended: ended}
+	if c.changes && p.doubt {
+		e.outcome = ErrUnknownOutcome
+	}
+	switch {
+	case p.where != nil:
+		e.text = fmt.Sprintf("%v did not answer (%v; last: %v); it needs a majority of nodes %v to be up",
+			p.where, ended, p.why, p.where.Members.Voters())
+	case p.why != nil:
+		e.text = fmt.Sprintf("cannot find the range of key %s: %v", kv.Quote(c.Key), p.why)
+	}
+	return e
+}
+
+// locate finds a route for a target that has none.
+func (db *DB) locate(ctx context.Context, t Target, left time.Duration) error {
+	ctx, cancel := db.tasks.WithTimeout(ctx, left)
+	defer cancel()
+	if t.System {
+		db.links.rediscover(ctx)
+		return errors.New("no node has said where the system range is")
+	}
+	if err := db.routes.lookups.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("the system range did not answer: %w", err)
+	}
+	defer db.routes.lookups.Release(1)
+	if db.routes.find(t) != nil {
+		return nil
+	}
+	return db.lookup(ctx, t)
+}
+
+func (db *DB) lookup(ctx context.Context, t Target) error {
+	hint, err := Invoke(ctx, db, Target{System: true}, rpc.Lookup, rpc.LookupRequest{Key: t.Key, Before: t.Before})
+	db.routes.learn(&hint)
+	return err
+}
+
+// refresh asks the directory about a route that keeps failing. It does so in the
+// background, since the route may be right and the system range down.
+func (db *DB) refresh(r *route, t Target) {
+	if r.refreshing.Swap(true) {
+		return
+	}
+	t.Key = append([]byte(nil), t.Key...)
+	db.tasks.Go(func() {
+		defer r.refreshing.Store(false)
+		ctx, cancel := db.tasks.WithTimeout(db.tasks.Context(), 2*firstPatience)
+		defer cancel()
+		if t.System {
+			db.links.rediscover(ctx)
+		} else {
+			_ = db.lookup(ctx, t) // the caller's retries lead here again
+		}
+		sched.Sleep(ctx, db.tasks, maxPause)
+	})
+}
+
+// Invoke calls a method of a range, with retries. It is for shardd's own nodes.
+func Invoke[Q, R any](ctx context.Context, db *DB, t Target, m rpc.Method[Q, R], q Q) (r R, err error) {
+	request := rpc.Request{Op: m.Op, Key: t.Key, Body: wire.Marshal(&q)}
+	response, err := db.send(ctx, call{t, m.Changes, m.Patience}, func(rpc.Route, bool) rpc.Request { return request })
+	if err == nil {
+		err = wire.Unmarshal(response.Body, &r)
+	}
+	return r, err
+}
