@@ -1,0 +1,161 @@
+package ranges
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/store"
+)
+
+// batchBytes is the size past which a batch is committed at the next entry's end.
+const batchBytes = 8 << 20
+
+// batch gathers the effects of whole entries, of any ranges, into one engine
+// batch, and lets later commands read what earlier ones wrote.
+type batch struct {
+	engine store.Engine
+	node   kv.NodeID
+	system *System
+
+	out     store.Batch
+	view    *store.View // of the engine before out
+	touched []*State
+	bytes   int64
+
+	// Versions are held back to be written in key order, which Pebble takes faster.
+	staged   []stagedVersion
+	order    []int32
+	newest   map[string]int32 // into staged[:indexed]; blind writes never build it
+	indexed  int
+	versions store.VersionWriter
+}
+
+type stagedVersion struct {
+	key []byte
+	store.Version
+	older int32 // the key's previous staged version, or -1
+}
+
+func (b *batch) writer() store.Batch {
+	if b.out == nil {
+		b.out = b.engine.NewBatch()
+	}
+	return b.out
+}
+
+// reader's faults come out in commit, before any effect is used.
+func (b *batch) reader() *store.View {
+	if b.view == nil {
+		b.view = store.NewView(b.engine)
+	}
+	return b.view
+}
+
+// touch has s's progress written with the batch.
+func (b *batch) touch(s *State) {
+	if n := len(b.touched); n == 0 || b.touched[n-1] != s {
+		b.touched = append(b.touched, s)
+	}
+}
+
+// put adds a version, which must be the key's newest. It keeps key and the value.
+func (b *batch) put(s *State, key []byte, ver store.Version) {
+	b.staged = append(b.staged, stagedVersion{key: key, Version: ver})
+	b.bytes += ver.Size(key)
+	s.Bytes += ver.Size(key)
+	s.Stamp = s.Stamp.Max(ver.Stamp)
+}
+
+// history yields a key's versions, newest first.
+func (b *batch) history(key []byte) iter.Seq[store.Version] {
+	return func(yield func(store.Version) bool) {
+		for i := b.find(key); i >= 0; i = b.staged[i].older {
+			if !yield(b.staged[i].Version) {
+				return
+			}
+		}
+		b.reader().Versions(key)(yield)
+	}
+}
+
+// current returns a key's value, which lasts until the next read.
+func (b *batch) current(key []byte) (value []byte, exists bool) {
+	if i := b.find(key); i >= 0 {
+		return b.staged[i].Value, !b.staged[i].Tombstone
+	}
+	ver, ok := b.reader().Latest(key)
+	return ver.Value, ok && !ver.Tombstone
+}
+
+func (b *batch) find(key []byte) int32 {
+	if b.newest == nil {
+		b.newest = map[string]int32{}
+	}
+	for ; b.indexed < len(b.staged); b.indexed++ {
+		v := &b.staged[b.indexed]
+		v.older = b.newest[string(v.key)] - 1
+		b.newest[string(v.key)] = int32(b.indexed) + 1
+	}
+	return b.newest[string(key)] - 1
+}
+
+func (b *batch) writeVersions() {
+	b.order = b.order[:0]
+	for i := range b.staged {
+		b.order = append(b.order, int32(i))
+	}
+	slices.SortFunc(b.order, func(i, j int32) int {
+		return cmp.Or(bytes.Compare(b.staged[i].key, b.staged[j].key), int(j-i))
+	})
+	for _, i := range b.order {
+		b.versions.Put(b.writer(), b.staged[i].key, &b.staged[i].Version)
+	}
+	clear(b.staged)
+	clear(b.newest)
+	b.staged, b.indexed = b.staged[:0], 0
+}
+
+// clearSpan deletes every version in span, those staged too.
+func (b *batch) clearSpan(span kv.Span) {
+	b.staged = slices.DeleteFunc(b.staged, func(v stagedVersion) bool { return span.Contains(v.key) })
+	clear(b.newest)
+	b.indexed = 0
+	for _, extent := range spanExtents(span) {
+		b.writer().Clear(extent)
+	}
+}
+
+func (b *batch) commitIfFull() error {
+	if b.bytes < batchBytes {
+		return nil
+	}
+	return b.commit()
+}
+
+// commit must come between entries, so that data and applied index stay together.
+func (b *batch) commit() error {
+	if err := b.endReads(nil); err != nil || len(b.touched) == 0 {
+		return err
+	}
+	for _, s := range b.touched {
+		s.saveProgress(b.writer())
+	}
+	b.writeVersions()
+	out := b.writer()
+	clear(b.touched)
+	b.out, b.touched, b.bytes = nil, b.touched[:0], 0
+	return out.Commit(false)
+}
+
+// endReads closes the view, and returns cause with any fault that a read met.
+func (b *batch) endReads(cause error) error {
+	if v := b.view; v != nil {
+		b.view = nil
+		return errors.Join(cause, v.Close())
+	}
+	return cause
+}

@@ -1,0 +1,34 @@
+package ranges
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// Checksum changes nothing. It gives each replica a view of itself at one index.
+type Checksum struct{}
+
+func (Checksum) kind() kind { return kindChecksum }
+
+func (Checksum) apply(*batch, *State, *Effect) error { return nil }
+
+// Digest hashes everything that a range replicates: just what a snapshot carries.
+// It stops early, with an error, if stop returns one.
+func Digest(v *store.View, id kv.RangeID, stop func() error) (digest rpc.ReplicaDigest, err error) {
+	s, ok := Load(v, id)
+	if !ok {
+		return digest, fmt.Errorf("range %d is not here", id)
+	}
+	hash := sha256.New()
+	hash.Write(wire.Marshal(&s))
+	err = WriteSnapshot(v, s.Desc, func(chunk []byte) error {
+		hash.Write(chunk)
+		return stop()
+	})
+	return rpc.ReplicaDigest(hash.Sum(nil)), err
+}

@@ -1,0 +1,85 @@
+package ranges
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/store"
+)
+
+// ErrStale refuses a command made for an earlier state of its range.
+var ErrStale = errors.New("the range has changed")
+
+// kind is an entry's first byte. The numbers are stored, so they never change.
+type kind byte
+
+const (
+	kindWrites   kind = 1
+	kindSplit    kind = 2
+	kindMembers  kind = 3
+	kindChecksum kind = 4
+	kindRegister kind = 32
+	kindPublish  kind = 33
+	kindAllot    kind = 34
+)
+
+// Command is anything but plain writes that a range's log can hold.
+type Command interface {
+	kind() kind
+	// apply changes s and fills in e, or refuses and changes nothing.
+	apply(b *batch, s *State, e *Effect) error
+}
+
+// Encode returns the entry that holds a command: its kind, then msgpack.
+func Encode[C Command](c C) []byte { return wire.Append([]byte{byte(c.kind())}, &c) }
+
+var decoders = map[kind]func([]byte) (Command, error){
+	kindSplit:    decodeAs[Split],
+	kindMembers:  decodeAs[ChangeMembers],
+	kindChecksum: decodeAs[Checksum],
+	kindRegister: decodeAs[Register],
+	kindPublish:  decodeAs[Publish],
+	kindAllot:    decodeAs[Allot],
+}
+
+func decodeAs[C Command](body []byte) (Command, error) {
+	var c C
+	err := wire.Unmarshal(body, &c)
+	return c, err
+}
+
+func decode(data []byte) (Command, error) {
+	if decoder := decoders[kind(data[0])]; decoder != nil {
+		return decoder(data[1:])
+	}
+	return nil, fmt.Errorf("command %d is not known to this build; upgrade shardd", data[0])
+}
+
+// Effect is what came of one entry.
+type Effect struct {
+	Range kv.RangeID
+	// State is the range's, just after the entry.
+	State State
+	// Refusal is why the entry did nothing, if so.
+	Refusal error
+	// Results has an item for each plain write.
+	Results []Result
+	// Number is what a system command allotted.
+	Number uint64
+	// Reshaped is set if State.Shape changed.
+	Reshaped bool
+	// Sibling is the right half of a split, if it is to run on this node.
+	Sibling *State
+	// Audit is the replica as of a Checksum. The receiver must close it.
+	Audit *store.View
+}
+
+// reshape gives the range its next descriptor, which the caller then edits.
+func (s *State) reshape(e *Effect) *kv.Descriptor {
+	next := *s.Desc
+	next.Generation++
+	s.Desc, e.Reshaped = &next, true
+	return &next
+}
