@@ -1,0 +1,212 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+// A cluster always starts as one node that holds everything. The others join it,
+// and placement gives them replicas. An empty directory that has a join list never
+// founds a cluster unasked, since it may be an old node that lost its disk.
+
+// ErrOtherCluster ends a node whose join list leads to a cluster not its own.
+var ErrOtherCluster = errors.New("the data directory belongs to another cluster")
+
+const joinPause = 100 * time.Millisecond
+
+func (n *Node) boot() (err error) {
+	if n.identity, err = loadIdentity(n.config.Engine, n.tasks); err != nil {
+		return err
+	}
+	switch record, _ := n.identity.get(); {
+	case record.Node != 0:
+		if err := n.startServer(); err != nil {
+			return err
+		}
+		n.tasks.Go(n.checkJoinList)
+		n.tasks.Go(n.register)
+		return nil
+	case len(n.config.Join) == 0:
+		return n.found(nil)
+	default:
+		n.config.Logger.Info("waiting to join a cluster, or for shardd init", "join", n.config.Join)
+		n.tasks.Go(n.join)
+		return nil
+	}
+}
+
+func (n *Node) record() kv.NodeRecord {
+	id, _ := n.identity.get()
+	address := kv.Address{Node: id.Node, Incarnation: id.Incarnation, Addr: n.config.Advertise}
+	return kv.NodeRecord{Address: address, Zone: n.config.Zone, Token: id.Token}
+}
+
+func (n *Node) startServer() error {
+	s, err := startServer(n.config, n.tasks, n.record().Address, n.identity.book)
+	if err == nil {
+		n.server.Store(s)
+		s.log.Info("serving", "cluster", s.book.Cluster(), "addr", s.self.Addr)
+	}
+	return err
+}
+
+func (n *Node) found(set map[string]string) error {
+	first := n.record()
+	first.Address.Node = 1
+	b := n.config.Engine.NewBatch()
+	roster := rpc.Roster{
+		Cluster:   kv.ClusterID(max(n.tasks.Uint64(), 1)),
+		System:    ranges.Found(b, first, set),
+		Addresses: []kv.Address{first.Address},
+	}
+	if err := n.identity.settle(b, first.Address.Node, roster); err != nil {
+		return err
+	}
+	return n.startServer()
+}
+
+func (n *Node) describe(context.Context, rpc.None) (rpc.Description, error) {
+	record, founding := n.identity.get()
+	return rpc.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding}, nil
+}
+
+func (n *Node) ask(ctx context.Context, addr string) (rpc.Description, error) {
+	return router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, rpc.Describe, rpc.None{})
+}
+
+// initialize founds a cluster if no node of the join list has one or is founding
+// one. It says that it is founding before it asks, so of two at once, at least one
+// sees the other.
+func (n *Node) initialize(ctx context.Context, q rpc.InitRequest) (none rpc.None, err error) {
+	replicas, err := settings.Check(settings.Replicas, strconv.Itoa(q.Replicas))
+	if err != nil {
+		return none, err
+	}
+	if err := n.identity.settling.Acquire(ctx, 1); err != nil {
+		return none, err
+	}
+	defer n.identity.settling.Release(1)
+	n.identity.countFounder(1)
+	defer n.identity.countFounder(-1)
+
+	self, _ := n.identity.get()
+	if self.Node != 0 {
+		return none, alreadyFounded(n.config.Advertise, n.identity.book.Cluster())
+	}
+	for _, addr := range n.config.Join {
+		switch d, err := n.ask(ctx, addr); {
+		case err != nil:
+			return none, fmt.Errorf("every node of the join list must be up for init: %s", err.Error())
+		case d.Node != 0:
+			return none, alreadyFounded(addr, d.Roster.Cluster)
+		case d.Founding && d.Token != self.Token:
+			return none, fmt.Errorf("another init is under way at %s", addr)
+		}
+	}
+	if err := n.found(map[string]string{settings.Replicas: replicas}); err != nil {
+		n.tasks.Cancel(err)
+		return none, err
+	}
+	return none, nil
+}
+
+func alreadyFounded(addr string, cluster kv.ClusterID) error {
+	return fmt.Errorf("%w: the cluster is already initialized (the node at %s belongs to cluster %v); init is needed only once, and new nodes join by themselves",
+		rpc.ErrRefused, addr, cluster)
+}
+
+// join keeps asking the join list until this node belongs to a cluster.
+func (n *Node) join() {
+	ctx := n.Context()
+	for i := 0; n.server.Load() == nil && ctx.Err() == nil; i++ {
+		if d, err := n.ask(ctx, n.config.Join[i%len(n.config.Join)]); err == nil && d.Node != 0 {
+			if err := n.joinThrough(ctx, d.Roster); err != nil && ctx.Err() == nil {
+				n.config.Logger.Warn("cannot join yet", "cause", err)
+			}
+		}
+		sched.Sleep(ctx, n.tasks, joinPause/time.Duration(len(n.config.Join)))
+	}
+}
+
+func (n *Node) joinThrough(ctx context.Context, roster rpc.Roster) error {
+	if err := n.identity.settling.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer n.identity.settling.Release(1)
+	if n.server.Load() != nil {
+		return nil
+	}
+	book := &rpc.Book{}
+	book.Learn(roster)
+	db := attach(n.config, book)
+	defer func() { _ = db.Close() }()
+	ctx, cancel := n.tasks.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	joined, err := router.Invoke(ctx, db, systemRange, rpc.Register, n.record())
+	if err != nil {
+		return err
+	}
+	if err = n.identity.settle(n.config.Engine.NewBatch(), joined.Node, joined.Roster); err == nil {
+		err = n.startServer()
+	}
+	if err != nil {
+		n.tasks.Cancel(err)
+	}
+	return err
+}
+
+// register tells the system range where this incarnation is.
+func (n *Node) register() {
+	s := n.server.Load()
+	for ctx := n.Context(); ctx.Err() == nil; {
+		r, err := router.Invoke(ctx, s.db, systemRange, rpc.Register, n.record())
+		if errors.Is(err, rpc.ErrRefused) {
+			n.tasks.Cancel(err)
+		} else if err == nil {
+			s.book.Learn(r.Roster)
+			return
+		}
+	}
+}
+
+// checkJoinList stops the node if most of the others on its join list are of
+// another cluster. One stranger at an old address is not reason enough.
+func (n *Node) checkJoinList() {
+	ctx, book := n.Context(), n.identity.book
+	self, _ := n.identity.get()
+	for len(n.config.Join) > 0 {
+		others, strangers := len(n.config.Join), 0
+		var mismatch error
+		for _, addr := range n.config.Join {
+			d, err := n.ask(ctx, addr)
+			switch {
+			case err != nil || d.Node == 0:
+			case d.Token == self.Token:
+				others--
+			case d.Roster.Cluster == book.Cluster():
+				book.Learn(d.Roster)
+				return
+			default:
+				strangers++
+				mismatch = fmt.Errorf("%w: it is node %d of cluster %v, but %s is in cluster %v; correct the join list, or join with an empty directory",
+					ErrOtherCluster, self.Node, book.Cluster(), addr, d.Roster.Cluster)
+			}
+		}
+		if 2*strangers > others {
+			n.tasks.Cancel(mismatch)
+		}
+		if others == 0 || !sched.Sleep(ctx, n.tasks, 5*joinPause) {
+			return
+		}
+	}
+}

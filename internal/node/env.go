@@ -1,0 +1,71 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// env is the layers beneath a serving node. It does not change.
+type env struct {
+	self    kv.Address
+	tasks   *sched.Group
+	log     *slog.Logger
+	engine  store.Engine
+	machine *ranges.Machine
+	host    *multiraft.Host
+	network rpc.Network
+	book    *rpc.Book
+	db      *router.DB
+}
+
+var systemRange = router.Target{System: true}
+
+func attach(c Config, book *rpc.Book) *router.DB {
+	return router.Attach(book, c.Join, router.WithNetwork(c.Network), router.WithRuntime(c.Runtime))
+}
+
+// fail stops the node for a fault of its disk, if err is one.
+func (e *env) fail(err error) bool {
+	if err != nil {
+		e.tasks.Cancel(err)
+	}
+	return err != nil
+}
+
+// open starts a stream to another node.
+func (e *env) open(ctx context.Context, to kv.NodeID, purpose rpc.Purpose) (rpc.Stream, error) {
+	address, err := e.book.Address(to)
+	if err != nil {
+		return nil, err
+	}
+	return rpc.Open(ctx, e.tasks, e.network, address.Addr, rpc.Hello{Purpose: purpose, Cluster: e.book.Cluster(), To: to, From: e.self})
+}
+
+// await runs start on the loop, and waits for it or something later to resolve.
+// It gives up only if the node stops, so what start took on is never orphaned.
+func await[T any](e *env, start func(resolve func(T, error))) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	o, err := sched.Await(e.tasks.Context(), e.tasks, func(resolve func(outcome)) {
+		e.host.Do(func() { start(func(v T, err error) { resolve(outcome{v, err}) }) })
+	})
+	if err != nil {
+		return o.value, errStopped
+	}
+	return o.value, o.err
+}
+
+// onLoop runs f on the loop, and returns what it does.
+func onLoop[T any](e *env, f func() (T, error)) (T, error) {
+	return await(e, func(resolve func(T, error)) { resolve(f()) })
+}

@@ -1,0 +1,99 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+// heraldPatience bounds one try at the system range.
+const heraldPatience = 1500 * time.Millisecond
+
+// herald does what this node's leaders need of the system range, for all of them
+// at once: it fetches their floors, and keeps their routes in the directory.
+type herald struct {
+	*env
+	floorless *sched.Queue[*leader]
+	news      *sched.Queue[*kv.Descriptor]
+}
+
+func newHerald(e *env) *herald {
+	h := &herald{e, sched.NewQueue[*leader](e.tasks), sched.NewQueue[*kv.Descriptor](e.tasks)}
+	e.tasks.Go(h.fetchFloors)
+	e.tasks.Go(h.keepDirectory)
+	return h
+}
+
+func (h *herald) began(l *leader) {
+	if l.floor.IsZero() {
+		h.floorless.Push(l, 0)
+	}
+	h.publish(l.replica.state.Desc)
+}
+
+func (h *herald) publish(descs ...*kv.Descriptor) {
+	for _, desc := range descs {
+		h.news.Push(desc, 0)
+	}
+}
+
+// fetchFloors asks for a tick only after a term has begun to serve, so the tick
+// is above all that earlier leaders can have used.
+func (h *herald) fetchFloors() {
+	for ctx := h.tasks.Context(); ctx.Err() == nil; {
+		leaders := slices.Clone(h.floorless.Take(ctx, sched.Forever))
+		tick, err := invokeBriefly(ctx, h.env, rpc.Tick, rpc.None{})
+		h.host.Do(func() {
+			for _, l := range leaders {
+				if err == nil {
+					l.raiseFloor(kv.Timestamp{Tick: tick})
+				} else if !l.over {
+					l.refuseWaiting(fmt.Errorf("a new leader cannot write before it hears from the system range: %s", err.Error()))
+					h.floorless.Push(l, 0)
+				}
+			}
+		})
+	}
+}
+
+func (h *herald) keepDirectory() {
+	var backlog []*kv.Descriptor
+	for ctx := h.tasks.Context(); ctx.Err() == nil; {
+		wait := sched.Forever
+		if len(backlog) > 0 {
+			wait = 0
+		}
+		backlog = newestOnly(append(backlog, h.news.Take(ctx, wait)...))
+		n, size := 0, 0
+		for ; n < len(backlog) && size < rpc.FrameBytes; n++ {
+			size += descriptorBytes(backlog[n])
+		}
+		if _, err := invokeBriefly(ctx, h.env, rpc.Publish, backlog[:n]); err == nil {
+			backlog = backlog[n:]
+		}
+	}
+}
+
+// newestOnly keeps one descriptor of each range, which bounds the backlog.
+func newestOnly(descs []*kv.Descriptor) []*kv.Descriptor {
+	slices.SortFunc(descs, func(a, b *kv.Descriptor) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(b.Generation, a.Generation))
+	})
+	return slices.CompactFunc(descs, func(a, b *kv.Descriptor) bool { return a.ID == b.ID })
+}
+
+// descriptorBytes is about the size of a descriptor in a message.
+func descriptorBytes(d *kv.Descriptor) int { return len(d.Span.Start) + len(d.Span.End) + 128 }
+
+func invokeBriefly[Q, R any](ctx context.Context, e *env, m rpc.Method[Q, R], q Q) (R, error) {
+	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
+	defer cancel()
+	return router.Invoke(ctx, e.db, systemRange, m, q)
+}

@@ -1,0 +1,201 @@
+// Package node wires a node together: its identity, its streams, its replicas and
+// the duties of the ranges that it leads.
+//
+// Replicas and the table of them belong to multiraft's loop. Whatever has to wait,
+// such as a split or a snapshot, is a task that visits the loop through onLoop.
+// Everything runs on a sched.Runtime, so the simulator runs this code unchanged.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/multiraft"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// Config describes a node.
+type Config struct {
+	Engine store.Engine
+	// Advertise is the address at which others reach Node.Serve.
+	Advertise string
+	// Join lists nodes of the cluster. Without it, an empty engine founds one.
+	Join []string
+	Zone string
+
+	// The rest is optional.
+	Network rpc.Network
+	Runtime sched.Runtime
+	Logger  *slog.Logger
+	Limits  multiraft.Limits
+}
+
+// Node is a running node. It may belong to no cluster yet.
+type Node struct {
+	config   Config
+	tasks    *sched.Group
+	identity *identity
+	sessions *rpc.Sessions
+	server   atomic.Pointer[server] // set once the node belongs to a cluster
+}
+
+var errStopped = errors.New("the node is stopping")
+
+// Start starts a node on its engine, which the caller closes after Stop.
+func Start(c Config) (*Node, error) {
+	c.Runtime = cmp.Or[sched.Runtime](c.Runtime, sched.Real{})
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	n := &Node{tasks: sched.NewGroup(context.Background(), c.Runtime)}
+	c.Network = shortcut{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local()}
+	n.config, n.sessions = c, rpc.NewSessions(n.tasks, n.handle)
+	if err := n.boot(); err != nil {
+		n.tasks.Cancel(err)
+		n.tasks.Wait()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Local returns a network on which every address is this node.
+func (n *Node) Local() rpc.Network { return rpc.Local{Runtime: n.tasks.Runtime, Serve: n.Serve} }
+
+// shortcut spares a node the network when it calls itself.
+type shortcut struct {
+	rpc.Network
+	self  string
+	local rpc.Network
+}
+
+func (s shortcut) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
+	if addr == s.self {
+		return s.local.Dial(ctx, addr)
+	}
+	return s.Network.Dial(ctx, addr)
+}
+
+// Context ends when the node stops, or fails and must be stopped.
+func (n *Node) Context() context.Context { return n.tasks.Context() }
+
+// Stop stops the node and waits for it. It returns the failure, if any, that had
+// already ended it.
+func (n *Node) Stop() error {
+	n.tasks.Cancel(errStopped)
+	n.tasks.Wait()
+	if cause := context.Cause(n.Context()); !errors.Is(cause, errStopped) {
+		return cause
+	}
+	return nil
+}
+
+// Serve runs an incoming stream to its end.
+func (n *Node) Serve(s rpc.Stream) {
+	defer s.Close()
+	n.tasks.Run(func() {
+		defer rpc.Watch(n.Context(), n.tasks, s, sched.Forever).Stop()
+		if err := n.serve(s); err != nil {
+			n.config.Logger.Debug("stream ended", "cause", err)
+		}
+	})
+}
+
+func (n *Node) serve(s rpc.Stream) error {
+	var (
+		hello rpc.Hello
+		conn  *rpc.Conn
+	)
+	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) error {
+		if hello = h; h.Purpose == rpc.ForCalls {
+			conn = n.sessions.Register(h.Session)
+		}
+		return n.admit(h)
+	})
+	if conn != nil {
+		defer conn.Close()
+	}
+	switch {
+	case err != nil:
+		return err
+	case conn != nil:
+		return conn.Serve(s)
+	case hello.Purpose == rpc.ForRaft:
+		return n.server.Load().receiveRaft(hello.From, s)
+	default:
+		return n.server.Load().snapshots.receive(hello.From, s)
+	}
+}
+
+// admit checks that a stream is meant for this very node.
+func (n *Node) admit(h rpc.Hello) error {
+	switch h.Purpose {
+	case rpc.ForCalls:
+		if h.Cluster == 0 && h.To == 0 {
+			return nil
+		}
+	case rpc.ForRaft, rpc.ForSnapshot:
+	default:
+		return fmt.Errorf("streams of purpose %d are not known", h.Purpose)
+	}
+	s := n.server.Load()
+	switch {
+	case s == nil:
+		return errors.New("this node has not joined a cluster yet")
+	case h.Cluster != s.book.Cluster():
+		return fmt.Errorf("this node belongs to cluster %v, not %v", s.book.Cluster(), h.Cluster)
+	case h.To != s.self.Node:
+		return fmt.Errorf("this is node %d, not node %d", s.self.Node, h.To)
+	}
+	if h.From.Node != 0 {
+		s.book.Learn(rpc.Roster{Addresses: []kv.Address{h.From}})
+	}
+	return nil
+}
+
+// handle takes a frame's calls. Those for ranges go to the loop, in order.
+func (n *Node) handle(calls []rpc.Call) {
+	s, forRanges := n.server.Load(), false
+	for i := range calls {
+		switch call := &calls[i]; {
+		case call.Range == 0:
+			n.tasks.Go(func() { call.Reply(n.answer(call, s)) })
+		case s == nil:
+			call.Reply(failure(errNoCluster))
+		default:
+			forRanges = true
+		}
+	}
+	if forRanges {
+		s.host.Do(func() { s.dispatch(calls) })
+	}
+}
+
+var errNoCluster = errors.New("the node belongs to no cluster yet")
+
+// answer runs a method of the node itself.
+func (n *Node) answer(call *rpc.Call, s *server) rpc.Response {
+	ctx := n.Context()
+	var (
+		response rpc.Response
+		err      error
+	)
+	switch op := call.Op; {
+	case op == rpc.Describe.Op:
+		response, err = run(ctx, call, rpc.Describe, n.describe)
+	case op == rpc.Init.Op:
+		response, err = run(ctx, call, rpc.Init, n.initialize)
+	case s == nil:
+		err = errNoCluster
+	default:
+		response, err = s.answer(ctx, call)
+	}
+	if err != nil {
+		return failure(err)
+	}
+	return response
+}

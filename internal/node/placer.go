@@ -1,0 +1,218 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/census"
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/placement"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+const (
+	restfulRound = time.Second
+	busyRound    = 100 * time.Millisecond
+	visitWidth   = 64
+	maxMoves     = 16
+)
+
+// placer carries out placement, on the system range's leader. Each round it asks
+// every node for its replicas, plans, and tells each node its part. It keeps
+// nothing that a successor would need.
+type placer struct {
+	*env
+	leader *leader
+	wake   sched.Signal
+	nodes  []*visited // by ID, as the system range lists them
+	// restful is the last view's summary, if that view needed nothing done.
+	restful []byte
+}
+
+// visited is what the placer remembers of a node.
+type visited struct {
+	record  kv.NodeRecord
+	report  *census.Report // nil if it did not answer
+	briefed []byte         // the roster and settings that it has
+	orders  []rpc.Order
+}
+
+func startPlacer(l *leader) *placer {
+	p := &placer{env: l.env, leader: l, wake: l.tasks.NewSignal()}
+	l.tasks.Go(p.run)
+	return p
+}
+
+// nudge brings the next round forward.
+func (p *placer) nudge() { p.wake.Notify() }
+
+func (p *placer) run() {
+	for ctx := p.tasks.Context(); ; {
+		if _, err := p.leader.state(); err != nil {
+			return
+		}
+		began := p.tasks.Now()
+		busy := p.round(ctx)
+		// Rounds take a bounded share of the time, however many ranges there are.
+		sched.Sleep(ctx, p.tasks, min(max(busyRound, 3*p.tasks.Now().Sub(began)), restfulRound))
+		if !busy {
+			p.wake.Wait(ctx, restfulRound)
+		}
+	}
+}
+
+// round reports whether anything is on the move.
+func (p *placer) round(ctx context.Context) (busy bool) {
+	system := p.machine.System()
+	records := system.Nodes()
+	briefing := rpc.Briefing{Roster: roster(p.book, records), Settings: system.Settings()}
+	for i, record := range records {
+		if i == len(p.nodes) {
+			p.nodes = append(p.nodes, &visited{})
+		}
+		p.nodes[i].record = record
+	}
+	p.visit(func(n *visited) {
+		n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report)
+	})
+
+	view := p.cluster(settings.Parse(briefing.Settings))
+	if summary := p.summarize(view); !bytes.Equal(summary, p.restful) {
+		if p.restful, busy = summary, p.plan(view); busy {
+			p.restful = nil
+		}
+	}
+
+	common := wire.Marshal(&briefing)
+	p.visit(func(n *visited) {
+		b := briefing
+		b.Orders, n.orders = n.orders, nil
+		if n.report == nil {
+			n.briefed = nil
+		} else if len(b.Orders) > 0 || !bytes.Equal(n.briefed, common) {
+			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, rpc.Brief, b); err == nil {
+				n.briefed = common
+			}
+		}
+	})
+	return busy
+}
+
+func (p *placer) visit(do func(*visited)) {
+	_ = sched.Each(p.tasks, len(p.nodes), visitWidth, func(i int) error {
+		if n := p.nodes[i]; n.record.Standing != kv.Removed {
+			do(n)
+		}
+		return nil
+	})
+}
+
+// cluster returns a view with all but the ranges.
+func (p *placer) cluster(s settings.Settings) *placement.View {
+	view := &placement.View{Replicas: s.Replicas, MaxMoves: maxMoves}
+	for _, n := range p.nodes {
+		if n.record.Standing == kv.Removed {
+			continue
+		}
+		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Health: placement.Down}
+		if n.report != nil {
+			node.Health, node.Stopping = placement.Live, n.report.Stopping
+		}
+		view.Nodes = append(view.Nodes, node)
+	}
+	return view
+}
+
+// summarize returns bytes that differ whenever a plan might.
+func (p *placer) summarize(view *placement.View) []byte {
+	summary := wire.Marshal(view)
+	for _, n := range p.nodes {
+		if n.report != nil {
+			summary = wire.AppendUint(summary, n.report.Version)
+		}
+	}
+	return summary
+}
+
+// plan gives the nodes their orders, and reports whether anything is on the move.
+func (p *placer) plan(view *placement.View) (busy bool) {
+	reports := make([]*census.Report, len(p.nodes))
+	for i, n := range p.nodes {
+		reports[i] = n.report
+	}
+	c := census.Take(reports)
+	if c.System.Route.Desc == nil {
+		return true
+	}
+	byID := map[kv.RangeID]*rpc.ReplicaStatus{kv.SystemRange: &c.System}
+	view.System = placementRange(&c.System)
+	for i := range c.Ranges {
+		r := &c.Ranges[i]
+		byID[r.Route.Desc.ID] = r
+		view.Ranges = append(view.Ranges, placementRange(r))
+	}
+	for _, move := range placement.Plan(view) {
+		r := byID[move.Range]
+		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason}
+		switch move.Kind {
+		case placement.Transfer:
+			order.Kind, order.Nodes = rpc.OrderTransfer, []kv.NodeID{move.Leader}
+		case placement.Relocate:
+			order.Kind, order.Nodes = rpc.OrderRelocate, move.Voters
+		case placement.Merge:
+			order.Kind = rpc.OrderMerge
+		}
+		p.order(r.Route.Leader, order)
+	}
+	p.evictStrays(reports, byID)
+
+	moving := func(r placement.Range) bool { return r.Target != nil || r.Busy }
+	return moving(view.System) || slices.ContainsFunc(view.Ranges, moving) ||
+		slices.ContainsFunc(p.nodes, func(n *visited) bool { return len(n.orders) > 0 })
+}
+
+// maxOrders keeps a briefing within a message, whatever the keys' length.
+const maxOrders = 512
+
+func (p *placer) order(to kv.NodeID, order rpc.Order) {
+	if n := p.nodes[to-1]; len(n.orders) < maxOrders {
+		n.orders = append(n.orders, order)
+	}
+}
+
+// evictStrays tells nodes of replicas that were removed behind their backs.
+func (p *placer) evictStrays(reports []*census.Report, byID map[kv.RangeID]*rpc.ReplicaStatus) {
+	for _, report := range reports {
+		if report == nil {
+			continue
+		}
+		for _, r := range report.Replicas {
+			own, best := r.Route.Desc, byID[r.Route.Desc.ID]
+			if best == nil || best.Route.Desc.Generation <= own.Generation {
+				continue
+			}
+			self, _ := own.Members.On(report.Node)
+			if _, member := best.Route.Desc.Members.Get(self.Replica); !member {
+				p.order(report.Node, rpc.Order{Kind: rpc.OrderEvict, Desc: best.Route.Desc})
+			}
+		}
+	}
+}
+
+func placementRange(r *rpc.ReplicaStatus) placement.Range {
+	desc := r.Route.Desc
+	pr := placement.Range{
+		ID: desc.ID, Voters: desc.Members.Voters(), Unsettled: !desc.Members.Settled(), Manual: desc.Manual,
+		Lagging: r.Lagging, Target: r.Target, Busy: r.Busy, Pinned: r.Pinned, Cold: r.Cold, Bytes: r.Bytes, Load: r.Load,
+	}
+	if r.Leading {
+		pr.Leader = r.Route.Leader
+	}
+	return pr
+}

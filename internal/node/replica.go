@@ -1,0 +1,74 @@
+package node
+
+import (
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+)
+
+// replica joins a range's state to its Raft group. It belongs to the loop.
+type replica struct {
+	table *table
+	id    kv.RangeID
+	self  kv.ReplicaID
+	group *multiraft.Group
+	// state may be a batch behind what is stored.
+	state ranges.State
+	// leader is set while this replica serves.
+	leader *leader
+	// heirloom is the floor of the leader that split this range off.
+	heirloom kv.Timestamp
+	digest   *digest // of the last Checksum
+	leaving  bool
+}
+
+func (r *replica) setState(s ranges.State) {
+	r.state = s
+	r.table.version++
+	if r.id == kv.SystemRange {
+		r.table.book.Learn(rpc.Roster{System: s.Desc})
+	}
+}
+
+func (r *replica) route() rpc.Route {
+	route := rpc.Route{Desc: r.state.Desc, Stamp: r.state.Stamp}
+	if s := r.group.Status(); s.Leader != 0 {
+		route.Leader, route.Term = s.Leader, s.Term
+	}
+	return route
+}
+
+// inherit makes the right half of a split ready at once, under the same leader.
+func (r *replica) inherit(parent *leader) {
+	r.heirloom = parent.floor
+	r.group.Campaign()
+}
+
+// StatusChanged implements multiraft.Handler.
+func (r *replica) StatusChanged() {
+	r.table.version++
+	if l := r.leader; l != nil {
+		r.leader = nil
+		l.end()
+	}
+	s := r.group.Status()
+	if !s.Serving {
+		return
+	}
+	r.leader = newLeader(r, s.Term)
+	if s.Term == multiraft.Origin.Term+1 { // then nobody else has led these keys since
+		r.leader.floor = r.heirloom
+	}
+	r.table.events.began(r.leader)
+}
+
+// Propose implements multiraft.Handler.
+func (r *replica) Propose() {
+	if r.leader != nil {
+		r.leader.proposeWrites()
+	}
+}
+
+// SendSnapshot implements multiraft.Handler.
+func (r *replica) SendSnapshot(s multiraft.Shipment) { r.table.events.ship(r, s) }

@@ -1,0 +1,97 @@
+package node
+
+import (
+	"context"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+)
+
+// server is the parts of a node that belongs to a cluster, and the wiring
+// between them.
+type server struct {
+	*env
+	table     *table
+	readers   *readers
+	snapshots *snapshots
+	herald    *herald
+}
+
+func startServer(c Config, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
+	book.Learn(rpc.Roster{Addresses: []kv.Address{self}})
+	e := &env{
+		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
+		engine: c.Engine, machine: ranges.NewMachine(c.Engine, self.Node),
+		network: c.Network, book: book, db: attach(c, book),
+	}
+	s := &server{env: e}
+	e.host = multiraft.NewHost(multiraft.Config{
+		Node: self.Node, Incarnation: self.Incarnation, Engine: c.Engine, StateMachine: s,
+		Transport: rpc.NewPeers(tasks, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
+			return e.open(ctx, to, rpc.ForRaft)
+		}),
+		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits,
+	})
+	s.table = newTable(e, s)
+	s.readers = newReaders(e, s.table)
+	s.snapshots = newSnapshots(e, s.table)
+	s.herald = newHerald(e)
+	if err := s.table.load(); err != nil {
+		_ = e.db.Close()
+		return nil, err
+	}
+	tasks.Go(func() {
+		e.fail(e.host.Run(tasks.Context()))
+		_ = e.db.Close()
+	})
+	return s, nil
+}
+
+// Apply implements multiraft.StateMachine.
+func (s *server) Apply(work []multiraft.Committed) (func(), error) {
+	effects, err := s.machine.Apply(work)
+	if err != nil {
+		return nil, err
+	}
+	for i := range effects {
+		if e := &effects[i]; e.Audit != nil {
+			s.audit(e)
+		}
+	}
+	return func() {
+		for i := range effects {
+			s.table.applied(&effects[i])
+		}
+	}, nil
+}
+
+// began implements events.
+func (s *server) began(l *leader) {
+	if l.replica.id == kv.SystemRange {
+		l.system = newSystemLeader(l)
+	} else {
+		s.herald.began(l)
+	}
+}
+
+// reshaped implements events.
+func (s *server) reshaped(descs ...*kv.Descriptor) { s.herald.publish(descs...) }
+
+// ship implements events.
+func (s *server) ship(r *replica, shipment multiraft.Shipment) { s.snapshots.send(r, shipment) }
+
+func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
+	defer s.host.Do(func() { s.host.Suspect(from.Node) })
+	for {
+		var chunk rpc.Chunk
+		if err := stream.Recv(&chunk); err != nil {
+			return err
+		}
+		if err := s.host.Receive(s.tasks.Context(), from.Node, chunk.Payload); err != nil {
+			return err
+		}
+	}
+}

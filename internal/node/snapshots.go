@@ -1,0 +1,203 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// A snapshot crosses on a stream of its own:
+//
+//  1. The sender offers the state that it finds in a fresh view.
+//  2. The receiver reserves the range's span, or refuses if any other replica or
+//     snapshot has a key of it. It stages the data as it comes.
+//  3. It installs the snapshot, over its replica or as a new one, and answers.
+//
+// Nothing is retried here. Raft, or the next message that finds the replica
+// missing, asks again.
+
+const (
+	maxSending   = 4
+	maxReceiving = 8
+	// snapshotPatience bounds the wait for one chunk, or for the installation.
+	snapshotPatience = 10 * time.Second
+)
+
+type snapshots struct {
+	*env
+	table   *table
+	sending *sched.Budget
+}
+
+func newSnapshots(e *env, t *table) *snapshots {
+	return &snapshots{e, t, sched.NewBudget(e.tasks, maxSending)}
+}
+
+// send runs on the loop.
+func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
+	sn.tasks.Go(func() {
+		if sn.sending.Acquire(sn.tasks.Context(), 1) != nil {
+			return
+		}
+		err := sn.transmit(r.id, shipment)
+		sn.sending.Release(1)
+		sn.log.Debug("snapshot sent", "range", r.id, "to", shipment.To.Node, "failure", err)
+		sn.host.Do(func() { r.group.SnapshotSent(shipment, err == nil) })
+	})
+}
+
+func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error {
+	ctx := sn.tasks.Context()
+	stream, err := sn.open(ctx, shipment.To.Node, rpc.ForSnapshot)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	dog := rpc.Watch(ctx, sn.tasks, stream, snapshotPatience)
+	defer dog.Stop()
+	v := store.NewView(sn.engine)
+	defer func() { sn.fail(v.Close()) }()
+
+	s, ok := ranges.Load(v, id)
+	if !ok {
+		return errNoReplica
+	}
+	offer := rpc.SnapshotOffer{From: shipment.From, To: shipment.To.Replica, State: wire.Marshal(&s)}
+	if s.Applied.Term <= shipment.Term { // or we have been deposed, and applied a successor's entries
+		offer.Term = shipment.Term
+	}
+	if err := stream.Send(&rpc.Record[rpc.SnapshotOffer]{Value: offer}); err != nil {
+		return err
+	}
+	if err := rpc.AwaitVerdict(stream); err != nil {
+		return err
+	}
+	err = ranges.WriteSnapshot(v, s.Desc, func(chunk []byte) error {
+		dog.Pet()
+		return stream.Send(&rpc.Chunk{Payload: chunk})
+	})
+	if err != nil {
+		return err
+	}
+	return rpc.AwaitVerdict(stream)
+}
+
+func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
+	dog := rpc.Watch(sn.tasks.Context(), sn.tasks, stream, snapshotPatience)
+	defer dog.Stop()
+	var (
+		offer rpc.Record[rpc.SnapshotOffer]
+		s     ranges.State
+	)
+	if err := stream.Recv(&offer); err != nil {
+		return err
+	}
+	if err := wire.Unmarshal(offer.Value.State, &s); err != nil || s.Desc == nil {
+		return rpc.SendVerdict(stream, wire.ErrMalformed)
+	}
+	old, err := onLoop(sn.env, func() (*replica, error) { return sn.reserve(offer.Value, s) })
+	if err != nil {
+		return rpc.SendVerdict(stream, err)
+	}
+	defer sn.host.Do(func() {
+		sn.table.reserved = slices.DeleteFunc(sn.table.reserved, func(d *kv.Descriptor) bool { return d == s.Desc })
+	})
+	if err := rpc.SendVerdict(stream, nil); err != nil {
+		return err
+	}
+
+	in := ranges.NewIncoming(sn.engine, s)
+	err = in.Stage(func() ([]byte, error) {
+		dog.Pet()
+		var chunk rpc.Chunk
+		err := stream.Recv(&chunk)
+		return chunk.Payload, err
+	})
+	if err == nil {
+		err = sn.install(in, old, &multiraft.Snapshot{
+			From: offer.Value.From, FromNode: from.Node, Term: offer.Value.Term,
+			Position: s.Applied, Members: s.Desc.Members,
+		})
+	}
+	if !errors.Is(err, errStopped) { // then the log stage may still be at it
+		in.Discard()
+	}
+	return rpc.SendVerdict(stream, err)
+}
+
+// reserve runs on the loop. It returns the replica that the snapshot would
+// replace, if there is one.
+func (sn *snapshots) reserve(offer rpc.SnapshotOffer, s ranges.State) (*replica, error) {
+	t, desc := sn.table, s.Desc
+	if m, ok := desc.Members.On(sn.self.Node); !ok || m.Replica != offer.To {
+		return nil, errors.New("the snapshot does not include this replica")
+	}
+	t.evict(desc)
+	old := t.byID[desc.ID]
+	switch {
+	case len(t.reserved) >= maxReceiving || t.clashes(desc):
+		return nil, errors.New("other snapshots are in the way")
+	case old == nil:
+		v := store.NewView(sn.engine)
+		lowest := ranges.Tombstone(v, desc.ID)
+		if err := v.Close(); sn.fail(err) {
+			return nil, err
+		}
+		if offer.To < lowest {
+			return nil, errors.New("the replica has been removed")
+		}
+	case old.leaving || old.self != offer.To:
+		return nil, errors.New("another replica of the range is here")
+	case offer.Term == 0 || s.Applied.Index <= old.state.Applied.Index:
+		return nil, errors.New("the replica has no need of it")
+	}
+	if others := t.overlapping(desc); len(others) > 0 {
+		return nil, fmt.Errorf("it overlaps %v", others[0].state.Desc)
+	}
+	t.reserved = append(t.reserved, desc)
+	return old, nil
+}
+
+func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multiraft.Snapshot) error {
+	snapshot.Install = in.Install
+	sn.machine.Epoch.Begin()
+	if old == nil {
+		if err := snapshot.Create(in.Desc.ID); sn.fail(err) {
+			return err
+		}
+	}
+	_, err := await(sn.env, func(resolve func(struct{}, error)) {
+		finish := func(err error) {
+			sn.machine.Epoch.End()
+			resolve(struct{}{}, err)
+		}
+		if old == nil {
+			_, err := sn.table.start(in.State)
+			sn.fail(err)
+			finish(err)
+			return
+		}
+		snapshot.Done = func(installed bool) {
+			if !installed {
+				finish(errors.New("raft had no use for it"))
+				return
+			}
+			old.setState(in.State)
+			finish(nil)
+		}
+		old.group.Restore(snapshot)
+	})
+	if err == nil {
+		sn.log.Info("snapshot installed", "range", in.Desc.ID, "index", in.Applied.Index, "bytes", in.Bytes)
+	}
+	return err
+}

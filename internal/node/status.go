@@ -1,0 +1,77 @@
+package node
+
+import (
+	"context"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/rpc"
+)
+
+// statusPageBytes keeps one page of status from holding up the loop.
+const statusPageBytes = 256 << 10
+
+func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus, error) {
+	return onLoop(s.env, func() (rpc.NodeStatus, error) {
+		t := s.table
+		// Whether followers lag changes silently, but only while a group is awake.
+		// Moving the version on both sides of such a report gets it one successor.
+		if !s.host.Idle() {
+			t.version++
+			defer func() { t.version++ }()
+		}
+		status, size := rpc.NodeStatus{Version: t.version}, 0
+		if q.Seen == t.version {
+			return status, nil
+		}
+		t.ordered.Ascend(q.After+1, func(_ kv.RangeID, r *replica) bool {
+			if status.More = size > statusPageBytes; !status.More && !r.leaving {
+				status.Replicas = append(status.Replicas, r.status())
+				size += descriptorBytes(r.state.Desc)
+			}
+			return !status.More
+		})
+		return status, nil
+	})
+}
+
+func (r *replica) status() rpc.ReplicaStatus {
+	status := rpc.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes}
+	if l := r.leader; l != nil {
+		status.Leading, status.Lagging, status.Target = true, r.group.Lagging(), l.target
+		status.Pinned = l.pins > 0
+	}
+	return status
+}
+
+// brief takes in what placement has to say.
+func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
+	s.book.Learn(b.Roster)
+	return onLoop(s.env, func() (rpc.None, error) {
+		for _, order := range b.Orders {
+			if order.Desc != nil {
+				s.obey(order)
+			}
+		}
+		return rpc.None{}, nil
+	})
+}
+
+func (s *server) obey(order rpc.Order) {
+	if order.Kind == rpc.OrderEvict {
+		s.table.evict(order.Desc)
+		return
+	}
+	r := s.table.byID[order.Desc.ID]
+	if r == nil || r.leader == nil || r.state.Desc.Generation != order.Desc.Generation {
+		return
+	}
+	switch order.Kind {
+	case rpc.OrderTransfer:
+		if len(order.Nodes) == 1 {
+			_ = r.leader.handOver(order.Nodes[0]) // placement will see what came of it
+		}
+	case rpc.OrderRelocate:
+		r.leader.startRelocation(order.Nodes, order.Reason)
+	default:
+	}
+}

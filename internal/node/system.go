@@ -1,0 +1,147 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/shardd/shardd/internal/kv"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+)
+
+// lookupAhead is how many following routes come with the one asked for.
+const lookupAhead = 63
+
+// systemLeader is the duties of the system range's leader, for one term. Its
+// methods wait.
+type systemLeader struct {
+	leader *leader
+	system *ranges.System
+	oracle oracle
+	placer *placer
+}
+
+func newSystemLeader(l *leader) *systemLeader {
+	return &systemLeader{leader: l, system: l.machine.System(), placer: startPlacer(l)}
+}
+
+func (s *systemLeader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, error) {
+	switch call.Op {
+	case rpc.Tick.Op:
+		return run(ctx, call, rpc.Tick, s.tick)
+	case rpc.Lookup.Op:
+		return run(ctx, call, rpc.Lookup, s.lookup)
+	case rpc.Publish.Op:
+		return run(ctx, call, rpc.Publish, s.publish)
+	case rpc.NewRangeID.Op:
+		return run(ctx, call, rpc.NewRangeID, s.newRangeID)
+	case rpc.Register.Op:
+		return run(ctx, call, rpc.Register, s.register)
+	case rpc.Overview.Op:
+		return run(ctx, call, rpc.Overview, s.overview)
+	default:
+		return rpc.Response{}, unknownOp(call.Op)
+	}
+}
+
+// tickWindow is how many ticks one entry makes room for.
+const tickWindow = 1 << 20
+
+// oracle hands out ticks from a window below the replicated ceiling. A term starts
+// with none, so all of its ticks are above all of every earlier term's.
+type oracle struct {
+	mu         sync.Mutex
+	last, roof kv.Tick
+}
+
+func (o *oracle) take(ceiling kv.Tick) (kv.Tick, bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if ceiling > o.roof {
+		o.last, o.roof = ceiling-tickWindow, ceiling
+	}
+	if o.last == o.roof {
+		return 0, false
+	}
+	o.last++
+	return o.last, true
+}
+
+// tick confirms leadership first: a later term may have given out higher ticks.
+func (s *systemLeader) tick(context.Context, rpc.None) (kv.Tick, error) {
+	if _, err := s.leader.confirm(); err != nil {
+		return 0, err
+	}
+	for ceiling := kv.Tick(0); ; {
+		if tick, ok := s.oracle.take(ceiling); ok {
+			return tick, nil
+		}
+		e, err := commit(s.leader, ranges.Allot{Counter: ranges.Ticks, Count: tickWindow})
+		if err != nil {
+			return 0, err
+		}
+		ceiling = kv.Tick(e.Number)
+	}
+}
+
+// lookup does not confirm leadership: the directory is only a hint.
+func (s *systemLeader) lookup(_ context.Context, q rpc.LookupRequest) (hint rpc.Hint, err error) {
+	for _, desc := range s.system.Lookup(q.Key, q.Before, lookupAhead) {
+		hint.Routes = append(hint.Routes, rpc.Route{Desc: desc})
+	}
+	hint.Addresses = s.leader.book.Addresses(hint.Routes)
+	return hint, nil
+}
+
+func (s *systemLeader) publish(_ context.Context, descs []*kv.Descriptor) (none rpc.None, err error) {
+	for _, desc := range descs {
+		if desc == nil || desc.ID == kv.SystemRange || desc.Span.Empty() {
+			return none, fmt.Errorf("%w: not the descriptor of a user range", kv.ErrInvalid)
+		}
+	}
+	if descs = slices.DeleteFunc(descs, s.system.Knows); len(descs) > 0 {
+		_, err = commit(s.leader, ranges.Publish{Descs: descs})
+		s.placer.nudge()
+	}
+	return none, err
+}
+
+func (s *systemLeader) newRangeID(context.Context, rpc.None) (kv.RangeID, error) {
+	e, err := commit(s.leader, ranges.Allot{Counter: ranges.RangeIDs, Count: 1})
+	if err != nil {
+		return 0, err
+	}
+	return kv.RangeID(e.Number), nil
+}
+
+func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (rpc.Registration, error) {
+	e, err := commit(s.leader, ranges.Register{Record: record})
+	if err != nil {
+		return rpc.Registration{}, err
+	}
+	s.placer.nudge()
+	return rpc.Registration{Node: kv.NodeID(e.Number), Roster: roster(s.leader.book, s.system.Nodes())}, nil
+}
+
+// roster adds the recorded addresses to the book, and returns the result.
+func roster(book *rpc.Book, nodes []kv.NodeRecord) rpc.Roster {
+	var recorded rpc.Roster
+	for _, n := range nodes {
+		recorded.Addresses = append(recorded.Addresses, n.Address)
+	}
+	book.Learn(recorded)
+	return book.Roster()
+}
+
+func (s *systemLeader) overview(context.Context, rpc.None) (rpc.Cluster, error) {
+	if _, err := s.leader.confirm(); err != nil {
+		return rpc.Cluster{}, err
+	}
+	cluster := rpc.Cluster{Settings: s.system.Settings()}
+	for _, record := range s.system.Nodes() {
+		cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: record})
+	}
+	return cluster, nil
+}

@@ -1,0 +1,214 @@
+package node
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/store"
+)
+
+// events is what replicas need from the rest of the node.
+type events interface {
+	began(*leader)
+	reshaped(...*kv.Descriptor)
+	ship(*replica, multiraft.Shipment)
+}
+
+// table is the one owner of a node's key spans: no two of its replicas and
+// reservations share a key. It belongs to the loop.
+type table struct {
+	*env
+	events  events
+	byID    map[kv.RangeID]*replica
+	ordered btree.Map[kv.RangeID, *replica]
+	byStart btree.Map[string, *replica] // user ranges
+	// reserved holds the descriptors of the snapshots being received.
+	reserved []*kv.Descriptor
+	// version rises with anything that a status report would show.
+	version uint64
+}
+
+func newTable(e *env, ev events) *table {
+	return &table{env: e, events: ev, byID: map[kv.RangeID]*replica{}, version: uint64(e.self.Incarnation) << 40}
+}
+
+// load starts the stored replicas, and finishes removing any that a crash caught.
+func (t *table) load() error {
+	var (
+		states []ranges.State
+		doomed []kv.RangeID
+	)
+	v := store.NewView(t.engine)
+	for _, id := range v.Replicas() {
+		s, ok := ranges.Load(v, id)
+		if ok {
+			states = append(states, s)
+		} else {
+			doomed = append(doomed, id)
+		}
+	}
+	if err := v.Close(); err != nil {
+		return err
+	}
+	for _, id := range doomed {
+		if err := ranges.Destroy(t.engine, id, 0); err != nil {
+			return err
+		}
+	}
+	for _, s := range states {
+		var err error
+		if _, member := s.Desc.Members.On(t.self.Node); member {
+			_, err = t.start(s)
+		} else {
+			err = ranges.Destroy(t.engine, s.Desc.ID, s.Desc.NextReplica)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// start runs a replica whose state is stored.
+func (t *table) start(s ranges.State) (*replica, error) {
+	if clash := t.overlapping(s.Desc); len(clash) > 0 {
+		return nil, fmt.Errorf("%v overlaps %v on this node", s.Desc, clash[0].state.Desc)
+	}
+	self, _ := s.Desc.Members.On(t.self.Node)
+	r := &replica{table: t, id: s.Desc.ID, self: self.Replica, state: s}
+	var err error
+	if r.group, err = t.host.Add(r.id, s.Desc.Members, s.Applied, r); err != nil {
+		return nil, err
+	}
+	t.byID[r.id] = r
+	t.ordered.Set(r.id, r)
+	if r.id != kv.SystemRange {
+		t.byStart.Set(string(s.Desc.Span.Start), r)
+	}
+	r.setState(s)
+	return r, nil
+}
+
+// remove destroys a replica that is no longer a member. Its span stays taken until
+// its data is gone.
+func (t *table) remove(r *replica, tombstone kv.ReplicaID) {
+	if r.leaving {
+		return
+	}
+	r.leaving = true
+	t.version++
+	r.group.Stop(func() {
+		t.machine.Epoch.Begin()
+		t.tasks.Go(func() {
+			if !t.fail(ranges.Destroy(t.engine, r.id, tombstone)) {
+				t.host.Do(func() { t.forget(r) })
+			}
+		})
+	})
+}
+
+func (t *table) forget(r *replica) {
+	delete(t.byID, r.id)
+	t.ordered.Delete(r.id)
+	if start := string(r.state.Desc.Span.Start); r.id != kv.SystemRange {
+		t.byStart.Delete(start)
+	}
+	t.machine.Forget(r.id)
+	t.machine.Epoch.End()
+	t.log.Debug("replica removed", "range", r.id)
+}
+
+// evict removes a replica that a later descriptor of its range leaves out.
+func (t *table) evict(desc *kv.Descriptor) {
+	r := t.byID[desc.ID]
+	if r == nil || desc.Generation <= r.state.Desc.Generation {
+		return
+	}
+	if _, member := desc.Members.Get(r.self); !member {
+		t.remove(r, r.self+1)
+	}
+}
+
+// applied takes in what an entry did.
+func (t *table) applied(e *ranges.Effect) {
+	r := t.byID[e.Range]
+	r.setState(e.State)
+	if e.Reshaped {
+		t.reshaped(r, e)
+		t.machine.Epoch.End()
+	}
+	if r.leader != nil {
+		r.leader.applied(e)
+	}
+	if _, member := e.State.Desc.Members.Get(r.self); !member {
+		t.remove(r, r.self+1)
+	}
+}
+
+func (t *table) reshaped(r *replica, e *ranges.Effect) {
+	r.group.SetMembers(e.State.Desc.Members)
+	descs := []*kv.Descriptor{e.State.Desc}
+	if e.Sibling != nil {
+		right, err := t.start(*e.Sibling)
+		if t.fail(err) {
+			return
+		}
+		if r.leader != nil {
+			right.inherit(r.leader)
+		}
+		descs = append(descs, e.Sibling.Desc)
+	}
+	if r.leader != nil && r.id != kv.SystemRange {
+		t.events.reshaped(descs...)
+	}
+}
+
+// holder returns the replica that holds a key, if one is here.
+func (t *table) holder(where router.Target) (found *replica) {
+	visit := func(_ string, r *replica) bool {
+		if holds(r.state.Desc.Span, where) {
+			found = r
+		}
+		return where.Before && bytes.Equal(r.state.Desc.Span.Start, where.Key)
+	}
+	if where.Before && len(where.Key) == 0 {
+		t.byStart.Reverse(visit)
+	} else {
+		t.byStart.Descend(string(where.Key), visit)
+	}
+	return found
+}
+
+// overlapping returns the replicas of other ranges that hold any of desc's keys.
+func (t *table) overlapping(desc *kv.Descriptor) (found []*replica) {
+	if desc.ID == kv.SystemRange {
+		return nil
+	}
+	from := desc.Span.Start
+	if r := t.holder(router.Target{Key: from}); r != nil {
+		from = r.state.Desc.Span.Start
+	}
+	t.byStart.Ascend(string(from), func(_ string, r *replica) bool {
+		overlaps := r.state.Desc.Span.Overlaps(desc.Span)
+		if overlaps && r.id != desc.ID {
+			found = append(found, r)
+		}
+		return overlaps
+	})
+	return found
+}
+
+// clashes reports whether a snapshot being received shares a range or a key with desc.
+func (t *table) clashes(desc *kv.Descriptor) bool {
+	return slices.ContainsFunc(t.reserved, func(d *kv.Descriptor) bool {
+		users := d.ID != kv.SystemRange && desc.ID != kv.SystemRange
+		return d.ID == desc.ID || (users && d.Span.Overlaps(desc.Span))
+	})
+}

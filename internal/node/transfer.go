@@ -1,0 +1,53 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+)
+
+// pinFor is how long placement leaves alone a leader that a user chose.
+const pinFor = time.Minute
+
+// transfer succeeds only on the node asked for. Elsewhere it starts a handover,
+// and the caller's retries follow the leadership.
+func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.None, err error) {
+	s, err := l.confirm()
+	if err != nil {
+		return none, err
+	}
+	if m, ok := s.Desc.Members.On(q.To); !ok || m.Role == kv.Learner {
+		return none, fmt.Errorf("%w: node %d has no replica of %v; choose one of nodes %v", rpc.ErrRefused, q.To, s.Desc, s.Desc.Members.Voters())
+	}
+	return onLoop(l.env, func() (rpc.None, error) {
+		if q.To == l.self.Node {
+			l.pin(1)
+			l.tasks.Go(func() {
+				sched.Sleep(l.tasks.Context(), l.tasks, pinFor)
+				l.host.Do(func() { l.pin(-1) })
+			})
+			return none, nil
+		}
+		return none, l.handOver(q.To)
+	})
+}
+
+func (l *leader) pin(n int) {
+	l.pins += n
+	l.replica.table.version++
+}
+
+// handOver starts a transfer, unless it would stall the range for nothing. It
+// returns why the leadership is not there yet.
+func (l *leader) handOver(to kv.NodeID) error {
+	if slices.Contains(l.replica.group.Lagging(), to) {
+		return fmt.Errorf("node %d is down, or too far behind to lead", to)
+	}
+	l.replica.group.Transfer(to)
+	return errTransferring
+}
