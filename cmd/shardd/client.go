@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+const (
+	addrVariable = "SHARDD_ADDR"
+	// listenerPatience covers a node that a script has only just started, without
+	// making a mistyped address cost the whole timeout.
+	listenerPatience = 2500 * time.Millisecond
+)
+
+// client holds the flags of every command that talks to a cluster.
+type client struct {
+	lists   []string
+	timeout durationFlag
+}
+
+// clientFlags gives cmd the flags of a client.
+func clientFlags(cmd *cobra.Command) *client {
+	c := &client{timeout: durationFlag(router.DefaultTimeout)}
+	cmd.Flags().StringArrayVar(&c.lists, "addr", nil,
+		"nodes of the cluster, as `HOST:PORT,...` (default $"+addrVariable+", or "+rpc.DefaultAddr+")")
+	cmd.Flags().Var(&c.timeout, "timeout", "how long each call may take")
+	return c
+}
+
+func (c *client) options() []router.Option {
+	return []router.Option{router.WithTimeout(time.Duration(c.timeout))}
+}
+
+// dial connects. Each call on the DB is bounded by --timeout.
+func (c *client) dial(ctx context.Context) (*router.DB, error) {
+	addrs, err := c.reach(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return router.Dial(ctx, addrs, c.options()...)
+}
+
+// with runs use on a connection.
+func (c *client) with(cmd *cobra.Command, use func(context.Context, *router.DB) error) error {
+	db, err := c.dial(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	return use(cmd.Context(), db)
+}
+
+// reach returns the cluster's addresses, unless all of them keep refusing.
+func (c *client) reach(ctx context.Context) ([]string, error) {
+	source, lists := "--addr", c.lists
+	if len(lists) == 0 {
+		source, lists = addrVariable, []string{cmp.Or(os.Getenv(addrVariable), rpc.DefaultAddr)}
+	}
+	addrs, err := rpc.ParseAddrs(lists...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	if len(addrs) == 0 {
+		return nil, fmt.Errorf("%s names no node; write HOST:PORT, as in %s", source, rpc.DefaultAddr)
+	}
+	for limit := time.Now().Add(min(listenerPatience, time.Duration(c.timeout))); ; time.Sleep(50 * time.Millisecond) {
+		causes := refusals(ctx, addrs)
+		if causes == nil {
+			return addrs, nil
+		}
+		if ctx.Err() != nil || time.Now().After(limit) {
+			return nil, fmt.Errorf("cannot reach %s (%s); check that shardd is running there, or name another node with --addr",
+				strings.Join(addrs, ", "), strings.Join(causes, "; "))
+		}
+	}
+}
+
+// refusals says why no address takes a connection. It returns nil if one does, or is
+// merely slow, which is for the router to wait out.
+func refusals(ctx context.Context, addrs []string) (causes []string) {
+	dialer := net.Dialer{Timeout: 500 * time.Millisecond}
+	for _, addr := range addrs {
+		conn, err := dialer.DialContext(ctx, "tcp", addr)
+		if err == nil {
+			_ = conn.Close()
+			return nil
+		}
+		if os.IsTimeout(err) {
+			return nil
+		}
+		causes = append(causes, err.Error())
+	}
+	return causes
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// sizeFlag is a positive number of bytes, or zero if the flag was not given.
+type sizeFlag int
+
+func (s *sizeFlag) Set(text string) error {
+	n, err := humanize.ParseBytes(strings.TrimSpace(text))
+	if err != nil || n == 0 || n > math.MaxInt {
+		return errors.New("write a size above zero, as in 64MiB or 2GB")
+	}
+	*s = sizeFlag(n)
+	return nil
+}
+
+func (s *sizeFlag) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(*s))
+}
+
+func (*sizeFlag) Type() string { return "size" }
+
+// durationFlag is a positive duration. A bare number is seconds.
+type durationFlag time.Duration
+
+func (d *durationFlag) Set(text string) error {
+	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	parsed, err := time.ParseDuration(text)
+	if err != nil || parsed <= 0 {
+		return errors.New("write a duration above zero, as in 500ms, 10s or 2m")
+	}
+	*d = durationFlag(parsed)
+	return nil
+}
+
+func (d *durationFlag) String() string { return time.Duration(*d).String() }
+
+func (*durationFlag) Type() string { return "duration" }
+
+// argCount accepts from least to most arguments, and otherwise shows how to call.
+func argCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("too few arguments; usage: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		default:
+			return nil
+		}
+	}
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+		return fmt.Errorf("%w; see %s --help, or write -- before an argument that starts with a dash", err, cmd.CommandPath())
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/router"
+)
+
+func putCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "put KEY [VALUE]",
+		Short:   "Set a key to a value, or to standard input",
+		Example: "  shardd put greeting hello\n  shardd put photo < photo.jpg\n  shardd put -- balance -5",
+		Args:    argCount(1, 2),
+	}
+	c := clientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key := []byte(args[0])
+		if err := kv.CheckKey(key); err != nil {
+			return err
+		}
+		value, err := valueOf(args)
+		if err != nil {
+			return err
+		}
+		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Put(ctx, key, value) })
+	}
+	return cmd
+}
+
+// valueOf returns the value that put's arguments call for.
+func valueOf(args []string) ([]byte, error) {
+	if len(args) == 2 {
+		return []byte(args[1]), nil
+	}
+	if isTerminal(os.Stdin) {
+		fmt.Fprintln(os.Stderr, "reading the value from standard input; end it with Ctrl-D")
+	}
+	value, err := io.ReadAll(io.LimitReader(os.Stdin, router.MaxValueSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the value: %w", err)
+	}
+	if len(value) > router.MaxValueSize {
+		return nil, fmt.Errorf("%w: the value for key %s on standard input is past the limit of %d bytes (4 MiB); spread it over several keys",
+			router.ErrTooLarge, kv.Quote([]byte(args[0])), router.MaxValueSize)
+	}
+	return value, nil
+}
+
+func getCommand() *cobra.Command {
+	return keyCommand("get KEY", "Print the bytes of a key's value", func(ctx context.Context, db *router.DB, key []byte) error {
+		value, err := db.Get(ctx, key)
+		if err != nil {
+			return err
+		}
+		if isTerminal(os.Stdout) && !bytes.HasSuffix(value, []byte("\n")) {
+			value = append(value, '\n')
+		}
+		_, err = os.Stdout.Write(value)
+		return err
+	})
+}
+
+func deleteCommand() *cobra.Command {
+	return keyCommand("delete KEY", "Remove a key, if it is there", func(ctx context.Context, db *router.DB, key []byte) error {
+		return db.Delete(ctx, key)
+	})
+}
+
+// keyCommand is a client command of one key, which it checks before it connects.
+func keyCommand(use, short string, run func(context.Context, *router.DB, []byte) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: argCount(1, 1)}
+	c := clientFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key := []byte(args[0])
+		if err := kv.CheckKey(key); err != nil {
+			return err
+		}
+		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return run(ctx, db, key) })
+	}
+	return cmd
+}

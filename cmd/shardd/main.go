@@ -1,0 +1,93 @@
+// Command shardd runs a node, and is the client and the admin tool of a cluster.
+// Its reference is docs/cli.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/router"
+)
+
+// Exit statuses.
+const (
+	exitDone     = 0
+	exitNotFound = 1
+	exitFailed   = 2
+	exitUnknown  = 3
+)
+
+func main() {
+	err := rootCommand().Execute()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "shardd:", strings.TrimSpace(err.Error()))
+	}
+	os.Exit(exitStatus(err))
+}
+
+func exitStatus(err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, router.ErrUnknownOutcome):
+		return exitUnknown
+	case errors.Is(err, router.ErrNotFound):
+		return exitNotFound
+	default:
+		return exitFailed
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "shardd",
+		Short: "A replicated key-value store, sharded by range",
+		Long: `A replicated key-value store, sharded by range. To see it run: shardd demo
+
+Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(explainFlagError)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, c := range commands {
+			c.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Running nodes",
+		startCommand(),
+		initCommand(),
+	)
+	group("Reading and writing",
+		putCommand(),
+		getCommand(),
+		deleteCommand(),
+		scanCommand(),
+	)
+	group("Managing a cluster",
+		splitCommand(),
+		rangesCommand(),
+		nodesCommand(),
+		transferCommand(),
+		checkCommand(),
+	)
+	root.AddCommand(
+		versionCommand(),
+	)
+	return root
+}
+
+// interruptible returns a context that ends when the user asks the process to stop.
+// Only commands with something to clean up use it; a signal just ends the others.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/rpc"
+)
+
+func startCommand() *cobra.Command {
+	var (
+		config         shardd.Config
+		cache, raftLog sizeFlag
+		level          string
+	)
+	cmd := &cobra.Command{
+		Use:   "start --dir DIR",
+		Short: "Run a node",
+		Long: `Run a node, until SIGINT or SIGTERM.
+
+Without --join, an empty directory becomes a working cluster of one node, which
+others can join. With --join, it joins their cluster, or waits for shardd init.`,
+		Args: argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if config.Dir == "" {
+				return errors.New("a node needs a data directory; name one with --dir")
+			}
+			// An unset variable in a script must not found a second cluster.
+			if join, err := rpc.ParseAddrs(config.Join...); err == nil && len(join) == 0 && cmd.Flags().Changed("join") {
+				return errors.New("--join names no node; list nodes of the cluster, or leave it out to found a new one")
+			}
+			if config.Logger, err = newLogger(level); err != nil {
+				return err
+			}
+			config.CacheBytes, config.LogBytes = int64(cache), int(raftLog)
+			return serve(cmd.Context(), config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&config.Dir, "dir", "", "data `directory`, created if need be")
+	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` to listen on; port 0 picks a free one")
+	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach the node (default: where it listens)")
+	flags.StringArrayVar(&config.Join, "join", nil, "nodes of the cluster, as `HOST:PORT,...`; this one may be among them")
+	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
+	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback, with no authentication or encryption")
+	flags.Var(&cache, "cache", "size of the block cache (default 512MiB)")
+	flags.Var(&raftLog, "raft-log-size", "Raft log that a range keeps for a replica that is down (default 16MiB)")
+	flags.StringVar(&level, "log-level", "info", "least `level` to log: debug, info, warn or error")
+	return cmd
+}
+
+func newLogger(name string) (*slog.Logger, error) {
+	var level slog.Level
+	if name = strings.TrimSpace(name); strings.EqualFold(name, "warning") {
+		level = slog.LevelWarn
+	} else if err := level.UnmarshalText([]byte(name)); err != nil {
+		return nil, fmt.Errorf("--log-level %q is not a level; choose debug, info, warn or error", name)
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+}
+
+func serve(ctx context.Context, config shardd.Config) error {
+	tuneGC()
+	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
+	ctx, release := interruptible(ctx)
+	defer release()
+	server, err := shardd.Start(config)
+	if err != nil {
+		return err
+	}
+	config.Logger.Info("listening", "addr", server.Addr(), "dir", config.Dir, "version", buildVersion())
+	select {
+	case <-ctx.Done():
+		config.Logger.Info("stopping", "cause", context.Cause(ctx))
+	case <-server.Done():
+	}
+	release() // a second signal ends the process at once
+	if err := server.Close(); err != nil {
+		return fmt.Errorf("the node failed: %w", err)
+	}
+	config.Logger.Info("stopped")
+	return nil
+}
+
+// tuneGC trades memory for throughput. A node's live Go heap is small beside what it
+// allocates, so the default would collect many times a second.
+func tuneGC() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
+}
