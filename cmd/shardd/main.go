@@ -64,6 +64,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		root.AddCommand(commands...)
 	}
 	group("Running nodes",
+		demoCommand(),
 		startCommand(),
 		initCommand(),
 	)

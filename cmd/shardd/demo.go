@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/demo"
+	"github.com/shardd/shardd/rpc"
+)
+
+// maxDemoNodes is bounded as each node has its own cache and write buffers.
+const maxDemoNodes = 16
+
+func demoCommand() *cobra.Command {
+	var config demo.Config
+	duration := durationFlag(30 * time.Second)
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Watch a local cluster split under load",
+		Long: `Run a cluster inside this process, write to it, and watch its ranges split.
+
+The other commands work against it meanwhile. At the end, or on Ctrl-C, it reads
+back every write that was acknowledged.`,
+		Args: argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if config.Nodes < 1 || config.Nodes > maxDemoNodes {
+				return fmt.Errorf("--nodes must be from 1 to %d, not %d", maxDemoNodes, config.Nodes)
+			}
+			config.OrFreePort = !cmd.Flags().Changed("listen")
+			config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+			return runDemo(cmd.Context(), config, time.Duration(duration))
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&config.Nodes, "nodes", 3, "run `N` nodes")
+	flags.StringVar(&config.Dir, "dir", "", "keep the data in this `directory` (default: a temporary one, removed at the end)")
+	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` of the first node; the others take free ports")
+	flags.Var(&duration, "duration", "how long to write")
+	return cmd
+}
+
+func runDemo(ctx context.Context, config demo.Config, duration time.Duration) (err error) {
+	tuneGC()
+	// No signal may end the process before it has cleaned up. The first ends the
+	// load, and a closed pipe does so by failing a write.
+	signal.Ignore(syscall.SIGPIPE)
+	stopSignals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+	running, release := signal.NotifyContext(ctx, stopSignals...)
+	defer release()
+
+	d, err := demo.Start(running, config)
+	if err != nil {
+		if running.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer func() { err = cmp.Or(err, d.Close()) }()
+	addrs := d.Addrs()
+	if config.OrFreePort && addrs[0] != config.Listen {
+		fmt.Fprintf(os.Stderr, "%s is in use, so the demo takes a free port.\n", config.Listen)
+	}
+	fmt.Fprintf(os.Stderr, "Running %s for %v, with data in %s. Ctrl-C ends it sooner.\nMeanwhile, try: shardd nodes --addr %s\n\n",
+		counted(len(addrs), "node"), duration, d.Dir(), addrs[0])
+
+	interval, show := min(plainInterval, max(duration/4, time.Millisecond)), printFrame
+	if isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
+		interval, show = min(redrawInterval, interval), new(screen).draw
+	}
+	if err := d.Run(running, duration, interval, show); err != nil {
+		return err
+	}
+
+	verifying, release := signal.NotifyContext(ctx, stopSignals...)
+	defer release()
+	fmt.Fprintln(os.Stderr, "\nReading back every acknowledged write...")
+	verified, err := d.Verify(verifying)
+	if err != nil && verifying.Err() != nil {
+		return errors.New("interrupted before every write was verified")
+	} else if err != nil {
+		return fmt.Errorf("verifying: %w", err)
+	}
+	_, err = fmt.Printf("verified all %s acknowledged writes\n", humanize.Comma(int64(verified)))
+	return err
+}
