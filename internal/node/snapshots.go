@@ -104,7 +104,7 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	if err := wire.Unmarshal(offer.Value.State, &s); err != nil || s.Desc == nil {
 		return rpc.SendVerdict(stream, wire.ErrMalformed)
 	}
-	old, err := onLoop(sn.env, func() (*replica, error) { return sn.reserve(offer.Value, s) })
+	old, err := onLoop(sn.env, func() (*replica, error) { return sn.reserve(from.Node, offer.Value, s) })
 	if err != nil {
 		return rpc.SendVerdict(stream, err)
 	}
@@ -136,7 +136,7 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 
 // reserve runs on the loop. It returns the replica that the snapshot would
 // replace, if there is one.
-func (sn *snapshots) reserve(offer rpc.SnapshotOffer, s ranges.State) (*replica, error) {
+func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.State) (*replica, error) {
 	t, desc := sn.table, s.Desc
 	if m, ok := desc.Members.On(sn.self.Node); !ok || m.Replica != offer.To {
 		return nil, errors.New("the snapshot does not include this replica")
@@ -158,6 +158,12 @@ func (sn *snapshots) reserve(offer rpc.SnapshotOffer, s ranges.State) (*replica,
 	case old.leaving || old.self != offer.To:
 		return nil, errors.New("another replica of the range is here")
 	case offer.Term == 0 || s.Applied.Index <= old.state.Applied.Index:
+		// Raft turns this down too, and tells the leader how far the replica is.
+		// A leader that has truncated what it would probe with cannot otherwise learn.
+		old.group.Restore(&multiraft.Snapshot{
+			From: offer.From, FromNode: from, Term: offer.Term,
+			Position: s.Applied, Members: s.Desc.Members, Done: func(bool) {},
+		})
 		return nil, errors.New("the replica has no need of it")
 	}
 	if others := t.overlapping(desc); len(others) > 0 {
