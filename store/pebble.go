@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -47,7 +48,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 	if err := fs.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := pebble.LockDirectory(path, fs)
+	lock, err := lockDirectory(path, fs, o.FS == nil)
 	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
 		return nil, fmt.Errorf("cannot lock data directory: %w", err)
 	} else if err != nil {
@@ -63,6 +64,20 @@ func Open(dir string, o Options) (*Pebble, error) {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
 	}
 	return p, nil
+}
+
+// lockDirectory locks a real directory under its one true name. The operating
+// system's lock does not exclude this process, and Pebble's goes by name.
+func lockDirectory(path string, fs vfs.FS, onDisk bool) (lock *pebble.Lock, err error) {
+	if onDisk {
+		if path, err = filepath.Abs(path); err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return pebble.LockDirectory(path, fs)
 }
 
 // Close closes the engine. Every view must have been closed.
