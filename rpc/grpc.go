@@ -77,6 +77,7 @@ func (GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 func NewServer(serve func(Stream)) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.ForceServerCodecV2(codec{}),
+		grpc.ConnectionTimeout(handshakeTimeout), // Stop waits for handshakes
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.InitialWindowSize(windowBytes),
 		grpc.InitialConnWindowSize(windowBytes),
