@@ -113,6 +113,7 @@ func (c *Client) abandon(k *call) (Response, error) {
 		l.Close()
 	}
 	if k.link == nil {
+		c.queue = slices.DeleteFunc(c.queue, func(queued *call) bool { return queued == k })
 		return Response{}, notSent{errNoAnswer}
 	}
 	delete(k.link.pending, k.request.Tag)
@@ -178,16 +179,14 @@ func (c *Client) connect(ctx context.Context) (*link, error) {
 func (c *Client) take(l *link, requests []Request) []Request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link == l {
+	if c.link == l && len(c.queue) > 0 {
 		if l.owed.IsZero() {
 			l.owed = c.tasks.Now()
 		}
 		n := frameLen(c.queue, func(k **call) int { return (*k).request.Size() })
 		for _, k := range c.queue[:n] {
-			if !k.over {
-				k.link, l.pending[k.request.Tag] = l, k
-				requests = append(requests, k.request)
-			}
+			k.link, l.pending[k.request.Tag] = l, k
+			requests = append(requests, k.request)
 		}
 		c.queue = slices.Delete(c.queue, 0, n)
 	}
