@@ -14,6 +14,9 @@ import (
 
 // comparer orders keys bytewise, and shows Pebble where a version's timestamp
 // begins so that Bloom filters work on user keys. Its name is stored.
+//
+// Split needs a key's first byte, so tables cannot be given synthetic prefixes,
+// and pebble.CheckComparer, which asks for that, does not pass.
 var comparer = &pebble.Comparer{
 	Name:                 "shardd.v1",
 	Compare:              bytes.Compare,

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+var edgeStamps = []kv.Timestamp{
+	{}, {Sub: 1}, {Sub: math.MaxUint64}, {Tick: 1}, {Tick: 255, Sub: 256}, {Tick: math.MaxUint64, Sub: math.MaxUint64},
+}
+
+// This is pebble.CheckComparer without its rule for synthetic prefixes: see comparer.
+func TestComparerMeetsPebblesRules(t *testing.T) {
+	prefixes, suffixes := [][]byte{}, [][]byte{nil}
+	for _, key := range []string{"\x00", "\x00\x00", "\x00\x01", "\x00\xff", "a", "a\x00", "ab", "\xff", "long enough to hold a suffix\x11"} {
+		prefixes = append(prefixes, appendUserKey(nil, []byte(key)))
+	}
+	for _, stamp := range edgeStamps {
+		suffixes = append(suffixes, appendSuffix(nil, stamp))
+	}
+	var keys [][2][]byte
+	for _, prefix := range prefixes {
+		for _, suffix := range suffixes {
+			keys = append(keys, [2][]byte{prefix, suffix})
+		}
+	}
+	for _, a := range keys {
+		x := slices.Concat(a[:]...)
+		if n := comparer.Split(x); n != len(a[0]) {
+			t.Fatalf("%x is split at %d", a, n)
+		}
+		for _, b := range keys {
+			want := cmp.Or(bytes.Compare(a[0], b[0]), comparer.ComparePointSuffixes(a[1], b[1]))
+			if got := comparer.Compare(x, slices.Concat(b[:]...)); got != want {
+				t.Fatalf("%x and %x compare as %d, want %d", a, b, got, want)
+			}
+		}
+	}
+}
+
+func TestOnlyUserKeysHaveTimestamps(t *testing.T) {
+	tail := bytes.Repeat([]byte{suffixSize}, 40)
+	for _, key := range [][]byte{nil, entryKey(nil, 1, suffixSize), NodeKey(string(tail)), SystemKey('d', tail), appendUserKey(nil, tail)} {
+		if n := PrefixLen(key); n != len(key) {
+			t.Errorf("%q is split at %d", key, n)
+		}
+	}
+}
+
+func TestVersionKeysKeepOrderAndDecode(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	draw := func() (key []byte, stamp kv.Timestamp, encoded []byte) {
+		key, stamp = awkwardKey(rng, 1+rng.IntN(2)*20+rng.IntN(3)), edgeStamps[rng.IntN(len(edgeStamps))]
+		return key, stamp, appendSuffix(appendUserKey(nil, key), stamp)
+	}
+	for range 20000 {
+		a, aStamp, x := draw()
+		b, bStamp, y := draw()
+		prefix := x[:PrefixLen(x)]
+		if key, stamp := decodeUserKey(nil, prefix), decodeSuffix(x); !bytes.Equal(key, a) || stamp != aStamp {
+			t.Fatalf("%q@%v decodes as %q@%v", a, aStamp, key, stamp)
+		}
+		if got, want := bytes.Compare(x, y), cmp.Or(bytes.Compare(a, b), bStamp.Compare(aStamp)); got != want {
+			t.Fatalf("%q@%v and %q@%v compare as %d, want %d", a, aStamp, b, bStamp, got, want)
+		}
+		if got, want := bytes.Compare(y, appendSuccessor(nil, prefix)) < 0, bytes.Compare(b, a) <= 0; got != want {
+			t.Fatalf("%q is below the successor of %q: %v, want %v", b, a, got, want)
+		}
+		for _, span := range []kv.Span{{Start: b}, {End: b}} {
+			if got := UserExtent(span).Contains(x); got != span.Contains(a) {
+				t.Fatalf("the extent of %v holds %q: %v", span, a, got)
+			}
+		}
+	}
+}

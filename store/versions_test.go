@@ -1,0 +1,125 @@
+package store
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+func describe(key []byte, ver Version) string { return fmt.Sprintf("%q %+v", key, ver) }
+
+func describeAll(versions iter.Seq2[[]byte, Version]) (all []string) {
+	for key, ver := range versions {
+		all = append(all, describe(key, ver))
+	}
+	return all
+}
+
+// model holds the description of each key's versions, newest first.
+type model map[string][]string
+
+func (m model) within(span kv.Span) (newest, history []string) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		if span.Contains([]byte(key)) {
+			newest, history = append(newest, m[key][0]), append(history, m[key]...)
+		}
+	}
+	return newest, history
+}
+
+// check mixes all kinds of read on one view, since they share its iterator.
+func (m model) check(t *testing.T, v *View, rng *rand.Rand) {
+	t.Helper()
+	same := func(what string, got, want []string) {
+		t.Helper()
+		if !slices.Equal(got, want) {
+			t.Fatalf("%s:\n got %q\nwant %q", what, got, want)
+		}
+	}
+	for range 30 {
+		key := awkwardKey(rng, 3)
+		var latest, versions []string
+		if ver, ok := v.Latest(key); ok {
+			latest = append(latest, describe(key, ver))
+		}
+		for ver := range v.Versions(key) {
+			versions = append(versions, describe(key, ver))
+		}
+		same(fmt.Sprintf("versions of %q", key), versions, m[string(key)])
+		same(fmt.Sprintf("latest of %q", key), latest, versions[:min(1, len(versions))])
+
+		span := kv.Span{Start: awkwardKey(rng, 3)[1:], End: awkwardKey(rng, 3)[1:]}
+		newest, history := m.within(span)
+		same(fmt.Sprint("scan of ", span), describeAll(v.Scan(span, false)), newest)
+		slices.Reverse(newest)
+		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, true)), newest)
+		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
+		if value, _ := v.Get(SystemKey('k', nil)); string(value) != "neighbour" {
+			t.Fatalf("the system record reads as %q", value)
+		}
+	}
+}
+
+func TestViewAgreesWithModel(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	p, m := openOn(t, vfs.NewMem()), model{}
+	var (
+		w     VersionWriter
+		stamp kv.Timestamp
+	)
+	for round := range 6 {
+		before, past := viewOf(t, p), maps.Clone(m)
+		b := p.NewBatch()
+		b.Set(SystemKey('k', nil), []byte("neigh"), []byte("bour"))
+		if round == 4 {
+			span := kv.Span{Start: []byte{0, 1}, End: []byte{1, 0}}
+			b.Clear(UserExtent(span))
+			maps.DeleteFunc(m, func(key string, _ []string) bool { return span.Contains([]byte(key)) })
+		}
+		for range 60 {
+			if stamp = stamp.Next(); rng.IntN(10) == 0 {
+				stamp = kv.Timestamp{Tick: stamp.Tick + 100}
+			}
+			key := awkwardKey(rng, 3)
+			ver := Version{
+				Stamp: stamp, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
+				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4)[1:],
+			}
+			w.Put(b, key, &ver)
+			m[string(key)] = append([]string{describe(key, ver)}, m[string(key)]...)
+		}
+		must(t, b.Commit(false))
+		m.check(t, viewOf(t, p), rng)
+		if round%2 == 1 {
+			must(t, p.db.Flush())
+			m.check(t, viewOf(t, p), rng)
+			past.check(t, before, rng)
+		}
+	}
+}
+
+func TestCorruptRecordsFailTheView(t *testing.T) {
+	p := openOn(t, vfs.NewMem())
+	b := p.NewBatch()
+	b.Set(appendSuffix(appendUserKey(nil, []byte("k")), kv.Timestamp{}), []byte{0}, nil)
+	b.Set(replicaKey(nil, 1, hardStateKind), []byte{0xc1}, nil)
+	b.Set(entryKey(nil, 1, 2), []byte{0x80}, nil)
+	must(t, b.Commit(false))
+	for name, read := range map[string]func(*View){
+		"version":    func(v *View) { v.Latest([]byte("k")) },
+		"hard state": func(v *View) { v.HardState(1) },
+		"entry":      func(v *View) { _ = slices.Collect(v.Entries(1, 0)) },
+	} {
+		v := NewView(p)
+		if read(v); v.Close() == nil {
+			t.Errorf("a corrupt %s was read without an error", name)
+		}
+	}
+}
