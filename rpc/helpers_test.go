@@ -1,0 +1,93 @@
+package rpc
+
+import (
+	"context"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/sched"
+)
+
+// patience bounds waits that are expected to end.
+const patience = 20 * time.Second
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func next[T any](t *testing.T, c <-chan T) (v T) {
+	t.Helper()
+	select {
+	case v = <-c:
+	case <-time.After(patience):
+		t.Fatalf("no %T came", v)
+	}
+	return v
+}
+
+// newTasks returns a group that must come to an end with the test.
+func newTasks(t *testing.T) *sched.Group {
+	tasks := sched.NewGroup(t.Context(), sched.Real{})
+	t.Cleanup(tasks.Wait)
+	return tasks
+}
+
+// listen serves streams over gRPC on loopback.
+func listen(t *testing.T, serve func(Stream)) (addr string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	server := NewServer(serve)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+// serveCalls serves streams as a node does.
+func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
+	tasks := newTasks(t)
+	sessions := NewSessions(tasks, handle)
+	return func(s Stream) {
+		var conn *Conn
+		err := Accept(tasks.Context(), tasks, s, func(h Hello) error {
+			conn = sessions.Register(h.Session)
+			return nil
+		})
+		if conn != nil {
+			defer conn.Close()
+		}
+		if err == nil {
+			_ = conn.Serve(s)
+		}
+	}
+}
+
+// echo answers each call with its key and its body.
+func echo(calls []Call) {
+	for _, c := range calls {
+		c.Reply(Response{Body: append(c.Key, c.Body...)})
+	}
+}
+
+type opener = func(context.Context, SessionID) (Stream, error)
+
+func opens(network Network, addr string) opener {
+	return func(ctx context.Context, id SessionID) (Stream, error) {
+		return Open(ctx, sched.Real{}, network, addr, Hello{Purpose: ForCalls, Session: id})
+	}
+}
+
+func opensLocal(serve func(Stream)) opener { return opens(Local{sched.Real{}, serve}, "") }
+
+// start makes a call in the background.
+func start(ctx context.Context, c *Client, key string) <-chan error {
+	ended := make(chan error, 1)
+	go func() {
+		_, err := c.Call(ctx, Request{Key: []byte(key)}, patience)
+		ended <- err
+	}()
+	return ended
+}
