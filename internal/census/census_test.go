@@ -1,0 +1,69 @@
+package census
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/rpc"
+)
+
+func replica(id kv.RangeID, generation kv.Generation, start, end string) rpc.ReplicaStatus {
+	span := kv.Span{Start: []byte(start), End: []byte(end)}
+	return rpc.ReplicaStatus{Route: rpc.Route{Desc: &kv.Descriptor{ID: id, Generation: generation, Span: span}}}
+}
+
+func TestTake(t *testing.T) {
+	type replicas = []rpc.ReplicaStatus
+	system := replica(kv.SystemRange, 1, "", "")
+	for name, c := range map[string]struct {
+		replicas replicas
+		holders  string // of "a", "m" and "z"
+		missing  string
+	}{
+		"a replica lags behind a split":   {replicas{system, replica(2, 1, "", ""), replica(2, 2, "", "m"), replica(3, 2, "m", "")}, "233", ""},
+		"only the right half has news":    {replicas{system, replica(2, 1, "", ""), replica(3, 2, "m", "")}, "-33", `[min, "m")`},
+		"an orphan outlives a merge":      {replicas{system, replica(2, 3, "", ""), replica(3, 2, "m", "")}, "222", ""},
+		"an orphan starts at a newer cut": {replicas{system, replica(2, 4, "", "m"), replica(3, 2, "m", ""), replica(4, 4, "m", "")}, "244", ""},
+		"a gap in the middle":             {replicas{system, replica(2, 2, "", "b"), replica(4, 3, "n", "")}, "2-4", `["b", "n")`},
+		"a gap at the end":                {replicas{system, replica(2, 2, "", "m")}, "2--", `["m", max)`},
+		"no user range":                   {replicas{system}, "---", "[min, max)"},
+		"no system range":                 {replicas{replica(2, 1, "", "")}, "222", "system range"},
+	} {
+		for range 2 {
+			slices.Reverse(c.replicas)
+			census, holders := Take([]*Report{nil, {Replicas: c.replicas}}), ""
+			for _, key := range []string{"a", "m", "z"} {
+				if r := census.At([]byte(key)); r != nil {
+					holders += fmt.Sprint(r.Route.Desc.ID)
+				} else {
+					holders += "-"
+				}
+			}
+			err := census.Complete()
+			if holders != c.holders || (err == nil) != (c.missing == "") || !strings.Contains(fmt.Sprint(err), c.missing) {
+				t.Errorf("%s: got %s and %v; want %s, missing %s", name, holders, err, c.holders, c.missing)
+			}
+		}
+	}
+}
+
+func TestBestAccountWins(t *testing.T) {
+	account := func(generation kv.Generation, term kv.Term, leading bool, applied kv.Index) *Report {
+		r := replica(2, generation, "", "")
+		r.Route.Term, r.Leading, r.Applied = term, leading, applied
+		return &Report{Replicas: []rpc.ReplicaStatus{r}}
+	}
+	rising := []*Report{account(1, 5, false, 8), account(1, 5, false, 9), account(1, 5, true, 7), account(1, 6, false, 6), account(2, 0, false, 5)}
+	for i, best := range rising {
+		for _, worse := range rising[:i] {
+			for _, reports := range [][]*Report{{best, worse}, {worse, best}} {
+				if got := Take(reports).Ranges[0]; got.Applied != best.Replicas[0].Applied {
+					t.Errorf("%+v beat %+v", got, best.Replicas[0])
+				}
+			}
+		}
+	}
+}
