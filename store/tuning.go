@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // comparer orders keys bytewise, and shows Pebble where a version's timestamp
@@ -34,7 +35,7 @@ var comparer = &pebble.Comparer{
 
 func pebbleOptions(o Options) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 o.FS,
+		FS:                 cmp.Or(o.FS, vfs.Default), // nil would add a watcher that a failed Open leaks
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
