@@ -165,6 +165,9 @@ func (v *View) scanBackward(e Extent, yield func([]byte, Version) bool) {
 // History yields every version in span: keys ascending, each newest first.
 func (v *View) History(span kv.Span) iter.Seq2[[]byte, Version] {
 	return func(yield func([]byte, Version) bool) {
+		if span.Empty() {
+			return
+		}
 		for range v.All(UserExtent(span)) {
 			v.enter()
 			if !yield(v.key, v.version()) {
