@@ -1,0 +1,90 @@
+package shardd_test
+
+import (
+	"go/build"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/shardd/shardd"
+
+// layers is the order of imports: a folder imports only from the rows below its own.
+var layers = [][]string{
+	{"cmd"},
+	{"internal/demo"},
+	{"bench"},
+	{"."},
+	{"internal/dashboard", "internal/sim"},
+	{"internal/node"},
+	{"router"},
+	{"range"},
+	{"internal/placement"},
+	{"multiraft"},
+	{"internal/census"},
+	{"rpc", "store"},
+}
+
+// layer returns a folder's row, and the name under which it is listed there. Any
+// other folder under internal is a leaf, in a last row that may import itself.
+func layer(folder string) (row int, name string) {
+	for row, names := range layers {
+		for _, name := range names {
+			if folder == name || strings.HasPrefix(folder, name+"/") {
+				return row, name
+			}
+		}
+	}
+	return len(layers), "leaves"
+}
+
+func TestImportsPointDown(t *testing.T) {
+	checked := 0
+	must(t, filepath.WalkDir(".", func(dir string, d fs.DirEntry, err error) error {
+		if err != nil || !d.IsDir() {
+			return err
+		}
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); dir != "." && (err == nil || d.Name()[0] == '.' || d.Name() == "testdata") {
+			return filepath.SkipDir
+		}
+		pkg, _ := build.ImportDir(dir, 0) // a folder without Go files has no imports
+		folder := filepath.ToSlash(dir)
+		row, name := layer(folder)
+		if len(pkg.GoFiles) > 0 && row == len(layers) && !strings.HasPrefix(folder, "internal/") {
+			t.Errorf("%s has no place in the order of imports; add it to layers", folder)
+		}
+		for _, path := range pkg.Imports {
+			if rest, ours := strings.CutPrefix(path, module); ours {
+				checked++
+				if itsRow, itsName := layer(filepath.ToSlash(filepath.Clean("." + rest))); itsRow <= row && itsName != name {
+					t.Errorf("%s imports %s, which is not below it", folder, path)
+				}
+			}
+		}
+		return nil
+	}))
+	if checked == 0 {
+		t.Errorf("no import of %s was found", module)
+	}
+}
+
+func TestPackagesLinkOnlyWhatTheyKnowOf(t *testing.T) {
+	const pebble, raft, grpc = "github.com/cockroachdb/pebble", "go.etcd.io/raft", "google.golang.org/grpc"
+	for folder, banned := range map[string][]string{
+		"router":             {pebble, raft},
+		"multiraft":          {grpc},
+		"internal/placement": {pebble, raft, grpc},
+	} {
+		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./"+folder).Output()
+		must(t, err)
+		for _, prefix := range banned {
+			if slices.ContainsFunc(strings.Fields(string(out)), func(path string) bool { return strings.HasPrefix(path, prefix) }) {
+				t.Errorf("%s links %s", folder, prefix)
+			}
+		}
+	}
+}
