@@ -6,8 +6,10 @@ import (
 	"log/slog"
 )
 
-// raftLogger implements raft.Logger. With thousands of groups, raft's account of
-// each election is for debugging only.
+// levelTrace is below debugging: with thousands of groups, raft has much to say.
+const levelTrace = slog.LevelDebug - 4
+
+// raftLogger implements raft.Logger.
 type raftLogger struct {
 	log   *slog.Logger
 	group GroupID
@@ -22,7 +24,7 @@ func (l raftLogger) logf(level slog.Level, format string, args []any) {
 func (raftLogger) Debug(...any)                  {}
 func (raftLogger) Debugf(string, ...any)         {}
 func (l raftLogger) Info(v ...any)               { l.Infof("%s", fmt.Sprint(v...)) }
-func (l raftLogger) Infof(f string, v ...any)    { l.logf(slog.LevelDebug, f, v) }
+func (l raftLogger) Infof(f string, v ...any)    { l.logf(levelTrace, f, v) }
 func (l raftLogger) Warning(v ...any)            { l.Info(v...) }
 func (l raftLogger) Warningf(f string, v ...any) { l.Infof(f, v...) }
 func (l raftLogger) Error(v ...any)              { l.Errorf("%s", fmt.Sprint(v...)) }

@@ -74,8 +74,10 @@ func (c *Client) Call(ctx context.Context, request Request, timeout time.Duratio
 	if k == nil {
 		k = &call{done: c.tasks.NewSignal()}
 	}
-	k.key = append(k.key[:0], request.Key...)
-	k.request, k.request.Key = request, k.key
+	if k.request = request; len(request.Key) > 0 {
+		k.key = append(k.key[:0], request.Key...)
+		k.request.Key = k.key
+	}
 
 	c.mu.Lock()
 	if c.closed {

@@ -1,0 +1,157 @@
+package sim
+
+import (
+	"time"
+)
+
+// nemesis causes faults. Each seed has its own selection of them, since a fault
+// that is always there can hide the bugs that need its absence.
+type nemesis struct {
+	*cluster
+	clients []*process
+	faults  []func()
+	healed  bool
+}
+
+func newNemesis(c *cluster, clients []*process) *nemesis {
+	n := &nemesis{cluster: c, clients: clients}
+	all := []func(){
+		n.crashOne, n.crashInSync, n.crashAll, n.isolate, n.cutLink, n.cutOneWay,
+		n.pause, n.stallDisk, n.garble, n.breakStreams,
+	}
+	for len(n.faults) == 0 {
+		for _, fault := range all {
+			if c.w.chance(0.5) {
+				n.faults = append(n.faults, fault)
+			}
+		}
+	}
+	return n
+}
+
+func (n *nemesis) run() {
+	pace := pick(n.w, time.Second, 2*time.Second, 4*time.Second)
+	var next func()
+	next = func() {
+		if !n.healed {
+			pick(n.w, n.faults...)()
+			n.w.after(n.w.between(0, pace), next)
+		}
+	}
+	n.w.after(n.w.between(0, pace), next)
+}
+
+// heal ends every fault.
+func (n *nemesis) heal() {
+	n.w.logf("healing")
+	n.healed, n.net.unreliability = true, 0
+	clear(n.net.cuts)
+	for _, m := range n.machines {
+		m.doomed, m.disk.stalledUntil = nil, 0
+		m.start()
+	}
+}
+
+func (n *nemesis) victim() *machine { return pick(n.w, n.machines...) }
+
+// spell is how long a fault lasts: from a blink to well past every timeout.
+func (n *nemesis) spell() time.Duration {
+	return n.w.between(0, pick(n.w, 50*time.Millisecond, time.Second, 4*time.Second))
+}
+
+func (n *nemesis) bounce(m *machine) {
+	m.crash(n.w.chance(0.5))
+	n.w.after(n.spell(), m.start)
+}
+
+func (n *nemesis) crashOne() { n.bounce(n.victim()) }
+
+func (n *nemesis) crashInSync() {
+	m := n.victim()
+	m.doomed = func() { n.bounce(m) }
+}
+
+// crashAll strikes while some machine is syncing, when there is most to lose.
+func (n *nemesis) crashAll() {
+	n.victim().doomed = func() {
+		n.w.after(n.w.between(0, 5*time.Millisecond), func() {
+			n.w.note("crash of all nodes")
+			for _, m := range n.machines {
+				n.bounce(m)
+			}
+		})
+	}
+}
+
+func (n *nemesis) cut(links ...[2]string) {
+	n.w.note("links cut", links)
+	for _, link := range links {
+		n.net.cuts[link] = true
+	}
+	n.w.after(n.spell(), func() {
+		n.w.logf("links mended %v", links)
+		for _, link := range links {
+			delete(n.net.cuts, link)
+		}
+	})
+}
+
+// isolate cuts a machine from the others, in one direction or both, and leaves
+// it its clients.
+func (n *nemesis) isolate() {
+	m, way := n.victim(), n.w.IntN(4)
+	var links [][2]string
+	for _, other := range n.machines {
+		if way != 0 {
+			links = append(links, [2]string{m.addr, other.addr})
+		}
+		if way != 1 {
+			links = append(links, [2]string{other.addr, m.addr})
+		}
+	}
+	n.cut(links...)
+}
+
+func (n *nemesis) anyName() string {
+	if n.w.chance(0.3) {
+		return pick(n.w, n.clients...).name
+	}
+	return n.victim().addr
+}
+
+func (n *nemesis) cutLink() {
+	a, b := n.anyName(), n.victim().addr
+	n.cut([2]string{a, b}, [2]string{b, a})
+}
+
+func (n *nemesis) cutOneWay() { n.cut([2]string{n.anyName(), n.anyName()}) }
+
+func (n *nemesis) anyProcess() *process {
+	if m := n.victim(); m.p != nil && n.w.chance(0.8) {
+		return m.p
+	}
+	return pick(n.w, n.clients...)
+}
+
+func (n *nemesis) pause() {
+	p := n.anyProcess()
+	p.pausedUntil = n.w.now + n.spell()
+	n.w.note("pause", p.name, p.pausedUntil)
+}
+
+func (n *nemesis) stallDisk() {
+	m := n.victim()
+	m.disk.stalledUntil = n.w.now + 2*n.spell()
+	n.w.note("disk stall", m.addr, m.disk.stalledUntil)
+}
+
+func (n *nemesis) garble() {
+	n.net.unreliability = pick(n.w, 0, 0.002, 0.02, 0.1)
+	n.w.logf("unreliability %v", n.net.unreliability)
+}
+
+func (n *nemesis) breakStreams() {
+	p := n.anyProcess()
+	n.w.note("streams broken", p.name)
+	n.net.hangUpAll(p, n.w.chance(0.7))
+}
