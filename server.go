@@ -74,12 +74,12 @@ func Start(c Config) (*Server, error) {
 		return nil, errors.Join(err, engine.Close(), listener.Close())
 	}
 	grpc := rpc.NewServer(n.Serve)
-	served := make(chan error, 1)
-	go func() { served <- grpc.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = grpc.Serve(listener) }) // it retries all but a closed listener
 	return &Server{node: n, addr: advertise, close: sync.OnceValue(func() error {
 		err := n.Stop()
 		grpc.Stop()
-		<-served
+		serving.Wait()
 		return errors.Join(err, engine.Close())
 	})}, nil
 }

@@ -31,7 +31,8 @@ type Group struct {
 	contacts contacts
 	timer    timer
 	reads    reads
-	incoming *Snapshot // waits for the applies under way
+	incoming *Snapshot   // waits for the applies under way
+	handover *pb.Message // so does this MsgTimeoutNow
 
 	listed            uint8
 	writing, applying int // jobs handed to the stages and not yet done
@@ -144,6 +145,16 @@ func (g *Group) Transfer(node NodeID) {
 	}
 }
 
+// takeOver accepts a transfer once all that is committed has been applied. Raft
+// would ignore it behind a membership change, and the leader not send it again.
+func (g *Group) takeOver(m *pb.Message) {
+	g.handover = m
+	if s := g.raft.BasicStatus(); s.Applied >= s.GetCommit() {
+		g.handover = nil
+		g.step(m)
+	}
+}
+
 func (g *Group) step(m *pb.Message) {
 	_ = g.raft.Step(m) // fails only for a response from a former member
 	g.host.dirty.add(g)
@@ -161,7 +172,11 @@ func (g *Group) receive(from NodeID, e *envelope) {
 		if len(e.msg.Entries) > 0 && g.host.writer.bytes > backlogBytes {
 			return // the leader will find the gap
 		}
-		g.step(&e.msg)
+		if e.typ == pb.MsgTimeoutNow {
+			g.takeOver(&e.msg)
+		} else {
+			g.step(&e.msg)
+		}
 		g.heard(e)
 		if e.settled > 0 {
 			g.log.settled = e.settled

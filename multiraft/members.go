@@ -36,6 +36,7 @@ func (g *Group) SetMembers(next Members) {
 	g.raft.ApplyConfChange(confChange(g.log.members, next))
 	previous := g.log.members
 	g.log.members = next
+	g.reads.askAgain() // a lone voter would get no more answers
 	g.contacts.reset(g.host.peers, next, kv.ReplicaID(g.raft.BasicStatus().Lead))
 	for _, m := range next {
 		if _, known := previous.Get(m.Replica); !known && g.status.Serving {

@@ -131,6 +131,7 @@ type contact struct {
 	replica  kv.ReplicaID
 	node     NodeID
 	told     kv.Index // the commit index in raft's last append to it
+	probeDue bool     // it has been sent no append in this tick
 	shipping bool
 	shipped  kv.Index // the last snapshot for it reaches at least this far
 }

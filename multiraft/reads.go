@@ -48,6 +48,11 @@ func (r *reads) ask(node *raft.RawNode) {
 	}
 }
 
+func (r *reads) askAgain() {
+	r.next, r.asked = append(r.asked, r.next...), nil
+	r.context++
+}
+
 func (r *reads) confirmed(rs raft.ReadState) {
 	if binary.BigEndian.Uint64(rs.RequestCtx) == r.context {
 		r.behind = append(r.behind, confirmedReads{kv.Index(rs.Index), r.asked})

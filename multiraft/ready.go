@@ -117,13 +117,14 @@ func (g *Group) send(m *pb.Message) {
 	kind, settled := kindRaft, kv.Index(0)
 	switch commit := kv.Index(m.GetCommit()); m.GetType() {
 	case pb.MsgApp:
-		// An empty append with a new commit index says only that. One that
-		// repeats the index is a probe, and must go.
+		// An empty append with a new commit index usually says only that, and can
+		// wait. But it is also how raft finds a gap, so one goes in each tick.
 		told := c.told
 		c.told = commit
-		if len(m.Entries) == 0 && commit > told && told >= g.announce {
+		if len(m.Entries) == 0 && commit > told && told >= g.announce && !c.probeDue {
 			return
 		}
+		c.probeDue = false
 	case pb.MsgHeartbeat:
 		settled = g.log.settled
 		if g.timer.asleep {
@@ -160,6 +161,9 @@ func (g *Group) applied(job *applyJob) {
 			g.setStatus(s)
 		}
 		g.reads.release(g.log.applied.Index)
+		if m := g.handover; m != nil {
+			g.takeOver(m)
+		}
 	}
 	g.jobDone()
 }

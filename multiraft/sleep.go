@@ -105,6 +105,9 @@ func (g *Group) tickLeader() {
 	g.timer.asleep = g.timer.quiet >= quietTicks && g.restful()
 	g.settle()
 	g.truncate()
+	for i := range g.contacts.list {
+		g.contacts.list[i].probeDue = true
+	}
 	g.raft.Tick()
 	g.host.dirty.add(g)
 }
@@ -157,7 +160,8 @@ func (g *Group) livenessChanged(node NodeID, lost bool) {
 	if orphaned {
 		g.forgetLeader()
 	}
-	if orphaned || (g.timer.asleep && g.status.Leader == 0) {
+	// An awake follower's own timer may have forgotten the leader a tick ago.
+	if orphaned || (g.status.Leader == 0 && (lost || g.timer.asleep)) {
 		g.timer.campaign = 1 + 2*g.rank()
 	}
 	g.wake()

@@ -33,6 +33,9 @@ func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.No
 			})
 			return none, nil
 		}
+		if !l.host.Live(q.To) {
+			return none, fmt.Errorf("%w: node %d is down, and cannot lead %v", rpc.ErrRefused, q.To, s.Desc)
+		}
 		return none, l.handOver(q.To)
 	})
 }
