@@ -1,0 +1,108 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// grace is how long calls under way may take once their phase is over.
+	grace = 30 * time.Second
+	// errorPause keeps a store that fails at once from being called in a tight loop.
+	errorPause = 10 * time.Millisecond
+)
+
+// Driver puts load on one store, which nothing else may change under the dataset's
+// prefix. It does one thing at a time.
+type Driver struct {
+	store    Store
+	data     Dataset
+	progress *Progress
+	// versions holds the version last sent for each key. Load writes version zero.
+	versions []atomic.Uint32
+	// phases seeds the callers: no phase repeats another's keys, which would be cached,
+	// and every store is offered the same ones.
+	phases uint64
+}
+
+// NewDriver returns a driver of store.
+func NewDriver(store Store, data Dataset, progress *Progress) (*Driver, error) {
+	if err := data.check(); err != nil {
+		return nil, err
+	}
+	return &Driver{store: store, data: data, progress: progress, versions: make([]atomic.Uint32, data.Keys)}, nil
+}
+
+// Run measures a phase. Calls that fail are counted in the result; the error is for
+// a phase that is invalid or cut short by ctx.
+func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
+	workload, err := p.Workload.definition()
+	if err != nil {
+		return Result{}, err
+	}
+	if err := p.check(d.data); err != nil {
+		return Result{}, err
+	}
+	d.phases++
+	record := newRecorder(p)
+	start, end := time.Now(), p.Warmup+p.Duration
+	defer d.progress.watch(func() string {
+		elapsed := time.Since(start)
+		if elapsed <= p.Warmup {
+			return fmt.Sprintf("%v: warming up", p)
+		}
+		measured := min(elapsed-p.Warmup, p.Duration)
+		ops, failed := record.counts()
+		return fmt.Sprintf("%v: %v of %v, %s ops/s, %d errors", p, measured.Round(100*time.Millisecond), p.Duration,
+			FormatRate(float64(ops)/measured.Seconds()), failed)
+	})()
+
+	running, stop := context.WithTimeout(ctx, end)
+	defer stop()
+	together(running, p.Callers, func(calls context.Context, id int) {
+		c := &caller{Driver: d, id: id, of: p.Callers, random: rand.New(rand.NewPCG(d.phases, uint64(id)))}
+		for began := time.Since(start); began < end && ctx.Err() == nil; {
+			if err := workload.call(c, calls); err != nil {
+				record.failure(err)
+				time.Sleep(errorPause)
+				began = time.Since(start)
+				continue
+			}
+			ended := time.Since(start)
+			record.success(id, began, ended)
+			began = ended
+		}
+	})
+	if ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	}
+	return record.result(), nil
+}
+
+// together runs n workers and waits for them. Their context outlasts ctx by the
+// grace period: a write that is abandoned could take effect at any later time.
+func together(ctx context.Context, n int, work func(calls context.Context, id int)) {
+	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(grace):
+			abandon()
+		case <-calls.Done():
+		}
+	})()
+	var workers sync.WaitGroup
+	for id := range n {
+		workers.Go(func() {
+			// Workers that waited on one Done channel would contend for its lock.
+			calls, release := context.WithCancel(calls)
+			defer release()
+			work(calls, id)
+		})
+	}
+	workers.Wait()
+}

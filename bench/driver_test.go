@@ -1,0 +1,144 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/btree"
+)
+
+// memory is a Store whose every call takes a millisecond.
+type memory struct {
+	mu    sync.Mutex
+	pairs btree.Map[string, []byte]
+	// before, if set, runs at the start of each call.
+	before func()
+}
+
+func (m *memory) enter() (leave func()) {
+	if m.before != nil {
+		m.before()
+	}
+	time.Sleep(time.Millisecond)
+	m.mu.Lock()
+	return m.mu.Unlock
+}
+
+func (m *memory) Put(_ context.Context, key, value []byte) error {
+	defer m.enter()()
+	m.pairs.Set(string(key), bytes.Clone(value))
+	return nil
+}
+
+func (m *memory) Get(_ context.Context, key []byte) ([]byte, error) {
+	defer m.enter()()
+	if value, ok := m.pairs.Get(string(key)); ok {
+		return value, nil
+	}
+	return nil, errors.New("absent")
+}
+
+func (m *memory) CompareAndSwap(_ context.Context, key, old, value []byte) (bool, error) {
+	defer m.enter()()
+	if held, _ := m.pairs.Get(string(key)); !bytes.Equal(held, old) {
+		return false, nil
+	}
+	m.pairs.Set(string(key), bytes.Clone(value))
+	return true, nil
+}
+
+func (m *memory) Increment(_ context.Context, key []byte, delta int64) (int64, error) {
+	defer m.enter()()
+	m.pairs.Set(string(key), nil)
+	return delta, nil
+}
+
+func (m *memory) Scan(_ context.Context, from, to []byte) (pairs int, _ error) {
+	defer m.enter()()
+	m.pairs.Ascend(string(from), func(key string, _ []byte) bool {
+		if key < string(to) {
+			pairs++
+		}
+		return key < string(to)
+	})
+	return pairs, nil
+}
+
+var small = Dataset{Prefix: "t/", Keys: 500, ValueSize: 20}
+
+func loaded(t *testing.T, store Store) *Driver {
+	t.Helper()
+	d, err := NewDriver(store, small, nil)
+	must(t, err)
+	must(t, d.Load(t.Context()))
+	return d
+}
+
+func run(t *testing.T, d *Driver, p Phase) Result {
+	t.Helper()
+	r, err := d.Run(t.Context(), p)
+	must(t, err)
+	return r
+}
+
+func near(got, want Millis) bool { return math.Abs(float64(got-want)) <= 0.01*float64(want) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRatesAndLatencies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := loaded(t, &memory{})
+		for _, w := range []Workload{Put, Get, CAS, Scan, Increment} {
+			r := run(t, d, Phase{Workload: w, Callers: 4, Warmup: 20 * time.Millisecond, Duration: 100 * time.Millisecond})
+			if r.Ops != 400 || r.Rate != 4000 || !near(r.P50, 1) || !near(r.Max, 1) || Err(r) != nil {
+				t.Errorf("four callers of a millisecond each gave %+v", r)
+			}
+		}
+	})
+}
+
+func TestAStallAtTheEndIsSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &memory{}
+		d := loaded(t, store)
+		stall := time.Now().Add(50 * time.Millisecond)
+		store.before = func() {
+			if !time.Now().Before(stall) {
+				time.Sleep(2 * time.Second)
+			}
+		}
+		if r := run(t, d, Phase{Workload: Put, Callers: 1, Duration: 100 * time.Millisecond}); r.Ops != 50 || !near(r.Max, 2001) {
+			t.Errorf("got %+v", r)
+		}
+	})
+}
+
+func TestWrongAnswersAreErrors(t *testing.T) {
+	for w, phrase := range map[Workload]string{Get: "holds 5 bytes", CAS: "last written", Scan: "found 50 keys"} {
+		synctest.Test(t, func(t *testing.T) {
+			store := &memory{}
+			d := loaded(t, store)
+			for i, key := range store.pairs.Keys() {
+				if store.pairs.Set(key, []byte("wrong")); w == Scan && i%2 == 0 {
+					store.pairs.Delete(key)
+				}
+			}
+			r := run(t, d, Phase{Workload: w, Callers: 1, Duration: 5 * time.Millisecond})
+			if err := Err(r); r.Ops != 0 || err == nil || !strings.Contains(err.Error(), phrase) {
+				t.Errorf("%s gave %+v", w, r)
+			}
+		})
+	}
+}

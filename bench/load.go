@@ -1,0 +1,53 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	loadCalls   = 1024
+	loadBatches = 16
+	loadBytes   = 16 << 20 // in flight
+	batchPairs  = 128
+	batchBytes  = 1 << 20
+)
+
+// Load writes every key of the dataset. It stops at the first error.
+func (d *Driver) Load(ctx context.Context) error {
+	pairBytes := len(d.data.Prefix) + keyDigits + d.data.ValueSize
+	workers, batch := min(loadCalls, max(1, loadBytes/pairBytes)), 1
+	put := func(ctx context.Context, keys, values [][]byte) error { return d.store.Put(ctx, keys[0], values[0]) }
+	if b, ok := d.store.(Batcher); ok {
+		workers, batch, put = loadBatches, min(batchPairs, max(1, batchBytes/pairBytes)), b.PutBatch
+	}
+
+	var loaded atomic.Int64
+	total := int64(d.data.Keys)
+	defer d.progress.watch(func() string {
+		return fmt.Sprintf("loading: %s of %s keys", humanize.Comma(loaded.Load()), humanize.Comma(total))
+	})()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	// Each worker has a stretch of keys to itself, so all ranges are loaded at once.
+	stretch := (d.data.Keys + workers - 1) / workers
+	together(ctx, workers, func(calls context.Context, id int) {
+		keys, values := make([][]byte, batch), make([][]byte, batch)
+		for i, end := id*stretch, min((id+1)*stretch, d.data.Keys); i < end && ctx.Err() == nil; i += batch {
+			n := min(batch, end-i)
+			for j := range n {
+				keys[j], values[j] = d.data.key(keys[j], i+j), d.data.value(values[j], i+j, 0)
+				d.versions[i+j].Store(0)
+			}
+			if err := put(calls, keys[:n], values[:n]); err != nil {
+				fail(fmt.Errorf("loading key %q: %w", keys[0], err))
+				return
+			}
+			loaded.Add(int64(n))
+		}
+	})
+	return context.Cause(ctx)
+}

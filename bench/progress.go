@@ -1,0 +1,45 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+// Progress tells the user how a benchmark is going. A nil one says nothing.
+type Progress struct {
+	W io.Writer
+	// Terminal has one line rewritten in place, instead of a new one every few seconds.
+	Terminal bool
+	// Label starts each line.
+	Label string
+}
+
+// watch shows status now and then until stop is called, and once more at that point.
+func (p *Progress) watch(status func() string) (stop func()) {
+	if p == nil {
+		return func() {}
+	}
+	interval, erase, end := 5*time.Second, "", "\n"
+	if p.Terminal {
+		interval, erase, end = 500*time.Millisecond, "\r\x1b[K", ""
+	}
+	stopped := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for {
+			select {
+			case <-time.After(interval):
+				fmt.Fprint(p.W, erase, p.Label, status(), end)
+			case <-stopped:
+				fmt.Fprint(p.W, erase, p.Label, status(), "\n")
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		watcher.Wait()
+	}
+}

@@ -1,0 +1,87 @@
+package bench
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// maxLatency is the longest that a histogram can tell apart.
+const maxLatency = time.Hour
+
+// recorder gathers the outcomes of a phase. Callers share a histogram for each
+// processor: one apiece would take 180 KB a caller, and miss the cache on every call.
+type recorder struct {
+	phase      Phase
+	stripes    []stripe
+	errors     atomic.Int64
+	firstError string // written by whoever counts the first
+}
+
+type stripe struct {
+	sync.Mutex
+	micros *hdrhistogram.Histogram
+	ops    int64
+}
+
+func newRecorder(p Phase) *recorder {
+	r := &recorder{phase: p, stripes: make([]stripe, min(p.Callers, runtime.GOMAXPROCS(0)))}
+	for i := range r.stripes {
+		r.stripes[i].micros = newHistogram()
+	}
+	return r
+}
+
+func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, maxLatency.Microseconds(), 3) }
+
+// success records a call by its times since the warm-up began. One that is answered
+// after the end adds nothing to the rate, but its latency counts, or a stall could hide there.
+func (r *recorder) success(caller int, began, ended time.Duration) {
+	if ended <= r.phase.Warmup {
+		return
+	}
+	s := &r.stripes[caller%len(r.stripes)]
+	s.Lock()
+	defer s.Unlock()
+	_ = s.micros.RecordValue(min(ended-began, maxLatency).Microseconds()) // always in range
+	if ended <= r.phase.Warmup+r.phase.Duration {
+		s.ops++
+	}
+}
+
+// failure records a failed call, in the warm-up too.
+func (r *recorder) failure(err error) {
+	if r.errors.Add(1) == 1 {
+		r.firstError = err.Error()
+	}
+}
+
+func (r *recorder) counts() (ops, errors int64) {
+	for i := range r.stripes {
+		s := &r.stripes[i]
+		s.Lock()
+		ops += s.ops
+		s.Unlock()
+	}
+	return ops, r.errors.Load()
+}
+
+// result may be called once the callers have returned.
+func (r *recorder) result() Result {
+	micros := newHistogram()
+	for i := range r.stripes {
+		micros.Merge(r.stripes[i].micros)
+	}
+	at := func(percentile float64) Millis { return Millis(micros.ValueAtPercentile(percentile)) / 1000 }
+	ops, errors := r.counts()
+	seconds := r.phase.Duration.Seconds()
+	return Result{
+		Workload: r.phase.Workload, Callers: r.phase.Callers, Seconds: seconds,
+		Ops: ops, Rate: float64(ops) / seconds,
+		P50: at(50), P99: at(99), P999: at(99.9), Max: at(100),
+		Errors: errors, FirstError: r.firstError,
+	}
+}

@@ -1,0 +1,134 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// Workload names a kind of call. Each picks its keys uniformly.
+type Workload string
+
+// The workloads.
+const (
+	Put       Workload = "put"
+	Get       Workload = "get"
+	CAS       Workload = "cas"
+	Scan      Workload = "scan"
+	Increment Workload = "increment"
+)
+
+// scanLength is how many pairs a scan fetches.
+const scanLength = 100
+
+type definition struct {
+	name Workload
+	// reads is set if the dataset must have been loaded.
+	reads bool
+	// call makes one call, and fails unless the answer is the expected one.
+	call func(*caller, context.Context) error
+}
+
+// definitions is in the order in which workloads run. Increment is last because
+// a scan would meet its counters.
+var definitions = []definition{
+	{Put, false, (*caller).put},
+	{Get, true, (*caller).get},
+	{CAS, true, (*caller).compareAndSwap},
+	{Scan, true, (*caller).scan},
+	{Increment, false, (*caller).increment},
+}
+
+// WorkloadNames lists the workloads for a help text.
+func WorkloadNames() string {
+	var names []string
+	for _, d := range definitions {
+		names = append(names, string(d.name))
+	}
+	return strings.Join(names, ", ")
+}
+
+// ParseWorkloads reads lists of names, separated by commas or spaces.
+func ParseWorkloads(lists ...string) ([]Workload, error) {
+	var workloads []Workload
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(lists, ","), ",", " ")) {
+		d, err := Workload(strings.ToLower(name)).definition()
+		if err != nil {
+			return nil, err
+		}
+		workloads = append(workloads, d.name)
+	}
+	return workloads, nil
+}
+
+func (w Workload) definition() (definition, error) {
+	i := slices.IndexFunc(definitions, func(d definition) bool { return d.name == w })
+	if i < 0 {
+		return definition{}, fmt.Errorf("%q is not a workload; choose from %s", w, WorkloadNames())
+	}
+	return definitions[i], nil
+}
+
+// caller is the state of one goroutine of a phase. Its buffers are reused, so that
+// making a call allocates nothing.
+type caller struct {
+	*Driver
+	id, of               int
+	random               *rand.Rand
+	key, end, old, value []byte
+}
+
+// own picks one of the keys that only this caller writes, so that the driver knows
+// every key's value. Callers share keys only if there are too few to go round.
+func (c *caller) own() int {
+	if c.of > c.data.Keys {
+		return c.random.IntN(c.data.Keys)
+	}
+	return c.id + c.of*c.random.IntN((c.data.Keys-c.id+c.of-1)/c.of)
+}
+
+func (c *caller) put(ctx context.Context) error {
+	i := c.own()
+	c.key, c.value = c.data.key(c.key, i), c.data.value(c.value, i, c.versions[i].Add(1))
+	return c.store.Put(ctx, c.key, c.value)
+}
+
+func (c *caller) get(ctx context.Context) error {
+	c.key = c.data.key(c.key, c.random.IntN(c.data.Keys))
+	value, err := c.store.Get(ctx, c.key)
+	if err == nil && len(value) != c.data.ValueSize {
+		return fmt.Errorf("key %q holds %d bytes, not %d", c.key, len(value), c.data.ValueSize)
+	}
+	return err
+}
+
+func (c *caller) compareAndSwap(ctx context.Context) error {
+	i := c.own()
+	version := c.versions[i].Add(1)
+	c.key, c.old, c.value = c.data.key(c.key, i), c.data.value(c.old, i, version-1), c.data.value(c.value, i, version)
+	swapped, err := c.store.CompareAndSwap(ctx, c.key, c.old, c.value)
+	if err != nil || swapped {
+		return err
+	}
+	// Perhaps an earlier write failed. Without the put, this key would fail for ever.
+	return errors.Join(fmt.Errorf("key %q does not hold the value last written to it", c.key), c.store.Put(ctx, c.key, c.value))
+}
+
+func (c *caller) scan(ctx context.Context) error {
+	i := c.random.IntN(c.data.Keys - scanLength + 1)
+	c.key, c.end = c.data.key(c.key, i), c.data.key(c.end, i+scanLength)
+	pairs, err := c.store.Scan(ctx, c.key, c.end)
+	if err == nil && pairs != scanLength {
+		return fmt.Errorf("the scan from %q found %d keys, not %d", c.key, pairs, scanLength)
+	}
+	return err
+}
+
+func (c *caller) increment(ctx context.Context) error {
+	c.key = c.data.counter(c.key, c.random.IntN(c.data.Keys))
+	_, err := c.store.Increment(ctx, c.key, 1)
+	return err
+}
