@@ -80,6 +80,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		nodesCommand(),
 		transferCommand(),
 		checkCommand(),
+		benchCommand(),
 	)
 	root.AddCommand(
 		versionCommand(),
