@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/placement"},
 	{"multiraft"},
 	{"internal/census"},
-	{"rpc", "store"},
+	{"rpc", "store", "tuple"},
 }
 
 // layer returns a folder's row, and the name under which it is listed there. Any
