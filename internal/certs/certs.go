@@ -1,0 +1,173 @@
+// Package certs makes and loads the certificates of mutual TLS.
+//
+// A cluster has one CA. A node's directory holds ca.crt, node.crt and node.key, and
+// a client's holds ca.crt, client.crt and client.key. Only the CA's holds ca.key.
+package certs
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// Role is what a certificate is for. It names the files, and the subcommand of
+// shardd certs that makes them.
+type Role string
+
+// The roles.
+const (
+	CA     Role = "ca"
+	Node   Role = "node"
+	Client Role = "client"
+)
+
+// nodeUnit is the organizational unit that marks a node's certificate. Key usages
+// alone would not do: many tools let every certificate serve.
+const nodeUnit = "shardd node"
+
+func (r Role) certFile(dir string) string { return filepath.Join(dir, string(r)+".crt") }
+
+func (r Role) keyFile(dir string) string { return filepath.Join(dir, string(r)+".key") }
+
+func isNode(c *x509.Certificate) bool { return slices.Contains(c.Subject.OrganizationalUnit, nodeUnit) }
+
+// PeerIsNode reports whether the other end has proved that it is a node.
+func PeerIsNode(s tls.ConnectionState) bool {
+	return len(s.VerifiedChains) > 0 && isNode(s.VerifiedChains[0][0])
+}
+
+// Identity is a certificate with its key, and the CA that it trusts.
+type Identity struct {
+	dir   string
+	role  Role
+	pair  tls.Certificate
+	roots *x509.CertPool
+}
+
+// LoadNode reads a node's directory.
+func LoadNode(dir string) (*Identity, error) {
+	return load(dir, Node, x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth)
+}
+
+// LoadClient reads a client's directory, or a node's that has no client certificate.
+func LoadClient(dir string) (*Identity, error) {
+	if dir != "" && !exists(Client.certFile(dir)) && exists(Node.certFile(dir)) {
+		return LoadNode(dir)
+	}
+	return load(dir, Client, x509.ExtKeyUsageClientAuth)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// load also checks the certificate as a peer would, since a peer can say little
+// of why it refuses one.
+func load(dir string, role Role, usages ...x509.ExtKeyUsage) (*Identity, error) {
+	pair, err := readPair(dir, role)
+	if err != nil {
+		return nil, err
+	}
+	if role == Node && !isNode(pair.Leaf) {
+		return nil, fmt.Errorf("%s is not a node's certificate, which has OU=%s; make one with shardd certs node", role.certFile(dir), nodeUnit)
+	}
+	trusted, err := read(CA.certFile(dir), "copy it from the directory of the cluster's CA")
+	if err != nil {
+		return nil, err
+	}
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+	if !options.Roots.AppendCertsFromPEM(trusted) {
+		return nil, fmt.Errorf("%s holds no certificate; copy it again from the directory of the cluster's CA", CA.certFile(dir))
+	}
+	for _, der := range pair.Certificate[1:] {
+		c, err := x509.ParseCertificate(der)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", role.certFile(dir), err)
+		}
+		options.Intermediates.AddCert(c)
+	}
+	for _, usage := range usages {
+		options.KeyUsages = []x509.ExtKeyUsage{usage}
+		if _, err := pair.Leaf.Verify(options); err != nil {
+			return nil, fmt.Errorf("%s %s", role.certFile(dir), flaw(pair.Leaf, role, dir, err))
+		}
+	}
+	return &Identity{dir: dir, role: role, pair: pair, roots: options.Roots}, nil
+}
+
+func readPair(dir string, role Role) (pair tls.Certificate, err error) {
+	if dir == "" {
+		return pair, errors.New("no directory of certificates was named")
+	}
+	remedy := "name the right directory, or make one with shardd certs " + string(role)
+	cert, err := read(role.certFile(dir), remedy)
+	if err != nil {
+		return pair, err
+	}
+	key, err := read(role.keyFile(dir), remedy)
+	if err != nil {
+		return pair, err
+	}
+	// Windows has no such permission bits.
+	if info, err := os.Stat(role.keyFile(dir)); err == nil && info.Mode()&0o006 != 0 && runtime.GOOS != "windows" {
+		return pair, fmt.Errorf("%s is open to every user of this machine; make it private with chmod 600", role.keyFile(dir))
+	}
+	if pair, err = tls.X509KeyPair(cert, key); err != nil {
+		return pair, fmt.Errorf("%s and %s are not a certificate and its key (%w); %s", role.certFile(dir), role.keyFile(dir), err, remedy)
+	}
+	return pair, nil
+}
+
+func read(path, remedy string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing; %s", path, remedy)
+	}
+	return data, err
+}
+
+// Expiry returns when the certificate ceases to be valid.
+func (id *Identity) Expiry() time.Time { return id.pair.Leaf.NotAfter }
+
+// CheckHost refuses a host name or IP address that the certificate is not for.
+func (id *Identity) CheckHost(host string) error {
+	if err := id.pair.Leaf.VerifyHostname(host); err != nil {
+		return fmt.Errorf("%s %s", id.role.certFile(id.dir), flaw(id.pair.Leaf, id.role, id.dir, err))
+	}
+	return nil
+}
+
+// ServerConfig returns a new configuration for any port of a node. It admits nodes
+// and clients, which PeerIsNode tells apart.
+func (id *Identity) ServerConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{id.pair},
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ClientCAs:    id.roots,
+	}
+}
+
+// ClientConfig returns a new configuration that accepts only a node at host.
+func (id *Identity) ClientConfig(host string) *tls.Config {
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{id.pair},
+		RootCAs:      id.roots,
+		ServerName:   host,
+		VerifyConnection: func(s tls.ConnectionState) error {
+			if !PeerIsNode(s) {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: s.PeerCertificates, Err: errors.New("not a node")}
+			}
+			return nil
+		},
+	}
+}
