@@ -2,6 +2,7 @@ package shardd
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,8 +30,11 @@ type Config struct {
 	Join []string
 	// Zone names the node's failure domain.
 	Zone string
-	// Insecure allows listening beyond loopback, where anyone who can connect can
-	// read and change everything.
+	// Certs is a directory that shardd certs node made. With it the node speaks only
+	// mutual TLS, and may listen beyond loopback.
+	Certs string
+	// Insecure allows listening beyond loopback without Certs, where anyone who can
+	// connect can read and change everything.
 	Insecure bool
 	// CacheBytes is the size of the block cache, by default 512 MiB.
 	CacheBytes int64
@@ -45,6 +49,7 @@ type Config struct {
 type Server struct {
 	node  *node.Node
 	addr  string
+	tls   *tls.Config
 	close func() error
 }
 
@@ -58,9 +63,22 @@ func Start(c Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("join list: %w", err)
 	}
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	id, err := c.identity()
+	if err != nil {
+		return nil, err
+	}
 	listener, advertise, err := listen(c)
 	if err != nil {
 		return nil, err
+	}
+	var config *tls.Config
+	if id != nil {
+		host, _, _ := net.SplitHostPort(advertise) // listen has checked it
+		if err := id.CheckHost(host); err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		config = id.ServerConfig()
 	}
 	engine, err := store.Open(c.Dir, store.Options{CacheBytes: c.CacheBytes, Logger: c.Logger})
 	if err != nil {
@@ -68,15 +86,16 @@ func Start(c Config) (*Server, error) {
 	}
 	n, err := node.Start(node.Config{
 		Engine: engine, Advertise: advertise, Join: join, Zone: c.Zone,
-		Logger: c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes},
+		Network: &reporting{Network: rpc.GRPC{Certs: id}, log: c.Logger},
+		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes},
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close(), listener.Close())
 	}
-	grpc := rpc.NewServer(n.Serve)
+	grpc := rpc.NewServer(n.Serve, config)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = grpc.Serve(listener) }) // it retries all but a closed listener
-	return &Server{node: n, addr: advertise, close: sync.OnceValue(func() error {
+	return &Server{node: n, addr: advertise, tls: config, close: sync.OnceValue(func() error {
 		err := n.Stop()
 		grpc.Stop()
 		serving.Wait()
@@ -93,8 +112,8 @@ func listen(c Config) (listener net.Listener, advertise string, err error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot listen on %s: %w", addr, err)
 	}
-	if !tcp.IP.IsLoopback() && !c.Insecure {
-		return nil, "", fmt.Errorf("refusing to listen on %s: beyond loopback, anyone who can connect can read and change everything; pass --insecure if the network is trusted", addr)
+	if err := c.checkExposure(addr, tcp.IP); err != nil {
+		return nil, "", err
 	}
 	if c.Advertise != "" {
 		if advertise, err = oneAddr("advertised", c.Advertise); err != nil {
@@ -128,6 +147,10 @@ func oneAddr(role, text string) (string, error) {
 
 // Addr returns the address at which others reach the node.
 func (s *Server) Addr() string { return s.addr }
+
+// TLSConfig returns a copy of the node's TLS configuration, for another port that is
+// to admit the same nodes and clients. It is nil without Config.Certs.
+func (s *Server) TLSConfig() *tls.Config { return s.tls.Clone() }
 
 // Done is closed when the node stops by itself, as after a fault of its disk.
 // Close then returns the cause.

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -10,9 +11,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+
+	"github.com/shardd/shardd/internal/certs"
 )
 
 const (
@@ -29,25 +33,35 @@ const (
 
 // GRPC is the Network of production. Each stream has a connection of its own, so
 // a snapshot delays nothing else, and gRPC's reconnect backoff plays no part.
-type GRPC struct{}
+type GRPC struct {
+	// Certs turns on mutual TLS.
+	Certs *certs.Identity
+}
 
-// Dial implements Network.
-func (GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
+// Dial implements Network. If the two ends disagree about TLS, the error is an
+// ErrRefused.
+func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
+	transport := socket
+	if g.Certs != nil {
+		if transport, err = secure(ctx, socket, addr, g.Certs); err != nil {
+			return nil, err
+		}
+	}
 	unused := make(chan net.Conn, 1)
-	unused <- socket
+	unused <- transport
 	close(unused)
 	conn, err := grpc.NewClient("passthrough:///shardd",
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
-			if socket, ok := <-unused; ok {
-				return socket, nil
+			if transport, ok := <-unused; ok {
+				return transport, nil
 			}
 			return nil, net.ErrClosed
 		}),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // any TLS is beneath it
 		grpc.WithInitialWindowSize(windowBytes),
 		grpc.WithInitialConnWindowSize(windowBytes),
 		grpc.WithReadBufferSize(bufferBytes),
@@ -67,15 +81,25 @@ func (GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	desc := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
 	if s.stream, err = conn.NewStream(context.WithoutCancel(ctx), desc, "/"+serviceName+"/"+streamName); err != nil {
 		s.close()
+		if g.Certs == nil && wantsTLS(ctx, addr) {
+			return nil, fmt.Errorf("%w: %s requires TLS; name a directory of certificates with --certs (router.WithCerts in Go)", ErrRefused, addr)
+		}
 		return nil, fmt.Errorf("%s does not answer as a shardd node does: %w", addr, plain(err))
 	}
 	return s, nil
 }
 
 // NewServer returns a gRPC server that runs serve for each stream. Stopping the
-// server breaks the streams; it does not wait for serve.
-func NewServer(serve func(Stream)) *grpc.Server {
+// server breaks the streams; it does not wait for serve. A nil config is plaintext.
+//
+// Give Accept and Conn.Serve the stream itself, unwrapped: it knows its caller's role.
+func NewServer(serve func(Stream), config *tls.Config) *grpc.Server {
+	security := insecure.NewCredentials()
+	if config != nil {
+		security = credentials.NewTLS(config)
+	}
 	server := grpc.NewServer(
+		grpc.Creds(security),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.ConnectionTimeout(handshakeTimeout), // Stop waits for handshakes
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
@@ -91,7 +115,7 @@ func NewServer(serve func(Stream)) *grpc.Server {
 		ctx, cancel := context.WithCancel(stream.Context())
 		go func() {
 			defer cancel()
-			serve(&grpcStream{stream, cancel})
+			serve(&grpcStream{stream: stream, close: cancel, fromClient: config != nil && !provedNode(ctx)})
 		}()
 		<-ctx.Done()
 		return nil
@@ -108,7 +132,8 @@ type grpcStream struct {
 		SendMsg(any) error
 		RecvMsg(any) error
 	}
-	close func()
+	close      func()
+	fromClient bool
 }
 
 func (s *grpcStream) Send(m Message) error { return plain(s.stream.SendMsg(m)) }

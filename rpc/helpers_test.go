@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"testing"
 	"time"
@@ -37,10 +38,12 @@ func newTasks(t *testing.T) *sched.Group {
 }
 
 // listen serves streams over gRPC on loopback.
-func listen(t *testing.T, serve func(Stream)) (addr string) {
+func listen(t *testing.T, serve func(Stream)) (addr string) { return listenTLS(t, serve, nil) }
+
+func listenTLS(t *testing.T, serve func(Stream), config *tls.Config) (addr string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	server := NewServer(serve)
+	server := NewServer(serve, config)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return listener.Addr().String()

@@ -114,20 +114,23 @@ func (c *Conn) Serve(stream Stream) error {
 		if err := c.sessions.budget.Acquire(c.ctx, size); err != nil {
 			return err
 		}
-		if !c.sessions.admit(c.id, frame.Seq, calls) {
+		if !c.sessions.admit(c.id, frame.Seq, calls, fromClient(stream)) {
 			c.slots.Release(len(calls))
 			c.sessions.budget.Release(size)
 		}
 	}
 }
 
-func (s *Sessions) admit(id SessionID, seq uint64, calls []Call) bool {
+func (s *Sessions) admit(id SessionID, seq uint64, calls []Call, fromClient bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if seq <= s.byID[id].seq {
 		return false
 	}
 	s.byID[id].seq = seq
+	if fromClient {
+		calls = refuseNodeOnly(calls)
+	}
 	s.handle(calls) // under the lock, or another stream's later frame could pass
 	return true
 }

@@ -113,7 +113,7 @@ func TestSilentConnectionDoesNotHoldUpStop(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	server := NewServer(func(Stream) {})
+	server := NewServer(func(Stream) {}, nil)
 	go func() { _ = server.Serve(listener) }()
 	idle, err := net.Dial("tcp", listener.Addr().String())
 	must(t, err)

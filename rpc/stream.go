@@ -106,6 +106,9 @@ func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) e
 		return SendVerdict(s, fmt.Errorf("this node speaks protocol %d, not %d; run the same shardd release on both ends",
 			Protocol, hello.Value.Protocol))
 	}
+	if fromClient(s) && hello.Value.nodeOnly() {
+		return SendVerdict(s, errNotNode)
+	}
 	return SendVerdict(s, admit(hello.Value))
 }
 

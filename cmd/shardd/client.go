@@ -11,12 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
 const (
-	addrVariable = "SHARDD_ADDR"
+	addrVariable  = "SHARDD_ADDR"
+	certsVariable = "SHARDD_CERTS"
 	// listenerPatience covers a node that a script has only just started, without
 	// making a mistyped address cost the whole timeout.
 	listenerPatience = 2500 * time.Millisecond
@@ -25,6 +27,7 @@ const (
 // client holds the flags of every command that talks to a cluster.
 type client struct {
 	lists   []string
+	certs   certsFlag
 	timeout durationFlag
 }
 
@@ -33,12 +36,19 @@ func clientFlags(cmd *cobra.Command) *client {
 	c := &client{timeout: durationFlag(router.DefaultTimeout)}
 	cmd.Flags().StringArrayVar(&c.lists, "addr", nil,
 		"nodes of the cluster, as `HOST:PORT,...` (default $"+addrVariable+", or "+rpc.DefaultAddr+")")
+	cmd.Flags().Var(&c.certs, "certs", "use mutual TLS, with the files that shardd certs client made (default $"+certsVariable+")")
 	cmd.Flags().Var(&c.timeout, "timeout", "how long each call may take")
 	return c
 }
 
+func (c *client) certsDir() string { return cmp.Or(string(c.certs), os.Getenv(certsVariable)) }
+
 func (c *client) options() []router.Option {
-	return []router.Option{router.WithTimeout(time.Duration(c.timeout))}
+	options := []router.Option{router.WithTimeout(time.Duration(c.timeout))}
+	if dir := c.certsDir(); dir != "" {
+		options = append(options, router.WithCerts(dir))
+	}
+	return options
 }
 
 // dial connects. Each call on the DB is bounded by --timeout.
@@ -72,6 +82,11 @@ func (c *client) reach(ctx context.Context) ([]string, error) {
 	}
 	if len(addrs) == 0 {
 		return nil, fmt.Errorf("%s names no node; write HOST:PORT, as in %s", source, rpc.DefaultAddr)
+	}
+	if dir := c.certsDir(); dir != "" { // a fault here is not worth waiting for a node
+		if _, err := certs.LoadClient(dir); err != nil {
+			return nil, err
+		}
 	}
 	for limit := time.Now().Add(min(listenerPatience, time.Duration(c.timeout))); ; time.Sleep(50 * time.Millisecond) {
 		causes := refusals(ctx, addrs)

@@ -54,6 +54,22 @@ func (d *durationFlag) String() string { return time.Duration(*d).String() }
 
 func (*durationFlag) Type() string { return "duration" }
 
+// certsFlag is a directory of certificates. It is never set to nothing, so that an
+// unset variable in a script cannot turn TLS off.
+type certsFlag string
+
+func (c *certsFlag) Set(text string) error {
+	if text == "" {
+		return errors.New("name a directory that shardd certs made")
+	}
+	*c = certsFlag(text)
+	return nil
+}
+
+func (c *certsFlag) String() string { return string(*c) }
+
+func (*certsFlag) Type() string { return "directory" }
+
 // argCount accepts from least to most arguments, and otherwise shows how to call.
 func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {

@@ -67,6 +67,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		demoCommand(),
 		startCommand(),
 		initCommand(),
+		certsCommand(),
 	)
 	group("Reading and writing",
 		putCommand(),

@@ -52,7 +52,7 @@ func command(t *testing.T, addr string, args ...string) *process {
 	self, err := os.Executable()
 	must(t, err)
 	p := &process{t: t, cmd: exec.Command(self, args...), exited: make(chan struct{})}
-	p.cmd.Env = append(os.Environ(), asCommand+"=1", addrVariable+"="+addr, "GORACE=atexit_sleep_ms=0")
+	p.cmd.Env = append(os.Environ(), asCommand+"=1", addrVariable+"="+addr, certsVariable+"=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.ExtraFiles = &p.stdout, &p.stderr, []*os.File{lifeline.read}
 	return p
 }

@@ -52,6 +52,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach the node (default: where it listens)")
 	flags.StringArrayVar(&config.Join, "join", nil, "nodes of the cluster, as `HOST:PORT,...`; this one may be among them")
 	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
+	flags.Var((*certsFlag)(&config.Certs), "certs", "use mutual TLS, with the files that shardd certs node made")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback, with no authentication or encryption")
 	flags.Var(&cache, "cache", "size of the block cache (default 512MiB)")
 	flags.Var(&raftLog, "raft-log-size", "Raft log that a range keeps for a replica that is down (default 16MiB)")
@@ -78,7 +79,7 @@ func serve(ctx context.Context, config shardd.Config) error {
 	if err != nil {
 		return err
 	}
-	config.Logger.Info("listening", "addr", server.Addr(), "dir", config.Dir, "version", buildVersion())
+	config.Logger.Info("listening", "addr", server.Addr(), "tls", config.Certs != "", "dir", config.Dir, "version", buildVersion())
 	select {
 	case <-ctx.Done():
 		config.Logger.Info("stopping", "cause", context.Cause(ctx))

@@ -1,0 +1,27 @@
+package router
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/rpc"
+)
+
+// WithCerts connects with mutual TLS, and reads a directory that shardd certs made:
+// ca.crt with client.crt and client.key, or else with node.crt and node.key.
+//
+// Dial fails at once with [ErrInvalid] if the files cannot be used, and with
+// [ErrRefused] if they do not suit the cluster. It never falls back to plaintext.
+func WithCerts(dir string) Option {
+	id, err := certs.LoadClient(dir)
+	if err != nil {
+		return WithNetwork(unusable{fmt.Errorf("%w: %w", ErrInvalid, err)})
+	}
+	return WithNetwork(rpc.GRPC{Certs: id})
+}
+
+// unusable is a network that could not be set up.
+type unusable struct{ cause error }
+
+func (u unusable) Dial(context.Context, string) (rpc.Stream, error) { return nil, u.cause }

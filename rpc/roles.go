@@ -1,0 +1,41 @@
+package rpc
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+// This file is all that a client's certificate may not do. Streams in plaintext
+// or within a process have no roles, and may do everything.
+
+// nodeOnly reports whether only nodes may call a method. To make a new one so,
+// number it from firstMethod+64 up.
+func (op Op) nodeOnly() bool {
+	return op >= firstMethod+64 || op == Brief.Op || op == Register.Op || op == Publish.Op || op == NewRangeID.Op
+}
+
+var errNotNode = errors.New("a client's certificate cannot speak as a node; a node needs one from shardd certs node")
+
+// fromClient reports whether a stream that NewServer accepted is held to a client's rights.
+func fromClient(s Stream) bool {
+	accepted, ok := s.(*grpcStream)
+	return ok && accepted.fromClient
+}
+
+// nodeOnly reports whether only a node may open a stream so.
+func (h Hello) nodeOnly() bool { return h.Purpose != ForCalls || h.From != kv.Address{} }
+
+// refuseNodeOnly answers the calls that a client may not make, and returns the rest.
+func refuseNodeOnly(calls []Call) []Call {
+	allowed := calls[:0]
+	for _, call := range calls {
+		if call.Op.nodeOnly() {
+			call.Reply(Response{Code: Refused, Body: fmt.Appendf(nil, "operation %d: %v", call.Op, errNotNode)})
+		} else {
+			allowed = append(allowed, call)
+		}
+	}
+	return allowed
+}

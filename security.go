@@ -1,0 +1,61 @@
+package shardd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/rpc"
+)
+
+// renewalNotice is how long before its certificate expires a starting node warns.
+const renewalNotice = 30 * 24 * time.Hour
+
+// identity returns the node's certificates, or nil if it is to use plaintext.
+func (c Config) identity() (*certs.Identity, error) {
+	if c.Certs == "" {
+		return nil, nil
+	}
+	if c.Insecure {
+		return nil, errors.New("--certs and --insecure contradict each other; leave out --insecure to use TLS")
+	}
+	id, err := certs.LoadNode(c.Certs)
+	if err == nil && time.Until(id.Expiry()) < renewalNotice {
+		c.Logger.Warn("the node's certificate expires soon; make a new one with shardd certs node, and restart", "expiry", id.Expiry())
+	}
+	return id, err
+}
+
+// checkExposure is the rule for every port that a node listens on.
+func (c Config) checkExposure(addr string, ip net.IP) error {
+	if ip.IsLoopback() || c.Certs != "" || c.Insecure {
+		return nil
+	}
+	return fmt.Errorf("refusing to listen on %s: beyond loopback, anyone who can connect can read and change everything; "+
+		"use TLS with --certs DIR (see shardd certs --help), or pass --insecure if the network is trusted", addr)
+}
+
+// reporting is a network that logs mismatches of TLS, once for as long as each
+// lasts. A node retries its peers in silence, and no retry cures these.
+type reporting struct {
+	rpc.Network
+	log  *slog.Logger
+	told sync.Map // address to the text last logged
+}
+
+func (r *reporting) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
+	s, err := r.Network.Dial(ctx, addr)
+	if err == nil {
+		r.told.Delete(addr)
+	} else if errors.Is(err, rpc.ErrRefused) {
+		if last, _ := r.told.Swap(addr, err.Error()); last != err.Error() {
+			r.log.Warn("cannot connect to a node", "cause", err)
+		}
+	}
+	return s, err
+}
