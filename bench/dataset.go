@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 )
 
 const (
@@ -64,6 +65,17 @@ func (d Dataset) counter(buf []byte, i int) []byte {
 	buf = d.key(buf, i)
 	buf[len(buf)-1] += 'a' - '0'
 	return buf
+}
+
+// scatter maps 0 to Keys-1 onto itself, one to one, so that neighbours part.
+func (d Dataset) scatter(n int) int {
+	const prime = 2654435761 // above maxKeys, so it shares no factor with Keys
+	return int(uint64(n) * prime % uint64(d.Keys))
+}
+
+// inserted writes the key of the n'th new record over buf. It falls between two loaded keys.
+func (d Dataset) inserted(buf []byte, n uint32) []byte {
+	return strconv.AppendUint(append(d.key(buf, d.scatter(int(n))), '+'), uint64(n), 10)
 }
 
 // value writes a version of the i'th key's value over buf. No two share their bytes,

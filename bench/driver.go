@@ -26,7 +26,9 @@ type Driver struct {
 	versions []atomic.Uint32
 	// phases seeds the callers: no phase repeats another's keys, which would be cached,
 	// and every store is offered the same ones.
-	phases uint64
+	phases     uint64
+	popularity zipf
+	inserts    insertions
 }
 
 // NewDriver returns a driver of store.
@@ -34,7 +36,10 @@ func NewDriver(store Store, data Dataset, progress *Progress) (*Driver, error) {
 	if err := data.check(); err != nil {
 		return nil, err
 	}
-	return &Driver{store: store, data: data, progress: progress, versions: make([]atomic.Uint32, data.Keys)}, nil
+	return &Driver{
+		store: store, data: data, progress: progress,
+		versions: make([]atomic.Uint32, data.Keys), popularity: newZipf(data.Keys),
+	}, nil
 }
 
 // Run measures a phase. Calls that fail are counted in the result; the error is for
@@ -44,14 +49,14 @@ func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := p.check(d.data); err != nil {
+	if err := p.Check(d.data); err != nil {
 		return Result{}, err
 	}
 	d.phases++
 	record := newRecorder(p)
-	start, end := time.Now(), p.Warmup+p.Duration
+	clock := &schedule{start: time.Now(), end: p.Warmup + p.Duration, rate: p.Rate}
 	defer d.progress.watch(func() string {
-		elapsed := time.Since(start)
+		elapsed := clock.now()
 		if elapsed <= p.Warmup {
 			return fmt.Sprintf("%v: warming up", p)
 		}
@@ -61,25 +66,31 @@ func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 			FormatRate(float64(ops)/measured.Seconds()), failed)
 	})()
 
-	running, stop := context.WithTimeout(ctx, end)
+	running, stop := context.WithTimeout(ctx, clock.end)
 	defer stop()
 	together(running, p.Callers, func(calls context.Context, id int) {
 		c := &caller{Driver: d, id: id, of: p.Callers, random: rand.New(rand.NewPCG(d.phases, uint64(id)))}
-		for began := time.Since(start); began < end && ctx.Err() == nil; {
-			if err := workload.call(c, calls); err != nil {
-				record.failure(err)
-				time.Sleep(errorPause)
-				began = time.Since(start)
+		running, release := context.WithCancel(running) // as in together
+		defer release()
+		for now := clock.now(); ; {
+			due, ok := clock.next(running, now)
+			if !ok || ctx.Err() != nil {
+				return
+			}
+			err := workload.call(c, calls)
+			if now = clock.now(); err == nil {
+				record.success(id, due, now)
 				continue
 			}
-			ended := time.Since(start)
-			record.success(id, began, ended)
-			began = ended
+			record.failure(err)
+			time.Sleep(errorPause)
+			now = clock.now()
 		}
 	})
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	}
+	clock.unsent(func(calls int64, due time.Duration) { record.unsent(calls, due, clock.now()) })
 	return record.result(), nil
 }
 

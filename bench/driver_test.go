@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +20,8 @@ type memory struct {
 	mu    sync.Mutex
 	pairs btree.Map[string, []byte]
 	// before, if set, runs at the start of each call.
-	before func()
+	before            func()
+	puts, gets, scans int
 }
 
 func (m *memory) enter() (leave func()) {
@@ -33,12 +35,14 @@ func (m *memory) enter() (leave func()) {
 
 func (m *memory) Put(_ context.Context, key, value []byte) error {
 	defer m.enter()()
+	m.puts++
 	m.pairs.Set(string(key), bytes.Clone(value))
 	return nil
 }
 
 func (m *memory) Get(_ context.Context, key []byte) ([]byte, error) {
 	defer m.enter()()
+	m.gets++
 	if value, ok := m.pairs.Get(string(key)); ok {
 		return value, nil
 	}
@@ -62,6 +66,7 @@ func (m *memory) Increment(_ context.Context, key []byte, delta int64) (int64, e
 
 func (m *memory) Scan(_ context.Context, from, to []byte) (pairs int, _ error) {
 	defer m.enter()()
+	m.scans++
 	m.pairs.Ascend(string(from), func(key string, _ []byte) bool {
 		if key < string(to) {
 			pairs++
@@ -141,4 +146,37 @@ func TestWrongAnswersAreErrors(t *testing.T) {
 			}
 		})
 	}
+}
+
+// stallOnce makes the first call after a delay take longer.
+func (m *memory) stallOnce(after, length time.Duration) {
+	at, done := time.Now().Add(after), false
+	m.before = func() {
+		if !done && !time.Now().Before(at) {
+			done = true
+			time.Sleep(length)
+		}
+	}
+}
+
+func TestAFixedRateChargesAStallToEveryCallItHeldUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &memory{}
+		d := loaded(t, store)
+		phase := Phase{Workload: Put, Callers: 1, Rate: 100, Duration: 4 * time.Second}
+		if r := run(t, d, phase); r.Ops != 400 || !near(r.Max, 1) || r.Unsent != 0 {
+			t.Errorf("without a stall: %+v", r)
+		}
+
+		store.stallOnce(time.Second, time.Second)
+		r := run(t, d, phase)
+		if !slices.Equal(r.EachSecond, []int64{100, 0, 200, 100}) || r.P99 < 950 || r.Unsent != 0 {
+			t.Errorf("with a stall of a second: %+v", r)
+		}
+
+		store.stallOnce(time.Second, 5*time.Second)
+		if r := run(t, d, phase); r.Ops != 100 || r.Unsent != 299 || r.P50 < 2900 {
+			t.Errorf("with a stall past the end: %+v", r)
+		}
+	})
 }

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 const (
 	maxCallers = 100_000
+	maxRate    = 100_000_000
 	// maxInFlight bounds the bytes of the values that all callers hold at once.
 	maxInFlight = 1 << 30
 )
@@ -20,15 +22,25 @@ type Plan struct {
 	Dataset
 	Workloads []Workload
 	Callers   []int
+	// Rate is as in Phase.
+	Rate int
 	// Duration is how long each phase is measured, after a warm-up a fifth as long.
 	Duration time.Duration
 }
 
 // Phase is one measurement.
 type Phase struct {
-	Workload         Workload
-	Callers          int
+	Workload Workload
+	Callers  int
+	// Rate is how many calls fall due each second, to be made by whichever caller is
+	// free. Zero means a closed loop.
+	Rate             int
 	Warmup, Duration time.Duration
+}
+
+// NewPhase returns a closed loop with a warm-up a fifth as long as its duration.
+func NewPhase(w Workload, callers int, duration time.Duration) Phase {
+	return Phase{Workload: w, Callers: callers, Warmup: duration / 5, Duration: duration}
 }
 
 // Phases returns the plan's phases in the order in which they must run, or says
@@ -48,11 +60,12 @@ func (p Plan) Phases() ([]Phase, error) {
 	var phases []Phase
 	for _, d := range definitions {
 		for _, callers := range p.Callers {
-			phase := Phase{d.name, callers, p.Duration / 5, p.Duration}
+			phase := NewPhase(d.name, callers, p.Duration)
+			phase.Rate = p.Rate
 			if !slices.Contains(p.Workloads, d.name) || slices.Contains(phases, phase) {
 				continue
 			}
-			if err := phase.check(p.Dataset); err != nil {
+			if err := phase.Check(p.Dataset); err != nil {
 				return nil, err
 			}
 			phases = append(phases, phase)
@@ -66,13 +79,16 @@ func (p Plan) Reads() bool {
 	return slices.ContainsFunc(definitions, func(d definition) bool { return d.reads && slices.Contains(p.Workloads, d.name) })
 }
 
-func (p Phase) check(data Dataset) error {
+// Check says why the phase cannot be run on data, or returns nil.
+func (p Phase) Check(data Dataset) error {
 	if err := data.check(); err != nil {
 		return err
 	}
 	switch {
 	case p.Callers < 1 || p.Callers > maxCallers:
 		return fmt.Errorf("the number of callers must be from 1 to %d, not %d", maxCallers, p.Callers)
+	case p.Rate < 0 || p.Rate > maxRate:
+		return fmt.Errorf("the rate must be from 1 to %d calls a second, or 0 for no fixed rate, not %d", maxRate, p.Rate)
 	case p.Duration <= 0:
 		return fmt.Errorf("the duration must be above zero, not %v", p.Duration)
 	case data.ValueSize > maxInFlight/p.Callers:
@@ -87,8 +103,9 @@ func (p Phase) check(data Dataset) error {
 }
 
 func (p Phase) String() string {
-	if p.Callers == 1 {
-		return fmt.Sprintf("%s, 1 caller", p.Workload)
+	text := fmt.Sprintf("%s, %s", p.Workload, english.Plural(p.Callers, "caller", ""))
+	if p.Rate > 0 {
+		text += fmt.Sprintf(", %s due a second", humanize.Comma(int64(p.Rate)))
 	}
-	return fmt.Sprintf("%s, %d callers", p.Workload, p.Callers)
+	return text
 }

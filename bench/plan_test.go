@@ -27,6 +27,7 @@ func TestImpossiblePlansAreRefused(t *testing.T) {
 		"number of keys":    func(p *Plan) { p.Keys = 0 },
 		"prefix":            func(p *Plan) { p.Prefix = "" },
 		"duration":          func(p *Plan) { p.Duration = 0 },
+		"the rate":          func(p *Plan) { p.Rate = -1 },
 		"smaller values":    func(p *Plan) { p.ValueSize = 1 << 30 },
 		"a key for each":    func(p *Plan) { p.Keys = 3 },
 		"scan needs":        func(p *Plan) { p.Keys = 99 },

@@ -18,6 +18,7 @@ type recorder struct {
 	phase      Phase
 	stripes    []stripe
 	errors     atomic.Int64
+	missed     int64
 	firstError string // written by whoever counts the first
 }
 
@@ -25,6 +26,8 @@ type stripe struct {
 	sync.Mutex
 	micros *hdrhistogram.Histogram
 	ops    int64
+	// seconds counts ops by the second in which they were answered.
+	seconds []int64
 }
 
 func newRecorder(p Phase) *recorder {
@@ -49,7 +52,19 @@ func (r *recorder) success(caller int, began, ended time.Duration) {
 	_ = s.micros.RecordValue(min(ended-began, maxLatency).Microseconds()) // always in range
 	if ended <= r.phase.Warmup+r.phase.Duration {
 		s.ops++
+		second := int((ended - r.phase.Warmup - 1) / time.Second)
+		for len(s.seconds) <= second {
+			s.seconds = append(s.seconds, 0)
+		}
+		s.seconds[second]++
 	}
+}
+
+// unsent records calls that were never made, with the time that they had waited by
+// now. It is called once the callers have returned.
+func (r *recorder) unsent(calls int64, due, now time.Duration) {
+	r.missed += calls
+	_ = r.stripes[0].micros.RecordValues(min(max(now-due, 0), maxLatency).Microseconds(), calls) // always in range
 }
 
 // failure records a failed call, in the warm-up too.
@@ -71,16 +86,21 @@ func (r *recorder) counts() (ops, errors int64) {
 
 // result may be called once the callers have returned.
 func (r *recorder) result() Result {
-	micros := newHistogram()
+	micros, each := newHistogram(), make([]int64, r.phase.Duration/time.Second)
 	for i := range r.stripes {
 		micros.Merge(r.stripes[i].micros)
+		for second, ops := range r.stripes[i].seconds {
+			if second < len(each) {
+				each[second] += ops
+			}
+		}
 	}
 	at := func(percentile float64) Millis { return Millis(micros.ValueAtPercentile(percentile)) / 1000 }
 	ops, errors := r.counts()
 	seconds := r.phase.Duration.Seconds()
 	return Result{
-		Workload: r.phase.Workload, Callers: r.phase.Callers, Seconds: seconds,
-		Ops: ops, Rate: float64(ops) / seconds,
+		Workload: r.phase.Workload, Callers: r.phase.Callers, Offered: r.phase.Rate, Seconds: seconds,
+		Ops: ops, Rate: float64(ops) / seconds, EachSecond: each, Unsent: r.missed,
 		P50: at(50), P99: at(99), P999: at(99.9), Max: at(100),
 		Errors: errors, FirstError: r.firstError,
 	}

@@ -15,13 +15,20 @@ import (
 type Result struct {
 	Workload Workload `json:"workload"`
 	Callers  int      `json:"callers"`
-	Seconds  float64  `json:"seconds"`
-	Ops      int64    `json:"ops"`
-	Rate     float64  `json:"ops_per_second"`
-	P50      Millis   `json:"p50_ms"`
-	P99      Millis   `json:"p99_ms"`
-	P999     Millis   `json:"p999_ms"`
-	Max      Millis   `json:"max_ms"`
+	// Offered is the phase's fixed rate, if it had one.
+	Offered int     `json:"offered_per_second,omitempty"`
+	Seconds float64 `json:"seconds"`
+	Ops     int64   `json:"ops"`
+	Rate    float64 `json:"ops_per_second"`
+	P50     Millis  `json:"p50_ms"`
+	P99     Millis  `json:"p99_ms"`
+	P999    Millis  `json:"p999_ms"`
+	Max     Millis  `json:"max_ms"`
+	// EachSecond divides Ops among the whole seconds measured.
+	EachSecond []int64 `json:"ops_each_second"`
+	// Unsent counts calls that fell due at a fixed rate and were still waiting for a
+	// caller at the end. The latencies include their wait until then.
+	Unsent int64 `json:"unsent,omitempty"`
 	// Errors counts calls that failed or had a wrong answer, in the warm-up too.
 	Errors     int64  `json:"errors"`
 	FirstError string `json:"first_error,omitempty"`
@@ -44,7 +51,7 @@ func FormatRate(rate float64) string {
 func Err(results ...Result) error {
 	var faults []error
 	for _, r := range results {
-		phase := Phase{Workload: r.Workload, Callers: r.Callers}
+		phase := Phase{Workload: r.Workload, Callers: r.Callers, Rate: r.Offered}
 		if r.Errors > 0 {
 			faults = append(faults, fmt.Errorf("%v: %d of the calls failed; the first: %s", phase, r.Errors, r.FirstError))
 		} else if r.Ops == 0 {

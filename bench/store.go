@@ -1,5 +1,5 @@
-// Package bench measures a key-value store under closed-loop load: each caller
-// makes its next call as soon as the last one is answered.
+// Package bench measures a key-value store under load: a closed loop, in which each
+// caller makes its next call as soon as the last is answered, or a fixed rate.
 //
 // A [Driver] loads a [Dataset] into a [Store] and runs the phases of a [Plan] on it.
 package bench

@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// Workload names a kind of call. Each picks its keys uniformly.
+// Workload names a kind of call, or a mix of them.
 type Workload string
 
-// The workloads.
+// The workloads of one kind of call. Each picks its keys uniformly.
 const (
 	Put       Workload = "put"
 	Get       Workload = "get"
@@ -24,21 +24,29 @@ const (
 // scanLength is how many pairs a scan fetches.
 const scanLength = 100
 
+// call makes one call, and fails unless the answer is the expected one.
+type call func(*caller, context.Context) error
+
 type definition struct {
 	name Workload
 	// reads is set if the dataset must have been loaded.
 	reads bool
-	// call makes one call, and fails unless the answer is the expected one.
-	call func(*caller, context.Context) error
+	call  call
 }
 
-// definitions is in the order in which workloads run. Increment is last because
-// a scan would meet its counters.
+// definitions is in the order in which workloads run. Cas must know every value, so
+// it precedes those whose callers share keys. Scan precedes those that add keys.
 var definitions = []definition{
 	{Put, false, (*caller).put},
 	{Get, true, (*caller).get},
 	{CAS, true, (*caller).compareAndSwap},
 	{Scan, true, (*caller).scan},
+	{YCSBA, true, mix(50, (*caller).readPopular, (*caller).updatePopular)},
+	{YCSBB, true, mix(95, (*caller).readPopular, (*caller).updatePopular)},
+	{YCSBC, true, (*caller).readPopular},
+	{YCSBD, true, mix(95, (*caller).readLatest, (*caller).insert)},
+	{YCSBE, true, mix(95, (*caller).scanPopular, (*caller).insert)},
+	{YCSBF, true, mix(50, (*caller).readPopular, (*caller).readAndUpdate)},
 	{Increment, false, (*caller).increment},
 }
 
@@ -51,10 +59,15 @@ func WorkloadNames() string {
 	return strings.Join(names, ", ")
 }
 
-// ParseWorkloads reads lists of names, separated by commas or spaces.
+// Fields returns the items of lists that are separated by commas or spaces.
+func Fields(lists ...string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(lists, ","), ",", " "))
+}
+
+// ParseWorkloads reads lists of names.
 func ParseWorkloads(lists ...string) ([]Workload, error) {
 	var workloads []Workload
-	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(lists, ","), ",", " ")) {
+	for _, name := range Fields(lists...) {
 		d, err := Workload(strings.ToLower(name)).definition()
 		if err != nil {
 			return nil, err
@@ -64,8 +77,13 @@ func ParseWorkloads(lists ...string) ([]Workload, error) {
 	return workloads, nil
 }
 
+// Order is the workload's place in the order in which one Driver must run them.
+func (w Workload) Order() int {
+	return slices.IndexFunc(definitions, func(d definition) bool { return d.name == w })
+}
+
 func (w Workload) definition() (definition, error) {
-	i := slices.IndexFunc(definitions, func(d definition) bool { return d.name == w })
+	i := w.Order()
 	if i < 0 {
 		return definition{}, fmt.Errorf("%q is not a workload; choose from %s", w, WorkloadNames())
 	}
@@ -90,14 +108,20 @@ func (c *caller) own() int {
 	return c.id + c.of*c.random.IntN((c.data.Keys-c.id+c.of-1)/c.of)
 }
 
-func (c *caller) put(ctx context.Context) error {
-	i := c.own()
+func (c *caller) put(ctx context.Context) error { return c.write(ctx, c.own()) }
+
+func (c *caller) write(ctx context.Context, i int) error {
 	c.key, c.value = c.data.key(c.key, i), c.data.value(c.value, i, c.versions[i].Add(1))
 	return c.store.Put(ctx, c.key, c.value)
 }
 
 func (c *caller) get(ctx context.Context) error {
 	c.key = c.data.key(c.key, c.random.IntN(c.data.Keys))
+	return c.read(ctx)
+}
+
+// read gets c.key.
+func (c *caller) read(ctx context.Context) error {
 	value, err := c.store.Get(ctx, c.key)
 	if err == nil && len(value) != c.data.ValueSize {
 		return fmt.Errorf("key %q holds %d bytes, not %d", c.key, len(value), c.data.ValueSize)

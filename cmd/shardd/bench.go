@@ -29,8 +29,11 @@ func benchCommand() *cobra.Command {
 		Short: "Measure the throughput and latency of a running cluster",
 		Long: `Measure the throughput and latency of a running cluster.
 
-Each caller makes its next call as soon as the last is answered, on a key picked
-uniformly. Keys are loaded first if a workload reads them. A scan fetches 100.
+Each caller makes its next call as soon as the last is answered. With --rate, calls
+fall due at a fixed rate instead, and latencies count from when each was due.
+
+Keys are picked uniformly, but are Zipfian in the ycsb workloads. They are loaded
+first if a workload reads them. A scan fetches 100.
 
 Only keys under --prefix are touched. There must be none at the start, and all are
 deleted at the end, also after Ctrl-C. Cuts made by --ranges stay.
@@ -41,6 +44,7 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 	c, asJSON, flags := clientFlags(cmd), jsonFlag(cmd), cmd.Flags()
 	workloads := flags.StringArray("workload", []string{"put,get"}, "`list` of what to measure, from: "+bench.WorkloadNames())
 	callers := flags.Int("callers", 512, "calls under way at once")
+	flags.IntVar(&b.plan.Rate, "rate", 0, "calls due each second (default: as many as are answered)")
 	flags.Var(&duration, "duration", "how long to measure each workload, after a warm-up a fifth as long")
 	flags.IntVar(&b.plan.Keys, "keys", b.plan.Keys, "number of keys")
 	flags.Var(&valueSize, "value-size", "size of each value")
@@ -125,6 +129,9 @@ func (b *benchmark) measure(ctx context.Context, store bench.Shardd) (results []
 		result, err := driver.Run(ctx, phase)
 		if err != nil {
 			return results, err
+		}
+		if result.Unsent > int64(phase.Callers) {
+			fmt.Fprintf(b.progress.W, "%v: fell behind, with %d calls unsent; lower --rate or raise --callers\n", phase, result.Unsent)
 		}
 		results = append(results, result)
 	}
