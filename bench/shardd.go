@@ -14,8 +14,8 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// ErrUneven means that leaders did not spread evenly in the time allowed.
-var ErrUneven = errors.New("leaders are not spread evenly")
+// ErrUneven means that ranges did not spread evenly in the time allowed.
+var ErrUneven = errors.New("ranges are not spread evenly")
 
 // Shardd is a shardd cluster as a Store.
 type Shardd struct{ *router.DB }
@@ -31,8 +31,8 @@ func (s Shardd) Scan(ctx context.Context, from, to []byte) (pairs int, err error
 	return pairs, nil
 }
 
-// AwaitSpread waits until every range has a leader, and no live node leads two
-// more than another.
+// AwaitSpread waits until every range has a leader, and the live nodes have as even
+// numbers of leaders and of replicas as placement will give them.
 func (s Shardd) AwaitSpread(ctx context.Context, patience time.Duration) error {
 	for limit := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		ranges, err := s.Ranges(ctx)
@@ -43,18 +43,20 @@ func (s Shardd) AwaitSpread(ctx context.Context, patience time.Duration) error {
 		if err != nil {
 			return err
 		}
-		var leads []int
-		led := 0
+		var leads, holds []int
+		led, held := 0, 0
 		for _, n := range nodes {
 			if n.State == router.NodeLive {
 				leads, led = append(leads, n.Leaders), led+n.Leaders
+				holds, held = append(holds, n.Replicas), held+n.Replicas
 			}
 		}
-		if len(leads) > 0 && led == len(ranges) && slices.Max(leads)-slices.Min(leads) <= 1 {
+		if len(leads) > 0 && led == len(ranges) && slices.Max(leads)-slices.Min(leads) <= 1 &&
+			slices.Max(holds)-slices.Min(holds) <= max(1, held/len(holds)/20) {
 			return nil
 		}
 		if time.Now().After(limit) {
-			return fmt.Errorf("%w after %v: the live nodes lead %v of %d ranges", ErrUneven, patience, leads, len(ranges))
+			return fmt.Errorf("%w after %v: the live nodes lead %v of %d ranges, and hold %v replicas", ErrUneven, patience, leads, len(ranges), holds)
 		}
 	}
 }

@@ -2,71 +2,97 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	nodes = 3
 	// startPatience bounds each wait for a cluster to become ready.
 	startPatience = time.Minute
-	// A cluster has settled once it uses under idleCores for a whole settleWindow.
-	idleCores      = 0.1
+	// A cluster has settled once it uses under idleCores a node for a whole settleWindow.
+	idleCores      = 0.04
 	settleWindow   = time.Second
 	settlePatience = time.Minute
 )
 
-// cluster is the processes and the directory of one system.
+// cluster is the processes, the network and the directory of one system.
 type cluster struct {
 	binary, dir string
-	// died is told when a process exits.
-	died      func(error)
-	processes []*os.Process
-	exits     sync.WaitGroup
+	network     network
+	// died is told when a process exits without having been killed.
+	died  func(error)
+	nodes []*process
 }
 
-// spawn starts a process that runs until destroy, with its output in a log file.
-func (c *cluster) spawn(name string, args ...string) error {
+type process struct {
+	*os.Process
+	doomed atomic.Bool
+	exited chan struct{}
+}
+
+// kill is kill -9, and returns once the process is gone.
+func (p *process) kill() {
+	p.doomed.Store(true)
+	_ = p.Kill() // it may have exited
+	<-p.exited
+}
+
+func nodeName(i int) string { return fmt.Sprint("node", i+1) }
+
+// addNode starts the next node, which runs until destroy.
+func (c *cluster) addNode(args ...string) error {
+	i := len(c.nodes)
+	p, err := c.spawn(nodeName(i), slices.Concat(c.network.enter(i), []string{c.binary}, args)...)
+	if err == nil {
+		c.nodes = append(c.nodes, p)
+	}
+	return err
+}
+
+// spawn starts a process with its output in a log file.
+func (c *cluster) spawn(name string, words ...string) (*process, error) {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
-		return err
+		return nil, err
 	}
 	log, err := os.Create(filepath.Join(c.dir, name+".log"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	cmd := exec.Command(c.binary, args...)
+	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
 	// Settings meant for the user's own clusters must not reach these.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "ETCD_") || strings.HasPrefix(v, "SHARDD_")
 	})
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
-	c.processes = append(c.processes, cmd.Process)
-	c.exits.Go(func() {
+	p := &process{Process: cmd.Process, exited: make(chan struct{})}
+	go func() {
+		defer close(p.exited)
 		_ = cmd.Wait() // the status is in ProcessState
-		text, _ := os.ReadFile(log.Name())
-		c.died(fmt.Errorf("%s ended (%v); its log ends:\n%s", name, cmd.ProcessState, text[max(0, len(text)-4096):]))
-	})
-	return nil
+		if !p.doomed.Load() {
+			text, _ := os.ReadFile(log.Name())
+			c.died(fmt.Errorf("%s ended (%v); its log ends:\n%s", name, cmd.ProcessState, text[max(0, len(text)-4096):]))
+		}
+	}()
+	return p, nil
 }
 
-// destroy kills the processes and removes their data.
+// destroy kills the nodes, and removes their network and data.
 func (c *cluster) destroy() error {
-	for _, p := range c.processes {
-		_ = p.Kill() // it may have exited
+	for _, p := range c.nodes {
+		p.kill()
 	}
-	c.exits.Wait()
-	return os.RemoveAll(c.dir)
+	return errors.Join(c.network.close(), os.RemoveAll(c.dir))
 }
 
 // settle waits for background work, such as compaction, to end, so that no phase
@@ -81,29 +107,22 @@ func (c *cluster) settle(ctx context.Context) (settled bool) {
 		case <-ctx.Done():
 			return false
 		}
-		if c.cpuSeconds()-before < idleCores*settleWindow.Seconds() {
+		if c.cpuSeconds()-before < idleCores*float64(len(c.nodes))*settleWindow.Seconds() {
 			return true
 		}
 	}
 }
 
 func (c *cluster) cpuSeconds() (total float64) {
-	for _, p := range c.processes {
+	for _, p := range c.nodes {
 		total += cpuSeconds(p.Pid)
 	}
 	return total
 }
 
-// freeAddrs returns n different loopback addresses on which nothing listens.
-func freeAddrs(n int) ([]string, error) {
-	addrs := make([]string, n)
-	for i := range addrs {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = l.Close() }()
-		addrs[i] = l.Addr().String()
+func (c *cluster) peakBytes() (most uint64) {
+	for _, p := range c.nodes {
+		most = max(most, peakBytes(p.Pid))
 	}
-	return addrs, nil
+	return most
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -12,74 +13,90 @@ import (
 	"go.uber.org/zap"
 )
 
-var etcdSystem = system{name: "etcd", module: "github.com/shardd/shardd/bench/compare", pkg: "go.etcd.io/etcd/server/v3", start: startEtcd}
+const etcdName = "etcd"
 
 // etcdQuota replaces the default of 2 GiB, which the history of a long run would fill.
 const etcdQuota = 64 << 30
 
 // startEtcd starts a cluster with default settings, but for the quota.
-func startEtcd(ctx context.Context, c *cluster, _ options) (store, error) {
-	addrs, err := freeAddrs(2 * nodes)
+func startEtcd(ctx context.Context, c *cluster, s setup) (client, error) {
+	ports, err := c.network.addrs(s.Nodes, 2)
 	if err != nil {
 		return nil, err
 	}
-	clients, peers := addrs[:nodes], addrs[nodes:]
-	var members []string
-	for i, peer := range peers {
-		members = append(members, fmt.Sprintf("node%d=http://%s", i+1, peer))
+	var addrs, members []string
+	for i, pair := range ports {
+		addrs, members = append(addrs, pair[0]), append(members, nodeName(i)+"=http://"+pair[1])
 	}
 	for i, member := range members {
 		name, peer, _ := strings.Cut(member, "=")
-		err := c.spawn(name, "--name", name, "--data-dir", filepath.Join(c.dir, name),
-			"--listen-client-urls", "http://"+clients[i], "--advertise-client-urls", "http://"+clients[i],
+		err := c.addNode("--name", name, "--data-dir", filepath.Join(c.dir, name),
+			"--listen-client-urls", "http://"+addrs[i], "--advertise-client-urls", "http://"+addrs[i],
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 			"--initial-cluster", strings.Join(members, ","), "--quota-backend-bytes", fmt.Sprint(int64(etcdQuota)))
 		if err != nil {
 			return nil, err
 		}
 	}
-	leader, err := etcdLeader(ctx, clients)
-	if err != nil {
+	e := etcd{addrs: addrs}
+	if e.anyMember, err = dialEtcd(addrs...); err != nil {
 		return nil, err
 	}
-	// A follower would only pass each call on to the leader.
-	client, err := dialEtcd(leader)
-	return etcd{client}, err
+	groups, err := e.groups(ctx)
+	if err == nil {
+		e.client, err = dialEtcd(addrs[groups[0].leader])
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.anyMember.Close())
+	}
+	return e, nil
 }
 
 func dialEtcd(addrs ...string) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: addrs, Logger: zap.NewNop()})
 }
 
-// etcdLeader waits until every member serves and knows a leader, and returns its address.
-func etcdLeader(ctx context.Context, addrs []string) (string, error) {
-	client, err := dialEtcd(addrs...)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = client.Close() }()
+// etcd is an etcd cluster as a client and a bench.Batcher.
+type etcd struct {
+	// client talks to the leader, since a follower would only pass each call on.
+	client, anyMember *clientv3.Client
+	addrs             []string
+}
+
+func (e etcd) Close() error { return errors.Join(e.client.Close(), e.anyMember.Close()) }
+
+// groups waits until every member serves and knows a leader.
+func (e etcd) groups(ctx context.Context) ([]group, error) {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		leader, ready := "", 0
-		for _, addr := range addrs {
-			if status, err := client.Status(ctx, addr); err == nil && status.Leader != 0 {
+		g, ready := group{leader: -1, key: []byte{0}}, 0
+		for i, addr := range e.addrs {
+			if status, err := e.anyMember.Status(ctx, addr); err == nil && status.Leader != 0 {
 				if ready++; status.Leader == status.Header.MemberId {
-					leader = addr
+					g.leader, g.term = i, status.RaftTerm
 				}
 			}
 		}
-		if ready == len(addrs) && leader != "" {
-			return leader, nil
+		if ready == len(e.addrs) && g.leader >= 0 {
+			return []group{g}, nil
 		}
 	}
-	return "", fmt.Errorf("the members did not all have a leader after %v", startPatience)
+	return nil, fmt.Errorf("the members did not all have a leader after %v", startPatience)
 }
 
-// etcd is an etcd cluster as a bench.Store and a bench.Batcher.
-type etcd struct{ client *clientv3.Client }
-
-func (e etcd) Close() error { return e.client.Close() }
+// putAfterCrash gives up on each attempt soon. A put that a follower has passed to
+// the dead leader is lost, and etcd would take seven seconds to say so.
+func (e etcd) putAfterCrash(ctx context.Context, key []byte) error {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+		_, err := e.anyMember.Put(attempt, string(key), "")
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
+}
 
 func (e etcd) Put(ctx context.Context, key, value []byte) error {
 	_, err := e.client.Put(ctx, string(key), string(value))

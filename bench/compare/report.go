@@ -1,125 +1,167 @@
 package main
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"slices"
-	"text/tabwriter"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/bench"
 )
 
-// report has a row for each phase.
-type report []row
+// errSaid is a failure that a child process has already explained.
+var errSaid = errors.New("see above")
 
-type row struct {
-	Workload  bench.Workload `json:"workload"`
-	Callers   int            `json:"callers"`
-	Ranges    int            `json:"ranges"`
-	Keys      int            `json:"keys"`
-	ValueSize int            `json:"value_size"`
-	// A system that was not measured is nil.
-	Shardd *summary `json:"shardd,omitempty"`
-	Etcd   *summary `json:"etcd,omitempty"`
-	// Ratio is shardd's rate over etcd's. It is zero unless both were measured cleanly.
-	Ratio float64 `json:"ratio,omitempty"`
+func reportCommand() *cobra.Command {
+	var s scale
+	cmd := &cobra.Command{
+		Use:   "report [ROW...]",
+		Short: "Measure the rows of the performance report, and write it with charts",
+		Long: `Measure the rows of the performance report, and write it with charts.
+
+Without arguments, every row is measured. Each row's figures are kept under --out,
+and the report has all that are there, so rows can be measured one at a time.
+A missed target is reported, and does not change the exit status.
+
+Rows: ` + strings.Join(rowNames(s.rows()), ", "),
+	}
+	flags := cmd.Flags()
+	l := labFlags(flags, 3)
+	flags.IntVar(&s.keys, "keys", bench.Standard().Keys, "number of keys")
+	flags.DurationVar(&s.duration, "duration", 10*time.Second, "how long to measure each phase, after a warm-up a fifth as long")
+	flags.DurationVar(&s.long, "long", 10*time.Minute, "how long the one run of elections and of endurance lasts")
+	flags.Float64Var(&s.capMbit, "cap", 5, "each node's outgoing bandwidth in the capped rows, in `Mbit/s`")
+	memory := flags.String("memory", "", "`size` within which a node must stay in the endurance row")
+	out := flags.String("out", "report", "`directory` of the report")
+	redraw := flags.Bool("redraw", false, "measure nothing, and write the report from the figures kept")
+	isolated := flags.Bool("isolated", false, "")
+	flags.Lookup("isolated").Hidden = true
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if err := s.complete(*memory); err != nil {
+			return err
+		}
+		rows, err := choose(s.rows(), args)
+		if err != nil {
+			return err
+		}
+		kept := archive{*out, rowNames(s.rows())}
+		// An unusable directory should fail now, and not after an hour's work.
+		if err := kept.publish(); err != nil || *redraw {
+			return err
+		}
+		if !*isolated {
+			rows = runnable(ctx, rows, l.log)
+		}
+		return l.use(ctx, trialsOf(rows), func() error {
+			if !*isolated && slices.ContainsFunc(rows, row.capped) {
+				return rerunIsolated(ctx, l)
+			}
+			return measureRows(ctx, l, rows, kept, cmd.OutOrStdout())
+		})
+	}
+	return cmd
 }
 
-// summary is one system's runs of a phase: the median of each figure, and all the errors.
-type summary struct {
-	Rate   float64        `json:"ops_per_second"`
-	P50    bench.Millis   `json:"p50_ms"`
-	P99    bench.Millis   `json:"p99_ms"`
-	Errors int64          `json:"errors"`
-	Runs   []bench.Result `json:"runs"`
+func (s *scale) complete(memory string) (err error) {
+	if !(s.capMbit >= 0.1 && s.capMbit <= 100_000) {
+		return fmt.Errorf("--cap must be from 0.1 to 100000 Mbit/s, not %g", s.capMbit)
+	}
+	if s.long < 10*time.Second {
+		return fmt.Errorf("--long must be at least 10s, not %v", s.long)
+	}
+	if memory != "" {
+		if s.memory, err = humanize.ParseBytes(strings.TrimSpace(memory)); err != nil {
+			return fmt.Errorf("--memory %q is not a size, such as 2GiB", memory)
+		}
+	}
+	return nil
 }
 
-// newReport takes each system's results by run, and then by phase.
-func newReport(o options, shardd, etcd [][]bench.Result) report {
-	rows := make(report, len(o.phases))
-	for i, phase := range o.phases {
-		r := row{
-			Workload: phase.Workload, Callers: phase.Callers,
-			Ranges: len(o.cuts) + 1, Keys: o.plan.Keys, ValueSize: o.plan.ValueSize,
-			Shardd: summarize(shardd, i), Etcd: summarize(etcd, i),
-		}
-		if r.Shardd != nil && r.Etcd != nil && r.err() == nil {
-			r.Ratio = r.Shardd.Rate / r.Etcd.Rate
-		}
-		rows[i] = r
+// runnable leaves out the capped rows if the machine cannot run them, and says so.
+func runnable(ctx context.Context, rows []row, log io.Writer) []row {
+	capped := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !r.capped() })
+	if len(capped) == 0 {
+		return rows
+	}
+	if err := canCap(ctx); err != nil {
+		fmt.Fprintf(log, "skipping %s: a cap needs Linux with user namespaces, unshare, ip and tc (%v)\n", strings.Join(rowNames(capped), ", "), err)
+		return slices.DeleteFunc(rows, row.capped)
 	}
 	return rows
 }
 
-func summarize(runs [][]bench.Result, phase int) *summary {
-	if len(runs) == 0 {
-		return nil
+// rerunIsolated runs the same command on a network of its own. That comes after the
+// builds, which may download.
+func rerunIsolated(ctx context.Context, l *lab) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
 	}
-	s := &summary{}
-	for _, run := range runs {
-		s.Runs, s.Errors = append(s.Runs, run[phase]), s.Errors+run[phase].Errors
-	}
-	s.Rate = median(s.Runs, func(r bench.Result) float64 { return r.Rate })
-	s.P50 = median(s.Runs, func(r bench.Result) bench.Millis { return r.P50 })
-	s.P99 = median(s.Runs, func(r bench.Result) bench.Millis { return r.P99 })
-	return s
-}
-
-func median[F ~float64](results []bench.Result, figure func(bench.Result) F) F {
-	figures := make([]F, len(results))
-	for i, r := range results {
-		figures[i] = figure(r)
-	}
-	slices.Sort(figures)
-	return (figures[(len(figures)-1)/2] + figures[len(figures)/2]) / 2
-}
-
-// err says why the report is not a clean measurement, or returns nil.
-func (rows report) err() (err error) {
-	for _, r := range rows {
-		err = errors.Join(err, r.err())
+	cmd := isolate(ctx, slices.Concat([]string{self}, os.Args[1:], []string{"--isolated", "--bin", l.bin, "--dir", l.dir})...)
+	// Through pipes: a child in its own process group may be stopped for using a terminal.
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout), io.MultiWriter(os.Stderr)
+	err = cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return errSaid
 	}
 	return err
 }
 
-func (r row) err() error { return errors.Join(r.Shardd.err("shardd"), r.Etcd.err("etcd")) }
-
-func (s *summary) err(system string) error {
-	if s != nil {
-		if err := bench.Err(s.Runs...); err != nil {
-			return fmt.Errorf("%s: %w", system, err)
+// measureRows keeps each batch of rows as soon as it is done.
+func measureRows(ctx context.Context, l *lab, rows []row, kept archive, w io.Writer) error {
+	var failed error
+	var records []record
+	for _, batch := range batches(rows) {
+		measured, err := l.measure(ctx, trialsOf(batch))
+		if err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func (rows report) writeJSON(w io.Writer) error {
-	for _, r := range rows {
-		if err := json.NewEncoder(w).Encode(r); err != nil {
+		for _, r := range batch {
+			rec, complete := newRecord(r, measured)
+			if err := faults(rec.Measured...); err != nil {
+				failed = errors.Join(failed, fmt.Errorf("%s: %w", r.name, err))
+			}
+			if complete {
+				if err := kept.save(rec); err != nil {
+					return err
+				}
+				records = append(records, rec)
+			}
+		}
+		if err := kept.publish(); err != nil {
 			return err
 		}
 	}
-	return nil
+	if len(records) > 0 {
+		failed = errors.Join(writeFindings(w, records), failed)
+		fmt.Fprintln(w, "\nThe report is", kept.page())
+	}
+	return failed
 }
 
-func (rows report) writeTable(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "WORKLOAD\tCALLERS\tSHARDD OPS/S\tP50 MS\tP99 MS\tERRORS\tETCD OPS/S\tP50 MS\tP99 MS\tERRORS\tRATIO")
+// batches joins the rows that have a cluster in common, which is then loaded once a run.
+func batches(rows []row) (joined [][]row) {
 	for _, r := range rows {
-		ratio := "-"
-		if r.Ratio > 0 {
-			ratio = fmt.Sprintf("%.2fx", r.Ratio)
+		shares := func(other row) bool {
+			return slices.ContainsFunc(other.trials, func(a trial) bool {
+				return slices.ContainsFunc(r.trials, func(b trial) bool { return a.setup == b.setup })
+			})
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", r.Workload, r.Callers, r.Shardd.cells(), r.Etcd.cells(), ratio)
+		if i := slices.IndexFunc(joined, func(batch []row) bool { return slices.ContainsFunc(batch, shares) }); i >= 0 {
+			joined[i] = append(joined[i], r)
+		} else {
+			joined = append(joined, []row{r})
+		}
 	}
-	return table.Flush()
-}
-
-func (s *summary) cells() string {
-	if s == nil {
-		return "-\t-\t-\t-"
-	}
-	return fmt.Sprintf("%s\t%v\t%v\t%d", bench.FormatRate(s.Rate), s.P50, s.P99, s.Errors)
+	return joined
 }

@@ -8,43 +8,89 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shardd/shardd/bench"
 	"github.com/shardd/shardd/router"
 )
 
-var sharddSystem = system{name: "shardd", module: "github.com/shardd/shardd", pkg: "./cmd/shardd", start: startShardd}
+const (
+	sharddName = "shardd"
+	// spreadPatience covers moving replicas to the nodes beyond the third.
+	spreadPatience = 3 * time.Minute
+)
 
 // startShardd founds and splits a cluster as a user would, with default settings.
-func startShardd(ctx context.Context, c *cluster, o options) (store, error) {
-	addrs, err := freeAddrs(nodes)
+func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
+	ports, err := c.network.addrs(s.Nodes, 1)
 	if err != nil {
 		return nil, err
 	}
+	addrs := slices.Concat(ports...)
 	all := strings.Join(addrs, ",")
 	for i, addr := range addrs {
-		name := fmt.Sprint("node", i+1)
-		if err := c.spawn(name, "start", "--dir", filepath.Join(c.dir, name), "--listen", addr, "--join", all); err != nil {
+		args := []string{"start", "--dir", filepath.Join(c.dir, nodeName(i)), "--listen", addr, "--join", all}
+		if s.CapMbit > 0 {
+			args = append(args, "--insecure") // it is not loopback, though nothing else can reach it
+		}
+		if err := c.addNode(args...); err != nil {
 			return nil, err
 		}
 	}
+	cuts, err := s.dataset().Cuts(s.Ranges)
+	if err != nil {
+		return nil, err
+	}
 	commands := [][]string{{"init"}}
-	for cuts := range slices.Chunk(o.cuts, 1000) {
+	for cuts := range slices.Chunk(cuts, 1000) {
 		commands = append(commands, append([]string{"split"}, cuts...))
 	}
 	for _, args := range commands {
-		cmd := exec.CommandContext(ctx, c.binary, append(args, "--addr", all, "--timeout", startPatience.String())...)
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%s: %w: %s", args[0], err, out)
+		if err := output(exec.CommandContext(ctx, c.binary, append(args, "--addr", all, "--timeout", startPatience.String())...)); err != nil {
+			return nil, fmt.Errorf("%s: %w", args[0], err)
 		}
 	}
 	db, err := router.Dial(ctx, addrs)
 	if err != nil {
 		return nil, err
 	}
-	s := bench.Shardd{DB: db}
-	if err := s.AwaitSpread(ctx, startPatience); err != nil {
+	store := shardd{bench.Shardd{DB: db}, addrs}
+	if err := store.AwaitSpread(ctx, spreadPatience); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return s, nil
+	return store, nil
 }
+
+type shardd struct {
+	bench.Shardd
+	addrs []string
+}
+
+func (s shardd) groups(ctx context.Context) (groups []group, err error) {
+	nodes, err := s.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	terms := map[router.RangeID]uint64{}
+	for _, n := range nodes {
+		report, err := router.Report(ctx, s.DB, n.ID, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range report.Replicas {
+			terms[r.Route.Desc.ID] = max(terms[r.Route.Desc.ID], uint64(r.Route.Term))
+		}
+	}
+	ranges, err := s.Ranges(ctx)
+	for _, r := range ranges {
+		g := group{id: uint64(r.ID), term: terms[r.ID], leader: -1, key: append(r.Start, 0)}
+		if i := slices.IndexFunc(nodes, func(n router.NodeInfo) bool { return n.ID == r.Leader }); i >= 0 {
+			g.leader = slices.Index(s.addrs, nodes[i].Addr)
+		}
+		groups = append(groups, g)
+	}
+	return groups, err
+}
+
+// putAfterCrash is one call, so the time includes the router's own search for the leader.
+func (s shardd) putAfterCrash(ctx context.Context, key []byte) error { return s.Put(ctx, key, nil) }

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shardd/shardd/bench"
+)
+
+const (
+	standardRanges  = 48
+	standardCallers = 512
+	manyCallers     = 2048
+)
+
+// scale holds what the rows leave to the user.
+type scale struct {
+	keys           int
+	duration, long time.Duration
+	capMbit        float64
+	// memory is a node's budget in bytes, or zero for none.
+	memory uint64
+}
+
+// row is a line of the report: some trials, and what they show.
+type row struct {
+	name, title string
+	trials      []trial
+	// judge is given the trials' measurements, in their order, each with a sample.
+	judge judge
+}
+
+func (r row) capped() bool {
+	return slices.ContainsFunc(r.trials, func(t trial) bool { return t.CapMbit > 0 })
+}
+
+// standard is the standard workload on shardd.
+func (s scale) standard(w bench.Workload, callers int) trial {
+	return trial{
+		setup: setup{System: sharddName, Nodes: 3, Ranges: standardRanges, Keys: s.keys, ValueSize: bench.Standard().ValueSize},
+		Phase: bench.NewPhase(w, callers, s.duration),
+	}
+}
+
+func (s scale) puts(nodes, ranges, callers int, capMbit float64) trial {
+	t := s.standard(bench.Put, callers)
+	t.Nodes, t.Ranges, t.CapMbit = nodes, ranges, capMbit
+	return t
+}
+
+func (s scale) rows() []row {
+	versus := func(name, title string, w bench.Workload, callers int, judge judge) row {
+		t := s.standard(w, callers)
+		return row{name, title, []trial{t, t.onEtcd()}, judge}
+	}
+	ranges := func(n int, target float64) row {
+		return row{
+			fmt.Sprint("ranges-", n), fmt.Sprintf("Puts, %d ranges, 2,048 callers", n),
+			[]trial{s.puts(3, n, manyCallers, 0), s.puts(3, 1, manyCallers, 0)}, ratio(1, "one range", target),
+		}
+	}
+	nodes := func(name, title string, n int, capMbit, target float64) row {
+		trials := []trial{s.puts(n, standardRanges, standardCallers, capMbit), s.puts(3, standardRanges, standardCallers, capMbit)}
+		return row{name, title, trials, ratio(1, "3 nodes", target)}
+	}
+	spread, single := s.puts(3, standardRanges, standardCallers, s.capMbit), s.puts(3, 1, standardCallers, s.capMbit)
+
+	crash := s.standard(bench.Put, 16)
+	crash.Probe, crash.Phase.Duration, crash.Phase.Warmup = failover, s.duration/5, 0
+	saturated := s.standard(bench.Put, manyCallers)
+	saturated.Probe, saturated.Phase.Duration, saturated.Phase.Warmup = elections, s.long, 0
+	filling := s.standard(bench.Put, standardCallers)
+	filling.Probe, filling.Keys, filling.Phase.Duration, filling.Phase.Warmup = endurance, 10*s.keys, s.long, 0
+
+	rows := []row{
+		versus("put", "Puts", bench.Put, standardCallers, all(ratio(1, etcdName, 4), lowerP99)),
+		versus("get", "Linearizable gets", bench.Get, standardCallers, ratio(1, etcdName, 6)),
+		versus("cas", "Compare-and-swap", bench.CAS, standardCallers, ratio(1, etcdName, 4)),
+		versus("scan", "Scans of 100 keys", bench.Scan, standardCallers, ratio(1, etcdName, 2)),
+		versus("lone-put", "A lone caller's puts", bench.Put, 1, ratio(1, etcdName, 1.7)),
+		versus("lone-get", "A lone caller's gets", bench.Get, 1, ratio(1, etcdName, 1)),
+		ranges(standardRanges, 0.85),
+		ranges(1000, 0.6),
+		{"capped", "Puts, bandwidth capped", []trial{spread, single, spread.onEtcd()}, all(ratio(1, "one range", 2.5), ratio(2, etcdName, 2.5))},
+		nodes("capped-6", "Puts, bandwidth capped, 6 nodes", 6, s.capMbit, noTarget),
+		nodes("capped-9", "Puts, bandwidth capped, 9 nodes", 9, s.capMbit, 2.5),
+		nodes("uncapped-9", "Puts, no cap, 9 nodes", 9, 0, noTarget),
+		{"failover", "Writes resume after kill -9 of a leader", []trial{crash, crash.onEtcd()}, resumesWithin(0.7)},
+		{"elections", "Elections under saturated CPU", []trial{saturated}, noElections},
+		{"endurance", "A long run of puts over ten times the keys", []trial{filling}, endures(0.7, s.memory)},
+		{"latency", "Puts at fixed rates", s.sweep(), latencyAtHalfLoad},
+	}
+	for _, w := range []bench.Workload{bench.YCSBA, bench.YCSBB, bench.YCSBC, bench.YCSBD, bench.YCSBE, bench.YCSBF} {
+		rows = append(rows, versus(string(w), strings.ToUpper(strings.ReplaceAll(string(w), "-", " ")), w, standardCallers, ratio(1, etcdName, noTarget)))
+	}
+	return rows
+}
+
+// sweep offers each system shares of the rate that it reaches in a closed loop.
+func (s scale) sweep() (trials []trial) {
+	for _, percent := range []int{0, 10, 25, 50, 75, 90} {
+		t := s.standard(bench.Put, standardCallers)
+		t.Percent = percent
+		trials = append(trials, t, t.onEtcd())
+	}
+	return trials
+}
+
+func trialsOf(rows []row) (trials []trial) {
+	for _, r := range rows {
+		trials = append(trials, r.trials...)
+	}
+	return trials
+}
+
+func rowNames(rows []row) (names []string) {
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	return names
+}
+
+// choose returns the rows named in lists, or all if none is.
+func choose(rows []row, lists []string) ([]row, error) {
+	names := bench.Fields(strings.ToLower(strings.Join(lists, ",")))
+	for _, name := range names {
+		if known := rowNames(rows); !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is not a row; choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return len(names) > 0 && !slices.Contains(names, r.name) }), nil
+}
