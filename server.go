@@ -2,6 +2,7 @@ package shardd
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -155,6 +156,13 @@ func (s *Server) TLSConfig() *tls.Config { return s.tls.Clone() }
 // Done is closed when the node stops by itself, as after a fault of its disk.
 // Close then returns the cause.
 func (s *Server) Done() <-chan struct{} { return s.node.Context().Done() }
+
+// Retire hands the node's leaderships to others, so that a Close that follows delays
+// no call. It takes 5 seconds at most.
+func (s *Server) Retire(ctx context.Context) { s.node.Retire(ctx) }
+
+// ErrDecommissioned is what Close returns once the cluster has let the node go.
+var ErrDecommissioned = node.ErrDecommissioned
 
 // Close stops the node at once.
 func (s *Server) Close() error { return s.close() }

@@ -25,6 +25,11 @@ type batch struct {
 	view    *store.View // of the engine before out
 	touched []*State
 	bytes   int64
+	// wantResults is set while a leader's entries are applied.
+	wantResults bool
+	// ownLocks is set once the entry being applied has its own copy of its range's locks.
+	ownLocks  bool
+	key, head []byte // scratch
 
 	// Versions are held back to be written in key order, which Pebble takes faster.
 	staged   []stagedVersion
@@ -64,6 +69,10 @@ func (b *batch) touch(s *State) {
 
 // put adds a version, which must be the key's newest. It keeps key and the value.
 func (b *batch) put(s *State, key []byte, ver store.Version) {
+	if s.Dirty += ver.Size(key); ver.Tombstone { // any other version displaces about its own size
+		old, _ := b.current(s, key)
+		s.Dirty += int64(len(old))
+	}
 	b.staged = append(b.staged, stagedVersion{key: key, Version: ver})
 	b.bytes += ver.Size(key)
 	s.Bytes += ver.Size(key)
@@ -82,13 +91,44 @@ func (b *batch) history(key []byte) iter.Seq[store.Version] {
 	}
 }
 
-// current returns a key's value, which lasts until the next read.
-func (b *batch) current(key []byte) (value []byte, exists bool) {
+// latest returns a key's newest version, whose value lasts until the next read.
+func (b *batch) latest(key []byte) (store.Version, bool) {
 	if i := b.find(key); i >= 0 {
-		return b.staged[i].Value, !b.staged[i].Tombstone
+		return b.staged[i].Version, true
 	}
-	ver, ok := b.reader().Latest(key)
-	return ver.Value, ok && !ver.Tombstone
+	return b.reader().At(key, kv.Newest)
+}
+
+// current returns a key's value, which lasts until the next read.
+func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
+	ver, ok := b.latest(key)
+	if !ok || ver.Tombstone || ver.Stamp.Less(s.Erasures.last(key, kv.Newest)) {
+		return nil, false
+	}
+	return ver.Value, true
+}
+
+// within yields every key in span with the stamp of its newest version. A key may
+// come again with older ones, and the order is not the same on all replicas.
+func (b *batch) within(span kv.Span) iter.Seq2[[]byte, kv.Timestamp] {
+	return func(yield func([]byte, kv.Timestamp) bool) {
+		if span.IsPoint() {
+			if ver, ok := b.latest(span.Start); ok {
+				yield(span.Start, ver.Stamp)
+			}
+			return
+		}
+		for i := range b.staged {
+			if v := &b.staged[i]; span.Contains(v.key) && !yield(v.key, v.Stamp) {
+				return
+			}
+		}
+		for key, ver := range b.reader().Scan(span, kv.Newest, false) {
+			if !yield(key, ver.Stamp) {
+				return
+			}
+		}
+	}
 }
 
 func (b *batch) find(key []byte) int32 {
@@ -117,16 +157,6 @@ func (b *batch) writeVersions() {
 	clear(b.staged)
 	clear(b.newest)
 	b.staged, b.indexed = b.staged[:0], 0
-}
-
-// clearSpan deletes every version in span, those staged too.
-func (b *batch) clearSpan(span kv.Span) {
-	b.staged = slices.DeleteFunc(b.staged, func(v stagedVersion) bool { return span.Contains(v.key) })
-	clear(b.newest)
-	b.indexed = 0
-	for _, extent := range spanExtents(span) {
-		b.writer().Clear(extent)
-	}
 }
 
 func (b *batch) commitIfFull() error {

@@ -15,7 +15,9 @@ type Checksum struct{}
 
 func (Checksum) kind() kind { return kindChecksum }
 
-func (Checksum) apply(*batch, *State, *Effect) error { return nil }
+func (Checksum) apply(_ *batch, s *State, _ *Effect) error {
+	return s.Open(s.Desc.Generation) // a frozen range's data may be its neighbour's by now
+}
 
 // Digest hashes everything that a range replicates: just what a snapshot carries.
 // It stops early, with an error, if stop returns one.

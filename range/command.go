@@ -12,17 +12,29 @@ import (
 // ErrStale refuses a command made for an earlier state of its range.
 var ErrStale = errors.New("the range has changed")
 
+// ErrMerging refuses what has to wait for a merge to end.
+var ErrMerging = errors.New("the range is being merged")
+
 // kind is an entry's first byte. The numbers are stored, so they never change.
 type kind byte
 
 const (
-	kindWrites   kind = 1
-	kindSplit    kind = 2
-	kindMembers  kind = 3
-	kindChecksum kind = 4
-	kindRegister kind = 32
-	kindPublish  kind = 33
-	kindAllot    kind = 34
+	kindWrites      kind = 1
+	kindSplit       kind = 2
+	kindMembers     kind = 3
+	kindChecksum    kind = 4
+	kindBeginMerge  kind = 5
+	kindFreeze      kind = 6
+	kindCommitMerge kind = 7
+	kindAbortMerge  kind = 8
+	kindThaw        kind = 9
+	kindEndMerge    kind = 10
+	kindCollect     kind = 11
+	kindRegister    kind = 32
+	kindPublish     kind = 33
+	kindAllot       kind = 34
+	kindSet         kind = 35
+	kindStanding    kind = 36
 )
 
 // Command is anything but plain writes that a range's log can hold.
@@ -36,12 +48,21 @@ type Command interface {
 func Encode[C Command](c C) []byte { return wire.Append([]byte{byte(c.kind())}, &c) }
 
 var decoders = map[kind]func([]byte) (Command, error){
-	kindSplit:    decodeAs[Split],
-	kindMembers:  decodeAs[ChangeMembers],
-	kindChecksum: decodeAs[Checksum],
-	kindRegister: decodeAs[Register],
-	kindPublish:  decodeAs[Publish],
-	kindAllot:    decodeAs[Allot],
+	kindSplit:       decodeAs[Split],
+	kindMembers:     decodeAs[ChangeMembers],
+	kindChecksum:    decodeAs[Checksum],
+	kindBeginMerge:  decodeAs[BeginMerge],
+	kindFreeze:      decodeAs[Freeze],
+	kindCommitMerge: decodeAs[CommitMerge],
+	kindAbortMerge:  decodeAs[AbortMerge],
+	kindThaw:        decodeAs[Thaw],
+	kindEndMerge:    decodeAs[EndMerge],
+	kindCollect:     decodeAs[Collect],
+	kindSet:         decodeAs[Set],
+	kindStanding:    decodeAs[SetStanding],
+	kindRegister:    decodeAs[Register],
+	kindPublish:     decodeAs[Publish],
+	kindAllot:       decodeAs[Allot],
 }
 
 func decodeAs[C Command](body []byte) (Command, error) {
@@ -72,8 +93,30 @@ type Effect struct {
 	Reshaped bool
 	// Sibling is the right half of a split, if it is to run on this node.
 	Sibling *State
+	// Absorbed is the right half of a merge. Its replica must be destroyed.
+	Absorbed kv.RangeID
 	// Audit is the replica as of a Checksum. The receiver must close it.
 	Audit *store.View
+}
+
+// Open refuses what was made for another generation, or for a range now frozen.
+func (s *Shape) Open(generation kv.Generation) error {
+	switch {
+	case generation != s.Desc.Generation:
+		return ErrStale
+	case s.Frozen:
+		return ErrMerging
+	default:
+		return nil
+	}
+}
+
+// pliable is Open for what would change the range's span or members.
+func (s *Shape) pliable(generation kv.Generation) error {
+	if s.Merge != nil {
+		return ErrMerging
+	}
+	return s.Open(generation)
 }
 
 // reshape gives the range its next descriptor, which the caller then edits.

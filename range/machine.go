@@ -47,9 +47,10 @@ func (m *Machine) Apply(work []multiraft.Committed) ([]Effect, error) {
 		if err != nil {
 			return nil, b.endReads(err)
 		}
+		b.wantResults = committed.Leading
 		for i, entry := range committed.Entries {
 			e := Effect{Range: committed.Group}
-			if err := m.applyEntry(s, entry, &e, committed.Leading); err != nil {
+			if err := m.applyEntry(s, entry, &e); err != nil {
 				return nil, b.endReads(fmt.Errorf("applying entry %d of %v: %w", entry.Index, s.Desc, err))
 			}
 			if committed.Leading || e.Reshaped || e.Audit != nil || i == len(committed.Entries)-1 {
@@ -87,36 +88,61 @@ func (m *Machine) state(id kv.RangeID, next kv.Index) (*State, error) {
 	return &loaded, nil
 }
 
-func (m *Machine) applyEntry(s *State, entry multiraft.Entry, e *Effect, wantResults bool) error {
-	b := &m.batch
-	s.Applied = entry.Position
-	b.touch(s)
-	if len(entry.Data) == 0 {
+func (m *Machine) applyEntry(s *State, entry multiraft.Entry, e *Effect) error {
+	switch {
+	case len(entry.Data) == 0:
+		m.advance(s, entry)
 		e.Refusal = ErrStale // raft's own entry, perhaps in place of a membership change
 		return nil
+	case kind(entry.Data[0]) == kindWrites:
+		return m.applyWrites(s, entry, e)
+	default:
+		return m.applyCommand(s, entry, e)
 	}
-	if kind(entry.Data[0]) == kindWrites {
-		if err := applyWrites(b, s, entry.Data[1:], e, wantResults); err != nil {
-			return err
-		}
-		return b.commitIfFull()
+}
+
+func (m *Machine) applyWrites(s *State, entry multiraft.Entry, e *Effect) error {
+	m.advance(s, entry)
+	if err := applyWrites(&m.batch, s, entry.Data[1:], e); err != nil {
+		return err
 	}
+	m.saveShape(s, e)
+	return m.batch.commitIfFull()
+}
+
+// applyCommand gives a command a batch of its own, so that what it reads, and what
+// is read after it, does not depend on how a replica happened to batch its entries.
+func (m *Machine) applyCommand(s *State, entry multiraft.Entry, e *Effect) error {
+	b := &m.batch
 	command, err := decode(entry.Data)
+	if err == nil {
+		err = b.commit()
+	}
 	if err != nil {
 		return err
 	}
+	m.advance(s, entry)
 	e.Refusal = command.apply(b, s, e)
-	if e.Reshaped {
-		m.Epoch.Begin()
-		s.save(b.writer())
+	m.saveShape(s, e)
+	if err := b.commit(); err != nil {
+		return err
 	}
-	if _, audit := command.(Checksum); audit {
-		if err := b.commit(); err != nil {
-			return err
-		}
+	if _, audit := command.(Checksum); audit && e.Refusal == nil {
 		e.Audit = store.NewView(b.engine)
 	}
 	return nil
+}
+
+func (m *Machine) advance(s *State, entry multiraft.Entry) {
+	s.Applied = entry.Position
+	m.batch.touch(s)
+}
+
+func (m *Machine) saveShape(s *State, e *Effect) {
+	if e.Reshaped {
+		m.Epoch.Begin()
+		s.save(m.batch.writer())
+	}
 }
 
 // Epoch lets a read skip looking up its range's descriptor in the view that it

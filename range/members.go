@@ -25,8 +25,8 @@ type ChangeMembers struct {
 func (ChangeMembers) kind() kind { return kindMembers }
 
 func (c ChangeMembers) apply(_ *batch, s *State, e *Effect) error {
-	if c.Generation != s.Desc.Generation {
-		return ErrStale
+	if err := s.pliable(c.Generation); err != nil {
+		return err
 	}
 	desc := s.reshape(e)
 	desc.Members = c.Members

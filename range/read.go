@@ -16,39 +16,61 @@ const (
 	pageKeys = 16 << 10
 )
 
-// Get returns the value of key, in bytes of its own, or nil.
-func Get(v *store.View, key []byte) []byte {
-	if value := get(v, key); value != nil {
-		return append([]byte{}, value...)
+// Reader reads a range as it was at one timestamp. The caller sees to it that no
+// lock or proposal can still add a version beneath that.
+type Reader struct {
+	At       kv.Timestamp
+	Erasures Erasures
+	// Aged is a stamp up to which local versions were written before At was handed out.
+	Aged kv.Timestamp
+	// Recent is set once a local version above Aged has been seen.
+	Recent bool
+}
+
+// value returns what a version shows, or nil.
+func (r *Reader) value(key []byte, ver *store.Version) []byte {
+	if len(r.Erasures) > 0 {
+		if erased := r.Erasures.last(key, r.At); ver.Stamp.Less(erased) {
+			r.Recent = r.Recent || r.Aged.Less(erased)
+			return nil
+		}
+	}
+	if r.Recent = r.Recent || (ver.Local && r.Aged.Less(ver.Stamp)); ver.Tombstone {
+		return nil
+	}
+	return ver.Value
+}
+
+func (r *Reader) get(v *store.View, key []byte) []byte {
+	if ver, ok := v.At(key, r.At); ok {
+		return r.value(key, &ver)
 	}
 	return nil
 }
 
-func get(v *store.View, key []byte) []byte {
-	if ver, ok := v.Latest(key); ok && !ver.Tombstone {
-		return ver.Value
-	}
-	return nil
-}
+// Get returns the value of key, in bytes of its own, or nil.
+func (r *Reader) Get(v *store.View, key []byte) []byte { return bytes.Clone(r.get(v, key)) }
 
 // GetMany returns the packed values of as many of the first keys as fill a page.
-func GetMany(v *store.View, keys [][]byte) (values []byte) {
+func (r *Reader) GetMany(v *store.View, keys [][]byte) (values []byte) {
 	for _, key := range keys {
-		if values = wire.AppendBytes(values, get(v, key)); len(values) >= pageBytes {
+		if values = wire.AppendBytes(values, r.get(v, key)); len(values) >= pageBytes {
 			break
 		}
 	}
 	return values
 }
 
-// Scan returns the first page of a scan, from the range that holds owned.
-func Scan(v *store.View, owned kv.Span, q rpc.ScanRequest) (page rpc.Page) {
-	span := q.Span.Intersect(owned)
+// Scan returns the first page of a scan, and reads only within a part of its span
+// that starts where the scan does.
+func (r *Reader) Scan(v *store.View, within kv.Span, q *rpc.ScanRequest) (page rpc.Page) {
 	pairs, keys := 0, 0
-	for key, ver := range v.Scan(span, q.Reverse) {
-		if !ver.Tombstone {
-			page.Pairs = wire.AppendBytes(wire.AppendBytes(page.Pairs, key), ver.Value)
-			pairs++
+	for key, ver := range v.Scan(within, r.At, q.Reverse) {
+		if value := r.value(key, &ver); value != nil {
+			if pairs++; pairs == 1 && q.Limit > 0 {
+				page.Pairs = make([]byte, 0, min(min(q.Limit, pageKeys)*(len(key)+len(value)+4), pageBytes))
+			}
+			page.Pairs = wire.AppendBytes(wire.AppendBytes(page.Pairs, key), value)
 		}
 		if keys++; keys == pageKeys || len(page.Pairs) >= pageBytes || (q.Limit > 0 && pairs == q.Limit) {
 			if page.Resume = bytes.Clone(key); !q.Reverse {
@@ -57,10 +79,32 @@ func Scan(v *store.View, owned kv.Span, q rpc.ScanRequest) (page rpc.Page) {
 			return page
 		}
 	}
-	if q.Reverse && !bytes.Equal(span.Start, q.Span.Start) {
-		page.Resume = span.Start
-	} else if !q.Reverse && !bytes.Equal(span.End, q.Span.End) {
-		page.Resume = span.End
+	if q.Reverse && !bytes.Equal(within.Start, q.Span.Start) {
+		page.Resume = within.Start
+	} else if !q.Reverse && !bytes.Equal(within.End, q.Span.End) {
+		page.Resume = within.End
 	}
 	return page
+}
+
+// Changed returns a key in spans that was written after a tick, if any was.
+func (r *Reader) Changed(v *store.View, spans kv.Spans, since kv.Tick) []byte {
+	after := since.Stamp()
+	for _, span := range spans {
+		if key := r.Erasures.between(span, after, r.At); key != nil {
+			return key
+		}
+		if span.IsPoint() {
+			if ver, ok := v.At(span.Start, r.At); ok && after.Less(ver.Stamp) {
+				return span.Start
+			}
+			continue
+		}
+		for key, ver := range v.Scan(span, r.At, false) {
+			if after.Less(ver.Stamp) {
+				return bytes.Clone(key)
+			}
+		}
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package ranges
 
 import (
+	"fmt"
+
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/store"
@@ -43,12 +45,17 @@ func WriteSnapshot(v *store.View, desc *kv.Descriptor, emit func(chunk []byte) e
 // Incoming is a snapshot being received.
 type Incoming struct {
 	State
+	// Absorbed is set by Install, as in an Effect.
+	Absorbed kv.RangeID
+
 	engine    store.Engine
 	ingestion *store.Ingestion
 }
 
 // NewIncoming begins receiving a snapshot. The caller must Discard it.
-func NewIncoming(e store.Engine, s State) *Incoming { return &Incoming{s, e, store.NewIngestion(e)} }
+func NewIncoming(e store.Engine, s State) *Incoming {
+	return &Incoming{State: s, engine: e, ingestion: store.NewIngestion(e)}
+}
 
 // Stage writes to files the chunks that next returns.
 func (in *Incoming) Stage(next func() ([]byte, error)) error {
@@ -89,19 +96,52 @@ func (in *Incoming) Install(records store.Records) error {
 	if err := v.Close(); err != nil {
 		return err
 	}
-	// What splits have taken from the range since belongs to nobody here.
-	if end := in.Desc.Span.End; exists && kv.CompareEnds(end, old.Desc.Span.End) < 0 {
-		for _, extent := range spanExtents(kv.Span{Start: end, End: old.Desc.Span.End}) {
-			if err := in.ingestion.ReplaceWith(extent, nil); err != nil {
-				return err
-			}
+	if exists {
+		if err := in.supersede(&old); err != nil {
+			return err
 		}
 	}
 	in.save(records)
 	if err := in.ingestion.ReplaceWith(store.ReplicaExtent(in.Desc.ID), records); err != nil {
 		return err
 	}
-	return in.ingestion.Commit()
+	if err := in.ingestion.Commit(); err != nil || !in.Locked {
+		return err
+	}
+	v = store.NewView(in.engine)
+	in.loadLocks(v)
+	return v.Close()
+}
+
+// supersede stages what the snapshot does to the replica that it replaces.
+func (in *Incoming) supersede(old *Shape) error {
+	if old.FrozenAs(in.Desc) {
+		// The data here is the same, and the left neighbour may be writing to it by now.
+		in.ingestion.Discard()
+		return nil
+	}
+	oldEnd, end := old.Desc.Span.End, in.Desc.Span.End
+	if kv.CompareEnds(end, oldEnd) > 0 { // the snapshot is past a merge
+		if old.Merge == nil {
+			return fmt.Errorf("%v has grown to %v without this replica's consent", old.Desc, in.Desc.Span)
+		}
+		right := old.Merge.Right
+		in.Absorbed, oldEnd = right.ID, right.Span.End
+		key, records := store.TombstoneKey(right.ID), store.Records{}
+		store.Save(records, key, new(Gone))
+		if err := in.ingestion.ReplaceWith(store.Extent{Lower: key, Upper: kv.After(key)}, records); err != nil {
+			return err
+		}
+	}
+	// What splits have taken from the range since belongs to nobody here.
+	if kv.CompareEnds(end, oldEnd) < 0 {
+		for _, extent := range spanExtents(kv.Span{Start: end, End: oldEnd}) {
+			if err := in.ingestion.ReplaceWith(extent, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Discard deletes the staged files.

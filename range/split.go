@@ -2,6 +2,8 @@ package ranges
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/multiraft"
@@ -31,7 +33,10 @@ type Split struct {
 func (Split) kind() kind { return kindSplit }
 
 func (c Split) apply(b *batch, s *State, e *Effect) error {
-	if c.Generation != s.Desc.Generation || !s.Desc.Span.Contains(c.Key) {
+	if err := s.pliable(c.Generation); err != nil {
+		return err
+	}
+	if !s.Desc.Span.Contains(c.Key) {
 		return ErrStale
 	}
 	left := s.reshape(e)
@@ -47,10 +52,18 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 	right.Desc, right.Applied = &rightDesc, multiraft.Origin
 	s.Bytes = min(s.Bytes, c.LeftBytes)
 	right.Bytes -= s.Bytes
+	for _, half := range []*State{s, &right} {
+		half.Erasures, half.Dirty = half.Erasures.keep(half.Desc.Span, kv.Timestamp{}), min(half.Dirty, half.Bytes+1)
+		if half.Locked {
+			half.loadLocks(b.reader())
+		}
+	}
 
 	// A replica can apply a split late, when its right half has come and gone.
 	if self, ok := rightDesc.Members.On(b.node); !ok || self.Replica < Tombstone(b.reader(), c.Right) {
-		b.clearSpan(rightDesc.Span)
+		for _, extent := range spanExtents(rightDesc.Span) {
+			b.writer().Clear(extent)
+		}
 		return nil
 	}
 	right.save(b.writer())
@@ -64,4 +77,56 @@ func Measure(v *store.View, span kv.Span) (size int64) {
 		size += ver.Size(key)
 	}
 	return size
+}
+
+// slice is a run of whole keys of a range.
+type slice struct {
+	start          []byte
+	before         int64 // the size of all earlier slices
+	oldest, newest kv.Timestamp
+}
+
+const slicesPerRange = 64
+
+// Cut is where to split a range.
+type Cut struct {
+	Key       []byte
+	LeftBytes int64
+}
+
+// Halve returns a cut for a range that has outgrown a limit. It is in the middle,
+// unless the keys were written in order: then the part left behind will grow no
+// more, so it is left three quarters full. A range of one key has no cut.
+func Halve(v *store.View, s *State, limit int64) (cut Cut, ok bool) {
+	var (
+		parts []slice
+		total int64
+		last  []byte
+	)
+	for key, ver := range v.History(s.Desc.Span) {
+		n := len(parts)
+		if n == 0 || (total-parts[n-1].before > s.Bytes/slicesPerRange && !bytes.Equal(key, last)) {
+			parts, n = append(parts, slice{bytes.Clone(key), total, ver.Stamp, ver.Stamp}), n+1
+		}
+		p := &parts[n-1]
+		if p.newest = p.newest.Max(ver.Stamp); ver.Stamp.Less(p.oldest) {
+			p.oldest = ver.Stamp
+		}
+		total, last = total+ver.Size(key), append(last[:0], key...)
+	}
+	n := len(parts)
+	if n < 2 {
+		return cut, false
+	}
+	want, first, middle, end := total/2, parts[0], parts[n/2], parts[n-1]
+	if full := limit * 3 / 4; full < total && total < 3*limit {
+		if first.newest.Less(middle.oldest) && middle.newest.Less(end.oldest) {
+			want = full
+		} else if end.newest.Less(middle.oldest) && middle.newest.Less(first.oldest) {
+			want = total - full
+		}
+	}
+	distance := func(p slice) int64 { return max(p.before-want, want-p.before) }
+	best := slices.MinFunc(parts[1:], func(a, b slice) int { return cmp.Compare(distance(a), distance(b)) })
+	return Cut{best.start, best.before}, true
 }

@@ -20,11 +20,22 @@ import (
 type State struct {
 	Shape
 	Progress
+	// Locks is stored beside the data, and travels with it.
+	Locks Locks `codec:"-"`
 }
 
 // Shape is the part of the state that seldom changes.
 type Shape struct {
 	Desc *kv.Descriptor
+	// Merge is set while the range is trying to absorb its right neighbour.
+	Merge *Merge
+	// Frozen is set while its left neighbour is trying to absorb it.
+	Frozen   bool
+	Erasures Erasures
+	// Swept is how far garbage may have been collected.
+	Swept Mark
+	// Fence bars the locks of transactions born below it.
+	Fence kv.Tick
 }
 
 // Progress is the part of the state that changes with every entry. It is written
@@ -35,6 +46,10 @@ type Progress struct {
 	Bytes int64
 	// Stamp is the highest timestamp written.
 	Stamp kv.Timestamp
+	// Dirty is about how many of those bytes may be garbage.
+	Dirty int64
+	// Locked spares looking for locks where there are none.
+	Locked bool
 }
 
 // Extents returns where a range's data lies in the engine.
@@ -45,7 +60,9 @@ func Extents(desc *kv.Descriptor) []store.Extent {
 	return spanExtents(desc.Span)
 }
 
-func spanExtents(span kv.Span) []store.Extent { return []store.Extent{store.UserExtent(span)} }
+func spanExtents(span kv.Span) []store.Extent {
+	return []store.Extent{store.LockExtent(span), store.UserExtent(span)}
+}
 
 // LoadShape reads a replica's shape, if the replica is here.
 func LoadShape(v *store.View, id kv.RangeID) (shape Shape, ok bool) {
@@ -65,8 +82,12 @@ func Load(v *store.View, id kv.RangeID) (s State, ok bool) {
 		Applied: kv.Position{Index: kv.Index(r.Uint()), Term: kv.Term(r.Uint())},
 		Bytes:   int64(r.Uint()),
 		Stamp:   kv.ReadTimestamp(r),
+		Dirty:   int64(r.Uint()),
+		Locked:  r.Bool(),
 	}
-	v.Fail(key, r.Err())
+	if v.Fail(key, r.Err()); s.Locked {
+		s.loadLocks(v)
+	}
 	return s, v.Err() == nil
 }
 
@@ -77,7 +98,8 @@ func (s *State) save(b store.Setter) {
 
 func (s *State) saveProgress(b store.Setter) {
 	value := wire.AppendUint(wire.AppendUint(make([]byte, 0, 32), s.Applied.Index), s.Applied.Term)
-	b.Set(store.AppliedKey(s.Desc.ID), s.Stamp.Append(wire.AppendUint(value, uint64(s.Bytes))), nil)
+	value = s.Stamp.Append(wire.AppendUint(value, uint64(s.Bytes)))
+	b.Set(store.AppliedKey(s.Desc.ID), wire.AppendBool(wire.AppendUint(value, uint64(s.Dirty)), s.Locked), nil)
 }
 
 // Found writes the first state of a cluster: on its one node, the system range and
@@ -85,7 +107,7 @@ func (s *State) saveProgress(b store.Setter) {
 func Found(b store.Batch, first kv.NodeRecord, settings map[string]string) *kv.Descriptor {
 	found := func(id kv.RangeID) *kv.Descriptor {
 		desc := &kv.Descriptor{ID: id, Generation: 1, Members: kv.Members{{Replica: 1, Node: first.Address.Node}}, NextReplica: 2}
-		s := State{Shape{Desc: desc}, Progress{Applied: multiraft.Origin}}
+		s := State{Shape: Shape{Desc: desc}, Progress: Progress{Applied: multiraft.Origin}}
 		s.save(b)
 		return desc
 	}
@@ -104,20 +126,22 @@ func Tombstone(v *store.View, id kv.RangeID) (lowest kv.ReplicaID) {
 }
 
 // Destroy deletes a replica that no stage is using, durably, and leaves a tombstone.
+// The data of one that a merge has absorbed is its neighbour's, and stays.
 func Destroy(e store.Engine, id kv.RangeID, tombstone kv.ReplicaID) error {
 	v := store.NewView(e)
-	shape, exists := LoadShape(v, id)
-	tombstone = max(tombstone, Tombstone(v, id))
+	s, exists := Load(v, id)
+	old := Tombstone(v, id)
 	if err := v.Close(); err != nil {
 		return err
 	}
 	b := e.NewBatch()
-	if exists {
-		for _, extent := range Extents(shape.Desc) {
+	if exists && old != Gone {
+		for _, extent := range Extents(s.Desc) {
 			b.Clear(extent)
 		}
+		defer e.Reclaim(store.UserExtent(s.Desc.Span), s.Bytes)
 	}
 	b.Clear(store.ReplicaExtent(id))
-	store.Save(b, store.TombstoneKey(id), &tombstone)
+	store.Save(b, store.TombstoneKey(id), new(max(tombstone, old)))
 	return b.Commit(true)
 }

@@ -194,3 +194,40 @@ func (c Register) apply(b *batch, _ *State, e *Effect) error {
 	}
 	return nil
 }
+
+// Set stores a setting that has been checked.
+type Set struct {
+	Name, Value string
+}
+
+func (Set) kind() kind { return kindSet }
+
+func (c Set) apply(b *batch, _ *State, _ *Effect) error {
+	sys := b.system
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
+	sys.settings[c.Name] = c.Value
+	store.Save(b.writer(), store.SystemKey(settingRecord, []byte(c.Name)), &c.Value)
+	return nil
+}
+
+// SetStanding moves a node from one standing to another.
+type SetStanding struct {
+	Node     kv.NodeID
+	From, To kv.Standing
+}
+
+func (SetStanding) kind() kind { return kindStanding }
+
+func (c SetStanding) apply(b *batch, _ *State, _ *Effect) error {
+	sys := b.system
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
+	record := &sys.nodes[c.Node-1]
+	if record.Standing != c.From {
+		return ErrStale
+	}
+	record.Standing = c.To
+	store.Save(b.writer(), nodeKey(c.Node), record)
+	return nil
+}

@@ -7,10 +7,11 @@ import (
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
-// Plain writes are evaluated when they apply, not when they are proposed. The log
+// Writes are evaluated when they apply, not when they are proposed. The log
 // then orders everything that touches a key, so a leader needs no latch for them,
 // and increments of one hot key are pipelined like any other writes.
 
@@ -22,84 +23,114 @@ func BeginWrites(b []byte, generation kv.Generation, floor kv.Timestamp) []byte 
 
 // Result is the answer to one write.
 type Result struct {
-	// Mismatch is set when a compare-and-swap found another value.
-	Mismatch bool
-	// Total is an increment's new value.
-	Total []byte
-	// Err is why an increment could not be made.
-	Err error
+	Code rpc.Code
+	Body []byte
 }
 
-func applyWrites(b *batch, s *State, body []byte, e *Effect, wantResults bool) error {
+func refusal(err error) Result {
+	response, _ := rpc.Final(err)
+	return Result{response.Code, response.Body}
+}
+
+// about returns a result that names a key.
+func about(code rpc.Code, key []byte) Result { return Result{code, bytes.Clone(key)} }
+
+// write is a kv.Write being applied.
+type write struct {
+	kv.Write
+	b     *batch
+	s     *State
+	e     *Effect
+	stamp kv.Timestamp
+}
+
+func applyWrites(b *batch, s *State, body []byte, e *Effect) error {
 	r := wire.NewReader(body)
-	generation, stamp := kv.Generation(r.Uint()), kv.ReadTimestamp(r)
-	if generation != s.Desc.Generation {
-		e.Refusal = ErrStale
+	generation := kv.Generation(r.Uint())
+	w := write{b: b, s: s, e: e, stamp: kv.ReadTimestamp(r)}
+	if e.Refusal = s.Open(generation); e.Refusal != nil {
 		return nil
 	}
-	if stamp.Less(s.Stamp) {
-		return fmt.Errorf("writes stamped above %v follow one at %v", stamp, s.Stamp)
+	if w.stamp.Less(s.Stamp) {
+		return fmt.Errorf("writes stamped above %v follow one at %v", w.stamp, s.Stamp)
 	}
-	for r.More() {
-		w := kv.ReadWrite(r)
-		stamp = stamp.Next()
-		if result := applyWrite(b, s, &w, stamp); wantResults {
+	for b.ownLocks = false; r.More(); {
+		w.Write, w.stamp = kv.ReadWrite(r), w.stamp.Next()
+		if result := w.apply(); b.wantResults {
 			e.Results = append(e.Results, result)
 		}
 	}
 	return r.Err()
 }
 
-func applyWrite(b *batch, s *State, w *kv.Write, stamp kv.Timestamp) (result Result) {
-	if w.Retry {
-		if earlier, done := findEarlier(b, w); done {
+func (w *write) apply() (result Result) {
+	if w.Retry && w.Kind.Recorded() {
+		if earlier, known := w.earlier(); known {
 			return earlier
 		}
 	}
-	ver := store.Version{Stamp: stamp, Writer: w.ID, Local: true, Tombstone: w.Kind == kv.Delete, Value: w.Value}
+	switch {
+	case w.Kind.IsStep():
+		return w.step()
+	case w.Kind == kv.Erase:
+		return w.erase()
+	case w.s.Locks.On(w.Key) != nil:
+		return about(rpc.Busy, w.Key)
+	}
+	ver := w.version(w.Value)
+	ver.Tombstone = w.Kind == kv.Delete
 	switch w.Kind {
 	case kv.CompareAndSwap:
-		if value, exists := b.current(w.Key); exists != (w.Old != nil) || !bytes.Equal(value, w.Old) {
-			return Result{Mismatch: true}
+		if value, exists := w.b.current(w.s, w.Key); exists != (w.Old != nil) || !bytes.Equal(value, w.Old) {
+			return Result{Code: rpc.Mismatch}
 		}
 	case kv.Increment:
-		if result = increment(b, w); result.Err != nil {
+		if result = w.increment(); result.Code != rpc.OK {
 			return result
 		}
-		ver.Value = result.Total
-	case kv.Put, kv.Delete:
+		ver.Value = result.Body
+	default:
 	}
-	b.put(s, w.Key, ver)
+	w.b.put(w.s, w.Key, ver)
 	return result
 }
 
-// findEarlier looks for the version that an earlier attempt of w wrote.
-func findEarlier(b *batch, w *kv.Write) (result Result, done bool) {
-	for ver := range b.history(w.Key) {
+// version returns a version by w: a tombstone if value is nil.
+func (w *write) version(value []byte) store.Version {
+	return store.Version{Stamp: w.stamp, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
+}
+
+// earlier looks for the version that an earlier attempt wrote.
+func (w *write) earlier() (result Result, known bool) {
+	for ver := range w.b.history(w.Key) {
 		if !w.Since.Less(ver.Stamp) {
 			break
 		}
 		if ver.Writer == w.ID {
-			if w.Kind == kv.Increment {
-				result.Total = bytes.Clone(ver.Value)
+			if w.Kind == kv.Increment || w.Kind == kv.Erase {
+				result.Body = bytes.Clone(ver.Value)
 			}
 			return result, true
 		}
 	}
+	if w.Since.Less(w.s.Swept.Stamp) {
+		return refusal(fmt.Errorf("%w: the write of key %s was retried after its record may have been collected",
+			kv.ErrUnknownOutcome, kv.Quote(w.Key))), true
+	}
 	return Result{}, false
 }
 
-func increment(b *batch, w *kv.Write) Result {
+func (w *write) increment() Result {
 	var old int64
-	if value, exists := b.current(w.Key); exists {
+	if value, exists := w.b.current(w.s, w.Key); exists {
 		var err error
 		if old, err = strconv.ParseInt(string(value), 10, 64); err != nil {
-			return Result{Err: fmt.Errorf("%w: cannot increment key %s: its value is not a 64-bit decimal integer", kv.ErrInvalid, kv.Quote(w.Key))}
+			return refusal(fmt.Errorf("%w: cannot increment key %s: its value is not a 64-bit decimal integer", kv.ErrInvalid, kv.Quote(w.Key)))
 		}
 	}
 	total := old + w.Delta
 	if (total > old) != (w.Delta > 0) {
-		return Result{Err: fmt.Errorf("%w: adding %d to key %s would overflow 64 bits", kv.ErrInvalid, w.Delta, kv.Quote(w.Key))}
+		return refusal(fmt.Errorf("%w: adding %d to key %s would overflow 64 bits", kv.ErrInvalid, w.Delta, kv.Quote(w.Key)))
 	}
-	return Result{Total: strconv.AppendInt(nil, total, 10)}
+	return Result{Body: strconv.AppendInt(nil, total, 10)}
 }

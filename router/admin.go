@@ -1,11 +1,14 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -16,6 +19,84 @@ func (db *DB) Split(ctx context.Context, key []byte) error {
 		return err
 	}
 	_, err := Invoke(ctx, db, Target{Key: key}, rpc.Split, rpc.SplitRequest{Key: key})
+	return err
+}
+
+// Merge removes the cut at key, whoever made it, first moving the two ranges to the
+// same nodes if need be. All of their replicas must be up. Removing a cut that does
+// not exist succeeds.
+func (db *DB) Merge(ctx context.Context, key []byte) error {
+	if err := kv.CheckKey(key); err != nil {
+		return err
+	}
+	_, err := Invoke(ctx, db, Target{Key: key, Before: true}, rpc.Merge, key)
+	return err
+}
+
+// Setting is one of the cluster's settings.
+type Setting struct {
+	Name, Value, Default, Meaning string
+}
+
+// Settings lists the cluster's settings.
+func (db *DB) Settings(ctx context.Context) ([]Setting, error) {
+	cluster, err := Invoke(ctx, db, Target{System: true}, rpc.Overview, rpc.None{})
+	if err != nil {
+		return nil, err
+	}
+	current, defaults := settings.Defaults.With(cluster.Settings), new(settings.Defaults).List()
+	list := make([]Setting, len(defaults))
+	for i, s := range current.List() {
+		list[i] = Setting{s.Name, s.Value.String(), defaults[i].Value.String(), s.Meaning}
+	}
+	return list, nil
+}
+
+// SetSetting changes a setting for the whole cluster, or with the value "default"
+// restores it. Nodes follow within a second or so.
+func (db *DB) SetSetting(ctx context.Context, name, value string) error {
+	_, err := Invoke(ctx, db, Target{System: true}, rpc.Set, rpc.Setting{Name: name, Value: value})
+	return err
+}
+
+// Drain is how far a decommission has got.
+type Drain struct {
+	// Replicas counts what the node still holds.
+	Replicas int
+	// Obstacle is why it cannot finish for now, if it cannot.
+	Obstacle string
+}
+
+// Decommission moves every replica off a node, which then stops for good. It is
+// refused if too few nodes would be left. It waits for as long as ctx allows, calling
+// progress, if given, at each change; the cluster goes on even if the wait ends.
+func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain)) error {
+	last := Drain{Replicas: -1}
+	for q := (rpc.DecommissionRequest{Node: node, Start: true}); ; q.Start = false {
+		d, err := Invoke(ctx, db, Target{System: true}, rpc.Decommission, q)
+		switch {
+		case err != nil && q.Start:
+			return err
+		case err != nil:
+			return &stalledError{ErrUnknownOutcome, fmt.Sprintf("node %d is still draining, with %d replicas left: %s",
+				node, last.Replicas, cmp.Or(last.Obstacle, err.Error())), ctx.Err()}
+		case d.Standing == kv.Removed:
+			return nil
+		case d.Standing == kv.Active:
+			return fmt.Errorf("%w: the decommission of node %d has been cancelled", ErrRefused, node)
+		}
+		if now := (Drain{d.Replicas, d.Obstacle}); now != last {
+			if last = now; progress != nil {
+				progress(now)
+			}
+		}
+		sched.Sleep(ctx, db.tasks, 2*maxPause)
+	}
+}
+
+// CancelDecommission lets a node that is still draining stay.
+func (db *DB) CancelDecommission(ctx context.Context, node NodeID) error {
+	_, err := Invoke(ctx, db, Target{System: true}, rpc.Decommission, rpc.DecommissionRequest{Node: node, Cancel: true})
 	return err
 }
 

@@ -24,24 +24,37 @@ import (
 var (
 	// ErrNotFound means that the key has no value.
 	ErrNotFound = kv.ErrNotFound
+	// ErrExists means that a key given to Txn.Insert has a value.
+	ErrExists = kv.ErrExists
+	// ErrConflict means that what a transaction read has changed. It wrote nothing,
+	// and may succeed if run again.
+	ErrConflict = kv.ErrConflict
+	// ErrTooOld means that a transaction or snapshot lost touch with the cluster for
+	// so long that the versions it reads have been collected.
+	ErrTooOld = kv.ErrTooOld
 	// ErrUnknownOutcome means that a change may have taken effect, or may yet.
 	ErrUnknownOutcome = kv.ErrUnknownOutcome
 	// ErrUnavailable means that time ran out with nothing changed.
 	ErrUnavailable = kv.ErrUnavailable
-	// ErrTooLarge means that a key or value is past its limit.
+	// ErrTooLarge means that a key, a value or a transaction is past its limit.
 	ErrTooLarge = kv.ErrTooLarge
 	// ErrInvalid means that the call makes no sense, as with an empty key.
 	ErrInvalid = kv.ErrInvalid
 	// ErrRefused means that the cluster will not do what was asked, and says why.
 	ErrRefused = rpc.ErrRefused
+	// ErrReadOnly means a write in a transaction of View.
+	ErrReadOnly = errors.New("the transaction is read-only")
+	// ErrDone means the use of a transaction or snapshot that has ended.
+	ErrDone = errors.New("the transaction or snapshot has ended")
 	// ErrClosed means that the DB has been closed.
 	ErrClosed = errors.New("the router is closed")
 )
 
-// Limits on keys and values, in bytes.
+// Limits on keys, on values, and on those that one transaction writes, in bytes.
 const (
 	MaxKeySize   = kv.MaxKeySize
 	MaxValueSize = kv.MaxValueSize
+	MaxTxnSize   = kv.MaxTxnSize
 )
 
 // DefaultTimeout bounds a call whose context has no deadline.
@@ -62,6 +75,9 @@ type DB struct {
 	lastSeq atomic.Uint64
 	links   *links
 	routes  *routes
+	oracle  *oracle
+	leases  *leases
+	chores  *chores
 	onClose func() error
 }
 
@@ -130,7 +146,7 @@ func Attach(book *rpc.Book, seeds []string, opts ...Option) *DB {
 		opt(&o)
 	}
 	tasks := sched.NewGroup(context.Background(), o.runtime)
-	return &DB{
+	db := &DB{
 		tasks:   tasks,
 		timeout: cmp.Or(o.timeout, DefaultTimeout),
 		id:      kv.ClientID(tasks.Uint64()),
@@ -138,10 +154,17 @@ func Attach(book *rpc.Book, seeds []string, opts ...Option) *DB {
 		routes:  &routes{book: book, lookups: sched.NewBudget(tasks, 1)},
 		onClose: o.onClose,
 	}
+	db.oracle, db.leases, db.chores = startOracle(db), startLeases(db), newChores(tasks)
+	return db
+}
+
+func (db *DB) newID() kv.RequestID {
+	return kv.RequestID{Client: db.id, Seq: db.lastSeq.Add(1)}
 }
 
 // Close ends the connection. Calls under way fail.
 func (db *DB) Close() error {
+	db.chores.finish()
 	if db.stop() && db.onClose != nil {
 		return db.onClose()
 	}

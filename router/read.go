@@ -3,17 +3,14 @@ package router
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/rpc"
 )
-
-// fanOut is how many ranges one call talks to at once.
-const fanOut = 32
 
 // Get returns the value of key, or ErrNotFound. It sees every write that was
 // acknowledged before it began.
@@ -21,16 +18,34 @@ func (db *DB) Get(ctx context.Context, key []byte) ([]byte, error) {
 	if err := kv.CheckKey(key); err != nil {
 		return nil, err
 	}
-	response, err := db.send(ctx, call{Target: Target{Key: key}}, func(rpc.Route, bool) rpc.Request {
-		return rpc.Request{Op: rpc.OpGet, Key: key}
-	})
+	return reader{db: db}.get(ctx, key)
+}
+
+// GetMany returns the values that keys had at one moment, in their order, with nil
+// for a key that is absent. Unless one range can answer at once, it is a View.
+func (db *DB) GetMany(ctx context.Context, keys [][]byte) (values [][]byte, err error) {
+	if err := checkKeys(keys); err != nil {
+		return nil, err
+	}
+	if values, err = (reader{db: db}).getMany(ctx, keys); errors.Is(err, errNotPlain) {
+		err = db.View(ctx, func(tx *Txn) (err error) {
+			values, err = tx.GetMany(ctx, keys)
+			return err
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
-	if response.Code == rpc.NotFound {
-		return nil, notFound(bytes.Clone(key))
+	return values, nil
+}
+
+func checkKeys(keys [][]byte) error {
+	for _, key := range keys {
+		if err := kv.CheckKey(key); err != nil {
+			return err
+		}
 	}
-	return append([]byte{}, response.Body...), nil // a copy, or it would hold its whole frame
+	return nil
 }
 
 // notFound is an ErrNotFound whose text is made only if someone wants it.
@@ -40,70 +55,87 @@ func (key notFound) Error() string { return fmt.Sprintf("%v: %s", ErrNotFound, k
 
 func (notFound) Unwrap() error { return ErrNotFound }
 
-// GetMany returns the values of keys, in their order, with nil for a key that is
-// absent. It asks the keys' ranges in parallel, and each value is as Get would
-// return it.
-func (db *DB) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
-	order := make([]int, len(keys))
-	for i, key := range keys {
-		if err := kv.CheckKey(key); err != nil {
-			return nil, err
-		}
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(keys[a], keys[b]) })
+// errNotPlain ends a read of the present that one answer cannot satisfy.
+var errNotPlain = errors.New("the read needs a tick")
 
-	// A stale or missing route only makes a group span several ranges.
-	var groups [][]int
-	for len(order) > 0 {
-		n := len(order)
-		if r := db.routes.find(Target{Key: keys[order[0]]}); r != nil {
-			n = leading(keys, order, r.desc.Span)
-		}
-		groups, order = append(groups, order[:n]), order[n:]
+// reader reads at a tick or, with none, the present.
+type reader struct {
+	db *DB
+	at kv.Tick
+	// recent is told of spans in which something read may be younger than the tick.
+	// Several tasks may call it at once.
+	recent func(kv.Span)
+}
+
+func (rd reader) saw(response *rpc.Response, span func() kv.Span) {
+	if response.Recent && rd.recent != nil {
+		rd.recent(span())
 	}
-	ctx, cancel := db.bounded(ctx)
-	defer cancel()
-	values := make([][]byte, len(keys))
-	err := sched.Each(db.tasks, len(groups), fanOut, func(i int) error { return db.getGroup(ctx, keys, groups[i], values) })
+}
+
+func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
+	response, err := rd.db.send(ctx, call{Target: Target{Key: key}}, func(rpc.Route, bool) rpc.Request {
+		return rpc.Request{Op: rpc.OpGet, At: rd.at, Key: key}
+	})
 	if err != nil {
 		return nil, err
+	}
+	if rd.saw(&response, func() kv.Span { return kv.Point(key) }); response.Code == rpc.NotFound {
+		return nil, notFound(bytes.Clone(key))
+	}
+	return append([]byte{}, response.Body...), nil // a copy, or it would hold its whole frame
+}
+
+func (rd reader) getMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	wanted := sorted[int]{make([]int, len(keys)), func(i int) []byte { return keys[i] }}
+	for i := range keys {
+		wanted.items[i] = i
+	}
+	slices.SortFunc(wanted.items, func(a, b int) int { return bytes.Compare(keys[a], keys[b]) })
+	all := wanted.items
+	wanted.items = slices.CompactFunc(slices.Clone(all), func(a, b int) bool { return bytes.Equal(keys[a], keys[b]) })
+
+	values := make([][]byte, len(keys))
+	err := rd.db.spread(ctx, wanted.seek, func(part kv.Span) ([]byte, error) { return rd.getPart(ctx, wanted, part, values) })
+	if err != nil {
+		return nil, err
+	}
+	for n := 1; n < len(all); n++ {
+		if i, twin := all[n], all[n-1]; bytes.Equal(keys[i], keys[twin]) {
+			values[i] = bytes.Clone(values[twin])
+		}
 	}
 	return values, nil
 }
 
-// leading counts the first keys that lie in span, but at least one.
-func leading(keys [][]byte, order []int, span kv.Span) int {
-	n := 1
-	for n < len(order) && span.Contains(keys[order[n]]) {
-		n++
+func (rd reader) getPart(ctx context.Context, wanted sorted[int], part kv.Span, values [][]byte) (end []byte, err error) {
+	size := func(i int) int { return len(wanted.key(i)) + 2 }
+	asked, _ := wanted.within(part, size)
+	if rd.at == 0 && len(asked) < len(wanted.items) {
+		return nil, errNotPlain
 	}
-	return n
-}
-
-func (db *DB) getGroup(ctx context.Context, keys [][]byte, order []int, values [][]byte) error {
-	for len(order) > 0 {
-		first := keys[order[0]]
-		response, err := db.send(ctx, call{Target: Target{Key: first}}, func(route rpc.Route, _ bool) rpc.Request {
-			var body []byte
-			for _, i := range order {
-				if len(body) > 0 && (len(body) > rpc.FrameBytes/4 || !route.Desc.Span.Contains(keys[i])) {
-					break
-				}
-				body = wire.AppendBytes(body, keys[i])
-			}
-			return rpc.Request{Op: rpc.OpGetMany, Key: first, Body: body}
-		})
-		if err != nil {
-			return err
+	response, err := rd.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route rpc.Route, _ bool) rpc.Request {
+		var body []byte
+		asked, _ = wanted.within(part.Intersect(route.Desc.Span), size)
+		for _, i := range asked {
+			body = wire.AppendBytes(body, wanted.key(i))
 		}
-		r := wire.NewReader(bytes.Clone(response.Body))
-		for more := true; more && len(order) > 0; more = r.More() {
-			values[order[0]], order = r.Bytes(), order[1:]
-		}
-		if err := r.Err(); err != nil {
-			return err
-		}
+		return rpc.Request{Op: rpc.OpGetMany, At: rd.at, Key: part.Start, Body: body}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if response.Code == rpc.Blocked {
+		return nil, errNotPlain
+	}
+	r, n := wire.NewReader(bytes.Clone(response.Body)), 0
+	for ; n < len(asked) && (n == 0 || r.More()); n++ {
+		values[asked[n]] = r.Bytes()
+	}
+	if rd.at == 0 && n < len(wanted.items) {
+		return nil, errNotPlain
+	}
+	end = kv.After(wanted.key(asked[n-1]))
+	rd.saw(&response, func() kv.Span { return kv.Span{Start: part.Start, End: end} })
+	return end, r.Err()
 }

@@ -41,55 +41,45 @@ func PrefixEnd(prefix []byte) []byte {
 	return nil
 }
 
-// Scan yields the pairs with from <= key < to, in order. A nil or empty bound is
-// an open end. It fetches a page at a time, and each page is linearizable by
-// itself. An error is yielded once, last.
+// Scan yields the pairs with from <= key < to, in order, as they were at one moment
+// before the first is yielded. A nil or empty bound is an open end. It holds only a
+// page at a time, for as long as the caller likes, and makes no writer wait. An
+// error is yielded once, last.
 func (db *DB) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
-	var o scanOptions
+	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error { return db.scan(ctx, c, yield) })
+}
+
+// scanWith checks a scan's arguments, and leaves to run any that can yield something.
+func scanWith(from, to []byte, opts []ScanOption, run func(cursor, func(KeyValue) bool) error) iter.Seq2[KeyValue, error] {
+	c := cursor{span: kv.Span{Start: bytes.Clone(from), End: bytes.Clone(to)}}
 	for _, opt := range opts {
-		opt(&o)
+		opt(&c.scanOptions)
 	}
-	span := kv.Span{Start: bytes.Clone(from), End: bytes.Clone(to)}
 	return func(yield func(KeyValue, error) bool) {
-		if err := db.scan(ctx, span, o, yield); err != nil {
+		err := kv.CheckSpan(c.span)
+		if c.limit < 0 {
+			err = fmt.Errorf("%w: a scan's limit cannot be negative, as %d is", ErrInvalid, c.limit)
+		}
+		if err == nil && !c.done() {
+			err = run(c, func(pair KeyValue) bool { return yield(pair, nil) })
+		}
+		if err != nil {
 			yield(KeyValue{}, err)
 		}
 	}
 }
 
-func (db *DB) scan(ctx context.Context, span kv.Span, o scanOptions, yield func(KeyValue, error) bool) error {
-	if o.limit < 0 {
-		return fmt.Errorf("%w: a scan's limit cannot be negative, as %d is", ErrInvalid, o.limit)
-	}
-	if err := kv.CheckSpan(span); err != nil {
-		return err
-	}
-	for !span.Empty() && (!o.limited || o.limit > 0) {
-		page, err := db.page(ctx, rpc.ScanRequest{Span: span, Reverse: o.reverse, Limit: o.limit})
-		if err != nil {
-			return err
-		}
-		r := wire.NewReader(page.Pairs)
-		for r.More() {
-			pair := KeyValue{r.Bytes(), r.Bytes()}
-			if pair.Value == nil {
-				return wire.ErrMalformed
-			}
-			if !yield(pair, nil) {
-				return nil
-			}
-			o.limit = max(o.limit-1, 0)
-		}
-		switch {
-		case page.Resume == nil:
-			return nil
-		case o.reverse:
-			span.End = page.Resume
-		default:
-			span.Start = page.Resume
-		}
-	}
-	return nil
+// cursor is what is left of a scan.
+type cursor struct {
+	scanOptions
+	span  kv.Span
+	ended bool
+}
+
+func (c *cursor) done() bool { return c.ended || c.span.Empty() || (c.limited && c.limit <= 0) }
+
+func (c *cursor) target() Target {
+	return ScanTarget(&rpc.ScanRequest{Span: c.span, Reverse: c.reverse})
 }
 
 // ScanTarget names the range in which a scan begins. It is for shardd's own nodes.
@@ -100,11 +90,135 @@ func ScanTarget(q *rpc.ScanRequest) Target {
 	return Target{Key: q.Span.Start}
 }
 
-func (db *DB) page(ctx context.Context, q rpc.ScanRequest) (rpc.Page, error) {
-	request := rpc.Request{Op: rpc.OpScan, Body: wire.Marshal(&q)}
-	response, err := db.send(ctx, call{Target: ScanTarget(&q)}, func(rpc.Route, bool) rpc.Request { return request })
-	if err != nil {
-		return rpc.Page{}, err
+// advance moves the cursor to a bound. It returns the span passed over.
+func (c *cursor) advance(bound []byte) (passed kv.Span) {
+	switch passed = c.span; {
+	case len(bound) == 0:
+		c.ended = true
+	case c.reverse:
+		passed.Start, c.span.End = bound, bound
+	default:
+		passed.End, c.span.Start = bound, bound
 	}
-	return rpc.DecodePage(bytes.Clone(response.Body))
+	return passed
+}
+
+// page fetches up to most pairs, or as many as fit if most is zero, and moves past them.
+func (rd reader) page(ctx context.Context, c *cursor, most int) (pairs []KeyValue, err error) {
+	request := rpc.Request{Op: rpc.OpScan, At: rd.at, Body: rpc.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: most}.Encode()}
+	response, err := rd.db.send(ctx, call{Target: c.target()}, func(rpc.Route, bool) rpc.Request { return request })
+	if err != nil {
+		return nil, err
+	}
+	page, err := rpc.DecodePage(bytes.Clone(response.Body))
+	if err != nil {
+		return nil, err
+	}
+	pairs = make([]KeyValue, 0, min(most, 128))
+	for r := wire.NewReader(page.Pairs); r.More(); {
+		if pairs = append(pairs, KeyValue{r.Bytes(), r.Bytes()}); pairs[len(pairs)-1].Value == nil {
+			return nil, wire.ErrMalformed
+		}
+	}
+	passed := c.advance(bytes.Clone(page.Resume))
+	rd.saw(&response, func() kv.Span { return passed })
+	if c.limited {
+		c.limit -= len(pairs)
+	}
+	return pairs, nil
+}
+
+// stream yields the rest of a scan.
+func (rd reader) stream(ctx context.Context, c *cursor, yield func(KeyValue) bool) error {
+	for !c.done() {
+		pairs, err := rd.page(ctx, c, c.limit)
+		if err != nil || !yieldAll(pairs, yield) {
+			return err
+		}
+	}
+	return nil
+}
+
+func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) bool {
+	for _, pair := range pairs {
+		if !yield(pair) {
+			return false
+		}
+	}
+	return true
+}
+
+// scan is a plain read if one page is enough. Otherwise it takes a snapshot, of
+// no more ranges than it finds that its limit needs.
+func (db *DB) scan(ctx context.Context, c cursor, yield func(KeyValue) bool) error {
+	first, err := db.rangeOf(ctx, c.target())
+	if err != nil {
+		return err
+	}
+	if c.limited || first.Covers(c.span) {
+		rest := c
+		pairs, err := reader{db: db}.page(ctx, &rest, c.limit)
+		if err != nil || rest.done() {
+			yieldAll(pairs, yield)
+			return err
+		}
+	}
+	for n := 2; ; n *= 2 {
+		part := c
+		if c.limited {
+			if part.span, err = db.reach(ctx, c, n); err != nil {
+				return err
+			}
+		}
+		if enough, err := db.scanSnapshot(ctx, part, part.span.Covers(c.span), yield); enough || err != nil {
+			return err
+		}
+	}
+}
+
+// reach returns the part of a scan that lies in its first n ranges.
+func (db *DB) reach(ctx context.Context, c cursor, n int) (kv.Span, error) {
+	var passed []kv.Span
+	for ; n > 0 && !c.done(); n-- {
+		span, err := db.rangeOf(ctx, c.target())
+		if err != nil {
+			return span, err
+		}
+		if passed = append(passed, span.Intersect(c.span)); c.reverse {
+			c.advance(span.Start)
+		} else {
+			c.advance(span.End)
+		}
+	}
+	return kv.Union(passed).Hull(), nil
+}
+
+// heldBytes is how much a scan keeps while it finds out whether a snapshot holds its limit.
+const heldBytes = 4 << 20
+
+// scanSnapshot yields nothing unless c's span is the whole scan's, or holds its limit.
+func (db *DB) scanSnapshot(ctx context.Context, c cursor, whole bool, yield func(KeyValue) bool) (enough bool, err error) {
+	snapshot, err := db.snapshot(ctx, kv.Spans{c.span})
+	if err != nil {
+		return false, err
+	}
+	defer snapshot.Close()
+	if !whole {
+		var held []KeyValue
+		size, trial := 0, c
+		err := snapshot.stream(ctx, &trial, func(pair KeyValue) bool {
+			if size += len(pair.Key) + len(pair.Value) + 48; size <= heldBytes {
+				held = append(held, pair)
+			}
+			return true
+		})
+		if err != nil || trial.limit > 0 {
+			return false, err
+		}
+		if size <= heldBytes {
+			yieldAll(held, yield)
+			return true, nil
+		}
+	}
+	return true, snapshot.stream(ctx, &c, yield)
 }

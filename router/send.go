@@ -33,6 +33,8 @@ type call struct {
 	Target
 	changes  bool
 	patience time.Duration
+	// rank, if set, is given the place among claims that the call earns by waiting.
+	rank *kv.Rank
 }
 
 // progress is how far a call has got.
@@ -43,15 +45,21 @@ type progress struct {
 	doubt bool
 	where *kv.Descriptor
 	why   error
+	busy  string // what the last attempt waited for
+}
+
+func (p *progress) delayed(c call, response rpc.Response) {
+	var delay rpc.Delay
+	_ = wire.Unmarshal(response.Body, &delay) // it is only advice
+	if p.busy = delay.Reason; c.rank != nil && *c.rank == 0 {
+		*c.rank = delay.Rank
+	}
 }
 
 // send makes attempts until one has a final answer. Build makes each one's
 // request, given its route and whether an earlier attempt is in doubt.
 func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doubt bool) rpc.Request) (rpc.Response, error) {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		deadline = db.tasks.Now().Add(db.timeout)
-	}
+	deadline := db.deadline(ctx)
 	p := progress{deadline: deadline}
 	for patience := max(c.patience, firstPatience); ; p.attempts++ {
 		left := deadline.Sub(db.tasks.Now())
@@ -68,6 +76,11 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		request := build(route, p.doubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
 		response, err := db.links.client(route.Leader).Call(ctx, request, min(patience, left))
+		if err == nil && response.Code == rpc.Busy { // the node has done the waiting
+			p.delayed(c, response)
+			p.attempts--
+			continue
+		}
 		if err == nil && response.Code != rpc.Redirect && response.Code != rpc.Unknown {
 			if !response.Stamp.IsZero() {
 				r.learn(rpc.Route{Stamp: response.Stamp})
@@ -85,12 +98,20 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		} else if !errors.Is(err, rpc.ErrNotSent) {
 			p.doubt, patience = true, max(patience, min(2*patience, maxPatience))
 		}
-		p.where, p.why = route.Desc, fmt.Errorf("node %d: %w", route.Leader, err)
+		p.busy, p.where, p.why = "", route.Desc, fmt.Errorf("node %d: %w", route.Leader, err)
 		if p.attempts >= 2 {
 			db.refresh(r, c.Target)
 		}
 		db.pause(ctx, &p)
 	}
+}
+
+// deadline returns when a call that begins now must end.
+func (db *DB) deadline(ctx context.Context) time.Time {
+	if deadline, ok := ctx.Deadline(); ok {
+		return deadline
+	}
+	return db.tasks.Now().Add(db.timeout)
 }
 
 func (db *DB) ended(ctx context.Context, left time.Duration) error {
@@ -109,10 +130,14 @@ func (db *DB) ended(ctx context.Context, left time.Duration) error {
 // pause backs off, except after the first attempts, which a stale route explains.
 func (db *DB) pause(ctx context.Context, p *progress) {
 	if n := p.attempts - 2; n >= 0 {
-		d := min(time.Millisecond<<min(n, 10), maxPause)
-		d = d/2 + time.Duration(db.tasks.Uint64()%uint64(d/2))
-		sched.Sleep(ctx, db.tasks, min(d, p.deadline.Sub(db.tasks.Now())))
+		sched.Sleep(ctx, db.tasks, min(db.backoff(n), p.deadline.Sub(db.tasks.Now())))
 	}
+}
+
+// backoff returns how long to wait after n+1 failures in a row.
+func (db *DB) backoff(n int) time.Duration {
+	d := min(time.Millisecond<<min(n, 10), maxPause)
+	return d/2 + time.Duration(db.tasks.Uint64()%uint64(d/2))
 }
 
 func (p *progress) failure(c call, ended error) error {
@@ -121,6 +146,8 @@ func (p *progress) failure(c call, ended error) error {
 		e.outcome = ErrUnknownOutcome
 	}
 	switch {
+	case p.busy != "":
+		e.text = fmt.Sprintf("%s (%v)", p.busy, ended)
 	case p.where != nil:
 		e.text = fmt.Sprintf("%v did not answer (%v; last: %v); it needs a majority of nodes %v to be up",
 			p.where, ended, p.why, p.where.Members.Voters())
@@ -177,7 +204,7 @@ func (db *DB) refresh(r *route, t Target) {
 // Invoke calls a method of a range, with retries. It is for shardd's own nodes.
 func Invoke[Q, R any](ctx context.Context, db *DB, t Target, m rpc.Method[Q, R], q Q) (r R, err error) {
 	request := rpc.Request{Op: m.Op, Key: t.Key, Body: wire.Marshal(&q)}
-	response, err := db.send(ctx, call{t, m.Changes, m.Patience}, func(rpc.Route, bool) rpc.Request { return request })
+	response, err := db.send(ctx, call{Target: t, changes: m.Changes, patience: m.Patience}, func(rpc.Route, bool) rpc.Request { return request })
 	if err == nil {
 		err = wire.Unmarshal(response.Body, &r)
 	}

@@ -17,6 +17,8 @@ type RangeInfo struct {
 	Start, End []byte
 	// Leader is zero if no node that answered is serving the range.
 	Leader NodeID
+	// Term rises with every election.
+	Term uint64
 	// Replicas lists, in order, the nodes that vote.
 	Replicas []NodeID
 	// Bytes is about the size of its keys and values, old versions too.
@@ -55,7 +57,7 @@ func (db *DB) Ranges(ctx context.Context) ([]RangeInfo, error) {
 	infos := make([]RangeInfo, len(c.Ranges))
 	for i, r := range c.Ranges {
 		d := r.Route.Desc
-		infos[i] = RangeInfo{ID: d.ID, Start: d.Span.Start, End: d.Span.End, Replicas: d.Members.Voters(), Bytes: r.Bytes}
+		infos[i] = RangeInfo{ID: d.ID, Start: d.Span.Start, End: d.Span.End, Replicas: d.Members.Voters(), Bytes: r.Bytes, Term: uint64(r.Route.Term)}
 		if r.Leading {
 			infos[i].Leader = r.Route.Leader
 		}

@@ -1,11 +1,15 @@
 package router
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -43,14 +47,60 @@ func (db *DB) Increment(ctx context.Context, key []byte, delta int64) (total int
 	return total, nil
 }
 
+// fewKeys is how many keys a range deletes one by one. It hides more in one stroke,
+// at a small cost to every read until they are collected.
+const fewKeys = 256
+
+// DeleteRange removes the keys with from <= key < to. A nil or empty bound is an open
+// end. Its time depends on how many ranges it covers, not on how many keys.
+//
+// It is atomic in each range, but not across them: every key is deleted once, at
+// some moment during the call. If it fails, some of the keys may be gone, and then
+// the error is ErrUnknownOutcome. To delete atomically, use a transaction.
+func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
+	span := kv.Span{Start: from, End: to}
+	if err := kv.CheckSpan(span); err != nil {
+		return err
+	}
+	// Each write starts at a key that could be stored.
+	if len(from) == 0 {
+		span.Start = []byte{0}
+	} else if len(from) > MaxKeySize {
+		if span.Start = PrefixEnd(from[:MaxKeySize]); span.Start == nil {
+			return nil
+		}
+	}
+	var begun atomic.Bool
+	err := db.spread(ctx, kv.Union([]kv.Span{span}).Seek, func(part kv.Span) ([]byte, error) {
+		response, err := db.write(ctx, kv.Write{Kind: kv.Erase, Key: part.Start, Value: part.Intersect(span).End, Delta: fewKeys})
+		if err == nil || errors.Is(err, ErrUnknownOutcome) {
+			begun.Store(true)
+		}
+		return bytes.Clone(response.Body), err
+	})
+	if err != nil && begun.Load() && !errors.Is(err, ErrUnknownOutcome) {
+		return &stalledError{ErrUnknownOutcome, fmt.Sprintf("only some keys of %v were deleted: %v", span, err), db.ended(ctx, sched.Forever)}
+	}
+	return err
+}
+
 func (db *DB) write(ctx context.Context, w kv.Write) (rpc.Response, error) {
 	if err := w.Check(); err != nil {
 		return rpc.Response{}, err
 	}
-	w.ID = kv.RequestID{Client: db.id, Seq: db.lastSeq.Add(1)}
-	return db.send(ctx, call{Target: Target{Key: w.Key}, changes: true}, func(route rpc.Route, doubt bool) rpc.Request {
+	w.ID = db.newID()
+	return db.sendWrite(ctx, &w, nil)
+}
+
+// sendWrite makes attempts at w. Fit, if given, first suits it to each one's range.
+func (db *DB) sendWrite(ctx context.Context, w *kv.Write, fit func(kv.Span)) (rpc.Response, error) {
+	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Decide, rank: &w.Rank}
+	return db.send(ctx, c, func(route rpc.Route, doubt bool) rpc.Request {
 		if w.Retry = doubt; !doubt {
 			w.Since = route.Stamp
+		}
+		if fit != nil {
+			fit(route.Desc.Span)
 		}
 		return rpc.Request{Op: rpc.OpWrite, Body: w.Encode()}
 	})

@@ -11,7 +11,8 @@ import (
 // Op says what a request asks for.
 type Op uint8
 
-// The operations on user keys. Those of a Method follow them.
+// The operations on user keys. Those of a Method follow them. A read is of the
+// range as it is now, or as it was at Request.At.
 const (
 	// OpGet reads Key. The answer is OK with the value, or NotFound.
 	OpGet Op = iota + 1
@@ -20,8 +21,9 @@ const (
 	OpGetMany
 	// OpScan reads a page: Body is a ScanRequest, and the answer a Page.
 	OpScan
-	// OpWrite makes the kv.Write in Body. The answer is OK, with the new value if
-	// it is an increment, or Mismatch.
+	// OpValidate checks the Validation in Body. The answer is OK or Conflict.
+	OpValidate
+	// OpWrite makes the kv.Write in Body.
 	OpWrite
 	firstMethod Op = 16
 )
@@ -36,6 +38,7 @@ type Request struct {
 	Range      kv.RangeID
 	Generation kv.Generation
 	Term       kv.Term
+	At         kv.Tick
 
 	Key  []byte `codec:"-"`
 	Body []byte `codec:"-"`
@@ -47,16 +50,24 @@ func (r *Request) Size() int { return len(r.Key) + len(r.Body) + 256 }
 // Code is the kind of a response.
 type Code uint8
 
-// Only after Unknown may a request that did not get OK have taken effect.
+// Only after Unknown or Forgotten may a request that did not get OK have taken effect.
 const (
-	OK       Code = iota
-	NotFound      // the key is absent
-	Mismatch      // a compare-and-swap found another value
-	Redirect      // try again; Body is a Hint
-	Unknown       // leadership was lost with the write under way; Body is a Hint
-	Invalid       // Body is the text of a kv.ErrInvalid
-	TooLarge      // Body is the text of a kv.ErrTooLarge
-	Refused       // Body is the text of any other final answer
+	OK        Code = iota
+	NotFound       // the key is absent
+	Mismatch       // a compare-and-swap found another value
+	Redirect       // try again; Body is a Hint
+	Unknown        // leadership was lost with the write under way; Body is a Hint
+	Invalid        // Body is the text of a kv.ErrInvalid
+	TooLarge       // Body is the text of a kv.ErrTooLarge
+	Refused        // Body is the text of any other final answer
+	TooOld         // Body is the text of a kv.ErrTooOld
+	Forgotten      // what became of an earlier attempt has been collected; Body is text
+	Busy           // the request has waited its turn, and may be tried again; Body is a Delay
+	Conflict       // the key in Body has changed since it was read, or is about to
+	Exists         // the key in Body was to be inserted, and has a value
+	Blocked        // the key in Body is locked or claimed, and the caller must not wait
+	Spread         // the transaction does not lie within one range
+	Aborted        // the attempt to commit has been given up for dead
 )
 
 // Response answers a Request.
@@ -65,6 +76,9 @@ type Response struct {
 	Code Code
 	// Stamp is one that the range has applied. Every later write's is higher.
 	Stamp kv.Timestamp
+	// Recent is set if a read at a tick saw what may have been written after that
+	// tick was handed out.
+	Recent bool
 
 	Body []byte `codec:"-"`
 }
@@ -75,7 +89,7 @@ func (r *Response) Size() int { return len(r.Body) + 64 }
 var finalErrors = []struct {
 	code Code
 	err  error
-}{{Invalid, kv.ErrInvalid}, {TooLarge, kv.ErrTooLarge}, {Refused, ErrRefused}}
+}{{Invalid, kv.ErrInvalid}, {TooLarge, kv.ErrTooLarge}, {Refused, ErrRefused}, {TooOld, kv.ErrTooOld}, {Forgotten, kv.ErrUnknownOutcome}}
 
 // Final returns the response that carries err, if trying again cannot help.
 func Final(err error) (Response, bool) {
@@ -89,6 +103,9 @@ func Final(err error) (Response, bool) {
 
 // Err returns the final error that Final put in the response, if any.
 func (r *Response) Err() error {
+	if r.Code == OK {
+		return nil
+	}
 	for _, final := range finalErrors {
 		if r.Code == final.code {
 			return &remoteError{final.err, string(r.Body)}
@@ -126,6 +143,16 @@ func (h *Hint) Error() string { return h.Reason }
 
 // Response returns a response that carries the hint.
 func (h *Hint) Response(code Code) Response { return Response{Code: code, Body: wire.Marshal(h)} }
+
+// Delay says what a request waited for.
+type Delay struct {
+	Reason string
+	// Rank, if set, is the place that a write has earned among claims.
+	Rank kv.Rank
+}
+
+// Response returns a response that carries the delay.
+func (d Delay) Response() Response { return Response{Code: Busy, Body: wire.Marshal(&d)} }
 
 // RequestFrame is the requests that were waiting together.
 type RequestFrame struct {

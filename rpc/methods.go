@@ -32,6 +32,9 @@ var (
 	Digest = Method[DigestRequest, ReplicaDigest]{Op: firstMethod + 3, Patience: 5 * time.Minute}
 	// Brief is placement's regular visit to a node.
 	Brief = Method[Briefing, None]{Op: firstMethod + 4}
+	// AwaitFreeze returns once the node has, on disk, all that it needs to apply
+	// the merge of a range with the given descriptor.
+	AwaitFreeze = Method[kv.Descriptor, None]{Op: firstMethod + 64}
 )
 
 // Methods of the system range.
@@ -48,6 +51,14 @@ var (
 	NewRangeID = Method[None, kv.RangeID]{Op: firstMethod + 20}
 	// Overview reads the cluster's nodes and settings.
 	Overview = Method[None, Cluster]{Op: firstMethod + 21}
+	// Set changes a setting.
+	Set = Method[Setting, None]{Op: firstMethod + 22, Changes: true}
+	// Decommission starts or stops draining a node, or only says how that is going.
+	Decommission = Method[DecommissionRequest, Drain]{Op: firstMethod + 23, Changes: true, Patience: 5 * time.Second}
+	// Pin keeps, for a while, the versions that a router's oldest reader needs.
+	Pin = Method[PinRequest, None]{Op: firstMethod + 24}
+	// OldestPin returns the highest tick that no pinned reader is below.
+	OldestPin = Method[None, kv.Tick]{Op: firstMethod + 72}
 )
 
 // Methods of any range.
@@ -58,6 +69,23 @@ var (
 	Transfer = Method[TransferRequest, None]{Op: firstMethod + 33, Changes: true}
 	// Checksum has every replica digest its contents at one index.
 	Checksum = Method[None, ChecksumStarted]{Op: firstMethod + 34}
+	// Merge has the range that ends at a key absorb the one that starts there.
+	Merge = Method[[]byte, None]{Op: firstMethod + 35, Changes: true, Patience: time.Minute}
+	// Raise has plain writes stamped by the oracle, until Lower or for a while.
+	Raise = Method[RaiseRequest, Barrier]{Op: firstMethod + 36}
+	// Lower ends a barrier, and reports whether it stood throughout.
+	Lower = Method[LowerRequest, bool]{Op: firstMethod + 37}
+	// Claim makes others wait to write some keys, for a while. It reports whether
+	// the claim's turn has come.
+	Claim = Method[ClaimRequest, bool]{Op: firstMethod + 38}
+	// Touch tells a transaction's anchor that its router is still at work.
+	Touch = Method[kv.RequestID, None]{Op: firstMethod + 39}
+	// Align starts moving a range to the given nodes, and returns its descriptor.
+	Align = Method[[]kv.NodeID, kv.Descriptor]{Op: firstMethod + 80}
+	// Freeze stops a range from serving, if it still has the given descriptor.
+	Freeze = Method[kv.Descriptor, None]{Op: firstMethod + 81}
+	// Thaw undoes a Freeze, and bars it if it has yet to come.
+	Thaw = Method[kv.Descriptor, None]{Op: firstMethod + 82}
 )
 
 // Description is a node's account of itself. Node is zero while it belongs to
@@ -138,6 +166,8 @@ type Briefing struct {
 	Roster   Roster
 	Settings map[string]string
 	Orders   []Order
+	// Dismissed is set once the node has been decommissioned.
+	Dismissed bool
 }
 
 // OrderKind says what an Order asks for.
@@ -148,7 +178,7 @@ const (
 	OrderTransfer OrderKind = iota + 1 // make Nodes[0] the leader
 	OrderRelocate                      // make Nodes the only replicas
 	OrderMerge                         // absorb the right neighbour
-	OrderEvict                         // Desc is the range's latest, and may not include you
+	OrderEvict                         // Desc is recent, and shows that a replica has been removed or merged away
 )
 
 // Order is one step of placement. It is advice: a node that finds it outdated
@@ -168,6 +198,62 @@ type SplitRequest struct {
 // TransferRequest is the request of Transfer.
 type TransferRequest struct {
 	To kv.NodeID
+}
+
+// Setting is the request of Set.
+type Setting struct {
+	Name, Value string
+}
+
+// DecommissionRequest is the request of Decommission.
+type DecommissionRequest struct {
+	Node          kv.NodeID
+	Start, Cancel bool
+}
+
+// Drain is the response of Decommission.
+type Drain struct {
+	Standing kv.Standing
+	// Replicas counts what the node still holds, of the system range too.
+	Replicas int
+	// Obstacle is why the drain cannot finish for now, if it cannot.
+	Obstacle string
+}
+
+// PinRequest is the request of Pin.
+type PinRequest struct {
+	Client kv.ClientID
+	Oldest kv.Tick
+}
+
+// RaiseRequest is the request of Raise.
+type RaiseRequest struct {
+	ID  kv.RequestID
+	For time.Duration
+}
+
+// Barrier is the response of Raise.
+type Barrier struct {
+	ID         kv.RequestID
+	Span       kv.Span
+	Range      kv.RangeID
+	Generation kv.Generation
+	Term       kv.Term
+}
+
+// LowerRequest is the request of Lower. Later writes are stamped above Floor.
+type LowerRequest struct {
+	Barrier Barrier
+	Floor   kv.Tick
+}
+
+// ClaimRequest is the request of Claim. It replaces the claim of the same rank,
+// and with no spans ends it.
+type ClaimRequest struct {
+	Rank  kv.Rank
+	Spans []kv.Span
+	// Wait holds back the answer for a while, unless the claim's turn has come.
+	Wait bool
 }
 
 // ChecksumStarted is the response of Checksum.

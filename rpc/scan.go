@@ -13,6 +13,19 @@ type ScanRequest struct {
 	Limit int
 }
 
+// Encode returns q as a request's body.
+func (q ScanRequest) Encode() []byte {
+	b := make([]byte, 0, len(q.Span.Start)+len(q.Span.End)+16)
+	return wire.AppendUint(wire.AppendBool(wire.AppendBytes(wire.AppendBytes(b, q.Span.Start), q.Span.End), q.Reverse), uint64(q.Limit))
+}
+
+// DecodeScanRequest undoes Encode. The result aliases body.
+func DecodeScanRequest(body []byte) (ScanRequest, error) {
+	r := wire.NewReader(body)
+	q := ScanRequest{kv.Span{Start: r.Bytes(), End: r.Bytes()}, r.Bool(), int(r.Uint())}
+	return q, r.Err()
+}
+
 // Page is part of a scan.
 type Page struct {
 	// Pairs holds packed keys and values, in turn.
@@ -32,4 +45,23 @@ func DecodePage(body []byte) (Page, error) {
 	r := wire.NewReader(body)
 	p := Page{Resume: r.Bytes(), Pairs: r.Rest()}
 	return p, r.Err()
+}
+
+// Validation asks whether what a transaction read is unchanged, and unlocked by others.
+type Validation struct {
+	Txn    kv.RequestID
+	ReadAt kv.Tick
+	Spans  kv.Spans
+}
+
+// Encode returns v as a request's body.
+func (v Validation) Encode() []byte {
+	return v.Spans.Append(wire.AppendUint(v.Txn.Append(make([]byte, 0, 32+v.Spans.Size())), v.ReadAt))
+}
+
+// DecodeValidation undoes Encode. The result aliases body.
+func DecodeValidation(body []byte) (Validation, error) {
+	r := wire.NewReader(body)
+	v := Validation{kv.ReadRequestID(r), kv.Tick(r.Uint()), kv.ReadSpans(r)}
+	return v, r.Err()
 }

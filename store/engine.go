@@ -18,6 +18,9 @@ type Engine interface {
 	// Ingest installs finished tables with disjoint extents, atomically and
 	// durably. A crash may keep them and yet lose earlier unsynced batches.
 	Ingest([]Table) error
+	// Reclaim says that about so many bytes of an extent have been deleted, so that
+	// their space can come back without waiting for more writes. It does not block.
+	Reclaim(e Extent, bytes int64)
 }
 
 // Extent is the engine keys in [Lower, Upper).

@@ -11,6 +11,7 @@ import (
 // The first byte of a key says what it belongs to. docs/storage.md has the layout.
 const (
 	tombstonePrefix = 'g'
+	lockPrefix      = 'l'
 	nodePrefix      = 'n'
 	replicaPrefix   = 'r'
 	systemPrefix    = 's'
@@ -72,15 +73,39 @@ func ReplicaExtent(id kv.RangeID) Extent {
 }
 
 // UserExtent is every version of the keys in span.
-func UserExtent(span kv.Span) Extent {
-	e := prefixExtent(userPrefix)
+func UserExtent(span kv.Span) Extent { return spanExtent(userPrefix, span) }
+
+// LockExtent is the locks and verdicts of the keys in span.
+func LockExtent(span kv.Span) Extent { return spanExtent(lockPrefix, span) }
+
+func spanExtent(prefix byte, span kv.Span) Extent {
+	e := prefixExtent(prefix)
 	if len(span.Start) > 0 {
-		e.Lower = appendUserKey(nil, span.Start)
+		e.Lower = appendEscaped(nil, prefix, span.Start)
 	}
 	if len(span.End) > 0 {
-		e.Upper = appendUserKey(nil, span.End)
+		e.Upper = appendEscaped(nil, prefix, span.End)
 	}
 	return e
+}
+
+// AppendLockKey appends the engine key of the lock on key or, given a transaction,
+// of that transaction's verdict.
+func AppendLockKey(b, key []byte, verdictOf kv.RequestID) []byte {
+	if b = appendEscaped(b, lockPrefix, key); verdictOf != (kv.RequestID{}) {
+		b = verdictOf.Append(b)
+	}
+	return b
+}
+
+// VersionKey holds one version of key.
+func VersionKey(key []byte, stamp kv.Timestamp) []byte {
+	return appendSuffix(appendUserKey(make([]byte, 0, len(key)+3+suffixSize), key), stamp)
+}
+
+// VersionExtent is the versions of key up to stamp.
+func VersionExtent(key []byte, stamp kv.Timestamp) Extent {
+	return Extent{VersionKey(key, stamp), appendSuccessor(nil, appendUserKey(nil, key))}
 }
 
 // Contains reports whether an engine key lies in e.
@@ -88,8 +113,10 @@ func (e Extent) Contains(key []byte) bool {
 	return bytes.Compare(e.Lower, key) <= 0 && bytes.Compare(key, e.Upper) < 0
 }
 
-func appendUserKey(b, key []byte) []byte {
-	b = append(b, userPrefix)
+func appendUserKey(b, key []byte) []byte { return appendEscaped(b, userPrefix, key) }
+
+func appendEscaped(b []byte, prefix byte, key []byte) []byte {
+	b = append(b, prefix)
 	for {
 		i := bytes.IndexByte(key, 0)
 		if i < 0 {

@@ -30,11 +30,12 @@ const DefaultCacheBytes = 512 << 20
 
 // Pebble is the Engine of a data directory.
 type Pebble struct {
-	db      *pebble.DB
-	lock    *pebble.Lock
-	options *pebble.Options
-	staging string
-	staged  atomic.Uint64
+	db        *pebble.DB
+	lock      *pebble.Lock
+	options   *pebble.Options
+	staging   string
+	staged    atomic.Uint64
+	reclaimer *reclaimer
 }
 
 // Open opens a data directory, or makes one of an empty or missing directory.
@@ -63,6 +64,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
 	}
+	p.reclaimer = startReclaimer(p.db, options.Logger)
 	return p, nil
 }
 
@@ -81,7 +83,13 @@ func lockDirectory(path string, fs vfs.FS, onDisk bool) (lock *pebble.Lock, err 
 }
 
 // Close closes the engine. Every view must have been closed.
-func (p *Pebble) Close() error { return errors.Join(p.db.Close(), p.lock.Close()) }
+func (p *Pebble) Close() error {
+	p.reclaimer.stop()
+	return errors.Join(p.db.Close(), p.lock.Close())
+}
+
+// Reclaim implements Engine.
+func (p *Pebble) Reclaim(e Extent, bytes int64) { p.reclaimer.add(e, bytes) }
 
 // NewBatch implements Engine.
 func (p *Pebble) NewBatch() Batch { return pebbleBatch{p.db.NewBatch()} }

@@ -44,7 +44,7 @@ func (w *VersionWriter) Put(b Batch, key []byte, ver *Version) {
 	if ver.Local {
 		flags |= localFlag
 	}
-	w.head = wire.AppendUint(wire.AppendFixed(append(w.head[:0], flags), ver.Writer.Client), ver.Writer.Seq)
+	w.head = ver.Writer.Append(append(w.head[:0], flags))
 	b.Set(w.encode(key, ver.Stamp), w.head, ver.Value)
 }
 
@@ -59,7 +59,7 @@ func (v *View) version() Version {
 	flags := r.Byte()
 	ver := Version{
 		Stamp:     decodeSuffix(v.it.Key()),
-		Writer:    kv.RequestID{Client: kv.ClientID(r.Fixed()), Seq: r.Uint()},
+		Writer:    kv.ReadRequestID(r),
 		Tombstone: flags&tombstoneFlag != 0,
 		Local:     flags&localFlag != 0,
 		Value:     r.Rest(),
@@ -75,18 +75,18 @@ func (v *View) prefix() []byte {
 	return key[:len(key)-suffixSize]
 }
 
-func (v *View) seekNewest(key []byte) bool {
+func (v *View) seekVersion(key []byte, at kv.Timestamp) bool {
 	if !v.wholeUser {
 		v.bound(prefixExtent(userPrefix))
 		v.wholeUser = true
 	}
-	v.seek = appendUserKey(v.seek[:0], key)
+	v.seek = appendSuffix(appendUserKey(v.seek[:0], key), at)
 	return v.at(v.it.SeekPrefixGE(v.seek))
 }
 
-// Latest returns the newest version of key, which may be a tombstone.
-func (v *View) Latest(key []byte) (Version, bool) {
-	if !v.seekNewest(key) {
+// At returns the newest version of key up to a timestamp. It may be a tombstone.
+func (v *View) At(key []byte, at kv.Timestamp) (Version, bool) {
+	if !v.seekVersion(key, at) {
 		return Version{}, false
 	}
 	return v.version(), true
@@ -95,13 +95,13 @@ func (v *View) Latest(key []byte) (Version, bool) {
 // Versions yields the versions of key, newest first.
 func (v *View) Versions(key []byte) iter.Seq[Version] {
 	return func(yield func(Version) bool) {
-		for ok := v.seekNewest(key); ok && yield(v.version()); ok = v.at(v.it.Next()) {
+		for ok := v.seekVersion(key, kv.Newest); ok && yield(v.version()); ok = v.at(v.it.Next()) {
 		}
 	}
 }
 
-// Scan yields the newest version of each key in span, tombstones too.
-func (v *View) Scan(span kv.Span, reverse bool) iter.Seq2[[]byte, Version] {
+// Scan yields what At would return for each key in span.
+func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
 	return func(yield func([]byte, Version) bool) {
 		if span.Empty() {
 			return
@@ -109,9 +109,9 @@ func (v *View) Scan(span kv.Span, reverse bool) iter.Seq2[[]byte, Version] {
 		e := UserExtent(span)
 		v.bound(e)
 		if reverse {
-			v.scanBackward(e, yield)
+			v.scanBackward(e, at, yield)
 		} else {
-			v.scanForward(e, yield)
+			v.scanForward(e, at, yield)
 		}
 	}
 }
@@ -122,41 +122,68 @@ func (v *View) enter() {
 	v.key = decodeUserKey(v.key[:0], v.seek)
 }
 
-// Both directions step once and then seek: most keys have one version, and a
-// hot one may have millions.
+// entered reports whether a move has stayed on the key that enter noted.
+func (v *View) entered(valid bool) bool { return valid && bytes.Equal(v.prefix(), v.seek) }
 
-func (v *View) scanForward(e Extent, yield func([]byte, Version) bool) {
+// seekEntered moves to that key's newest version up to a timestamp, or past the key.
+func (v *View) seekEntered(at kv.Timestamp) bool {
+	target := appendSuffix(v.seek, at)
+	v.seek = target[:len(v.seek)]
+	return v.at(v.it.SeekGE(target))
+}
+
+// scanSteps is how many of a key's versions a scan steps over before it seeks.
+// Most keys have few, and a hot one may have millions.
+const scanSteps = 4
+
+func (v *View) scanForward(e Extent, at kv.Timestamp, yield func([]byte, Version) bool) {
 	for ok := v.at(v.it.SeekGE(e.Lower)); ok; {
 		v.enter()
+		if at.Less(decodeSuffix(v.it.Key())) {
+			if ok = v.seekEntered(at); !v.entered(ok) {
+				continue
+			}
+		}
 		if !yield(v.key, v.version()) {
 			return
 		}
-		if ok = v.at(v.it.Next()); ok && bytes.Equal(v.prefix(), v.seek) {
-			v.seek = appendSuccessor(v.seek[:0], v.prefix())
-			ok = v.at(v.it.SeekGE(v.seek))
+		ok = v.at(v.it.Next())
+		for steps := 1; v.entered(ok); steps++ {
+			if steps == scanSteps {
+				v.seek = appendSuccessor(v.seek[:0], v.prefix())
+				ok = v.at(v.it.SeekGE(v.seek))
+				break
+			}
+			ok = v.at(v.it.Next())
 		}
 	}
 }
 
-func (v *View) scanBackward(e Extent, yield func([]byte, Version) bool) {
+func (v *View) scanBackward(e Extent, at kv.Timestamp, yield func([]byte, Version) bool) {
 	value := []byte{}
-	keep := func() Version {
-		ver := v.version()
-		value = append(value[:0], ver.Value...)
-		ver.Value = value
-		return ver
-	}
 	for ok := v.at(v.it.SeekLT(e.Upper)); ok; {
 		v.enter()
-		ver := keep() // the oldest, and usually the only one
-		if ok = v.at(v.it.Prev()); ok && bytes.Equal(v.prefix(), v.seek) {
-			if !v.at(v.it.SeekGE(v.seek)) {
-				return
+		var ver Version
+		found := false
+		keep := func() {
+			if !at.Less(decodeSuffix(v.it.Key())) {
+				ver, found = v.version(), true
+				value = append(value[:0], ver.Value...)
+				ver.Value = value
 			}
-			ver = keep()
+		}
+		for steps := 0; v.entered(ok); steps++ { // from the oldest version on
+			if steps == scanSteps {
+				if v.entered(v.seekEntered(at)) {
+					keep()
+				}
+				ok = v.at(v.it.SeekLT(v.seek))
+				break
+			}
+			keep()
 			ok = v.at(v.it.Prev())
 		}
-		if !yield(v.key, ver) {
+		if found && !yield(v.key, ver) {
 			return
 		}
 	}

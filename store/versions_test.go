@@ -22,20 +22,27 @@ func describeAll(versions iter.Seq2[[]byte, Version]) (all []string) {
 	return all
 }
 
-// model holds the description of each key's versions, newest first.
-type model map[string][]string
+// model holds each key's versions, newest first.
+type model map[string][]Version
 
-func (m model) within(span kv.Span) (newest, history []string) {
+// within describes the newest version of each key up to a timestamp, and all versions.
+func (m model) within(span kv.Span, at kv.Timestamp) (newest, history []string) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
-		if span.Contains([]byte(key)) {
-			newest, history = append(newest, m[key][0]), append(history, m[key]...)
+		found := false
+		for _, ver := range m[key] {
+			if !span.Contains([]byte(key)) {
+				break
+			}
+			if history = append(history, describe([]byte(key), ver)); !found && !at.Less(ver.Stamp) {
+				found, newest = true, append(newest, describe([]byte(key), ver))
+			}
 		}
 	}
 	return newest, history
 }
 
 // check mixes all kinds of read on one view, since they share its iterator.
-func (m model) check(t *testing.T, v *View, rng *rand.Rand) {
+func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 	t.Helper()
 	same := func(what string, got, want []string) {
 		t.Helper()
@@ -45,21 +52,23 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand) {
 	}
 	for range 30 {
 		key := awkwardKey(rng, 3)
+		at := kv.Timestamp{Tick: kv.Tick(rng.Uint64N(uint64(last.Tick)*3/2 + 2)), Sub: rng.Uint64N(3)}
 		var latest, versions []string
-		if ver, ok := v.Latest(key); ok {
+		if ver, ok := v.At(key, at); ok {
 			latest = append(latest, describe(key, ver))
 		}
 		for ver := range v.Versions(key) {
 			versions = append(versions, describe(key, ver))
 		}
-		same(fmt.Sprintf("versions of %q", key), versions, m[string(key)])
-		same(fmt.Sprintf("latest of %q", key), latest, versions[:min(1, len(versions))])
+		newest, history := m.within(kv.Point(key), at)
+		same(fmt.Sprintf("versions of %q", key), versions, history)
+		same(fmt.Sprintf("latest of %q", key), latest, newest)
 
 		span := kv.Span{Start: awkwardKey(rng, 3)[1:], End: awkwardKey(rng, 3)[1:]}
-		newest, history := m.within(span)
-		same(fmt.Sprint("scan of ", span), describeAll(v.Scan(span, false)), newest)
+		newest, history = m.within(span, at)
+		same(fmt.Sprint("scan of ", span), describeAll(v.Scan(span, at, false)), newest)
 		slices.Reverse(newest)
-		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, true)), newest)
+		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, at, true)), newest)
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
 		if value, _ := v.Get(SystemKey('k', nil)); string(value) != "neighbour" {
 			t.Fatalf("the system record reads as %q", value)
@@ -81,7 +90,7 @@ func TestViewAgreesWithModel(t *testing.T) {
 		if round == 4 {
 			span := kv.Span{Start: []byte{0, 1}, End: []byte{1, 0}}
 			b.Clear(UserExtent(span))
-			maps.DeleteFunc(m, func(key string, _ []string) bool { return span.Contains([]byte(key)) })
+			maps.DeleteFunc(m, func(key string, _ []Version) bool { return span.Contains([]byte(key)) })
 		}
 		for range 60 {
 			if stamp = stamp.Next(); rng.IntN(10) == 0 {
@@ -93,14 +102,14 @@ func TestViewAgreesWithModel(t *testing.T) {
 				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4)[1:],
 			}
 			w.Put(b, key, &ver)
-			m[string(key)] = append([]string{describe(key, ver)}, m[string(key)]...)
+			m[string(key)] = append([]Version{ver}, m[string(key)]...)
 		}
 		must(t, b.Commit(false))
-		m.check(t, viewOf(t, p), rng)
+		m.check(t, viewOf(t, p), rng, stamp)
 		if round%2 == 1 {
 			must(t, p.db.Flush())
-			m.check(t, viewOf(t, p), rng)
-			past.check(t, before, rng)
+			m.check(t, viewOf(t, p), rng, stamp)
+			past.check(t, before, rng, stamp)
 		}
 	}
 }
@@ -113,7 +122,7 @@ func TestCorruptRecordsFailTheView(t *testing.T) {
 	b.Set(entryKey(nil, 1, 2), []byte{0x80}, nil)
 	must(t, b.Commit(false))
 	for name, read := range map[string]func(*View){
-		"version":    func(v *View) { v.Latest([]byte("k")) },
+		"version":    func(v *View) { v.At([]byte("k"), kv.Newest) },
 		"hard state": func(v *View) { v.HardState(1) },
 		"entry":      func(v *View) { _ = slices.Collect(v.Entries(1, 0)) },
 	} {

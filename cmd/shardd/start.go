@@ -86,7 +86,10 @@ func serve(ctx context.Context, config shardd.Config) error {
 	case <-server.Done():
 	}
 	release() // a second signal ends the process at once
-	if err := server.Close(); err != nil {
+	server.Retire(context.WithoutCancel(ctx))
+	if err := server.Close(); errors.Is(err, shardd.ErrDecommissioned) {
+		config.Logger.Info(err.Error())
+	} else if err != nil {
 		return fmt.Errorf("the node failed: %w", err)
 	}
 	config.Logger.Info("stopped")

@@ -9,11 +9,15 @@ import (
 const (
 	MaxKeySize   = 8 << 10
 	MaxValueSize = 4 << 20
+	MaxTxnSize   = 64 << 20
 )
 
 // The errors that callers can test for. Package router documents them.
 var (
 	ErrNotFound       = errors.New("key not found")
+	ErrExists         = errors.New("key exists")
+	ErrConflict       = errors.New("conflict")
+	ErrTooOld         = errors.New("too old")
 	ErrUnknownOutcome = errors.New("outcome unknown")
 	ErrUnavailable    = errors.New("unavailable")
 	ErrTooLarge       = errors.New("too large")

@@ -8,6 +8,7 @@ package kv
 import (
 	"cmp"
 	"fmt"
+	"math"
 )
 
 // ClusterID is drawn at random when a cluster is founded. Zero means none.
@@ -56,8 +57,16 @@ type RequestID struct {
 	Seq    uint64
 }
 
+// Compare orders IDs as [cmp.Compare] does.
+func (id RequestID) Compare(other RequestID) int {
+	return cmp.Or(cmp.Compare(id.Client, other.Client), cmp.Compare(id.Seq, other.Seq))
+}
+
 // Tick is a number handed out by the oracle. It has no relation to any clock.
 type Tick uint64
+
+// Stamp returns the timestamp of a transaction that reads or commits at t.
+func (t Tick) Stamp() Timestamp { return Timestamp{Tick: t} }
 
 // Timestamp orders the versions of a key. A range's leader counts Sub up from
 // a tick, which lets it stamp writes without asking the oracle.
@@ -65,6 +74,9 @@ type Timestamp struct {
 	Tick Tick
 	Sub  uint64
 }
+
+// Newest is above every timestamp in use.
+var Newest = Timestamp{math.MaxUint64, math.MaxUint64}
 
 // Compare orders timestamps as [cmp.Compare] does.
 func (t Timestamp) Compare(u Timestamp) int {

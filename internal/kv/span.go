@@ -53,6 +53,18 @@ func CompareEnds(a, b []byte) int {
 // After returns the least key above key.
 func After(key []byte) []byte { return append(key[:len(key):len(key)], 0) }
 
+// Point returns the span that holds key alone, in bytes of its own.
+func Point(key []byte) Span {
+	end := After(key)
+	return Span{end[:len(key):len(key)], end}
+}
+
+// IsPoint reports whether s holds its start alone.
+func (s Span) IsPoint() bool {
+	n := len(s.Start)
+	return len(s.End) == n+1 && s.End[n] == 0 && bytes.HasPrefix(s.End, s.Start)
+}
+
 func (s Span) String() string {
 	start, end := "min", "max"
 	if len(s.Start) > 0 {

@@ -16,9 +16,28 @@ const (
 	Delete
 	CompareAndSwap
 	Increment
+	// Erase deletes from Key up to Value, or to the end of Key's range.
+	Erase
+
+	// The steps of transactions follow. Value holds a Step, and ID names the
+	// transaction. Package ranges says what each does.
+
+	Commit
+	Lock
+	Decide
+	Resolve
+	Judge
+	Forget
 )
 
-// Write is one attempt at changing one key. The router encodes it, and the
+// IsStep reports whether a write of this kind holds a Step.
+func (k WriteKind) IsStep() bool { return k >= Commit }
+
+// Recorded reports whether a retry looks for the version of an earlier attempt.
+// Other writes are safe to repeat.
+func (k WriteKind) Recorded() bool { return k <= Commit }
+
+// Write is one attempt at a change in the range that holds Key. The router encodes it, and the
 // same bytes go into the Raft log, where every replica evaluates it.
 type Write struct {
 	Kind WriteKind
@@ -27,16 +46,23 @@ type Write struct {
 	// attempt's version, if there is one, is stamped above Since.
 	Retry bool
 	Since Timestamp
+	Rank  Rank
 	Key   []byte
 	Value []byte // Put and CompareAndSwap
 	Old   []byte // CompareAndSwap; nil when the key must be absent
-	Delta int64  // Increment
+	Delta int64  // Increment; for Erase, the most keys to delete one by one
 }
 
 // Check refuses a write that breaks a limit.
 func (w *Write) Check() error {
-	if w.Kind < Put || w.Kind > Increment {
+	if w.Kind < Put || w.Kind > Forget {
 		return fmt.Errorf("%w: unknown kind of write %d", ErrInvalid, w.Kind)
+	}
+	if w.Kind == Erase {
+		return cmp.Or(CheckKey(w.Key), CheckSpan(Span{End: w.Value}))
+	}
+	if w.Kind.IsStep() {
+		return CheckKey(w.Key) // DecodeStep checks the rest
 	}
 	return cmp.Or(CheckKey(w.Key), CheckValue(w.Key, w.Value), CheckValue(w.Key, w.Old))
 }
@@ -45,10 +71,9 @@ func (w *Write) Check() error {
 func (w *Write) Encode() []byte {
 	b := make([]byte, 0, 48+len(w.Key)+len(w.Value)+len(w.Old))
 	b = wire.AppendUint(b, w.Kind)
-	b = wire.AppendFixed(b, w.ID.Client)
-	b = wire.AppendUint(b, w.ID.Seq)
+	b = w.ID.Append(b)
 	b = wire.AppendBool(b, w.Retry)
-	b = w.Since.Append(b)
+	b = wire.AppendUint(w.Since.Append(b), w.Rank)
 	b = wire.AppendBytes(b, w.Key)
 	b = wire.AppendBytes(b, w.Value)
 	b = wire.AppendBytes(b, w.Old)
@@ -59,9 +84,10 @@ func (w *Write) Encode() []byte {
 func ReadWrite(r *wire.Reader) Write {
 	return Write{
 		Kind:  WriteKind(r.Byte()),
-		ID:    RequestID{ClientID(r.Fixed()), r.Uint()},
+		ID:    ReadRequestID(r),
 		Retry: r.Bool(),
 		Since: ReadTimestamp(r),
+		Rank:  Rank(r.Uint()),
 		Key:   r.Bytes(),
 		Value: r.Bytes(),
 		Old:   r.Bytes(),
@@ -76,3 +102,11 @@ func (t Timestamp) Append(b []byte) []byte {
 
 // ReadTimestamp decodes what [Timestamp.Append] wrote.
 func ReadTimestamp(r *wire.Reader) Timestamp { return Timestamp{Tick(r.Uint()), r.Uint()} }
+
+// Append encodes id after b.
+func (id RequestID) Append(b []byte) []byte {
+	return wire.AppendUint(wire.AppendFixed(b, id.Client), id.Seq)
+}
+
+// ReadRequestID decodes what [RequestID.Append] wrote.
+func ReadRequestID(r *wire.Reader) RequestID { return RequestID{ClientID(r.Fixed()), r.Uint()} }

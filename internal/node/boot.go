@@ -88,7 +88,7 @@ func (n *Node) ask(ctx context.Context, addr string) (rpc.Description, error) {
 // one. It says that it is founding before it asks, so of two at once, at least one
 // sees the other.
 func (n *Node) initialize(ctx context.Context, q rpc.InitRequest) (none rpc.None, err error) {
-	replicas, err := settings.Check(settings.Replicas, strconv.Itoa(q.Replicas))
+	_, replicas, err := settings.Check(settings.Replicas, strconv.Itoa(q.Replicas))
 	if err != nil {
 		return none, err
 	}

@@ -32,7 +32,7 @@ type request struct {
 func (s *server) dispatch(calls []rpc.Call) {
 	for i := range calls {
 		if call := &calls[i]; call.Range != 0 {
-			q := request{call, router.Target{Key: call.Key}}
+			q := request{call, router.Target{Key: call.Key, Before: call.Op == rpc.Merge.Op}}
 			if err := s.admit(&q); err != nil {
 				s.table.refuse(q, err)
 			}
@@ -44,21 +44,8 @@ func (s *server) dispatch(calls []rpc.Call) {
 func (s *server) admit(q *request) error {
 	switch q.Op {
 	case rpc.OpWrite:
-		r := wire.NewReader(q.Body)
-		w := kv.ReadWrite(r)
-		if r.Err() != nil {
-			return malformed(r.Err())
-		}
-		if err := w.Check(); err != nil {
-			return err
-		}
-		q.where.Key = w.Key
-		l, err := s.table.leaderFor(q)
-		if err != nil {
-			return err
-		}
-		return l.write(*q)
-	case rpc.OpGet, rpc.OpGetMany, rpc.OpScan:
+		return s.admitWrite(q)
+	case rpc.OpGet, rpc.OpGetMany, rpc.OpScan, rpc.OpValidate:
 		return s.readers.admit(q)
 	default:
 		l, err := s.table.leaderFor(q)
@@ -92,6 +79,22 @@ func (l *leader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 		return l.system.answer(ctx, call)
 	case op == rpc.Split.Op:
 		return run(ctx, call, rpc.Split, l.manualSplit)
+	case op == rpc.Merge.Op:
+		return run(ctx, call, rpc.Merge, l.manualMerge)
+	case op == rpc.Align.Op:
+		return run(ctx, call, rpc.Align, l.answerAlign)
+	case op == rpc.Freeze.Op:
+		return run(ctx, call, rpc.Freeze, l.answerFreeze)
+	case op == rpc.Thaw.Op:
+		return run(ctx, call, rpc.Thaw, l.answerThaw)
+	case op == rpc.Raise.Op:
+		return run(ctx, call, rpc.Raise, l.raiseBarrier)
+	case op == rpc.Lower.Op:
+		return run(ctx, call, rpc.Lower, l.lowerBarrier)
+	case op == rpc.Claim.Op:
+		return run(ctx, call, rpc.Claim, l.claim)
+	case op == rpc.Touch.Op:
+		return run(ctx, call, rpc.Touch, l.touch)
 	default:
 		return rpc.Response{}, unknownOp(op)
 	}
@@ -106,6 +109,8 @@ func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 		return run(ctx, call, rpc.Digest, s.digest)
 	case rpc.Brief.Op:
 		return run(ctx, call, rpc.Brief, s.brief)
+	case rpc.AwaitFreeze.Op:
+		return run(ctx, call, rpc.AwaitFreeze, s.awaitFreeze)
 	default:
 		return rpc.Response{}, unknownOp(call.Op)
 	}
@@ -168,6 +173,8 @@ func (l *leader) check(q *request) error {
 		}
 	case !holds(desc.Span, q.where):
 		return ranges.ErrStale
+	case l.replica.state.Frozen && q.Op != rpc.Freeze.Op && q.Op != rpc.Thaw.Op:
+		return ranges.ErrMerging
 	}
 	return nil
 }

@@ -1,11 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
@@ -13,7 +16,7 @@ import (
 	"github.com/shardd/shardd/store"
 )
 
-// env is the layers beneath a serving node. It does not change.
+// env is the layers beneath a serving node.
 type env struct {
 	self    kv.Address
 	tasks   *sched.Group
@@ -24,7 +27,15 @@ type env struct {
 	network rpc.Network
 	book    *rpc.Book
 	db      *router.DB
+	// tickWanted is the herald's queue.
+	tickWanted *sched.Queue[func(kv.Tick, error)]
+	defaults   settings.Settings
+	// settings is nil until placement has briefed the node.
+	settings atomic.Pointer[settings.Settings]
 }
+
+// current returns the settings as far as they are known.
+func (e *env) current() *settings.Settings { return cmp.Or(e.settings.Load(), &e.defaults) }
 
 var systemRange = router.Target{System: true}
 

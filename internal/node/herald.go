@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,29 +12,21 @@ import (
 	"github.com/shardd/shardd/rpc"
 )
 
-// heraldPatience bounds one try at the system range.
+// heraldPatience bounds one try at another range.
 const heraldPatience = 1500 * time.Millisecond
 
 // herald does what this node's leaders need of the system range, for all of them
-// at once: it fetches their floors, and keeps their routes in the directory.
+// at once: it fetches their ticks, and keeps their routes in the directory.
 type herald struct {
 	*env
-	floorless *sched.Queue[*leader]
-	news      *sched.Queue[*kv.Descriptor]
+	news *sched.Queue[*kv.Descriptor]
 }
 
 func newHerald(e *env) *herald {
-	h := &herald{e, sched.NewQueue[*leader](e.tasks), sched.NewQueue[*kv.Descriptor](e.tasks)}
-	e.tasks.Go(h.fetchFloors)
+	h := &herald{e, sched.NewQueue[*kv.Descriptor](e.tasks)}
+	e.tasks.Go(h.fetchTicks)
 	e.tasks.Go(h.keepDirectory)
 	return h
-}
-
-func (h *herald) began(l *leader) {
-	if l.floor.IsZero() {
-		h.floorless.Push(l, 0)
-	}
-	h.publish(l.replica.state.Desc)
 }
 
 func (h *herald) publish(descs ...*kv.Descriptor) {
@@ -44,20 +35,16 @@ func (h *herald) publish(descs ...*kv.Descriptor) {
 	}
 }
 
-// fetchFloors asks for a tick only after a term has begun to serve, so the tick
-// is above all that earlier leaders can have used.
-func (h *herald) fetchFloors() {
+// askTick has the loop call done with a tick that was handed out after this call.
+func (e *env) askTick(done func(kv.Tick, error)) { e.tickWanted.Push(done, 0) }
+
+func (h *herald) fetchTicks() {
 	for ctx := h.tasks.Context(); ctx.Err() == nil; {
-		leaders := slices.Clone(h.floorless.Take(ctx, sched.Forever))
+		waiting := slices.Clone(h.tickWanted.Take(ctx, sched.Forever))
 		tick, err := invokeBriefly(ctx, h.env, rpc.Tick, rpc.None{})
 		h.host.Do(func() {
-			for _, l := range leaders {
-				if err == nil {
-					l.raiseFloor(kv.Timestamp{Tick: tick})
-				} else if !l.over {
-					l.refuseWaiting(fmt.Errorf("a new leader cannot write before it hears from the system range: %s", err.Error()))
-					h.floorless.Push(l, 0)
-				}
+			for _, done := range waiting {
+				done(tick, err)
 			}
 		})
 	}
@@ -96,4 +83,11 @@ func invokeBriefly[Q, R any](ctx context.Context, e *env, m rpc.Method[Q, R], q 
 	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
 	defer cancel()
 	return router.Invoke(ctx, e.db, systemRange, m, q)
+}
+
+// invokeAt is invokeBriefly for the range that holds key.
+func invokeAt[Q, R any](ctx context.Context, e *env, key []byte, m rpc.Method[Q, R], q Q) (R, error) {
+	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
+	defer cancel()
+	return router.Invoke(ctx, e.db, router.Target{Key: key}, m, q)
 }

@@ -6,11 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 )
-
-// entryBytes is the size at which an entry takes no more writes.
-const entryBytes = 512 << 10
 
 var errTransferring = errors.New("it is handing its leadership over")
 
@@ -22,133 +18,46 @@ type leader struct {
 	term    kv.Term
 	over    bool
 
-	// floor is at least every timestamp that the range has used, in this term or
-	// before. Until it is set from a fresh tick, or inherited, writes wait.
-	floor     kv.Timestamp
-	waiting   []request  // writes not yet proposed, in order of arrival
-	proposals []proposal // in the log and not yet applied, in order
+	writes    pipeline
+	marks     marks
+	barriers  barriers
+	claims    claims
+	lockWaits lockWaits
+	settler   settler
+	collector collector
+	meter     meter
 
-	splitting *sched.Budget // one at a time
+	reshaping *sched.Budget // splits and merges go one at a time
+	reshapes  int           // how many are queued or under way
 	target    []kv.NodeID   // of the move under way
 	pins      int           // users' choices of this leader that still stand
 	system    *systemLeader // for the system range
 }
 
-// proposal is an entry of writes, or of a command that done waits for.
-type proposal struct {
-	index  kv.Index
-	writes []request
-	done   func(*ranges.Effect, error)
-}
-
 func newLeader(r *replica, term kv.Term) *leader {
-	return &leader{env: r.table.env, replica: r, term: term, splitting: sched.NewBudget(r.table.tasks, 1)}
+	l := &leader{env: r.table.env, replica: r, term: term, reshaping: sched.NewBudget(r.table.tasks, 1)}
+	l.writes.leader = l
+	l.meter.quietSince = l.tasks.Now()
+	return l
 }
 
-func (l *leader) write(q request) error {
-	if q.Term != l.term {
-		return errOldTerm
-	}
-	l.waiting = append(l.waiting, q)
-	l.replica.group.WantPropose()
-	return nil
-}
-
-func (l *leader) raiseFloor(to kv.Timestamp) {
-	l.floor = l.floor.Max(to)
-	if len(l.waiting) > 0 {
-		l.replica.group.WantPropose()
-	}
-}
-
-// proposeWrites packs the waiting writes into as few entries as it can.
-func (l *leader) proposeWrites() {
-	if l.floor.IsZero() {
-		return
-	}
-	writes := l.waiting[:0]
-	for _, q := range l.waiting {
-		if err := l.check(&q); err != nil {
-			l.replica.table.refuse(q, err)
-		} else {
-			writes = append(writes, q)
-		}
-	}
-	l.waiting = nil
-	for len(writes) > 0 {
-		n, size := 0, 32
-		for ; n < len(writes) && size < entryBytes; n++ {
-			size += len(writes[n].Body)
-		}
-		l.proposeEntry(writes[:n], size)
-		writes = writes[n:]
-	}
-}
-
-func (l *leader) proposeEntry(writes []request, size int) {
-	data := ranges.BeginWrites(make([]byte, 0, size), l.replica.state.Desc.Generation, l.floor)
-	for _, q := range writes {
-		data = append(data, q.Body...)
-	}
-	pos, err := l.replica.group.Propose(data, false)
-	if err != nil {
-		l.refuseAll(writes, errTransferring)
-		return
-	}
-	l.floor.Sub += uint64(len(writes))
-	l.proposals = append(l.proposals, proposal{index: pos.Index, writes: writes})
-}
-
-func (l *leader) refuseAll(writes []request, err error) {
-	for _, q := range writes {
-		l.replica.table.refuse(q, err)
-	}
-}
-
-func (l *leader) refuseWaiting(err error) {
-	l.refuseAll(l.waiting, err)
-	l.waiting = nil
-}
-
-// applied answers the proposal, if any, that an entry came from.
+// applied takes in what an entry did.
 func (l *leader) applied(e *ranges.Effect) {
-	if len(l.proposals) == 0 || e.State.Applied != (kv.Position{Index: l.proposals[0].index, Term: l.term}) {
-		return
+	if e.Absorbed != 0 {
+		// Nothing known of the range so far holds for the keys that it has gained.
+		l.marks.forget()
+		l.collector.mark = ranges.Mark{}
+		l.writes.ground()
 	}
-	p := l.proposals[0]
-	l.proposals[0], l.proposals = proposal{}, l.proposals[1:]
-	switch {
-	case p.done != nil:
-		p.done(e, e.Refusal)
-	case e.Refusal != nil:
-		l.refuseAll(p.writes, e.Refusal)
-	default:
-		for i, q := range p.writes {
-			q.Reply(writeResponse(e.Results[i], e.State.Stamp))
-		}
-	}
-}
-
-func writeResponse(r ranges.Result, stamp kv.Timestamp) rpc.Response {
-	switch {
-	case r.Err != nil:
-		return failure(r.Err)
-	case r.Mismatch:
-		return rpc.Response{Code: rpc.Mismatch, Stamp: stamp}
-	default:
-		return rpc.Response{Stamp: stamp, Body: r.Total}
-	}
+	l.writes.applied(e)
+	l.lockWaits.release(e.State.Locks)
 }
 
 func (l *leader) end() {
 	l.over = true
-	l.refuseWaiting(errNotLeader)
-	for _, p := range l.proposals {
-		if l.refuseAll(p.writes, errInDoubt); p.done != nil {
-			p.done(nil, errInDoubt)
-		}
-	}
-	l.proposals = nil
+	l.writes.end()
+	l.lockWaits.end()
+	l.claims.end()
 }
 
 // commit proposes a command, and waits for its effect.
@@ -164,7 +73,7 @@ func (l *leader) commitBy(propose func() (kv.Position, error)) (*ranges.Effect, 
 		} else if pos, err := propose(); err != nil {
 			resolve(nil, errTransferring)
 		} else {
-			l.proposals = append(l.proposals, proposal{index: pos.Index, done: resolve})
+			l.writes.proposals = append(l.writes.proposals, proposal{index: pos.Index, floor: l.writes.floor, done: resolve})
 		}
 	})
 }

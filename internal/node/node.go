@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -35,6 +36,8 @@ type Config struct {
 	Runtime sched.Runtime
 	Logger  *slog.Logger
 	Limits  multiraft.Limits
+	// Defaults replaces settings.Defaults, on every node alike.
+	Defaults settings.Settings
 }
 
 // Node is a running node. It may belong to no cluster yet.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardd/shardd/internal/census"
@@ -20,7 +21,6 @@ const (
 	restfulRound = time.Second
 	busyRound    = 100 * time.Millisecond
 	visitWidth   = 64
-	maxMoves     = 16
 )
 
 // placer carries out placement, on the system range's leader. Each round it asks
@@ -33,18 +33,24 @@ type placer struct {
 	nodes  []*visited // by ID, as the system range lists them
 	// restful is the last view's summary, if that view needed nothing done.
 	restful []byte
+	// latest is the last view that had every range.
+	latest atomic.Pointer[placement.View]
+	// standings is held while a node's standing is weighed and changed.
+	standings *sched.Budget
 }
 
 // visited is what the placer remembers of a node.
 type visited struct {
-	record  kv.NodeRecord
-	report  *census.Report // nil if it did not answer
-	briefed []byte         // the roster and settings that it has
-	orders  []rpc.Order
+	record    kv.NodeRecord
+	report    *census.Report // nil if it did not answer
+	heard     time.Time
+	dismissed bool   // it has been told that it is decommissioned, if it was there to hear
+	briefed   []byte // the roster and settings that it has
+	orders    []rpc.Order
 }
 
 func startPlacer(l *leader) *placer {
-	p := &placer{env: l.env, leader: l, wake: l.tasks.NewSignal()}
+	p := &placer{env: l.env, leader: l, wake: l.tasks.NewSignal(), standings: sched.NewBudget(l.tasks, 1)}
 	l.tasks.Go(p.run)
 	return p
 }
@@ -74,15 +80,17 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	briefing := rpc.Briefing{Roster: roster(p.book, records), Settings: system.Settings()}
 	for i, record := range records {
 		if i == len(p.nodes) {
-			p.nodes = append(p.nodes, &visited{})
+			p.nodes = append(p.nodes, &visited{heard: p.tasks.Now()})
 		}
 		p.nodes[i].record = record
 	}
 	p.visit(func(n *visited) {
-		n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report)
+		if n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report); n.report != nil {
+			n.heard = p.tasks.Now()
+		}
 	})
 
-	view := p.cluster(settings.Parse(briefing.Settings))
+	view := p.cluster(p.defaults.With(briefing.Settings))
 	if summary := p.summarize(view); !bytes.Equal(summary, p.restful) {
 		if p.restful, busy = summary, p.plan(view); busy {
 			p.restful = nil
@@ -93,9 +101,11 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	p.visit(func(n *visited) {
 		b := briefing
 		b.Orders, n.orders = n.orders, nil
+		b.Dismissed = n.record.Standing == kv.Removed
+		n.dismissed = b.Dismissed
 		if n.report == nil {
 			n.briefed = nil
-		} else if len(b.Orders) > 0 || !bytes.Equal(n.briefed, common) {
+		} else if len(b.Orders) > 0 || b.Dismissed || !bytes.Equal(n.briefed, common) {
 			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, rpc.Brief, b); err == nil {
 				n.briefed = common
 			}
@@ -106,7 +116,7 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 
 func (p *placer) visit(do func(*visited)) {
 	_ = sched.Each(p.tasks, len(p.nodes), visitWidth, func(i int) error {
-		if n := p.nodes[i]; n.record.Standing != kv.Removed {
+		if n := p.nodes[i]; !n.dismissed {
 			do(n)
 		}
 		return nil
@@ -115,14 +125,28 @@ func (p *placer) visit(do func(*visited)) {
 
 // cluster returns a view with all but the ranges.
 func (p *placer) cluster(s settings.Settings) *placement.View {
-	view := &placement.View{Replicas: s.Replicas, MaxMoves: maxMoves}
+	view := &placement.View{Replicas: s.Replicas, MaxMoves: s.MaxMoves}
+	if s.AutoMerge {
+		view.MergeBelow = s.RangeMaxBytes / 4
+	}
+	answering := map[string]bool{}
+	for _, n := range p.nodes {
+		if n.report != nil {
+			answering[n.record.Address.Addr] = true
+		}
+	}
 	for _, n := range p.nodes {
 		if n.record.Standing == kv.Removed {
 			continue
 		}
-		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Health: placement.Down}
-		if n.report != nil {
+		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Draining: n.record.Standing == kv.Draining}
+		switch {
+		case n.report != nil:
 			node.Health, node.Stopping = placement.Live, n.report.Stopping
+		case p.tasks.Now().Sub(n.heard) > s.DeadAfter, answering[n.record.Address.Addr]: // or a new disk has taken its place
+			node.Health = placement.Dead
+		default:
+			node.Health = placement.Down
 		}
 		view.Nodes = append(view.Nodes, node)
 	}
@@ -157,6 +181,12 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 		byID[r.Route.Desc.ID] = r
 		view.Ranges = append(view.Ranges, placementRange(r))
 	}
+	if c.Complete() != nil {
+		view.MergeBelow = 0 // what look like neighbours may not be
+	} else {
+		p.latest.Store(view)
+		busy = p.dismissDrained(view, &c)
+	}
 	for _, move := range placement.Plan(view) {
 		r := byID[move.Range]
 		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason}
@@ -170,10 +200,10 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 		}
 		p.order(r.Route.Leader, order)
 	}
-	p.evictStrays(reports, byID)
+	p.evictStrays(reports, &c, byID)
 
 	moving := func(r placement.Range) bool { return r.Target != nil || r.Busy }
-	return moving(view.System) || slices.ContainsFunc(view.Ranges, moving) ||
+	return busy || moving(view.System) || slices.ContainsFunc(view.Ranges, moving) ||
 		slices.ContainsFunc(p.nodes, func(n *visited) bool { return len(n.orders) > 0 })
 }
 
@@ -186,19 +216,22 @@ func (p *placer) order(to kv.NodeID, order rpc.Order) {
 	}
 }
 
-// evictStrays tells nodes of replicas that were removed behind their backs.
-func (p *placer) evictStrays(reports []*census.Report, byID map[kv.RangeID]*rpc.ReplicaStatus) {
+// evictStrays tells nodes of replicas that were removed, or merged away, behind their backs.
+func (p *placer) evictStrays(reports []*census.Report, c *census.Census, byID map[kv.RangeID]*rpc.ReplicaStatus) {
 	for _, report := range reports {
 		if report == nil {
 			continue
 		}
 		for _, r := range report.Replicas {
 			own, best := r.Route.Desc, byID[r.Route.Desc.ID]
+			if best == nil {
+				best = c.At(own.Span.Start)
+			}
 			if best == nil || best.Route.Desc.Generation <= own.Generation {
 				continue
 			}
 			self, _ := own.Members.On(report.Node)
-			if _, member := best.Route.Desc.Members.Get(self.Replica); !member {
+			if _, member := best.Route.Desc.Members.Get(self.Replica); !member || best.Route.Desc.ID != own.ID {
 				p.order(report.Node, rpc.Order{Kind: rpc.OrderEvict, Desc: best.Route.Desc})
 			}
 		}

@@ -31,12 +31,17 @@ type readers struct {
 
 type read struct {
 	request
-	keys [][]byte
-	scan *rpc.ScanRequest
+	leader     *leader
+	keys       [][]byte
+	scan       *rpc.ScanRequest
+	validation *rpc.Validation
 
-	// As the loop saw things, once leadership was confirmed.
-	desc  *kv.Descriptor
-	epoch ranges.EpochMark
+	// As the loop saw things, once the read had nothing more to wait for. It reads
+	// the versions of that moment, whatever has been applied since.
+	ranges.Reader
+	desc   *kv.Descriptor
+	within kv.Span // what a scan may cover
+	epoch  ranges.EpochMark
 }
 
 func newReaders(e *env, t *table) *readers {
@@ -55,34 +60,33 @@ func newReaders(e *env, t *table) *readers {
 	return rs
 }
 
-// admit runs on the loop.
-func (rs *readers) admit(q *request) error {
+// admit runs on the loop. A read at a tick raises the floor, so nothing more is
+// stamped beneath it in this term; confirming leadership afterwards means that
+// any later term starts above it.
+func (rs *readers) admit(q *request) (err error) {
 	rd := &read{request: *q}
 	if err := rd.decode(); err != nil {
 		return err
 	}
 	q.where = rd.where
-	l, err := rs.table.leaderFor(q)
-	if err != nil {
+	if rd.leader, err = rs.table.leaderFor(q); err != nil {
 		return err
 	}
-	for _, key := range rd.keys {
-		if !l.replica.state.Desc.Span.Contains(key) {
-			return ranges.ErrStale
-		}
+	l := rd.leader
+	if !rd.inside(l.replica.state.Desc.Span) {
+		return ranges.ErrStale
 	}
+	l.meter.count(rd.where.Key)
+	l.writes.raise(q.At)
 	l.replica.group.Confirm(func(ok bool) {
-		err := errNotLeader
-		if ok {
-			err = l.check(&rd.request) // the range may have split during the wait
+		switch {
+		case !ok:
+			rs.table.refuse(rd.request, errNotLeader)
+		case l.writes.clear(rd.request.At):
+			rs.release(rd)
+		default:
+			l.writes.whenClear(rd.request.At, func() { rs.release(rd) })
 		}
-		if err != nil {
-			rs.table.refuse(rd.request, err)
-			return
-		}
-		rd.desc, rd.epoch = l.replica.state.Desc, rs.machine.Epoch.Mark()
-		rs.served++
-		rs.queues[rs.served/readsPerView%len(rs.queues)].Push(rd, 0)
 	})
 	return nil
 }
@@ -100,15 +104,101 @@ func (rd *read) decode() error {
 		}
 		return nil
 	case rpc.OpScan:
-		rd.scan = &rpc.ScanRequest{}
-		if err := wire.Unmarshal(rd.Body, rd.scan); err != nil {
+		q, err := rpc.DecodeScanRequest(rd.Body)
+		if err != nil {
 			return malformed(err)
 		}
-		rd.where = router.ScanTarget(rd.scan)
-		return kv.CheckSpan(rd.scan.Span)
+		rd.scan, rd.where = &q, router.ScanTarget(&q)
+		return kv.CheckSpan(q.Span)
+	case rpc.OpValidate:
+		v, err := rpc.DecodeValidation(rd.Body)
+		if err != nil {
+			return malformed(err)
+		}
+		rd.validation = &v
+		return nil
 	default:
 		return kv.CheckKey(rd.Key)
 	}
+}
+
+func (rd *read) inside(span kv.Span) bool {
+	for _, key := range rd.keys {
+		if !span.Contains(key) {
+			return false
+		}
+	}
+	return rd.validation == nil || rd.validation.Spans.Inside(span)
+}
+
+// readable refuses a read whose versions may have been collected.
+func (rd *read) readable(s *ranges.Shape) error {
+	if rd.validation != nil {
+		return s.Readable(rd.validation.ReadAt)
+	}
+	return s.Readable(rd.request.At)
+}
+
+// release gives a confirmed read to the pool, unless a lock is in its way.
+func (rs *readers) release(rd *read) {
+	l, tick := rd.leader, rd.request.At
+	s := &l.replica.state
+	err := l.check(&rd.request) // the range may have changed during the wait
+	if err == nil {
+		err = rd.readable(&s.Shape)
+	}
+	if err != nil {
+		rs.table.refuse(rd.request, err)
+		return
+	}
+	rd.Reader, rd.desc = ranges.Reader{At: s.Stamp, Erasures: s.Erasures, Aged: kv.Newest}, s.Desc
+	horizon := kv.Newest
+	if tick != 0 {
+		horizon = tick.Stamp()
+		rd.Reader.At, rd.Aged = horizon, l.marks.aged(tick)
+	}
+	switch lock := rd.obstacle(s.Locks, horizon); {
+	case lock == nil:
+		rd.epoch = rs.machine.Epoch.Mark()
+		rs.served++
+		rs.queues[rs.served/readsPerView%len(rs.queues)].Push(rd, 0)
+	case rd.validation != nil:
+		rd.Reply(rpc.Response{Code: rpc.Conflict, Body: lock.Key})
+	case rd.keys != nil && tick == 0: // the keys might never all be free at once
+		rd.Reply(rpc.Response{Code: rpc.Blocked, Body: lock.Key})
+	default:
+		l.lockWaits = append(l.lockWaits, lockWait{rd.Call, lock, func() { rs.release(rd) }})
+	}
+}
+
+// obstacle returns a lock that the read cannot get past. A scan stops short of its first.
+func (rd *read) obstacle(locks ranges.Locks, at kv.Timestamp) *ranges.Lock {
+	switch rd.Op {
+	case rpc.OpValidate:
+		return locks.Foreign(rd.validation.Spans, at, rd.validation.Txn)
+	case rpc.OpScan:
+		rd.within = rd.scan.Span.Intersect(rd.desc.Span)
+		lock := locks.First(rd.within, at, rd.scan.Reverse)
+		if lock != nil && rd.scan.Reverse {
+			rd.within.Start = kv.After(lock.Key)
+		} else if lock != nil {
+			rd.within.End = lock.Key
+		}
+		if rd.within.Empty() {
+			return lock
+		}
+	case rpc.OpGetMany:
+		for _, key := range rd.keys {
+			if lock := locks.On(key); lock.Blocks(at) {
+				return lock
+			}
+		}
+	default:
+		if lock := locks.On(rd.Key); lock.Blocks(at) {
+			return lock
+		}
+	}
+	return nil
 }
 
 func (rs *readers) serve(reads []*read) error {
@@ -127,25 +217,31 @@ func (rs *readers) serve(reads []*read) error {
 	return v.Close()
 }
 
-func (rs *readers) read(v *store.View, rd *read) (rpc.Response, error) {
+func (rs *readers) read(v *store.View, rd *read) (response rpc.Response, err error) {
 	if rd.Congested() {
-		return rpc.Response{}, errCongested
+		return response, errCongested
 	}
-	// The view must hold the range that the loop checked: its data may be gone.
+	// The view must hold the versions that the loop saw: they may be gone.
 	if !rs.machine.Epoch.Holds(rd.epoch) {
-		if shape, ok := ranges.LoadShape(v, rd.desc.ID); !ok || shape.Desc.Generation != rd.desc.Generation {
-			return rpc.Response{}, ranges.ErrStale
+		s, ok := ranges.LoadShape(v, rd.desc.ID)
+		if !ok || s.Open(rd.desc.Generation) != nil || rd.Reader.At.Less(s.Swept.Stamp) || rd.readable(&s) != nil {
+			return response, ranges.ErrStale
 		}
 	}
 	switch rd.Op {
 	case rpc.OpGetMany:
-		return rpc.Response{Body: ranges.GetMany(v, rd.keys)}, nil
+		response.Body = rd.GetMany(v, rd.keys)
 	case rpc.OpScan:
-		return rpc.Response{Body: ranges.Scan(v, rd.desc.Span, *rd.scan).Encode()}, nil
-	default:
-		if value := ranges.Get(v, rd.Key); value != nil {
-			return rpc.Response{Body: value}, nil
+		response.Body = rd.Scan(v, rd.within, rd.scan).Encode()
+	case rpc.OpValidate:
+		if response.Body = rd.Changed(v, rd.validation.Spans, rd.validation.ReadAt); response.Body != nil {
+			response.Code = rpc.Conflict
 		}
-		return rpc.Response{Code: rpc.NotFound}, nil
+	default:
+		if response.Body = rd.Get(v, rd.Key); response.Body == nil {
+			response.Code = rpc.NotFound
+		}
 	}
+	response.Recent = rd.Recent
+	return response, nil
 }

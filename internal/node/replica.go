@@ -20,7 +20,9 @@ type replica struct {
 	// heirloom is the floor of the leader that split this range off.
 	heirloom kv.Timestamp
 	digest   *digest // of the last Checksum
-	leaving  bool
+	// indivisible is a size at which the range was found to be one key.
+	indivisible int64
+	leaving     bool
 }
 
 func (r *replica) setState(s ranges.State) {
@@ -41,7 +43,9 @@ func (r *replica) route() rpc.Route {
 
 // inherit makes the right half of a split ready at once, under the same leader.
 func (r *replica) inherit(parent *leader) {
-	r.heirloom = parent.floor
+	if parent.writes.grounded {
+		r.heirloom = parent.writes.floor
+	}
 	r.group.Campaign()
 }
 
@@ -57,8 +61,8 @@ func (r *replica) StatusChanged() {
 		return
 	}
 	r.leader = newLeader(r, s.Term)
-	if s.Term == multiraft.Origin.Term+1 { // then nobody else has led these keys since
-		r.leader.floor = r.heirloom
+	if s.Term == multiraft.Origin.Term+1 && !r.heirloom.IsZero() { // then nobody else has led these keys since
+		r.leader.writes.floor, r.leader.writes.grounded = r.heirloom, true
 	}
 	r.table.events.began(r.leader)
 }
@@ -66,7 +70,7 @@ func (r *replica) StatusChanged() {
 // Propose implements multiraft.Handler.
 func (r *replica) Propose() {
 	if r.leader != nil {
-		r.leader.proposeWrites()
+		r.leader.writes.flush()
 	}
 }
 

@@ -1,10 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -26,6 +28,7 @@ func startServer(c Config, tasks *sched.Group, self kv.Address, book *rpc.Book) 
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
 		engine: c.Engine, machine: ranges.NewMachine(c.Engine, self.Node),
 		network: c.Network, book: book, db: attach(c, book),
+		tickWanted: sched.NewQueue[func(kv.Tick, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}
 	s := &server{env: e}
 	e.host = multiraft.NewHost(multiraft.Config{
@@ -39,6 +42,7 @@ func startServer(c Config, tasks *sched.Group, self kv.Address, book *rpc.Book) 
 	s.readers = newReaders(e, s.table)
 	s.snapshots = newSnapshots(e, s.table)
 	s.herald = newHerald(e)
+	startJanitor(e, s.table)
 	if err := s.table.load(); err != nil {
 		_ = e.db.Close()
 		return nil, err
@@ -72,9 +76,12 @@ func (s *server) Apply(work []multiraft.Committed) (func(), error) {
 func (s *server) began(l *leader) {
 	if l.replica.id == kv.SystemRange {
 		l.system = newSystemLeader(l)
-	} else {
-		s.herald.began(l)
+		return
 	}
+	if !l.writes.grounded {
+		l.writes.ground()
+	}
+	s.herald.publish(l.replica.state.Desc)
 }
 
 // reshaped implements events.

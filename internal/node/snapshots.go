@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/wire"
@@ -28,6 +30,7 @@ import (
 const (
 	maxSending   = 4
 	maxReceiving = 8
+	paceBurst    = 5 << 10 // KiB: the largest chunk
 	// snapshotPatience bounds the wait for one chunk, or for the installation.
 	snapshotPatience = 10 * time.Second
 )
@@ -36,10 +39,11 @@ type snapshots struct {
 	*env
 	table   *table
 	sending *sched.Budget
+	pace    *rate.Limiter // in KiB
 }
 
 func newSnapshots(e *env, t *table) *snapshots {
-	return &snapshots{e, t, sched.NewBudget(e.tasks, maxSending)}
+	return &snapshots{e, t, sched.NewBudget(e.tasks, maxSending), rate.NewLimiter(rate.Inf, paceBurst)}
 }
 
 // send runs on the loop.
@@ -82,6 +86,7 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error 
 		return err
 	}
 	err = ranges.WriteSnapshot(v, s.Desc, func(chunk []byte) error {
+		sn.throttle(len(chunk))
 		dog.Pet()
 		return stream.Send(&rpc.Chunk{Payload: chunk})
 	})
@@ -89,6 +94,15 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error 
 		return err
 	}
 	return rpc.AwaitVerdict(stream)
+}
+
+// throttle keeps all of the node's snapshots together within the set rate.
+func (sn *snapshots) throttle(bytes int) {
+	now := sn.tasks.Now()
+	sn.pace.SetLimitAt(now, rate.Limit(sn.current().SnapshotRate>>10))
+	if wait := sn.pace.ReserveN(now, bytes>>10).DelayFrom(now); wait > 0 {
+		sched.Sleep(sn.tasks.Context(), sn.tasks, wait)
+	}
 }
 
 func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
@@ -166,8 +180,10 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 		})
 		return nil, errors.New("the replica has no need of it")
 	}
-	if others := t.overlapping(desc); len(others) > 0 {
-		return nil, fmt.Errorf("it overlaps %v", others[0].state.Desc)
+	for _, other := range t.overlapping(desc) {
+		if old == nil || !old.state.Awaits(other.state.Desc) { // or the snapshot completes their merge
+			return nil, fmt.Errorf("it overlaps %v", other.state.Desc)
+		}
 	}
 	t.reserved = append(t.reserved, desc)
 	return old, nil
@@ -198,6 +214,9 @@ func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multir
 				return
 			}
 			old.setState(in.State)
+			if sn.table.absorbed(in.Absorbed); in.Absorbed != 0 {
+				sn.log.Debug("snapshot completed a merge", "range", in.Desc.ID)
+			}
 			finish(nil)
 		}
 		old.group.Restore(snapshot)

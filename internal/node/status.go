@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/rpc"
@@ -19,7 +20,7 @@ func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus,
 			t.version++
 			defer func() { t.version++ }()
 		}
-		status, size := rpc.NodeStatus{Version: t.version}, 0
+		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping}, 0
 		if q.Seen == t.version {
 			return status, nil
 		}
@@ -38,7 +39,8 @@ func (r *replica) status() rpc.ReplicaStatus {
 	status := rpc.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes}
 	if l := r.leader; l != nil {
 		status.Leading, status.Lagging, status.Target = true, r.group.Lagging(), l.target
-		status.Pinned = l.pins > 0
+		status.Pinned, status.Busy = l.pins > 0, l.reshapes > 0 || r.state.Merge != nil || r.state.Frozen
+		status.Cold, status.Load = l.meter.cold, l.meter.rate
 	}
 	return status
 }
@@ -46,6 +48,10 @@ func (r *replica) status() rpc.ReplicaStatus {
 // brief takes in what placement has to say.
 func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
 	s.book.Learn(b.Roster)
+	s.settings.Store(new(s.defaults.With(b.Settings)))
+	if b.Dismissed {
+		s.tasks.Cancel(fmt.Errorf("node %d %w; its data directory can be deleted", s.self.Node, ErrDecommissioned))
+	}
 	return onLoop(s.env, func() (rpc.None, error) {
 		for _, order := range b.Orders {
 			if order.Desc != nil {
@@ -72,6 +78,8 @@ func (s *server) obey(order rpc.Order) {
 		}
 	case rpc.OrderRelocate:
 		r.leader.startRelocation(order.Nodes, order.Reason)
+	case rpc.OrderMerge:
+		r.leader.startMerge(order.Reason)
 	default:
 	}
 }

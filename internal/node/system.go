@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/placement"
+	"github.com/shardd/shardd/internal/settings"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
 )
@@ -21,10 +23,14 @@ type systemLeader struct {
 	system *ranges.System
 	oracle oracle
 	placer *placer
+	pins   *pins
 }
 
 func newSystemLeader(l *leader) *systemLeader {
-	return &systemLeader{leader: l, system: l.machine.System(), placer: startPlacer(l)}
+	return &systemLeader{
+		leader: l, system: l.machine.System(), placer: startPlacer(l),
+		pins: &pins{env: l.env, began: l.tasks.Now(), byClient: map[kv.ClientID]pin{}},
+	}
 }
 
 func (s *systemLeader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, error) {
@@ -41,6 +47,14 @@ func (s *systemLeader) answer(ctx context.Context, call *rpc.Call) (rpc.Response
 		return run(ctx, call, rpc.Register, s.register)
 	case rpc.Overview.Op:
 		return run(ctx, call, rpc.Overview, s.overview)
+	case rpc.Set.Op:
+		return run(ctx, call, rpc.Set, s.set)
+	case rpc.Decommission.Op:
+		return run(ctx, call, rpc.Decommission, s.placer.decommission)
+	case rpc.Pin.Op:
+		return run(ctx, call, rpc.Pin, s.pins.pin)
+	case rpc.OldestPin.Op:
+		return run(ctx, call, rpc.OldestPin, s.pins.oldest)
 	default:
 		return rpc.Response{}, unknownOp(call.Op)
 	}
@@ -141,7 +155,16 @@ func (s *systemLeader) overview(context.Context, rpc.None) (rpc.Cluster, error) 
 	}
 	cluster := rpc.Cluster{Settings: s.system.Settings()}
 	for _, record := range s.system.Nodes() {
-		cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: record})
+		cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: record, Dead: s.placer.health(record.Address.Node) == placement.Dead})
 	}
 	return cluster, nil
+}
+
+func (s *systemLeader) set(_ context.Context, q rpc.Setting) (none rpc.None, err error) {
+	name, value, err := settings.Check(q.Name, q.Value)
+	if err == nil {
+		_, err = commit(s.leader, ranges.Set{Name: name, Value: value})
+		s.placer.nudge()
+	}
+	return none, err
 }

@@ -32,7 +32,8 @@ type table struct {
 	// reserved holds the descriptors of the snapshots being received.
 	reserved []*kv.Descriptor
 	// version rises with anything that a status report would show.
-	version uint64
+	version  uint64
+	stopping bool
 }
 
 func newTable(e *env, ev events) *table {
@@ -48,7 +49,7 @@ func (t *table) load() error {
 	v := store.NewView(t.engine)
 	for _, id := range v.Replicas() {
 		s, ok := ranges.Load(v, id)
-		if ok {
+		if ok && ranges.Tombstone(v, id) != ranges.Gone {
 			states = append(states, s)
 		} else {
 			doomed = append(doomed, id)
@@ -117,31 +118,62 @@ func (t *table) remove(r *replica, tombstone kv.ReplicaID) {
 func (t *table) forget(r *replica) {
 	delete(t.byID, r.id)
 	t.ordered.Delete(r.id)
-	if start := string(r.state.Desc.Span.Start); r.id != kv.SystemRange {
-		t.byStart.Delete(start)
-	}
+	t.vacate(r)
 	t.machine.Forget(r.id)
 	t.machine.Epoch.End()
 	t.log.Debug("replica removed", "range", r.id)
 }
 
-// evict removes a replica that a later descriptor of its range leaves out.
-func (t *table) evict(desc *kv.Descriptor) {
-	r := t.byID[desc.ID]
-	if r == nil || desc.Generation <= r.state.Desc.Generation {
-		return
+// vacate gives up a replica's span.
+func (t *table) vacate(r *replica) {
+	start := string(r.state.Desc.Span.Start)
+	if holder, _ := t.byStart.Get(start); holder == r {
+		t.byStart.Delete(start)
 	}
-	if _, member := desc.Members.Get(r.self); !member {
-		t.remove(r, r.self+1)
+}
+
+// absorbed removes a replica, if one is named, whose keys are its left neighbour's now.
+func (t *table) absorbed(id kv.RangeID) {
+	if r := t.byID[id]; r != nil {
+		t.vacate(r)
+		t.remove(r, ranges.Gone)
+	}
+}
+
+// awaited reports whether r's left neighbour here may yet absorb it, and so needs its data.
+func (t *table) awaited(r *replica) bool {
+	if start := r.state.Desc.Span.Start; len(start) > 0 {
+		left := t.holder(router.Target{Key: start, Before: true})
+		return left != nil && left.state.Awaits(r.state.Desc)
+	}
+	return false
+}
+
+// evict removes the replicas that a later descriptor shows to be dead: one that its
+// range has left out, and any whose first key has passed to another range.
+func (t *table) evict(desc *kv.Descriptor) {
+	if r := t.byID[desc.ID]; r != nil && desc.Generation > r.state.Desc.Generation {
+		if _, member := desc.Members.Get(r.self); !member {
+			t.remove(r, r.self+1)
+		}
+	}
+	for _, r := range t.overlapping(desc) {
+		if own := r.state.Desc; desc.Generation > own.Generation && desc.Span.Contains(own.Span.Start) && !t.awaited(r) {
+			t.remove(r, ranges.Gone)
+		}
 	}
 }
 
 // applied takes in what an entry did.
 func (t *table) applied(e *ranges.Effect) {
 	r := t.byID[e.Range]
+	before := r.state.Desc
 	r.setState(e.State)
-	if e.Reshaped {
+	if e.State.Desc.Generation != before.Generation {
+		t.absorbed(e.Absorbed)
 		t.reshaped(r, e)
+	}
+	if e.Reshaped {
 		t.machine.Epoch.End()
 	}
 	if r.leader != nil {

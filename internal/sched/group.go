@@ -85,15 +85,17 @@ func Each(rt Runtime, n, width int, do func(i int) error) error {
 	var next atomic.Int64
 	errs := make([]error, n)
 	g := &Group{Runtime: rt}
-	for range min(n, width) {
-		g.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				if errs[i] = do(i); errs[i] != nil {
-					next.Store(int64(n))
-				}
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			if errs[i] = do(i); errs[i] != nil {
+				next.Store(int64(n))
 			}
-		})
+		}
 	}
+	for range min(n, width) - 1 {
+		g.Go(work)
+	}
+	work()
 	g.Wait()
 	for _, err := range errs {
 		if err != nil {

@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -19,7 +22,7 @@ type cluster struct {
 	net      *network
 	ledger   *ledger
 	machines []*machine
-	addrs    []string // the join list
+	settings settings.Settings
 	limits   multiraft.Limits
 	lying    bool
 	// raftBytes counts the Raft traffic, beyond bare heartbeats.
@@ -35,11 +38,18 @@ type machine struct {
 	node *node.Node
 	// doomed has the machine crash during its next sync.
 	doomed func()
+	// retired is set once its node has been decommissioned.
+	retired bool
 }
 
 func newCluster(w *world, size int, lying bool) *cluster {
 	c := &cluster{w: w, ledger: newLedger(w), lying: lying}
 	c.limits = multiraft.Limits{LogBytes: pick(w, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000)}
+	c.settings = settings.Defaults
+	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
+	c.settings.MergeAfter, c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Hour), pick(w, time.Second, 3*time.Second, time.Minute)
+	c.settings.History, c.settings.MaxMoves = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second), pick(w, 2, 16)
+	fewKeys := pick[int64](w, 0, 1, 256)
 	c.net = &network{
 		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{},
 		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond),
@@ -47,13 +57,30 @@ func newCluster(w *world, size int, lying bool) *cluster {
 			if chunk, ok := m.(*rpc.Chunk); ok && purpose == rpc.ForRaft && len(chunk.Payload) > 4 {
 				c.raftBytes += len(chunk.Payload)
 			}
-			c.ledger.sent(p, m)
+			eachWrite(m, func(write *kv.Write) {
+				if write.Kind == kv.Erase {
+					write.Delta = fewKeys // or the run's few keys would never make an erasure
+				}
+				if c.ledger.sent(p, write); p.onWrite != nil {
+					p.onWrite(write.Kind)
+				}
+			})
 		},
 	}
 	for range size {
-		c.addrs = append(c.addrs, c.add().addr)
+		c.add()
 	}
 	return c
+}
+
+// addrs is the join list, and where clients begin.
+func (c *cluster) addrs() (addrs []string) {
+	for _, m := range c.machines {
+		if !m.retired {
+			addrs = append(addrs, m.addr)
+		}
+	}
+	return addrs
 }
 
 func (c *cluster) add() *machine {
@@ -78,7 +105,7 @@ func (m *machine) replaceDisk() {
 }
 
 func (m *machine) start() {
-	if m.p != nil {
+	if m.p != nil || m.retired {
 		return
 	}
 	p := &process{w: m.w, name: m.addr, skew: m.w.between(0, time.Hour)}
@@ -86,7 +113,7 @@ func (m *machine) start() {
 	m.w.logf("%s starts", m.addr)
 	p.Go(func() {
 		n, err := node.Start(node.Config{
-			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs, Limits: m.limits,
+			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs(), Limits: m.limits, Defaults: m.settings,
 			Network: port{m.net, p}, Runtime: p, Logger: slog.New(&logHandler{w: m.w, name: m.addr}),
 		})
 		if err != nil {
@@ -95,7 +122,12 @@ func (m *machine) start() {
 		}
 		m.node, m.net.listeners[m.addr] = n, &listener{p, n.Serve}
 		p.park(n.Context(), sched.Forever)
-		m.w.failf("%s stopped by itself: %v", m.addr, context.Cause(n.Context()))
+		if err := n.Stop(); err != nil {
+			if m.retired = strings.Contains(err.Error(), node.ErrDecommissioned.Error()); !m.retired {
+				m.w.failf("%s stopped by itself: %v", m.addr, err)
+			}
+			m.w.after(0, func() { m.crash(false) })
+		}
 	})
 }
 

@@ -125,6 +125,8 @@ func (e engine) Ingest(tables []store.Table) error {
 	return nil
 }
 
+func (e engine) Reclaim(store.Extent, int64) {} // its trees hold nothing dead
+
 func (e engine) wait() { e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.w.usually(e.latency)) }
 
 type batch struct {

@@ -1,27 +1,31 @@
 package sim
 
 import (
+	"context"
 	"time"
+
+	"github.com/shardd/shardd/internal/kv"
 )
 
 // nemesis causes faults. Each seed has its own selection of them, since a fault
 // that is always there can hide the bugs that need its absence.
 type nemesis struct {
-	*cluster
-	clients []*process
-	faults  []func()
-	healed  bool
+	*scenario
+	faults []func()
+	healed bool
+	moved  bool // a node has changed its address
 }
 
-func newNemesis(c *cluster, clients []*process) *nemesis {
-	n := &nemesis{cluster: c, clients: clients}
+func newNemesis(s *scenario) *nemesis {
+	n := &nemesis{scenario: s}
 	all := []func(){
 		n.crashOne, n.crashInSync, n.crashAll, n.isolate, n.cutLink, n.cutOneWay,
-		n.pause, n.stallDisk, n.garble, n.breakStreams,
+		n.pause, n.stallDisk, n.garble, n.breakStreams, n.jumpClock,
+		n.restart, n.moveAddress, n.loseDisk, n.killClient, n.killClient,
 	}
 	for len(n.faults) == 0 {
 		for _, fault := range all {
-			if c.w.chance(0.5) {
+			if s.w.chance(0.4) {
 				n.faults = append(n.faults, fault)
 			}
 		}
@@ -46,6 +50,9 @@ func (n *nemesis) heal() {
 	n.w.logf("healing")
 	n.healed, n.net.unreliability = true, 0
 	clear(n.net.cuts)
+	for _, c := range n.clients {
+		c.p.onWrite = nil
+	}
 	for _, m := range n.machines {
 		m.doomed, m.disk.stalledUntil = nil, 0
 		m.start()
@@ -114,7 +121,7 @@ func (n *nemesis) isolate() {
 
 func (n *nemesis) anyName() string {
 	if n.w.chance(0.3) {
-		return pick(n.w, n.clients...).name
+		return pick(n.w, n.clients...).p.name
 	}
 	return n.victim().addr
 }
@@ -130,7 +137,7 @@ func (n *nemesis) anyProcess() *process {
 	if m := n.victim(); m.p != nil && n.w.chance(0.8) {
 		return m.p
 	}
-	return pick(n.w, n.clients...)
+	return pick(n.w, n.clients...).p
 }
 
 func (n *nemesis) pause() {
@@ -154,4 +161,65 @@ func (n *nemesis) breakStreams() {
 	p := n.anyProcess()
 	n.w.note("streams broken", p.name)
 	n.net.hangUpAll(p, n.w.chance(0.7))
+}
+
+func (n *nemesis) jumpClock() {
+	p := n.anyProcess()
+	p.skew += n.w.between(-2*time.Second, pick(n.w, 2*time.Second, time.Hour))
+	n.w.note("clock jump", p.name, p.skew)
+}
+
+// restart stops a node as a signal would.
+func (n *nemesis) restart() {
+	m := n.victim()
+	if p, node := m.p, m.node; node != nil {
+		p.Go(func() {
+			node.Retire(context.Background())
+			_ = node.Stop() // the machine sees to failures
+			n.w.note("clean stop", m.addr)
+			n.w.after(0, func() {
+				if m.p == p {
+					n.bounce(m)
+				}
+			})
+		})
+	}
+}
+
+// moveAddress spares small clusters, whose clients might know of no node that has stayed.
+func (n *nemesis) moveAddress() {
+	if m := n.victim(); !n.moved && n.founders >= 3 {
+		n.bounce(m)
+		n.moved, m.addr = true, "moved-"+m.addr
+		n.w.note("address changed", m.addr)
+	}
+}
+
+func (n *nemesis) loseDisk() {
+	if m := n.victim(); n.spare {
+		n.bounce(m)
+		n.spare = false
+		m.replaceDisk()
+		n.w.note("disk lost", m.addr)
+	}
+}
+
+// killClient strikes at some step of a commit, just after it is sent or answered.
+func (n *nemesis) killClient() {
+	c, at := pick(n.w, n.clients...), pick(n.w, kv.Commit, kv.Lock, kv.Lock, kv.Decide, kv.Resolve, kv.Forget)
+	p := c.p
+	p.onWrite = func(kind kv.WriteKind) {
+		if kind != at {
+			return
+		}
+		p.onWrite = nil
+		n.w.after(n.w.between(0, pick(n.w, 0, 20*time.Millisecond)), func() {
+			if c.p == p {
+				n.w.note("client killed", p.name, kind)
+				n.net.hangUpAll(p, true)
+				p.kill()
+				c.start()
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -13,9 +14,9 @@ import (
 // whatever their callers were told. A version that reaches any disk is committed.
 type ledger struct {
 	w *world
-	// open holds the operations that have not yet been seen to send a write.
-	open    map[intent]*operation
-	byID    map[kv.RequestID]*operation
+	// open holds the operations whose writes may be sent.
+	open    map[intent][]*operation
+	byID    map[kv.RequestID]sending
 	applied map[application]kv.Timestamp
 }
 
@@ -28,31 +29,39 @@ type intent struct {
 	delta int64
 }
 
+// sending is what a request ID stands for: one operation, or an erasure's many.
+type sending struct {
+	ops        []*operation
+	erasesFrom []byte
+}
+
 type application struct {
 	id  kv.RequestID
 	key string
 }
 
 func newLedger(w *world) *ledger {
-	return &ledger{w, map[intent]*operation{}, map[kv.RequestID]*operation{}, map[application]kv.Timestamp{}}
+	return &ledger{w, map[intent][]*operation{}, map[kv.RequestID]sending{}, map[application]kv.Timestamp{}}
 }
 
-func (l *ledger) sent(p *process, m rpc.Message) {
-	frame, ok := m.(*rpc.RequestFrame)
-	if !ok {
-		return
+func (l *ledger) sent(p *process, w *kv.Write) {
+	if w.Retry {
+		l.w.reached["write retried in doubt"]++
 	}
-	for _, q := range frame.Requests {
-		if q.Op != rpc.OpWrite {
-			continue
+	var s sending
+	switch {
+	case w.Kind == kv.Erase:
+		s = sending{l.open[intent{p: p, kind: kv.Erase}], w.Key}
+	case w.Kind.IsStep():
+		step, _ := kv.DecodeStep(w)
+		for _, m := range step.Mutations {
+			s.ops = append(s.ops, l.open[intent{p: p, kind: kv.Commit, value: string(m.Value)}]...)
 		}
-		w := kv.ReadWrite(wire.NewReader(q.Body))
-		if w.Retry {
-			l.w.reached["write retried in doubt"]++
-		}
-		if op := l.open[intent{p, w.Kind, string(w.Key), string(w.Value), w.Delta}]; op != nil && l.byID[w.ID] == nil {
-			l.byID[w.ID] = op
-		}
+	default:
+		s.ops = l.open[intent{p, w.Kind, string(w.Key), string(w.Value), w.Delta}]
+	}
+	if s.ops != nil && l.byID[w.ID].ops == nil {
+		l.byID[w.ID] = s
 	}
 }
 
@@ -65,11 +74,28 @@ func (l *ledger) written(batch store.Engine) {
 			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.Stamp)
 		}
 		l.applied[a] = ver.Stamp
-		if op := l.byID[ver.Writer]; op != nil && op.appliedAt == 0 {
-			op.appliedAt = max(l.w.now, time.Nanosecond)
+		s := l.byID[ver.Writer]
+		erased := kv.Span{Start: key, End: ver.Value} // as the first tombstone of an erasure says
+		for _, op := range s.ops {
+			if op.appliedAt == 0 && (s.erasesFrom == nil || bytes.Equal(key, s.erasesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
+				op.appliedAt = max(l.w.now, time.Nanosecond)
+			}
 		}
 	}
 	if err := v.Close(); err != nil {
 		l.w.failf("a batch holds an unreadable version: %v", err)
+	}
+}
+
+// eachWrite shows the writes of a message to f, and sends what f makes of them.
+func eachWrite(m rpc.Message, f func(*kv.Write)) {
+	if frame, ok := m.(*rpc.RequestFrame); ok {
+		for i := range frame.Requests {
+			if q := &frame.Requests[i]; q.Op == rpc.OpWrite {
+				w := kv.ReadWrite(wire.NewReader(q.Body))
+				f(&w)
+				q.Body = w.Encode()
+			}
+		}
 	}
 }

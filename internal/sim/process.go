@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 )
 
@@ -20,6 +21,8 @@ type process struct {
 	dead        bool
 	pausedUntil time.Duration
 	skew        time.Duration // of its clock
+	// onWrite, if set, is told of each write that it sends.
+	onWrite func(kv.WriteKind)
 }
 
 type task struct {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/router"
 )
 
@@ -16,6 +18,8 @@ type Options struct {
 	Log io.Writer
 	// LyingDisks acknowledges syncs before they are done, which must be caught.
 	LyingDisks bool
+	// Settings, if set, replaces those that the seed picks.
+	Settings *settings.Settings
 }
 
 // Result is what came of a run.
@@ -37,33 +41,52 @@ const (
 type scenario struct {
 	*cluster
 	workload *workload
-	replicas int
+	founders int
+	replicas int // at first
+	// spare is set while every range can afford to lose a disk.
+	spare    bool
 	director *process
-	clients  []*process
+	clients  []*client
 	calm     bool // the callers should stop
-	busy     int  // callers that have not
 }
 
 // Run simulates one seed.
 func Run(seed uint64, o Options) Result {
+	return simulate(seed, o, 0, (*scenario).storm)
+}
+
+// simulate founds a cluster of some size, or of any if that is zero, and runs a script on it.
+func simulate(seed uint64, o Options, size int, script func(*scenario, context.Context, *router.DB) error) Result {
 	w := newWorld(seed, o.Log)
-	size := pick(w, 1, 3, 3, 3, 3, 4, 5)
-	s := &scenario{cluster: newCluster(w, size, o.LyingDisks), director: &process{w: w, name: "director"}}
-	s.workload = &workload{w: w, ledger: s.ledger}
-	s.replicas = min(pick(w, 1, 3, 3, 3, 3, 5), size-(size+1)%2)
-	w.logf("seed %d: %d nodes, %d replicas, %+v", seed, size, s.replicas, s.limits)
+	replicas := 3
+	if size == 0 {
+		size, replicas = pick(w, 1, 3, 3, 3, 3, 4, 5), pick(w, 1, 3, 3, 3, 3, 5)
+	}
+	s := &scenario{cluster: newCluster(w, size, o.LyingDisks), founders: size, director: &process{w: w, name: "director"}}
+	s.workload = newWorkload(w, s.ledger)
+	s.replicas = min(replicas, size-(size+1)%2)
+	if o.Settings != nil {
+		s.settings = *o.Settings
+	}
+	w.logf("seed %d: %d nodes, %d replicas, %+v, %+v", seed, size, s.replicas, s.limits, s.settings)
 
 	over := false
 	s.director.Go(func() {
-		if err := s.direct(context.Background()); err != nil {
+		ctx := context.Background()
+		db, err := s.found(ctx)
+		if err == nil {
+			err = script(s, ctx, db)
+		}
+		if err != nil {
 			w.failf("%v", err)
 		}
 		over = true
 	})
 	w.runUntil(func() bool { return over })
 	result := Result{Failure: w.failure, Trace: w.trace.Sum64(), Reached: w.reached}
-	for _, p := range append(s.clients, s.director) {
-		p.kill()
+	s.director.kill()
+	for _, c := range s.clients {
+		c.p.kill()
 	}
 	for _, m := range s.machines {
 		if m.p != nil {
@@ -76,30 +99,34 @@ func Run(seed uint64, o Options) Result {
 	return result
 }
 
-func (s *scenario) direct(ctx context.Context) error {
+func (s *scenario) found(ctx context.Context) (*router.DB, error) {
 	for _, m := range s.machines {
 		m.start()
 	}
 	options := s.options(s.director, calmWithin)
-	if err := router.Init(ctx, s.addrs, s.replicas, options...); err != nil {
-		return fmt.Errorf("init: %w", err)
+	if err := router.Init(ctx, s.addrs(), s.replicas, options...); err != nil {
+		return nil, fmt.Errorf("init: %w", err)
 	}
-	db, err := router.Dial(ctx, s.addrs, options...)
-	if err != nil {
-		return err
-	}
+	return router.Dial(ctx, s.addrs(), options...)
+}
 
-	for range 2 {
-		s.startClient(ctx, s.work, s.work)
-	}
-	s.startClient(ctx, s.administer)
-	n := newNemesis(s.cluster, s.clients)
+func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
+	s.spare = s.replicas >= 3 && s.w.chance(0.5)
+	a := newAdministrator(s)
+	s.addClient(s.work, s.work)
+	s.addClient(s.work, s.work)
+	s.addClient(a.run)
+	n := newNemesis(s)
 	n.run()
 	s.director.sleep(stormFor)
 	n.heal()
 	s.calm = true
-	if !s.within(calmWithin, func() bool { return s.busy == 0 }) {
+	if !s.within(calmWithin, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
 		return errors.New("a call has outlived its deadline")
+	}
+	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, calmWithin)...)
+	if err != nil {
+		return err
 	}
 	return s.examine(ctx, db)
 }
@@ -114,21 +141,37 @@ func (s *scenario) within(limit time.Duration, holds func() bool) bool {
 	return false
 }
 
-// startClient starts a process with one router, which its tasks share.
-func (s *scenario) startClient(ctx context.Context, tasks ...func(context.Context, *caller)) {
-	p := &process{w: s.w, name: fmt.Sprintf("c%d", len(s.clients)+1)}
-	s.clients = append(s.clients, p)
-	s.busy += len(tasks)
-	timeout := pick(s.w, 300*time.Millisecond, 3*time.Second, 10*time.Second)
+// client is a program with one router, which its tasks share.
+type client struct {
+	*scenario
+	name  string
+	tasks []func(context.Context, *caller)
+	p     *process
+	busy  int
+}
+
+func (s *scenario) addClient(tasks ...func(context.Context, *caller)) *client {
+	c := &client{scenario: s, name: fmt.Sprintf("c%d", len(s.clients)+1), tasks: tasks}
+	s.clients = append(s.clients, c)
+	c.start()
+	return c
+}
+
+func (c *client) working() bool { return c.busy > 0 }
+
+func (c *client) start() {
+	ctx, p := context.Background(), &process{w: c.w, name: c.name}
+	c.p, c.busy = p, len(c.tasks)
+	timeout := pick(c.w, 300*time.Millisecond, 3*time.Second, 10*time.Second)
 	p.Go(func() {
-		db, err := router.Dial(ctx, s.addrs, s.options(p, timeout)...)
+		db, err := router.Dial(ctx, c.addrs(), c.options(p, timeout)...)
 		for err != nil {
-			db, err = router.Dial(ctx, s.addrs, s.options(p, timeout)...)
+			db, err = router.Dial(ctx, c.addrs(), c.options(p, timeout)...)
 		}
-		for _, task := range tasks {
+		for _, task := range c.tasks {
 			p.Go(func() {
-				task(ctx, s.workload.newCaller(p, db))
-				s.busy--
+				task(ctx, c.workload.newCaller(p, db))
+				c.busy--
 			})
 		}
 	})
@@ -136,56 +179,10 @@ func (s *scenario) startClient(ctx context.Context, tasks ...func(context.Contex
 
 // work calls in bursts, with lulls in which groups fall asleep.
 func (s *scenario) work(ctx context.Context, c *caller) {
-	for pace := pick(s.w, 20*time.Millisecond, 80*time.Millisecond); !s.calm; {
+	for pace := pick(s.w, 5*time.Millisecond, 20*time.Millisecond, 80*time.Millisecond); !s.calm; {
 		_ = c.act(ctx) // recorded in the history
 		if c.p.sleep(s.w.between(0, pace) * time.Duration(s.w.IntN(2))); s.w.chance(0.02) {
 			c.p.sleep(s.w.between(0, 2*time.Second))
 		}
 	}
-}
-
-// administer reshapes the cluster. Under faults any of this may fail.
-func (s *scenario) administer(ctx context.Context, c *caller) {
-	for pace := pick(s.w, 300*time.Millisecond, 2*time.Second); !s.calm; c.p.sleep(s.w.between(0, pace)) {
-		key := []byte(pick(s.w, keys[:]...))
-		if s.w.chance(0.6) {
-			s.w.logf("split at %q: %v", key, c.db.Split(ctx, key))
-		} else {
-			to := router.NodeID(1 + s.w.IntN(len(s.machines)))
-			s.w.logf("transfer of %q to %d: %v", key, to, c.db.Transfer(ctx, key, to))
-		}
-	}
-}
-
-// examine demands of a healed cluster that it serves every key, has equal replicas
-// that cover the keyspace once, and then falls silent.
-func (s *scenario) examine(ctx context.Context, db *router.DB) error {
-	c := s.workload.newCaller(s.director, db)
-	for key := range keys {
-		if err := errors.Join(c.get(ctx, key), c.increment(ctx, key)); err != nil {
-			return fmt.Errorf("no progress after healing: %w", err)
-		}
-	}
-	quiet := func() bool {
-		before := s.raftBytes
-		s.director.sleep(3 * time.Second)
-		return s.raftBytes == before
-	}
-	if !s.within(2*calmWithin, quiet) {
-		return errors.New("the groups never fall asleep")
-	}
-	report, err := db.Check(ctx)
-	if err != nil || len(report.Problems) > 0 {
-		return fmt.Errorf("check: %v: %w", report.Problems, err)
-	}
-	if report.Replicas != report.Ranges*s.replicas {
-		return fmt.Errorf("%d ranges have %d replicas, and should have %d each", report.Ranges, report.Replicas, s.replicas)
-	}
-	// A write that was in doubt may have landed late.
-	for key := range keys {
-		if err := c.get(ctx, key); err != nil {
-			return err
-		}
-	}
-	return nil
 }

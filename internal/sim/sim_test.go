@@ -23,7 +23,9 @@ var (
 // mustReach lists what a hundred seeds never miss, unless the simulator has lost its teeth.
 var mustReach = []string{
 	"crash of all nodes", "unsynced writes lost", "frame lost", "frame late", "frame repeated", "links cut",
-	"outcome unknown", "write retried in doubt", "split", "snapshot installed", "replica removed",
+	"outcome unknown", "write retried in doubt", "range split", "snapshot installed", "replica removed",
+	"ranges merged", "merge undone", "node decommissioned", "disk lost", "garbage collected", "conflict", "insert refused",
+	"client killed", "abandoned transaction finished", "abandoned transaction undone", "clock jump",
 }
 
 func TestSeeds(t *testing.T) {

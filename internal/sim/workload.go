@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/router"
@@ -21,6 +20,26 @@ type workload struct {
 	history []*operation
 	serial  int64 // makes every value and delta unique
 	callers int
+	acts    []func(*caller, context.Context) error
+}
+
+// newWorkload gives each seed its own mix of calls.
+func newWorkload(w *world, l *ledger) *workload {
+	wl := &workload{w: w, ledger: l}
+	add := func(act func(*caller, context.Context) error, weights ...int) {
+		for range pick(w, weights...) {
+			wl.acts = append(wl.acts, act)
+		}
+	}
+	add((*caller).plain, 2, 8, 16)
+	add((*caller).getMany, 0, 1, 4)
+	add((*caller).scan, 0, 2, 4)
+	add((*caller).deleteRange, 0, 0, 1)
+	add((*caller).snapshot, 0, 1)
+	add((*caller).update, 0, 3, 8)
+	add((*caller).view, 0, 2, 6)
+	add((*caller).byHand, 0, 2)
+	return wl
 }
 
 // caller makes one call at a time, and records it.
@@ -49,20 +68,18 @@ func (c *caller) unique() int64 {
 func (c *caller) fresh() string { return strconv.FormatInt(c.unique()*1_000_000_000, 10) }
 
 // act makes one call at random.
-func (c *caller) act(ctx context.Context) error {
+func (c *caller) act(ctx context.Context) error { return pick(c.w, c.acts...)(c, ctx) }
+
+func (c *caller) plain(ctx context.Context) error {
 	key := c.w.IntN(len(keys))
-	switch roll := c.w.IntN(20); {
+	switch roll := c.w.IntN(17); {
 	case roll < 6:
 		return c.get(ctx, key)
-	case roll < 7:
-		return c.getMany(ctx)
-	case roll < 9:
-		return c.scan(ctx)
 	case isCounter(key):
 		return c.increment(ctx, key)
-	case roll < 14:
+	case roll < 11:
 		return c.put(ctx, key)
-	case roll < 16:
+	case roll < 13:
 		return c.delete(ctx, key)
 	default:
 		return c.swap(ctx, key)
@@ -92,6 +109,12 @@ func (c *caller) end(op *operation, err error) error {
 	case errors.Is(err, router.ErrUnavailable):
 		op.outcome = notDone
 		c.w.reached["call unavailable"]++
+	case errors.Is(err, router.ErrConflict):
+		op.outcome = notDone
+		c.w.reached["conflict"]++
+	case errors.Is(err, router.ErrTooOld):
+		op.outcome = notDone
+		c.w.reached["reader too old"]++
 	default:
 		c.w.failf("%v: unexpected error: %v", op, err)
 	}
@@ -103,7 +126,7 @@ func (c *caller) end(op *operation, err error) error {
 // write runs a plain write, with the ledger watching for it.
 func (c *caller) write(op *operation, i intent, call func(key []byte) error) error {
 	i.p = c.p
-	c.ledger.open[i] = op
+	c.ledger.open[i] = []*operation{op}
 	defer delete(c.ledger.open, i)
 	return c.end(op, call([]byte(i.key)))
 }
@@ -162,34 +185,63 @@ func (c *caller) get(ctx context.Context, key int) error {
 	return c.end(op, err)
 }
 
-// endEach records a read of several keys that is atomic only for each.
-func (c *caller) endEach(began time.Duration, reads []access, err error) error {
-	for _, a := range reads {
-		op := c.begin(a)
-		op.began = began
+// deleteRange is atomic only for each key.
+func (c *caller) deleteRange(ctx context.Context) error {
+	i := intent{p: c.p, kind: kv.Erase}
+	if c.ledger.open[i] != nil {
+		return c.plain(ctx)
+	}
+	lo, hi, from, to := c.anySpan(3)
+	var ops []*operation
+	for key := lo; key < hi; key++ {
+		ops = append(ops, c.begin(access{kind: wrote, key: key}))
+	}
+	c.ledger.open[i] = ops
+	defer delete(c.ledger.open, i)
+	err := c.db.DeleteRange(ctx, from, to)
+	for _, op := range ops {
 		_ = c.end(op, err)
 	}
 	return err
 }
 
-func (c *caller) getMany(ctx context.Context) error {
-	began, reads := c.w.now, make([]access, 1+c.w.IntN(3))
+func (c *caller) getMany(ctx context.Context) (err error) {
+	op := c.begin()
+	op.accesses, err = c.getManyWith(ctx, c.db.GetMany)
+	return c.end(op, err)
+}
+
+func (c *caller) getManyWith(ctx context.Context, getMany func(context.Context, [][]byte) ([][]byte, error)) ([]access, error) {
+	reads := make([]access, 1+c.w.IntN(4))
 	var wanted [][]byte
 	for i := range reads {
 		reads[i].key = c.w.IntN(len(keys))
 		wanted = append(wanted, []byte(keys[reads[i].key]))
 	}
-	values, err := c.db.GetMany(ctx, wanted)
+	values, err := getMany(ctx, wanted)
 	for i, value := range values {
 		reads[i].value = string(value)
 	}
-	return c.endEach(began, reads, err)
+	return reads, err
 }
 
-func (c *caller) scan(ctx context.Context) error {
-	began := c.w.now
-	reads, err := c.scanWith(ctx, c.db.Scan)
-	return c.endEach(began, reads, err)
+func (c *caller) scan(ctx context.Context) (err error) {
+	op := c.begin()
+	op.accesses, err = c.scanWith(ctx, c.db.Scan)
+	return c.end(op, err)
+}
+
+// anySpan picks up to so many neighbouring keys.
+func (c *caller) anySpan(most int) (lo, hi int, from, to []byte) {
+	lo = c.w.IntN(len(keys))
+	hi = lo + 1 + c.w.IntN(min(len(keys)-lo, most))
+	if lo > 0 {
+		from = []byte(keys[lo])
+	}
+	if hi < len(keys) {
+		to = []byte(keys[hi])
+	}
+	return lo, hi, from, to
 }
 
 type scanFunc func(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
@@ -197,15 +249,7 @@ type scanFunc func(ctx context.Context, from, to []byte, opts ...router.ScanOpti
 // scanWith makes a random scan, and returns what it showed of each key that it
 // passed, present or not.
 func (c *caller) scanWith(ctx context.Context, scan scanFunc) (reads []access, err error) {
-	lo := c.w.IntN(len(keys))
-	hi := lo + 1 + c.w.IntN(min(len(keys)-lo, 5))
-	var from, to []byte
-	if lo > 0 {
-		from = []byte(keys[lo])
-	}
-	if hi < len(keys) {
-		to = []byte(keys[hi])
-	}
+	lo, hi, from, to := c.anySpan(pick(c.w, 4, len(keys)))
 	for key := lo; key < hi; key++ {
 		reads = append(reads, access{kind: saw, key: key})
 	}
@@ -228,7 +272,9 @@ func (c *caller) scanWith(ctx context.Context, scan scanFunc) (reads []access, e
 			return nil, nil
 		}
 		reads[next].value = string(pair.Value)
-		next++
+		if next++; c.w.chance(0.1) {
+			return reads[:next], nil
+		}
 	}
 	if limit == 0 {
 		return reads[:next], nil

@@ -45,11 +45,12 @@ type Reader struct {
 // NewReader reads from b. The slices that it returns alias b.
 func NewReader(b []byte) *Reader { return &Reader{rest: b} }
 
-func (r *Reader) fail() { r.rest, r.bad = nil, true }
+// Fail records that what was read makes no sense.
+func (r *Reader) Fail() { r.rest, r.bad = nil, true }
 
 func (r *Reader) take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
-		r.fail()
+		r.Fail()
 		return nil
 	}
 	v := r.rest[:n:n]
@@ -61,7 +62,7 @@ func (r *Reader) take(n uint64) []byte {
 func (r *Reader) Uint() uint64 {
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	r.rest = r.rest[n:]
@@ -73,7 +74,7 @@ func (r *Reader) Uint() uint64 {
 func (r *Reader) Count(size int) int {
 	n := r.Uint()
 	if n > uint64(len(r.rest)/size) {
-		r.fail()
+		r.Fail()
 		return 0
 	}
 	return int(n)

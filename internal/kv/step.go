@@ -1,0 +1,98 @@
+package kv
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Mutation is a transaction's write of one key.
+type Mutation struct {
+	Key   []byte
+	Value []byte // nil deletes
+	// Read is set if the transaction read the key, which then must not have changed.
+	Read bool
+	// Insert is set if the key must have no value.
+	Insert bool
+}
+
+// Size is about the length of the mutation's encoding.
+func (m *Mutation) Size() int { return len(m.Key) + len(m.Value) + 8 }
+
+// Rank orders the transactions that have claimed keys, and the writes that wait
+// for them: the lower goes first. Zero is no rank, and goes last.
+type Rank uint64
+
+// Before reports whether r goes before other.
+func (r Rank) Before(other Rank) bool { return r != 0 && (other == 0 || r < other) }
+
+// Step is the body of a write that belongs to a transaction. Each kind of write
+// uses only some of it.
+type Step struct {
+	// ReadAt is the tick of the transaction's reads, or zero if it made none.
+	ReadAt Tick
+	// Born is a tick fetched before any of its locks was asked for.
+	Born Tick
+	// CommitAt is its verdict: the tick of its versions, or zero for none.
+	CommitAt Tick
+	// Anchor is the written key whose range gives the verdict.
+	Anchor []byte
+	// Spans is what a Commit read, or where the locks of a Decide or Resolve are.
+	Spans Spans
+	// Mutations is in key order.
+	Mutations []Mutation
+}
+
+// maxStepSize leaves room for the largest value, and keeps within one frame.
+const maxStepSize = 2 * MaxValueSize
+
+// Encode returns s in a buffer of its own.
+func (s *Step) Encode() []byte {
+	size := 48 + len(s.Anchor) + s.Spans.Size()
+	for i := range s.Mutations {
+		size += s.Mutations[i].Size()
+	}
+	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(make([]byte, 0, size), s.ReadAt), s.Born), s.CommitAt)
+	b = s.Spans.Append(wire.AppendBytes(b, s.Anchor))
+	b = wire.AppendUint(b, uint64(len(s.Mutations)))
+	for _, m := range s.Mutations {
+		b = wire.AppendBool(wire.AppendBool(wire.AppendBytes(wire.AppendBytes(b, m.Key), m.Value), m.Read), m.Insert)
+	}
+	return b
+}
+
+// DecodeStep returns the step of w, whose bytes it aliases, or says what is wrong with it.
+func DecodeStep(w *Write) (s Step, err error) {
+	if len(w.Value) > maxStepSize {
+		return s, fmt.Errorf("%w: one step of a transaction has %d bytes and the limit is %d", ErrTooLarge, len(w.Value), maxStepSize)
+	}
+	r := wire.NewReader(w.Value)
+	s = Step{ReadAt: Tick(r.Uint()), Born: Tick(r.Uint()), CommitAt: Tick(r.Uint()), Anchor: r.Bytes(), Spans: ReadSpans(r)}
+	for i := range r.Count(5) {
+		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Insert: r.Bool()}
+		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value)); err != nil {
+			return s, err
+		}
+		if i > 0 && bytes.Compare(s.Mutations[i-1].Key, m.Key) >= 0 {
+			r.Fail()
+		}
+		s.Mutations = append(s.Mutations, m)
+	}
+	if r.Err() != nil || w.ID == (RequestID{}) || !s.suits(w) {
+		return s, fmt.Errorf("%w: a transaction's step of kind %d is malformed", ErrInvalid, w.Kind)
+	}
+	return s, nil
+}
+
+func (s *Step) suits(w *Write) bool {
+	switch w.Kind {
+	case Commit, Lock:
+		return len(s.Mutations) > 0 && bytes.Equal(s.Mutations[0].Key, w.Key) && (w.Kind == Commit || CheckKey(s.Anchor) == nil)
+	case Decide:
+		return s.CommitAt != 0 && s.Spans.Contains(w.Key)
+	default:
+		return true
+	}
+}

@@ -1,0 +1,72 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/rpc"
+)
+
+// Local stamps do not follow real time from one range to another, so a tick alone
+// does not cut the writes of several ranges at one moment. A snapshot therefore:
+//
+//  1. raises a barrier on each range, which from then on stamps its writes from
+//     the oracle, and answers once those stamped earlier have applied;
+//  2. fetches its tick;
+//  3. lowers each barrier, with that tick as the new floor.
+//
+// If any barrier has expired, or its range or leader has changed, it starts again.
+
+// maxBarrier bounds what a router that dies can cost a range's writers.
+const maxBarrier = 30 * time.Second
+
+type barriers []barrier
+
+type barrier struct {
+	id    kv.RequestID
+	until time.Time
+}
+
+func (bs *barriers) remove(id kv.RequestID) bool {
+	before := len(*bs)
+	*bs = slices.DeleteFunc(*bs, func(b barrier) bool { return b.id == id })
+	return len(*bs) < before
+}
+
+func (bs *barriers) tend(now time.Time) {
+	*bs = slices.DeleteFunc(*bs, func(b barrier) bool { return now.After(b.until) })
+}
+
+func (l *leader) raiseBarrier(_ context.Context, q rpc.RaiseRequest) (rpc.Barrier, error) {
+	return await(l.env, func(resolve func(rpc.Barrier, error)) {
+		desc := l.replica.state.Desc
+		l.barriers.remove(q.ID)
+		l.barriers = append(l.barriers, barrier{q.ID, l.tasks.Now().Add(min(q.For, maxBarrier))})
+		answer := func() {
+			var err error
+			if l.over {
+				err = errNotLeader
+			}
+			resolve(rpc.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: l.term}, err)
+		}
+		if !l.writes.await(kv.Newest, answer) {
+			answer()
+		}
+	})
+}
+
+// lowerBarrier confirms leadership last: a later term's floor is then above the tick.
+func (l *leader) lowerBarrier(_ context.Context, q rpc.LowerRequest) (bool, error) {
+	b := q.Barrier
+	stood, err := whileLeading(l, func() bool {
+		l.writes.raise(q.Floor)
+		return l.replica.id == b.Range && l.barriers.remove(b.ID) && l.term == b.Term
+	})
+	if err != nil || !stood {
+		return false, err
+	}
+	s, err := l.confirm()
+	return err == nil && s.Open(b.Generation) == nil, err
+}

@@ -1,0 +1,136 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/rpc"
+)
+
+// A transaction that keeps conflicting claims its keys before it reads them again,
+// and writes of a later rank wait until it is done. The earliest never waits, so
+// none starves and none deadlocks. Claims are no part of correctness: they live
+// in the leader's memory, and lapse unless renewed.
+
+// claimRounds is how many of the janitor's rounds a claim outlives its last renewal.
+const claimRounds = 5
+
+// claims is in order of rank.
+type claims []*claim
+
+type claim struct {
+	rank  kv.Rank
+	spans kv.Spans
+	age   int
+	// next is called when the claim ends, and at each of the janitor's rounds.
+	next []func(ended bool)
+}
+
+func (c *claim) wake(ended bool) {
+	next := c.next
+	c.next = nil
+	for _, f := range next {
+		f(ended)
+	}
+}
+
+func (cs claims) find(rank kv.Rank) (int, bool) {
+	return slices.BinarySearchFunc(cs, rank, func(c *claim, rank kv.Rank) int { return cmp.Compare(c.rank, rank) })
+}
+
+// ahead returns the last claim before rank whose keys are in the way.
+func (cs claims) ahead(rank kv.Rank, inTheWay func(kv.Spans) bool) *claim {
+	for _, c := range slices.Backward(cs) {
+		if c.rank.Before(rank) && inTheWay(c.spans) {
+			return c
+		}
+	}
+	return nil
+}
+
+// holdBack reports whether a write must wait for a claim, and if so answers it.
+func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
+	if len(cs) == 0 || w.Kind > kv.Lock {
+		return false
+	}
+	key := w.Key
+	c := cs.ahead(w.Rank, func(spans kv.Spans) bool {
+		if w.Kind == kv.Erase {
+			return spans.Overlaps(kv.Span{Start: w.Key, End: w.Value})
+		}
+		for _, m := range step.Mutations {
+			if spans.Contains(m.Key) {
+				key = m.Key
+				return true
+			}
+		}
+		return spans.Contains(w.Key)
+	})
+	if c == nil {
+		return false
+	}
+	if w.Kind == kv.Lock { // it may hold locks that the claimant is waiting to read
+		call.Reply(rpc.Response{Code: rpc.Blocked, Body: key})
+		return true
+	}
+	delay := rpc.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Rank: cmp.Or(w.Rank, c.rank+1)}
+	c.next = append(c.next, func(bool) { call.Reply(delay.Response()) })
+	return true
+}
+
+func (l *leader) claim(_ context.Context, q rpc.ClaimRequest) (bool, error) {
+	spans := kv.Union(q.Spans)
+	return await(l.env, func(resolve func(bool, error)) {
+		if l.over {
+			resolve(false, errNotLeader)
+			return
+		}
+		l.claims.set(q.Rank, spans)
+		var try func(wait bool)
+		try = func(wait bool) {
+			c := l.claims.ahead(q.Rank, func(other kv.Spans) bool { return slices.ContainsFunc(spans, other.Overlaps) })
+			if c != nil && wait {
+				c.next = append(c.next, try)
+			} else {
+				resolve(c == nil, nil)
+			}
+		}
+		try(q.Wait)
+	})
+}
+
+func (cs *claims) set(rank kv.Rank, spans kv.Spans) {
+	switch i, found := cs.find(rank); {
+	case found && len(spans) == 0:
+		c := (*cs)[i]
+		*cs = slices.Delete(*cs, i, i+1)
+		c.wake(true)
+	case found:
+		(*cs)[i].spans, (*cs)[i].age = spans, 0
+	case len(spans) > 0:
+		*cs = slices.Insert(*cs, i, &claim{rank: rank, spans: spans})
+	}
+}
+
+// tend answers whoever waits, so that no router takes a wait for a failure.
+func (cs *claims) tend() {
+	all := slices.Clone(*cs)
+	*cs = slices.DeleteFunc(*cs, func(c *claim) bool {
+		c.age++
+		return c.age > claimRounds
+	})
+	for _, c := range all {
+		c.wake(false)
+	}
+}
+
+func (cs *claims) end() {
+	all := *cs
+	*cs = nil
+	for _, c := range all {
+		c.wake(false)
+	}
+}

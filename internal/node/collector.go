@@ -1,0 +1,94 @@
+package node
+
+import (
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// A sweep reads the whole range, so it waits until a third may be garbage, or else
+// for this many times the history setting.
+const lazyHistories = 120
+
+// collector decides when a leader collects garbage. Package ranges has the protocol.
+type collector struct {
+	mark ranges.Mark // zero until there is reason to take one
+	// since is when the mark was taken or, without one, when there came to be garbage.
+	since time.Time
+	// doomed is a stamp soon to be swept. A retry could not rely on a route that old.
+	doomed kv.Timestamp
+	busy   bool
+}
+
+func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sweeper) {
+	s := &l.replica.state
+	switch age := now.Sub(c.since); {
+	case c.busy || s.Frozen:
+	case c.mark.Tick != 0 && age >= history:
+		c.busy = true
+		mark, generation := c.mark, s.Desc.Generation
+		sw.jobs.Push(func() {
+			err := sw.sweep(l, generation, mark)
+			l.host.Do(func() { c.swept(l, history, err) })
+		}, 0)
+	case c.mark.Tick != 0:
+		if age >= history/4 {
+			c.doomed = c.mark.Stamp
+		}
+	case s.Dirty == 0 && len(s.Erasures) == 0:
+		c.since = time.Time{}
+	case c.since.IsZero():
+		c.since = now
+	case l.marks.asking == 0 && (3*s.Dirty >= s.Bytes || len(s.Erasures) > 0 || age/lazyHistories >= history):
+		l.marks.take(l, func(mark ranges.Mark, err error) {
+			if err == nil {
+				c.mark, c.since = mark, l.tasks.Now()
+			}
+		})
+	}
+}
+
+func (c *collector) swept(l *leader, history time.Duration, err error) {
+	if c.busy, c.since = false, l.tasks.Now(); err == nil {
+		c.mark = ranges.Mark{}
+	} else { // keep the mark, and try again soon
+		c.since = c.since.Add(-history * 7 / 8)
+	}
+}
+
+// sweeper sweeps a node's ranges, one at a time.
+type sweeper struct {
+	jobs     *sched.Queue[func()]
+	oldest   kv.Tick // of the pinned readers
+	oldestAt time.Time
+}
+
+func (sw *sweeper) sweep(l *leader, generation kv.Generation, mark ranges.Mark) (err error) {
+	if now := l.tasks.Now(); now.Sub(sw.oldestAt) > janitorRound {
+		sw.oldest, _ = invokeBriefly(l.tasks.Context(), l.env, rpc.OldestPin, rpc.None{}) // zero if not known
+		sw.oldestAt = now
+	}
+	if sw.oldest < mark.Tick {
+		return errPinned
+	}
+	if _, err := l.state(); err != nil {
+		return err
+	}
+	v := store.NewView(l.engine)
+	defer func() { l.fail(v.Close()) }()
+	s, ok := ranges.Load(v, l.replica.id)
+	if !ok || s.Desc.Generation != generation {
+		return ranges.ErrStale
+	}
+	return ranges.Sweep(v, &s, mark, func(c ranges.Collect) error {
+		_, err := commit(l, c)
+		if err == nil && c.Freed > 0 {
+			l.log.Debug("garbage collected", "range", s.Desc.ID, "bytes", c.Freed)
+		}
+		return err
+	})
+}

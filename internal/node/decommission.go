@@ -1,0 +1,125 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/census"
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/placement"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+)
+
+// A node is decommissioned by marking it as draining. Placement moves its replicas
+// away, marks it as removed once no range has it, and tells it to stop.
+
+// ErrDecommissioned ends a node that has been drained.
+var ErrDecommissioned = errors.New("has been decommissioned")
+
+func (p *placer) health(id kv.NodeID) placement.Health {
+	if view := p.latest.Load(); view != nil {
+		if i := slices.IndexFunc(view.Nodes, func(n placement.Node) bool { return n.ID == id }); i >= 0 {
+			return view.Nodes[i].Health
+		}
+	}
+	return placement.Live
+}
+
+func (p *placer) decommission(ctx context.Context, q rpc.DecommissionRequest) (drain rpc.Drain, err error) {
+	if err := p.standings.Acquire(ctx, 1); err != nil {
+		return drain, err
+	}
+	defer p.standings.Release(1)
+	if _, err := p.leader.confirm(); err != nil {
+		return drain, err
+	}
+	records := p.machine.System().Nodes()
+	if q.Node == 0 || q.Node > kv.NodeID(len(records)) {
+		return drain, fmt.Errorf("%w: there is no node %d; shardd nodes lists them", rpc.ErrRefused, q.Node)
+	}
+	switch drain.Standing = records[q.Node-1].Standing; {
+	case drain.Standing == kv.Removed && q.Cancel:
+		return drain, fmt.Errorf("%w: node %d %w already; start it with an empty directory to add it again", rpc.ErrRefused, q.Node, ErrDecommissioned)
+	case drain.Standing == kv.Draining && q.Cancel:
+		return rpc.Drain{}, p.setStanding(q.Node, kv.Draining, kv.Active)
+	case drain.Standing == kv.Removed, drain.Standing == kv.Active && !q.Start:
+		return drain, nil
+	}
+	view := p.refreshed(records)
+	if view == nil {
+		return drain, errors.New("not every range has been heard from")
+	}
+	if drain.Standing == kv.Active {
+		if err := placement.CanDrain(view, q.Node); err != nil {
+			return drain, fmt.Errorf("%w: %w", rpc.ErrRefused, err)
+		}
+		if err := p.setStanding(q.Node, kv.Active, kv.Draining); err != nil {
+			return drain, err
+		}
+	}
+	return progress(view, q.Node), nil
+}
+
+// refreshed returns the latest view, with the nodes and settings as they are now.
+func (p *placer) refreshed(records []kv.NodeRecord) *placement.View {
+	latest := p.latest.Load()
+	if latest == nil {
+		return nil
+	}
+	view := *latest
+	view.Replicas, view.Nodes = p.defaults.With(p.machine.System().Settings()).Replicas, nil
+	for _, r := range records {
+		if id := r.Address.Node; r.Standing != kv.Removed {
+			view.Nodes = append(view.Nodes, placement.Node{ID: id, Zone: r.Zone, Health: p.health(id), Draining: r.Standing == kv.Draining})
+		}
+	}
+	return &view
+}
+
+func (p *placer) setStanding(node kv.NodeID, from, to kv.Standing) error {
+	defer p.nudge()
+	_, err := commit(p.leader, ranges.SetStanding{Node: node, From: from, To: to})
+	return err
+}
+
+func progress(view *placement.View, node kv.NodeID) rpc.Drain {
+	drain := rpc.Drain{Standing: kv.Draining}
+	var down []kv.NodeID
+	for _, n := range view.Nodes {
+		if n.Health == placement.Down && n.ID != node {
+			down = append(down, n.ID)
+			drain.Obstacle = fmt.Sprintf("nodes %v are down, and may be needed to take its replicas", down)
+		}
+	}
+	for _, r := range append([]placement.Range{view.System}, view.Ranges...) {
+		if slices.Contains(r.Voters, node) {
+			if drain.Replicas++; r.Leader == 0 {
+				drain.Obstacle = fmt.Sprintf("range %d has no leader; it needs a majority of nodes %v to be up", r.ID, r.Voters)
+			}
+		}
+	}
+	if err := placement.CanDrain(view, node); err != nil {
+		drain.Obstacle = err.Error()
+	}
+	return drain
+}
+
+// dismissDrained marks as removed the draining nodes that no range has or is about
+// to have. It reports whether it found any.
+func (p *placer) dismissDrained(view *placement.View, c *census.Census) (found bool) {
+	for _, n := range view.Nodes {
+		involved := func(r rpc.ReplicaStatus) bool {
+			_, member := r.Route.Desc.Members.On(n.ID)
+			return member || slices.Contains(r.Target, n.ID)
+		}
+		if n.Draining && !involved(c.System) && !slices.ContainsFunc(c.Ranges, involved) {
+			if found = true; p.setStanding(n.ID, kv.Draining, kv.Removed) == nil {
+				p.log.Info("node decommissioned", "drained", n.ID)
+			}
+		}
+	}
+	return found
+}

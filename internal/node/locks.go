@@ -1,0 +1,155 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+// lockWaits is the requests that have met a lock.
+type lockWaits []lockWait
+
+type lockWait struct {
+	call *rpc.Call
+	lock *ranges.Lock // nil if there is only time to wait for
+	// resume goes on with a read. A write is answered instead, and its router sends it again.
+	resume func()
+}
+
+func (w *lockWait) answer() {
+	reason := "the range has too many large deletions that are not yet collected"
+	if w.lock != nil {
+		reason = fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
+	}
+	w.call.Reply(rpc.Delay{Reason: reason}.Response())
+}
+
+// delay holds back the answer to a write that found key locked.
+func (ws *lockWaits) delay(call *rpc.Call, locks ranges.Locks, key []byte) {
+	w := lockWait{call: call, lock: locks.On(key)}
+	if w.lock == nil && key != nil { // it went later in the same entry
+		w.lock = &ranges.Lock{Key: key}
+	}
+	*ws = append(*ws, w)
+}
+
+// release runs after each entry, before any later one can lock the keys again.
+func (ws *lockWaits) release(locks ranges.Locks) {
+	var free []lockWait
+	*ws = slices.DeleteFunc(*ws, func(w lockWait) bool {
+		if w.lock == nil {
+			return false
+		}
+		if now := locks.On(w.lock.Key); now != nil && now.Txn == w.lock.Txn {
+			return false
+		}
+		free = append(free, w)
+		return true
+	})
+	for _, w := range free {
+		if w.resume != nil {
+			w.resume()
+		} else {
+			w.answer()
+		}
+	}
+}
+
+// end answers all. The janitor does so too, so that no router takes a wait for a failure.
+func (ws *lockWaits) end() {
+	for _, w := range *ws {
+		w.answer()
+	}
+	*ws = nil
+}
+
+const (
+	// lockRounds is how many of the janitor's rounds a transaction may last
+	// without a sign of life, before leaders finish it for its router.
+	lockRounds  = 4
+	settleWidth = 128
+)
+
+// settler finishes the transactions whose routers have gone.
+type settler struct {
+	touched map[kv.RequestID]int // the round of the last Touch, of those anchored here
+	seen    map[kv.RequestID]int // the round that first found each one's locks
+	round   int
+	busy    bool // then seen belongs to a task
+}
+
+func (s *settler) alive(txn kv.RequestID) bool {
+	_, ok := s.touched[txn]
+	return ok
+}
+
+func (l *leader) touch(_ context.Context, txn kv.RequestID) (rpc.None, error) {
+	return whileLeading(l, func() rpc.None {
+		if l.settler.touched == nil {
+			l.settler.touched = map[kv.RequestID]int{}
+		}
+		l.settler.touched[txn] = l.settler.round
+		return rpc.None{}
+	})
+}
+
+func (s *settler) tend(l *leader) {
+	s.round++
+	maps.DeleteFunc(s.touched, func(_ kv.RequestID, round int) bool { return s.round-round > lockRounds })
+	switch state := &l.replica.state; {
+	case s.busy:
+	case !state.Locked:
+		s.seen = nil
+	default:
+		s.busy = true
+		locks, round := state.Locks, s.round
+		l.tasks.Go(func() {
+			s.settle(l.env, locks, round)
+			l.host.Do(func() { s.busy = false })
+		})
+	}
+}
+
+func (s *settler) settle(e *env, locks ranges.Locks, round int) {
+	var (
+		orphans []*router.Orphan
+		byTxn   = map[kv.RequestID]*router.Orphan{}
+		seen    = map[kv.RequestID]int{}
+	)
+	for lock := range locks.Within(kv.Span{}) {
+		first, known := s.seen[lock.Txn]
+		if !known {
+			first = round
+		}
+		if seen[lock.Txn] = first; round-first < lockRounds {
+			continue
+		}
+		switch o := byTxn[lock.Txn]; {
+		case lock.IsVerdict():
+			orphans = append(orphans, &router.Orphan{Txn: lock.Txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans})
+		case o == nil:
+			o = &router.Orphan{Txn: lock.Txn, Anchor: lock.Anchor, Born: lock.Born, Spans: kv.Spans{kv.Point(lock.Key)}}
+			orphans, byTxn[lock.Txn] = append(orphans, o), o
+		default:
+			o.Spans[0].End = kv.After(lock.Key)
+		}
+	}
+	s.seen = seen
+	_ = sched.Each(e.tasks, len(orphans), settleWidth, func(i int) error {
+		ctx, cancel := e.tasks.WithTimeout(e.tasks.Context(), heraldPatience)
+		defer cancel()
+		if committed, err := router.Settle(ctx, e.db, orphans[i]); err == nil && committed {
+			e.log.Debug("abandoned transaction finished")
+		} else if err == nil {
+			e.log.Debug("abandoned transaction undone")
+		}
+		return nil // the next round finds what is left
+	})
+}

@@ -1,0 +1,64 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/rpc"
+)
+
+var errPinned = errors.New("a reader may still need the versions")
+
+// pinsGather is the longest that a new leader waits for routers to pin again.
+const pinsGather = 10 * time.Second
+
+// pins is the oldest reader of each router that has an old one. They are kept only
+// in the memory of the system range's leader: losing one can cause ErrTooOld, but
+// never a wrong answer.
+type pins struct {
+	*env
+	began time.Time
+
+	mu       sync.Mutex
+	byClient map[kv.ClientID]pin
+	pruneAt  int
+}
+
+type pin struct {
+	oldest kv.Tick
+	until  time.Time
+}
+
+func (p *pins) pin(_ context.Context, q rpc.PinRequest) (rpc.None, error) {
+	now, history := p.tasks.Now(), p.current().History
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byClient[q.Client] = (pin{q.Oldest, now.Add(history)}); len(p.byClient) > p.pruneAt {
+		p.prune(now)
+	}
+	return rpc.None{}, nil
+}
+
+func (p *pins) prune(now time.Time) {
+	maps.DeleteFunc(p.byClient, func(_ kv.ClientID, pin pin) bool { return now.After(pin.until) })
+	p.pruneAt = 2 * len(p.byClient)
+}
+
+func (p *pins) oldest(context.Context, rpc.None) (kv.Tick, error) {
+	now := p.tasks.Now()
+	if now.Sub(p.began) < min(p.current().History, pinsGather) {
+		return 0, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.prune(now)
+	oldest := kv.Newest.Tick
+	for _, pin := range p.byClient {
+		oldest = min(oldest, pin.oldest)
+	}
+	return oldest, nil
+}

@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/router"
+)
+
+// source is a transaction or a snapshot.
+type source interface {
+	Get(context.Context, []byte) ([]byte, error)
+	GetMany(context.Context, [][]byte) ([][]byte, error)
+	Scan(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
+}
+
+// dawdle lets things change under a reader, once in a while for long.
+func (c *caller) dawdle() {
+	if c.w.chance(0.3) {
+		c.p.sleep(c.w.between(0, pick(c.w, 5*time.Millisecond, 50*time.Millisecond, 50*time.Millisecond)))
+	} else if c.w.chance(0.01) {
+		c.p.sleep(c.w.between(0, 3*time.Second))
+	}
+}
+
+// readSome adds n reads to op.
+func (c *caller) readSome(ctx context.Context, from source, op *operation, n int) (err error) {
+	for ; n > 0; n-- {
+		var reads []access
+		switch c.w.IntN(4) {
+		case 0:
+			reads, err = c.scanWith(ctx, from.Scan)
+		case 1:
+			reads, err = c.getManyWith(ctx, from.GetMany)
+		default:
+			key := c.w.IntN(len(keys))
+			var value []byte
+			if value, err = from.Get(ctx, []byte(keys[key])); errors.Is(err, router.ErrNotFound) {
+				err = nil
+			}
+			reads = []access{{kind: saw, key: key, value: string(value)}}
+		}
+		if err != nil {
+			return err
+		}
+		op.accesses = append(op.accesses, reads...)
+		c.dawdle()
+	}
+	return nil
+}
+
+// snapshot is an operation that ends before its reads are made.
+func (c *caller) snapshot(ctx context.Context) error {
+	op := c.begin()
+	s, err := c.db.Snapshot(ctx)
+	if err != nil {
+		return c.end(op, err)
+	}
+	defer s.Close()
+	taken := c.w.now
+	c.dawdle()
+	err = c.end(op, c.readSome(ctx, s, op, 1+c.w.IntN(4)))
+	op.ended = taken
+	return err
+}
+
+var errChangedMind = errors.New("the function has changed its mind")
+
+// attempt is the latest run of a transaction's function.
+type attempt struct {
+	began time.Duration // the whole call
+	op    *operation
+	// reads is how many accesses came before the first write.
+	reads    int
+	inserted int
+}
+
+// transact is a transaction's function.
+func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, writes int) error {
+	if a.op != nil {
+		_ = c.end(a.op, router.ErrConflict)
+	}
+	op := c.begin()
+	a.op, op.began = op, a.began
+	if err := c.readSome(ctx, tx, op, c.w.IntN(4)); err != nil {
+		return err
+	}
+	if a.reads = len(op.accesses); c.w.chance(0.05) {
+		return errChangedMind
+	}
+	for i, key := range c.w.Perm(len(keys))[:writes] {
+		k, value := []byte(keys[key]), c.fresh()
+		var err error
+		switch {
+		case i == 0 && c.w.chance(0.15):
+			a.inserted, op.accesses, err = key, append(op.accesses, access{kind: saw, key: key}), tx.Insert(k, []byte(value))
+		case i == 0 || c.w.chance(0.7): // the ledger knows a transaction by a value
+			err = tx.Put(k, []byte(value))
+		default:
+			value, err = "", tx.Delete(k)
+		}
+		if i == 0 {
+			c.ledger.open[intent{p: c.p, kind: kv.Commit, value: value}] = []*operation{op}
+		}
+		op.accesses = append(op.accesses, access{kind: wrote, key: key, value: value})
+		if c.w.chance(0.1) {
+			before := tx.Savepoint()
+			err = errors.Join(err, tx.Put([]byte(pick(c.w, keys[:]...)), []byte("undone")), tx.RollbackTo(before))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.readSome(ctx, tx, op, c.w.IntN(2))
+}
+
+// conclude records how the last attempt ended.
+func (c *caller) conclude(a *attempt, err error) error {
+	switch {
+	case a.op == nil:
+		return err
+	case errors.Is(err, router.ErrExists):
+		a.op.accesses = append(slices.Clone(a.op.accesses[:a.reads]), access{kind: sawNot, key: a.inserted})
+		c.w.reached["insert refused"]++
+		err = nil
+	case errors.Is(err, errChangedMind):
+		err = nil
+	}
+	return c.end(a.op, err)
+}
+
+// bounded keeps a transaction from being retried through a whole storm.
+func (c *caller) bounded(ctx context.Context, run func(context.Context, func(*router.Txn) error) error, writes int) error {
+	ctx, cancel := c.p.WithTimeout(ctx, pick(c.w, time.Second, 10*time.Second))
+	defer cancel()
+	a := attempt{began: c.w.now}
+	err := run(ctx, func(tx *router.Txn) error { return c.transact(ctx, tx, &a, writes) })
+	return c.conclude(&a, err)
+}
+
+func (c *caller) update(ctx context.Context) error {
+	return c.bounded(ctx, c.db.Update, 1+c.w.IntN(3))
+}
+
+func (c *caller) view(ctx context.Context) error { return c.bounded(ctx, c.db.View, 0) }
+
+func (c *caller) byHand(ctx context.Context) error {
+	tx, err := c.db.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	a := attempt{began: c.w.now}
+	if err = c.transact(ctx, tx, &a, c.w.IntN(3)); err == nil || errors.Is(err, errChangedMind) {
+		err = tx.Commit(ctx)
+	}
+	return c.conclude(&a, err)
+}

@@ -1,0 +1,228 @@
+package router
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc"
+)
+
+// Package ranges has the protocol of a commit. Here the router drives it.
+
+const (
+	// Every replica checks a one-entry commit as it applies, so that must be quick.
+	oneEntryBytes = 1 << 20
+	oneEntryReads = 1024
+)
+
+var (
+	errSpread  = errors.New("the transaction does not lie within one range")
+	errBlocked = errors.New("another transaction is writing a key")
+	errAborted = errors.New("the commit was given up for dead")
+)
+
+// commit is the writes of a transaction on their way.
+type commit struct {
+	*Txn
+	mutations sorted[kv.Mutation]
+	all       kv.Spans // that it read
+	// unwritten is what it read, less single keys that their mutations vouch for.
+	unwritten kv.Spans
+}
+
+func (tx *Txn) commit(ctx context.Context) error {
+	if tx.spoiled != nil {
+		return tx.spoiled
+	}
+	if tx.writes.Len() == 0 {
+		return tx.confirmReads(ctx)
+	}
+	c := &commit{Txn: tx, all: kv.Union(tx.reads)}
+	c.mutations = sorted[kv.Mutation]{tx.writes.Values(), func(m kv.Mutation) []byte { return m.Key }}
+	for i := range c.mutations.items {
+		c.mutations.items[i].Read = c.all.Contains(c.mutations.items[i].Key)
+	}
+	c.unwritten = slices.DeleteFunc(slices.Clone(c.all), func(span kv.Span) bool {
+		_, written := tx.writes.Get(string(span.Start))
+		return written && span.IsPoint()
+	})
+	err := c.inOneEntry(ctx)
+	if errors.Is(err, errSpread) {
+		err = c.inTwoPhases(ctx)
+	}
+	if errors.Is(err, ErrExists) { // a stale read may be why the key was chosen
+		if stale := tx.validate(ctx, c.all, kv.RequestID{}, 0); stale != nil {
+			return stale
+		}
+	}
+	return err
+}
+
+// confirmReads shows that a transaction that writes nothing read a state that was
+// once current. Its tick does that, unless it saw a local version that may be
+// younger: that one may have come after a write elsewhere that the tick hides.
+func (tx *Txn) confirmReads(ctx context.Context) error {
+	if !tx.unsure.Load() {
+		return nil
+	}
+	reads := kv.Union(tx.reads)
+	if len(reads) == 1 && reads[0].IsPoint() {
+		return nil
+	}
+	return tx.validate(ctx, reads, kv.RequestID{}, 0)
+}
+
+// validate checks that nothing in spans has changed, up to a tick or until now.
+func (tx *Txn) validate(ctx context.Context, spans kv.Spans, id kv.RequestID, at kv.Tick) error {
+	return tx.db.spread(ctx, spans.Seek, func(part kv.Span) (end []byte, err error) {
+		response, err := tx.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route rpc.Route, _ bool) rpc.Request {
+			v := rpc.Validation{Txn: id, ReadAt: tx.at}
+			v.Spans, end = spans.Within(part.Intersect(route.Desc.Span), requestBytes)
+			return rpc.Request{Op: rpc.OpValidate, At: at, Key: part.Start, Body: v.Encode()}
+		})
+		return end, stepError(response, err)
+	})
+}
+
+// stepError returns why a step did not succeed.
+func stepError(response rpc.Response, err error) error {
+	switch {
+	case err != nil || response.Code == rpc.OK:
+		return err
+	case response.Code == rpc.Conflict:
+		return conflict(response.Body)
+	case response.Code == rpc.Exists:
+		return keyError(ErrExists, response.Body)
+	case response.Code == rpc.Spread:
+		return errSpread
+	case response.Code == rpc.Blocked:
+		return keyError(errBlocked, response.Body)
+	default:
+		return errAborted
+	}
+}
+
+func conflict(key []byte) error {
+	return fmt.Errorf("%w: key %s was written by another after this transaction began to read", ErrConflict, kv.Quote(key))
+}
+
+func (c *commit) inOneEntry(ctx context.Context) error {
+	mutations := c.mutations.items
+	span, err := c.db.rangeOf(ctx, Target{Key: mutations[0].Key})
+	if err != nil {
+		return err
+	}
+	if !span.Contains(mutations[len(mutations)-1].Key) || !c.unwritten.Inside(span) ||
+		c.size+8*len(mutations)+c.unwritten.Size() > oneEntryBytes || len(c.unwritten)+c.scanned > oneEntryReads {
+		return errSpread
+	}
+	step := kv.Step{ReadAt: c.at, Spans: c.unwritten, Mutations: mutations}
+	w := kv.Write{Kind: kv.Commit, ID: c.db.newID(), Rank: c.claim.rank, Key: mutations[0].Key, Value: step.Encode()}
+	return stepError(c.db.sendWrite(ctx, &w, nil))
+}
+
+// inTwoPhases never waits while it holds a lock: it lets go of all, and tries again.
+func (c *commit) inTwoPhases(ctx context.Context) (err error) {
+	db := c.db
+	deadline := db.deadline(ctx)
+	born := max(c.at, db.oracle.latest.Load().tick)
+	for tries := 0; ; tries++ {
+		err := c.try(ctx, born)
+		if !errors.Is(err, errBlocked) && !errors.Is(err, errAborted) {
+			return err
+		}
+		if ended := db.ended(ctx, deadline.Sub(db.tasks.Now())); ended != nil {
+			return &stalledError{ErrUnavailable, err.Error(), ended}
+		}
+		if errors.Is(err, errBlocked) {
+			sched.Sleep(ctx, db.tasks, db.backoff(tries))
+		}
+		if born, err = db.oracle.tick(ctx); err == nil && tries+1 >= hopefulAttempts {
+			err = c.claim.extend(ctx, cmp.Or(c.at, born), kv.Union(c.written()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *commit) try(ctx context.Context, born kv.Tick) error {
+	db := c.db
+	// Every lock names the anchor, so the shortest key costs least.
+	anchor := slices.MinFunc(c.mutations.items, func(a, b kv.Mutation) int { return len(a.Key) - len(b.Key) }).Key
+	o := &Orphan{Txn: db.newID(), Anchor: anchor, Born: born}
+	defer db.leases.hold(&lease{renew: func(ctx context.Context) {
+		_, _ = Invoke(ctx, db, Target{Key: anchor}, rpc.Touch, o.Txn)
+	}}).release()
+
+	var at kv.Tick
+	err := c.lock(ctx, o)
+	if err == nil {
+		at, err = db.oracle.tick(ctx)
+	}
+	if err == nil {
+		err = c.validate(ctx, c.unwritten, o.Txn, at)
+	}
+	if err == nil {
+		err = c.decide(ctx, o, at)
+	}
+	switch {
+	case len(o.Spans) == 0, errors.Is(err, ErrUnknownOutcome): // only the anchor can say what the locks are to become
+	case err == nil:
+		db.chores.start(ctx, func(ctx context.Context) { _ = db.finish(ctx, o) })
+	default:
+		db.chores.await(ctx, func(ctx context.Context) { _ = db.finish(ctx, o) })
+	}
+	return err
+}
+
+// lock notes in o where locks may have been taken, whatever comes of it.
+func (c *commit) lock(ctx context.Context, o *Orphan) error {
+	var (
+		mu    sync.Mutex
+		tried []kv.Span
+	)
+	err := c.db.spread(ctx, c.mutations.seek, func(part kv.Span) (end []byte, err error) {
+		reach := kv.Point(part.Start)
+		w := kv.Write{Kind: kv.Lock, ID: o.Txn, Rank: c.claim.rank, Key: part.Start}
+		response, err := c.db.sendWrite(ctx, &w, func(span kv.Span) {
+			step := kv.Step{ReadAt: c.at, Born: o.Born, Anchor: o.Anchor}
+			step.Mutations, end = c.mutations.within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
+			if last := step.Mutations[len(step.Mutations)-1].Key; bytes.Compare(last, reach.End) >= 0 {
+				reach.End = kv.After(last)
+			}
+			w.Value = step.Encode()
+		})
+		if err != nil || response.Code == rpc.OK || w.Retry {
+			mu.Lock()
+			defer mu.Unlock()
+			tried = append(tried, reach)
+		}
+		if response.Code == rpc.Blocked && c.all.Contains(response.Body) && c.claim.rank == 0 {
+			return nil, conflict(response.Body) // as it all but surely would be after the wait
+		}
+		return end, stepError(response, err)
+	})
+	if o.Spans = kv.Union(tried); o.Spans.Size() > requestBytes {
+		o.Spans = kv.Spans{o.Spans.Hull()}
+	}
+	return err
+}
+
+// decide leaves in o the verdict, and the spans that have yet to learn it.
+func (c *commit) decide(ctx context.Context, o *Orphan, at kv.Tick) error {
+	step := kv.Step{CommitAt: at, Spans: o.Spans}
+	response, err := c.db.sendWrite(ctx, &kv.Write{Kind: kv.Decide, ID: o.Txn, Key: o.Anchor, Value: step.Encode()}, nil)
+	if err = stepError(response, err); err == nil {
+		o.CommitAt, o.Spans = at, kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+)
+
+// Snapshot is all keys as they were at one moment. It never conflicts, and makes no
+// writer wait. It is safe for concurrent use.
+type Snapshot struct {
+	reader
+	// covered is the ranges that it is a true cut of.
+	covered kv.Spans
+	lease   *lease
+	closed  atomic.Bool
+}
+
+// Snapshot returns the keys as they are at some moment during the call, which takes
+// two round trips to every range. The cluster keeps what the snapshot shows until it
+// is closed, whatever becomes of ctx. For a few keys, View costs much less.
+func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
+	return db.snapshot(ctx, kv.Spans{{}})
+}
+
+// Close lets the snapshot's versions be collected.
+func (s *Snapshot) Close() {
+	s.closed.Store(true)
+	s.lease.release()
+}
+
+func (s *Snapshot) usable(keys ...[]byte) error {
+	if s.closed.Load() {
+		return ErrDone
+	}
+	return checkKeys(keys)
+}
+
+// Get is like DB.Get.
+func (s *Snapshot) Get(ctx context.Context, key []byte) ([]byte, error) {
+	if err := s.usable(key); err != nil {
+		return nil, err
+	}
+	return s.get(ctx, key)
+}
+
+// GetMany is like DB.GetMany.
+func (s *Snapshot) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	if err := s.usable(keys...); err != nil {
+		return nil, err
+	}
+	return s.getMany(ctx, keys)
+}
+
+// Scan is like DB.Scan.
+func (s *Snapshot) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
+	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error {
+		if err := s.usable(); err != nil {
+			return err
+		}
+		return s.stream(ctx, &c, yield)
+	})
+}
+
+var errBarrierFell = errors.New("a range changed while a snapshot was being taken")
+
+// snapshot cuts the ranges of spans at one tick. Package node has the protocol.
+func (db *DB) snapshot(ctx context.Context, spans kv.Spans) (*Snapshot, error) {
+	ctx, cancel := db.bounded(ctx)
+	defer cancel()
+	for tries, lasting := 0, time.Second; ; tries++ {
+		// Barriers would hold up plain writes if the oracle were away.
+		if db.tasks.Now().Sub(db.oracle.latest.Load().at) > firstPatience {
+			if _, err := db.oracle.tick(ctx); err != nil {
+				return nil, err
+			}
+		}
+		began := db.tasks.Now()
+		s, err := db.cut(ctx, spans, lasting)
+		if !errors.Is(err, errBarrierFell) {
+			return s, err
+		}
+		lasting = max(lasting, 2*db.tasks.Now().Sub(began))
+		if !sched.Sleep(ctx, db.tasks, db.backoff(tries)) {
+			return nil, &stalledError{ErrUnavailable, fmt.Sprintf("%v, %d times", err, tries+1), ctx.Err()}
+		}
+	}
+}
+
+func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*Snapshot, error) {
+	var (
+		mu     sync.Mutex
+		raised []rpc.Barrier
+		tick   kv.Tick
+	)
+	q := rpc.RaiseRequest{ID: db.newID(), For: lasting}
+	err := db.spread(ctx, spans.Seek, func(part kv.Span) ([]byte, error) {
+		b, err := Invoke(ctx, db, Target{Key: part.Start}, rpc.Raise, q)
+		if err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			raised = append(raised, b)
+		}
+		return b.Span.End, err
+	})
+	if err == nil {
+		tick, err = db.oracle.tick(ctx)
+	}
+	if err != nil {
+		db.chores.start(ctx, func(ctx context.Context) { _ = db.lower(ctx, raised, 0) })
+		return nil, err
+	}
+	if err := db.lower(ctx, raised, tick); err != nil {
+		return nil, err
+	}
+	covered := make([]kv.Span, len(raised))
+	for i, b := range raised {
+		covered[i] = b.Span
+	}
+	return &Snapshot{reader: reader{db: db, at: tick}, covered: kv.Union(covered), lease: db.leases.hold(&lease{reading: tick})}, nil
+}
+
+func (db *DB) lower(ctx context.Context, raised []rpc.Barrier, floor kv.Tick) error {
+	var fell atomic.Bool
+	err := sched.Each(db.tasks, len(raised), fanOut, func(i int) error {
+		stood, err := Invoke(ctx, db, Target{Key: raised[i].Span.Start}, rpc.Lower, rpc.LowerRequest{Barrier: raised[i], Floor: floor})
+		if !stood {
+			fell.Store(true)
+		}
+		return err
+	})
+	if err == nil && fell.Load() {
+		return errBarrierFell
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package router
+
+import (
+	"bytes"
+	"context"
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+// firstPage is how many pairs a transaction's scan fetches before it has seen
+// whether the caller wants more.
+const firstPage = 128
+
+// Scan is like DB.Scan. It shows the writes that the transaction had made when the
+// loop began. A scan that is stopped early conflicts only as far as it got.
+func (tx *Txn) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
+	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error {
+		if err := tx.usable(); err != nil {
+			return err
+		}
+		if err := tx.start(ctx); err != nil {
+			return err
+		}
+		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, most: firstPage, place: -1}
+		s.stored.limited = false // its own deletes may hide any number of pairs
+		return s.run(ctx, yield)
+	})
+}
+
+// txnScan merges stored pairs with a transaction's own writes.
+type txnScan struct {
+	tx            *Txn
+	whole, stored cursor
+	page          []KeyValue
+	most          int // for the next page
+	own           func() (kv.Mutation, bool)
+	left          int // of the limit
+	place         int // of its span, in the transaction's reads
+}
+
+func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
+	own, more := s.own()
+	for !s.whole.limited || s.left > 0 {
+		if err := s.fill(ctx); err != nil {
+			return err
+		}
+		var next KeyValue
+		switch {
+		case more && (len(s.page) == 0 || !s.before(s.page[0].Key, own.Key)):
+			if len(s.page) > 0 && bytes.Equal(s.page[0].Key, own.Key) {
+				s.page = s.page[1:]
+			}
+			next = KeyValue{bytes.Clone(own.Key), bytes.Clone(own.Value)}
+			own, more = s.own()
+		case len(s.page) > 0:
+			next, s.page = s.page[0], s.page[1:]
+		default:
+			s.cover(s.whole.span)
+			return nil
+		}
+		if next.Value != nil {
+			s.coverThrough(next.Key)
+			s.tx.scanned++
+			if s.left--; !yield(next) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (s *txnScan) before(a, b []byte) bool {
+	if s.whole.reverse {
+		a, b = b, a
+	}
+	return bytes.Compare(a, b) < 0
+}
+
+func (s *txnScan) fill(ctx context.Context) (err error) {
+	if s.tx.done {
+		return ErrDone
+	}
+	for len(s.page) == 0 && !s.stored.done() && err == nil {
+		if s.whole.limited && s.most == firstPage {
+			s.most = s.left
+		}
+		s.page, err = s.tx.page(ctx, &s.stored, s.most)
+		s.most = min(s.most, 1<<20)*4 + 1
+	}
+	return err
+}
+
+func (s *txnScan) coverThrough(key []byte) {
+	span := s.whole.span
+	if s.whole.reverse {
+		span.Start = bytes.Clone(key)
+	} else {
+		span.End = kv.After(key)
+	}
+	s.cover(span)
+}
+
+func (s *txnScan) cover(span kv.Span) {
+	if s.place < 0 {
+		s.place, s.tx.reads = len(s.tx.reads), append(s.tx.reads, span)
+	}
+	s.tx.reads[s.place] = span
+}
+
+// ownWrites returns a function that gives the writes in a scan's span, in its order.
+func ownWrites(writes *btree.Map[string, kv.Mutation], c cursor) func() (kv.Mutation, bool) {
+	it := writes.Copy().Iter()
+	valid, step := it.Seek(string(c.span.Start)), it.Next
+	if c.reverse {
+		if step = it.Prev; len(c.span.End) > 0 && it.Seek(string(c.span.End)) {
+			valid = it.Prev()
+		} else {
+			valid = it.Last()
+		}
+	}
+	return func() (m kv.Mutation, ok bool) {
+		if valid {
+			m = it.Value()
+			ok, valid = c.span.Contains(m.Key), step()
+		}
+		return m, ok
+	}
+}
