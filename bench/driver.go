@@ -43,7 +43,7 @@ func NewDriver(store Store, data Dataset, progress *Progress) (*Driver, error) {
 }
 
 // Run measures a phase. Calls that fail are counted in the result; the error is for
-// a phase that is invalid or cut short by ctx.
+// a phase that is invalid, is cut short by ctx, or leaves the store in a wrong state.
 func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 	workload, err := p.Workload.definition()
 	if err != nil {
@@ -52,6 +52,19 @@ func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 	if err := p.Check(d.data); err != nil {
 		return Result{}, err
 	}
+	if workload.before != nil {
+		if err := workload.before(ctx, d); err != nil {
+			return Result{}, err
+		}
+	}
+	result, err := d.measure(ctx, p, workload.call)
+	if err == nil && workload.after != nil {
+		err = workload.after(ctx, d)
+	}
+	return result, err
+}
+
+func (d *Driver) measure(ctx context.Context, p Phase, call call) (Result, error) {
 	d.phases++
 	record := newRecorder(p)
 	clock := &schedule{start: time.Now(), end: p.Warmup + p.Duration, rate: p.Rate}
@@ -77,7 +90,7 @@ func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 			if !ok || ctx.Err() != nil {
 				return
 			}
-			err := workload.call(c, calls)
+			err := call(c, calls)
 			if now = clock.now(); err == nil {
 				record.success(id, due, now)
 				continue

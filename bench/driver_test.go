@@ -76,6 +76,19 @@ func (m *memory) Scan(_ context.Context, from, to []byte) (pairs int, _ error) {
 	return pairs, nil
 }
 
+func (m *memory) Modify(_ context.Context, keys [][]byte, change func([][]byte) error) error {
+	defer m.enter()()
+	values := make([][]byte, len(keys))
+	for i, key := range keys {
+		values[i], _ = m.pairs.Get(string(key))
+	}
+	err := change(values)
+	for i, key := range keys {
+		m.pairs.Set(string(key), values[i])
+	}
+	return err
+}
+
 var small = Dataset{Prefix: "t/", Keys: 500, ValueSize: 20}
 
 func loaded(t *testing.T, store Store) *Driver {
@@ -105,7 +118,7 @@ func must(t *testing.T, err error) {
 func TestRatesAndLatencies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := loaded(t, &memory{})
-		for _, w := range []Workload{Put, Get, CAS, Scan, Increment} {
+		for _, w := range []Workload{Put, Get, CAS, Scan, Increment, Bank, BankContended} {
 			r := run(t, d, Phase{Workload: w, Callers: 4, Warmup: 20 * time.Millisecond, Duration: 100 * time.Millisecond})
 			if r.Ops != 400 || r.Rate != 4000 || !near(r.P50, 1) || !near(r.Max, 1) || Err(r) != nil {
 				t.Errorf("four callers of a millisecond each gave %+v", r)
@@ -177,6 +190,25 @@ func TestAFixedRateChargesAStallToEveryCallItHeldUp(t *testing.T) {
 		store.stallOnce(time.Second, 5*time.Second)
 		if r := run(t, d, phase); r.Ops != 100 || r.Unsent != 299 || r.P50 < 2900 {
 			t.Errorf("with a stall past the end: %+v", r)
+		}
+	})
+}
+
+// torn writes only the first key of a transaction.
+type torn struct{ *memory }
+
+func (s torn) Modify(ctx context.Context, keys [][]byte, change func([][]byte) error) error {
+	return s.memory.Modify(ctx, keys, func(values [][]byte) error {
+		defer func(old []byte) { values[1] = old }(values[1])
+		return change(values)
+	})
+}
+
+func TestABankThatLosesMoneyFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := loaded(t, torn{&memory{}}).Run(t.Context(), Phase{Workload: BankContended, Callers: 1, Duration: time.Millisecond})
+		if err == nil || !strings.Contains(err.Error(), "began with 100000") {
+			t.Errorf("got %v", err)
 		}
 	})
 }

@@ -96,6 +96,8 @@ func (p Phase) Check(data Dataset) error {
 			p.Callers, humanize.IBytes(uint64(data.ValueSize)), humanize.IBytes(maxInFlight))
 	case p.Workload == CAS && data.Keys < p.Callers:
 		return fmt.Errorf("cas needs a key for each of its %d callers, and there are %d; use more keys or fewer callers", p.Callers, data.Keys)
+	case (p.Workload == Bank || p.Workload == BankContended) && data.Keys < 2:
+		return fmt.Errorf("%s needs at least 2 keys", p.Workload)
 	case p.Workload == Scan && data.Keys < scanLength:
 		return fmt.Errorf("scan needs at least %d keys, and there are %d", scanLength, data.Keys)
 	}

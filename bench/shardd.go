@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardd/shardd/router"
 )
+
+const mergeWidth = 16
 
 // ErrUneven means that ranges did not spread evenly in the time allowed.
 var ErrUneven = errors.New("ranges are not spread evenly")
@@ -29,6 +29,20 @@ func (s Shardd) Scan(ctx context.Context, from, to []byte) (pairs int, err error
 		pairs++
 	}
 	return pairs, nil
+}
+
+// Modify implements Store.
+func (s Shardd) Modify(ctx context.Context, keys [][]byte, change func(values [][]byte) error) error {
+	return s.Update(ctx, func(tx *router.Txn) error {
+		values, err := tx.GetMany(ctx, keys)
+		if err == nil {
+			err = change(values)
+		}
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = tx.Put(keys[i], values[i])
+		}
+		return err
+	})
 }
 
 // AwaitSpread waits until every range has a leader, and the live nodes have as even
@@ -70,29 +84,41 @@ func (s Shardd) Occupied(ctx context.Context, data Dataset) (bool, error) {
 	return false, nil
 }
 
-// Clean deletes every key that starts with the dataset's prefix. Cuts stay.
-func (s Shardd) Clean(ctx context.Context, data Dataset, progress *Progress) error {
+// Clean deletes every key that starts with the dataset's prefix.
+func (s Shardd) Clean(ctx context.Context, data Dataset) error {
 	if err := data.check(); err != nil {
 		return err
 	}
-	var deleted atomic.Int64
-	defer progress.watch(func() string { return "cleaning up: " + humanize.Comma(deleted.Load()) + " keys deleted" })()
-	deletes, ctx := errgroup.WithContext(ctx)
-	deletes.SetLimit(loadCalls)
 	prefix := []byte(data.Prefix)
-	for pair, err := range s.DB.Scan(ctx, prefix, router.PrefixEnd(prefix)) {
-		if err != nil {
-			deletes.Go(func() error { return err }) // unless a failed delete caused it
-			break
-		}
-		key := slices.Clone(pair.Key) // or it would hold its whole page
-		deletes.Go(func() error {
-			err := s.Delete(ctx, key)
-			if err == nil {
-				deleted.Add(1)
-			}
-			return err
-		})
+	return s.DeleteRange(ctx, prefix, router.PrefixEnd(prefix))
+}
+
+// Uncut returns those of keys at which no range starts.
+func (s Shardd) Uncut(ctx context.Context, keys []string) ([]string, error) {
+	ranges, err := s.Ranges(ctx)
+	starts := map[string]bool{}
+	for _, r := range ranges {
+		starts[string(r.Start)] = true
 	}
-	return deletes.Wait()
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return starts[key] }), err
+}
+
+// MergeAll removes cuts, which are in order. Each round takes every other one, so
+// that no two merges want the same range.
+func (s Shardd) MergeAll(ctx context.Context, cuts []string, progress *Progress) error {
+	if len(cuts) == 0 {
+		return nil
+	}
+	defer progress.watch(func() string { return fmt.Sprintf("removing %d cuts", len(cuts)) })()
+	for step := 1; step <= len(cuts); step *= 2 {
+		merges, ctx := errgroup.WithContext(ctx)
+		merges.SetLimit(mergeWidth)
+		for i := step - 1; i < len(cuts); i += 2 * step {
+			merges.Go(func() error { return s.Merge(ctx, []byte(cuts[i])) })
+		}
+		if err := merges.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

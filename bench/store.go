@@ -17,6 +17,9 @@ type Store interface {
 	Increment(ctx context.Context, key []byte, delta int64) (total int64, err error)
 	// Scan fetches the keys and values with from <= key < to, and counts them.
 	Scan(ctx context.Context, from, to []byte) (pairs int, err error)
+	// Modify reads keys, has change replace their values, and writes those, in one
+	// serializable transaction. It starts over after a conflict.
+	Modify(ctx context.Context, keys [][]byte, change func(values [][]byte) error) error
 }
 
 // Batcher is a Store that loads faster in batches than by concurrent puts.

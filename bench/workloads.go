@@ -32,22 +32,26 @@ type definition struct {
 	// reads is set if the dataset must have been loaded.
 	reads bool
 	call  call
+	// before and after, if set, surround each phase and are not measured.
+	before, after func(context.Context, *Driver) error
 }
 
 // definitions is in the order in which workloads run. Cas must know every value, so
 // it precedes those whose callers share keys. Scan precedes those that add keys.
 var definitions = []definition{
-	{Put, false, (*caller).put},
-	{Get, true, (*caller).get},
-	{CAS, true, (*caller).compareAndSwap},
-	{Scan, true, (*caller).scan},
-	{YCSBA, true, mix(50, (*caller).readPopular, (*caller).updatePopular)},
-	{YCSBB, true, mix(95, (*caller).readPopular, (*caller).updatePopular)},
-	{YCSBC, true, (*caller).readPopular},
-	{YCSBD, true, mix(95, (*caller).readLatest, (*caller).insert)},
-	{YCSBE, true, mix(95, (*caller).scanPopular, (*caller).insert)},
-	{YCSBF, true, mix(50, (*caller).readPopular, (*caller).readAndUpdate)},
-	{Increment, false, (*caller).increment},
+	{name: Put, call: (*caller).put},
+	{name: Get, reads: true, call: (*caller).get},
+	{name: CAS, reads: true, call: (*caller).compareAndSwap},
+	{name: Scan, reads: true, call: (*caller).scan},
+	{name: YCSBA, reads: true, call: mix(50, (*caller).readPopular, (*caller).updatePopular)},
+	{name: YCSBB, reads: true, call: mix(95, (*caller).readPopular, (*caller).updatePopular)},
+	{name: YCSBC, reads: true, call: (*caller).readPopular},
+	{name: YCSBD, reads: true, call: mix(95, (*caller).readLatest, (*caller).insert)},
+	{name: YCSBE, reads: true, call: mix(95, (*caller).scanPopular, (*caller).insert)},
+	{name: YCSBF, reads: true, call: mix(50, (*caller).readPopular, (*caller).readAndUpdate)},
+	{name: Increment, call: (*caller).increment},
+	bank(100_000).definition(Bank),
+	bank(100).definition(BankContended),
 }
 
 // WorkloadNames lists the workloads for a help text.

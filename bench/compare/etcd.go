@@ -10,6 +10,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 )
 
@@ -153,6 +154,27 @@ func (e etcd) Increment(ctx context.Context, key []byte, delta int64) (int64, er
 			return total, err
 		}
 	}
+}
+
+// Modify fetches the keys in one request, and commits in a second.
+func (e etcd) Modify(ctx context.Context, keys [][]byte, change func(values [][]byte) error) error {
+	names, values := make([]string, len(keys)), make([][]byte, len(keys))
+	for i, key := range keys {
+		names[i] = string(key)
+	}
+	_, err := concurrency.NewSTM(e.client, func(tx concurrency.STM) error {
+		for i, name := range names {
+			values[i] = []byte(tx.Get(name))
+		}
+		if err := change(values); err != nil {
+			return err
+		}
+		for i, name := range names {
+			tx.Put(name, string(values[i]))
+		}
+		return nil
+	}, concurrency.WithIsolation(concurrency.Serializable), concurrency.WithPrefetch(names...), concurrency.WithAbortContext(ctx))
+	return err
 }
 
 // Scan has an end and no limit: given a limit, etcd still counts every key up to the end.

@@ -81,6 +81,8 @@ func (s scale) rows() []row {
 		versus("scan", "Scans of 100 keys", bench.Scan, standardCallers, ratio(1, etcdName, 2)),
 		versus("lone-put", "A lone caller's puts", bench.Put, 1, ratio(1, etcdName, 1.7)),
 		versus("lone-get", "A lone caller's gets", bench.Get, 1, ratio(1, etcdName, 1)),
+		versus("bank", "Two-key transfers", bench.Bank, standardCallers, ratio(1, etcdName, 1.5)),
+		versus("bank-contended", "Two-key transfers among 100 accounts", bench.BankContended, standardCallers, ratio(1, etcdName, noTarget)),
 		ranges(standardRanges, 0.85),
 		ranges(1000, 0.6),
 		{"capped", "Puts, bandwidth capped", []trial{spread, single, spread.onEtcd()}, all(ratio(1, "one range", 2.5), ratio(2, etcdName, 2.5))},

@@ -55,7 +55,13 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 		return nil, err
 	}
 	store := shardd{bench.Shardd{DB: db}, addrs}
-	if err := store.AwaitSpread(ctx, spreadPatience); err != nil {
+	if s.Ranges == 1 { // the baseline must stay one Raft group
+		err = db.SetSetting(ctx, "auto-split", "off")
+	}
+	if err == nil {
+		err = store.AwaitSpread(ctx, spreadPatience)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return store, nil
@@ -71,19 +77,9 @@ func (s shardd) groups(ctx context.Context) (groups []group, err error) {
 	if err != nil {
 		return nil, err
 	}
-	terms := map[router.RangeID]uint64{}
-	for _, n := range nodes {
-		report, err := router.Report(ctx, s.DB, n.ID, nil)
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range report.Replicas {
-			terms[r.Route.Desc.ID] = max(terms[r.Route.Desc.ID], uint64(r.Route.Term))
-		}
-	}
 	ranges, err := s.Ranges(ctx)
 	for _, r := range ranges {
-		g := group{id: uint64(r.ID), term: terms[r.ID], leader: -1, key: append(r.Start, 0)}
+		g := group{id: uint64(r.ID), term: r.Term, leader: -1, key: append(r.Start, 0)}
 		if i := slices.IndexFunc(nodes, func(n router.NodeInfo) bool { return n.ID == r.Leader }); i >= 0 {
 			g.leader = slices.Index(s.addrs, nodes[i].Addr)
 		}

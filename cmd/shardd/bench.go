@@ -36,7 +36,7 @@ Keys are picked uniformly, but are Zipfian in the ycsb workloads. They are loade
 first if a workload reads them. A scan fetches 100.
 
 Only keys under --prefix are touched. There must be none at the start, and all are
-deleted at the end, also after Ctrl-C. Cuts made by --ranges stay.
+deleted at the end, also after Ctrl-C. So are the cuts that --ranges made.
 
 A call that fails is not in the figures, and makes the exit status 2.`,
 		Args: argCount(0, 0),
@@ -48,7 +48,7 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 	flags.Var(&duration, "duration", "how long to measure each workload, after a warm-up a fifth as long")
 	flags.IntVar(&b.plan.Keys, "keys", b.plan.Keys, "number of keys")
 	flags.Var(&valueSize, "value-size", "size of each value")
-	ranges := flags.Int("ranges", 1, "cut the keys into this many ranges first")
+	ranges := flags.Int("ranges", 1, "cut the keys into this many ranges for the run")
 	flags.StringVar(&b.plan.Prefix, "prefix", b.plan.Prefix, "`text` that starts every key; nine digits follow")
 	flags.BoolVar(&b.overwrite, "overwrite", false, "delete any keys already under the prefix, instead of refusing")
 
@@ -88,19 +88,25 @@ func (b *benchmark) run(ctx context.Context, store bench.Shardd) ([]bench.Result
 	prefix := kv.Quote([]byte(b.plan.Prefix))
 	occupied, err := store.Occupied(ctx, b.plan.Dataset)
 	if occupied && b.overwrite {
-		err = store.Clean(ctx, b.plan.Dataset, b.progress)
+		err = store.Clean(ctx, b.plan.Dataset)
 	} else if occupied {
 		err = fmt.Errorf("there are keys under %s already; choose another --prefix, or pass --overwrite to delete them", prefix)
 	}
 	if err != nil {
 		return nil, err
 	}
+	if b.cuts, err = store.Uncut(ctx, b.cuts); err != nil { // the others are the user's, and stay
+		return nil, err
+	}
 
 	measuring, release := interruptible(ctx)
 	results, err := b.measure(measuring, store)
 	release() // from here on, a signal ends the process at once
-	if cleanErr := store.Clean(ctx, b.plan.Dataset, b.progress); cleanErr != nil {
+	if cleanErr := store.Clean(ctx, b.plan.Dataset); cleanErr != nil {
 		err = errors.Join(err, fmt.Errorf("keys are left under %s, which a run with --overwrite deletes: %w", prefix, cleanErr))
+	}
+	if mergeErr := store.MergeAll(ctx, b.cuts, b.progress); mergeErr != nil {
+		err = errors.Join(err, fmt.Errorf("cuts are left under %s, which shardd merge removes: %w", prefix, mergeErr))
 	}
 	return results, err
 }

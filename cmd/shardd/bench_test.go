@@ -16,13 +16,14 @@ func TestBenchTouchesOnlyItsPrefix(t *testing.T) {
 	for _, key := range []string{"b", "b0"} { // the neighbours of "b/"
 		c.run("put", key, "mine").prints("")
 	}
+	c.run("split", "b/000000100").prints("") // one of the cuts that the run wants
 	before := c.run("scan").succeeds()
 	run := func(args ...string) *process {
 		return c.run("bench", append([]string{"--prefix", "b/", "--keys", "300", "--callers", "4"}, args...)...)
 	}
 
 	// A slow machine may answer no call in time, which changes only the exit status.
-	p := run("--workload", "put, get,cas,scan,increment", "--duration", "100ms", "--ranges", "3", "--json")
+	p := run("--workload", "put, get,cas,scan,increment,bank", "--duration", "100ms", "--ranges", "6", "--json")
 	p.wait()
 	var measured []string
 	for line := range strings.Lines(p.stdout.String()) {
@@ -32,10 +33,11 @@ func TestBenchTouchesOnlyItsPrefix(t *testing.T) {
 			t.Errorf("got %+v", r)
 		}
 	}
-	if got := strings.Join(measured, " "); got != "put get cas scan increment" {
+	if got := strings.Join(measured, " "); got != "put get cas scan increment bank" {
 		t.Errorf("measured %q, and said:\n%s", got, &p.stderr)
 	}
 	c.run("scan").prints(before)
+	c.run("ranges", "--json").matches(`.*"end":"b/000000100".*\n.*"end":"".*\n`)
 
 	c.run("put", "b/x", "mine").prints("")
 	run().fails(exitFailed, "there are keys under", "--overwrite")

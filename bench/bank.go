@@ -1,0 +1,96 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+)
+
+// Workloads that move money between two accounts, picked uniformly, in a transaction.
+// The accounts spread evenly over the dataset's ranges.
+const (
+	Bank          Workload = "bank"           // among 100,000 accounts
+	BankContended Workload = "bank-contended" // among 100
+)
+
+const (
+	openingBalance = 1000
+	maxAmount      = 100
+)
+
+// bank is its number of accounts, unless the dataset has fewer keys.
+type bank int
+
+func (b bank) definition(name Workload) definition {
+	return definition{name: name, call: b.transfer, before: b.open, after: b.audit}
+}
+
+func (b bank) accounts(data Dataset) int { return min(int(b), data.Keys) }
+
+func (b bank) key(buf []byte, data Dataset, account int) []byte {
+	return append(data.key(buf, int(int64(account)*int64(data.Keys)/int64(b.accounts(data)))), '$')
+}
+
+func (b bank) transfer(c *caller, ctx context.Context) error {
+	n := b.accounts(c.data)
+	from, amount := c.random.IntN(n), 1+c.random.Int64N(maxAmount)
+	c.key, c.end = b.key(c.key, c.data, from), b.key(c.end, c.data, (from+1+c.random.IntN(n-1))%n)
+	keys := [][]byte{c.key, c.end}
+	return c.store.Modify(ctx, keys, func(values [][]byte) error {
+		for i, change := range []int64{-amount, amount} { // overdrafts are allowed, so every transfer writes
+			held, err := balance(keys[i], values[i])
+			if err != nil {
+				return err
+			}
+			values[i] = strconv.AppendInt(nil, held+change, 10)
+		}
+		return nil
+	})
+}
+
+func balance(key, value []byte) (int64, error) {
+	n, err := strconv.ParseInt(string(value), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("account %q holds %q, which is no balance", key, value)
+	}
+	return n, nil
+}
+
+func (b bank) open(ctx context.Context, d *Driver) error {
+	opening := []byte(strconv.Itoa(openingBalance))
+	return b.each(ctx, d, "opening accounts", func(ctx context.Context, key []byte) error { return d.store.Put(ctx, key, opening) })
+}
+
+// audit needs no snapshot, since the transfers have ended.
+func (b bank) audit(ctx context.Context, d *Driver) error {
+	var total atomic.Int64
+	err := b.each(ctx, d, "adding up accounts", func(ctx context.Context, key []byte) error {
+		value, err := d.store.Get(ctx, key)
+		if err != nil {
+			return err
+		}
+		held, err := balance(key, value)
+		total.Add(held)
+		return err
+	})
+	if want := int64(b.accounts(d.data)) * openingBalance; err == nil && total.Load() != want {
+		return fmt.Errorf("the accounts hold %d in all, and began with %d", total.Load(), want)
+	}
+	return err
+}
+
+// each visits every account, and stops at the first error.
+func (b bank) each(ctx context.Context, d *Driver, doing string, visit func(ctx context.Context, key []byte) error) error {
+	defer d.progress.watch(func() string { return doing })()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	together(ctx, loadCalls, func(calls context.Context, id int) {
+		for i := id; i < b.accounts(d.data) && ctx.Err() == nil; i += loadCalls {
+			if err := visit(calls, b.key(nil, d.data, i)); err != nil {
+				fail(fmt.Errorf("%s: %w", doing, err))
+			}
+		}
+	})
+	return context.Cause(ctx)
+}
