@@ -41,7 +41,6 @@ type Setting struct {
 
 // List returns the settings of s, which their values read and change.
 func (s *Settings) List() []Setting {
-	const day = 24 * time.Hour
 	return []Setting{
 		{Replicas, "copies of each range: 1, 3 or 5", factor{&s.Replicas}},
 		{"range-max-size", "a range splits above this size, and merges below a quarter of it", size{&s.RangeMaxBytes, 64 << 10, 8 << 30}},

@@ -97,15 +97,33 @@ type period struct {
 	low, high time.Duration
 }
 
+const day = 24 * time.Hour
+
 func (v period) String() string {
+	if *v.d%day == 0 {
+		return fmt.Sprintf("%dd", *v.d/day)
+	}
 	return strings.Replace(strings.Replace(v.d.String(), "m0s", "m", 1), "h0m", "h", 1)
 }
 
 var spelledUnits = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
-	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h")
+	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "days", "d", "day", "d")
+
+// parsePeriod is time.ParseDuration, with whole days, and seconds for a bare number.
+func parsePeriod(text string) (time.Duration, error) {
+	text = spelledUnits.Replace(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		n, err := strconv.ParseUint(days, 10, 16)
+		return time.Duration(n) * day, err
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	return time.ParseDuration(text)
+}
 
 func (v period) Set(text string) error {
-	d, err := time.ParseDuration(spelledUnits.Replace(text))
+	d, err := parsePeriod(text)
 	if err != nil || d < v.low || d > v.high {
 		return fmt.Errorf("write a time from %v to %v, such as 90s or 5m", period{d: &v.low}, period{d: &v.high})
 	}
