@@ -91,7 +91,7 @@ func progress(view *placement.View, node kv.NodeID) rpc.Drain {
 	for _, n := range view.Nodes {
 		if n.Health == placement.Down && n.ID != node {
 			down = append(down, n.ID)
-			drain.Obstacle = fmt.Sprintf("nodes %v are down, and may be needed to take its replicas", down)
+			drain.Obstacle = fmt.Sprintf("nodes that may be needed to take its replicas are down: %v", down)
 		}
 	}
 	for _, r := range append([]placement.Range{view.System}, view.Ranges...) {

@@ -110,6 +110,9 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 				n.briefed = common
 			}
 		}
+		if n.dismissed { // its last report would otherwise stand for good
+			n.report = nil
+		}
 	})
 	return busy
 }
