@@ -78,8 +78,11 @@ func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain
 		case err != nil && q.Start:
 			return err
 		case err != nil:
-			return &stalledError{ErrUnknownOutcome, fmt.Sprintf("node %d is still draining, with %d replicas left: %s",
-				node, last.Replicas, cmp.Or(last.Obstacle, err.Error())), ctx.Err()}
+			why := cmp.Or(context.Cause(ctx), err).Error()
+			if last.Obstacle != "" {
+				why += "; " + last.Obstacle
+			}
+			return &stalledError{ErrUnknownOutcome, fmt.Sprintf("node %d is still draining (replicas left: %d): %s", node, last.Replicas, why), ctx.Err()}
 		case d.Standing == kv.Removed:
 			return nil
 		case d.Standing == kv.Active:

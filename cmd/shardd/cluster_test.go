@@ -17,27 +17,27 @@ import (
 
 // cluster is nodes that run as processes.
 type cluster struct {
-	t     *testing.T
+	t     testing.TB
 	nodes []*node
 }
 
 // node is a directory and an address, which outlast its processes.
 type node struct {
-	t         *testing.T
+	t         testing.TB
 	dir, addr string
 	flags     []string
 	*process  // the latest
 }
 
 // startAlone starts a cluster of one node.
-func startAlone(t *testing.T) *cluster {
+func startAlone(t testing.TB) *cluster {
 	c := &cluster{t: t}
 	c.add().start()
 	return c
 }
 
 // startCluster starts n nodes with one join list, and runs init.
-func startCluster(t *testing.T, n int, flags ...string) *cluster {
+func startCluster(t testing.TB, n int, flags ...string) *cluster {
 	c := &cluster{t: t}
 	for range n {
 		c.add(flags...)
@@ -116,7 +116,7 @@ func (n *node) stop() {
 
 // reserveAddr returns a free loopback address. On Linux, a socket that is bound and does
 // not listen keeps it from other programs while its node is down, and lets the node in.
-func reserveAddr(t *testing.T) string {
+func reserveAddr(t testing.TB) string {
 	t.Helper()
 	syscall.ForkLock.RLock()
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)

@@ -68,12 +68,6 @@ func getCommand() *cobra.Command {
 	})
 }
 
-func deleteCommand() *cobra.Command {
-	return keyCommand("delete KEY", "Remove a key, if it is there", func(ctx context.Context, db *router.DB, key []byte) error {
-		return db.Delete(ctx, key)
-	})
-}
-
 // keyCommand is a client command of one key, which it checks before it connects.
 func keyCommand(use, short string, run func(context.Context, *router.DB, []byte) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: argCount(1, 1)}

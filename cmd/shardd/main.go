@@ -77,9 +77,12 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 	)
 	group("Managing a cluster",
 		splitCommand(),
+		mergeCommand(),
 		rangesCommand(),
 		nodesCommand(),
 		transferCommand(),
+		decommissionCommand(),
+		settingsCommand(),
 		checkCommand(),
 		benchCommand(),
 	)

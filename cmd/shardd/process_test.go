@@ -41,14 +41,14 @@ func TestMain(m *testing.M) {
 
 // process is one run of shardd.
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	cmd            *exec.Cmd
 	stdout, stderr output
 	exited         chan struct{}
 }
 
 // command prepares a process. Its default address is addr, never the machine's own node.
-func command(t *testing.T, addr string, args ...string) *process {
+func command(t testing.TB, addr string, args ...string) *process {
 	self, err := os.Executable()
 	must(t, err)
 	p := &process{t: t, cmd: exec.Command(self, args...), exited: make(chan struct{})}
@@ -58,7 +58,7 @@ func command(t *testing.T, addr string, args ...string) *process {
 }
 
 // offline prepares a process whose default address has no node.
-func offline(t *testing.T, args ...string) *process { return command(t, reserveAddr(t), args...) }
+func offline(t testing.TB, args ...string) *process { return command(t, reserveAddr(t), args...) }
 
 func (p *process) String() string {
 	line := "shardd " + strings.Join(p.cmd.Args[1:], " ")
@@ -186,7 +186,7 @@ func (o *output) String() string {
 }
 
 // closedPipe is an output whose reader has gone.
-func closedPipe(t *testing.T) *os.File {
+func closedPipe(t testing.TB) *os.File {
 	r, w, err := os.Pipe()
 	must(t, err)
 	must(t, r.Close())
@@ -194,7 +194,7 @@ func closedPipe(t *testing.T) *os.File {
 	return w
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for limit := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
@@ -203,7 +203,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

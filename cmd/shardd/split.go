@@ -26,13 +26,11 @@ A split moves no data. Asking for a cut that exists succeeds.`,
 		Args: argCount(1, math.MaxInt),
 	}
 	c := clientFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
-		for i, key := range keys {
-			if err := kv.CheckKey([]byte(key)); err != nil {
-				return fmt.Errorf("key %d of %d: %w; nothing was split", i+1, len(keys), err)
-			}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		keys, err := cutKeys(args)
+		if err != nil {
+			return fmt.Errorf("%w; nothing was split", err)
 		}
-		keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 		return c.with(cmd, func(ctx context.Context, db *router.DB) error {
 			err := splitAll(ctx, db, keys)
 			if err != nil && len(keys) > 1 {
@@ -42,6 +40,16 @@ A split moves no data. Asking for a cut that exists succeeds.`,
 		})
 	}
 	return cmd
+}
+
+// cutKeys checks keys, and returns them in order, each once.
+func cutKeys(keys []string) ([]string, error) {
+	for i, key := range keys {
+		if err := kv.CheckKey([]byte(key)); err != nil {
+			return nil, fmt.Errorf("key %d of %d: %w", i+1, len(keys), err)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(keys))), nil
 }
 
 // splitAll cuts at sorted keys. One range splits once at a time, so it cuts at the
