@@ -52,7 +52,7 @@ func newCluster(w *world, size int, lying bool) *cluster {
 	fewKeys := pick[int64](w, 0, 1, 256)
 	c.net = &network{
 		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{},
-		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond),
+		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond), encodeAll: w.IntN(8) == 0,
 		onSend: func(p *process, purpose rpc.Purpose, m rpc.Message) {
 			if chunk, ok := m.(*rpc.Chunk); ok && purpose == rpc.ForRaft && len(chunk.Payload) > 4 {
 				c.raftBytes += len(chunk.Payload)
@@ -92,7 +92,7 @@ func (c *cluster) add() *machine {
 
 func (m *machine) replaceDisk() {
 	m.disk = &disk{
-		w: m.w, visible: newTree(), durable: newTree(), lying: m.lying,
+		w: m.w, visible: newTree(), lying: m.lying,
 		latency: pick(m.w, 300*time.Microsecond, 3*time.Millisecond),
 		onWrite: m.ledger.written,
 		onSync: func() {

@@ -8,21 +8,23 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/store"
 )
 
 // disk outlives the processes that use it. A crash keeps what was synced, every
 // ingestion, and a seeded prefix of the other batches, as Pebble may.
 type disk struct {
-	w                *world
-	visible, durable *tree
-	unsynced         []change
-	written, synced  int // counts of changes
-	latency          time.Duration
-	stalledUntil     time.Duration
+	w               *world
+	visible         *tree
+	readers         int // of visible, which is copied before it changes under one
+	unsynced        []change
+	written, synced int // counts of changes
+	latency         time.Duration
+	stalledUntil    time.Duration
 	// lying makes a sync return before it is done.
 	lying bool
-	// onWrite is shown each batch, as an engine that holds only that batch.
+	// onWrite is shown the versions of each batch, as an engine that holds only those.
 	onWrite func(store.Engine)
 	// onSync is called as each sync begins.
 	onSync func()
@@ -42,46 +44,72 @@ func newTree() *tree {
 type change struct {
 	steps    []step
 	ingested bool
+	// undo has what the steps replaced, in order. A pair with no value was absent.
+	undo []pair
 }
 
 // step sets a key, or with no value deletes [key, upper), or with neither, key.
 type step struct{ key, value, upper []byte }
 
-func (c change) applyTo(t *tree) {
+func (c *change) applyTo(t *tree) {
+	c.undo = make([]pair, 0, len(c.steps))
 	for _, s := range c.steps {
+		var old pair
 		switch {
 		case s.value != nil:
-			t.Set(pair{s.key, s.value})
+			old, _ = t.Set(pair{s.key, s.value})
 		case s.upper == nil:
-			t.Delete(pair{key: s.key})
+			old, _ = t.Delete(pair{key: s.key})
 		default:
-			var doomed []pair
-			t.Ascend(pair{key: s.key}, func(p pair) bool {
-				if bytes.Compare(p.key, s.upper) >= 0 {
-					return false
-				}
-				doomed = append(doomed, p)
-				return true
-			})
-			for _, p := range doomed {
-				t.Delete(p)
-			}
+			c.clear(t, s)
+			continue
+		}
+		c.undo = append(c.undo, pair{s.key, old.value})
+	}
+}
+
+func (c *change) clear(t *tree, s step) {
+	first := len(c.undo)
+	t.Ascend(pair{key: s.key}, func(p pair) bool {
+		if bytes.Compare(p.key, s.upper) >= 0 {
+			return false
+		}
+		c.undo = append(c.undo, p)
+		return true
+	})
+	for _, p := range c.undo[first:] {
+		t.Delete(p)
+	}
+}
+
+func (c *change) revert(t *tree) {
+	for _, p := range slices.Backward(c.undo) {
+		if p.value == nil {
+			t.Delete(p)
+		} else {
+			t.Set(p)
 		}
 	}
+}
+
+func (d *disk) writable() *tree {
+	if d.readers > 0 {
+		d.visible, d.readers = d.visible.Copy(), 0
+	}
+	return d.visible
 }
 
 func (d *disk) write(c change) {
 	for _, s := range c.steps {
 		d.w.record(s.key, s.value, s.upper)
 	}
-	c.applyTo(d.visible)
+	c.applyTo(d.writable())
 	d.unsynced = append(d.unsynced, c)
 	d.written++
 }
 
 func (d *disk) syncThrough(n int) {
 	for ; d.synced < n && len(d.unsynced) > 0; d.synced++ {
-		d.unsynced[0].applyTo(d.durable)
 		d.unsynced = d.unsynced[1:]
 	}
 }
@@ -91,12 +119,16 @@ func (d *disk) crash() {
 	if kept < len(d.unsynced) {
 		d.w.note("unsynced writes lost")
 	}
-	for i, c := range d.unsynced {
-		if i < kept || c.ingested {
-			c.applyTo(d.durable)
+	t, lost := d.writable(), d.unsynced[kept:]
+	for _, c := range slices.Backward(lost) {
+		c.revert(t)
+	}
+	for _, c := range lost {
+		if c.ingested {
+			c.applyTo(t)
 		}
 	}
-	d.visible, d.unsynced, d.synced = d.durable.Copy(), nil, d.written
+	d.unsynced, d.synced = nil, d.written
 }
 
 // engine is a disk as one process has it open.
@@ -107,7 +139,10 @@ type engine struct {
 
 func (e engine) NewBatch() store.Batch { return &batch{engine: e} }
 
-func (e engine) NewIter() store.Iterator { return &iterator{tree: e.visible.Copy()} }
+func (e engine) NewIter() store.Iterator {
+	e.readers++
+	return &iterator{disk: e.disk, tree: e.visible}
+}
 
 func (e engine) NewTable(extent store.Extent) (store.Table, error) {
 	return &table{engine: e, steps: []step{{key: extent.Lower, upper: extent.Upper}}}, nil
@@ -135,7 +170,8 @@ type batch struct {
 }
 
 func (b *batch) Set(key, head, tail []byte) {
-	b.steps = append(b.steps, step{key: bytes.Clone(key), value: append(append([]byte{}, head...), tail...)})
+	pair := slices.Concat(key, head, tail)
+	b.steps = append(b.steps, step{key: pair[:len(key)], value: pair[len(key):]})
 }
 
 func (b *batch) Delete(key []byte) { b.steps = append(b.steps, step{key: bytes.Clone(key)}) }
@@ -149,11 +185,8 @@ func (b *batch) Commit(sync bool) error {
 		b.p.Yield()
 		defer b.p.Yield()
 	}
-	c := change{steps: b.steps}
-	b.write(c)
-	alone := &disk{visible: newTree()}
-	c.applyTo(alone.visible)
-	b.onWrite(engine{disk: alone})
+	b.write(change{steps: b.steps})
+	b.showVersions()
 	if !sync {
 		return nil
 	}
@@ -166,6 +199,23 @@ func (b *batch) Commit(sync bool) error {
 	b.wait()
 	b.syncThrough(n)
 	return nil
+}
+
+var userKeys = store.UserExtent(kv.Span{})
+
+func (b *batch) showVersions() {
+	var versions *tree
+	for _, s := range b.steps {
+		if s.value != nil && userKeys.Contains(s.key) {
+			if versions == nil {
+				versions = newTree()
+			}
+			versions.Set(pair{s.key, s.value})
+		}
+	}
+	if versions != nil {
+		b.onWrite(engine{disk: &disk{visible: versions}})
+	}
 }
 
 type table struct {
@@ -190,29 +240,31 @@ func (t *table) Discard() { t.steps = nil }
 
 // iterator spoils what it has returned whenever it moves, as Pebble's may.
 type iterator struct {
+	disk                 *disk
 	tree                 *tree
 	lower, upper, prefix []byte
 	at, shown            pair
+	buffer, spare        []byte // shown is in buffer
 }
 
 func (it *iterator) SetBounds(lower, upper []byte) {
-	it.lower, it.upper = bytes.Clone(lower), bytes.Clone(upper)
+	it.lower, it.upper = append(it.lower[:0], lower...), append(it.upper[:0], upper...)
 }
 
 func (it *iterator) move(walk func(pair, func(pair) bool), from []byte, inclusive bool) (found bool) {
-	from = bytes.Clone(from)
-	clear(it.shown.key)
-	clear(it.shown.value)
 	walk(pair{key: from}, func(p pair) bool {
 		if !inclusive && bytes.Equal(p.key, from) {
 			return true
 		}
-		it.at, it.shown = p, pair{slices.Clone(p.key), slices.Clone(p.value)}
-		found = store.Extent{Lower: it.lower, Upper: it.upper}.Contains(p.key) &&
-			(it.prefix == nil || bytes.Equal(it.prefix, p.key[:store.PrefixLen(p.key)]))
+		it.at, found = p, true
 		return false
 	})
-	return found
+	key := it.at.key
+	clear(it.buffer)
+	it.buffer, it.spare = append(append(it.spare[:0], key...), it.at.value...), it.buffer
+	it.shown = pair{slices.Clip(it.buffer[:len(key)]), slices.Clip(it.buffer[len(key):])}
+	return found && store.Extent{Lower: it.lower, Upper: it.upper}.Contains(key) &&
+		(it.prefix == nil || bytes.Equal(it.prefix, key[:store.PrefixLen(key)]))
 }
 
 func (it *iterator) SeekGE(key []byte) bool {
@@ -237,7 +289,9 @@ func (it *iterator) ValueAndErr() ([]byte, error) { return it.shown.value, nil }
 func (it *iterator) Error() error                 { return nil }
 
 func (it *iterator) Close() error {
-	clear(it.shown.key)
-	clear(it.shown.value)
+	if clear(it.buffer); it.tree == it.disk.visible {
+		it.disk.readers--
+	}
+	it.tree = nil
 	return nil
 }

@@ -79,6 +79,10 @@ func (op *operation) step(c contents) (bool, contents) {
 
 var hashSeed = maphash.MakeSeed()
 
+// maxSteps bounds the search for an order, which can take exponential time and
+// memory. A history that needs more fails, as one that has no order may.
+const maxSteps = 1_000_000
+
 // checkHistory returns an error unless the operations are strictly serializable:
 // linearizable, with the whole keyspace as one object.
 func checkHistory(ops []*operation) error {
@@ -95,16 +99,27 @@ func checkHistory(ops []*operation) error {
 		}
 		history = append(history, porcupine.Operation{ClientId: op.client, Input: op, Call: int64(op.began), Return: int64(ended)})
 	}
+	steps := 0
 	model := porcupine.Model{
 		Init: func() any { return contents{} },
 		Hash: func(state any) uint64 { return maphash.Comparable(hashSeed, state.(contents)) },
-		Step: func(state, op, _ any) (bool, any) { return op.(*operation).step(state.(contents)) },
+		Step: func(state, op, _ any) (bool, any) {
+			if steps++; steps > maxSteps {
+				return false, state
+			}
+			return op.(*operation).step(state.(contents))
+		},
 	}
 	if porcupine.CheckOperations(model, history) {
 		return nil
 	}
+	verdict := "is not linearizable"
+	if steps > maxSteps {
+		verdict = fmt.Sprintf("has no order that %d steps could find", maxSteps)
+	}
+	steps = 0
 	_, info := porcupine.CheckOperationsVerbose(model, history, 0)
-	return fmt.Errorf("the history is not linearizable\n%s", explain(history, info))
+	return fmt.Errorf("the history %s\n%s", verdict, explain(history, info))
 }
 
 // explain shows where the longest explanation of a history comes to an end.

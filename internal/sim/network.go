@@ -21,6 +21,8 @@ type network struct {
 	latency   time.Duration
 	// unreliability is the chance of each mishap for each frame.
 	unreliability float64
+	// encodeAll is set in some runs only, since the frames of calls are slow to encode.
+	encodeAll bool
 	// onSend is shown each message.
 	onSend func(*process, rpc.Purpose, rpc.Message)
 }
@@ -73,7 +75,7 @@ type stream struct {
 	p       *process
 	peer    *stream
 	purpose rpc.Purpose
-	inbox   [][]byte
+	inbox   []packet
 	ready   sched.Signal
 	closed  bool
 	stalled bool
@@ -95,8 +97,8 @@ func (s *stream) Send(m rpc.Message) error {
 		frame = s.purpose == rpc.ForRaft
 	}
 	s.onSend(s.p, s.purpose, m)
-	data := slices.Concat(rpc.Marshal(m))
-	s.w.record([]byte(s.p.name), []byte(s.peer.p.name), data)
+	sent := s.pack(m)
+	arrive := func() { s.deliver(sent) }
 
 	mishap := func() bool { return frame && s.w.chance(s.unreliability) }
 	if s.stalled || s.blocked(s.p, s.peer.p) {
@@ -105,16 +107,16 @@ func (s *stream) Send(m rpc.Message) error {
 	}
 	if mishap() {
 		s.w.reached["frame repeated"]++
-		s.w.after(s.w.between(0, 3*time.Second), func() { s.deliver(slices.Clone(data)) })
+		s.w.after(s.w.between(0, 3*time.Second), arrive)
 	}
 	switch {
 	case mishap():
 		s.w.reached["frame lost"]++
 	case mishap():
 		s.w.reached["frame late"]++
-		s.w.after(s.w.between(0, pick(s.w, 20*time.Millisecond, 4*time.Second)), func() { s.deliver(slices.Clone(data)) })
+		s.w.after(s.w.between(0, pick(s.w, 20*time.Millisecond, 4*time.Second)), arrive)
 	default:
-		s.inOrder(func() { s.deliver(slices.Clone(data)) })
+		s.inOrder(arrive)
 	}
 	return nil
 }
@@ -124,9 +126,9 @@ func (s *stream) inOrder(arrive func()) {
 	s.w.after(s.horizon-s.w.now, arrive)
 }
 
-func (s *stream) deliver(data []byte) {
+func (s *stream) deliver(sent packet) {
 	if to := s.peer; !to.closed && !to.p.dead {
-		to.inbox = append(to.inbox, data)
+		to.inbox = append(to.inbox, sent)
 		to.ready.Notify()
 	} else if !s.blocked(to.p, s.p) && (!to.p.dead || s.listeners[to.p.name] != nil) {
 		to.inOrder(s.shut) // a reset
@@ -140,9 +142,9 @@ func (s *stream) Recv(m rpc.Message) error {
 		}
 		s.ready.Wait(context.Background(), sched.Forever)
 	}
-	data := s.inbox[0]
-	s.inbox = s.inbox[1:]
-	return rpc.Unmarshal(data, m)
+	sent := s.inbox[0]
+	s.inbox = slices.Delete(s.inbox, 0, 1)
+	return sent.unpack(m)
 }
 
 func (s *stream) shut() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -18,6 +17,7 @@ type process struct {
 	w           *world
 	name        string
 	tasks       []*task
+	idle        []*task // finished, and kept for their grown stacks
 	dead        bool
 	pausedUntil time.Duration
 	skew        time.Duration // of its clock
@@ -30,11 +30,14 @@ type task struct {
 	resume func() (struct{}, bool)
 	stop   func()
 	yield  func(struct{}) bool
+	job    func()
+	// These are run and wake, bound once.
+	onRun, onWake func()
 
-	// While parked: the wait's number, and what else may end it.
-	wait   uint64
-	parked bool
-	ctx    context.Context
+	// While parked: what else may end the wait.
+	parked  bool
+	timeout ticket
+	ctx     context.Context
 }
 
 // killed unwinds the tasks of a dead process.
@@ -50,25 +53,44 @@ func (p *process) Go(f func()) {
 	if p.dead {
 		return
 	}
-	t := &task{p: p, parked: true}
+	var t *task
+	if last := len(p.idle) - 1; last >= 0 {
+		t, p.idle = p.idle[last], p.idle[:last]
+	} else {
+		t = p.newTask()
+	}
+	t.job, t.parked = f, true
+	t.wake()
+}
+
+func (p *process) newTask() *task {
+	t := &task{p: p}
+	t.onRun, t.onWake = t.run, t.wake
 	t.resume, t.stop = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if r := recover(); r != nil && r != (killed{}) {
 				p.w.failf("%s panicked: %v\n%s", p.name, r, debug.Stack())
 			}
 		}()
-		t.yield = yield
-		f()
+		for t.yield = yield; ; {
+			t.job()
+			t.job, p.idle = nil, append(p.idle, t)
+			if !yield(struct{}{}) {
+				return
+			}
+		}
 	})
 	p.tasks = append(p.tasks, t)
-	t.wake()
+	return t
 }
 
 // wake ends the task's wait, if it is in one.
 func (t *task) wake() {
 	if t.parked {
-		t.parked = false
-		t.p.w.after(t.p.w.usually(40*time.Microsecond), t.run)
+		w := t.p.w
+		w.cancel(t.timeout)
+		t.parked, t.timeout = false, ticket{}
+		w.after(w.usually(40*time.Microsecond), t.onRun)
 	}
 }
 
@@ -78,13 +100,11 @@ func (t *task) run() {
 		return
 	}
 	if left := p.pausedUntil - p.w.now; left > 0 {
-		p.w.after(left+p.w.usually(time.Millisecond), t.run)
+		p.w.after(left+p.w.usually(time.Millisecond), t.onRun)
 		return
 	}
 	p.w.running = t
-	if _, more := t.resume(); !more {
-		p.tasks = slices.DeleteFunc(p.tasks, func(other *task) bool { return other == t })
-	}
+	t.resume()
 	p.w.running = nil
 }
 
@@ -94,14 +114,9 @@ func (p *process) park(ctx context.Context, timeout time.Duration) {
 		panic(killed{})
 	}
 	t := p.w.running
-	t.wait++
 	t.parked, t.ctx = true, ctx
-	if wait := t.wait; timeout != sched.Forever {
-		p.w.after(timeout, func() {
-			if t.wait == wait {
-				t.wake()
-			}
-		})
+	if timeout != sched.Forever {
+		t.timeout = p.w.after(timeout, t.onWake)
 	}
 	if !t.yield(struct{}{}) {
 		panic(killed{})
@@ -118,7 +133,7 @@ func (p *process) kill() {
 	for _, t := range p.tasks {
 		t.stop()
 	}
-	p.tasks = nil
+	p.tasks, p.idle = nil, nil
 }
 
 func (p *process) NewSignal() sched.Signal { return &signal{p: p} }
@@ -150,6 +165,9 @@ func (s *signal) Wait(ctx context.Context, timeout time.Duration) bool {
 func (p *process) WithCancel(parent context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	return ctx, func(cause error) {
+		if ctx.Err() != nil {
+			return
+		}
 		cancel(cause)
 		for _, t := range p.tasks {
 			if t.parked && t.ctx != nil && t.ctx.Err() != nil {
@@ -165,12 +183,11 @@ func (p *process) WithTimeout(parent context.Context, d time.Duration) (context.
 	if sooner, ok := parent.Deadline(); ok && sooner.Before(deadline) {
 		deadline = sooner
 	}
-	p.w.after(d, func() {
-		if ctx.Err() == nil {
-			cancel(context.DeadlineExceeded)
-		}
-	})
-	return &timedContext{ctx, deadline}, func() { cancel(nil) }
+	timer := p.w.after(d, func() { cancel(context.DeadlineExceeded) })
+	return &timedContext{ctx, deadline}, func() {
+		p.w.cancel(timer)
+		cancel(nil)
+	}
 }
 
 type timedContext struct {

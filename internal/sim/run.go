@@ -83,7 +83,7 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 		over = true
 	})
 	w.runUntil(func() bool { return over })
-	result := Result{Failure: w.failure, Trace: w.trace.Sum64(), Reached: w.reached}
+	result := Result{Failure: w.failure, Trace: w.trace, Reached: w.reached}
 	s.director.kill()
 	for _, c := range s.clients {
 		c.p.kill()

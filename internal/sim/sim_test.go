@@ -1,13 +1,16 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
-	"fmt"
 	"io"
 	"maps"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -15,7 +18,7 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 100, "how many seeds TestSeeds runs")
+	seeds = flag.Int("seeds", 0, "how many seeds TestSeeds runs, if not 100, or 3 with -short")
 	first = flag.Uint64("seed", 1, "the first of them")
 	trace = flag.Bool("trace", false, "print an account of each run")
 )
@@ -28,56 +31,83 @@ var mustReach = []string{
 	"client killed", "abandoned transaction finished", "abandoned transaction undone", "clock jump",
 }
 
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // a run keeps a few megabytes, and allocates many
+	os.Exit(m.Run())
+}
+
+// scaled returns how many runs to make: few under -short.
+func scaled(short, long int) int {
+	if testing.Short() {
+		return short
+	}
+	return long
+}
+
+// TestSeeds reports every seed that fails, or with -failfast the first.
 func TestSeeds(t *testing.T) {
 	var (
-		mu      sync.Mutex
-		reached = map[string]int{}
-		options Options
+		mu       sync.Mutex
+		reached  = map[string]int{} // by how many seeds
+		failed   []uint64
+		options  Options
+		count    = cmp.Or(*seeds, scaled(3, 100))
+		failFast = flag.Lookup("test.failfast").Value.String() == "true"
 	)
 	if *trace {
 		options.Log = os.Stdout
 	}
-	err := sched.Each(sched.Real{}, *seeds, runtime.GOMAXPROCS(0), func(i int) error {
+	_ = sched.Each(sched.Real{}, count, runtime.GOMAXPROCS(0), func(i int) error {
 		seed := *first + uint64(i)
 		result := Run(seed, options)
-		if result.Failure != nil {
-			return fmt.Errorf("seed %d: %w\nreplay: go test ./internal/sim -run TestSeeds -seed %d -seeds 1 -trace", seed, result.Failure, seed)
-		}
 		mu.Lock()
 		defer mu.Unlock()
-		for what, n := range result.Reached {
-			reached[what] += n
+		for what := range result.Reached {
+			reached[what]++
+		}
+		if result.Failure != nil {
+			t.Errorf("seed %d: %v", seed, result.Failure)
+			if failed = append(failed, seed); failFast {
+				return result.Failure
+			}
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
+	if slices.Sort(failed); len(failed) > 0 {
+		t.Errorf("failing seeds: %v\nreplay: go test ./internal/sim -run TestSeeds -seed %d -seeds 1 -trace", failed, failed[0])
 	}
+	if failFast && t.Failed() {
+		return
+	}
+	t.Logf("of %d seeds, so many reached each path:", count)
 	for _, what := range slices.Sorted(maps.Keys(reached)) {
 		t.Logf("%9d %s", reached[what], what)
 	}
 	for _, what := range mustReach {
-		if *seeds >= 100 && reached[what] == 0 {
+		if count >= 100 && reached[what] == 0 {
 			t.Errorf("no seed reached %q", what)
 		}
 	}
 }
 
 func TestSeedReplaysExactly(t *testing.T) {
-	traces := map[uint64]bool{}
-	for seed := range uint64(5) {
+	traces, count := map[uint64]bool{}, scaled(1, 5)
+	for seed := range uint64(count) {
 		plain, logged := Run(seed, Options{}), Run(seed, Options{Log: io.Discard})
 		if plain.Trace != logged.Trace {
 			t.Errorf("seed %d gave trace %x and then %x", seed, plain.Trace, logged.Trace)
 		}
 		traces[plain.Trace] = true
 	}
-	if len(traces) != 5 {
-		t.Errorf("5 seeds gave %d distinct traces", len(traces))
+	if len(traces) != count {
+		t.Errorf("%d seeds gave %d distinct traces", count, len(traces))
 	}
 }
 
 func TestAcknowledgingBeforeTheSyncIsCaught(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it may take many seeds")
+	}
 	for seed := range uint64(100) {
 		if failure := Run(seed, Options{LyingDisks: true}).Failure; failure != nil {
 			if honest := Run(seed, Options{}).Failure; honest != nil {
@@ -106,5 +136,18 @@ func TestCheckerRefusesAnomalies(t *testing.T) {
 		if checkHistory(history) == nil {
 			t.Errorf("%s was accepted", name)
 		}
+	}
+}
+
+func TestCheckerGivesUpOnAHopelessSearch(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a million steps")
+	}
+	history := []*operation{{began: 3, ended: 4, outcome: done, accesses: []access{{kind: saw, value: "never written"}}}}
+	for i := range 40 {
+		history = append(history, &operation{began: 1, ended: 2, outcome: done, accesses: []access{{kind: wrote, value: strconv.Itoa(i)}}})
+	}
+	if err := checkHistory(history); err == nil || !strings.Contains(err.Error(), "no order") {
+		t.Errorf("the checker said: %v", err)
 	}
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 	"strconv"
@@ -119,7 +118,7 @@ func (c *caller) end(op *operation, err error) error {
 		c.w.failf("%v: unexpected error: %v", op, err)
 	}
 	c.w.logf("%v: %v", op, err)
-	c.w.record(fmt.Append(nil, op.accesses, op.outcome))
+	c.w.record([]byte{byte(op.outcome)})
 	return err
 }
 

@@ -7,13 +7,12 @@
 package sim
 
 import (
-	"container/heap"
-	"encoding/binary"
 	"fmt"
-	"hash"
-	"hash/fnv"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"slices"
+	"sort"
 	"time"
 )
 
@@ -21,48 +20,58 @@ import (
 type world struct {
 	*rand.Rand
 	now     time.Duration
-	events  eventHeap
+	events  []event // the next is last: most are due soon, so few have to move
 	seq     uint64
 	running *task
 	failure error
 
-	trace hash.Hash64 // of all that crosses a disk or a network
-	log   io.Writer   // nil unless someone is reading
+	trace uint64    // a hash of all that crosses a disk or a network
+	log   io.Writer // nil unless someone is reading
 	// reached counts the rare things that happened.
 	reached map[string]int
 }
 
 func newWorld(seed uint64, log io.Writer) *world {
-	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), trace: fnv.New64a(), log: log, reached: map[string]int{}}
+	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), log: log, reached: map[string]int{}}
 }
 
 type event struct {
+	ticket
+	do func()
+}
+
+// ticket is an event's place in the queue.
+type ticket struct {
 	at  time.Duration
 	seq uint64
-	do  func()
 }
 
-type eventHeap []*event
-
-func (h eventHeap) Len() int { return len(h) }
-func (h eventHeap) Less(i, j int) bool {
-	return h[i].at < h[j].at || (h[i].at == h[j].at && h[i].seq < h[j].seq)
-}
-func (h eventHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *eventHeap) Push(e any)   { *h = append(*h, e.(*event)) }
-func (h *eventHeap) Pop() any {
-	e := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return e
+func (w *world) find(t ticket) int {
+	return sort.Search(len(w.events), func(i int) bool {
+		e := &w.events[i]
+		return e.at < t.at || (e.at == t.at && e.seq <= t.seq)
+	})
 }
 
-func (w *world) after(d time.Duration, do func()) {
+func (w *world) after(d time.Duration, do func()) ticket {
 	w.seq++
-	heap.Push(&w.events, &event{w.now + max(d, 0), w.seq, do})
+	t := ticket{w.now + max(d, 0), w.seq}
+	w.events = slices.Insert(w.events, w.find(t), event{t, do})
+	return t
+}
+
+// cancel drops an event, if it is still to come.
+func (w *world) cancel(t ticket) {
+	if t == (ticket{}) {
+		return
+	}
+	if i := w.find(t); i < len(w.events) && w.events[i].ticket == t {
+		w.events = slices.Delete(w.events, i, i+1)
+	}
 }
 
 // maxEvents ends a run in which something spins without time passing.
-const maxEvents = 30_000_000
+const maxEvents = 10_000_000
 
 func (w *world) runUntil(done func() bool) {
 	for w.failure == nil && !done() {
@@ -70,8 +79,9 @@ func (w *world) runUntil(done func() bool) {
 			w.failf("the world is stuck after %d events", w.seq)
 			return
 		}
-		e := heap.Pop(&w.events).(*event)
-		w.now = e.at
+		last := len(w.events) - 1
+		e := w.events[last]
+		w.events, w.now = w.events[:last], e.at
 		e.do()
 	}
 }
@@ -94,11 +104,15 @@ func (w *world) note(what string, details ...any) {
 	w.logf("%s %v", what, details)
 }
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 func (w *world) record(parts ...[]byte) {
-	w.trace.Write(binary.BigEndian.AppendUint64(nil, uint64(w.now)))
+	var sum uint32
 	for _, part := range parts {
-		w.trace.Write(part)
+		sum = crc32.Update(sum, castagnoli, part)
 	}
+	const prime = 1099511628211
+	w.trace = ((w.trace^uint64(w.now))*prime ^ uint64(sum)) * prime
 }
 
 func (w *world) chance(p float64) bool { return w.Float64() < p }
