@@ -1,0 +1,73 @@
+package node
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/settings"
+)
+
+// metered is a meter under the default settings, on a clock of its own.
+type metered struct {
+	meter
+	now      time.Time
+	requests int
+	empty    bool
+}
+
+// run offers so many requests a second, and returns the first cut called for.
+func (m *metered) run(d time.Duration, rate int, key func(request int) int) (cut string) {
+	for range d / janitorRound {
+		for range time.Duration(rate) * janitorRound / time.Second {
+			m.requests++
+			m.count(fmt.Appendf(nil, "%07d", key(m.requests)))
+		}
+		m.now = m.now.Add(janitorRound)
+		if m.tend(m.now, janitorRound, &settings.Defaults, m.empty); cut == "" {
+			cut = string(m.cut())
+		}
+	}
+	return cut
+}
+
+func TestMeterCutsOnlyWhereThatDividesTheLoad(t *testing.T) {
+	random, busy := rand.New(rand.NewPCG(1, 1)), 2*settings.Defaults.SplitLoad
+	for name, c := range map[string]struct {
+		rate        int
+		key         func(int) int
+		least, most string // of the cut
+	}{
+		"uniform":      {busy, func(int) int { return random.IntN(1000) }, "0000300", "0000700"},
+		"not busy":     {busy / 3, func(int) int { return random.IntN(1000) }, "", ""},
+		"one hot key":  {busy, func(int) int { return max(0, random.IntN(1000)-950) }, "", ""},
+		"ascending":    {busy, func(i int) int { return i }, "", ""},
+		"two hot keys": {busy, func(int) int { return random.IntN(2) }, "0000001", "0000001"},
+	} {
+		if cut := new(metered).run(10*time.Second, c.rate, c.key); cut < c.least || cut > c.most {
+			t.Errorf("%s: the cut is at %q, want from %q to %q", name, cut, c.least, c.most)
+		}
+	}
+}
+
+func TestMeterWaitsOutALull(t *testing.T) {
+	var m metered
+	wait, key := settings.Defaults.MergeAfter, func(int) int { return 0 }
+	for range 2 {
+		m.run(2*time.Second, 1000, key)
+		if m.run(wait-time.Minute, 0, key); m.cold {
+			t.Fatal("a lull made the range cold")
+		}
+	}
+	if m.run(2*time.Minute, 10, key); !m.cold {
+		t.Error("a trickle keeps the range from being cold")
+	}
+	if m.run(janitorRound, 1000, key); m.cold {
+		t.Error("the range is still cold under load")
+	}
+	m.empty = true
+	if m.run(wait/5, 0, key); !m.cold {
+		t.Error("an empty range waits as long as any")
+	}
+}
