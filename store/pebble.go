@@ -55,7 +55,8 @@ func Open(dir string, o Options) (*Pebble, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("data directory %s is %w; stop that one, or choose another directory (%w)", dir, ErrInUse, err)
 	}
-	options.Lock = lock
+	wals := &walFS{FS: fs}
+	options.Lock, options.FS = lock, wals
 	p := &Pebble{lock: lock, options: options, staging: fs.PathJoin(dir, stagingDir)}
 	err = errors.Join(fs.RemoveAll(p.staging), fs.MkdirAll(p.staging, 0o700))
 	if err == nil {
@@ -64,7 +65,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
 	}
-	p.reclaimer = startReclaimer(p.db, options.Logger)
+	p.reclaimer = startReclaimer(p.db, wals, options.Logger)
 	return p, nil
 }
 

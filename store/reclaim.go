@@ -24,16 +24,17 @@ const (
 // reclaimer compacts what has been deleted, once that is worth it and the engine is quiet.
 type reclaimer struct {
 	stop func()
+	wals *walFS
 
 	mu    sync.Mutex
 	hull  Extent
 	bytes int64
 }
 
-func startReclaimer(db *pebble.DB, logger pebble.Logger) *reclaimer {
+func startReclaimer(db *pebble.DB, wals *walFS, logger pebble.Logger) *reclaimer {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	r := &reclaimer{stop: func() {
+	r := &reclaimer{wals: wals, stop: func() {
 		cancel()
 		running.Wait()
 	}}
@@ -87,5 +88,11 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 	if err := db.Compact(ctx, []byte{lockPrefix}, []byte{replicaPrefix + 1}, false); err != nil {
 		return err
 	}
-	return db.Compact(ctx, hull.Lower, hull.Upper, false)
+	if err := db.Compact(ctx, hull.Lower, hull.Upper, false); err != nil {
+		return err
+	}
+	if m := db.Metrics(); m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(m.Total().TablesSize) {
+		return r.wals.shed(db)
+	}
+	return nil
 }
