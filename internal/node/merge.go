@@ -82,6 +82,7 @@ func (l *leader) merge(ctx context.Context, s *ranges.State, reason string) erro
 	if _, err := commit(l, ranges.BeginMerge{Generation: s.Desc.Generation, Right: right}); err != nil {
 		return err
 	}
+	l.log.Debug("merge begun", "range", s.Desc.ID, "right", right.ID)
 	if err := l.freeze(ctx, right); err != nil {
 		_ = l.undoMerge(ctx, &ranges.Merge{Right: right}) // or the janitor will
 		return errors.New(err.Error())                    // as text only: another attempt may do better
@@ -180,8 +181,9 @@ func (s *server) awaitFreeze(ctx context.Context, right kv.Descriptor) (none rpc
 			return r != nil && !r.leaving && r.state.FrozenAs(&right) && s.table.awaited(r), nil
 		})
 		if ready {
-			err = s.engine.NewBatch().Commit(true)
-			s.fail(err)
+			if err = s.engine.NewBatch().Commit(true); !s.fail(err) {
+				s.log.Debug("freeze confirmed", "range", right.ID)
+			}
 			return none, err
 		}
 		if !sched.Sleep(ctx, s.tasks, pause) {

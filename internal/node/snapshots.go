@@ -167,6 +167,7 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 			return nil, err
 		}
 		if offer.To < lowest {
+			sn.log.Debug("snapshot for a removed replica refused", "range", desc.ID)
 			return nil, errors.New("the replica has been removed")
 		}
 	case old.leaving || old.self != offer.To:
@@ -182,6 +183,7 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 	}
 	for _, other := range t.overlapping(desc) {
 		if old == nil || !old.state.Awaits(other.state.Desc) { // or the snapshot completes their merge
+			sn.log.Debug("overlapping snapshot refused", "range", desc.ID)
 			return nil, fmt.Errorf("it overlaps %v", other.state.Desc)
 		}
 	}
@@ -203,8 +205,10 @@ func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multir
 			resolve(struct{}{}, err)
 		}
 		if old == nil {
-			_, err := sn.table.start(in.State)
-			sn.fail(err)
+			r, err := sn.table.start(in.State)
+			if !sn.fail(err) {
+				sn.log.Debug("replica created", "range", r.id, "replica", r.self)
+			}
 			finish(err)
 			return
 		}
@@ -212,6 +216,9 @@ func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multir
 			if !installed {
 				finish(errors.New("raft had no use for it"))
 				return
+			}
+			if in.Frozen {
+				sn.log.Debug("snapshot of a frozen range", "range", in.Desc.ID)
 			}
 			old.setState(in.State)
 			if sn.table.absorbed(in.Absorbed); in.Absorbed != 0 {

@@ -121,7 +121,7 @@ func (t *table) forget(r *replica) {
 	t.vacate(r)
 	t.machine.Forget(r.id)
 	t.machine.Epoch.End()
-	t.log.Debug("replica removed", "range", r.id)
+	t.log.Debug("replica removed", "range", r.id, "replica", r.self)
 }
 
 // vacate gives up a replica's span.

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // cluster is the machines of a run.
@@ -21,12 +19,11 @@ type cluster struct {
 	w        *world
 	net      *network
 	ledger   *ledger
+	watch    *watcher
 	machines []*machine
 	settings settings.Settings
 	limits   multiraft.Limits
 	lying    bool
-	// raftBytes counts the Raft traffic, beyond bare heartbeats.
-	raftBytes int
 }
 
 // machine is an address and a disk, and the node that may be running on them.
@@ -36,6 +33,9 @@ type machine struct {
 	disk *disk
 	p    *process // nil while down
 	node *node.Node
+	id   kv.NodeID // zero until the disk has joined
+	// votes holds the last in each group, in this life.
+	votes map[kv.RangeID]vote
 	// doomed has the machine crash during its next sync.
 	doomed func()
 	// retired is set once its node has been decommissioned.
@@ -44,28 +44,15 @@ type machine struct {
 
 func newCluster(w *world, size int, lying bool) *cluster {
 	c := &cluster{w: w, ledger: newLedger(w), lying: lying}
-	c.limits = multiraft.Limits{LogBytes: pick(w, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000)}
+	c.limits = multiraft.Limits{LogBytes: pick(w, 100, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000)}
 	c.settings = settings.Defaults
 	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
 	c.settings.MergeAfter, c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Hour), pick(w, time.Second, 3*time.Second, time.Minute)
 	c.settings.History, c.settings.MaxMoves = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second), pick(w, 2, 16)
-	fewKeys := pick[int64](w, 0, 1, 256)
+	c.watch = newWatcher(c)
 	c.net = &network{
-		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{},
+		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}, onSend: c.watch.sent,
 		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond), encodeAll: w.IntN(8) == 0,
-		onSend: func(p *process, purpose rpc.Purpose, m rpc.Message) {
-			if chunk, ok := m.(*rpc.Chunk); ok && purpose == rpc.ForRaft && len(chunk.Payload) > 4 {
-				c.raftBytes += len(chunk.Payload)
-			}
-			eachWrite(m, func(write *kv.Write) {
-				if write.Kind == kv.Erase {
-					write.Delta = fewKeys // or the run's few keys would never make an erasure
-				}
-				if c.ledger.sent(p, write); p.onWrite != nil {
-					p.onWrite(write.Kind)
-				}
-			})
-		},
 	}
 	for range size {
 		c.add()
@@ -84,15 +71,15 @@ func (c *cluster) addrs() (addrs []string) {
 }
 
 func (c *cluster) add() *machine {
-	m := &machine{cluster: c, addr: fmt.Sprintf("m%d:1", len(c.machines)+1)}
+	m := &machine{cluster: c, addr: fmt.Sprintf("m%d:1", len(c.machines)+1), votes: map[kv.RangeID]vote{}}
 	m.replaceDisk()
 	c.machines = append(c.machines, m)
 	return m
 }
 
 func (m *machine) replaceDisk() {
-	m.disk = &disk{
-		w: m.w, visible: newTree(), lying: m.lying,
+	m.id, m.disk = 0, &disk{
+		w: m.w, visible: newTree(), lying: m.lying, removed: map[hosted]bool{},
 		latency: pick(m.w, 300*time.Microsecond, 3*time.Millisecond),
 		onWrite: m.ledger.written,
 		onSync: func() {
@@ -108,13 +95,13 @@ func (m *machine) start() {
 	if m.p != nil || m.retired {
 		return
 	}
-	p := &process{w: m.w, name: m.addr, skew: m.w.between(0, time.Hour)}
+	p := &process{w: m.w, name: m.addr, machine: m, skew: m.w.between(0, time.Hour)}
 	m.p = p
 	m.w.logf("%s starts", m.addr)
 	p.Go(func() {
 		n, err := node.Start(node.Config{
 			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs(), Limits: m.limits, Defaults: m.settings,
-			Network: port{m.net, p}, Runtime: p, Logger: slog.New(&logHandler{w: m.w, name: m.addr}),
+			Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
 		})
 		if err != nil {
 			m.w.failf("%s cannot start: %v", m.addr, err)
@@ -143,38 +130,10 @@ func (m *machine) crash(silent bool) {
 	delete(m.net.listeners, m.addr)
 	m.p, m.node, m.doomed = nil, nil, nil
 	m.disk.crash()
+	m.checkVotes()
 }
 
 // options connects a router that runs in p.
 func (c *cluster) options(p *process, timeout time.Duration) []router.Option {
 	return []router.Option{router.WithRuntime(p), router.WithNetwork(port{c.net, p}), router.WithTimeout(timeout)}
 }
-
-// logHandler counts a node's messages as rare paths reached.
-type logHandler struct {
-	w    *world
-	name string
-}
-
-func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelDebug || h.w.log != nil
-}
-
-func (h *logHandler) Handle(_ context.Context, r slog.Record) error {
-	if r.Level >= slog.LevelDebug {
-		h.w.reached[r.Message]++
-	}
-	if h.w.log != nil {
-		line := h.name + " " + r.Message
-		r.Attrs(func(a slog.Attr) bool {
-			line += " " + a.String()
-			return true
-		})
-		h.w.logf("%s", line)
-	}
-	return nil
-}
-
-func (h *logHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
-
-func (h *logHandler) WithGroup(string) slog.Handler { return h }

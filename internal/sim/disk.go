@@ -28,6 +28,8 @@ type disk struct {
 	onWrite func(store.Engine)
 	// onSync is called as each sync begins.
 	onSync func()
+	// removed holds the replicas that must never be here again.
+	removed map[hosted]bool
 }
 
 type (

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
-	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/store"
 )
 
 // examine demands of a healed cluster that it serves every key, comes to rest fully
@@ -49,8 +46,8 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 		return err
 	}
 	s.director.sleep(time.Second)
-	before := s.raftBytes
-	if s.director.sleep(3 * time.Second); s.raftBytes != before {
+	before := s.watch.raftBytes
+	if s.director.sleep(3 * time.Second); s.watch.raftBytes != before {
 		return errors.New("some group is awake")
 	}
 	live := slices.DeleteFunc(nodes, func(n router.NodeInfo) bool { return n.State != router.NodeLive })
@@ -75,26 +72,44 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	return nil
 }
 
-// audit counts the user ranges on a disk, and refuses anything left half done.
-func (d *disk) audit() (replicas int, err error) {
-	v := store.NewView(engine{disk: d})
-	var owned []kv.Span
-	for _, id := range v.Replicas() {
-		s, ok := ranges.Load(v, id)
-		if !ok || s.Merge != nil || s.Frozen || !s.Desc.Members.Settled() {
-			return 0, fmt.Errorf("range %d is half way through a change: %+v", id, s.Shape)
+// catchUp keeps writing to the ranges that have a replica behind, until all have what
+// the foremost had at first. Some faults of catching up are hidden by any lull.
+func (s *scenario) catchUp(ctx context.Context, db *router.DB) error {
+	c, goals := s.workload.newCaller(s.director, db), map[kv.RangeID]kv.Index{}
+	for deadline := s.w.now + calmWithin; ; {
+		var behind []int
+		var lag error
+		for key, holder := range s.holders() {
+			id := holder.Desc.ID
+			if goals[id] == 0 {
+				goals[id] = holder.Applied.Index
+			}
+			if m := s.laggard(holder.Desc, goals[id]); m != nil && (len(behind) == 0 || !holder.Desc.Span.Contains([]byte(keys[behind[len(behind)-1]]))) {
+				behind, lag = append(behind, key), fmt.Errorf("under steady writes, %s never gets to entry %d of %v", m.addr, goals[id], holder.Desc)
+			}
 		}
-		if id != kv.SystemRange {
-			owned = append(owned, s.Desc.Span)
+		if lag == nil || s.w.now > deadline {
+			return lag
+		}
+		for range 4 {
+			for _, key := range behind {
+				if err := c.increment(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
+					return fmt.Errorf("no progress after healing: %w", err)
+				}
+			}
+			s.director.sleep(40 * time.Millisecond)
 		}
 	}
-	for key := range v.All(store.LockExtent(kv.Span{})) {
-		return 0, fmt.Errorf("lock %q is left", bytes.Clone(key))
-	}
-	for key := range v.History(kv.Span{}) {
-		if !kv.Union(owned).Contains(key) {
-			return 0, fmt.Errorf("key %q belongs to no replica", key)
+}
+
+// laggard returns a machine whose replica has not applied an entry, if any has not.
+func (s *scenario) laggard(desc *kv.Descriptor, index kv.Index) *machine {
+	for _, m := range s.machines {
+		if _, member := desc.Members.On(m.id); member && !m.retired {
+			if own, _ := m.disk.replica(desc.ID); own.Applied.Index < index {
+				return m
+			}
 		}
 	}
-	return len(owned), v.Close()
+	return nil
 }

@@ -3,8 +3,6 @@ package sim
 import (
 	"context"
 	"time"
-
-	"github.com/shardd/shardd/internal/kv"
 )
 
 // nemesis causes faults. Each seed has its own selection of them, since a fault
@@ -19,9 +17,10 @@ type nemesis struct {
 func newNemesis(s *scenario) *nemesis {
 	n := &nemesis{scenario: s}
 	all := []func(){
-		n.crashOne, n.crashInSync, n.crashAll, n.isolate, n.cutLink, n.cutOneWay,
-		n.pause, n.stallDisk, n.garble, n.breakStreams, n.jumpClock,
+		n.anyOne(n.bounce), n.crashInSync, n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
+		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
 		n.restart, n.moveAddress, n.loseDisk, n.killClient, n.killClient,
+		n.stallClient, n.stallClient, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
 	}
 	for len(n.faults) == 0 {
 		for _, fault := range all {
@@ -34,7 +33,7 @@ func newNemesis(s *scenario) *nemesis {
 }
 
 func (n *nemesis) run() {
-	pace := pick(n.w, time.Second, 2*time.Second, 4*time.Second)
+	pace := pick(n.w, 700*time.Millisecond, 1500*time.Millisecond, 3*time.Second)
 	var next func()
 	next = func() {
 		if !n.healed {
@@ -50,6 +49,7 @@ func (n *nemesis) heal() {
 	n.w.logf("healing")
 	n.healed, n.net.unreliability = true, 0
 	clear(n.net.cuts)
+	n.watch.sieves, n.workload.onDawdle = nil, nil
 	for _, c := range n.clients {
 		c.p.onWrite = nil
 	}
@@ -71,7 +71,7 @@ func (n *nemesis) bounce(m *machine) {
 	n.w.after(n.spell(), m.start)
 }
 
-func (n *nemesis) crashOne() { n.bounce(n.victim()) }
+func (n *nemesis) anyOne(fault func(*machine)) func() { return func() { fault(n.victim()) } }
 
 func (n *nemesis) crashInSync() {
 	m := n.victim()
@@ -105,8 +105,8 @@ func (n *nemesis) cut(links ...[2]string) {
 
 // isolate cuts a machine from the others, in one direction or both, and leaves
 // it its clients.
-func (n *nemesis) isolate() {
-	m, way := n.victim(), n.w.IntN(4)
+func (n *nemesis) isolate(m *machine) {
+	way := n.w.IntN(4)
 	var links [][2]string
 	for _, other := range n.machines {
 		if way != 0 {
@@ -146,8 +146,7 @@ func (n *nemesis) pause() {
 	n.w.note("pause", p.name, p.pausedUntil)
 }
 
-func (n *nemesis) stallDisk() {
-	m := n.victim()
+func (n *nemesis) stallDisk(m *machine) {
 	m.disk.stalledUntil = n.w.now + 2*n.spell()
 	n.w.note("disk stall", m.addr, m.disk.stalledUntil)
 }
@@ -201,25 +200,5 @@ func (n *nemesis) loseDisk() {
 		n.spare = false
 		m.replaceDisk()
 		n.w.note("disk lost", m.addr)
-	}
-}
-
-// killClient strikes at some step of a commit, just after it is sent or answered.
-func (n *nemesis) killClient() {
-	c, at := pick(n.w, n.clients...), pick(n.w, kv.Commit, kv.Lock, kv.Lock, kv.Decide, kv.Resolve, kv.Forget)
-	p := c.p
-	p.onWrite = func(kind kv.WriteKind) {
-		if kind != at {
-			return
-		}
-		p.onWrite = nil
-		n.w.after(n.w.between(0, pick(n.w, 0, 20*time.Millisecond)), func() {
-			if c.p == p {
-				n.w.note("client killed", p.name, kind)
-				n.net.hangUpAll(p, true)
-				p.kill()
-				c.start()
-			}
-		})
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -84,18 +82,5 @@ func (l *ledger) written(batch store.Engine) {
 	}
 	if err := v.Close(); err != nil {
 		l.w.failf("a batch holds an unreadable version: %v", err)
-	}
-}
-
-// eachWrite shows the writes of a message to f, and sends what f makes of them.
-func eachWrite(m rpc.Message, f func(*kv.Write)) {
-	if frame, ok := m.(*rpc.RequestFrame); ok {
-		for i := range frame.Requests {
-			if q := &frame.Requests[i]; q.Op == rpc.OpWrite {
-				w := kv.ReadWrite(wire.NewReader(q.Body))
-				f(&w)
-				q.Body = w.Encode()
-			}
-		}
 	}
 }

@@ -23,8 +23,10 @@ type network struct {
 	unreliability float64
 	// encodeAll is set in some runs only, since the frames of calls are slow to encode.
 	encodeAll bool
-	// onSend is shown each message.
-	onSend func(*process, rpc.Purpose, rpc.Message)
+	// onSend is shown each message, and returns the one to carry.
+	onSend func(from, to *process, purpose rpc.Purpose, m rpc.Message) rpc.Message
+	// intercept, if set, may take a message out of the network, and deliver it later.
+	intercept func(from, to *process, m rpc.Message, deliver func()) bool
 }
 
 type listener struct {
@@ -96,9 +98,12 @@ func (s *stream) Send(m rpc.Message) error {
 	case *rpc.Chunk:
 		frame = s.purpose == rpc.ForRaft
 	}
-	s.onSend(s.p, s.purpose, m)
+	m = s.onSend(s.p, s.peer.p, s.purpose, m)
 	sent := s.pack(m)
 	arrive := func() { s.deliver(sent) }
+	if s.intercept != nil && s.intercept(s.p, s.peer.p, m, arrive) {
+		return nil
+	}
 
 	mishap := func() bool { return frame && s.w.chance(s.unreliability) }
 	if s.stalled || s.blocked(s.p, s.peer.p) {

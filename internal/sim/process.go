@@ -16,6 +16,7 @@ import (
 type process struct {
 	w           *world
 	name        string
+	machine     *machine // nil for a client
 	tasks       []*task
 	idle        []*task // finished, and kept for their grown stacks
 	dead        bool

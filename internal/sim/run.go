@@ -118,17 +118,35 @@ func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
 	s.addClient(a.run)
 	n := newNemesis(s)
 	n.run()
-	s.director.sleep(stormFor)
+	for range stormFor / time.Second {
+		s.director.sleep(time.Second)
+		s.survey()
+	}
 	n.heal()
 	s.calm = true
-	if !s.within(calmWithin, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
-		return errors.New("a call has outlived its deadline")
-	}
 	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, calmWithin)...)
+	if err == nil {
+		err = s.catchUp(ctx, db)
+	}
 	if err != nil {
 		return err
 	}
+	if !s.within(calmWithin, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
+		return errors.New("a call has outlived its deadline")
+	}
 	return s.examine(ctx, db)
+}
+
+// survey counts the rare states that no message tells of.
+func (s *scenario) survey() {
+	for _, holder := range s.holders() {
+		if len(holder.Erasures) > 0 {
+			s.w.reached["erasure noted"]++
+		}
+		if holder.Fence > 0 {
+			s.w.reached["fence raised"]++
+		}
+	}
 }
 
 // within waits for a condition.

@@ -20,6 +20,9 @@ type source interface {
 
 // dawdle lets things change under a reader, once in a while for long.
 func (c *caller) dawdle() {
+	if c.onDawdle != nil {
+		c.onDawdle(c.p)
+	}
 	if c.w.chance(0.3) {
 		c.p.sleep(c.w.between(0, pick(c.w, 5*time.Millisecond, 50*time.Millisecond, 50*time.Millisecond)))
 	} else if c.w.chance(0.01) {

@@ -20,6 +20,8 @@ type workload struct {
 	serial  int64 // makes every value and delta unique
 	callers int
 	acts    []func(*caller, context.Context) error
+	// onDawdle, if set, is told of each reader that is between two reads.
+	onDawdle func(*process)
 }
 
 // newWorkload gives each seed its own mix of calls.
@@ -113,7 +115,7 @@ func (c *caller) end(op *operation, err error) error {
 		c.w.reached["conflict"]++
 	case errors.Is(err, router.ErrTooOld):
 		op.outcome = notDone
-		c.w.reached["reader too old"]++
+		c.w.reached["call too old"]++
 	default:
 		c.w.failf("%v: unexpected error: %v", op, err)
 	}

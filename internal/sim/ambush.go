@@ -1,0 +1,151 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+// The steps of a protocol are milliseconds apart, and faults at random times seldom
+// fall between them. These faults wait for a step.
+
+var moments = []string{
+	"vote granted", "snapshot installed", "replica created", "replica removed", "range split",
+	"merge begun", "freeze confirmed", "ranges merged", "garbage collected",
+}
+
+// ambush returns a fault that strikes just after one kind of moment.
+func (n *nemesis) ambush() func() {
+	what := pick(n.w, moments...)
+	if n.w.chance(0.3) {
+		what = pick(n.w, "merge begun", "freeze confirmed")
+	}
+	armed := 0
+	var strike func(moment)
+	strike = func(now moment) {
+		n.w.after(n.w.between(0, pick(n.w, 0, 300*time.Microsecond, 5*time.Millisecond)), func() {
+			if n.healed {
+				return
+			}
+			n.w.note("ambush", what)
+			n.strike(now)
+			if armed--; armed > 0 {
+				n.watch.when(what, strike)
+			}
+		})
+	}
+	return func() {
+		if armed += 2; armed == 2 {
+			n.watch.when(what, strike)
+		}
+	}
+}
+
+func (n *nemesis) strike(now moment) {
+	m := now.m
+	if n.w.chance(0.3) {
+		m = n.victim()
+	}
+	switch n.w.IntN(8) {
+	case 0:
+		n.isolate(m)
+	case 1:
+		n.stallDisk(m)
+	case 2:
+		n.starve(n.victim(), now.group)
+	case 3:
+		n.starve(m, 0)
+	case 4:
+		n.bounce(m)
+	default:
+		m.crash(false)
+		n.w.after(n.w.between(0, 20*time.Millisecond), m.start)
+	}
+}
+
+// missVerdict keeps the end of a merge from a replica that has agreed to it, until
+// only a snapshot can bring it.
+func (n *nemesis) missVerdict() {
+	n.watch.when("merge begun", func(left moment) {
+		n.watch.when("freeze confirmed", func(now moment) {
+			if now.m == left.m || n.healed {
+				return
+			}
+			release := n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
+				return to == now.m && g == left.group && (msg.GetType() == pb.MsgApp || msg.GetType() == pb.MsgHeartbeat)
+			})
+			n.w.note("verdict withheld", now.m.addr, left.group)
+			n.w.after(n.w.between(time.Second, 6*time.Second), release)
+		})
+	})
+}
+
+// starve keeps a replica behind, or with no group all of a machine's, while its
+// node seems well to the others.
+func (n *nemesis) starve(m *machine, group kv.RangeID) {
+	lost := pick(n.w, nil, []pb.MessageType{pb.MsgApp}, []pb.MessageType{pb.MsgApp, pb.MsgHeartbeat})
+	n.w.note("replica starved", m.addr, group, lost)
+	n.w.after(n.spell()+n.spell(), n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
+		return to == m && (group == 0 || g == group) && (lost == nil || slices.Contains(lost, msg.GetType()))
+	}))
+}
+
+func (n *nemesis) starveAny() {
+	if m, s := n.victim(), n.holders()[n.w.IntN(len(keys))]; s.Desc != nil {
+		n.starve(m, pick(n.w, 0, kv.SystemRange, s.Desc.ID, s.Desc.ID))
+	}
+}
+
+// atWrite calls f as some client next sends one of some kinds of write.
+func (n *nemesis) atWrite(f func(*client), kinds ...kv.WriteKind) {
+	c := pick(n.w, n.clients[:len(n.clients)-1]...) // the last is the administrator
+	p := c.p
+	p.onWrite = func(kind kv.WriteKind) {
+		if slices.Contains(kinds, kind) {
+			p.onWrite = nil
+			f(c)
+		}
+	}
+}
+
+// killClient strikes at some step of a commit, just after it is sent or answered.
+func (n *nemesis) killClient() {
+	n.atWrite(func(c *client) {
+		p := c.p
+		n.w.after(n.w.between(0, pick(n.w, 0, 20*time.Millisecond)), func() {
+			if c.p == p {
+				n.w.note("client killed", p.name)
+				n.net.hangUpAll(p, true)
+				p.kill()
+				c.start()
+			}
+		})
+	}, pick(n.w, kv.Commit, kv.Lock, kv.Lock, kv.Decide, kv.Resolve, kv.Forget))
+}
+
+// stallClient stops a client in the middle of a write, for long enough to be given
+// up for dead. It may also miss the answer.
+func (n *nemesis) stallClient() {
+	n.atWrite(func(c *client) {
+		p := c.p
+		if n.stall(p); n.w.chance(0.5) {
+			n.w.after(0, func() { n.net.hangUpAll(p, true) })
+		}
+	}, pick(n.w, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Decide}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.Commit})...)
+}
+
+// stallReader stops a client between two reads, so that its pin lapses.
+func (n *nemesis) stallReader() {
+	n.workload.onDawdle = func(p *process) {
+		n.workload.onDawdle = nil
+		n.stall(p)
+	}
+}
+
+func (n *nemesis) stall(p *process) {
+	p.pausedUntil = n.w.now + n.w.between(time.Second, 5*time.Second)
+	n.w.note("client stalled", p.name, p.pausedUntil)
+}

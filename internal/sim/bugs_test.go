@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+var plant = flag.Bool("bugs", false, "run TestDeliberateBugsAreCaught")
+
+// bug is a substitution in a copy of one source file. In its new text, BUG is true
+// while this bug is the one being tried, so that one build serves for all.
+type bug struct{ name, file, old, new string }
+
+var bugs = []bug{
+	{"reply-before-sync", "multiraft/stages.go", "sync = sync || job.sync", "sync = sync || job.sync && !(BUG && len(job.entries) > 0)"},
+	{"vote-before-sync", "multiraft/ready.go", "sync: rd.MustSync", "sync: rd.MustSync && !(BUG && len(rd.Entries) == 0)"},
+	{"ingestion-before-sync", "store/ingestion.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
+	{"read-without-ReadIndex", "internal/node/readers.go", "l.replica.group.Confirm(",
+		"confirm := l.replica.group.Confirm; if BUG { confirm = func(done func(bool)) { done(true) } }; confirm("},
+	{"no-generation-check", "range/command.go", "generation != s.Desc.Generation", "!BUG && generation != s.Desc.Generation"},
+	{"no-retry-record", "range/writes.go", "w.Retry && w.Kind.Recorded()", "!BUG && w.Retry && w.Kind.Recorded()"},
+	{"retry-ignores-collection", "range/writes.go", "w.Since.Less(w.s.Swept.Stamp)", "!BUG && w.Since.Less(w.s.Swept.Stamp)"},
+	{"no-replica-tombstone", "internal/node/snapshots.go", "offer.To < lowest", "!BUG && offer.To < lowest"},
+	{"snapshots-may-overlap", "internal/node/snapshots.go", "old == nil || !old.state.Awaits(other.state.Desc)", "!BUG && (old == nil || !old.state.Awaits(other.state.Desc))"},
+	{"merge-before-the-freeze-has-applied", "internal/node/merge.go", "r.state.FrozenAs(&right)", "(BUG || r.state.FrozenAs(&right))"},
+	{"freeze-confirmed-before-sync", "internal/node/merge.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
+	{"merge-drops-erasures", "range/merge.go", "s.Merge, s.Erasures = nil,", "if BUG { right.Erasures = nil }; s.Merge, s.Erasures = nil,"},
+	{"no-read-only-validation", "router/commit.go", "!tx.unsure.Load()", "BUG || !tx.unsure.Load()"},
+	{"no-floor-for-a-new-term", "internal/node/writes.go", "p.raise(mark.Tick)", "if BUG { p.floor = p.floor.Max(mark.Stamp) } else { p.raise(mark.Tick) }"},
+	{"no-floor-raised-by-reads", "internal/node/readers.go", "l.writes.raise(q.At)", "if !BUG { l.writes.raise(q.At) }"},
+	{"no-barrier-for-snapshots", "internal/node/writes.go", "len(p.leader.barriers) == 0", "BUG || len(p.leader.barriers) == 0"},
+	{"no-fence", "range/txn.go", "step.Born < w.s.Fence", "!BUG && step.Born < w.s.Fence"},
+	{"collection-ignores-the-horizon", "range/collect.go", "!sw.mark.Stamp.Less(ver.Stamp)", "BUG || !sw.mark.Stamp.Less(ver.Stamp)"},
+	{"reads-ignore-the-horizon", "range/txn.go", "at < s.Swept.Tick", "!BUG && at < s.Swept.Tick"},
+}
+
+const (
+	catchWithin = 500 // seeds
+	bugVariable = "SHARDD_DELIBERATE_BUG"
+)
+
+// plantBugs returns the source files that hold all the bugs, by the paths that they stand in for.
+func plantBugs(t *testing.T) map[string]string {
+	files := map[string]string{}
+	for _, b := range bugs {
+		path, err := filepath.Abs(filepath.Join("../..", b.file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if files[path] == "" {
+			source, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			files[path] = string(source)
+			files[filepath.Join(filepath.Dir(path), "deliberate_bug.go")] = fmt.Sprintf("%s\nimport \"os\"\nvar deliberateBug = os.Getenv(%q)\n",
+				regexp.MustCompile(`(?m)^package \w+`).Find(source), bugVariable)
+		}
+		if n := strings.Count(files[path], b.old); n != 1 {
+			t.Errorf("%s has %q %d times, not once: bring the bug %s up to date in bugs_test.go", b.file, b.old, n, b.name)
+		}
+		files[path] = strings.Replace(files[path], b.old, strings.ReplaceAll(b.new, "BUG", fmt.Sprintf("(deliberateBug == %q)", b.name)), 1)
+	}
+	return files
+}
+
+func TestDeliberateBugsFitTheSource(t *testing.T) { plantBugs(t) }
+
+// buildWithBugs returns the path of this package's tests, built over the planted files.
+func buildWithBugs(t *testing.T) string {
+	dir := t.ArtifactDir()
+	write := func(name string, data []byte) string {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for path, source := range plantBugs(t) {
+		overlay.Replace[path] = write(filepath.Base(filepath.Dir(path))+"-"+filepath.Base(path), []byte(source))
+	}
+	encoded, err := json.Marshal(overlay)
+	if err != nil || t.Failed() {
+		t.Fatal("cannot plant the bugs:", err)
+	}
+	binary := filepath.Join(dir, "bugs.test")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-o", binary, "-overlay", write("overlay.json", encoded))
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return binary
+}
+
+func TestDeliberateBugsAreCaught(t *testing.T) {
+	if !*plant {
+		t.Skip("it takes minutes; ask for it with -bugs")
+	}
+	binary := buildWithBugs(t)
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			run := exec.CommandContext(t.Context(), binary, "-test.run=^TestSeeds$", "-test.failfast", fmt.Sprint("-seeds=", catchWithin))
+			run.Env = append(os.Environ(), bugVariable+"="+b.name)
+			out, err := run.CombinedOutput()
+			lowest := regexp.MustCompile(`failing seeds: \[(\d+)`).FindSubmatch(out)
+			if lowest == nil {
+				t.Fatalf("not caught by %d seeds (%v)\n%s", catchWithin, err, out)
+			}
+			seed, _ := strconv.ParseUint(string(lowest[1]), 10, 64)
+			if failure := Run(seed, Options{}).Failure; failure != nil {
+				t.Fatalf("seed %d fails without the bug too: %v", seed, failure)
+			}
+			t.Logf("caught by %.200s", regexp.MustCompile(fmt.Sprintf(`seed %d: .*`, seed)).Find(out))
+		})
+	}
+}

@@ -1,0 +1,224 @@
+package sim
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/multiraft"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// watcher follows what nodes log and send. It counts rare paths, holds replicas to
+// their promises, and lets faults and scripts strike at chosen moments.
+type watcher struct {
+	*cluster
+	traps  map[string][]func(moment)
+	sieves []*sieve
+	// audit is set in the runs that pay for reading every Raft frame.
+	audit bool
+	// fewKeys replaces an Erase's own, or a run's few keys would never make an erasure.
+	fewKeys int64
+	// awaited holds the calls whose answers are counted.
+	awaited map[openCall]rpc.Op
+	// raftBytes counts the Raft traffic, beyond bare heartbeats.
+	raftBytes int
+}
+
+// moment is a message of a node's log, or "vote granted".
+type moment struct {
+	what    string
+	m       *machine
+	group   kv.RangeID
+	replica kv.ReplicaID
+}
+
+// sieve reports whether a Raft message is to be lost.
+type sieve func(from, to *machine, group kv.RangeID, m *pb.Message) bool
+
+type openCall struct {
+	caller, server *process
+	tag            uint64
+}
+
+// vote is one that a replica has told another of.
+type vote struct {
+	voter, candidate kv.ReplicaID
+	term             kv.Term
+}
+
+func newWatcher(c *cluster) *watcher {
+	return &watcher{
+		cluster: c, traps: map[string][]func(moment){}, awaited: map[openCall]rpc.Op{},
+		audit: c.w.chance(0.5), fewKeys: pick[int64](c.w, 0, 1, 256),
+	}
+}
+
+// when calls f once, at the next such moment. It runs on the node's task.
+func (wt *watcher) when(what string, f func(moment)) { wt.traps[what] = append(wt.traps[what], f) }
+
+// withhold loses Raft messages until it is released.
+func (wt *watcher) withhold(s sieve) (release func()) {
+	wt.sieves = append(wt.sieves, &s)
+	return func() { wt.sieves = slices.DeleteFunc(wt.sieves, func(other *sieve) bool { return other == &s }) }
+}
+
+func (wt *watcher) happen(now moment) {
+	wt.w.reached[now.what]++
+	switch id := (hosted{now.group, now.replica}); now.what {
+	case "replica removed":
+		now.m.disk.removed[id] = true
+	case "replica created":
+		if now.m.disk.removed[id] {
+			wt.w.failf("replica %d of range %d was removed from %s, and has come back", id.replica, id.group, now.m.addr)
+		}
+		if wt.behindLog(now.m, now.group) {
+			wt.w.note("replica created behind a truncated log")
+		}
+	}
+	if traps := wt.traps[now.what]; traps != nil {
+		delete(wt.traps, now.what)
+		for _, f := range traps {
+			f(now)
+		}
+	}
+}
+
+func (wt *watcher) behindLog(m *machine, group kv.RangeID) bool {
+	s, _ := m.disk.replica(group)
+	return slices.ContainsFunc(wt.machines, func(other *machine) bool { return other.disk.truncated(group) > s.Applied.Index })
+}
+
+// sent returns the message that is to cross in place of m.
+func (wt *watcher) sent(from, to *process, purpose rpc.Purpose, m rpc.Message) rpc.Message {
+	switch m := m.(type) {
+	case *rpc.Chunk:
+		if purpose == rpc.ForRaft && len(m.Payload) > 4 {
+			return wt.raftSent(from.machine, to.machine, m)
+		}
+	case *rpc.RequestFrame:
+		for i := range m.Requests {
+			wt.requestSent(from, to, &m.Requests[i])
+		}
+	case *rpc.ResponseFrame:
+		for _, r := range m.Responses {
+			wt.responseSent(openCall{to, from, r.Tag}, r)
+		}
+	}
+	return m
+}
+
+func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
+	if wt.raftBytes += len(frame.Payload); !wt.audit && len(wt.sieves) == 0 {
+		return frame
+	}
+	sifted, err := multiraft.Sift(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
+		switch v := (vote{kv.ReplicaID(m.GetFrom()), kv.ReplicaID(m.GetTo()), kv.Term(m.GetTerm())}); {
+		case m.GetType() == pb.MsgVote:
+			v.candidate = v.voter
+			fallthrough
+		case m.GetType() == pb.MsgVoteResp && !m.GetReject():
+			from.votes[group] = v
+			wt.happen(moment{"vote granted", from, group, v.voter})
+		}
+		return !slices.ContainsFunc(wt.sieves, func(lose *sieve) bool { return (*lose)(from, to, group, m) })
+	})
+	if err != nil {
+		wt.w.failf("%s sent a bad frame: %v", from.addr, err)
+	}
+	return &rpc.Chunk{Payload: sifted}
+}
+
+// checkVotes fails the run if a crash has left a replica free to vote again.
+func (m *machine) checkVotes() {
+	m.disk.read(func(v *store.View) {
+		for _, group := range slices.Sorted(maps.Keys(m.votes)) {
+			cast, stored := m.votes[group], v.HardState(group)
+			kept := stored.Term > cast.term || (stored.Term == cast.term && stored.Vote == cast.candidate)
+			if !kept && ranges.Tombstone(v, group) <= cast.voter {
+				m.w.failf("%s has forgotten its vote in term %d of range %d", m.addr, cast.term, group)
+			}
+		}
+	})
+	clear(m.votes)
+}
+
+func (wt *watcher) requestSent(from, to *process, q *rpc.Request) {
+	switch q.Op {
+	case rpc.OpWrite:
+		w := kv.ReadWrite(wire.NewReader(q.Body))
+		if w.Kind == kv.Erase {
+			w.Delta = wt.fewKeys
+			q.Body = w.Encode()
+		} else if w.Kind == kv.Lock {
+			wt.awaited[openCall{from, to, q.Tag}] = q.Op
+		}
+		if wt.ledger.sent(from, &w); from.onWrite != nil {
+			from.onWrite(w.Kind)
+		}
+	case rpc.Lower.Op:
+		wt.awaited[openCall{from, to, q.Tag}] = q.Op
+	case rpc.Claim.Op:
+		wt.w.reached["keys claimed"]++
+	}
+}
+
+func (wt *watcher) responseSent(call openCall, r rpc.Response) {
+	op := wt.awaited[call]
+	delete(wt.awaited, call)
+	var stood bool
+	switch {
+	case r.Code == rpc.Forgotten:
+		wt.w.note("retry's record was collected")
+	case r.Code == rpc.TooOld:
+		wt.w.note("reader too old")
+	case op == rpc.OpWrite && r.Code == rpc.Aborted:
+		wt.w.note("lock fenced out")
+	case op == rpc.Lower.Op && r.Code == rpc.OK && wire.Unmarshal(r.Body, &stood) == nil && !stood:
+		wt.w.note("barrier fell")
+	}
+}
+
+// logHandler gives a node's messages to the watcher.
+type logHandler struct{ *machine }
+
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelDebug || h.w.log != nil
+}
+
+func (h logHandler) Handle(_ context.Context, r slog.Record) error {
+	now, line := moment{what: r.Message, m: h.machine}, ""
+	for a := range r.Attrs {
+		switch a.Key {
+		case "range":
+			now.group, _ = a.Value.Any().(kv.RangeID)
+		case "replica":
+			now.replica, _ = a.Value.Any().(kv.ReplicaID)
+		}
+		if h.w.log != nil {
+			line += " " + a.String()
+		}
+	}
+	if h.w.logf("%s %s%s", h.addr, r.Message, line); r.Level >= slog.LevelDebug {
+		h.watch.happen(now)
+	}
+	return nil
+}
+
+func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, a := range attrs {
+		if id, ok := a.Value.Any().(kv.NodeID); ok {
+			h.id = id
+		}
+	}
+	return h
+}
+
+func (h logHandler) WithGroup(string) slog.Handler { return h }

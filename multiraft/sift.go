@@ -1,0 +1,19 @@
+package multiraft
+
+import pb "go.etcd.io/raft/v3/raftpb"
+
+// Sift returns a frame with only the messages that keep accepts. It lets a
+// [Transport] trace Raft's traffic, or lose that of one group.
+func Sift(data []byte, keep func(GroupID, *pb.Message) bool) ([]byte, error) {
+	f, err := decodeFrame(data)
+	if err != nil {
+		return nil, err
+	}
+	sifted := f.append(make([]byte, 0, len(data)))
+	for _, e := range f.envelopes {
+		if keep(e.group, &e.msg) {
+			sifted = appendEnvelope(sifted, e.kind, e.group, e.settled, &e.msg)
+		}
+	}
+	return sifted, nil
+}
