@@ -158,9 +158,6 @@ func (h *Host) Suspect(node NodeID) { h.peers.suspect(node) }
 // a group with this one send heartbeats.
 func (h *Host) Live(node NodeID) bool { return h.peers.live(node) }
 
-// Idle reports whether every group is asleep.
-func (h *Host) Idle() bool { return len(h.awake.groups) == 0 }
-
 func (h *Host) livenessChanged(node NodeID, lost bool) {
 	for _, id := range slices.Sorted(maps.Keys(h.groups)) {
 		h.groups[id].livenessChanged(node, lost)

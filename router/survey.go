@@ -156,11 +156,14 @@ func (db *DB) completeSurvey(ctx context.Context) (s *survey, err error) {
 	return s, err
 }
 
-// Report fetches the status of all of a node's replicas, or returns last if
-// nothing has changed since. It is for shardd's own nodes.
+// Report fetches the status of all of a node's replicas, reusing what has not
+// changed since last, if given. It is for shardd's own nodes.
 func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*census.Report, error) {
 	report := &census.Report{Node: node}
-	var q rpc.StatusRequest
+	var (
+		q    rpc.StatusRequest
+		kept []rpc.ReplicaStatus
+	)
 	if last != nil {
 		q.Seen = last.Version
 	}
@@ -174,11 +177,29 @@ func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*cen
 				return last, nil
 			}
 			report.Version, report.Stopping = page.Version, page.Stopping
+			if last != nil && page.Partial {
+				kept = last.Replicas
+			}
 		}
 		report.Replicas = append(report.Replicas, page.Replicas...)
 		if !page.More || len(page.Replicas) == 0 {
+			report.Replicas = overlay(kept, report.Replicas)
 			return report, nil
 		}
-		q = rpc.StatusRequest{After: page.Replicas[len(page.Replicas)-1].Route.Desc.ID}
+		q.After = page.Replicas[len(page.Replicas)-1].Route.Desc.ID
 	}
+}
+
+// overlay merges two lists that are in order of range ID, preferring the newer.
+func overlay(older, newer []rpc.ReplicaStatus) []rpc.ReplicaStatus {
+	all := make([]rpc.ReplicaStatus, 0, len(older)+len(newer))
+	for _, r := range newer {
+		for id := r.Route.Desc.ID; len(older) > 0 && older[0].Route.Desc.ID <= id; older = older[1:] {
+			if older[0].Route.Desc.ID < id {
+				all = append(all, older[0])
+			}
+		}
+		all = append(all, r)
+	}
+	return append(all, older...)
 }

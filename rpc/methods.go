@@ -132,7 +132,7 @@ type NodeOverview struct {
 // StatusRequest asks for a page of a node's replicas, in order of range ID.
 type StatusRequest struct {
 	After kv.RangeID
-	// If Seen is the node's current Version, no replicas are listed.
+	// Seen is the Version of a report that the caller has, if any.
 	Seen uint64
 }
 
@@ -142,6 +142,8 @@ type NodeStatus struct {
 	Version  uint64
 	Replicas []ReplicaStatus
 	More     bool
+	// Partial is set if only what has changed since Seen is listed. No replica has gone.
+	Partial bool
 	// Stopping is set once the node has begun to hand over and exit.
 	Stopping bool
 }

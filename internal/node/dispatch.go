@@ -156,6 +156,7 @@ func (t *table) leaderFor(q *request) (*leader, error) {
 	if err := r.leader.check(q); err != nil {
 		return nil, err
 	}
+	r.stir()
 	return r.leader, nil
 }
 

@@ -1,14 +1,20 @@
 package node
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 )
 
-// janitorRound is under a router's patience, so a request that waits is answered in time.
-const janitorRound = 500 * time.Millisecond
+const (
+	// janitorRound is under a router's patience, so a request that waits is answered in time.
+	janitorRound = 500 * time.Millisecond
+	// A range that nothing has stirred for stirredRounds is tended only in every fullRound.
+	stirredRounds = 10
+	fullRound     = 6
+)
 
 // janitor does for all of a node's leaders whatever depends on time, so that none
 // has a timer. Work that reads a whole range is queued for a task of its kind.
@@ -17,10 +23,11 @@ type janitor struct {
 	table  *table
 	splits *sched.Queue[func()]
 	sweeps *sweeper
+	rounds int
 }
 
 func startJanitor(e *env, t *table) {
-	j := &janitor{e, t, startWorker(e), &sweeper{jobs: startWorker(e)}}
+	j := &janitor{env: e, table: t, splits: startWorker(e), sweeps: &sweeper{jobs: startWorker(e)}}
 	e.tasks.Go(func() {
 		for last := e.tasks.Now(); sched.Sleep(e.tasks.Context(), e.tasks, janitorRound); {
 			last, _ = onLoop(e, func() (time.Time, error) { return j.round(last), nil })
@@ -40,27 +47,53 @@ func startWorker(e *env) *sched.Queue[func()] {
 	return jobs
 }
 
+// stir has the janitor tend the replica in each of its next rounds.
+func (r *replica) stir() {
+	if r.stirred == 0 {
+		r.table.stirred = append(r.table.stirred, r)
+	}
+	r.stirred = stirredRounds
+}
+
 func (j *janitor) round(last time.Time) time.Time {
-	now, set := j.tasks.Now(), j.settings.Load()
-	j.table.ordered.Scan(func(id kv.RangeID, r *replica) bool {
-		l := r.leader
-		if l == nil || id == kv.SystemRange {
+	t, now := j.table, j.tasks.Now()
+	elapsed := max(now.Sub(last), janitorRound)
+	if j.rounds++; j.rounds%fullRound == 0 {
+		t.ordered.Scan(func(_ kv.RangeID, r *replica) bool {
+			j.tend(r, now, elapsed)
 			return true
+		})
+	} else {
+		for _, r := range t.stirred {
+			j.tend(r, now, elapsed)
 		}
-		l.lockWaits.end()
-		l.claims.tend()
-		l.barriers.tend(now)
-		l.marks.tend(l)
-		l.settler.tend(l)
-		l.tendMerge()
-		if set != nil { // what users can turn off must wait until their choice is known
-			if l.meter.tend(now, max(now.Sub(last), janitorRound), set, r.state.Bytes == 0) {
-				j.table.version++
-			}
-			l.tendSplit(set, j.splits)
-			l.collector.tend(l, now, set.History, j.sweeps)
-		}
-		return true
+	}
+	t.stirred = slices.DeleteFunc(t.stirred, func(r *replica) bool {
+		r.stirred--
+		return r.stirred == 0
 	})
 	return now
+}
+
+func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
+	l := r.leader
+	if l == nil {
+		return
+	}
+	if l.lagging(); r.id == kv.SystemRange {
+		return
+	}
+	l.lockWaits.end()
+	l.claims.tend()
+	l.barriers.tend(now)
+	l.marks.tend(l)
+	l.settler.tend(l)
+	l.tendMerge()
+	if set := j.settings.Load(); set != nil { // what users can turn off must wait until their choice is known
+		if l.meter.tend(now, elapsed, set, r.state.Bytes == 0) {
+			r.touch()
+		}
+		l.tendSplit(set, j.splits)
+		l.collector.tend(l, now, set.History, j.sweeps)
+	}
 }

@@ -30,6 +30,7 @@ type leader struct {
 	reshaping *sched.Budget // splits and merges go one at a time
 	reshapes  int           // how many are queued or under way
 	target    []kv.NodeID   // of the move under way
+	lagged    []kv.NodeID   // as last seen
 	pins      int           // users' choices of this leader that still stand
 	system    *systemLeader // for the system range
 }

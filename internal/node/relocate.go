@@ -33,7 +33,7 @@ func (l *leader) startRelocation(voters []kv.NodeID, reason string) {
 
 func (l *leader) setTarget(voters []kv.NodeID) {
 	l.target = voters
-	l.replica.table.version++
+	l.replica.touch()
 }
 
 // standing is what a move needs to know before each step.

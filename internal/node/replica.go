@@ -23,11 +23,13 @@ type replica struct {
 	// indivisible is a size at which the range was found to be one key.
 	indivisible int64
 	leaving     bool
+	changed     uint64 // the table's version when its status last did
+	stirred     int    // how many more of the janitor's rounds it gets, each one
 }
 
 func (r *replica) setState(s ranges.State) {
 	r.state = s
-	r.table.version++
+	r.touch()
 	if r.id == kv.SystemRange {
 		r.table.book.Learn(rpc.Roster{System: s.Desc})
 	}
@@ -51,7 +53,7 @@ func (r *replica) inherit(parent *leader) {
 
 // StatusChanged implements multiraft.Handler.
 func (r *replica) StatusChanged() {
-	r.table.version++
+	r.touch()
 	if l := r.leader; l != nil {
 		r.leader = nil
 		l.end()

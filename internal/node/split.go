@@ -74,7 +74,7 @@ func (l *leader) tendSplit(set *settings.Settings, jobs *sched.Queue[func()]) {
 
 func (l *leader) countReshape(n int) {
 	l.reshapes += n
-	l.replica.table.version++
+	l.replica.touch()
 }
 
 // reshape waits for a counted split or merge to have its turn, and then runs it.

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/rpc"
@@ -14,18 +15,12 @@ const statusPageBytes = 256 << 10
 func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus, error) {
 	return onLoop(s.env, func() (rpc.NodeStatus, error) {
 		t := s.table
-		// Whether followers lag changes silently, but only while a group is awake.
-		// Moving the version on both sides of such a report gets it one successor.
-		if !s.host.Idle() {
-			t.version++
-			defer func() { t.version++ }()
-		}
 		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping}, 0
-		if q.Seen == t.version {
+		if status.Partial = q.Seen >= t.pruned; q.Seen == t.version {
 			return status, nil
 		}
 		t.ordered.Ascend(q.After+1, func(_ kv.RangeID, r *replica) bool {
-			if status.More = size > statusPageBytes; !status.More && !r.leaving {
+			if status.More = size > statusPageBytes; !status.More && !r.leaving && (!status.Partial || r.changed > q.Seen) {
 				status.Replicas = append(status.Replicas, r.status())
 				size += descriptorBytes(r.state.Desc)
 			}
@@ -38,11 +33,27 @@ func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus,
 func (r *replica) status() rpc.ReplicaStatus {
 	status := rpc.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes}
 	if l := r.leader; l != nil {
-		status.Leading, status.Lagging, status.Target = true, r.group.Lagging(), l.target
+		status.Leading, status.Lagging, status.Target = true, l.lagging(), l.target
 		status.Pinned, status.Busy = l.pins > 0, l.reshapes > 0 || r.state.Merge != nil || r.state.Frozen
 		status.Cold, status.Load = l.meter.cold, l.meter.rate
 	}
 	return status
+}
+
+// touch notes that the replica's status may have changed.
+func (r *replica) touch() {
+	r.table.version++
+	r.changed = r.table.version
+	r.stir()
+}
+
+// lagging returns the followers that lag. Nothing tells when they change, so it notes that too.
+func (l *leader) lagging() []kv.NodeID {
+	if now := l.replica.group.Lagging(); !slices.Equal(now, l.lagged) {
+		l.lagged = now
+		l.replica.touch()
+	}
+	return l.lagged
 }
 
 // brief takes in what placement has to say.

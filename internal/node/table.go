@@ -32,12 +32,17 @@ type table struct {
 	// reserved holds the descriptors of the snapshots being received.
 	reserved []*kv.Descriptor
 	// version rises with anything that a status report would show.
-	version  uint64
+	version uint64
+	// pruned is the version at which a replica was last removed, or the first one.
+	pruned uint64
+	// stirred holds the replicas that have lately changed, or been asked for something.
+	stirred  []*replica
 	stopping bool
 }
 
 func newTable(e *env, ev events) *table {
-	return &table{env: e, events: ev, byID: map[kv.RangeID]*replica{}, version: uint64(e.self.Incarnation) << 40}
+	first := uint64(e.self.Incarnation) << 40
+	return &table{env: e, events: ev, byID: map[kv.RangeID]*replica{}, version: first, pruned: first}
 }
 
 // load starts the stored replicas, and finishes removing any that a crash caught.
@@ -105,6 +110,7 @@ func (t *table) remove(r *replica, tombstone kv.ReplicaID) {
 	}
 	r.leaving = true
 	t.version++
+	t.pruned = t.version
 	r.group.Stop(func() {
 		t.machine.Epoch.Begin()
 		t.tasks.Go(func() {

@@ -42,7 +42,7 @@ func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.No
 
 func (l *leader) pin(n int) {
 	l.pins += n
-	l.replica.table.version++
+	l.replica.touch()
 }
 
 // handOver starts a transfer, unless it would stall the range for nothing. It
