@@ -75,6 +75,7 @@ func serve(ctx context.Context, config shardd.Config) error {
 	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
 	ctx, release := interruptible(ctx)
 	defer release()
+	go trimWhenResting(ctx)
 	server, err := shardd.Start(config)
 	if err != nil {
 		return err
