@@ -62,7 +62,7 @@ type Config struct {
 
 // Limits bounds time and space. A zero field takes its default.
 type Limits struct {
-	// Tick is the period of heartbeats: 100 ms. A silent leader is replaced
+	// Tick is the period of timers: 100 ms. A silent leader is replaced
 	// after about ten.
 	Tick time.Duration
 	// LogBytes is how much log a group keeps for a follower that is down: 16 MiB.

@@ -13,7 +13,7 @@ import (
 const frameBytes = 1 << 20
 
 // peers is the other nodes: whether each is live, and the frame being built for it.
-// Any frame is a heartbeat; an empty one goes out when a tick has seen no other.
+// Any frame is a heartbeat; an empty one goes out at the second tick after the last.
 type peers struct {
 	self        NodeID
 	incarnation kv.Incarnation
@@ -31,7 +31,7 @@ type peer struct {
 	silent      int  // ticks since its last frame
 	shared      int  // groups here that talk to it
 	interested  bool // it has groups that talk to us
-	sent        bool // since the last tick
+	unsent      int  // ticks since our last frame
 	frame       []byte
 }
 
@@ -80,11 +80,10 @@ func (ps *peers) tick() {
 		if p.silent++; p.silent > electionTicks {
 			ps.suspect(p.node)
 		}
-		if !p.sent && (p.shared > 0 || (p.live && p.interested)) {
+		if p.unsent++; p.unsent >= 2 && (p.shared > 0 || (p.live && p.interested)) {
 			ps.begin(p)
 			ps.dispatch(p)
 		}
-		p.sent = false
 	}
 }
 
@@ -114,7 +113,7 @@ func (ps *peers) dispatch(p *peer) {
 	if !ps.muted {
 		ps.transport.Send(p.node, slices.Clone(p.frame))
 	}
-	p.frame, p.sent = p.frame[:0], true
+	p.frame, p.unsent = p.frame[:0], 0
 	if cap(p.frame) > 2*frameBytes {
 		p.frame = nil
 	}

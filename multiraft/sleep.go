@@ -163,8 +163,9 @@ func (g *Group) livenessChanged(node NodeID, lost bool) {
 	// An awake follower's own timer may have forgotten the leader a tick ago.
 	if orphaned || (g.status.Leader == 0 && (lost || g.timer.asleep)) {
 		g.timer.campaign = 1 + 2*g.rank()
+		g.wake()
 	}
-	g.wake()
+	g.Wake() // the leader may have seen no change, and its silence would start an election
 }
 
 // rank is this replica's turn among the live members. They notice a failure
