@@ -14,6 +14,10 @@ import (
 // for this many times the history setting.
 const lazyHistories = 120
 
+// Reading a range below this size again, in a later term, costs less than logging
+// that it has no garbage.
+const smallRange = 64 << 10
+
 // collector decides when a leader collects garbage. Package ranges has the protocol.
 type collector struct {
 	mark ranges.Mark // zero until there is reason to take one
@@ -21,7 +25,9 @@ type collector struct {
 	since time.Time
 	// doomed is a stamp soon to be swept. A retry could not rely on a route that old.
 	doomed kv.Timestamp
-	busy   bool
+	// spotless is the range's stamp when it was last found to have no garbage.
+	spotless kv.Timestamp
+	busy     bool
 }
 
 func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sweeper) {
@@ -39,7 +45,7 @@ func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sw
 		if age >= history/4 {
 			c.doomed = c.mark.Stamp
 		}
-	case s.Dirty == 0 && len(s.Erasures) == 0:
+	case (s.Dirty == 0 || s.Stamp == c.spotless) && len(s.Erasures) == 0:
 		c.since = time.Time{}
 	case c.since.IsZero():
 		c.since = now
@@ -85,6 +91,10 @@ func (sw *sweeper) sweep(l *leader, generation kv.Generation, mark ranges.Mark) 
 		return ranges.ErrStale
 	}
 	return ranges.Sweep(v, &s, mark, func(c ranges.Collect) error {
+		if s.Bytes < smallRange && len(s.Erasures) == 0 && c.Freed == 0 && c.Bytes == 0 && s.Dirty+c.Dirty == 0 {
+			l.host.Do(func() { l.collector.spotless = s.Stamp })
+			return nil
+		}
 		_, err := commit(l, c)
 		if err == nil && c.Freed > 0 {
 			l.log.Debug("garbage collected", "range", s.Desc.ID, "bytes", c.Freed)

@@ -90,10 +90,20 @@ func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
 	l.settler.tend(l)
 	l.tendMerge()
 	if set := j.settings.Load(); set != nil { // what users can turn off must wait until their choice is known
-		if l.meter.tend(now, elapsed, set, r.state.Bytes == 0) {
+		rate, cold := l.meter.rate, l.meter.cold
+		l.meter.tend(now, elapsed, set, r.state.Bytes == 0)
+		if l.meter.rate != rate || (l.meter.cold != cold && !r.fenced()) {
 			r.touch()
 		}
 		l.tendSplit(set, j.splits)
 		l.collector.tend(l, now, set.History, j.sweeps)
 	}
+}
+
+// fenced reports whether users have cut the range off on both sides, so that being
+// cold cannot make it merge. That lasts until the range itself changes.
+func (r *replica) fenced() bool {
+	desc := r.state.Desc
+	right, _ := r.table.byStart.Get(string(desc.Span.End))
+	return desc.Manual && right != nil && right.state.Desc.Manual
 }

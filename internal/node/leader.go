@@ -47,7 +47,7 @@ func (l *leader) applied(e *ranges.Effect) {
 	if e.Absorbed != 0 {
 		// Nothing known of the range so far holds for the keys that it has gained.
 		l.marks.forget()
-		l.collector.mark = ranges.Mark{}
+		l.collector.mark, l.collector.spotless = ranges.Mark{}, kv.Timestamp{}
 		l.writes.ground()
 	}
 	l.writes.applied(e)

@@ -38,9 +38,7 @@ func (m *meter) count(key []byte) {
 	}
 }
 
-// tend reports whether anything has changed that placement sees.
-func (m *meter) tend(now time.Time, elapsed time.Duration, set *settings.Settings, empty bool) (changed bool) {
-	rate, cold := m.rate, m.cold
+func (m *meter) tend(now time.Time, elapsed time.Duration, set *settings.Settings, empty bool) {
 	if m.rate = (m.rate + float64(m.requests)/elapsed.Seconds()) / 2; m.rate < 0.5 {
 		m.rate = 0
 	}
@@ -59,7 +57,6 @@ func (m *meter) tend(now time.Time, elapsed time.Duration, set *settings.Setting
 		m.stride, m.samples, m.candidate, m.kept = 0, nil, nil, 0
 	}
 	m.requests = 0
-	return m.rate != rate || m.cold != cold
 }
 
 // weigh tries the candidate on samples that came after it was chosen.
