@@ -80,7 +80,7 @@ func startSharded(t testing.TB, ranges int) (*cluster, *router.DB, *traffic) {
 
 func (c *cluster) isWhole(ranges, replicas int) {
 	c.t.Helper()
-	c.run("check").prints(fmt.Sprintf("ok: %d ranges, %d replicas, no differences and no gaps\n", ranges, ranges*replicas))
+	c.run("check").prints(fmt.Sprintf("ok: %s, %s, no differences and no gaps\n", counted(ranges, "range"), counted(ranges*replicas, "replica")))
 }
 
 func TestGrowAndShrink(t *testing.T) {
