@@ -1,6 +1,7 @@
 package ranges
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -16,7 +17,7 @@ import (
 //  2. The router fetches a tick, and validates the reads at it.
 //  3. Decide, at the anchor, commits if the anchor's lock still stands. It turns
 //     that range's locks into versions, and stores the verdict. The caller is answered.
-//  4. Resolve turns the other ranges' locks into versions, or with no verdict drops them.
+//  4. Resolve turns the remaining locks into versions, or with no verdict drops them.
 //  5. Forget drops the verdict, once no lock is left that could ask for it.
 //
 // If the router dies, leaders finish for it. One that has an old lock sends Judge
@@ -36,7 +37,7 @@ func (w *write) step() Result {
 	case kv.Decide:
 		return w.decide(&step)
 	case kv.Resolve:
-		w.resolve(&step)
+		return Result{Body: w.resolve(&step)}
 	case kv.Judge:
 		return w.judge(&step)
 	default:
@@ -130,10 +131,11 @@ func (s *Shape) Readable(at kv.Tick) error {
 // decide answers with the spans that are left to resolve.
 func (w *write) decide(step *kv.Step) Result {
 	if lock := w.s.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
-		w.resolve(step)
+		w.unlock(lock, step.CommitAt)
+		rest := w.resolve(step)
 		verdict := &Lock{Key: w.Key, Txn: w.ID, CommitAt: step.CommitAt}
 		for _, span := range step.Spans {
-			if !w.s.Desc.Span.Covers(span) {
+			if rest != nil || !w.s.Desc.Span.Covers(span) {
 				verdict.Spans = append(verdict.Spans, span)
 			}
 		}
@@ -156,21 +158,39 @@ func (w *write) decide(step *kv.Step) Result {
 	return Result{Code: rpc.Aborted}
 }
 
-// resolve ends the transaction's locks in the step's spans. Only an oracle's tick
-// stamps its versions: the locks have kept out all others since before that tick.
-func (w *write) resolve(step *kv.Step) {
+// resolveBytes is about the most that one step turns into versions. All of a node's
+// ranges wait while it applies.
+const resolveBytes = 1 << 20
+
+// resolve ends the transaction's locks in the step's spans. If there are too many
+// for one step, it returns the key of the first that it leaves.
+func (w *write) resolve(step *kv.Step) (rest []byte) {
 	var own []*Lock
+	room := resolveBytes
+gather:
 	for _, span := range step.Spans {
 		for lock := range w.s.Locks.Within(span) {
-			if lock.Txn == w.ID && !lock.IsVerdict() {
-				own = append(own, lock)
+			if lock.Txn != w.ID || lock.IsVerdict() {
+				continue
 			}
+			if room <= 0 {
+				rest = bytes.Clone(lock.Key)
+				break gather
+			}
+			own, room = append(own, lock), room-len(lock.Key)-len(lock.Value)-64
 		}
 	}
 	for _, lock := range own {
-		if w.b.dropLock(w.s, lock); step.CommitAt != 0 {
-			w.b.put(w.s, lock.Key, store.Version{Stamp: step.CommitAt.Stamp(), Writer: w.ID, Tombstone: lock.Value == nil, Value: lock.Value})
-		}
+		w.unlock(lock, step.CommitAt)
+	}
+	return rest
+}
+
+// unlock ends a lock by its verdict. Only an oracle's tick stamps the version: the
+// lock has kept out all others since before that tick.
+func (w *write) unlock(lock *Lock, commitAt kv.Tick) {
+	if w.b.dropLock(w.s, lock); commitAt != 0 {
+		w.b.put(w.s, lock.Key, store.Version{Stamp: commitAt.Stamp(), Writer: w.ID, Tombstone: lock.Value == nil, Value: lock.Value})
 	}
 }
 

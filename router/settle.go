@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -49,11 +50,14 @@ func (db *DB) finish(ctx context.Context, o *Orphan) error {
 func (db *DB) resolve(ctx context.Context, o *Orphan, at kv.Tick) error {
 	return db.spread(ctx, o.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		w := kv.Write{Kind: kv.Resolve, ID: o.Txn, Key: part.Start}
-		_, err = db.sendWrite(ctx, &w, func(span kv.Span) {
+		response, err := db.sendWrite(ctx, &w, func(span kv.Span) {
 			step := kv.Step{CommitAt: at}
 			step.Spans, end = o.Spans.Within(part.Intersect(span), requestBytes)
 			w.Value = step.Encode()
 		})
-		return end, err
+		if err == nil && len(response.Body) > 0 { // the range has left some for another step
+			end = bytes.Clone(response.Body)
+		}
+		return end, stepError(response, err)
 	})
 }

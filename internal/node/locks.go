@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -70,19 +69,18 @@ func (ws *lockWaits) end() {
 	*ws = nil
 }
 
-const (
-	// lockRounds is how many of the janitor's rounds a transaction may last
-	// without a sign of life, before leaders finish it for its router.
-	lockRounds  = 4
-	settleWidth = 128
-)
+// lockRounds is how many of the janitor's rounds a transaction may last without a
+// sign of life, before leaders finish it for its router.
+const lockRounds = 4
 
-// settler finishes the transactions whose routers have gone.
+// settler finishes the transactions whose routers have gone. Each has a task of its
+// own, so one that is large, or whose anchor is away, holds up no other.
 type settler struct {
-	touched map[kv.RequestID]int // the round of the last Touch, of those anchored here
-	seen    map[kv.RequestID]int // the round that first found each one's locks
-	round   int
-	busy    bool // then seen belongs to a task
+	touched  map[kv.RequestID]int // the round of the last Touch, of those anchored here
+	seen     map[kv.RequestID]int // the round that first found each one's locks
+	settling map[kv.RequestID]bool
+	round    int
+	busy     bool // then seen belongs to a task
 }
 
 func (s *settler) alive(txn kv.RequestID) bool {
@@ -106,23 +104,27 @@ func (s *settler) tend(l *leader) {
 	switch state := &l.replica.state; {
 	case s.busy:
 	case !state.Locked:
-		s.seen = nil
+		if s.seen = nil; len(s.settling) == 0 {
+			s.settling = nil
+		}
 	default:
 		s.busy = true
 		locks, round := state.Locks, s.round
 		l.tasks.Go(func() {
-			s.settle(l.env, locks, round)
-			l.host.Do(func() { s.busy = false })
+			orphans := s.orphans(locks, round)
+			l.host.Do(func() {
+				s.busy = false
+				for _, o := range orphans {
+					s.settle(l.env, o)
+				}
+			})
 		})
 	}
 }
 
-func (s *settler) settle(e *env, locks ranges.Locks, round int) {
-	var (
-		orphans []*router.Orphan
-		byTxn   = map[kv.RequestID]*router.Orphan{}
-		seen    = map[kv.RequestID]int{}
-	)
+// orphans returns the transactions that have been here for too long.
+func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.Orphan) {
+	byTxn, seen := map[kv.RequestID]*router.Orphan{}, map[kv.RequestID]int{}
 	for lock := range locks.Within(kv.Span{}) {
 		first, known := s.seen[lock.Txn]
 		if !known {
@@ -131,25 +133,36 @@ func (s *settler) settle(e *env, locks ranges.Locks, round int) {
 		if seen[lock.Txn] = first; round-first < lockRounds {
 			continue
 		}
-		switch o := byTxn[lock.Txn]; {
-		case lock.IsVerdict():
-			orphans = append(orphans, &router.Orphan{Txn: lock.Txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans})
-		case o == nil:
+		o := byTxn[lock.Txn]
+		if o == nil {
 			o = &router.Orphan{Txn: lock.Txn, Anchor: lock.Anchor, Born: lock.Born, Spans: kv.Spans{kv.Point(lock.Key)}}
 			orphans, byTxn[lock.Txn] = append(orphans, o), o
-		default:
+		}
+		if lock.IsVerdict() { // its spans hold the locks here too
+			*o = router.Orphan{Txn: lock.Txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans}
+		} else if o.CommitAt == 0 {
 			o.Spans[0].End = kv.After(lock.Key)
 		}
 	}
 	s.seen = seen
-	_ = sched.Each(e.tasks, len(orphans), settleWidth, func(i int) error {
-		ctx, cancel := e.tasks.WithTimeout(e.tasks.Context(), heraldPatience)
-		defer cancel()
-		if committed, err := router.Settle(ctx, e.db, orphans[i]); err == nil && committed {
+	return orphans
+}
+
+// settle runs on the loop. A later round finds whatever its task leaves.
+func (s *settler) settle(e *env, o *router.Orphan) {
+	if s.settling[o.Txn] {
+		return
+	}
+	if s.settling == nil {
+		s.settling = map[kv.RequestID]bool{}
+	}
+	s.settling[o.Txn] = true
+	e.tasks.Go(func() {
+		if committed, err := router.Settle(e.tasks.Context(), e.db, o); err == nil && committed {
 			e.log.Debug("abandoned transaction finished")
 		} else if err == nil {
 			e.log.Debug("abandoned transaction undone")
 		}
-		return nil // the next round finds what is left
+		e.host.Do(func() { delete(s.settling, o.Txn) })
 	})
 }
