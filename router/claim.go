@@ -2,14 +2,19 @@ package router
 
 import (
 	"context"
+	"math"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
-// claimSpans is the most spans claimed in one range. For more, one covers them all.
-const claimSpans = 64
+const (
+	// claimSpans is the most spans claimed in one range. For more, one covers them all.
+	claimSpans = 64
+	// rankBits is how many random bits follow the tick in a rank.
+	rankBits = 16
+)
 
 // claim keeps later writers off the keys of a transaction that has kept failing.
 // It lasts over the transaction's attempts.
@@ -22,21 +27,44 @@ type claim struct {
 	lease *lease
 }
 
-// extend adds spans, and waits until no earlier claim is on any of them. The rank
-// comes from a tick of the transaction's first attempt, so the oldest goes first.
+// extend adds spans, and waits until no earlier claim is on any of them.
 func (c *claim) extend(ctx context.Context, born kv.Tick, spans kv.Spans) error {
-	db := c.db
-	if c.lease == nil {
-		c.rank, c.turn = kv.Rank(uint64(born)<<16|db.tasks.Uint64()>>48|1), sched.NewBudget(db.tasks, 1)
-		c.lease = db.leases.hold(&lease{renew: func(ctx context.Context) {
-			c.inTurn(ctx, func() { _ = c.send(ctx, c.spans, false, false) })
-		}})
+	return c.send(ctx, c.add(ctx, born, spans), true, false)
+}
+
+// add returns all that is now claimed, and tells nobody yet. The rank comes from a
+// tick of the transaction's first attempt, so the oldest goes first.
+func (c *claim) add(ctx context.Context, born kv.Tick, spans kv.Spans) kv.Spans {
+	if db := c.db; c.lease == nil {
+		c.rank, c.turn = kv.Rank(uint64(born)<<rankBits|db.tasks.Uint64()>>(64-rankBits)|1), sched.NewBudget(db.tasks, 1)
+		c.lease = db.leases.hold(&lease{renew: c.renew})
 	}
 	c.inTurn(ctx, func() {
 		c.spans = kv.Union(c.spans, spans)
 		spans = c.spans
 	})
-	return c.send(ctx, spans, true, false)
+	return spans
+}
+
+// renew lets the claim lapse while the oracle is away: its owner could only wait.
+func (c *claim) renew(ctx context.Context) {
+	if _, err := c.db.oracle.recent(ctx); err == nil {
+		c.inTurn(ctx, func() { _ = c.send(ctx, c.spans, false, false) })
+	}
+}
+
+// sendWrite is for a write that needs many keys to be free of locks at one moment,
+// which may never come by chance. If it keeps waiting, it claims them.
+func (c *claim) sendWrite(ctx context.Context, w *kv.Write, keys func() kv.Spans) (rpc.Response, error) {
+	attempts := 0
+	return c.db.sendWrite(ctx, w, func(kv.Span) {
+		if attempts++; attempts == 2*hopefulAttempts {
+			// It stays behind any claim that it has been waiting for.
+			c.add(ctx, max(w.Since.Tick, c.db.oracle.latest.Load().tick, kv.Tick(w.Rank>>rankBits)+1), keys())
+			c.db.chores.start(ctx, c.renew)
+			w.Rank = c.rank
+		}
+	})
 }
 
 func (c *claim) inTurn(ctx context.Context, f func()) {
@@ -64,7 +92,7 @@ func (c *claim) send(ctx context.Context, spans kv.Spans, wait, release bool) er
 	return c.db.spread(ctx, spans.Seek, func(part kv.Span) ([]byte, error) {
 		q := rpc.ClaimRequest{Rank: c.rank, Wait: wait}
 		if !release {
-			within, _ := spans.Within(part, spans.Size())
+			within, _ := spans.Within(part, math.MaxInt)
 			if q.Spans = within; len(within) > claimSpans {
 				q.Spans = []kv.Span{within.Hull()}
 			}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
@@ -21,6 +23,8 @@ const (
 	// Every replica checks a one-entry commit as it applies, so that must be quick.
 	oneEntryBytes = 1 << 20
 	oneEntryReads = 1024
+	// holdPatience is how long a commit waits for an answer while it holds locks.
+	holdPatience = 4 * time.Second
 )
 
 var (
@@ -45,7 +49,7 @@ func (tx *Txn) commit(ctx context.Context) error {
 	if tx.writes.Len() == 0 {
 		return tx.confirmReads(ctx)
 	}
-	c := &commit{Txn: tx, all: kv.Union(tx.reads)}
+	c := &commit{Txn: tx, all: tx.reads.all()}
 	c.mutations = sorted[kv.Mutation]{tx.writes.Values(), func(m kv.Mutation) []byte { return m.Key }}
 	for i := range c.mutations.items {
 		c.mutations.items[i].Read = c.all.Contains(c.mutations.items[i].Key)
@@ -73,7 +77,7 @@ func (tx *Txn) confirmReads(ctx context.Context) error {
 	if !tx.unsure.Load() {
 		return nil
 	}
-	reads := kv.Union(tx.reads)
+	reads := tx.reads.all()
 	if len(reads) == 1 && reads[0].IsPoint() {
 		return nil
 	}
@@ -83,6 +87,12 @@ func (tx *Txn) confirmReads(ctx context.Context) error {
 // validate checks that nothing in spans has changed, up to a tick or until now.
 func (tx *Txn) validate(ctx context.Context, spans kv.Spans, id kv.RequestID, at kv.Tick) error {
 	return tx.db.spread(ctx, spans.Seek, func(part kv.Span) (end []byte, err error) {
+		ctx := ctx
+		if at != 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = tx.db.holding(ctx)
+			defer cancel()
+		}
 		response, err := tx.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route rpc.Route, _ bool) rpc.Request {
 			v := rpc.Validation{Txn: id, ReadAt: tx.at}
 			v.Spans, end = spans.Within(part.Intersect(route.Desc.Span), requestBytes)
@@ -111,7 +121,7 @@ func stepError(response rpc.Response, err error) error {
 }
 
 func conflict(key []byte) error {
-	return fmt.Errorf("%w: key %s was written by another after this transaction began to read", ErrConflict, kv.Quote(key))
+	return fmt.Errorf("%w: key %s has been written by another since this transaction began to read, or is about to be", ErrConflict, kv.Quote(key))
 }
 
 func (c *commit) inOneEntry(ctx context.Context) error {
@@ -126,32 +136,45 @@ func (c *commit) inOneEntry(ctx context.Context) error {
 	}
 	step := kv.Step{ReadAt: c.at, Spans: c.unwritten, Mutations: mutations}
 	w := kv.Write{Kind: kv.Commit, ID: c.db.newID(), Rank: c.claim.rank, Key: mutations[0].Key, Value: step.Encode()}
-	return stepError(c.db.sendWrite(ctx, &w, nil))
+	return stepError(c.claim.sendWrite(ctx, &w, func() kv.Spans { return kv.Union(c.unwritten, c.written()) }))
 }
 
-// inTwoPhases never waits while it holds a lock: it lets go of all, and tries again.
-func (c *commit) inTwoPhases(ctx context.Context) (err error) {
+// inTwoPhases never waits for a lock while it holds one, and not for long for a range
+// or the oracle: it lets go of all, and tries again.
+func (c *commit) inTwoPhases(ctx context.Context) error {
 	db := c.db
 	deadline := db.deadline(ctx)
-	born := max(c.at, db.oracle.latest.Load().tick)
-	for tries := 0; ; tries++ {
-		err := c.try(ctx, born)
-		if !errors.Is(err, errBlocked) && !errors.Is(err, errAborted) {
-			return err
+	born, err := db.oracle.recent(ctx)
+	for tries := 0; err == nil; tries++ {
+		err = c.try(ctx, born)
+		if !errors.Is(err, errBlocked) && !errors.Is(err, errAborted) && !errors.Is(err, ErrUnavailable) {
+			break
 		}
-		if ended := db.ended(ctx, deadline.Sub(db.tasks.Now())); ended != nil {
-			return &stalledError{ErrUnavailable, err.Error(), ended}
+		left := deadline.Sub(db.tasks.Now())
+		if ended := db.ended(ctx, left); ended != nil {
+			return &stalledError{ErrUnavailable, strings.TrimPrefix(err.Error(), ErrUnavailable.Error()+": "), ended}
 		}
-		if errors.Is(err, errBlocked) {
-			sched.Sleep(ctx, db.tasks, db.backoff(tries))
-		}
-		if born, err = db.oracle.tick(ctx); err == nil && tries+1 >= hopefulAttempts {
-			err = c.claim.extend(ctx, cmp.Or(c.at, born), kv.Union(c.written()))
-		}
-		if err != nil {
-			return err
-		}
+		born, err = c.regroup(ctx, left, tries, errors.Is(err, errBlocked))
 	}
+	return err
+}
+
+// regroup waits, with no lock held, until another try is worth making, and returns its tick.
+func (c *commit) regroup(ctx context.Context, left time.Duration, tries int, blocked bool) (kv.Tick, error) {
+	db := c.db
+	ctx, cancel := db.tasks.WithTimeout(ctx, left)
+	defer cancel()
+	sched.Sleep(ctx, db.tasks, db.backoff(tries))
+	born, err := db.oracle.tick(ctx)
+	if err == nil && blocked && tries+1 >= hopefulAttempts {
+		err = c.claim.extend(ctx, cmp.Or(c.at, born), kv.Union(c.written()))
+	}
+	return born, err
+}
+
+// holding bounds a request that others wait for, behind locks.
+func (db *DB) holding(ctx context.Context) (context.Context, context.CancelFunc) {
+	return db.tasks.WithTimeout(ctx, min(holdPatience, db.deadline(ctx).Sub(db.tasks.Now())))
 }
 
 func (c *commit) try(ctx context.Context, born kv.Tick) error {
@@ -166,7 +189,9 @@ func (c *commit) try(ctx context.Context, born kv.Tick) error {
 	var at kv.Tick
 	err := c.lock(ctx, o)
 	if err == nil {
-		at, err = db.oracle.tick(ctx)
+		brief, cancel := db.holding(ctx)
+		at, err = db.oracle.tick(brief)
+		cancel()
 	}
 	if err == nil {
 		err = c.validate(ctx, c.unwritten, o.Txn, at)
@@ -191,6 +216,8 @@ func (c *commit) lock(ctx context.Context, o *Orphan) error {
 		tried []kv.Span
 	)
 	err := c.db.spread(ctx, c.mutations.seek, func(part kv.Span) (end []byte, err error) {
+		ctx, cancel := c.db.holding(ctx)
+		defer cancel()
 		reach := kv.Point(part.Start)
 		w := kv.Write{Kind: kv.Lock, ID: o.Txn, Rank: c.claim.rank, Key: part.Start}
 		response, err := c.db.sendWrite(ctx, &w, func(span kv.Span) {

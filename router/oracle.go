@@ -49,6 +49,15 @@ func (o *oracle) run() {
 	}
 }
 
+// recent returns a tick that was handed out lately. It goes before whatever would
+// hold up plain calls if the oracle were away.
+func (o *oracle) recent(ctx context.Context) (kv.Tick, error) {
+	if latest := o.latest.Load(); o.db.tasks.Now().Sub(latest.at) <= firstPatience {
+		return latest.tick, nil
+	}
+	return o.tick(ctx)
+}
+
 // tick returns a tick above all that were handed out before the call.
 func (o *oracle) tick(ctx context.Context) (kv.Tick, error) {
 	tasks := o.db.tasks

@@ -70,6 +70,10 @@ func (s *Snapshot) Scan(ctx context.Context, from, to []byte, opts ...ScanOption
 	})
 }
 
+// barrierFanOut is how many ranges a snapshot talks to at once. The sooner it is
+// through, the fewer of them can change meanwhile.
+const barrierFanOut = 512
+
 var errBarrierFell = errors.New("a range changed while a snapshot was being taken")
 
 // snapshot cuts the ranges of spans at one tick. Package node has the protocol.
@@ -77,11 +81,8 @@ func (db *DB) snapshot(ctx context.Context, spans kv.Spans) (*Snapshot, error) {
 	ctx, cancel := db.bounded(ctx)
 	defer cancel()
 	for tries, lasting := 0, time.Second; ; tries++ {
-		// Barriers would hold up plain writes if the oracle were away.
-		if db.tasks.Now().Sub(db.oracle.latest.Load().at) > firstPatience {
-			if _, err := db.oracle.tick(ctx); err != nil {
-				return nil, err
-			}
+		if _, err := db.oracle.recent(ctx); err != nil {
+			return nil, err
 		}
 		began := db.tasks.Now()
 		s, err := db.cut(ctx, spans, lasting)
@@ -102,7 +103,7 @@ func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*
 		tick   kv.Tick
 	)
 	q := rpc.RaiseRequest{ID: db.newID(), For: lasting}
-	err := db.spread(ctx, spans.Seek, func(part kv.Span) ([]byte, error) {
+	err := db.spreadBy(ctx, barrierFanOut, spans.Seek, func(part kv.Span) ([]byte, error) {
 		b, err := Invoke(ctx, db, Target{Key: part.Start}, rpc.Raise, q)
 		if err == nil {
 			mu.Lock()
@@ -118,24 +119,34 @@ func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*
 		db.chores.start(ctx, func(ctx context.Context) { _ = db.lower(ctx, raised, 0) })
 		return nil, err
 	}
+	pinned := db.leases.hold(&lease{reading: tick})
 	if err := db.lower(ctx, raised, tick); err != nil {
+		pinned.release()
 		return nil, err
 	}
 	covered := make([]kv.Span, len(raised))
 	for i, b := range raised {
 		covered[i] = b.Span
 	}
-	return &Snapshot{reader: reader{db: db, at: tick}, covered: kv.Union(covered), lease: db.leases.hold(&lease{reading: tick})}, nil
+	return &Snapshot{reader: reader{db: db, at: tick}, covered: kv.Union(covered), lease: pinned}, nil
 }
 
 func (db *DB) lower(ctx context.Context, raised []rpc.Barrier, floor kv.Tick) error {
 	var fell atomic.Bool
-	err := sched.Each(db.tasks, len(raised), fanOut, func(i int) error {
-		stood, err := Invoke(ctx, db, Target{Key: raised[i].Span.Start}, rpc.Lower, rpc.LowerRequest{Barrier: raised[i], Floor: floor})
-		if !stood {
-			fell.Store(true)
+	err := sched.Each(db.tasks, len(raised), barrierFanOut, func(i int) error {
+		q := rpc.LowerRequest{Barrier: raised[i], Floor: floor}
+		for key := q.Barrier.Span.Start; ; { // the range may have split
+			if fell.Load() {
+				q.Floor = 0
+			}
+			lowered, err := Invoke(ctx, db, Target{Key: key}, rpc.Lower, q)
+			if !lowered.Held {
+				fell.Store(true)
+			}
+			if key = lowered.End; !lowered.Held || kv.CompareEnds(key, q.Barrier.Span.End) >= 0 {
+				return err
+			}
 		}
-		return err
 	})
 	if err == nil && fell.Load() {
 		return errBarrierFell

@@ -24,6 +24,10 @@ type seeker func(from []byte) (key []byte, ok bool)
 // a span that starts at a key of the set. It works from there, and returns the
 // bound at which it stopped, having reached a size or the real end of its range.
 func (db *DB) spread(ctx context.Context, seek seeker, do func(part kv.Span) (end []byte, err error)) error {
+	return db.spreadBy(ctx, fanOut, seek, do)
+}
+
+func (db *DB) spreadBy(ctx context.Context, width int, seek seeker, do func(part kv.Span) (end []byte, err error)) error {
 	var parts []kv.Span
 	for key, ok := seek(nil); ok; key, ok = seek(parts[len(parts)-1].End) {
 		span, err := db.rangeOf(ctx, Target{Key: key})
@@ -34,7 +38,7 @@ func (db *DB) spread(ctx context.Context, seek seeker, do func(part kv.Span) (en
 			break
 		}
 	}
-	return sched.Each(db.tasks, len(parts), fanOut, func(i int) error {
+	return sched.Each(db.tasks, len(parts), width, func(i int) error {
 		for part := parts[i]; ; {
 			end, err := do(part)
 			if err != nil || len(end) == 0 {

@@ -3,6 +3,7 @@ package router
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -10,6 +11,10 @@ import (
 
 	"github.com/shardd/shardd/internal/kv"
 )
+
+// MaxTxnKeys is how many keys a transaction may write. Each is a lock in the memory
+// of its replicas while the transaction commits.
+const MaxTxnKeys = 2_000_000
 
 // Txn is a strictly serializable transaction. It reads the keys as they were at its
 // first read, with its own writes on top, and keeps those writes to itself until it
@@ -22,8 +27,10 @@ type Txn struct {
 	covered kv.Spans
 	// unsure is set once it has read, elsewhere, what may be younger than its tick.
 	unsure  atomic.Bool
-	reads   []kv.Span
-	scanned int // pairs
+	reads   readSet
+	scanned int // about how many keys its scans have passed
+	// expired is set once a read has found its tick too old.
+	expired bool
 
 	buffer
 	readOnly, managed, done bool
@@ -66,6 +73,12 @@ func (tx *Txn) start(ctx context.Context) (err error) {
 	return err
 }
 
+// noted returns the error of a read.
+func (tx *Txn) noted(err error) error {
+	tx.expired = tx.expired || errors.Is(err, ErrTooOld)
+	return err
+}
+
 func (tx *Txn) usable(keys ...[]byte) error {
 	if tx.done {
 		return ErrDone
@@ -87,8 +100,9 @@ func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 	if err := tx.start(ctx); err != nil {
 		return nil, err
 	}
-	tx.reads = append(tx.reads, kv.Point(key))
-	return tx.get(ctx, key)
+	tx.reads.add(kv.Point(key))
+	value, err := tx.get(ctx, key)
+	return value, tx.noted(err)
 }
 
 // GetMany returns the values of keys, in their order, with nil for a key that is
@@ -117,10 +131,11 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	}
 	found, err := tx.getMany(ctx, wanted)
 	if err != nil {
-		return nil, err
+		return nil, tx.noted(err)
 	}
 	for n, i := range places {
-		values[i], tx.reads = found[n], append(tx.reads, kv.Point(keys[i]))
+		values[i] = found[n]
+		tx.reads.add(kv.Point(keys[i]))
 	}
 	return values, nil
 }
@@ -161,6 +176,11 @@ func (tx *Txn) write(key, value []byte, insert bool) error {
 	if size > MaxTxnSize {
 		tx.spoiled = fmt.Errorf("%w: with key %s the transaction would write %d bytes and the limit is %d (64 MiB); use several transactions",
 			ErrTooLarge, kv.Quote(key), size, MaxTxnSize)
+		return tx.spoiled
+	}
+	if !rewritten && tx.writes.Len() == MaxTxnKeys {
+		tx.spoiled = fmt.Errorf("%w: with key %s the transaction would pass the limit of %d keys written; use several transactions",
+			ErrTooLarge, kv.Quote(key), MaxTxnKeys)
 		return tx.spoiled
 	}
 	tx.size = size

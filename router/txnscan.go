@@ -24,8 +24,9 @@ func (tx *Txn) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) it
 		if err := tx.start(ctx); err != nil {
 			return err
 		}
-		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, most: firstPage, place: -1}
+		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, most: firstPage}
 		s.stored.limited = false // its own deletes may hide any number of pairs
+		defer tx.reads.close(&s.read)
 		return s.run(ctx, yield)
 	})
 }
@@ -38,7 +39,8 @@ type txnScan struct {
 	most          int // for the next page
 	own           func() (kv.Mutation, bool)
 	left          int // of the limit
-	place         int // of its span, in the transaction's reads
+	read          kv.Span
+	begun         bool // read is among the transaction's reads
 }
 
 func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
@@ -88,9 +90,12 @@ func (s *txnScan) fill(ctx context.Context) (err error) {
 			s.most = s.left
 		}
 		s.page, err = s.tx.page(ctx, &s.stored, s.most)
+		if len(s.page) < s.most && !s.stored.done() { // it may have passed any number of deleted keys
+			s.tx.scanned += oneEntryReads
+		}
 		s.most = min(s.most, 1<<20)*4 + 1
 	}
-	return err
+	return s.tx.noted(err)
 }
 
 func (s *txnScan) coverThrough(key []byte) {
@@ -104,10 +109,10 @@ func (s *txnScan) coverThrough(key []byte) {
 }
 
 func (s *txnScan) cover(span kv.Span) {
-	if s.place < 0 {
-		s.place, s.tx.reads = len(s.tx.reads), append(s.tx.reads, span)
+	if s.read = span; !s.begun {
+		s.begun = true
+		s.tx.reads.open(&s.read)
 	}
-	s.tx.reads[s.place] = span
 }
 
 // ownWrites returns a function that gives the writes in a scan's span, in its order.

@@ -46,7 +46,7 @@ func (db *DB) run(ctx context.Context, f func(*Txn) error, readOnly bool) error 
 		if attempts == 0 {
 			born = tx.at
 		}
-		touched, wrote = kv.Union(touched, tx.reads, tx.written()), wrote || tx.writes.Len() > 0
+		touched, wrote = kv.Union(touched, tx.reads.all(), tx.written()), wrote || tx.writes.Len() > 0
 		if claim.lease == nil {
 			sched.Sleep(ctx, db.tasks, db.backoff(attempts))
 		}
@@ -71,7 +71,7 @@ func (tx *Txn) protect(ctx context.Context, born kv.Tick, touched kv.Spans, wrot
 func (tx *Txn) attempt(ctx context.Context, f func(*Txn) error) (again bool, err error) {
 	defer tx.end()
 	switch failure := f(tx); {
-	case errors.Is(failure, ErrTooOld) && tx.at != 0:
+	case failure != nil && tx.expired:
 		return true, failure
 	case failure != nil:
 		if err = tx.confirmReads(ctx); err == nil {

@@ -58,7 +58,7 @@ const fewKeys = 256
 // some moment during the call. If it fails, some of the keys may be gone, and then
 // the error is ErrUnknownOutcome. To delete atomically, use a transaction.
 func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
-	span := kv.Span{Start: from, End: to}
+	span := kv.Span{Start: bytes.Clone(from), End: bytes.Clone(to)} // a claim is released after the call
 	if err := kv.CheckSpan(span); err != nil {
 		return err
 	}
@@ -72,7 +72,11 @@ func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
 	}
 	var begun atomic.Bool
 	err := db.spread(ctx, kv.Union([]kv.Span{span}).Seek, func(part kv.Span) ([]byte, error) {
-		response, err := db.write(ctx, kv.Write{Kind: kv.Erase, Key: part.Start, Value: part.Intersect(span).End, Delta: fewKeys})
+		part = part.Intersect(span)
+		claim := &claim{db: db}
+		defer claim.release(ctx)
+		w := kv.Write{Kind: kv.Erase, ID: db.newID(), Key: part.Start, Value: part.End, Delta: fewKeys}
+		response, err := claim.sendWrite(ctx, &w, func() kv.Spans { return kv.Spans{part} })
 		if err == nil || errors.Is(err, ErrUnknownOutcome) {
 			begun.Store(true)
 		}

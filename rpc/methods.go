@@ -73,8 +73,8 @@ var (
 	Merge = Method[[]byte, None]{Op: firstMethod + 35, Changes: true, Patience: time.Minute}
 	// Raise has plain writes stamped by the oracle, until Lower or for a while.
 	Raise = Method[RaiseRequest, Barrier]{Op: firstMethod + 36}
-	// Lower ends a barrier, and reports whether it stood throughout.
-	Lower = Method[LowerRequest, bool]{Op: firstMethod + 37}
+	// Lower ends a barrier.
+	Lower = Method[LowerRequest, Lowered]{Op: firstMethod + 37}
 	// Claim makes others wait to write some keys, for a while. It reports whether
 	// the claim's turn has come.
 	Claim = Method[ClaimRequest, bool]{Op: firstMethod + 38}
@@ -241,6 +241,15 @@ type Barrier struct {
 	Range      kv.RangeID
 	Generation kv.Generation
 	Term       kv.Term
+	// Stamp is the highest that the range had written.
+	Stamp kv.Timestamp
+}
+
+// Lowered is the response of Lower.
+type Lowered struct {
+	// Held is set if a barrier's keys below End are cut at the floor.
+	Held bool
+	End  []byte
 }
 
 // LowerRequest is the request of Lower. Later writes are stamped above Floor.

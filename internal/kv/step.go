@@ -25,9 +25,6 @@ func (m *Mutation) Size() int { return len(m.Key) + len(m.Value) + 8 }
 // for them: the lower goes first. Zero is no rank, and goes last.
 type Rank uint64
 
-// Before reports whether r goes before other.
-func (r Rank) Before(other Rank) bool { return r != 0 && (other == 0 || r < other) }
-
 // Step is the body of a write that belongs to a transaction. Each kind of write
 // uses only some of it.
 type Step struct {

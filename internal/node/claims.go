@@ -43,8 +43,12 @@ func (cs claims) find(rank kv.Rank) (int, bool) {
 
 // ahead returns the last claim before rank whose keys are in the way.
 func (cs claims) ahead(rank kv.Rank, inTheWay func(kv.Spans) bool) *claim {
+	if rank != 0 {
+		i, _ := cs.find(rank)
+		cs = cs[:i]
+	}
 	for _, c := range slices.Backward(cs) {
-		if c.rank.Before(rank) && inTheWay(c.spans) {
+		if inTheWay(c.spans) {
 			return c
 		}
 	}
@@ -56,14 +60,14 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 	if len(cs) == 0 || w.Kind > kv.Lock {
 		return false
 	}
-	key := w.Key
+	key, read := w.Key, false
 	c := cs.ahead(w.Rank, func(spans kv.Spans) bool {
 		if w.Kind == kv.Erase {
 			return spans.Overlaps(kv.Span{Start: w.Key, End: w.Value})
 		}
 		for _, m := range step.Mutations {
 			if spans.Contains(m.Key) {
-				key = m.Key
+				key, read = m.Key, m.Read
 				return true
 			}
 		}
@@ -74,6 +78,10 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 	}
 	if w.Kind == kv.Lock { // it may hold locks that the claimant is waiting to read
 		call.Reply(rpc.Response{Code: rpc.Blocked, Body: key})
+		return true
+	}
+	if read && w.Rank == 0 && !w.Retry { // after the wait it would all but surely conflict, and have to queue again
+		call.Reply(rpc.Response{Code: rpc.Conflict, Body: key})
 		return true
 	}
 	delay := rpc.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Rank: cmp.Or(w.Rank, c.rank+1)}
