@@ -39,6 +39,9 @@ type Config struct {
 	Insecure bool
 	// CacheBytes is the size of the block cache, by default 512 MiB.
 	CacheBytes int64
+	// DiskReserveBytes is the free space under which the node takes no new data, by
+	// default 1 GiB, or a quarter of a disk smaller than 4 GiB.
+	DiskReserveBytes int64
 	// LogBytes is how much Raft log a range keeps for a replica that is down, by
 	// default 16 MiB. One that misses more gets a snapshot.
 	LogBytes int
@@ -81,12 +84,12 @@ func Start(c Config) (*Server, error) {
 		}
 		config = id.ServerConfig()
 	}
-	engine, err := store.Open(c.Dir, store.Options{CacheBytes: c.CacheBytes, Logger: c.Logger})
+	engine, err := store.Open(c.Dir, store.Options{CacheBytes: c.CacheBytes, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	n, err := node.Start(node.Config{
-		Engine: engine, Advertise: advertise, Join: join, Zone: c.Zone,
+		Engine: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
 		Network: &reporting{Network: rpc.GRPC{Certs: id}, log: c.Logger},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes},
 	})

@@ -32,7 +32,7 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 	if err := node.CheckAlone(engine); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", dir, err), engine.Close())
 	}
-	n, err := node.Start(node.Config{Engine: engine, Advertise: embeddedAddr, Logger: logger})
+	n, err := node.Start(node.Config{Engine: engine, Space: engine.Space, Advertise: embeddedAddr, Logger: logger})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}

@@ -55,6 +55,8 @@ type Config struct {
 	StateMachine StateMachine
 
 	// The rest is optional.
+	// Grows reports whether a command would use up the disk. See [Host.SetFull].
+	Grows   func(data []byte) bool
 	Runtime sched.Runtime
 	Logger  *slog.Logger
 	Limits  Limits

@@ -21,10 +21,11 @@ type frame struct {
 type frameHeader struct {
 	incarnation kv.Incarnation
 	interested  bool // the sender wants heartbeats
+	full        bool // its disk nearly is
 }
 
 func (h frameHeader) append(b []byte) []byte {
-	return wire.AppendBool(wire.AppendUint(b, h.incarnation), h.interested)
+	return wire.AppendBool(wire.AppendBool(wire.AppendUint(b, h.incarnation), h.interested), h.full)
 }
 
 type envelopeKind uint8
@@ -67,7 +68,7 @@ func appendEnvelope(b []byte, kind envelopeKind, group GroupID, settled kv.Index
 
 func decodeFrame(data []byte) (frame, error) {
 	r := wire.NewReader(data)
-	f := frame{frameHeader: frameHeader{kv.Incarnation(r.Uint()), r.Bool()}}
+	f := frame{frameHeader: frameHeader{kv.Incarnation(r.Uint()), r.Bool(), r.Bool()}}
 	for r.More() {
 		e := readEnvelope(r)
 		if !e.valid() {

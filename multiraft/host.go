@@ -16,6 +16,7 @@ type Host struct {
 	node   NodeID
 	engine store.Engine
 	limits Limits
+	grows  func(data []byte) bool
 	logger *slog.Logger
 	tasks  *sched.Group
 	inbox  *sched.Queue[func()]
@@ -43,6 +44,7 @@ func NewHost(c Config) *Host {
 		node:      c.Node,
 		engine:    c.Engine,
 		limits:    c.Limits.withDefaults(),
+		grows:     c.Grows,
 		logger:    cmp.Or(c.Logger, slog.Default()),
 		tasks:     sched.NewGroup(context.Background(), c.Runtime),
 		inbox:     sched.NewQueue[func()](c.Runtime),

@@ -22,12 +22,13 @@ type peers struct {
 	byID        map[NodeID]*peer
 	ordered     []*peer
 	muted       bool // this node's disk has stalled
+	full        bool // or is nearly full
 }
 
 type peer struct {
 	node        NodeID
 	incarnation kv.Incarnation
-	live        bool
+	live, full  bool
 	silent      int  // ticks since its last frame
 	shared      int  // groups here that talk to it
 	interested  bool // it has groups that talk to us
@@ -61,7 +62,7 @@ func (ps *peers) heard(node NodeID, h frameHeader) bool {
 		return false
 	}
 	restarted, wasLive := h.incarnation > p.incarnation, p.live
-	p.incarnation, p.live, p.silent, p.interested = h.incarnation, true, 0, h.interested
+	p.incarnation, p.live, p.silent, p.interested, p.full = h.incarnation, true, 0, h.interested, h.full
 	if restarted || !wasLive {
 		ps.changed(node, wasLive)
 	}
@@ -89,7 +90,7 @@ func (ps *peers) tick() {
 
 func (ps *peers) begin(p *peer) {
 	if len(p.frame) == 0 {
-		p.frame = frameHeader{ps.incarnation, p.shared > 0}.append(p.frame)
+		p.frame = frameHeader{ps.incarnation, p.shared > 0, ps.full}.append(p.frame)
 	}
 }
 
@@ -131,6 +132,7 @@ type contact struct {
 	node     NodeID
 	told     kv.Index // the commit index in raft's last append to it
 	probeDue bool     // it has been sent no append in this tick
+	spared   bool     // the last entries for it were kept back
 	shipping bool
 	shipped  kv.Index // the last snapshot for it reaches at least this far
 }

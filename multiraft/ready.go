@@ -124,6 +124,9 @@ func (g *Group) send(m *pb.Message) {
 		if len(m.Entries) == 0 && commit > told && told >= g.announce && !c.probeDue {
 			return
 		}
+		if g.spare(c, m) {
+			return
+		}
 		c.probeDue = false
 	case pb.MsgHeartbeat:
 		settled = g.log.settled

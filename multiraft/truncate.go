@@ -29,6 +29,9 @@ func (g *Group) settle() {
 				keep = 0
 			}
 		}
+		if c.spared && g.host.Full(c.node) {
+			keep = 0
+		}
 		// With no match yet, a follower may be anywhere in the log.
 		beyondHelp := has != 0 && has < l.truncated.Index
 		if !beyondHelp && l.bytes(has, l.last()) <= keep {

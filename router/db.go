@@ -38,6 +38,9 @@ var (
 	ErrUnavailable = kv.ErrUnavailable
 	// ErrTooLarge means that a key, a value or a transaction is past its limit.
 	ErrTooLarge = kv.ErrTooLarge
+	// ErrDiskFull means that too many of a range's nodes are nearly out of disk space
+	// for it to take new data. Reads and deletes still work.
+	ErrDiskFull = kv.ErrDiskFull
 	// ErrInvalid means that the call makes no sense, as with an empty key.
 	ErrInvalid = kv.ErrInvalid
 	// ErrRefused means that the cluster will not do what was asked, and says why.

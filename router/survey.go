@@ -176,7 +176,7 @@ func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*cen
 			if last != nil && page.Version == last.Version {
 				return last, nil
 			}
-			report.Version, report.Stopping = page.Version, page.Stopping
+			report.Version, report.Stopping, report.Full, report.Tight = page.Version, page.Stopping, page.Full, page.Tight
 			if last != nil && page.Partial {
 				kept = last.Replicas
 			}

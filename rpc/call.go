@@ -68,6 +68,7 @@ const (
 	Blocked        // the key in Body is locked or claimed, and the caller must not wait
 	Spread         // the transaction does not lie within one range
 	Aborted        // the attempt to commit has been given up for dead
+	DiskFull       // Body is the text of a kv.ErrDiskFull
 )
 
 // Response answers a Request.
@@ -89,7 +90,8 @@ func (r *Response) Size() int { return len(r.Body) + 64 }
 var finalErrors = []struct {
 	code Code
 	err  error
-}{{Invalid, kv.ErrInvalid}, {TooLarge, kv.ErrTooLarge}, {Refused, ErrRefused}, {TooOld, kv.ErrTooOld}, {Forgotten, kv.ErrUnknownOutcome}}
+}{{Invalid, kv.ErrInvalid}, {TooLarge, kv.ErrTooLarge}, {Refused, ErrRefused}, {TooOld, kv.ErrTooOld}, {Forgotten, kv.ErrUnknownOutcome},
+	{DiskFull, kv.ErrDiskFull}}
 
 // Final returns the response that carries err, if trying again cannot help.
 func Final(err error) (Response, bool) {

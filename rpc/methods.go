@@ -146,6 +146,8 @@ type NodeStatus struct {
 	Partial bool
 	// Stopping is set once the node has begun to hand over and exit.
 	Stopping bool
+	// Full is set while its free disk space is under the reserve, and Tight while that is near.
+	Full, Tight bool
 }
 
 // ReplicaStatus is one replica's account of itself.

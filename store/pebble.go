@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// CacheBytes is the size of the block cache. The default is DefaultCacheBytes.
 	CacheBytes int64
+	// ReserveBytes replaces DefaultReserveBytes.
+	ReserveBytes int64
 	// FS defaults to the operating system's.
 	FS     vfs.FS
 	Logger *slog.Logger
@@ -33,6 +35,7 @@ type Pebble struct {
 	db        *pebble.DB
 	lock      *pebble.Lock
 	options   *pebble.Options
+	reserve   int64
 	staging   string
 	staged    atomic.Uint64
 	reclaimer *reclaimer
@@ -40,6 +43,8 @@ type Pebble struct {
 
 // Open opens a data directory, or makes one of an empty or missing directory.
 func Open(dir string, o Options) (*Pebble, error) {
+	onDisk, strict := o.FS == nil, &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
+	o.FS = strict
 	options := pebbleOptions(o)
 	fs := options.FS
 	if err := claim(fs, dir); err != nil {
@@ -49,7 +54,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 	if err := fs.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := lockDirectory(path, fs, o.FS == nil)
+	lock, err := lockDirectory(path, fs, onDisk)
 	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
 		return nil, fmt.Errorf("cannot lock data directory: %w", err)
 	} else if err != nil {
@@ -57,7 +62,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 	}
 	wals := &walFS{FS: fs}
 	options.Lock, options.FS = lock, wals
-	p := &Pebble{lock: lock, options: options, staging: fs.PathJoin(dir, stagingDir)}
+	p := &Pebble{lock: lock, reserve: o.ReserveBytes, options: options, staging: fs.PathJoin(dir, stagingDir)}
 	err = errors.Join(fs.RemoveAll(p.staging), fs.MkdirAll(p.staging, 0o700))
 	if err == nil {
 		p.db, err = pebble.Open(path, options)
@@ -65,7 +70,8 @@ func Open(dir string, o Options) (*Pebble, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
 	}
-	p.reclaimer = startReclaimer(p.db, wals, options.Logger)
+	strict.armed.Store(true)
+	p.reclaimer = startReclaimer(p.db, wals, p.Space, options.Logger)
 	return p, nil
 }
 

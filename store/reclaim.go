@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,18 +25,19 @@ const (
 
 // reclaimer compacts what has been deleted, once that is worth it and the engine is quiet.
 type reclaimer struct {
-	stop func()
-	wals *walFS
+	stop  func()
+	wals  *walFS
+	space func() (Space, error)
 
 	mu    sync.Mutex
-	hull  Extent
+	dead  map[string][]byte // the bounds of the extents
 	bytes int64
 }
 
-func startReclaimer(db *pebble.DB, wals *walFS, logger pebble.Logger) *reclaimer {
+func startReclaimer(db *pebble.DB, wals *walFS, space func() (Space, error), logger pebble.Logger) *reclaimer {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	r := &reclaimer{wals: wals, stop: func() {
+	r := &reclaimer{wals: wals, space: space, dead: map[string][]byte{}, stop: func() {
 		cancel()
 		running.Wait()
 	}}
@@ -56,42 +59,55 @@ func startReclaimer(db *pebble.DB, wals *walFS, logger pebble.Logger) *reclaimer
 func (r *reclaimer) add(e Extent, freed int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.hull.Lower == nil || bytes.Compare(e.Lower, r.hull.Lower) < 0 {
-		r.hull.Lower = e.Lower
-	}
-	if bytes.Compare(e.Upper, r.hull.Upper) > 0 {
-		r.hull.Upper = e.Upper
+	if bytes.Compare(e.Upper, r.dead[string(e.Lower)]) > 0 {
+		r.dead[string(e.Lower)] = e.Upper
 	}
 	r.bytes += freed
 }
 
-func (r *reclaimer) take(atLeast int64) (hull Extent, ok bool) {
+// take returns the extents in order, or none if they are not yet worth compacting.
+func (r *reclaimer) take(atLeast int64) (dead []Extent) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if hull, ok = r.hull, r.bytes >= atLeast; ok {
-		r.hull, r.bytes = Extent{}, 0
+	if r.bytes < atLeast {
+		return nil
 	}
-	return hull, ok
+	for _, lower := range slices.Sorted(maps.Keys(r.dead)) {
+		dead = append(dead, Extent{[]byte(lower), r.dead[lower]})
+	}
+	clear(r.dead)
+	r.bytes = 0
+	return dead
 }
 
 func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64) error {
 	metrics := db.Metrics()
-	quiet := metrics.WAL.BytesIn-*written < quietBytes
-	if *written = metrics.WAL.BytesIn; !quiet {
+	space, _ := r.space() // the node reports a failure; it reads as a disk with no reserve
+	quiet, worth := metrics.WAL.BytesIn-*written < quietBytes, int64(reclaimBytes)
+	if *written = metrics.WAL.BytesIn; !space.Tight() {
+		if !quiet {
+			return nil
+		}
+		worth = max(worth, metrics.Total().TablesSize/reclaimDivisor)
+	}
+	dead := r.take(worth)
+	if len(dead) == 0 {
 		return nil
 	}
-	hull, ok := r.take(max(reclaimBytes, metrics.Total().TablesSize/reclaimDivisor))
-	if !ok {
-		return nil
+	// One compaction does least work, but may need room for a copy of everything.
+	if space.Free-space.Reserve > int64(metrics.DiskSpaceUsage()) {
+		dead = []Extent{{dead[0].Lower, slices.MaxFunc(dead, func(a, b Extent) int { return bytes.Compare(a.Upper, b.Upper) }).Upper}}
 	}
 	// Logs and locks hold dead copies of the same data.
 	if err := db.Compact(ctx, []byte{lockPrefix}, []byte{replicaPrefix + 1}, false); err != nil {
 		return err
 	}
-	if err := db.Compact(ctx, hull.Lower, hull.Upper, false); err != nil {
-		return err
+	for _, e := range dead {
+		if err := db.Compact(ctx, e.Lower, e.Upper, false); err != nil {
+			return err
+		}
 	}
-	if m := db.Metrics(); m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(m.Total().TablesSize) {
+	if m := db.Metrics(); space.Tight() || m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(m.Total().TablesSize) {
 		return r.wals.shed(db)
 	}
 	return nil

@@ -63,4 +63,4 @@ func (l pebbleLogger) Infof(format string, args ...any) { l.log.Debug(fmt.Sprint
 func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf must not return: Pebble would report a failed sync as a success.
-func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) { fatal(fmt.Errorf(format, args...)) }

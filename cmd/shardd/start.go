@@ -19,9 +19,9 @@ import (
 
 func startCommand() *cobra.Command {
 	var (
-		config         shardd.Config
-		cache, raftLog sizeFlag
-		level          string
+		config                  shardd.Config
+		cache, raftLog, reserve sizeFlag
+		level                   string
 	)
 	cmd := &cobra.Command{
 		Use:   "start --dir DIR",
@@ -42,7 +42,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			if config.Logger, err = newLogger(level); err != nil {
 				return err
 			}
-			config.CacheBytes, config.LogBytes = int64(cache), int(raftLog)
+			config.CacheBytes, config.LogBytes, config.DiskReserveBytes = int64(cache), int(raftLog), int64(reserve)
 			return serve(cmd.Context(), config)
 		},
 	}
@@ -55,6 +55,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	flags.Var((*certsFlag)(&config.Certs), "certs", "use mutual TLS, with the files that shardd certs node made")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback, with no authentication or encryption")
 	flags.Var(&cache, "cache", "size of the block cache (default 512MiB)")
+	flags.Var(&reserve, "disk-reserve", "free space under which the node takes no new data (default 1GiB, at most a quarter of the disk)")
 	flags.Var(&raftLog, "raft-log-size", "Raft log that a range keeps for a replica that is down (default 16MiB)")
 	flags.StringVar(&level, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	return cmd

@@ -16,10 +16,11 @@ import (
 
 // Report is one node's account of its replicas.
 type Report struct {
-	Node     kv.NodeID
-	Version  uint64
-	Stopping bool
-	Replicas []rpc.ReplicaStatus
+	Node        kv.NodeID
+	Version     uint64
+	Stopping    bool
+	Full, Tight bool
+	Replicas    []rpc.ReplicaStatus
 }
 
 // Census has the best account of each range: its leader's, if that one answered.

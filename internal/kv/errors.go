@@ -21,6 +21,7 @@ var (
 	ErrUnknownOutcome = errors.New("outcome unknown")
 	ErrUnavailable    = errors.New("unavailable")
 	ErrTooLarge       = errors.New("too large")
+	ErrDiskFull       = errors.New("disk full")
 	ErrInvalid        = errors.New("invalid request")
 )
 

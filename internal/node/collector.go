@@ -49,7 +49,7 @@ func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sw
 		c.since = time.Time{}
 	case c.since.IsZero():
 		c.since = now
-	case l.marks.asking == 0 && (3*s.Dirty >= s.Bytes || len(s.Erasures) > 0 || age/lazyHistories >= history):
+	case l.marks.asking == 0 && (3*s.Dirty >= s.Bytes || len(l.replica.group.FullMembers()) > 0 || len(s.Erasures) > 0 || age/lazyHistories >= history):
 		l.marks.take(l, func(mark ranges.Mark, err error) {
 			if err == nil {
 				c.mark, c.since = mark, l.tasks.Now()

@@ -30,6 +30,7 @@ type env struct {
 	// tickWanted is the herald's queue.
 	tickWanted *sched.Queue[func(kv.Tick, error)]
 	defaults   settings.Settings
+	disk       gauge
 	// settings is nil until placement has briefed the node.
 	settings atomic.Pointer[settings.Settings]
 }

@@ -36,6 +36,8 @@ type Config struct {
 	Runtime sched.Runtime
 	Logger  *slog.Logger
 	Limits  multiraft.Limits
+	// Space measures the disk. Without it, the disk is never full.
+	Space func() (store.Space, error)
 	// Defaults replaces settings.Defaults, on every node alike.
 	Defaults settings.Settings
 }

@@ -145,7 +145,7 @@ func (p *placer) cluster(s settings.Settings) *placement.View {
 		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Draining: n.record.Standing == kv.Draining}
 		switch {
 		case n.report != nil:
-			node.Health, node.Stopping = placement.Live, n.report.Stopping
+			node.Health, node.Stopping, node.Full, node.Tight = placement.Live, n.report.Stopping, n.report.Full, n.report.Tight
 		case p.tasks.Now().Sub(n.heard) > s.DeadAfter, answering[n.record.Address.Addr]: // or a new disk has taken its place
 			node.Health = placement.Dead
 		default:

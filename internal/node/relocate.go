@@ -40,7 +40,7 @@ func (l *leader) setTarget(voters []kv.NodeID) {
 type standing struct {
 	desc    *kv.Descriptor
 	lagging []kv.NodeID
-	down    bool // a learner's node is
+	down    bool // a learner's node is, or is full
 }
 
 // relocate waits while it takes the steps of a move. If it must give up its own
@@ -73,7 +73,7 @@ var errHopeless = errors.New("the new voters would have no live majority")
 func (l *leader) standing() standing {
 	st := standing{desc: l.replica.state.Desc, lagging: l.replica.group.Lagging()}
 	for _, m := range st.desc.Members {
-		st.down = st.down || (m.Role != kv.Voter && !l.host.Live(m.Node))
+		st.down = st.down || (m.Role != kv.Voter && (!l.host.Live(m.Node) || l.host.Full(m.Node)))
 	}
 	return st
 }

@@ -36,14 +36,14 @@ func startServer(c Config, tasks *sched.Group, self kv.Address, book *rpc.Book) 
 		Transport: rpc.NewPeers(tasks, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
 			return e.open(ctx, to, rpc.ForRaft)
 		}),
-		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits,
+		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits, Grows: ranges.Grows,
 	})
 	s.table = newTable(e, s)
 	s.readers = newReaders(e, s.table)
 	s.snapshots = newSnapshots(e, s.table)
 	s.herald = newHerald(e)
 	startJanitor(e, s.table)
-	if err := s.table.load(); err != nil {
+	if err := cmp.Or(s.table.load(), s.table.watchSpace(c.Space)); err != nil {
 		_ = e.db.Close()
 		return nil, err
 	}

@@ -48,12 +48,16 @@ func newSnapshots(e *env, t *table) *snapshots {
 
 // send runs on the loop.
 func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
+	full := sn.host.Full(shipment.To.Node)
 	sn.tasks.Go(func() {
 		if sn.sending.Acquire(sn.tasks.Context(), 1) != nil {
 			return
 		}
 		err := sn.transmit(r.id, shipment)
 		sn.sending.Release(1)
+		if full {
+			sched.Sleep(sn.tasks.Context(), sn.tasks, fullOfferPause)
+		}
 		sn.log.Debug("snapshot sent", "range", r.id, "to", shipment.To.Node, "failure", err)
 		sn.host.Do(func() { r.group.SnapshotSent(shipment, err == nil) })
 	})
@@ -181,6 +185,9 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 		})
 		return nil, errors.New("the replica has no need of it")
 	}
+	if err := t.refuseSnapshot(from, &s, old); err != nil {
+		return nil, err
+	}
 	for _, other := range t.overlapping(desc) {
 		if old == nil || !old.state.Awaits(other.state.Desc) { // or the snapshot completes their merge
 			sn.log.Debug("overlapping snapshot refused", "range", desc.ID)
@@ -220,6 +227,7 @@ func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multir
 			if in.Frozen {
 				sn.log.Debug("snapshot of a frozen range", "range", in.Desc.ID)
 			}
+			sn.engine.Reclaim(store.UserExtent(old.state.Desc.Span), old.state.Bytes)
 			old.setState(in.State)
 			if sn.table.absorbed(in.Absorbed); in.Absorbed != 0 {
 				sn.log.Debug("snapshot completed a merge", "range", in.Desc.ID)

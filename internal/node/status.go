@@ -15,7 +15,7 @@ const statusPageBytes = 256 << 10
 func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus, error) {
 	return onLoop(s.env, func() (rpc.NodeStatus, error) {
 		t := s.table
-		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping}, 0
+		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping, Full: t.disk.full, Tight: t.disk.Tight()}, 0
 		if status.Partial = q.Seen >= t.pruned; q.Seen == t.version {
 			return status, nil
 		}

@@ -32,6 +32,9 @@ func (s *server) admitWrite(q *request) (err error) {
 	}
 	q.where.Key = w.Key
 	l, err := s.table.leaderFor(q)
+	if err == nil && q.Term == l.term {
+		err = l.refuseGrowth(&w, &step)
+	}
 	switch {
 	case err != nil:
 		return err

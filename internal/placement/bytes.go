@@ -38,7 +38,7 @@ func (p *planner) balanceBytes() {
 			partners = append(partners, i)
 		}
 		for _, i := range partners {
-			if light := waiting[i]; heavy.bytes-light.bytes > slack && p.swapReplicas(heavy, light, held) {
+			if light := waiting[i]; heavy.bytes-light.bytes > slack && !light.Tight && p.swapReplicas(heavy, light, held) {
 				waiting = slices.Delete(waiting, i, i+1)
 				break
 			}

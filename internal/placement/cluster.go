@@ -22,10 +22,10 @@ type node struct {
 func (n *node) live() bool { return n.Health == Live }
 
 // usable reports whether the node may take replicas and leadership.
-func (n *node) usable() bool { return n.live() && !n.Draining && !n.Stopping }
+func (n *node) usable() bool { return n.live() && !n.Draining && !n.Stopping && !n.Full }
 
 // staying reports whether the node keeps the replicas it has.
-func (n *node) staying() bool { return n.Health != Dead && !n.Draining }
+func (n *node) staying() bool { return n.Health != Dead && !n.Draining && !n.Full }
 
 type zone struct {
 	usable []*node // emptiest first

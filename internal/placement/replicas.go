@@ -65,7 +65,7 @@ func (p *planner) shed(from *node, offers []slot, slack int) bool {
 	for _, s := range offers {
 		r := p.at(s)
 		to := p.receiver(r, from, slack)
-		if to == nil || p.status[s] == closed {
+		if to == nil || to.Tight || p.status[s] == closed {
 			continue
 		}
 		// Ranges of this size close the gap in bytes along with the gap in counts.

@@ -26,6 +26,9 @@ type Node struct {
 	// Stopping nodes are about to exit. They keep their replicas, and take
 	// neither new ones nor leadership.
 	Stopping bool
+	// Full nodes are nearly out of disk space, and give up what others can take.
+	// Tight ones soon will be, and get replicas only to repair a range.
+	Full, Tight bool
 }
 
 // Range is one range as placement sees it.

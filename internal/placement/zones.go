@@ -29,7 +29,7 @@ func (p *planner) spread() {
 				from, crowd = n, in
 			}
 		}
-		if to := p.newcomer(r.Voters, crowd-2); to != nil {
+		if to := p.newcomer(r.Voters, crowd-2); to != nil && !to.Tight {
 			p.replace(s, from, to, "spread over zones")
 		}
 	}

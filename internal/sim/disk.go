@@ -22,6 +22,8 @@ type disk struct {
 	written, synced int // counts of changes
 	latency         time.Duration
 	stalledUntil    time.Duration
+	// capacity, if set, is how much the disk can hold, and free how much is always left.
+	capacity, free int64
 	// lying makes a sync return before it is done.
 	lying bool
 	// onWrite is shown the versions of each batch, as an engine that holds only those.

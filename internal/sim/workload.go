@@ -113,6 +113,9 @@ func (c *caller) end(op *operation, err error) error {
 	case errors.Is(err, router.ErrConflict):
 		op.outcome = notDone
 		c.w.reached["conflict"]++
+	case errors.Is(err, router.ErrDiskFull):
+		op.outcome = notDone
+		c.w.reached["growth refused"]++
 	case errors.Is(err, router.ErrTooOld):
 		op.outcome = notDone
 		c.w.reached["call too old"]++

@@ -1,0 +1,29 @@
+package store
+
+import "fmt"
+
+// DefaultReserveBytes is the default reserve, on a disk at least four times as large.
+const DefaultReserveBytes = 1 << 30
+
+// Space is the state of the disk beneath an engine.
+type Space struct {
+	Free int64
+	// Reserve is the part of Free that is kept for deleting, compacting and restarting.
+	Reserve int64
+}
+
+// Tight reports whether the reserve is near.
+func (s Space) Tight() bool { return s.Free < 2*s.Reserve }
+
+// Space measures the disk, which others may share.
+func (p *Pebble) Space() (Space, error) {
+	usage, err := p.options.FS.GetDiskUsage(p.staging)
+	if err != nil {
+		return Space{}, fmt.Errorf("cannot measure the free space of the data directory: %w", err)
+	}
+	s := Space{Free: int64(usage.AvailBytes), Reserve: p.reserve}
+	if s.Reserve == 0 {
+		s.Reserve = min(DefaultReserveBytes, int64(usage.TotalBytes/4))
+	}
+	return s, nil
+}
