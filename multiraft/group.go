@@ -26,6 +26,7 @@ type Group struct {
 	status   Status
 	leading  bool
 	proposed kv.Index // the leader's last entry, including those not yet in log
+	round    uint64   // of the pacer, until what it proposed then has committed
 	announce kv.Index // commits up to here are sent to followers at once
 
 	contacts contacts

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/store"
@@ -28,6 +29,7 @@ type Host struct {
 	dirty     groupList // may have a Ready
 	proposers groupList // have called WantPropose
 
+	pacer   pacer
 	peers   *peers
 	strays  strays
 	usage   logUsage
@@ -71,15 +73,20 @@ func (h *Host) Run(ctx context.Context) error {
 	h.tasks.Go(h.applier.run)
 	nextTick := h.tasks.Now().Add(h.limits.Tick)
 	for now := h.tasks.Now(); ctx.Err() == nil && h.tasks.Context().Err() == nil; {
-		for _, f := range h.inbox.Take(ctx, nextTick.Sub(now)) {
+		wait := nextTick.Sub(now)
+		if len(h.proposers.groups) > 0 && !h.writer.busy {
+			wait = min(wait, h.pacer.until.Sub(now))
+		}
+		for _, f := range h.inbox.Take(ctx, wait) {
 			f()
 		}
 		// Missed ticks are not made up: a node that was paused blames nobody.
 		if now = h.tasks.Now(); !now.Before(nextTick) {
 			nextTick = now.Add(h.limits.Tick)
+			h.flush(now) // timers act on each group's status, so bring it up to date
 			h.tick()
 		}
-		h.flush()
+		h.flush(now)
 	}
 	h.tasks.Cancel(context.Cause(ctx))
 	h.tasks.Wait()
@@ -87,7 +94,6 @@ func (h *Host) Run(ctx context.Context) error {
 }
 
 func (h *Host) tick() {
-	h.flush() // timers act on each group's status, so bring it up to date
 	h.peers.muted = max(h.writer.tick(), h.applier.tick()) > stallTicks
 	h.peers.tick()
 	h.strays.expire(h.peers)
@@ -98,16 +104,12 @@ func (h *Host) tick() {
 
 // flush ends a round: it turns all that the round's events caused into at most
 // one job for each stage and one frame for each peer.
-func (h *Host) flush() {
+func (h *Host) flush(now time.Time) {
 	for {
 		// An entry proposed during a sync would only wait for it to end, so let
 		// commands gather until then.
-		if !h.writer.busy {
-			for _, g := range h.proposers.take() {
-				if !g.stopped {
-					g.handler.Propose()
-				}
-			}
+		if len(h.proposers.groups) > 0 && !h.writer.busy && !h.pacer.holds(now) {
+			h.pacer.run(h.proposers.take(), now)
 		}
 		dirty := h.dirty.take()
 		if len(dirty) == 0 {

@@ -35,23 +35,26 @@ var comparer = &pebble.Comparer{
 
 func pebbleOptions(o Options) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 cmp.Or(o.FS, vfs.Default), // nil would add a watcher that a failed Open leaks
+		FS:                 bufferedFS{cmp.Or(o.FS, vfs.Default)}, // nil would add a watcher that a failed Open leaks
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
 		CacheSize:          cmp.Or(o.CacheBytes, DefaultCacheBytes),
 		// A write stall stops every group at once, so leave room before one.
-		MemTableSize:                64 << 20,
-		MemTableStopWritesThreshold: 4,
-		L0CompactionThreshold:       4,
+		MemTableSize:                16 << 20,
+		MemTableStopWritesThreshold: 8,
+		L0CompactionThreshold:       8,
 		L0StopWritesThreshold:       40,
-		LBaseMaxBytes:               512 << 20,
+		LBaseMaxBytes:               64 << 20,
 		CompactionConcurrencyRange:  func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
 		// Space under a range deletion comes back only after a flush.
 		FlushDelayDeleteRange: 30 * time.Second,
 	}
 	options.TargetFileSizes[0] = 8 << 20
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 128, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
+	}
 	options.EnsureDefaults()
 	return options
 }
