@@ -33,6 +33,7 @@ type envelopeKind uint8
 const (
 	kindRaft    envelopeKind = iota
 	kindSleep                // a leader's last heartbeat before it sleeps
+	kindUrgent               // an append whose commit index is to be applied at once
 	kindPoke                 // a follower asks its leader to wake
 	kindMissing              // the replica that was addressed is not on its node
 )

@@ -36,7 +36,8 @@ type Group struct {
 	handover *pb.Message // so does this MsgTimeoutNow
 
 	listed            uint8
-	writing, applying int // jobs handed to the stages and not yet done
+	writing, applying int  // jobs handed to the stages and not yet done
+	held              bool // the apply stage is holding some of them back
 	stopped           bool
 	drained           func()
 }
@@ -105,6 +106,7 @@ func (g *Group) Stop(drained func()) {
 	g.contacts.reset(g.host.peers, nil, 0)
 	g.log.reset(g.log.applied)
 	g.setStatus(Status{Term: g.status.Term})
+	g.host.applier.hurry()
 	g.jobDone()
 }
 
@@ -119,7 +121,7 @@ func (g *Group) WantPropose() { g.host.proposers.add(g) }
 // returned position, or leadership is lost first and its fate is unknown.
 //
 // Followers learn of a commit with the next append or heartbeat, which halves
-// the messages. If urgent, they are told at once.
+// the messages, and apply it within a tick. If urgent, they do both at once.
 func (g *Group) Propose(data []byte, urgent bool) (Position, error) {
 	if !g.status.Serving || g.raft.Propose(data) != nil {
 		return Position{}, ErrDropped
@@ -150,6 +152,7 @@ func (g *Group) Transfer(node NodeID) {
 // would ignore it behind a membership change, and the leader not send it again.
 func (g *Group) takeOver(m *pb.Message) {
 	g.handover = m
+	g.host.applier.hurry()
 	if s := g.raft.BasicStatus(); s.Applied >= s.GetCommit() {
 		g.handover = nil
 		g.step(m)
@@ -169,7 +172,10 @@ func (g *Group) receive(from NodeID, e *envelope) {
 		g.wake()
 	case kindMissing:
 		g.ship(sender)
-	case kindRaft, kindSleep:
+	case kindRaft, kindSleep, kindUrgent:
+		if e.kind == kindUrgent {
+			g.host.applier.hurry()
+		}
 		if len(e.msg.Entries) > 0 && g.host.writer.bytes > backlogBytes {
 			return // the leader will find the gap
 		}

@@ -95,6 +95,7 @@ func (h *Host) Run(ctx context.Context) error {
 
 func (h *Host) tick() {
 	h.peers.muted = max(h.writer.tick(), h.applier.tick()) > stallTicks
+	h.applier.hurry()
 	h.peers.tick()
 	h.strays.expire(h.peers)
 	for _, g := range h.awake.take() {

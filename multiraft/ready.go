@@ -130,7 +130,9 @@ func (g *Group) send(m *pb.Message) {
 		if g.spare(c, m) {
 			return
 		}
-		c.probeDue = false
+		if c.probeDue = false; told < g.announce {
+			kind = kindUrgent
+		}
 	case pb.MsgHeartbeat:
 		settled = g.log.settled
 		if g.timer.asleep {

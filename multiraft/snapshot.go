@@ -85,6 +85,7 @@ func (g *Group) Restore(s *Snapshot) {
 	}
 	if g.applying > 0 {
 		g.incoming = s
+		g.host.applier.hurry()
 		return
 	}
 	g.contacts.learn(s.From, s.FromNode)

@@ -1,7 +1,9 @@
 package multiraft
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -159,10 +161,18 @@ type applyJob struct {
 	msg     *pb.Message
 }
 
+const maxHeldBytes = 1 << 20
+
 // applier is the apply stage.
 type applier struct {
 	stage[applyJob]
-	machine   StateMachine
+	machine StateMachine
+	// Nobody waits for what followers apply, and large batches cost the engine much
+	// less, so their jobs are held until there are enough, or a tick, or a hurry.
+	held      []applyJob
+	heldBytes int
+	hurried   bool
+
 	committed []Committed
 	entries   []Entry
 }
@@ -174,14 +184,38 @@ func newApplier(h *Host, machine StateMachine) *applier {
 }
 
 func (a *applier) add(job applyJob) {
-	job.group.applying++
-	a.next = append(a.next, job)
+	g := job.group
+	if g.applying++; job.leading && !g.held {
+		a.next = append(a.next, job)
+		return
+	}
+	g.held, a.held = true, append(a.held, job)
+	for _, e := range job.msg.Entries {
+		a.heldBytes += entrySize(e.Data)
+	}
+	a.hurried = a.hurried || job.leading || a.heldBytes > maxHeldBytes
+}
+
+// hurry lets go of the held jobs at the end of the round.
+func (a *applier) hurry() { a.hurried = true }
+
+func (a *applier) start() {
+	if a.hurried {
+		for _, job := range a.held {
+			job.group.held = false
+		}
+		a.next = append(a.next, a.held...)
+		clear(a.held)
+		a.held, a.heldBytes, a.hurried = a.held[:0], 0, false
+	}
+	a.stage.start()
 }
 
 func (a *applier) apply(jobs []applyJob) (func(), error) {
 	a.committed, a.entries = a.committed[:0], a.entries[:0]
-	for _, job := range jobs {
-		first := len(a.entries)
+	slices.SortStableFunc(jobs, func(x, y applyJob) int { return cmp.Compare(x.group.id, y.group.id) })
+	first := 0
+	for i, job := range jobs {
 		for _, e := range job.msg.Entries {
 			data := e.Data
 			if e.GetType() == pb.EntryConfChangeV2 {
@@ -193,7 +227,9 @@ func (a *applier) apply(jobs []applyJob) (func(), error) {
 			}
 			a.entries = append(a.entries, Entry{position(e), data})
 		}
-		a.committed = append(a.committed, Committed{job.group.id, job.leading, a.entries[first:]})
+		if i+1 == len(jobs) || jobs[i+1].group != job.group || jobs[i+1].leading != job.leading {
+			a.committed, first = append(a.committed, Committed{job.group.id, job.leading, a.entries[first:]}), len(a.entries)
+		}
 	}
 	done, err := a.machine.Apply(a.committed)
 	clear(a.entries)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/store"
 )
 
@@ -18,18 +19,20 @@ const batchBytes = 8 << 20
 // batch, and lets later commands read what earlier ones wrote.
 type batch struct {
 	engine store.Engine
+	rows   *rowcache.Cache
 	node   kv.NodeID
 	system *System
 
 	out     store.Batch
-	view    *store.View // of the engine before out
+	view    *View // of the engine before out
 	touched []*State
 	bytes   int64
 	// wantResults is set while a leader's entries are applied.
 	wantResults bool
 	// ownLocks is set once the entry being applied has its own copy of its range's locks.
 	ownLocks  bool
-	key, head []byte // scratch
+	lockEdits lockEdits
+	head      []byte // scratch
 
 	// Versions are held back to be written in key order, which Pebble takes faster.
 	staged   []stagedVersion
@@ -53,9 +56,11 @@ func (b *batch) writer() store.Batch {
 }
 
 // reader's faults come out in commit, before any effect is used.
-func (b *batch) reader() *store.View {
+func (b *batch) reader() *store.View { return b.cachedReader().View }
+
+func (b *batch) cachedReader() *View {
 	if b.view == nil {
-		b.view = store.NewView(b.engine)
+		b.view = b.newView()
 	}
 	return b.view
 }
@@ -74,6 +79,8 @@ func (b *batch) put(s *State, key []byte, ver store.Version) {
 		s.Dirty += int64(len(old))
 	}
 	b.staged = append(b.staged, stagedVersion{key: key, Version: ver})
+	b.head = appendRow(b.head[:0], &ver)
+	b.rows.Set(s.Tenure, key, b.head, ver.Value)
 	b.bytes += ver.Size(key)
 	s.Bytes += ver.Size(key)
 	s.Stamp = s.Stamp.Max(ver.Stamp)
@@ -92,16 +99,19 @@ func (b *batch) history(key []byte) iter.Seq[store.Version] {
 }
 
 // latest returns a key's newest version, whose value lasts until the next read.
-func (b *batch) latest(key []byte) (store.Version, bool) {
+func (b *batch) latest(s *State, key []byte) (store.Version, bool) {
+	if ver, ok := b.cachedReader().cached(s.Tenure, key); ok {
+		return ver, true
+	}
 	if i := b.find(key); i >= 0 {
 		return b.staged[i].Version, true
 	}
-	return b.reader().At(key, kv.Newest)
+	return b.cachedReader().stored(s.Tenure, key)
 }
 
 // current returns a key's value, which lasts until the next read.
 func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
-	ver, ok := b.latest(key)
+	ver, ok := b.latest(s, key)
 	if !ok || ver.Tombstone || ver.Stamp.Less(s.Erasures.last(key, kv.Newest)) {
 		return nil, false
 	}
@@ -112,12 +122,6 @@ func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
 // come again with older ones, and the order is not the same on all replicas.
 func (b *batch) within(span kv.Span) iter.Seq2[[]byte, kv.Timestamp] {
 	return func(yield func([]byte, kv.Timestamp) bool) {
-		if span.IsPoint() {
-			if ver, ok := b.latest(span.Start); ok {
-				yield(span.Start, ver.Stamp)
-			}
-			return
-		}
 		for i := range b.staged {
 			if v := &b.staged[i]; span.Contains(v.key) && !yield(v.key, v.Stamp) {
 				return
@@ -174,10 +178,12 @@ func (b *batch) commit() error {
 	for _, s := range b.touched {
 		s.saveProgress(b.writer())
 	}
+	b.lockEdits.write(b.writer())
 	b.writeVersions()
 	out := b.writer()
 	clear(b.touched)
 	b.out, b.touched, b.bytes = nil, b.touched[:0], 0
+	defer b.rows.Settle()
 	return out.Commit(false)
 }
 

@@ -57,8 +57,8 @@ func (c Collect) apply(b *batch, s *State, e *Effect) error {
 	}
 	s.Swept, e.Reshaped = s.Swept.max(c.Mark), true
 	s.Bytes, s.Dirty = max(0, s.Bytes-c.Freed+c.Bytes), max(0, s.Dirty+c.Dirty)
-	if c.Last {
-		s.Erasures = s.Erasures.keep(s.Desc.Span, c.Mark.Stamp)
+	if c.Last && len(s.Erasures) > 0 {
+		s.Erasures, s.Tenure = s.Erasures.keep(s.Desc.Span, c.Mark.Stamp), b.rows.NewTenure()
 	}
 	b.engine.Reclaim(store.UserExtent(s.Desc.Span), c.Freed)
 	return nil

@@ -169,15 +169,13 @@ func (b *batch) addLock(s *State, l *Lock) {
 	locks, slot := b.editLocks(s), l.slot()
 	locks.tree.Set(slot)
 	s.setLocks(locks)
-	b.key, b.head = store.AppendLockKey(b.key[:0], slot.key, slot.verdictOf), l.append(b.head[:0])
-	b.writer().Set(b.key, b.head, nil)
-	b.bytes += int64(len(b.head))
+	b.lockEdits.add(l)
+	b.bytes += int64(len(l.Key) + len(l.Value))
 }
 
 func (b *batch) dropLock(s *State, l *Lock) {
 	locks, slot := b.editLocks(s), l.slot()
 	locks.tree.Delete(slot)
 	s.setLocks(locks)
-	b.key = store.AppendLockKey(b.key[:0], slot.key, slot.verdictOf)
-	b.writer().Delete(b.key)
+	b.lockEdits.drop(l)
 }

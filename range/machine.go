@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
 )
@@ -22,8 +23,8 @@ type Machine struct {
 }
 
 // NewMachine returns the machine of a node.
-func NewMachine(engine store.Engine, node kv.NodeID) *Machine {
-	return &Machine{batch: batch{engine: engine, node: node, system: &System{}}, states: map[kv.RangeID]*State{}}
+func NewMachine(engine store.Engine, rows *rowcache.Cache, node kv.NodeID) *Machine {
+	return &Machine{batch: batch{engine: engine, rows: rows, node: node, system: &System{}}, states: map[kv.RangeID]*State{}}
 }
 
 // System returns the system range's contents. They are current while this node
@@ -84,7 +85,7 @@ func (m *Machine) state(id kv.RangeID, next kv.Index) (*State, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.states[id] = &loaded
+	m.states[id], loaded.Tenure = &loaded, m.batch.rows.NewTenure()
 	return &loaded, nil
 }
 

@@ -100,6 +100,7 @@ func (c CommitMerge) apply(b *batch, s *State, e *Effect) error {
 	s.Merge, s.Erasures = nil, slices.Concat(s.Erasures, right.Erasures)
 	s.Swept, s.Fence = s.Swept.max(right.Swept), max(s.Fence, right.Fence)
 	s.Bytes, s.Dirty, s.Stamp = s.Bytes+right.Bytes, s.Dirty+right.Dirty, s.Stamp.Max(right.Stamp)
+	s.Tenure = b.rows.NewTenure()
 	if right.Locked {
 		s.loadLocks(v)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -21,6 +22,7 @@ const (
 type Reader struct {
 	At       kv.Timestamp
 	Erasures Erasures
+	Tenure   rowcache.Tenure
 	// Aged is a stamp up to which local versions were written before At was handed out.
 	Aged kv.Timestamp
 	// Recent is set once a local version above Aged has been seen.
@@ -41,18 +43,18 @@ func (r *Reader) value(key []byte, ver *store.Version) []byte {
 	return ver.Value
 }
 
-func (r *Reader) get(v *store.View, key []byte) []byte {
-	if ver, ok := v.At(key, r.At); ok {
+func (r *Reader) get(v *View, key []byte) []byte {
+	if ver, ok := v.version(r.Tenure, key, r.At); ok {
 		return r.value(key, &ver)
 	}
 	return nil
 }
 
 // Get returns the value of key, in bytes of its own, or nil.
-func (r *Reader) Get(v *store.View, key []byte) []byte { return bytes.Clone(r.get(v, key)) }
+func (r *Reader) Get(v *View, key []byte) []byte { return bytes.Clone(r.get(v, key)) }
 
 // GetMany returns the packed values of as many of the first keys as fill a page.
-func (r *Reader) GetMany(v *store.View, keys [][]byte) (values []byte) {
+func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
 	for _, key := range keys {
 		if values = wire.AppendBytes(values, r.get(v, key)); len(values) >= pageBytes {
 			break
@@ -63,12 +65,12 @@ func (r *Reader) GetMany(v *store.View, keys [][]byte) (values []byte) {
 
 // Scan returns the first page of a scan, and reads only within a part of its span
 // that starts where the scan does.
-func (r *Reader) Scan(v *store.View, within kv.Span, q *rpc.ScanRequest) (page rpc.Page) {
+func (r *Reader) Scan(v *View, within kv.Span, q *rpc.ScanRequest) (page rpc.Page) {
 	pairs, keys := 0, 0
 	for key, ver := range v.Scan(within, r.At, q.Reverse) {
 		if value := r.value(key, &ver); value != nil {
 			if pairs++; pairs == 1 && q.Limit > 0 {
-				page.Pairs = make([]byte, 0, min(min(q.Limit, pageKeys)*(len(key)+len(value)+4), pageBytes))
+				page.Pairs = make([]byte, 0, min(min(q.Limit, pageKeys)*(len(key)+len(value)+4), pageBytes)+len(key)+16)
 			}
 			page.Pairs = wire.AppendBytes(wire.AppendBytes(page.Pairs, key), value)
 		}
@@ -88,14 +90,14 @@ func (r *Reader) Scan(v *store.View, within kv.Span, q *rpc.ScanRequest) (page r
 }
 
 // Changed returns a key in spans that was written after a tick, if any was.
-func (r *Reader) Changed(v *store.View, spans kv.Spans, since kv.Tick) []byte {
+func (r *Reader) Changed(v *View, spans kv.Spans, since kv.Tick) []byte {
 	after := since.Stamp()
 	for _, span := range spans {
 		if key := r.Erasures.between(span, after, r.At); key != nil {
 			return key
 		}
 		if span.IsPoint() {
-			if ver, ok := v.At(span.Start, r.At); ok && after.Less(ver.Stamp) {
+			if ver, ok := v.version(r.Tenure, span.Start, r.At); ok && after.Less(ver.Stamp) {
 				return span.Start
 			}
 			continue

@@ -11,6 +11,7 @@ import (
 	"math"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
@@ -22,6 +23,8 @@ type State struct {
 	Progress
 	// Locks is stored beside the data, and travels with it.
 	Locks Locks `codec:"-"`
+	// Tenure is of this node's cache, and is set only in the states of effects.
+	Tenure rowcache.Tenure `codec:"-"`
 }
 
 // Shape is the part of the state that seldom changes.

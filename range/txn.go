@@ -111,10 +111,14 @@ func (w *write) vet(step *kv.Step, locked rpc.Code) Result {
 
 // changed returns a key of span that has been written since a tick, until the next read.
 func (w *write) changed(span kv.Span, since kv.Tick) []byte {
-	for key, stamp := range w.b.within(span) {
-		if since.Stamp().Less(stamp) {
-			return key
+	if !span.IsPoint() {
+		for key, stamp := range w.b.within(span) {
+			if since.Stamp().Less(stamp) {
+				return key
+			}
 		}
+	} else if ver, ok := w.b.latest(w.s, span.Start); ok && since.Stamp().Less(ver.Stamp) {
+		return span.Start
 	}
 	return w.s.Erasures.between(span, since.Stamp(), kv.Newest)
 }

@@ -40,8 +40,8 @@ type Request struct {
 	Term       kv.Term
 	At         kv.Tick
 
-	Key  []byte `codec:"-"`
-	Body []byte `codec:"-"`
+	Key  []byte
+	Body []byte
 }
 
 // Size is about how much memory the request holds while it waits.
@@ -81,7 +81,7 @@ type Response struct {
 	// tick was handed out.
 	Recent bool
 
-	Body []byte `codec:"-"`
+	Body []byte
 }
 
 // Size is about how much memory the response holds while it waits.
@@ -155,74 +155,3 @@ type Delay struct {
 
 // Response returns a response that carries the delay.
 func (d Delay) Response() Response { return Response{Code: Busy, Body: wire.Marshal(&d)} }
-
-// RequestFrame is the requests that were waiting together.
-type RequestFrame struct {
-	// Seq rises over a session. A node drops a frame that is not the highest yet,
-	// so it sees a session's requests in order, and once, across reconnections.
-	Seq      uint64
-	Requests []Request
-}
-
-func (f *RequestFrame) encode() (header, payload []byte) {
-	size := 0
-	for i := range f.Requests {
-		size += len(f.Requests[i].Key) + len(f.Requests[i].Body) + 8
-	}
-	payload = make([]byte, 0, size)
-	for i := range f.Requests {
-		payload = wire.AppendBytes(wire.AppendBytes(payload, f.Requests[i].Key), f.Requests[i].Body)
-	}
-	return wire.Marshal(f), payload
-}
-
-func (f *RequestFrame) decode(header, payload []byte) error {
-	if err := wire.Unmarshal(header, f); err != nil {
-		return err
-	}
-	r := wire.NewReader(payload)
-	for i := range f.Requests {
-		f.Requests[i].Key, f.Requests[i].Body = r.Bytes(), r.Bytes()
-	}
-	return r.Err()
-}
-
-// ResponseFrame is the responses that were waiting together.
-type ResponseFrame struct {
-	Responses []Response
-}
-
-func (f *ResponseFrame) encode() (header, payload []byte) {
-	size := 0
-	for i := range f.Responses {
-		size += len(f.Responses[i].Body) + 4
-	}
-	payload = make([]byte, 0, size)
-	for i := range f.Responses {
-		payload = wire.AppendBytes(payload, f.Responses[i].Body)
-	}
-	return wire.Marshal(f), payload
-}
-
-func (f *ResponseFrame) decode(header, payload []byte) error {
-	if err := wire.Unmarshal(header, f); err != nil {
-		return err
-	}
-	r := wire.NewReader(payload)
-	for i := range f.Responses {
-		f.Responses[i].Body = r.Bytes()
-	}
-	return r.Err()
-}
-
-// frameLen returns how many of the first items go into one frame.
-func frameLen[T any](items []T, size func(*T) int) int {
-	bytes := 0
-	for i := range items {
-		if bytes >= FrameBytes || i == maxFrameCalls {
-			return i
-		}
-		bytes += size(&items[i])
-	}
-	return len(items)
-}

@@ -17,7 +17,7 @@ const (
 	MaxMessageBytes = 16 << 20
 	// FrameBytes is the size at which a frame, page or chunk counts as full.
 	FrameBytes = 1 << 20
-	// maxFrameCalls keeps a frame's header under maxHeaderBytes.
+	// maxFrameCalls bounds what decoding a frame allocates.
 	maxFrameCalls = 4096
 	// maxHeaderBytes bounds decoding, in which a byte can become a struct.
 	maxHeaderBytes = 256 << 10

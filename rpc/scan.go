@@ -35,15 +35,20 @@ type Page struct {
 	Resume []byte
 }
 
-// Encode returns the page as a response's body.
+// Encode returns the page as a response's body, in the spare room of Pairs if it has any.
 func (p Page) Encode() []byte {
-	return append(wire.AppendBytes(make([]byte, 0, len(p.Resume)+len(p.Pairs)+4), p.Resume), p.Pairs...)
+	return wire.AppendFixed(wire.AppendBytes(p.Pairs, p.Resume), uint64(len(p.Pairs)))
 }
 
 // DecodePage undoes Encode. The page aliases body.
 func DecodePage(body []byte) (Page, error) {
-	r := wire.NewReader(body)
-	p := Page{Resume: r.Bytes(), Pairs: r.Rest()}
+	end := len(body) - 8
+	if end < 0 {
+		return Page{}, wire.ErrMalformed
+	}
+	size := min(wire.NewReader(body[end:]).Fixed(), uint64(end))
+	r := wire.NewReader(body[size:end])
+	p := Page{body[:size:size], r.Bytes()}
 	return p, r.Err()
 }
 

@@ -52,7 +52,7 @@ func (n *Node) record() kv.NodeRecord {
 }
 
 func (n *Node) startServer() error {
-	s, err := startServer(n.config, n.tasks, n.record().Address, n.identity.book)
+	s, err := startServer(n.config, n.rows, n.tasks, n.record().Address, n.identity.book)
 	if err == nil {
 		n.server.Store(s)
 		s.log.Info("serving", "cluster", s.book.Cluster(), "addr", s.self.Addr)

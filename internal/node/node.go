@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
@@ -38,6 +39,8 @@ type Config struct {
 	Limits  multiraft.Limits
 	// Space measures the disk. Without it, the disk is never full.
 	Space func() (store.Space, error)
+	// RowCacheBytes is the size of the cache of newest versions.
+	RowCacheBytes int
 	// Defaults replaces settings.Defaults, on every node alike.
 	Defaults settings.Settings
 }
@@ -47,9 +50,12 @@ type Node struct {
 	config   Config
 	tasks    *sched.Group
 	identity *identity
+	rows     *rowcache.Cache
 	sessions *rpc.Sessions
 	server   atomic.Pointer[server] // set once the node belongs to a cluster
 }
+
+const defaultRowCacheBytes = 384 << 20
 
 var errStopped = errors.New("the node is stopping")
 
@@ -57,12 +63,16 @@ var errStopped = errors.New("the node is stopping")
 func Start(c Config) (*Node, error) {
 	c.Runtime = cmp.Or[sched.Runtime](c.Runtime, sched.Real{})
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	n := &Node{tasks: sched.NewGroup(context.Background(), c.Runtime)}
+	rows, err := rowcache.New(cmp.Or(c.RowCacheBytes, defaultRowCacheBytes))
+	if err != nil {
+		return nil, fmt.Errorf("cannot reserve memory for the cache: %w", err)
+	}
+	n := &Node{rows: rows, tasks: sched.NewGroup(context.Background(), c.Runtime)}
 	c.Network = shortcut{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local()}
 	n.config, n.sessions = c, rpc.NewSessions(n.tasks, n.handle)
 	if err := n.boot(); err != nil {
 		n.tasks.Cancel(err)
-		n.tasks.Wait()
+		_ = n.Stop()
 		return nil, err
 	}
 	return n, nil
@@ -93,6 +103,7 @@ func (n *Node) Context() context.Context { return n.tasks.Context() }
 func (n *Node) Stop() error {
 	n.tasks.Cancel(errStopped)
 	n.tasks.Wait()
+	n.rows.Close()
 	if cause := context.Cause(n.Context()); !errors.Is(cause, errStopped) {
 		return cause
 	}

@@ -9,7 +9,6 @@ import (
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
-	"github.com/shardd/shardd/store"
 )
 
 const (
@@ -151,7 +150,7 @@ func (rs *readers) release(rd *read) {
 		rs.table.refuse(rd.request, err)
 		return
 	}
-	rd.Reader, rd.desc = ranges.Reader{At: s.Stamp, Erasures: s.Erasures, Aged: kv.Newest}, s.Desc
+	rd.Reader, rd.desc = ranges.Reader{At: s.Stamp, Erasures: s.Erasures, Tenure: s.Tenure, Aged: kv.Newest}, s.Desc
 	horizon := kv.Newest
 	if tick != 0 {
 		horizon = tick.Stamp()
@@ -202,7 +201,7 @@ func (rd *read) obstacle(locks ranges.Locks, at kv.Timestamp) *ranges.Lock {
 }
 
 func (rs *readers) serve(reads []*read) error {
-	v := store.NewView(rs.engine)
+	v := rs.machine.NewView()
 	for _, rd := range reads {
 		response, err := rs.read(v, rd)
 		if v.Err() != nil {
@@ -217,13 +216,13 @@ func (rs *readers) serve(reads []*read) error {
 	return v.Close()
 }
 
-func (rs *readers) read(v *store.View, rd *read) (response rpc.Response, err error) {
+func (rs *readers) read(v *ranges.View, rd *read) (response rpc.Response, err error) {
 	if rd.Congested() {
 		return response, errCongested
 	}
 	// The view must hold the versions that the loop saw: they may be gone.
 	if !rs.machine.Epoch.Holds(rd.epoch) {
-		s, ok := ranges.LoadShape(v, rd.desc.ID)
+		s, ok := ranges.LoadShape(v.View, rd.desc.ID)
 		if !ok || s.Open(rd.desc.Generation) != nil || rd.Reader.At.Less(s.Swept.Stamp) || rd.readable(&s) != nil {
 			return response, ranges.ErrStale
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
@@ -22,11 +23,11 @@ type server struct {
 	herald    *herald
 }
 
-func startServer(c Config, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
+func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
 	book.Learn(rpc.Roster{Addresses: []kv.Address{self}})
 	e := &env{
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
-		engine: c.Engine, machine: ranges.NewMachine(c.Engine, self.Node),
+		engine: c.Engine, machine: ranges.NewMachine(c.Engine, rows, self.Node),
 		network: c.Network, book: book, db: attach(c, book),
 		tickWanted: sched.NewQueue[func(kv.Tick, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}

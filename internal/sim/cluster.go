@@ -100,7 +100,7 @@ func (m *machine) start() {
 	m.w.logf("%s starts", m.addr)
 	p.Go(func() {
 		n, err := node.Start(node.Config{
-			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs(), Limits: m.limits, Defaults: m.settings, Space: m.disk.space,
+			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs(), Limits: m.limits, Defaults: m.settings, RowCacheBytes: 1, Space: m.disk.space,
 			Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
 		})
 		if err != nil {

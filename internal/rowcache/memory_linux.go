@@ -1,0 +1,15 @@
+package rowcache
+
+import "golang.org/x/sys/unix"
+
+// allocate keeps a large cache from the garbage collector, which would let garbage
+// grow in proportion to it.
+func allocate(size int) (memory []byte, free func(), err error) {
+	if size < 1<<20 {
+		return make([]byte, size), func() {}, nil
+	}
+	if memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE); err != nil {
+		return nil, nil, err
+	}
+	return memory, func() { _ = unix.Munmap(memory) }, nil
+}

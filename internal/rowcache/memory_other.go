@@ -1,0 +1,7 @@
+//go:build !linux
+
+package rowcache
+
+func allocate(size int) (memory []byte, free func(), err error) {
+	return make([]byte, size), func() {}, nil
+}

@@ -1,0 +1,99 @@
+package rpc
+
+import (
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// A frame's calls are packed in its payload. Msgpack's reflection would cost each
+// as much as a cached read does.
+
+type frameHeader struct {
+	Seq   uint64
+	Calls int
+}
+
+// callBytes is about the most that a call takes besides its key and body.
+const callBytes = 32
+
+func decodeCalls[T any](header, payload []byte, read func(*wire.Reader) T) (seq uint64, calls []T, err error) {
+	var h frameHeader
+	if err := wire.Unmarshal(header, &h); err != nil {
+		return 0, nil, err
+	}
+	if h.Calls < 0 || h.Calls > min(maxFrameCalls, len(payload)/6) {
+		return 0, nil, wire.ErrMalformed
+	}
+	r, calls := wire.NewReader(payload), make([]T, h.Calls)
+	for i := range calls {
+		calls[i] = read(r)
+	}
+	return h.Seq, calls, r.Err()
+}
+
+// RequestFrame is the requests that were waiting together.
+type RequestFrame struct {
+	// Seq rises over a session. A node drops a frame that is not the highest yet,
+	// so it sees a session's requests in order, and once, across reconnections.
+	Seq      uint64
+	Requests []Request
+}
+
+func (f *RequestFrame) encode() (header, payload []byte) {
+	size := 0
+	for i := range f.Requests {
+		size += len(f.Requests[i].Key) + len(f.Requests[i].Body) + callBytes
+	}
+	b := make([]byte, 0, size)
+	for i := range f.Requests {
+		q := &f.Requests[i]
+		b = append(wire.AppendUint(b, q.Tag), byte(q.Op))
+		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, q.Range), q.Generation), q.Term), q.At)
+		b = wire.AppendBytes(wire.AppendBytes(b, q.Key), q.Body)
+	}
+	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests)}), b
+}
+
+func (f *RequestFrame) decode(header, payload []byte) (err error) {
+	f.Seq, f.Requests, err = decodeCalls(header, payload, func(r *wire.Reader) Request {
+		return Request{r.Uint(), Op(r.Byte()), kv.RangeID(r.Uint()), kv.Generation(r.Uint()), kv.Term(r.Uint()), kv.Tick(r.Uint()), r.Bytes(), r.Bytes()}
+	})
+	return err
+}
+
+// ResponseFrame is the responses that were waiting together.
+type ResponseFrame struct {
+	Responses []Response
+}
+
+func (f *ResponseFrame) encode() (header, payload []byte) {
+	size := 0
+	for i := range f.Responses {
+		size += len(f.Responses[i].Body) + callBytes
+	}
+	b := make([]byte, 0, size)
+	for i := range f.Responses {
+		r := &f.Responses[i]
+		b = wire.AppendBytes(wire.AppendBool(r.Stamp.Append(append(wire.AppendUint(b, r.Tag), byte(r.Code))), r.Recent), r.Body)
+	}
+	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), b
+}
+
+func (f *ResponseFrame) decode(header, payload []byte) (err error) {
+	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) Response {
+		return Response{r.Uint(), Code(r.Byte()), kv.ReadTimestamp(r), r.Bool(), r.Bytes()}
+	})
+	return err
+}
+
+// frameLen returns how many of the first items go into one frame.
+func frameLen[T any](items []T, size func(*T) int) int {
+	bytes := 0
+	for i := range items {
+		if bytes >= FrameBytes || i == maxFrameCalls {
+			return i
+		}
+		bytes += size(&items[i])
+	}
+	return len(items)
+}
