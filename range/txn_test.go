@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
@@ -57,7 +58,9 @@ func (l *ledger) state(key string) (s ranges.State) {
 func (l *ledger) apply(s ranges.State, data []byte) ranges.Effect {
 	l.Helper()
 	entry := multiraft.Entry{Position: kv.Position{Index: s.Applied.Index + 1, Term: s.Applied.Term}, Data: data}
-	effects, err := ranges.NewMachine(l.engine, 1).Apply([]multiraft.Committed{{Group: s.Desc.ID, Leading: true, Entries: []multiraft.Entry{entry}}})
+	rows, err := rowcache.New(1)
+	l.must(err)
+	effects, err := ranges.NewMachine(l.engine, rows, 1).Apply([]multiraft.Committed{{Group: s.Desc.ID, Leading: true, Entries: []multiraft.Entry{entry}}})
 	l.must(err)
 	l.must(effects[0].Refusal)
 	return effects[0]
