@@ -18,7 +18,8 @@ import (
 //  3. Decide, at the anchor, commits if the anchor's lock still stands. It turns
 //     that range's locks into versions, and stores the verdict. The caller is answered.
 //  4. Resolve turns the remaining locks into versions, or with no verdict drops them.
-//  5. Forget drops the verdict, once no lock is left that could ask for it.
+//  5. Once no lock is left that could ask for the verdict, it is spent. The router's
+//     next step in that range drops it, or else a Forget.
 //
 // If the router dies, leaders finish for it. One that has an old lock sends Judge
 // to the anchor, which returns the verdict or makes sure that there will be none.
@@ -28,6 +29,11 @@ func (w *write) step() Result {
 	step, err := kv.DecodeStep(&w.Write)
 	if err != nil {
 		return refusal(err)
+	}
+	for _, spent := range step.Spent {
+		if verdict := w.s.Locks.verdict(spent.Anchor, spent.Txn); verdict != nil && verdict.IsVerdict() {
+			w.b.dropLock(w.s, verdict)
+		}
 	}
 	switch w.Kind {
 	case kv.Commit:
@@ -41,11 +47,8 @@ func (w *write) step() Result {
 	case kv.Judge:
 		return w.judge(&step)
 	default:
-		if verdict := w.s.Locks.verdict(w.Key, w.ID); verdict != nil {
-			w.b.dropLock(w.s, verdict)
-		}
+		return Result{}
 	}
-	return Result{}
 }
 
 func (w *write) commit(step *kv.Step) Result {

@@ -141,6 +141,11 @@ func (p party) write(want rpc.Code, kind kv.WriteKind, keys ...string) {
 	p.send(want, kind, keys[0], step)
 }
 
+func (p party) forget() {
+	p.Helper()
+	p.send(rpc.OK, kv.Forget, "a", kv.Step{Spent: []kv.Verdict{{Anchor: []byte("a"), Txn: kv.RequestID{Client: 1, Seq: p.n}}}})
+}
+
 func (p party) decide(want rpc.Code, at kv.Tick) kv.Spans {
 	p.Helper()
 	return kv.ReadSpans(wire.NewReader(p.send(want, kv.Decide, "a", kv.Step{CommitAt: at, Spans: everywhere})))
@@ -210,7 +215,7 @@ func TestVerdictDecidesEveryKeyWhereverItMoves(t *testing.T) {
 	p.judged(20)
 	p.resolve("x", 20)
 	p.resolve("y", 20)
-	p.send(rpc.OK, kv.Forget, "a", kv.Step{})
+	p.forget()
 	l.holds("a=1 b=1 x=1 y=1 lock:a")
 }
 
@@ -257,7 +262,7 @@ func TestManyLocksEndOverSeveralSteps(t *testing.T) {
 	for rest := "a"; rest != ""; rest = p.resolve(rest, 20) {
 		steps++
 	}
-	p.send(rpc.OK, kv.Forget, "a", kv.Step{})
+	p.forget()
 	if l.holds(want); steps < 2 {
 		t.Errorf("the rest took %d steps", steps)
 	}

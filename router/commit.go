@@ -221,7 +221,7 @@ func (c *commit) lock(ctx context.Context, o *Orphan) error {
 		reach := kv.Point(part.Start)
 		w := kv.Write{Kind: kv.Lock, ID: o.Txn, Rank: c.claim.rank, Key: part.Start}
 		response, err := c.db.sendWrite(ctx, &w, func(span kv.Span) {
-			step := kv.Step{ReadAt: c.at, Born: o.Born, Anchor: o.Anchor}
+			step := kv.Step{ReadAt: c.at, Born: o.Born, Anchor: o.Anchor, Spent: c.db.spent.take(span)}
 			step.Mutations, end = c.mutations.within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
 			if last := step.Mutations[len(step.Mutations)-1].Key; bytes.Compare(last, reach.End) >= 0 {
 				reach.End = kv.After(last)

@@ -81,6 +81,7 @@ type DB struct {
 	oracle  *oracle
 	leases  *leases
 	chores  *chores
+	spent   spent
 	onClose func() error
 }
 

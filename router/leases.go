@@ -38,6 +38,7 @@ func startLeases(db *DB) *leases {
 	db.tasks.Go(func() {
 		for sched.Sleep(db.tasks.Context(), db.tasks, renewEvery) {
 			ls.renewAll()
+			db.forgetSpent()
 		}
 	})
 	return ls

@@ -41,8 +41,8 @@ func Settle(ctx context.Context, db *DB, o *Orphan) (committed bool, err error) 
 // finish ends all locks of a transaction whose fate is known, and then its verdict.
 func (db *DB) finish(ctx context.Context, o *Orphan) error {
 	err := db.resolve(ctx, o, o.CommitAt)
-	if err == nil && o.CommitAt != 0 {
-		_, err = db.sendWrite(ctx, &kv.Write{Kind: kv.Forget, ID: o.Txn, Key: o.Anchor, Value: new(kv.Step).Encode()}, nil)
+	if v := (kv.Verdict{Anchor: o.Anchor, Txn: o.Txn}); err == nil && o.CommitAt != 0 && !db.spent.add(v) {
+		err = db.forget(ctx, []kv.Verdict{v})
 	}
 	return err
 }
@@ -51,7 +51,7 @@ func (db *DB) resolve(ctx context.Context, o *Orphan, at kv.Tick) error {
 	return db.spread(ctx, o.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		w := kv.Write{Kind: kv.Resolve, ID: o.Txn, Key: part.Start}
 		response, err := db.sendWrite(ctx, &w, func(span kv.Span) {
-			step := kv.Step{CommitAt: at}
+			step := kv.Step{CommitAt: at, Spent: db.spent.take(span)}
 			step.Spans, end = o.Spans.Within(part.Intersect(span), requestBytes)
 			w.Value = step.Encode()
 		})

@@ -40,6 +40,14 @@ type Step struct {
 	Spans Spans
 	// Mutations is in key order.
 	Mutations []Mutation
+	// Spent is verdicts of other transactions, which any step may carry to their range.
+	Spent []Verdict
+}
+
+// Verdict names the record of a transaction's commit.
+type Verdict struct {
+	Anchor []byte
+	Txn    RequestID
 }
 
 // maxStepSize leaves room for the largest value, and keeps within one frame.
@@ -47,7 +55,7 @@ const maxStepSize = 2 * MaxValueSize
 
 // Encode returns s in a buffer of its own.
 func (s *Step) Encode() []byte {
-	size := 48 + len(s.Anchor) + s.Spans.Size()
+	size := 96 + len(s.Anchor) + s.Spans.Size()
 	for i := range s.Mutations {
 		size += s.Mutations[i].Size()
 	}
@@ -56,6 +64,10 @@ func (s *Step) Encode() []byte {
 	b = wire.AppendUint(b, uint64(len(s.Mutations)))
 	for _, m := range s.Mutations {
 		b = wire.AppendBool(wire.AppendBool(wire.AppendBytes(wire.AppendBytes(b, m.Key), m.Value), m.Read), m.Insert)
+	}
+	b = wire.AppendUint(b, uint64(len(s.Spent)))
+	for _, v := range s.Spent {
+		b = v.Txn.Append(wire.AppendBytes(b, v.Anchor))
 	}
 	return b
 }
@@ -76,6 +88,9 @@ func DecodeStep(w *Write) (s Step, err error) {
 			r.Fail()
 		}
 		s.Mutations = append(s.Mutations, m)
+	}
+	for range r.Count(10) {
+		s.Spent = append(s.Spent, Verdict{r.Bytes(), ReadRequestID(r)})
 	}
 	if r.Err() != nil || w.ID == (RequestID{}) || !s.suits(w) {
 		return s, fmt.Errorf("%w: a transaction's step of kind %d is malformed", ErrInvalid, w.Kind)
