@@ -147,6 +147,15 @@ func (s *State) loadLocks(v *store.View) {
 	s.setLocks(locks)
 }
 
+// trimLocks keeps only the locks of the range's span.
+func (s *State) trimLocks() {
+	locks := newLocks()
+	for lock := range s.Locks.Within(s.Desc.Span) {
+		locks.tree.Load(lock.slot())
+	}
+	s.setLocks(locks)
+}
+
 func (s *State) setLocks(locks Locks) {
 	if s.Locks, s.Locked = locks, locks.tree.Len() > 0; !s.Locked {
 		s.Locks = Locks{}

@@ -55,7 +55,7 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 	for _, half := range []*State{s, &right} {
 		half.Erasures, half.Dirty = half.Erasures.keep(half.Desc.Span, kv.Timestamp{}), min(half.Dirty, half.Bytes+1)
 		if half.Locked {
-			half.loadLocks(b.reader())
+			half.trimLocks()
 		}
 	}
 

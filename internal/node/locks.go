@@ -124,24 +124,34 @@ func (s *settler) tend(l *leader) {
 
 // orphans returns the transactions that have been here for too long.
 func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.Orphan) {
-	byTxn, seen := map[kv.RequestID]*router.Orphan{}, map[kv.RequestID]int{}
+	var (
+		byTxn = map[kv.RequestID]*router.Orphan{}
+		seen  = map[kv.RequestID]int{}
+		txn   kv.RequestID   // of the last lock: a large transaction's come in runs
+		o     *router.Orphan // its own, or nil while it is young
+	)
 	for lock := range locks.Within(kv.Span{}) {
-		first, known := s.seen[lock.Txn]
-		if !known {
-			first = round
+		if lock.Txn != txn {
+			first, known := s.seen[lock.Txn]
+			if !known {
+				first = round
+			}
+			if txn, o, seen[lock.Txn] = lock.Txn, byTxn[lock.Txn], first; o == nil && round-first >= lockRounds {
+				o = &router.Orphan{Txn: txn, Anchor: lock.Anchor, Born: lock.Born, Spans: kv.Spans{kv.Point(lock.Key)}}
+				orphans, byTxn[txn] = append(orphans, o), o
+			}
 		}
-		if seen[lock.Txn] = first; round-first < lockRounds {
-			continue
+		switch {
+		case o == nil || o.CommitAt != 0:
+		case lock.IsVerdict(): // its spans hold the locks here too
+			*o = router.Orphan{Txn: txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans}
+		default:
+			o.Spans[0].End = lock.Key
 		}
-		o := byTxn[lock.Txn]
-		if o == nil {
-			o = &router.Orphan{Txn: lock.Txn, Anchor: lock.Anchor, Born: lock.Born, Spans: kv.Spans{kv.Point(lock.Key)}}
-			orphans, byTxn[lock.Txn] = append(orphans, o), o
-		}
-		if lock.IsVerdict() { // its spans hold the locks here too
-			*o = router.Orphan{Txn: lock.Txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans}
-		} else if o.CommitAt == 0 {
-			o.Spans[0].End = kv.After(lock.Key)
+	}
+	for _, o := range orphans {
+		if o.CommitAt == 0 {
+			o.Spans[0].End = kv.After(o.Spans[0].End)
 		}
 	}
 	s.seen = seen
