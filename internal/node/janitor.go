@@ -80,7 +80,10 @@ func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
 	if l == nil {
 		return
 	}
-	if l.lagging(); r.id == kv.SystemRange {
+	if len(l.lagged) > 0 || !r.group.Asleep() { // asleep, only followers that are down lag
+		l.lagging()
+	}
+	if r.id == kv.SystemRange {
 		return
 	}
 	l.lockWaits.end()

@@ -48,7 +48,7 @@ func (l *leader) pin(n int) {
 // handOver starts a transfer, unless it would stall the range for nothing. It
 // returns why the leadership is not there yet.
 func (l *leader) handOver(to kv.NodeID) error {
-	if slices.Contains(l.replica.group.Lagging(), to) {
+	if slices.Contains(l.lagging(), to) {
 		return fmt.Errorf("node %d is down, or too far behind to lead", to)
 	}
 	l.replica.group.Transfer(to)
