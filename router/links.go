@@ -35,12 +35,7 @@ func (l *links) client(node NodeID) *rpc.Client {
 	defer l.mu.Unlock()
 	if l.clients[node] == nil {
 		l.clients[node] = rpc.NewClient(l.tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
-			address, err := l.book.Address(node)
-			if err != nil {
-				return nil, err
-			}
-			hello := rpc.Hello{Purpose: rpc.ForCalls, Cluster: l.book.Cluster(), To: node, Session: session}
-			s, err := rpc.Open(ctx, l.tasks, l.network, address.Addr, hello)
+			s, err := l.book.Open(ctx, l.tasks, l.network, rpc.Hello{Purpose: rpc.ForCalls, To: node, Session: session})
 			if err != nil { // as text only: another node at this address is no final refusal
 				return nil, errors.New(err.Error())
 			}

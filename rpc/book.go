@@ -40,6 +40,8 @@ type Roster struct {
 	Cluster   kv.ClusterID
 	System    *kv.Descriptor
 	Addresses []kv.Address
+	// Barred lists the nodes that a recovery has declared lost.
+	Barred []kv.NodeID
 }
 
 // Book keeps the latest roster. It is safe for concurrent use.
@@ -51,6 +53,8 @@ type Book struct {
 	cluster   kv.ClusterID
 	system    *kv.Descriptor
 	addresses map[kv.NodeID]kv.Address
+	barred    []kv.NodeID // never changed in place
+	self      kv.Address
 }
 
 // Learn takes in whatever is newer in r, unless r names another cluster.
@@ -77,6 +81,9 @@ func (b *Book) learn(r Roster) (changed bool) {
 			b.addresses[a.Node], changed = a, true
 		}
 	}
+	if all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.barred, r.Barred)))); len(all) > len(b.barred) {
+		b.barred, changed = all, true
+	}
 	return changed
 }
 
@@ -85,7 +92,7 @@ func (b *Book) Roster() Roster {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	byNode := func(x, y kv.Address) int { return cmp.Compare(x.Node, y.Node) }
-	return Roster{b.cluster, b.system, slices.SortedFunc(maps.Values(b.addresses), byNode)}
+	return Roster{b.cluster, b.system, slices.SortedFunc(maps.Values(b.addresses), byNode), b.barred}
 }
 
 // Cluster returns the cluster's ID, or zero before any is known.

@@ -96,6 +96,7 @@ type Description struct {
 	Roster Roster
 	// Founding is set while the node is answering an Init.
 	Founding bool
+	Zone     string
 }
 
 // InitRequest is the request of Init.
@@ -163,6 +164,8 @@ type ReplicaStatus struct {
 	Pinned  bool
 	Cold    bool
 	Load    float64
+	// Last is the end of its log.
+	Last kv.Position
 }
 
 // Briefing tells a node what the system range knows, and what to do.

@@ -61,6 +61,8 @@ type Hello struct {
 type Verdict struct {
 	// Refusal is empty when all is well.
 	Refusal string
+	// Barred is set if the refusal is an ErrBarred.
+	Barred bool
 }
 
 // ErrRefused wraps the text of a refusal, and of any other final answer that has
@@ -116,7 +118,7 @@ func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) e
 // It returns the refusal, or else any failure to send.
 func SendVerdict(s Stream, refusal error) error {
 	if refusal != nil {
-		_ = s.Send(&Record[Verdict]{Verdict{refusal.Error()}})
+		_ = s.Send(&Record[Verdict]{Verdict{refusal.Error(), errors.Is(refusal, ErrBarred)}})
 		return refusal
 	}
 	return s.Send(&Record[Verdict]{})
@@ -127,6 +129,9 @@ func AwaitVerdict(s Stream) error {
 	var verdict Record[Verdict]
 	if err := s.Recv(&verdict); err != nil {
 		return err
+	}
+	if verdict.Value.Barred {
+		return fmt.Errorf("this node %w", ErrBarred)
 	}
 	if text := verdict.Value.Refusal; text != "" {
 		return fmt.Errorf("%w: %s", ErrRefused, text)

@@ -84,6 +84,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		decommissionCommand(),
 		settingsCommand(),
 		checkCommand(),
+		recoverCommand(),
 		benchCommand(),
 	)
 	root.AddCommand(

@@ -77,7 +77,7 @@ func (n *Node) found(set map[string]string) error {
 
 func (n *Node) describe(context.Context, rpc.None) (rpc.Description, error) {
 	record, founding := n.identity.get()
-	return rpc.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding}, nil
+	return rpc.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding, Zone: n.config.Zone}, nil
 }
 
 func (n *Node) ask(ctx context.Context, addr string) (rpc.Description, error) {

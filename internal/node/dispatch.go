@@ -109,6 +109,8 @@ func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 		return run(ctx, call, rpc.Digest, s.digest)
 	case rpc.Brief.Op:
 		return run(ctx, call, rpc.Brief, s.brief)
+	case rpc.Adopt.Op:
+		return run(ctx, call, rpc.Adopt, s.adopt)
 	case rpc.AwaitFreeze.Op:
 		return run(ctx, call, rpc.AwaitFreeze, s.awaitFreeze)
 	default:

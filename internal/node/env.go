@@ -54,11 +54,7 @@ func (e *env) fail(err error) bool {
 
 // open starts a stream to another node.
 func (e *env) open(ctx context.Context, to kv.NodeID, purpose rpc.Purpose) (rpc.Stream, error) {
-	address, err := e.book.Address(to)
-	if err != nil {
-		return nil, err
-	}
-	return rpc.Open(ctx, e.tasks, e.network, address.Addr, rpc.Hello{Purpose: purpose, Cluster: e.book.Cluster(), To: to, From: e.self})
+	return e.book.Open(ctx, e.tasks, e.network, rpc.Hello{Purpose: purpose, To: to})
 }
 
 // await runs start on the loop, and waits for it or something later to resolve.

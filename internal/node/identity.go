@@ -1,6 +1,8 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"sync"
 
@@ -29,6 +31,8 @@ type identity struct {
 	book   *rpc.Book
 	// settling is held by whichever of founding and joining is under way.
 	settling *sched.Budget
+	// saving keeps an older roster from being stored over a newer one.
+	saving *sched.Budget
 
 	mu       sync.Mutex
 	record   identityRecord
@@ -37,7 +41,7 @@ type identity struct {
 
 // loadIdentity begins the node's next incarnation.
 func loadIdentity(engine store.Engine, tasks *sched.Group) (*identity, error) {
-	id := &identity{engine: engine, book: &rpc.Book{}, settling: sched.NewBudget(tasks, 1)}
+	id := &identity{engine: engine, book: &rpc.Book{}, settling: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1)}
 	var roster rpc.Roster
 	v := store.NewView(engine)
 	if !store.Load(v, identityKey, &id.record) {
@@ -48,13 +52,15 @@ func loadIdentity(engine store.Engine, tasks *sched.Group) (*identity, error) {
 		return nil, err
 	}
 	id.book.Learn(roster)
+	if err := id.checkBarred(); err != nil {
+		return nil, err
+	}
 	changed := tasks.NewSignal()
 	id.book.Changed = changed.Notify
 	tasks.Go(func() {
 		for changed.Wait(tasks.Context(), sched.Forever) {
-			b := engine.NewBatch()
-			store.Save(b, rosterKey, new(id.book.Roster()))
-			if err := b.Commit(true); err != nil {
+			barred := id.checkBarred() // first, so that a node that stops for it has saved it
+			if err := cmp.Or(id.saveRoster(tasks.Context()), barred); err != nil {
 				tasks.Cancel(err)
 			}
 		}
@@ -64,6 +70,16 @@ func loadIdentity(engine store.Engine, tasks *sched.Group) (*identity, error) {
 	b := engine.NewBatch()
 	store.Save(b, identityKey, &id.record)
 	return id, b.Commit(true)
+}
+
+func (id *identity) saveRoster(ctx context.Context) error {
+	if err := id.saving.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer id.saving.Release(1)
+	b := id.engine.NewBatch()
+	store.Save(b, rosterKey, new(id.book.Roster()))
+	return b.Commit(true)
 }
 
 func (id *identity) get() (record identityRecord, founding bool) {

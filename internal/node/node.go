@@ -167,6 +167,9 @@ func (n *Node) admit(h rpc.Hello) error {
 	case h.To != s.self.Node:
 		return fmt.Errorf("this is node %d, not node %d", s.self.Node, h.To)
 	}
+	if err := s.book.Barred(h.From.Node); err != nil {
+		return err
+	}
 	if h.From.Node != 0 {
 		s.book.Learn(rpc.Roster{Addresses: []kv.Address{h.From}})
 	}
@@ -207,6 +210,8 @@ func (n *Node) answer(call *rpc.Call, s *server) rpc.Response {
 		response, err = run(ctx, call, rpc.Init, n.initialize)
 	case s == nil:
 		err = errNoCluster
+	case op == rpc.Bar.Op:
+		response, err = run(ctx, call, rpc.Bar, n.bar)
 	default:
 		response, err = s.answer(ctx, call)
 	}

@@ -37,6 +37,7 @@ type placer struct {
 	latest atomic.Pointer[placement.View]
 	// standings is held while a node's standing is weighed and changed.
 	standings *sched.Budget
+	mended    bool
 }
 
 // visited is what the placer remembers of a node.
@@ -177,6 +178,7 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 	if c.System.Route.Desc == nil {
 		return true
 	}
+	p.mend(&c)
 	byID := map[kv.RangeID]*rpc.ReplicaStatus{kv.SystemRange: &c.System}
 	view.System = placementRange(&c.System)
 	for i := range c.Ranges {

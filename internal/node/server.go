@@ -25,6 +25,7 @@ type server struct {
 
 func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
 	book.Learn(rpc.Roster{Addresses: []kv.Address{self}})
+	book.SetSelf(self)
 	e := &env{
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
 		engine: c.Engine, machine: ranges.NewMachine(c.Engine, rows, self.Node),
@@ -95,7 +96,7 @@ func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
 	defer s.host.Do(func() { s.host.Suspect(from.Node) })
 	for {
 		var chunk rpc.Chunk
-		if err := stream.Recv(&chunk); err != nil {
+		if err := cmp.Or(stream.Recv(&chunk), s.book.Barred(from.Node)); err != nil {
 			return err
 		}
 		if err := s.host.Receive(s.tasks.Context(), from.Node, chunk.Payload); err != nil {

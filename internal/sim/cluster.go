@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
 )
 
 // cluster is the machines of a run.
@@ -104,7 +106,10 @@ func (m *machine) start() {
 			Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
 		})
 		if err != nil {
-			m.w.failf("%s cannot start: %v", m.addr, err)
+			if m.retired = errors.Is(err, rpc.ErrBarred); !m.retired {
+				m.w.failf("%s cannot start: %v", m.addr, err)
+			}
+			m.w.after(0, func() { m.crash(false) })
 			return
 		}
 		m.node, m.net.listeners[m.addr] = n, &listener{p, n.Serve}
