@@ -76,7 +76,7 @@ const (
 func Sweep(v *store.View, s *State, mark Mark, emit func(Collect) error) error {
 	sw := sweep{mark: mark, erasures: s.Erasures}
 	sw.next = Collect{Generation: s.Desc.Generation, Mark: mark, Quiet: s.Stamp == mark.Stamp && !s.Locked}
-	for key, ver := range v.History(s.Desc.Span) {
+	for key, ver := range v.Outlines(s.Desc.Span) {
 		if !bytes.Equal(key, sw.key) {
 			if sw.endKey(); sw.run == nil && len(sw.next.Doomed) >= collectBytes {
 				if err := sw.flush(v, emit); err != nil {
@@ -85,7 +85,7 @@ func Sweep(v *store.View, s *State, mark Mark, emit func(Collect) error) error {
 			}
 			sw.key, sw.versions, sw.shadowed = append(sw.key[:0], key...), 0, false
 		}
-		sw.visit(&ver)
+		sw.visit(ver)
 	}
 	sw.endKey()
 	sw.endRun(s.Desc.Span.End)
@@ -116,8 +116,8 @@ type run struct {
 	long   bool // it will be one extent
 }
 
-func (sw *sweep) visit(ver *store.Version) {
-	size, old := ver.Size(sw.key), !sw.mark.Stamp.Less(ver.Stamp)
+func (sw *sweep) visit(ver store.Outline) {
+	size, old := ver.Size, !sw.mark.Stamp.Less(ver.Stamp)
 	switch sw.bytes += size; {
 	case old && (sw.shadowed || ver.Tombstone || ver.Stamp.Less(sw.erasures.last(sw.key, sw.mark.Stamp))):
 		sw.next.Freed += size

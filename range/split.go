@@ -73,8 +73,8 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 
 // Measure returns the size of the versions in span.
 func Measure(v *store.View, span kv.Span) (size int64) {
-	for key, ver := range v.History(span) {
-		size += ver.Size(key)
+	for _, ver := range v.Outlines(span) {
+		size += ver.Size
 	}
 	return size
 }
@@ -103,7 +103,7 @@ func Halve(v *store.View, s *State, limit int64) (cut Cut, ok bool) {
 		total int64
 		last  []byte
 	)
-	for key, ver := range v.History(s.Desc.Span) {
+	for key, ver := range v.Outlines(s.Desc.Span) {
 		n := len(parts)
 		if n == 0 || (total-parts[n-1].before > s.Bytes/slicesPerRange && !bytes.Equal(key, last)) {
 			parts, n = append(parts, slice{bytes.Clone(key), total, ver.Stamp, ver.Stamp}), n+1
@@ -112,7 +112,7 @@ func Halve(v *store.View, s *State, limit int64) (cut Cut, ok bool) {
 		if p.newest = p.newest.Max(ver.Stamp); ver.Stamp.Less(p.oldest) {
 			p.oldest = ver.Stamp
 		}
-		total, last = total+ver.Size(key), append(last[:0], key...)
+		total, last = total+ver.Size, append(last[:0], key...)
 	}
 	n := len(parts)
 	if n < 2 {

@@ -56,8 +56,18 @@ type Iterator interface {
 	Prev() bool
 	Key() []byte
 	ValueAndErr() ([]byte, error)
+	// Peek returns the value's length and its Flags, without fetching it.
+	Peek() (length int, flags byte)
 	Error() error
 	Close() error
+}
+
+// Flags returns the three low bits of a value's first byte.
+func Flags(value []byte) byte {
+	if len(value) == 0 {
+		return 0
+	}
+	return value[0] & 7
 }
 
 // Table is a sorted file being prepared for Ingest.

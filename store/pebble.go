@@ -107,7 +107,17 @@ func (p *Pebble) NewIter() Iterator {
 	if err != nil {
 		panic(err) // only options that we do not use can cause one
 	}
-	return it
+	return pebbleIter{it}
+}
+
+type pebbleIter struct{ *pebble.Iterator }
+
+func (it pebbleIter) Peek() (length int, flags byte) {
+	value := it.LazyValue()
+	if attribute, elsewhere := value.TryGetShortAttribute(); elsewhere {
+		return value.Len(), byte(attribute)
+	}
+	return value.Len(), Flags(value.ValueOrHandle)
 }
 
 // NewTable implements Engine.

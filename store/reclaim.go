@@ -88,7 +88,7 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 		if !quiet {
 			return nil
 		}
-		worth = max(worth, metrics.Total().TablesSize/reclaimDivisor)
+		worth = max(worth, dataBytes(metrics)/reclaimDivisor)
 	}
 	dead := r.take(worth)
 	if len(dead) == 0 {
@@ -107,8 +107,10 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 			return err
 		}
 	}
-	if m := db.Metrics(); space.Tight() || m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(m.Total().TablesSize) {
+	if m := db.Metrics(); space.Tight() || m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(dataBytes(m)) {
 		return r.wals.shed(db)
 	}
 	return nil
 }
+
+func dataBytes(m *pebble.Metrics) int64 { return m.Total().TablesSize + int64(m.BlobFiles.LiveSize) }

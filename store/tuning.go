@@ -40,8 +40,9 @@ func pebbleOptions(o Options) *pebble.Options {
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
 		CacheSize:          cmp.Or(o.CacheBytes, DefaultCacheBytes),
+		// An insert costs mostly cache misses, which grow with the memtable.
+		MemTableSize: 16 << 20,
 		// A write stall stops every group at once, so leave room before one.
-		MemTableSize:                16 << 20,
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       8,
 		L0StopWritesThreshold:       40,
@@ -52,8 +53,13 @@ func pebbleOptions(o Options) *pebble.Options {
 	}
 	options.TargetFileSizes[0] = 8 << 20
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// Compactions move keys and leave values where a flush put them, until enough of
+	// a file is garbage.
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 128, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
+	}
+	options.Experimental.ShortAttributeExtractor = func(_ []byte, _ int, value []byte) (pebble.ShortAttribute, error) {
+		return pebble.ShortAttribute(Flags(value)), nil
 	}
 	options.EnsureDefaults()
 	return options

@@ -24,11 +24,21 @@ const (
 	localFlag
 )
 
-// versionOverhead is about what the encoding adds to a key and its value.
-const versionOverhead = 32
+// keyOverhead is what the encoding adds to a key without zeros.
+const keyOverhead = 3 + suffixSize
 
 // Size is what a version of key counts for in its range's size.
-func (ver *Version) Size(key []byte) int64 { return int64(len(key) + len(ver.Value) + versionOverhead) }
+func (ver *Version) Size(key []byte) int64 {
+	var writer [24]byte
+	return int64(len(key) + keyOverhead + 1 + len(ver.Writer.Append(writer[:0])) + len(ver.Value))
+}
+
+// Outline is what is known of a version without reading its value.
+type Outline struct {
+	Stamp     kv.Timestamp
+	Tombstone bool
+	Size      int64
+}
 
 // VersionWriter adds versions to batches. Its zero value is ready for use.
 type VersionWriter struct {
@@ -189,15 +199,26 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, yield func([]byte, Versio
 	}
 }
 
-// History yields every version in span: keys ascending, each newest first.
-func (v *View) History(span kv.Span) iter.Seq2[[]byte, Version] {
-	return func(yield func([]byte, Version) bool) {
+// Outlines yields every version in span: keys ascending, each newest first.
+func (v *View) Outlines(span kv.Span) iter.Seq2[[]byte, Outline] {
+	return history(v, span, func() Outline {
+		length, flags := v.it.Peek()
+		return Outline{decodeSuffix(v.it.Key()), flags&tombstoneFlag != 0, int64(len(v.key) + keyOverhead + length)}
+	})
+}
+
+// History is Outlines with the whole of each version.
+func (v *View) History(span kv.Span) iter.Seq2[[]byte, Version] { return history(v, span, v.version) }
+
+func history[T any](v *View, span kv.Span, read func() T) iter.Seq2[[]byte, T] {
+	return func(yield func([]byte, T) bool) {
 		if span.Empty() {
 			return
 		}
-		for range v.All(UserExtent(span)) {
-			v.enter()
-			if !yield(v.key, v.version()) {
+		e := UserExtent(span)
+		v.bound(e)
+		for ok := v.it.SeekGE(e.Lower); v.at(ok); ok = v.it.Next() {
+			if v.enter(); !yield(v.key, read()) {
 				return
 			}
 		}

@@ -70,6 +70,14 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 		slices.Reverse(newest)
 		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, at, true)), newest)
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
+		var outlines, want []string
+		for key, outline := range v.Outlines(span) {
+			outlines = append(outlines, fmt.Sprint(key, outline))
+		}
+		for key, ver := range v.History(span) {
+			want = append(want, fmt.Sprint(key, Outline{ver.Stamp, ver.Tombstone, ver.Size(key)}))
+		}
+		same(fmt.Sprint("outlines of ", span), outlines, want)
 		if value, _ := v.Get(SystemKey('k', nil)); string(value) != "neighbour" {
 			t.Fatalf("the system record reads as %q", value)
 		}
@@ -99,7 +107,7 @@ func TestViewAgreesWithModel(t *testing.T) {
 			key := awkwardKey(rng, 3)
 			ver := Version{
 				Stamp: stamp, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
-				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4)[1:],
+				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4+300*rng.IntN(2))[1:],
 			}
 			w.Put(b, key, &ver)
 			m[string(key)] = append([]Version{ver}, m[string(key)]...)
@@ -112,6 +120,8 @@ func TestViewAgreesWithModel(t *testing.T) {
 			past.check(t, before, rng, stamp)
 		}
 	}
+	must(t, p.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
+	m.check(t, viewOf(t, p), rng, stamp)
 }
 
 func TestCorruptRecordsFailTheView(t *testing.T) {

@@ -290,6 +290,7 @@ func (it *iterator) Next() bool                   { return it.move(it.tree.Ascen
 func (it *iterator) Prev() bool                   { return it.move(it.tree.Descend, it.at.key, false) }
 func (it *iterator) Key() []byte                  { return it.shown.key }
 func (it *iterator) ValueAndErr() ([]byte, error) { return it.shown.value, nil }
+func (it *iterator) Peek() (int, byte)            { return len(it.shown.value), store.Flags(it.shown.value) }
 func (it *iterator) Error() error                 { return nil }
 
 func (it *iterator) Close() error {
