@@ -49,7 +49,7 @@ func (n *nemesis) strike(now moment) {
 	if n.w.chance(0.3) {
 		m = n.victim()
 	}
-	switch n.w.IntN(8) {
+	switch n.w.IntN(10) {
 	case 0:
 		n.isolate(m)
 	case 1:
@@ -60,6 +60,8 @@ func (n *nemesis) strike(now moment) {
 		n.starve(m, 0)
 	case 4:
 		n.bounce(m)
+	case 5, 6, 7:
+		n.crashInSync(m)
 	default:
 		m.crash(false)
 		n.w.after(n.w.between(0, 20*time.Millisecond), m.start)
@@ -101,7 +103,7 @@ func (n *nemesis) starveAny() {
 
 // atWrite calls f as some client next sends one of some kinds of write.
 func (n *nemesis) atWrite(f func(*client), kinds ...kv.WriteKind) {
-	c := pick(n.w, n.clients[:len(n.clients)-1]...) // the last is the administrator
+	c := pick(n.w, n.writers...)
 	p := c.p
 	p.onWrite = func(kind kv.WriteKind) {
 		if slices.Contains(kinds, kind) {

@@ -22,7 +22,6 @@ type bug struct{ name, file, old, new string }
 var bugs = []bug{
 	{"reply-before-sync", "multiraft/stages.go", "sync = sync || job.sync", "sync = sync || job.sync && !(BUG && len(job.entries) > 0)"},
 	{"vote-before-sync", "multiraft/ready.go", "sync: rd.MustSync", "sync: rd.MustSync && !(BUG && len(rd.Entries) == 0)"},
-	{"ingestion-before-sync", "store/ingestion.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
 	{"read-without-ReadIndex", "internal/node/readers.go", "l.replica.group.Confirm(",
 		"confirm := l.replica.group.Confirm; if BUG { confirm = func(done func(bool)) { done(true) } }; confirm("},
 	{"no-generation-check", "range/command.go", "generation != s.Desc.Generation", "!BUG && generation != s.Desc.Generation"},

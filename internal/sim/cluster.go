@@ -53,7 +53,7 @@ func newCluster(w *world, size int, lying bool) *cluster {
 	c.settings.History, c.settings.MaxMoves = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second), pick(w, 2, 16)
 	c.watch = newWatcher(c)
 	c.net = &network{
-		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}, onSend: c.watch.sent,
+		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}, delays: map[[2]string]time.Duration{}, onSend: c.watch.sent,
 		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond), encodeAll: w.IntN(8) == 0,
 	}
 	for range size {

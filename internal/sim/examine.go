@@ -29,6 +29,11 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 	if err != nil || len(report.Problems) > 0 {
 		return fmt.Errorf("check: %v: %w", report.Problems, err)
 	}
+	for _, op := range s.workload.history {
+		if op.landed != 0 && slices.ContainsFunc(op.accesses, func(a access) bool { return a.kind == wrote && op.landed&(1<<a.key) == 0 }) {
+			return fmt.Errorf("only a part was applied of %v", op)
+		}
+	}
 	// A write that was in doubt may have landed late.
 	for key := range keys {
 		if err := c.get(ctx, key); err != nil {

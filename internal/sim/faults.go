@@ -9,15 +9,17 @@ import (
 // that is always there can hide the bugs that need its absence.
 type nemesis struct {
 	*scenario
-	faults []func()
-	healed bool
-	moved  bool // a node has changed its address
+	faults  []func()
+	writers []*client
+	healed  bool
+	moved   bool // a node has changed its address
 }
 
-func newNemesis(s *scenario) *nemesis {
-	n := &nemesis{scenario: s}
+func newNemesis(s *scenario, writers ...*client) *nemesis {
+	n := &nemesis{scenario: s, writers: writers}
 	all := []func(){
-		n.anyOne(n.bounce), n.crashInSync, n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
+		n.anyOne(n.bounce), n.anyOne(n.crashInSync), n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
+		n.anyOne(n.partition), n.slowLink,
 		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
 		n.restart, n.moveAddress, n.loseDisk, n.killClient, n.killClient,
 		n.stallClient, n.stallClient, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
@@ -49,6 +51,7 @@ func (n *nemesis) heal() {
 	n.w.logf("healing")
 	n.healed, n.net.unreliability = true, 0
 	clear(n.net.cuts)
+	clear(n.net.delays)
 	n.watch.sieves, n.workload.onDawdle = nil, nil
 	for _, c := range n.clients {
 		c.p.onWrite = nil
@@ -73,10 +76,7 @@ func (n *nemesis) bounce(m *machine) {
 
 func (n *nemesis) anyOne(fault func(*machine)) func() { return func() { fault(n.victim()) } }
 
-func (n *nemesis) crashInSync() {
-	m := n.victim()
-	m.doomed = func() { n.bounce(m) }
-}
+func (n *nemesis) crashInSync(m *machine) { m.doomed = func() { n.bounce(m) } }
 
 // crashAll strikes while some machine is syncing, when there is most to lose.
 func (n *nemesis) crashAll() {
@@ -117,6 +117,36 @@ func (n *nemesis) isolate(m *machine) {
 		}
 	}
 	n.cut(links...)
+}
+
+// partition leaves a machine with some of the clients, and the other machines with the
+// rest. Those know at once, so they elect while it still believes that it leads.
+func (n *nemesis) partition(m *machine) {
+	var links [][2]string
+	apart := func(a, b string) { links = append(links, [2]string{a, b}, [2]string{b, a}) }
+	for _, other := range n.machines {
+		apart(m.addr, other.addr)
+	}
+	kept := pick(n.w, n.clients[0], pick(n.w, n.clients...))
+	for _, c := range n.clients {
+		if c != kept {
+			apart(m.addr, c.name)
+		}
+	}
+	n.cut(links...)
+	for _, s := range n.net.streams {
+		if s.peer.p == m.p && s.p != kept.p {
+			s.shut()
+		}
+	}
+}
+
+// slowLink spreads out what a process sends to several machines at once.
+func (n *nemesis) slowLink() {
+	link, delay := [2]string{pick(n.w, n.anyName(), pick(n.w, n.clients...).name), n.victim().addr}, n.w.between(10*time.Millisecond, 300*time.Millisecond)
+	n.net.delays[link] = delay
+	n.w.note("link slowed", link, delay)
+	n.w.after(n.w.between(0, 6*time.Second), func() { delete(n.net.delays, link) })
 }
 
 func (n *nemesis) anyName() string {

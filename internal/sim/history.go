@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 
 // keys is the whole keyspace of a run, in order. Those that end in "#" are counters.
 var keys = [...]string{"\x00", "a", "a\x00", "b#", "c", "d", "e#", "f", "g", "h#", "i", "\xff"}
+
+func keyIndex(key []byte) int { return slices.Index(keys[:], string(key)) }
 
 // contents is the model's state: each key's value, or "" if it has none.
 type contents [len(keys)]string
@@ -54,6 +57,8 @@ type operation struct {
 	outcome      outcome
 	// appliedAt is when the ledger first saw its writes, or zero.
 	appliedAt time.Duration
+	// landed has a bit for each key that the ledger saw it write, unless it is an erasure.
+	landed uint
 }
 
 func (op *operation) String() string {

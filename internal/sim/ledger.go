@@ -75,6 +75,9 @@ func (l *ledger) written(batch store.Engine) {
 		s := l.byID[ver.Writer]
 		erased := kv.Span{Start: key, End: ver.Value} // as the first tombstone of an erasure says
 		for _, op := range s.ops {
+			if s.erasesFrom == nil {
+				op.landed |= 1 << keyIndex(key)
+			}
 			if op.appliedAt == 0 && (s.erasesFrom == nil || bytes.Equal(key, s.erasesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
 				op.appliedAt = max(l.w.now, time.Nanosecond)
 			}

@@ -16,7 +16,8 @@ import (
 type network struct {
 	w         *world
 	listeners map[string]*listener
-	cuts      map[[2]string]bool // by sender and receiver
+	cuts      map[[2]string]bool          // by sender and receiver
+	delays    map[[2]string]time.Duration // beyond latency
 	streams   []*stream
 	latency   time.Duration
 	// unreliability is the chance of each mishap for each frame.
@@ -127,7 +128,7 @@ func (s *stream) Send(m rpc.Message) error {
 }
 
 func (s *stream) inOrder(arrive func()) {
-	s.horizon = max(s.horizon, s.w.now+s.w.usually(s.latency))
+	s.horizon = max(s.horizon, s.w.now+s.w.usually(s.latency)+s.delays[[2]string{s.p.name, s.peer.p.name}])
 	s.w.after(s.horizon-s.w.now, arrive)
 }
 

@@ -113,10 +113,11 @@ func (s *scenario) found(ctx context.Context) (*router.DB, error) {
 func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
 	s.spare = s.replicas >= 3 && s.w.chance(0.5)
 	a := newAdministrator(s)
-	s.addClient(s.work, s.work)
-	s.addClient(s.work, s.work)
+	if s.w.chance(0.6) {
+		s.addClient(s.onlyRead)
+	}
+	n := newNemesis(s, s.addClient(s.work, s.work), s.addClient(s.work, s.work))
 	s.addClient(a.run)
-	n := newNemesis(s)
 	n.run()
 	for range stormFor / time.Second {
 		s.director.sleep(time.Second)
@@ -180,7 +181,7 @@ func (c *client) working() bool { return c.busy > 0 }
 func (c *client) start() {
 	ctx, p := context.Background(), &process{w: c.w, name: c.name}
 	c.p, c.busy = p, len(c.tasks)
-	timeout := pick(c.w, 300*time.Millisecond, 3*time.Second, 10*time.Second)
+	timeout := pick(c.w, 300*time.Millisecond, 3*time.Second, 10*time.Second, 10*time.Second)
 	p.Go(func() {
 		db, err := router.Dial(ctx, c.addrs(), c.options(p, timeout)...)
 		for err != nil {
@@ -201,6 +202,17 @@ func (s *scenario) work(ctx context.Context, c *caller) {
 		_ = c.act(ctx) // recorded in the history
 		if c.p.sleep(s.w.between(0, pace) * time.Duration(s.w.IntN(2))); s.w.chance(0.02) {
 			c.p.sleep(s.w.between(0, 2*time.Second))
+		}
+	}
+}
+
+// onlyRead is a caller that no failed write ever moves off a former leader.
+func (s *scenario) onlyRead(ctx context.Context, c *caller) {
+	for snapshots := pick(s.w, 0, 0.5); !s.calm; c.p.sleep(s.w.between(0, 150*time.Millisecond)) {
+		if s.w.chance(snapshots) {
+			_ = c.scanAll(ctx)
+		} else {
+			_ = c.get(ctx, s.w.IntN(len(keys)))
 		}
 	}
 }

@@ -35,7 +35,7 @@ func newWorkload(w *world, l *ledger) *workload {
 	add((*caller).plain, 2, 8, 16)
 	add((*caller).getMany, 0, 1, 4)
 	add((*caller).scan, 0, 2, 4)
-	add((*caller).deleteRange, 0, 0, 1)
+	add((*caller).deleteRange, 0, 1)
 	add((*caller).snapshot, 0, 1)
 	add((*caller).update, 0, 3, 8)
 	add((*caller).view, 0, 2, 6)
@@ -233,6 +233,20 @@ func (c *caller) scan(ctx context.Context) (err error) {
 	op := c.begin()
 	op.accesses, err = c.scanWith(ctx, c.db.Scan)
 	return c.end(op, err)
+}
+
+func (c *caller) scanAll(ctx context.Context) error {
+	op := c.begin()
+	for key := range keys {
+		op.accesses = append(op.accesses, access{kind: saw, key: key})
+	}
+	for pair, err := range c.db.Scan(ctx, nil, nil) {
+		if err != nil {
+			return c.end(op, err)
+		}
+		op.accesses[keyIndex(pair.Key)].value = string(pair.Value)
+	}
+	return c.end(op, nil)
 }
 
 // anySpan picks up to so many neighbouring keys.
