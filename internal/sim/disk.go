@@ -30,6 +30,8 @@ type disk struct {
 	onWrite func(store.Engine)
 	// onSync is called as each sync begins.
 	onSync func()
+	// If set, onStep follows each write and each wait, and onRead comes before each view.
+	onStep, onRead func()
 	// removed holds the replicas that must never be here again.
 	removed map[hosted]bool
 }
@@ -110,6 +112,7 @@ func (d *disk) write(c change) {
 	c.applyTo(d.writable())
 	d.unsynced = append(d.unsynced, c)
 	d.written++
+	call(d.onStep)
 }
 
 func (d *disk) syncThrough(n int) {
@@ -144,6 +147,9 @@ type engine struct {
 func (e engine) NewBatch() store.Batch { return &batch{engine: e} }
 
 func (e engine) NewIter() store.Iterator {
+	if e.p != nil {
+		call(e.onRead)
+	}
 	e.readers++
 	return &iterator{disk: e.disk, tree: e.visible}
 }
@@ -166,7 +172,16 @@ func (e engine) Ingest(tables []store.Table) error {
 
 func (e engine) Reclaim(store.Extent, int64) {} // its trees hold nothing dead
 
-func (e engine) wait() { e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.w.usually(e.latency)) }
+func (e engine) wait() {
+	e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.w.usually(e.latency))
+	call(e.onStep)
+}
+
+func call(hook func()) {
+	if hook != nil {
+		hook()
+	}
+}
 
 type batch struct {
 	engine

@@ -36,6 +36,11 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 
 func (n *nemesis) run() {
 	pace := pick(n.w, 700*time.Millisecond, 1500*time.Millisecond, 3*time.Second)
+	for _, c := range n.clients {
+		if n.w.chance(0.3) { // it is far from one machine throughout
+			n.net.delays[[2]string{c.name, n.victim().addr}] = n.w.between(0, 100*time.Millisecond)
+		}
+	}
 	var next func()
 	next = func() {
 		if !n.healed {

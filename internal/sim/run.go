@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 )
 
@@ -18,8 +19,9 @@ type Options struct {
 	Log io.Writer
 	// LyingDisks acknowledges syncs before they are done, which must be caught.
 	LyingDisks bool
-	// Settings, if set, replaces those that the seed picks.
+	// Settings and Limits, if set, replace those that the seed picks.
 	Settings *settings.Settings
+	Limits   *multiraft.Limits
 }
 
 // Result is what came of a run.
@@ -67,6 +69,9 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 	s.replicas = min(replicas, size-(size+1)%2)
 	if o.Settings != nil {
 		s.settings = *o.Settings
+	}
+	if o.Limits != nil {
+		s.limits = *o.Limits
 	}
 	w.logf("seed %d: %d nodes, %d replicas, %+v, %+v", seed, size, s.replicas, s.limits, s.settings)
 

@@ -44,22 +44,25 @@ func scaled(short, long int) int {
 	return long
 }
 
+func traceLog() io.Writer {
+	if *trace {
+		return os.Stdout
+	}
+	return nil
+}
+
 // TestSeeds reports every seed that fails, or with -failfast the first.
 func TestSeeds(t *testing.T) {
 	var (
 		mu       sync.Mutex
 		reached  = map[string]int{} // by how many seeds
 		failed   []uint64
-		options  Options
 		count    = cmp.Or(*seeds, scaled(3, 100))
 		failFast = flag.Lookup("test.failfast").Value.String() == "true"
 	)
-	if *trace {
-		options.Log = os.Stdout
-	}
 	_ = sched.Each(sched.Real{}, count, runtime.GOMAXPROCS(0), func(i int) error {
 		seed := *first + uint64(i)
-		result := Run(seed, options)
+		result := Run(seed, Options{Log: traceLog()})
 		mu.Lock()
 		defer mu.Unlock()
 		for what := range result.Reached {
