@@ -16,8 +16,10 @@ import (
 
 const (
 	maxTombstones = 4096
-	// maxErasures bounds what every read must look through. Past it, an Erase waits.
-	maxErasures = 1024
+	// erasureBytes bounds what every read must look through, and a snapshot's header
+	// must hold. Past it an Erase waits, and so does a merge, which may double it.
+	erasureBytes    = 64 << 10
+	erasureOverhead = 32
 )
 
 // Erasure hides the versions in Span that are stamped below Stamp.
@@ -28,6 +30,14 @@ type Erasure struct {
 
 // Erasures is never changed in place.
 type Erasures []Erasure
+
+func (es Erasures) crowded() bool {
+	size := 0
+	for _, e := range es {
+		size += len(e.Span.Start) + len(e.Span.End) + erasureOverhead
+	}
+	return size >= erasureBytes
+}
 
 // last returns when key was last erased, up to a timestamp, or zero.
 func (es Erasures) last(key []byte, at kv.Timestamp) (stamp kv.Timestamp) {
@@ -84,7 +94,7 @@ func (w *write) erase() Result {
 				w.b.put(s, []byte(key), w.version(nil))
 			}
 		}
-	case len(s.Erasures) >= maxErasures:
+	case s.Erasures.crowded():
 		return Result{Code: rpc.Busy}
 	default:
 		s.Erasures, w.e.Reshaped = append(slices.Clip(s.Erasures), Erasure{span, w.stamp}), true

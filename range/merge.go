@@ -23,6 +23,8 @@ import (
 // leader that finds a merge under way does that. Thaw raises the right's generation,
 // so its descriptor names one attempt, and no late message can touch another.
 
+var errCrowded = errors.New("the range has too many large deletions that are not yet collected")
+
 // Merge is the left range's record of an attempt.
 type Merge struct {
 	Right   *kv.Descriptor
@@ -60,6 +62,9 @@ func (c BeginMerge) apply(_ *batch, s *State, e *Effect) error {
 	if !Mergeable(s.Desc, c.Right) {
 		return ErrStale
 	}
+	if s.Erasures.crowded() {
+		return errCrowded
+	}
 	s.Merge, e.Reshaped = &Merge{Right: c.Right}, true
 	return nil
 }
@@ -75,6 +80,8 @@ func (c Freeze) apply(_ *batch, s *State, e *Effect) error {
 		return ErrStale
 	case s.Merge != nil:
 		return ErrMerging
+	case s.Erasures.crowded():
+		return errCrowded
 	}
 	s.Frozen, e.Reshaped = true, true
 	return nil

@@ -57,12 +57,19 @@ func (l *ledger) state(key string) (s ranges.State) {
 
 func (l *ledger) apply(s ranges.State, data []byte) ranges.Effect {
 	l.Helper()
+	effect := l.offer(s, data)
+	l.must(effect.Refusal)
+	return effect
+}
+
+// offer is apply for an entry that may be refused.
+func (l *ledger) offer(s ranges.State, data []byte) ranges.Effect {
+	l.Helper()
 	entry := multiraft.Entry{Position: kv.Position{Index: s.Applied.Index + 1, Term: s.Applied.Term}, Data: data}
 	rows, err := rowcache.New(1)
 	l.must(err)
 	effects, err := ranges.NewMachine(l.engine, rows, 1).Apply([]multiraft.Committed{{Group: s.Desc.ID, Leading: true, Entries: []multiraft.Entry{entry}}})
 	l.must(err)
-	l.must(effects[0].Refusal)
 	return effects[0]
 }
 

@@ -159,7 +159,8 @@ func (l *leader) answerAlign(_ context.Context, voters []kv.NodeID) (kv.Descript
 }
 
 func (l *leader) answerFreeze(_ context.Context, right kv.Descriptor) (none rpc.None, err error) {
-	if _, err = commit(l, ranges.Freeze{Right: &right}); errors.Is(err, ranges.ErrStale) || errors.Is(err, ranges.ErrMerging) {
+	e, err := commit(l, ranges.Freeze{Right: &right})
+	if e != nil && e.Refusal != nil {
 		err = fmt.Errorf("%w: %w", rpc.ErrRefused, err)
 	}
 	return none, err

@@ -1,0 +1,152 @@
+package ranges_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/rowcache"
+	"github.com/shardd/shardd/internal/wire"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// churn makes garbage of every shape, in more keys than the simulator has: enough for
+// a sweep to take several entries, and to delete runs of keys at a stroke.
+type churn struct {
+	*ledger
+	*rand.Rand
+	tick  kv.Tick
+	model map[int]string
+}
+
+const churnKeys = 600
+
+func churnKey(i int) []byte { return fmt.Appendf(nil, "%04d%s", i, strings.Repeat("-", 400)) }
+
+// send applies writes, in one entry, to the range of the first.
+func (l *ledger) send(tick kv.Tick, writes ...kv.Write) []ranges.Result {
+	s := l.state(string(writes[0].Key))
+	entry := ranges.BeginWrites(nil, s.Desc.Generation, tick.Stamp())
+	for _, w := range writes {
+		entry = append(entry, w.Encode()...)
+	}
+	return l.apply(s, entry).Results
+}
+
+func (c *churn) write() {
+	var writes []kv.Write
+	put := func(i int) {
+		c.model[i] = fmt.Sprint(c.Uint32())
+		writes = append(writes, kv.Write{Kind: kv.Put, Key: churnKey(i), Value: []byte(c.model[i])})
+	}
+	from := c.IntN(churnKeys - 1)
+	to := min(churnKeys, from+1+c.IntN(1<<c.IntN(11)))
+	switch c.IntN(5) {
+	case 0:
+		for range 30 + c.IntN(8) {
+			put(from)
+		}
+	case 1:
+		writes = append(writes, kv.Write{Kind: kv.Erase, Key: churnKey(from), Value: churnKey(to), Delta: int64(c.IntN(2) * churnKeys)})
+		maps.DeleteFunc(c.model, func(i int, _ string) bool { return from <= i && i < to })
+	default:
+		for i := from; i < to; i++ {
+			put(i)
+		}
+	}
+	c.tick += 2
+	c.send(c.tick, writes...)
+}
+
+func (c *churn) reads(at kv.Timestamp, want map[int]string) {
+	rows, err := rowcache.New(1)
+	c.must(err)
+	r, v := ranges.Reader{At: at, Erasures: c.state("").Erasures}, ranges.NewMachine(c.engine, rows, 1).NewView()
+	for i := range churnKeys {
+		if got := string(r.Get(v, churnKey(i))); got != want[i] {
+			c.Fatalf("at %v key %d holds %q, want %q", at, i, got, want[i])
+		}
+	}
+	c.must(v.Close())
+}
+
+func TestCollectionTakesAllGarbageAndNothingElse(t *testing.T) {
+	several, refused := 0, 0
+	for seed := range uint64(12) {
+		c := &churn{ledger: newLedger(t), Rand: rand.New(rand.NewPCG(seed, 0)), model: map[int]string{}}
+		for range 30 {
+			c.write()
+		}
+		mark, marked := ranges.Mark{Stamp: c.state("").Stamp, Tick: c.tick + 1}, maps.Clone(c.model)
+		for range seed % 2 * 5 {
+			c.write()
+		}
+		s, v := c.state(""), store.NewView(c.engine)
+		err := ranges.Sweep(v, &s, mark, func(collect ranges.Collect) error {
+			if !collect.Last {
+				several++
+			}
+			if seed%4 >= 2 { // under the sweep
+				c.write()
+			}
+			defer c.reads(kv.Newest, c.model)
+			defer c.reads(mark.Tick.Stamp(), marked)
+			return c.offer(c.state(""), ranges.Encode(collect)).Refusal
+		})
+		if c.must(v.Close()); errors.Is(err, ranges.ErrStale) {
+			refused++
+		} else {
+			c.must(err)
+		}
+
+		c.collect("")
+		c.reads(kv.Newest, c.model)
+		s, v = c.state(""), store.NewView(c.engine)
+		versions := 0
+		for range v.History(kv.Span{}) {
+			versions++
+		}
+		if size := ranges.Measure(v, kv.Span{}); versions != len(c.model) || s.Bytes != size || s.Dirty != 0 || len(s.Erasures) > 0 {
+			t.Errorf("seed %d: %d keys are left with %d versions in %d bytes, %d erasures, and %+v", seed, len(c.model), versions, size, len(s.Erasures), s.Progress)
+		}
+		c.must(v.Close())
+	}
+	if several == 0 || refused == 0 {
+		t.Errorf("%d sweeps took several entries, and %d were overtaken", several, refused)
+	}
+}
+
+// A range's state travels in the header of a snapshot, where there is room for 256 KiB.
+func TestErasuresLeaveAStateSmallEnoughToSend(t *testing.T) {
+	l, tick := newLedger(t), kv.Tick(0)
+	l.split("m")
+	long := func(prefix string, i int) []byte { return fmt.Appendf(nil, "%s%0*d", prefix, kv.MaxKeySize-1, i) }
+	erase := func(prefix string, i int) rpc.Code {
+		tick++
+		return l.send(tick, kv.Write{Kind: kv.Put, Key: long(prefix, i)}, kv.Write{Kind: kv.Erase, Key: long(prefix, i), Value: long(prefix, i+1)})[1].Code
+	}
+	for _, prefix := range []string{"a", "n"} {
+		for i := 0; erase(prefix, i) != rpc.Busy; i++ {
+			if s := l.state(prefix); len(wire.Marshal(&s)) > 100<<10 {
+				t.Fatalf("%d erasures make a state of %d bytes", i+1, len(wire.Marshal(&s)))
+			}
+		}
+	}
+	left, right := l.state("a"), l.state("n")
+	if l.offer(left, ranges.Encode(ranges.BeginMerge{Generation: left.Desc.Generation, Right: right.Desc})).Refusal == nil ||
+		l.offer(right, ranges.Encode(ranges.Freeze{Right: right.Desc})).Refusal == nil {
+		t.Error("a merge may add to all the erasures that a range can hold")
+	}
+	l.collect("a")
+	l.collect("n")
+	l.mergeLast("a", "m")
+	if code := erase("a", 0); code != rpc.OK {
+		t.Errorf("after collection, an erasure got code %d", code)
+	}
+}
