@@ -54,7 +54,7 @@ func newCluster(w *world, size int, lying bool) *cluster {
 	c.watch = newWatcher(c)
 	c.net = &network{
 		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}, delays: map[[2]string]time.Duration{}, onSend: c.watch.sent,
-		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond), encodeAll: w.IntN(8) == 0,
+		latency: pick(w, 200*time.Microsecond, 2*time.Millisecond),
 	}
 	for range size {
 		c.add()

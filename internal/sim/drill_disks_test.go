@@ -135,7 +135,7 @@ func TestSurvivesAnotherClustersDirectory(t *testing.T) {
 		m.replaceDisk()
 		start := func(join []string) *node.Node {
 			n, err := node.Start(node.Config{
-				Engine: engine{m.disk, d.director}, Advertise: m.addr, Join: join,
+				Engine: engine{m.disk, d.director}, Advertise: m.addr, Join: join, RowCacheBytes: 1,
 				Network: port{d.net, d.director}, Runtime: d.director, Logger: slog.New(slog.DiscardHandler),
 			})
 			d.must(err)

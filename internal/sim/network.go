@@ -22,8 +22,6 @@ type network struct {
 	latency   time.Duration
 	// unreliability is the chance of each mishap for each frame.
 	unreliability float64
-	// encodeAll is set in some runs only, since the frames of calls are slow to encode.
-	encodeAll bool
 	// onSend is shown each message, and returns the one to carry.
 	onSend func(from, to *process, purpose rpc.Purpose, m rpc.Message) rpc.Message
 	// intercept, if set, may take a message out of the network, and deliver it later.
@@ -78,7 +76,7 @@ type stream struct {
 	p       *process
 	peer    *stream
 	purpose rpc.Purpose
-	inbox   []packet
+	inbox   [][]byte
 	ready   sched.Signal
 	closed  bool
 	stalled bool
@@ -100,8 +98,9 @@ func (s *stream) Send(m rpc.Message) error {
 		frame = s.purpose == rpc.ForRaft
 	}
 	m = s.onSend(s.p, s.peer.p, s.purpose, m)
-	sent := s.pack(m)
-	arrive := func() { s.deliver(sent) }
+	data := slices.Concat(rpc.Marshal(m))
+	s.w.record(data)
+	arrive := func() { s.deliver(data) }
 	if s.intercept != nil && s.intercept(s.p, s.peer.p, m, arrive) {
 		return nil
 	}
@@ -132,9 +131,9 @@ func (s *stream) inOrder(arrive func()) {
 	s.w.after(s.horizon-s.w.now, arrive)
 }
 
-func (s *stream) deliver(sent packet) {
+func (s *stream) deliver(data []byte) {
 	if to := s.peer; !to.closed && !to.p.dead {
-		to.inbox = append(to.inbox, sent)
+		to.inbox = append(to.inbox, slices.Clone(data))
 		to.ready.Notify()
 	} else if !s.blocked(to.p, s.p) && (!to.p.dead || s.listeners[to.p.name] != nil) {
 		to.inOrder(s.shut) // a reset
@@ -148,9 +147,9 @@ func (s *stream) Recv(m rpc.Message) error {
 		}
 		s.ready.Wait(context.Background(), sched.Forever)
 	}
-	sent := s.inbox[0]
+	data := s.inbox[0]
 	s.inbox = slices.Delete(s.inbox, 0, 1)
-	return sent.unpack(m)
+	return rpc.Unmarshal(data, m)
 }
 
 func (s *stream) shut() {
