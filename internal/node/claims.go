@@ -76,12 +76,12 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 	if c == nil {
 		return false
 	}
-	if w.Kind == kv.Lock { // it may hold locks that the claimant is waiting to read
-		call.Reply(rpc.Response{Code: rpc.Blocked, Body: key})
+	if read && !w.Retry { // after the wait, which may outlast the call, it would all but surely conflict
+		call.Reply(rpc.Response{Code: rpc.Conflict, Body: key})
 		return true
 	}
-	if read && w.Rank == 0 && !w.Retry { // after the wait it would all but surely conflict, and have to queue again
-		call.Reply(rpc.Response{Code: rpc.Conflict, Body: key})
+	if w.Kind == kv.Lock { // it may hold locks that the claimant is waiting to read
+		call.Reply(rpc.Response{Code: rpc.Blocked, Body: key})
 		return true
 	}
 	delay := rpc.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Rank: cmp.Or(w.Rank, c.rank+1)}
