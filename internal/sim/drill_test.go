@@ -48,7 +48,7 @@ func (u setup) rehearse(t *testing.T, story func(drill)) {
 	if u.adjust != nil {
 		u.adjust(&o)
 	}
-	for seed := *first; seed < *first+uint64(scaled(1, 3)); seed++ {
+	for _, seed := range chosenSeeds(scaled(1, 3)) {
 		result := simulate(seed, o, u.nodes, func(s *scenario, ctx context.Context, db *router.DB) error {
 			d := drill{play{s, ctx, db}, s.workload.newCaller(s.director, db)}
 			for key := range strings.FieldsSeq(u.cuts) {
@@ -60,7 +60,7 @@ func (u setup) rehearse(t *testing.T, story func(drill)) {
 			return s.examine(ctx, db)
 		})
 		if result.Failure != nil {
-			t.Fatalf("seed %d: %v", seed, result.Failure)
+			t.Fatalf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))
 		}
 	}
 }

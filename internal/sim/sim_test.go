@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -18,7 +19,7 @@ import (
 )
 
 var (
-	seeds = flag.Int("seeds", 0, "how many seeds TestSeeds runs, if not 100, or 3 with -short")
+	seeds = flag.Int("seeds", 0, "how many seeds each test runs, if not its own number")
 	first = flag.Uint64("seed", 1, "the first of them")
 	trace = flag.Bool("trace", false, "print an account of each run")
 )
@@ -44,6 +45,18 @@ func scaled(short, long int) int {
 	return long
 }
 
+// chosenSeeds returns so many seeds, unless the flags ask for others.
+func chosenSeeds(usual int) (chosen []uint64) {
+	for i := range cmp.Or(*seeds, usual) {
+		chosen = append(chosen, *first+uint64(i))
+	}
+	return chosen
+}
+
+func replay(t *testing.T, seed uint64) string {
+	return fmt.Sprintf("replay: go test ./internal/sim -run '^%s$' -seed %d -seeds 1 -trace", strings.ReplaceAll(t.Name(), "/", "$/^"), seed)
+}
+
 func traceLog() io.Writer {
 	if *trace {
 		return os.Stdout
@@ -57,11 +70,12 @@ func TestSeeds(t *testing.T) {
 		mu       sync.Mutex
 		reached  = map[string]int{} // by how many seeds
 		failed   []uint64
-		count    = cmp.Or(*seeds, scaled(3, 100))
+		chosen   = chosenSeeds(scaled(3, 100))
+		count    = len(chosen)
 		failFast = flag.Lookup("test.failfast").Value.String() == "true"
 	)
 	_ = sched.Each(sched.Real{}, count, runtime.GOMAXPROCS(0), func(i int) error {
-		seed := *first + uint64(i)
+		seed := chosen[i]
 		result := Run(seed, Options{Log: traceLog()})
 		mu.Lock()
 		defer mu.Unlock()
@@ -77,7 +91,7 @@ func TestSeeds(t *testing.T) {
 		return nil
 	})
 	if slices.Sort(failed); len(failed) > 0 {
-		t.Errorf("failing seeds: %v\nreplay: go test ./internal/sim -run TestSeeds -seed %d -seeds 1 -trace", failed, failed[0])
+		t.Errorf("failing seeds: %v\n%s", failed, replay(t, failed[0]))
 	}
 	if failFast && t.Failed() {
 		return

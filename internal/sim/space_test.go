@@ -15,13 +15,13 @@ import (
 )
 
 // stageQuietly runs a script on a few seeds, with no splits or merges but those asked for.
-func stageQuietly(t *testing.T, seeds uint64, size int, script func(*scenario, context.Context, *router.DB) error) {
+func stageQuietly(t *testing.T, runs int, size int, script func(*scenario, context.Context, *router.DB) error) {
 	t.Helper()
 	set := settings.Defaults
 	set.AutoSplit, set.AutoMerge, set.History = false, false, time.Second
-	for seed := range seeds {
-		if failure := simulate(seed, Options{Settings: &set}, size, script).Failure; failure != nil {
-			t.Fatalf("seed %d: %v", seed, failure)
+	for _, seed := range chosenSeeds(runs) {
+		if failure := simulate(seed, Options{Settings: &set, Log: traceLog()}, size, script).Failure; failure != nil {
+			t.Fatalf("seed %d: %v\n%s", seed, failure, replay(t, seed))
 		}
 	}
 }
@@ -151,8 +151,8 @@ func TestFullClusterRefusesOnlyGrowth(t *testing.T) {
 // The history's checker fails a write that is refused as not done, and yet applies.
 func TestDisksFillAndEmptyDuringAStorm(t *testing.T) {
 	refused := 0
-	for seed := range uint64(6) {
-		result := simulate(seed, Options{}, 0, func(s *scenario, ctx context.Context, db *router.DB) error {
+	for _, seed := range chosenSeeds(6) {
+		result := simulate(seed, Options{Log: traceLog()}, 0, func(s *scenario, ctx context.Context, db *router.DB) error {
 			s.director.Go(func() {
 				for ; !s.calm; s.director.sleep(100 * time.Millisecond) {
 					for _, m := range s.machines {
@@ -170,7 +170,7 @@ func TestDisksFillAndEmptyDuringAStorm(t *testing.T) {
 			return s.storm(ctx, db)
 		})
 		if result.Failure != nil {
-			t.Fatalf("seed %d: %v", seed, result.Failure)
+			t.Fatalf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))
 		}
 		refused += result.Reached["growth refused"]
 	}
