@@ -102,7 +102,10 @@ func (d drill) cast() []*machine {
 	return ms
 }
 
-func (d drill) lead(key int, m *machine) { d.must(d.db.Transfer(d.ctx, []byte(keys[key]), m.id)) }
+// lead is patient, since a transfer to a node that has only just restarted is refused.
+func (d drill) lead(key int, m *machine) {
+	d.until(m.addr+" leads", func() bool { return d.db.Transfer(d.ctx, []byte(keys[key]), m.id) == nil })
+}
 
 func (d drill) leadSystem(m *machine) {
 	_, err := router.Invoke(d.ctx, d.db, router.Target{System: true}, rpc.Transfer, rpc.TransferRequest{To: m.id})

@@ -220,6 +220,12 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 			lost = slices.DeleteFunc(lost, func(id router.NodeID) bool { return strings.Contains(err.Error(), fmt.Sprintf("node %d;", id)) })
 			continue
 		}
+		var silent router.NodeID
+		if _, scan := fmt.Sscanf(fmt.Sprint(err), "refused: nodes [%d", &silent); scan == nil &&
+			!slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == silent }) { // it never learnt its ID
+			lost = append(lost, silent)
+			continue
+		}
 		if wantRefusal(err, "nothing to recover") == nil {
 			return damaged, nil
 		} else if err != nil {
