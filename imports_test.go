@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"internal/demo"},
 	{"bench"},
 	{"."},
-	{"internal/dashboard", "internal/sim"},
+	{"internal/dashboard", "internal/metrics", "internal/sim"},
 	{"internal/node"},
 	{"router"},
 	{"range"},
@@ -75,7 +75,8 @@ func TestImportsPointDown(t *testing.T) {
 func TestPackagesLinkOnlyWhatTheyKnowOf(t *testing.T) {
 	const pebble, raft, grpc = "github.com/cockroachdb/pebble", "go.etcd.io/raft", "google.golang.org/grpc"
 	for folder, banned := range map[string][]string{
-		"router":             {pebble, raft},
+		"router":             {pebble, raft, "github.com/prometheus"},
+		".":                  {"net/http/pprof"}, // which would add itself to an embedding program's own server
 		"multiraft":          {grpc},
 		"internal/placement": {pebble, raft, grpc},
 	} {

@@ -36,7 +36,7 @@ func (c Config) checkExposure(addr string, ip net.IP) error {
 	if ip.IsLoopback() || c.Certs != "" || c.Insecure {
 		return nil
 	}
-	return fmt.Errorf("refusing to listen on %s: beyond loopback, anyone who can connect can read and change everything; "+
+	return fmt.Errorf("refusing to listen on %s: beyond loopback, the port would serve anyone who can connect; "+
 		"use TLS with --certs DIR (see shardd certs --help), or pass --insecure if the network is trusted", addr)
 }
 

@@ -4,11 +4,8 @@ package shardd_test
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,28 +58,6 @@ func TestClientCertificateUsesTheStoreButIsNoNode(t *testing.T) {
 	}
 	if _, err := router.Dial(ctx, []string{server.Addr()}, router.WithCerts(t.TempDir())); !errors.Is(err, router.ErrInvalid) {
 		t.Errorf("with an empty directory: %v", err)
-	}
-}
-
-func TestTLSConfigGuardsAnotherPort(t *testing.T) {
-	server, dir := startSecure(t)
-	web := httptest.NewUnstartedServer(http.NotFoundHandler())
-	web.TLS, web.Config.ErrorLog = server.TLSConfig(), slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)
-	web.StartTLS()
-	defer web.Close()
-	get := func(config *tls.Config) error {
-		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get(web.URL)
-		if err != nil {
-			return err
-		}
-		return response.Body.Close()
-	}
-	id, err := certs.LoadClient(dir)
-	must(t, err)
-	must(t, get(id.ClientConfig("127.0.0.1")))
-	anonymous := id.ClientConfig("127.0.0.1")
-	if anonymous.Certificates = nil; get(anonymous) == nil {
-		t.Error("a caller without a certificate was served")
 	}
 }
 

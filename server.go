@@ -8,11 +8,17 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 	"syscall"
 
+	health "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/shardd/shardd/internal/dashboard"
+	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
+	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
@@ -25,6 +31,10 @@ type Config struct {
 	Listen string
 	// Advertise is where others reach the node, if not where it listens.
 	Advertise string
+	// HTTP is the HOST:PORT of the dashboard, metrics and health checks, or HTTPOff.
+	// By default it is on loopback, 1000 above Listen's port, or on a free port if that
+	// one cannot be had or Listen's is 0.
+	HTTP string
 	// Join lists nodes of the cluster, perhaps this one among them. With it, an empty
 	// directory joins their cluster, or waits for router.Init. Without it, an empty
 	// directory becomes a cluster of one node.
@@ -51,15 +61,16 @@ type Config struct {
 
 // Server is a running node.
 type Server struct {
-	node  *node.Node
-	addr  string
-	tls   *tls.Config
-	close func() error
+	node   *node.Node
+	addr   string
+	url    string
+	routes *http.ServeMux
+	close  func() error
 }
 
 // Start starts a node. It returns once the node is listening, which may be before
 // it belongs to a cluster.
-func Start(c Config) (*Server, error) {
+func Start(c Config) (_ *Server, err error) {
 	if c.Dir == "" {
 		return nil, errors.New("a node needs a data directory")
 	}
@@ -67,7 +78,7 @@ func Start(c Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("join list: %w", err)
 	}
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), cmp.Or(c.Logger, slog.Default())
 	id, err := c.identity()
 	if err != nil {
 		return nil, err
@@ -76,17 +87,28 @@ func Start(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	web, err := listenHTTP(c)
+	defer func() {
+		for _, l := range []net.Listener{listener, web} {
+			if err != nil && l != nil {
+				_ = l.Close()
+			}
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
 	var config *tls.Config
 	if id != nil {
 		host, _, _ := net.SplitHostPort(advertise) // listen has checked it
 		if err := id.CheckHost(host); err != nil {
-			return nil, errors.Join(err, listener.Close())
+			return nil, err
 		}
 		config = id.ServerConfig()
 	}
 	engine, err := store.Open(c.Dir, store.Options{CacheBytes: c.CacheBytes, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
 	if err != nil {
-		return nil, errors.Join(err, listener.Close())
+		return nil, err
 	}
 	n, err := node.Start(node.Config{
 		Engine: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
@@ -94,29 +116,35 @@ func Start(c Config) (*Server, error) {
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes},
 	})
 	if err != nil {
-		return nil, errors.Join(err, engine.Close(), listener.Close())
+		return nil, errors.Join(err, engine.Close())
+	}
+	s := &Server{node: n, addr: advertise, routes: http.NewServeMux()}
+	dashboard.Register(s.routes, n)
+	s.routes.Handle("GET /metrics", metrics.Handler(n, engine))
+	s.routes.Handle("GET /healthz", probe(n.Alive))
+	s.routes.Handle("GET /readyz", probe(n.Ready))
+	stopHTTP := func() {}
+	if web != nil {
+		site := &website{routes: s.routes, names: []string{hostOf(advertise), hostOf(c.HTTP)}}
+		s.url, stopHTTP = site.serve(web, config, c.Logger)
 	}
 	grpc := rpc.NewServer(n.Serve, config)
+	health.RegisterHealthServer(grpc, healthService{ready: n.Ready})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = grpc.Serve(listener) }) // it retries all but a closed listener
-	return &Server{node: n, addr: advertise, tls: config, close: sync.OnceValue(func() error {
+	s.close = sync.OnceValue(func() error {
 		err := n.Stop()
 		grpc.Stop()
+		stopHTTP()
 		serving.Wait()
 		return errors.Join(err, engine.Close())
-	})}, nil
+	})
+	return s, nil
 }
 
 func listen(c Config) (listener net.Listener, advertise string, err error) {
-	addr, err := oneAddr("listening", cmp.Or(c.Listen, rpc.DefaultAddr))
+	addr, tcp, err := c.resolve("listening", c.Listen)
 	if err != nil {
-		return nil, "", err
-	}
-	tcp, err := net.ResolveTCPAddr("tcp", addr)
-	if err != nil {
-		return nil, "", fmt.Errorf("cannot listen on %s: %w", addr, err)
-	}
-	if err := c.checkExposure(addr, tcp.IP); err != nil {
 		return nil, "", err
 	}
 	if c.Advertise != "" {
@@ -126,16 +154,34 @@ func listen(c Config) (listener net.Listener, advertise string, err error) {
 	} else if tcp.IP == nil || tcp.IP.IsUnspecified() {
 		return nil, "", fmt.Errorf("others cannot connect to %s; say where they can with --advertise HOST:PORT", addr)
 	}
-	listener, err = net.ListenTCP("tcp", tcp)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, "", fmt.Errorf("cannot listen on %s: the port is in use; stop what is using it, or choose another with --listen (%w)", addr, syscall.EADDRINUSE)
-	} else if err != nil {
-		return nil, "", fmt.Errorf("cannot listen on %s: %w", addr, err)
+	if listener, err = bind(addr, tcp, "--listen"); err != nil {
+		return nil, "", err
 	}
 	if tcp.Port == 0 {
 		addr = listener.Addr().String()
 	}
 	return listener, cmp.Or(advertise, addr), nil
+}
+
+// resolve returns an address that the node may listen on, as written and as found.
+func (c Config) resolve(role, text string) (addr string, tcp *net.TCPAddr, err error) {
+	if addr, err = oneAddr(role, text); err != nil {
+		return "", nil, err
+	}
+	if tcp, err = net.ResolveTCPAddr("tcp", addr); err != nil {
+		return "", nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
+	}
+	return addr, tcp, c.checkExposure(addr, tcp.IP)
+}
+
+func bind(addr string, tcp *net.TCPAddr, flag string) (net.Listener, error) {
+	listener, err := net.ListenTCP("tcp", tcp)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("cannot listen on %s: the port is in use; stop what is using it, or choose another with %s (%w)", addr, flag, syscall.EADDRINUSE)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
+	}
+	return listener, nil
 }
 
 func oneAddr(role, text string) (string, error) {
@@ -152,9 +198,19 @@ func oneAddr(role, text string) (string, error) {
 // Addr returns the address at which others reach the node.
 func (s *Server) Addr() string { return s.addr }
 
-// TLSConfig returns a copy of the node's TLS configuration, for another port that is
-// to admit the same nodes and clients. It is nil without Config.Certs.
-func (s *Server) TLSConfig() *tls.Config { return s.tls.Clone() }
+// URL returns where the dashboard is, as in http://127.0.0.1:8400. It is empty if the
+// node has no HTTP port.
+func (s *Server) URL() string { return s.url }
+
+// Handle adds to the HTTP port, as http.ServeMux.Handle does. The handler is behind the
+// port's TLS or its check of Host, and must return once its request's context ends.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
+
+// ID returns the node's ID, or zero until it belongs to a cluster.
+func (s *Server) ID() router.NodeID {
+	_, id, _ := s.node.Client()
+	return id
+}
 
 // Done is closed when the node stops by itself, as after a fault of its disk.
 // Close then returns the cause.

@@ -34,6 +34,7 @@ type Group struct {
 	reads    reads
 	incoming *Snapshot   // waits for the applies under way
 	handover *pb.Message // so does this MsgTimeoutNow
+	summoned kv.Term     // the last in which this replica stood because its leader asked
 
 	listed            uint8
 	writing, applying int  // jobs handed to the stages and not yet done
@@ -154,10 +155,16 @@ func (g *Group) takeOver(m *pb.Message) {
 	g.handover = m
 	g.host.applier.hurry()
 	if s := g.raft.BasicStatus(); s.Applied >= s.GetCommit() {
-		g.handover = nil
+		g.handover, g.summoned = nil, kv.Term(m.GetTerm())+1
 		g.step(m)
 	}
 }
+
+// Summoned reports whether this replica stood for its present term by a transfer.
+func (g *Group) Summoned() bool { return g.summoned == g.status.Term }
+
+// Committed returns the highest index that this replica knows to be committed.
+func (g *Group) Committed() kv.Index { return kv.Index(g.raft.BasicStatus().GetCommit()) }
 
 func (g *Group) step(m *pb.Message) {
 	_ = g.raft.Step(m) // fails only for a response from a former member

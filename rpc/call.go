@@ -82,6 +82,8 @@ type Response struct {
 	Recent bool
 
 	Body []byte
+
+	origin origin
 }
 
 // Size is about how much memory the response holds while it waits.

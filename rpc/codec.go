@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -63,16 +64,24 @@ func (c *Chunk) decode(_, payload []byte) error {
 	return nil
 }
 
-// codec implements gRPC's encoding.CodecV2.
+// codec implements gRPC's encoding.CodecV2. It serves the whole port, and so also speaks
+// protobuf, for gRPC's health service.
 type codec struct{}
 
 func (codec) Name() string { return "msgpack" }
 
 func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	if m, ok := v.(proto.Message); ok {
+		data, err := proto.Marshal(m)
+		return mem.BufferSlice{mem.SliceBuffer(data)}, err
+	}
 	head, tail := Marshal(v.(Message))
 	return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(tail)}, nil
 }
 
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if m, ok := v.(proto.Message); ok {
+		return proto.Unmarshal(data.Materialize(), m)
+	}
 	return Unmarshal(data.Materialize(), v.(Message))
 }

@@ -17,7 +17,7 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, m := range []Message{
 		&RequestFrame{9, []Request{{1, OpGet, 2, 3, 4, 5, []byte("key"), nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
-		&ResponseFrame{[]Response{{1, Mismatch, kv.Timestamp{Tick: 2, Sub: 3}, true, []byte{}}, {Tag: 2}}},
+		&ResponseFrame{[]Response{{1, Mismatch, kv.Timestamp{Tick: 2, Sub: 3}, true, []byte{}, origin{}}, {Tag: 2}}},
 		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7}},
 	} {
 		decode := func(data []byte) (Message, error) {

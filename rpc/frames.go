@@ -81,7 +81,7 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) Response {
-		return Response{r.Uint(), Code(r.Byte()), kv.ReadTimestamp(r), r.Bool(), r.Bytes()}
+		return Response{r.Uint(), Code(r.Byte()), kv.ReadTimestamp(r), r.Bool(), r.Bytes(), origin{}}
 	})
 	return err
 }

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/shardd/shardd/internal/sched"
 )
@@ -19,9 +20,10 @@ const (
 
 // Sessions is a node's side of its clients' streams.
 type Sessions struct {
-	tasks  *sched.Group
-	handle func([]Call)
-	budget *sched.Budget
+	tasks   *sched.Group
+	handle  func([]Call)
+	budget  *sched.Budget
+	traffic trafficCounter
 
 	mu   sync.Mutex
 	byID map[SessionID]*session
@@ -36,18 +38,21 @@ type session struct {
 // NewSessions returns a server that gives each frame's calls to handle, a
 // session's in the order that they were made. Handle must not block.
 func NewSessions(tasks *sched.Group, handle func([]Call)) *Sessions {
-	return &Sessions{tasks: tasks, handle: handle, budget: sched.NewBudget(tasks, requestBytes), byID: map[SessionID]*session{}}
+	s := &Sessions{tasks: tasks, handle: handle, budget: sched.NewBudget(tasks, requestBytes), byID: map[SessionID]*session{}}
+	s.traffic.began = tasks.Now()
+	return s
 }
 
 // Call is a request that must be answered, once.
 type Call struct {
 	Request
-	conn *Conn
+	conn    *Conn
+	arrived time.Duration
 }
 
 // Reply answers the call. Any task may call it; it does not block.
 func (c *Call) Reply(r Response) {
-	r.Tag = c.Tag
+	r.Tag, r.origin = c.Tag, origin{c.Op, c.arrived}
 	c.conn.sessions.budget.Release(c.Size())
 	if !c.conn.gone() {
 		c.conn.responses.Push(r, r.Size())
@@ -104,8 +109,9 @@ func (c *Conn) Serve(stream Stream) error {
 			return err
 		}
 		calls, size := make([]Call, len(frame.Requests)), 0
+		arrived := c.sessions.tasks.Now().Sub(c.sessions.traffic.began)
 		for i, request := range frame.Requests {
-			calls[i] = Call{request, c}
+			calls[i] = Call{request, c, arrived}
 			size += request.Size()
 		}
 		if err := c.slots.Acquire(c.ctx, len(calls)); err != nil {
@@ -141,6 +147,7 @@ func (c *Conn) respond(stream Stream) {
 	for !c.gone() {
 		for rest := c.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
 			n := frameLen(rest, (*Response).Size)
+			c.sessions.traffic.count(rest[:n], c.sessions.tasks.Now())
 			if stream.Send(&ResponseFrame{rest[:n]}) != nil {
 				return
 			}

@@ -29,7 +29,8 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 	addrs := slices.Concat(ports...)
 	all := strings.Join(addrs, ",")
 	for i, addr := range addrs {
-		args := []string{"start", "--dir", filepath.Join(c.dir, nodeName(i)), "--listen", addr, "--join", all}
+		// The default HTTP port could be the one picked for another node.
+		args := []string{"start", "--http", "off", "--dir", filepath.Join(c.dir, nodeName(i)), "--listen", addr, "--join", all}
 		if s.CapMbit > 0 {
 			args = append(args, "--insecure") // it is not loopback, though nothing else can reach it
 		}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	_ "net/http/pprof" // adds itself to the default mux, which only --pprof serves
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -22,6 +25,7 @@ func startCommand() *cobra.Command {
 		config                  shardd.Config
 		cache, raftLog, reserve sizeFlag
 		level                   string
+		profiles                bool
 	)
 	cmd := &cobra.Command{
 		Use:   "start --dir DIR",
@@ -43,13 +47,15 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 				return err
 			}
 			config.CacheBytes, config.LogBytes, config.DiskReserveBytes = int64(cache), int(raftLog), int64(reserve)
-			return serve(cmd.Context(), config)
+			return serve(cmd.Context(), config, profiles)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&config.Dir, "dir", "", "data `directory`, created if need be")
 	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` to listen on; port 0 picks a free one")
 	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach the node (default: where it listens)")
+	flags.StringVar(&config.HTTP, "http", "", "`HOST:PORT` of the dashboard, metrics and health checks, or off (default: loopback, at the listening port plus 1000)")
+	flags.BoolVar(&profiles, "pprof", false, "serve Go's profiles on the HTTP port, under /debug/pprof/")
 	flags.StringArrayVar(&config.Join, "join", nil, "nodes of the cluster, as `HOST:PORT,...`; this one may be among them")
 	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
 	flags.Var((*certsFlag)(&config.Certs), "certs", "use mutual TLS, with the files that shardd certs node made")
@@ -71,7 +77,7 @@ func newLogger(name string) (*slog.Logger, error) {
 	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
 }
 
-func serve(ctx context.Context, config shardd.Config) error {
+func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	tuneGC()
 	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
 	ctx, release := interruptible(ctx)
@@ -81,7 +87,10 @@ func serve(ctx context.Context, config shardd.Config) error {
 	if err != nil {
 		return err
 	}
-	config.Logger.Info("listening", "addr", server.Addr(), "tls", config.Certs != "", "dir", config.Dir, "version", buildVersion())
+	if profiles {
+		server.Handle("GET /debug/pprof/", http.DefaultServeMux)
+	}
+	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir, "version", buildVersion())
 	select {
 	case <-ctx.Done():
 		config.Logger.Info("stopping", "cause", context.Cause(ctx))

@@ -105,6 +105,8 @@ func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 	switch call.Op {
 	case rpc.Status.Op:
 		return run(ctx, call, rpc.Status, s.status)
+	case rpc.Inspect.Op:
+		return run(ctx, call, rpc.Inspect, s.inspect)
 	case rpc.Digest.Op:
 		return run(ctx, call, rpc.Digest, s.digest)
 	case rpc.Brief.Op:

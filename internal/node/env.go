@@ -31,6 +31,7 @@ type env struct {
 	tickWanted *sched.Queue[func(kv.Tick, error)]
 	defaults   settings.Settings
 	disk       gauge
+	journal    journal
 	// settings is nil until placement has briefed the node.
 	settings atomic.Pointer[settings.Settings]
 }

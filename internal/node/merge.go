@@ -91,6 +91,7 @@ func (l *leader) merge(ctx context.Context, s *ranges.State, reason string) erro
 		return err
 	}
 	l.log.Info("ranges merged", "range", s.Desc.ID, "right", right.ID, "reason", reason)
+	l.note(rpc.Event{Kind: rpc.EventMerge, Range: s.Desc.ID, Other: right.ID, Key: kv.Quote(right.Span.Start), Reason: reason})
 	return nil
 }
 

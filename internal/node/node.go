@@ -212,6 +212,8 @@ func (n *Node) answer(call *rpc.Call, s *server) rpc.Response {
 		err = errNoCluster
 	case op == rpc.Bar.Op:
 		response, err = run(ctx, call, rpc.Bar, n.bar)
+	case op == rpc.Observe.Op:
+		response, err = run(ctx, call, rpc.Observe, n.observe)
 	default:
 		response, err = s.answer(ctx, call)
 	}

@@ -48,6 +48,7 @@ type visited struct {
 	dismissed bool   // it has been told that it is decommissioned, if it was there to hear
 	briefed   []byte // the roster and settings that it has
 	orders    []rpc.Order
+	noted     placement.Health // as the journal has it
 }
 
 func startPlacer(l *leader) *placer {
@@ -92,6 +93,7 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	})
 
 	view := p.cluster(p.defaults.With(briefing.Settings))
+	p.noteHealth(view)
 	if summary := p.summarize(view); !bytes.Equal(summary, p.restful) {
 		if p.restful, busy = summary, p.plan(view); busy {
 			p.restful = nil

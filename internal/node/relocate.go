@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
 )
 
 const (
@@ -25,7 +26,7 @@ func (l *leader) startRelocation(voters []kv.NodeID, reason string) {
 	}
 	l.setTarget(voters)
 	l.tasks.Go(func() {
-		err := l.relocate(l.tasks.Context(), voters)
+		err := l.relocate(l.tasks.Context(), voters, reason)
 		l.log.Debug("move ended", "range", l.replica.id, "to", voters, "reason", reason, "failure", err)
 		l.host.Do(func() { l.setTarget(nil) })
 	})
@@ -45,7 +46,7 @@ type standing struct {
 
 // relocate waits while it takes the steps of a move. If it must give up its own
 // replica it hands over first, and placement has the next leader finish.
-func (l *leader) relocate(ctx context.Context, voters []kv.NodeID) error {
+func (l *leader) relocate(ctx context.Context, voters []kv.NodeID, reason string) error {
 	lastHope := l.tasks.Now()
 	for {
 		st, err := whileLeading(l, l.standing)
@@ -60,6 +61,9 @@ func (l *leader) relocate(ctx context.Context, voters []kv.NodeID) error {
 			lastHope = l.tasks.Now()
 		}
 		if err == nil {
+			if from, to := st.desc.Members.Voters(), next.Voters(); !slices.Equal(from, to) {
+				l.note(rpc.Event{Kind: rpc.EventMove, Range: st.desc.ID, From: from, To: to, Reason: reason})
+			}
 			continue
 		}
 		if errors.Is(err, errHopeless) || l.tasks.Now().Sub(lastHope) > relocatePatience || !sched.Sleep(ctx, l.tasks, relocatePoll) {
@@ -94,7 +98,7 @@ func (l *leader) step(st standing, next kv.Members) error {
 	if self, _ := next.On(l.self.Node); self.Role == kv.Learner {
 		for _, m := range next {
 			if m.Role == kv.Voter && ready(m) {
-				_, err := onLoop(l.env, func() (struct{}, error) { return struct{}{}, l.handOver(m.Node) })
+				_, err := onLoop(l.env, func() (struct{}, error) { return struct{}{}, l.handOver(m.Node, "the leader's replica is moving away") })
 				return err
 			}
 		}

@@ -16,7 +16,8 @@ type replica struct {
 	// state may be a batch behind what is stored.
 	state ranges.State
 	// leader is set while this replica serves.
-	leader *leader
+	leader     *leader
+	succession succession
 	// heirloom is the floor of the leader that split this range off.
 	heirloom kv.Timestamp
 	digest   *digest // of the last Checksum
@@ -59,7 +60,7 @@ func (r *replica) StatusChanged() {
 		l.end()
 	}
 	s := r.group.Status()
-	if !s.Serving {
+	if r.noteSuccession(s); !s.Serving {
 		return
 	}
 	r.leader = newLeader(r, s.Term)

@@ -42,7 +42,7 @@ func (t *table) handOverAll(first map[kv.RangeID]*leader) (left int) {
 		heirs := slices.DeleteFunc(r.state.Desc.Members.Voters(), func(n kv.NodeID) bool { return slices.Contains(lagging, n) })
 		if len(heirs) > 0 {
 			first[id] = r.leader
-			r.group.Transfer(heirs[uint64(id)%uint64(len(heirs))])
+			r.leader.offer(heirs[uint64(id)%uint64(len(heirs))], "the node is stopping")
 			left++
 		}
 		return true

@@ -101,7 +101,7 @@ func (l *leader) refuseGrowth(w *kv.Write, step *kv.Step) error {
 		if len(heirs) == 0 {
 			return errors.New("its disk is nearly full, and no other node is ready to lead")
 		}
-		return l.handOver(heirs[uint64(l.replica.id)%uint64(len(heirs))])
+		return l.handOver(heirs[uint64(l.replica.id)%uint64(len(heirs))], "its disk is nearly full")
 	}
 	slices.Sort(full)
 	where := fmt.Sprintf("node %d is", full[0])

@@ -50,7 +50,7 @@ func (l *leader) tendSplit(set *settings.Settings, jobs *sched.Queue[func()]) {
 		reason string
 	)
 	if key := l.meter.cut(); key != nil {
-		choose, reason = cutAt(key), fmt.Sprintf("%.0f requests a second", l.meter.rate)
+		choose, reason = cutAt(key), fmt.Sprintf("busy with %.0f requests a second", l.meter.rate)
 	} else if size := r.state.Bytes; size > set.RangeMaxBytes && size > r.indivisible*5/4 {
 		reason = "grown to " + humanize.IBytes(uint64(size))
 		choose = func(v *store.View, s *ranges.State) (cut ranges.Cut, ok bool) {
@@ -114,6 +114,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	if _, err = commit(l, command); err == nil && command.Right != 0 {
 		l.host.Do(func() { l.meter.halved(l.tasks.Now()) })
 		l.log.Info("range split", "range", s.Desc.ID, "right", command.Right, "reason", reason)
+		l.note(rpc.Event{Kind: rpc.EventSplit, Range: s.Desc.ID, Other: command.Right, Key: kv.Quote(cut.Key), Reason: reason})
 	}
 	return err
 }

@@ -85,7 +85,7 @@ func (s *server) obey(order rpc.Order) {
 	switch order.Kind {
 	case rpc.OrderTransfer:
 		if len(order.Nodes) == 1 {
-			_ = r.leader.handOver(order.Nodes[0]) // placement will see what came of it
+			_ = r.leader.handOver(order.Nodes[0], order.Reason) // placement will see what came of it
 		}
 	case rpc.OrderRelocate:
 		r.leader.startRelocation(order.Nodes, order.Reason)

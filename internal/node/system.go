@@ -135,6 +135,9 @@ func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (rpc.Re
 	if err != nil {
 		return rpc.Registration{}, err
 	}
+	if record.Address.Node == 0 {
+		s.leader.note(rpc.Event{Kind: rpc.EventJoin, Node: kv.NodeID(e.Number), Reason: "started at " + record.Address.Addr})
+	}
 	s.placer.nudge()
 	return rpc.Registration{Node: kv.NodeID(e.Number), Roster: roster(s.leader.book, s.system.Nodes())}, nil
 }

@@ -36,7 +36,7 @@ func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.No
 		if !l.host.Live(q.To) {
 			return none, fmt.Errorf("%w: node %d is down, and cannot lead %v", rpc.ErrRefused, q.To, s.Desc)
 		}
-		return none, l.handOver(q.To)
+		return none, l.handOver(q.To, byUser)
 	})
 }
 
@@ -47,10 +47,10 @@ func (l *leader) pin(n int) {
 
 // handOver starts a transfer, unless it would stall the range for nothing. It
 // returns why the leadership is not there yet.
-func (l *leader) handOver(to kv.NodeID) error {
+func (l *leader) handOver(to kv.NodeID, reason string) error {
 	if slices.Contains(l.lagging(), to) {
 		return fmt.Errorf("node %d is down, or too far behind to lead", to)
 	}
-	l.replica.group.Transfer(to)
+	l.offer(to, reason)
 	return errTransferring
 }

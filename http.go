@@ -1,0 +1,121 @@
+package shardd
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// HTTPOff is the Config.HTTP of a node without an HTTP port.
+	HTTPOff = "off"
+	// httpOffset is how far the default HTTP port is above the node's.
+	httpOffset = 1000
+)
+
+// listenHTTP returns nil for a node that is to have no HTTP port. An address that was
+// asked for must be had. The default gives way, since the node is useful without it.
+func listenHTTP(c Config) (net.Listener, error) {
+	if strings.EqualFold(strings.TrimSpace(c.HTTP), HTTPOff) {
+		return nil, nil
+	}
+	if c.HTTP != "" {
+		addr, tcp, err := c.resolve("HTTP", c.HTTP)
+		if err != nil {
+			return nil, err
+		}
+		return bind(addr, tcp, "--http")
+	}
+	_, own, err := c.resolve("listening", c.Listen)
+	if err != nil {
+		return nil, err
+	}
+	tcp := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}
+	if own.IP.IsLoopback() {
+		tcp.IP = own.IP
+	}
+	if own.Port != 0 && own.Port+httpOffset <= math.MaxUint16 {
+		tcp.Port = own.Port + httpOffset
+		listener, err := bind(tcp.String(), tcp, "--http")
+		if err == nil {
+			return listener, nil
+		}
+		c.Logger.Warn("HTTP takes a free port in place of its default", "cause", err)
+		tcp.Port = 0
+	}
+	listener, err := bind(tcp.String(), tcp, "--http")
+	if err != nil {
+		c.Logger.Warn("the node has no HTTP port", "cause", err)
+	}
+	return listener, nil
+}
+
+// website is a node's HTTP port.
+type website struct {
+	routes *http.ServeMux
+	// names is the host names that a request without TLS may be addressed to.
+	names []string
+	// busy is held for reading by each request, so that none outlives the engine.
+	busy sync.RWMutex
+}
+
+// serve returns the port's address as a URL, and a function that ends all requests.
+func (w *website) serve(listener net.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
+	scheme := "http"
+	if config != nil {
+		scheme, listener = "https", tls.NewListener(listener, config)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler: w, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // it retries all but a closed listener
+	return scheme + "://" + listener.Addr().String(), func() {
+		cancel()
+		_ = server.Close()
+		serving.Wait()
+		w.busy.Lock() // for good
+	}
+}
+
+func (w *website) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	if !w.busy.TryRLock() {
+		http.Error(out, "the node is stopping", http.StatusServiceUnavailable)
+		return
+	}
+	defer w.busy.RUnlock()
+	header := out.Header()
+	header.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "no-store")
+	if r.TLS == nil && !w.answersTo(r.Host) {
+		http.Error(out, fmt.Sprintf("this node does not answer to the name %q; use its IP address, localhost, or the host of its --http or --advertise", r.Host), http.StatusForbidden)
+		return
+	}
+	w.routes.ServeHTTP(out, r)
+}
+
+// answersTo keeps out a web page whose owner has pointed its name at this port. That takes
+// a name, so any IP address will do, as will any port, which a tunnel may have changed.
+func (w *website) answersTo(hostPort string) bool {
+	host := hostOf(hostPort)
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost" || (host != "" && slices.Contains(w.names, host))
+}
+
+func hostOf(hostPort string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: strings.TrimSpace(hostPort)}).Hostname(), "."))
+}

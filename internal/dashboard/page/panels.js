@@ -1,0 +1,67 @@
+// The parts of the page that are text.
+import { $, colourOf, el, millis, number, say, show, size } from './dom.js';
+
+const systemRange = 1;
+const clock = new Intl.DateTimeFormat('en', { timeStyle: 'medium', hourCycle: 'h23' });
+
+const fact = (name, value) => el('div', {}, el('dt', {}, name), el('dd', {}, value));
+
+export function drawTotals(view) {
+  const now = view.samples.find(sample => sample.age === 0);
+  say($('origin'), `Cluster ${view.cluster}, as node ${view.self} sees it`);
+  show($('totals'), [
+    fact('nodes up', `${view.nodes.filter(node => node.up).length} of ${view.nodes.length}`),
+    fact(view.ranges === 1 ? 'range' : 'ranges', number(view.ranges)),
+    fact('requests/s', now ? number(now.reads.rate + now.writes.rate) : '–'),
+    fact('write p99', now?.writes.rate ? millis(now.writes.p99) : '–'),
+  ]);
+}
+
+export function drawAlerts({ alerts = [] }) {
+  const examples = ({ examples = [], count }) => [
+    ...examples.map(range => el('button', { 'data-range': range }, range === systemRange ? 'system' : `${range}`)),
+    count > examples.length && examples.length > 0 && ' …',
+  ];
+  show($('alerts'), alerts.length === 0
+    ? [el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.')]
+    : alerts.map(alert => el('p', { class: alert.health }, alert.text, ...examples(alert))));
+}
+
+export function drawFailure(message) {
+  show($('alerts'), [el('p', { class: 'no-quorum' }, message)]);
+}
+
+function replicaRow({ node, role, term, commit, applied }) {
+  return el('tr', {},
+    el('td', {}, el('i', { class: 'cell leader', '--colour': colourOf(node) }), ` ${node}`),
+    el('td', {}, role),
+    ...[term, commit, applied].map(n => el('td', {}, term ? number(n) : '–')));
+}
+
+export function drawDetail({ detail }, asked) {
+  if (!detail) {
+    const why = asked ? `Range ${asked} is not there. It may have merged into its neighbour.` : 'Choose a range to see the state of its replicas.';
+    return show($('detail'), [el('p', { class: 'note' }, why)]);
+  }
+  show($('detail'), [
+    el('h2', {}, detail.title),
+    el('p', { class: detail.health }, detail.verdict),
+    detail.range === systemRange
+      ? el('p', { class: 'note' }, 'It holds the nodes, the settings and the directory of ranges. Its leader decides where replicas go.')
+      : el('dl', {},
+        fact('From', el('code', {}, detail.start)),
+        fact('Before', el('code', {}, detail.end)),
+        fact('Holds', `${size(detail.bytes)}, at ${number(detail.load)} requests/s`)),
+    detail.replicas && el('table', {},
+      el('thead', {}, el('tr', {}, ...['Node', 'Role', 'Term', 'Commit', 'Applied'].map(name => el('th', {}, name)))),
+      el('tbody', {}, ...detail.replicas.map(replicaRow))),
+  ]);
+}
+
+export function drawEvents({ events = [] }) {
+  show($('events'), events.length === 0
+    ? [el('li', { class: 'note' }, 'None yet.')]
+    : events.map(event => el('li', { class: event.kind, 'data-range': event.range },
+      el('div', {}, el('b', {}, event.kind), el('time', {}, clock.format(event.at / 1000))),
+      el('div', {}, el('p', {}, event.text), el('p', { class: 'note' }, `Why: ${event.reason}`)))));
+}

@@ -1,0 +1,129 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+// Vitals is a node's figures at one moment. Until it joins a cluster they are zero.
+type Vitals struct {
+	Traffic rpc.Traffic
+	Events  map[rpc.EventKind]uint64
+	// Replicas counts those of user ranges, and so do the rest but for Leaderless.
+	Replicas, Leaders, Awake int
+	// Leaderless replicas know of no leader. The system range's counts too.
+	Leaderless int
+	// UnderReplicated ranges are led here, and have too few voters that keep up.
+	UnderReplicated int
+	Bytes           int64
+	DiskFull        bool
+}
+
+// Vitals waits for the loop, or for ctx to end.
+func (n *Node) Vitals(ctx context.Context) (Vitals, error) {
+	s := n.server.Load()
+	if s == nil {
+		return Vitals{}, nil
+	}
+	v, err := glance(ctx, s.env, s.table.vitals)
+	v.Traffic, v.Events = n.sessions.Traffic(), s.journal.tally()
+	return v, err
+}
+
+// glance is onLoop for a caller that may give up, so f must change nothing.
+func glance[T any](ctx context.Context, e *env, f func() T) (T, error) {
+	v, err := sched.Await(ctx, e.tasks, func(resolve func(T)) { e.host.Do(func() { resolve(f()) }) })
+	if err != nil {
+		err = fmt.Errorf("the node's Raft loop does not answer: %w", err)
+	}
+	return v, err
+}
+
+func (t *table) vitals() Vitals {
+	v, wanted := Vitals{DiskFull: t.disk.full}, t.current().Replicas
+	t.ordered.Scan(func(id kv.RangeID, r *replica) bool {
+		if !r.leaving && r.group.Status().Leader == 0 {
+			v.Leaderless++
+		}
+		if r.leaving || id == kv.SystemRange {
+			return true
+		}
+		v.Replicas++
+		v.Bytes += r.state.Bytes
+		if !r.group.Asleep() {
+			v.Awake++
+		}
+		if l := r.leader; l != nil {
+			v.Leaders++
+			lags := func(n kv.NodeID) bool { return slices.Contains(l.lagged, n) }
+			if len(slices.DeleteFunc(r.state.Desc.Members.Voters(), lags)) < wanted {
+				v.UnderReplicated++
+			}
+		}
+		return true
+	})
+	return v
+}
+
+// Alive says why the node should be restarted, if so. What other nodes do plays no part.
+func (n *Node) Alive(ctx context.Context) error {
+	if s := n.server.Load(); s != nil && n.Context().Err() == nil {
+		_, err := glance(ctx, s.env, func() bool { return true })
+		return err
+	}
+	return context.Cause(n.Context())
+}
+
+// Ready says why the node is not a working part of a cluster, if so.
+func (n *Node) Ready(ctx context.Context) error {
+	s := n.server.Load()
+	if s == nil {
+		return errNoCluster
+	}
+	if stopping, err := glance(ctx, s.env, func() bool { return s.table.stopping }); err != nil {
+		return err
+	} else if stopping {
+		return errStopped
+	}
+	_, err := router.Invoke(ctx, s.db, systemRange, rpc.Overview, rpc.None{})
+	return err
+}
+
+// Client returns the node's own router, and what it knows of the cluster. The
+// router is nil until the node belongs to one.
+func (n *Node) Client() (db *router.DB, self kv.NodeID, roster rpc.Roster) {
+	if s := n.server.Load(); s != nil {
+		return s.db, s.self.Node, s.book.Roster()
+	}
+	return nil, 0, rpc.Roster{}
+}
+
+func (n *Node) observe(_ context.Context, seen rpc.Bookmark) (rpc.Observation, error) {
+	s := n.server.Load()
+	if seen.Incarnation != s.self.Incarnation {
+		seen.Events = 0
+	}
+	events, total := s.journal.after(seen.Events)
+	return rpc.Observation{Traffic: n.sessions.Traffic(), Events: events, Next: rpc.Bookmark{Incarnation: s.self.Incarnation, Events: total}}, nil
+}
+
+// inspect leaves a sleeping replica asleep.
+func (s *server) inspect(_ context.Context, id kv.RangeID) (rpc.Inspection, error) {
+	return onLoop(s.env, func() (rpc.Inspection, error) {
+		r := s.table.byID[id]
+		if r == nil || r.leaving {
+			return rpc.Inspection{}, nil
+		}
+		status := r.group.Status()
+		return rpc.Inspection{
+			Present: true, Leader: status.Leader, Term: status.Term,
+			Commit: r.group.Committed(), Applied: r.state.Applied.Index, Asleep: r.group.Asleep(),
+		}, nil
+	})
+}
