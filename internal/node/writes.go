@@ -98,6 +98,7 @@ func (p *pipeline) ground() {
 			p.ground()
 			return
 		}
+		p.floor = p.floor.Max(mark.Stamp) // above the tick only if a caller has made one up
 		p.raise(mark.Tick)
 		p.grounded = true
 		p.leader.replica.group.WantPropose()

@@ -33,7 +33,7 @@ var bugs = []bug{
 	{"freeze-confirmed-before-sync", "internal/node/merge.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
 	{"merge-drops-erasures", "range/merge.go", "s.Merge, s.Erasures = nil,", "if BUG { right.Erasures = nil }; s.Merge, s.Erasures = nil,"},
 	{"no-read-only-validation", "router/commit.go", "!tx.unsure.Load()", "BUG || !tx.unsure.Load()"},
-	{"no-floor-for-a-new-term", "internal/node/writes.go", "p.raise(mark.Tick)", "if BUG { p.floor = p.floor.Max(mark.Stamp) } else { p.raise(mark.Tick) }"},
+	{"no-floor-for-a-new-term", "internal/node/writes.go", "p.raise(mark.Tick)", "if !BUG { p.raise(mark.Tick) }"},
 	{"no-floor-raised-by-reads", "internal/node/readers.go", "l.writes.raise(q.At)", "if !BUG { l.writes.raise(q.At) }"},
 	{"no-barrier-for-snapshots", "internal/node/writes.go", "len(p.leader.barriers) == 0", "BUG || len(p.leader.barriers) == 0"},
 	{"no-fence", "range/txn.go", "step.Born < w.s.Fence", "!BUG && step.Born < w.s.Fence"},

@@ -161,3 +161,17 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 		d.expect(d.number(live, keys[low]) == seen, "the live reader's view has changed")
 	})
 }
+
+// Every replica stops rather than apply a write beneath its range's last.
+func TestTickFromNoOracleStopsNoNode(t *testing.T) {
+	setup{cuts: cut}.rehearse(t, func(d drill) {
+		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(cut)}, rpc.Lower, rpc.LowerRequest{Floor: 1 << 60})
+		d.must(err)
+		for _, m := range d.cast() {
+			d.bump(high)
+			d.lead(high, m)
+		}
+		d.must(d.db.Merge(d.ctx, []byte(cut)))
+		d.bump(low, high)
+	})
+}
