@@ -17,7 +17,7 @@ import (
 func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 	c := s.workload.newCaller(s.director, db)
 	for key := range keys {
-		if err := errors.Join(c.get(ctx, key), c.increment(ctx, key)); err != nil {
+		if err := errors.Join(c.get(ctx, key), c.grow(ctx, key)); err != nil {
 			return fmt.Errorf("no progress after healing: %w", err)
 		}
 	}
@@ -41,6 +41,15 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 		}
 	}
 	return nil
+}
+
+// grow increments a key, allowing for nodes that have yet to find that their disks have room.
+func (c *caller) grow(ctx context.Context, key int) error {
+	for deadline := c.w.now + 5*time.Second; ; c.p.sleep(100 * time.Millisecond) {
+		if err := c.increment(ctx, key); !errors.Is(err, router.ErrDiskFull) || c.w.now > deadline {
+			return err
+		}
+	}
 }
 
 func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
@@ -98,7 +107,7 @@ func (s *scenario) catchUp(ctx context.Context, db *router.DB) error {
 		}
 		for range 4 {
 			for _, key := range behind {
-				if err := c.increment(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
+				if err := c.grow(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
 					return fmt.Errorf("no progress after healing: %w", err)
 				}
 			}

@@ -21,7 +21,7 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 		n.anyOne(n.bounce), n.anyOne(n.crashInSync), n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
 		n.anyOne(n.partition), n.slowLink,
 		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
-		n.restart, n.moveAddress, n.loseDisk, n.killClient, n.killClient,
+		n.restart, n.moveAddress, n.loseDisk, n.fillDisks, n.killClient, n.killClient,
 		n.stallClient, n.stallClient, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
 	}
 	for len(n.faults) == 0 {
@@ -62,7 +62,7 @@ func (n *nemesis) heal() {
 		c.p.onWrite = nil
 	}
 	for _, m := range n.machines {
-		m.doomed, m.disk.stalledUntil = nil, 0
+		m.doomed, m.disk.stalledUntil, m.disk.free = nil, 0, 0
 		m.start()
 	}
 }
@@ -184,6 +184,16 @@ func (n *nemesis) pause() {
 func (n *nemesis) stallDisk(m *machine) {
 	m.disk.stalledUntil = n.w.now + 2*n.spell()
 	n.w.note("disk stall", m.addr, m.disk.stalledUntil)
+}
+
+// fillDisks leaves some disks less than their reserve, as another program might.
+func (n *nemesis) fillDisks() {
+	for range pick(n.w, 1, 1, 3) {
+		m := n.victim()
+		m.disk.free = diskReserve * 7 / 8
+		n.w.note("disk filled", m.addr)
+		n.w.after(time.Second+n.spell(), func() { m.disk.free = 0 })
+	}
 }
 
 func (n *nemesis) garble() {

@@ -164,7 +164,9 @@ func (wt *watcher) requestSent(from, to *process, q *rpc.Request) {
 			from.onWrite(w.Kind)
 		}
 	case rpc.Lower.Op:
-		wt.awaited[openCall{from, to, q.Tag}] = q.Op
+		if lower := new(rpc.LowerRequest); wire.Unmarshal(q.Body, lower) == nil && lower.Floor != 0 { // or it has been given up
+			wt.awaited[openCall{from, to, q.Tag}] = q.Op
+		}
 	case rpc.Claim.Op:
 		wt.w.reached["keys claimed"]++
 	}
@@ -173,7 +175,7 @@ func (wt *watcher) requestSent(from, to *process, q *rpc.Request) {
 func (wt *watcher) responseSent(call openCall, r rpc.Response) {
 	op := wt.awaited[call]
 	delete(wt.awaited, call)
-	var stood bool
+	var lowered rpc.Lowered
 	switch {
 	case r.Code == rpc.Forgotten:
 		wt.w.note("retry's record was collected")
@@ -181,7 +183,7 @@ func (wt *watcher) responseSent(call openCall, r rpc.Response) {
 		wt.w.note("reader too old")
 	case op == rpc.OpWrite && r.Code == rpc.Aborted:
 		wt.w.note("lock fenced out")
-	case op == rpc.Lower.Op && r.Code == rpc.OK && wire.Unmarshal(r.Body, &stood) == nil && !stood:
+	case op == rpc.Lower.Op && r.Code == rpc.OK && wire.Unmarshal(r.Body, &lowered) == nil && !lowered.Held:
 		wt.w.note("barrier fell")
 	}
 }
