@@ -141,7 +141,7 @@ func (n *nemesis) partition(m *machine) {
 	n.cut(links...)
 	for _, s := range n.net.streams {
 		if s.peer.p == m.p && s.p != kept.p {
-			s.shut()
+			s.hangUp(false)
 		}
 	}
 }
