@@ -21,6 +21,8 @@ type server struct {
 	readers   *readers
 	snapshots *snapshots
 	herald    *herald
+	// heeded is the latest stream of Raft frames from each node. It belongs to the loop.
+	heeded map[kv.NodeID]rpc.Stream
 }
 
 func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
@@ -32,7 +34,7 @@ func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Add
 		network: c.Network, book: book, db: attach(c, book),
 		tickWanted: sched.NewQueue[func(kv.Tick, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}
-	s := &server{env: e}
+	s := &server{env: e, heeded: map[kv.NodeID]rpc.Stream{}}
 	e.host = multiraft.NewHost(multiraft.Config{
 		Node: self.Node, Incarnation: self.Incarnation, Engine: c.Engine, StateMachine: s,
 		Transport: rpc.NewPeers(tasks, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
@@ -93,7 +95,13 @@ func (s *server) reshaped(descs ...*kv.Descriptor) { s.herald.publish(descs...) 
 func (s *server) ship(r *replica, shipment multiraft.Shipment) { s.snapshots.send(r, shipment) }
 
 func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
-	defer s.host.Do(func() { s.host.Suspect(from.Node) })
+	s.host.Do(func() { s.heeded[from.Node] = stream })
+	defer s.host.Do(func() {
+		if s.heeded[from.Node] == stream { // one that has been replaced may take long to end
+			delete(s.heeded, from.Node)
+			s.host.Suspect(from.Node)
+		}
+	})
 	for {
 		var chunk rpc.Chunk
 		if err := cmp.Or(stream.Recv(&chunk), s.book.Barred(from.Node)); err != nil {

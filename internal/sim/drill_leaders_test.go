@@ -220,3 +220,15 @@ func TestSurvivesTheOracleMovingAndItsClockJumping(t *testing.T) {
 		users[1].join()
 	})
 }
+
+func TestStreamsOfAnEarlierLifeDeposeNobodyAsTheyEnd(t *testing.T) {
+	setup{}.rehearse(t, func(d drill) {
+		m := d.cast()[0]
+		m.crash(true)
+		m.start()
+		d.lead(low, m)
+		term := d.info(low).Term
+		d.director.sleep(keepalive + 2*time.Second)
+		d.expect(d.info(low).Term == term, "the term went from %d to %d", term, d.info(low).Term)
+	})
+}
