@@ -1,0 +1,188 @@
+// Package catalog describes databases, tables and views, and where their keys lie.
+// It does no I/O.
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/router"
+)
+
+// Name identifies a database, or a table or view in one, whatever its case.
+type Name struct{ database, table string }
+
+// NameOf returns the name of a table or view or, if table is empty, of a database.
+func NameOf(database, table string) Name {
+	return Name{strings.ToLower(database), strings.ToLower(table)}
+}
+
+// Entry is what a name stands for. At most one field is set.
+type Entry struct {
+	Database *Database `json:",omitempty"`
+	Table    *Table    `json:",omitempty"`
+	View     *View     `json:",omitempty"`
+}
+
+// Database holds tables and views.
+type Database struct{ Name, Collation string }
+
+// View is a stored query.
+type View struct {
+	Database string
+	sql.ViewDefinition
+}
+
+func (e Entry) name() Name {
+	switch {
+	case e.Table != nil:
+		return NameOf(e.Table.Database, e.Table.Name)
+	case e.View != nil:
+		return NameOf(e.View.Database, e.View.Name)
+	case e.Database != nil:
+		return NameOf(e.Database.Name, "")
+	}
+	return Name{}
+}
+
+// Catalog is every entry at one version. Neither it nor its entries ever change.
+type Catalog struct {
+	Version uint64
+	entries map[Name]Entry
+	// parsed is the entries by their stored text, for the next version to reuse.
+	parsed     map[string]Entry
+	references func() map[Name][]sql.ForeignKeyConstraint
+}
+
+func newCatalog(version uint64, entries map[Name]Entry) *Catalog {
+	c := &Catalog{Version: version, entries: entries}
+	c.references = sync.OnceValue(func() map[Name][]sql.ForeignKeyConstraint {
+		references := map[Name][]sql.ForeignKeyConstraint{}
+		for _, t := range c.Tables() {
+			for _, fk := range t.ForeignKeys {
+				parent := NameOf(fk.ParentDatabase, fk.ParentTable)
+				references[parent] = append(references[parent], fk)
+			}
+		}
+		return references
+	})
+	return c
+}
+
+// Empty returns the catalog of a new cluster.
+func Empty() *Catalog { return newCatalog(0, map[Name]Entry{}) }
+
+// StoredVersion returns what VersionKey holds when c is the catalog.
+func (c *Catalog) StoredVersion() []byte {
+	if c.Version == 0 {
+		return nil
+	}
+	return strconv.AppendUint(nil, c.Version, 10)
+}
+
+// Reload returns the catalog that pairs, all that start with VersionKey, describe.
+func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
+	next := Empty()
+	next.parsed = make(map[string]Entry, len(pairs))
+	for _, pair := range pairs {
+		if bytes.Equal(pair.Key, VersionKey) {
+			next.Version, err = strconv.ParseUint(string(pair.Value), 10, 64)
+		} else {
+			entry, known := c.parsed[string(pair.Value)]
+			if !known {
+				entry, err = parse(pair.Value)
+			}
+			next.entries[entry.name()], next.parsed[string(pair.Value)] = entry, entry
+		}
+		if err != nil {
+			return nil, fmt.Errorf("key %q of the SQL catalog is unreadable, and may be from a later shardsql: %w", pair.Key, err)
+		}
+	}
+	return next, nil
+}
+
+func parse(text []byte) (e Entry, err error) {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.DisallowUnknownFields()
+	if err = d.Decode(&e); err == nil && e.Table != nil {
+		err = e.Table.Resolve()
+	}
+	return e, err
+}
+
+// With returns the next version, in which name stands for e, and the text to store at
+// the name's key. That is nil for an empty entry, which removes the name.
+func (c *Catalog) With(name Name, e Entry) (next *Catalog, text []byte, err error) {
+	next = newCatalog(c.Version+1, maps.Clone(c.entries))
+	if e == (Entry{}) {
+		delete(next.entries, name)
+		return next, nil, nil
+	}
+	if text, err = json.Marshal(e); err == nil {
+		next.entries[name], err = parse(text) // so that it is just what others will load
+	}
+	return next, text, err
+}
+
+// Find returns the entry of a name, or an empty one.
+func (c *Catalog) Find(name Name) Entry { return c.entries[name] }
+
+func (c *Catalog) list(keep func(Name, Entry) bool) (entries []Entry) {
+	var names []Name
+	for name, e := range c.entries {
+		if keep(name, e) {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b Name) int {
+		return cmp.Or(cmp.Compare(a.database, b.database), cmp.Compare(a.table, b.table))
+	})
+	for _, name := range names {
+		entries = append(entries, c.entries[name])
+	}
+	return entries
+}
+
+// Databases returns the databases, in order.
+func (c *Catalog) Databases() (databases []*Database) {
+	for _, e := range c.list(func(_ Name, e Entry) bool { return e.Database != nil }) {
+		databases = append(databases, e.Database)
+	}
+	return databases
+}
+
+// Tables returns the tables of all databases, in order.
+func (c *Catalog) Tables() (tables []*Table) {
+	for _, e := range c.list(func(_ Name, e Entry) bool { return e.Table != nil }) {
+		tables = append(tables, e.Table)
+	}
+	return tables
+}
+
+// Within returns the tables and views of a database, in order.
+func (c *Catalog) Within(database string) []Entry {
+	database = strings.ToLower(database)
+	return c.list(func(n Name, e Entry) bool { return n.database == database && e.Database == nil })
+}
+
+// TableByID returns the table that has an ID, or nil.
+func (c *Catalog) TableByID(id TableID) *Table {
+	for _, e := range c.entries {
+		if e.Table != nil && e.Table.ID == id {
+			return e.Table
+		}
+	}
+	return nil
+}
+
+// References returns the foreign keys whose parent is the named table.
+func (c *Catalog) References(parent Name) []sql.ForeignKeyConstraint { return c.references()[parent] }

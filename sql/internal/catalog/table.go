@@ -1,0 +1,122 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+)
+
+// Table defines a table. Its rows hold values by position, so a change that moves or
+// converts them copies the table to a new ID.
+type Table struct {
+	Database, Name string
+	ID             TableID
+	Collation      string
+	Comment        string `json:",omitempty"`
+	Columns        []Column
+	// PrimaryKey is positions in Columns.
+	PrimaryKey  []int                      `json:",omitempty"`
+	Indexes     []Index                    `json:",omitempty"`
+	ForeignKeys []sql.ForeignKeyConstraint `json:",omitempty"`
+	Checks      []sql.CheckDefinition      `json:",omitempty"`
+	// IndexesMade counts the secondary indexes that it has ever had.
+	IndexesMade IndexID `json:",omitempty"`
+
+	// Schema is Columns and PrimaryKey as the engine takes them. Resolve sets it.
+	Schema sql.PrimaryKeySchema `json:"-"`
+}
+
+// Index defines an index.
+type Index struct {
+	ID   IndexID
+	Name string
+	// Columns is positions in the table's columns.
+	Columns []int
+	// Prefixes, unless empty, is how many characters of each column count, or 0 for all.
+	Prefixes []uint16 `json:",omitempty"`
+	Unique   bool     `json:",omitempty"`
+	Comment  string   `json:",omitempty"`
+	// Building is set while writers keep the index up, but it may lack older rows.
+	Building bool `json:",omitempty"`
+}
+
+// Prefix returns how many characters of the nth column count, or 0 for all.
+func (x *Index) Prefix(n int) int {
+	if len(x.Prefixes) == 0 {
+		return 0
+	}
+	return int(x.Prefixes[n])
+}
+
+// SameKeys reports whether two indexes of a table would have the same entries.
+func (x *Index) SameKeys(y *Index) bool {
+	return x.Unique == y.Unique && slices.Equal(x.Columns, y.Columns) && slices.Equal(x.Prefixes, y.Prefixes)
+}
+
+// Resolve makes Schema agree with the other fields, and puts keys in order of name.
+func (t *Table) Resolve() (err error) {
+	schema := make(sql.Schema, len(t.Columns))
+	for i, c := range t.Columns {
+		if schema[i], err = c.resolve(); err != nil {
+			return err
+		}
+		schema[i].Source, schema[i].DatabaseSource, schema[i].PrimaryKey = t.Name, t.Database, slices.Contains(t.PrimaryKey, i)
+	}
+	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(t.ForeignKeys, func(a, b sql.ForeignKeyConstraint) int { return strings.Compare(a.Name, b.Name) })
+	t.Schema = sql.PrimaryKeySchema{Schema: schema, PkOrdinals: append([]int{}, t.PrimaryKey...)}
+	return nil
+}
+
+// SetSchema replaces the columns and the primary key.
+func (t *Table) SetSchema(schema sql.PrimaryKeySchema) (err error) {
+	t.Columns, t.PrimaryKey = make([]Column, len(schema.Schema)), slices.Clone(schema.PkOrdinals)
+	for i, c := range schema.Schema {
+		if t.Columns[i], err = NewColumn(c); err != nil {
+			return err
+		}
+		t.Columns[i].Nullable = c.Nullable && !slices.Contains(t.PrimaryKey, i)
+	}
+	return t.Resolve()
+}
+
+// Clone returns a copy whose lists can be edited.
+func (t *Table) Clone() *Table {
+	c := *t
+	c.Columns, c.Indexes = slices.Clone(t.Columns), slices.Clone(t.Indexes)
+	c.ForeignKeys, c.Checks = slices.Clone(t.ForeignKeys), slices.Clone(t.Checks)
+	return &c
+}
+
+// Primary returns the index that holds the rows. It has no columns if the table has
+// no primary key.
+func (t *Table) Primary() *Index {
+	return &Index{ID: RowsID, Name: "PRIMARY", Columns: t.PrimaryKey, Unique: true}
+}
+
+// AddIndex adds a secondary index, and returns the ID that it gave it.
+func (t *Table) AddIndex(x Index) IndexID {
+	x.ID = firstIndex + t.IndexesMade
+	t.IndexesMade++
+	t.Indexes = append(t.Indexes, x)
+	return x.ID
+}
+
+// IndexNamed returns the position of a finished secondary index, or -1.
+func (t *Table) IndexNamed(name string) int {
+	return slices.IndexFunc(t.Indexes, func(x Index) bool { return !x.Building && strings.EqualFold(x.Name, name) })
+}
+
+// IndexByID returns the position of a secondary index, or -1.
+func (t *Table) IndexByID(id IndexID) int {
+	return slices.IndexFunc(t.Indexes, func(x Index) bool { return x.ID == id })
+}
+
+// AutoIncrement returns the position of the AUTO_INCREMENT column, or -1.
+func (t *Table) AutoIncrement() int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.AutoIncrement })
+}
+
+// Space returns the keys of one of the table's indexes.
+func (t *Table) Space(index IndexID) Space { return Space{t.ID, index} }

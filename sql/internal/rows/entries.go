@@ -1,0 +1,91 @@
+// Package rows keeps a table's rows, and the entries of its indexes, in keys.
+//
+// A row's ID is its primary key or, without one, a number. After the index's prefix:
+//
+//	index          key            value
+//	the rows       ID             the row
+//	unique         columns        ID
+//	any other      columns, ID    ID
+//	the hashes     hash, ID       ID
+//
+// An entry of a unique index that holds a NULL is like any other index's. The engine
+// names a row by its values alone, so a table without a primary key finds it by hash.
+package rows
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/tuple"
+)
+
+// Entry is one of the pairs that store a row.
+type Entry struct {
+	Key, Value []byte
+	index      *catalog.Index
+	// unique is set if another row might want the same key.
+	unique bool
+}
+
+// Entries returns the pairs that store a row: the row's own, then one for each index.
+func Entries(ctx context.Context, table *catalog.Table, id []byte, row sql.Row) ([]Entry, error) {
+	data, err := codec.EncodeRow(ctx, table.Schema.Schema, row)
+	if err != nil {
+		return nil, err
+	}
+	keyed := len(table.PrimaryKey) > 0
+	entries := append(make([]Entry, 0, 2+len(table.Indexes)), Entry{rowKey(table, id), data, table.Primary(), keyed})
+	for i := range table.Indexes {
+		e, err := indexEntry(ctx, table, &table.Indexes[i], id, row)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	if !keyed {
+		entries = append(entries, Entry{Key: append(hashPrefix(table, data), id...), Value: id})
+	}
+	return entries, nil
+}
+
+func rowKey(table *catalog.Table, id []byte) []byte {
+	return append(table.Space(catalog.RowsID).Prefix(), id...)
+}
+
+func hashPrefix(table *catalog.Table, data []byte) []byte {
+	hash := sha256.Sum256(data)
+	return tuple.AppendBytes(table.Space(catalog.HashesID).Prefix(), hash[:16], tuple.Asc)
+}
+
+func indexEntry(ctx context.Context, table *catalog.Table, x *catalog.Index, id []byte, row sql.Row) (Entry, error) {
+	key, err := appendColumns(ctx, table.Space(x.ID).Prefix(), table, x, row)
+	unique := x.Unique
+	for _, column := range x.Columns {
+		unique = unique && row[column] != nil
+	}
+	if !unique {
+		key = append(key, id...)
+	}
+	return Entry{key, id, x, unique}, err
+}
+
+func appendColumns(ctx context.Context, key []byte, table *catalog.Table, x *catalog.Index, row sql.Row) (_ []byte, err error) {
+	for n, column := range x.Columns {
+		if key, err = codec.AppendKey(ctx, key, table.Schema.Schema[column].Type, row[column], x.Prefix(n)); err != nil {
+			return nil, err
+		}
+	}
+	return key, nil
+}
+
+func decode(ctx context.Context, table *catalog.Table, data []byte) (sql.Row, error) {
+	if data == nil {
+		return nil, fmt.Errorf("an index of table %s names a row that does not exist", table.Name)
+	}
+	return codec.DecodeRow(ctx, table.Schema.Schema, data)
+}

@@ -1,0 +1,102 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/catalog"
+)
+
+// Counter is a statement's use of a table's AUTO_INCREMENT counter. That is kept
+// outside transactions, so inserts never conflict over it, and rollbacks leave gaps.
+// No values are kept between statements, so they rise whichever frontend asks.
+type Counter struct {
+	t   *Txn
+	key []byte
+	// The values above last, up to reserved, are the statement's to use. If last is
+	// the greater, the stored counter has yet to learn of it.
+	last, reserved int64
+	rows           int // that have asked, so far
+}
+
+// Counter returns the counter of a table.
+func (t *Txn) Counter(table catalog.TableID) *Counter {
+	c := t.counters[table]
+	if c == nil {
+		if t.counters == nil {
+			t.counters = map[catalog.TableID]*Counter{}
+		}
+		c = &Counter{t: t, key: table.CounterKey()}
+		t.counters[table] = c
+		t.AtEnd(c.publish)
+	}
+	return c
+}
+
+// Next returns a new value.
+func (c *Counter) Next(ctx context.Context) (uint64, error) {
+	if c.last >= c.reserved {
+		if err := c.publish(ctx); err != nil {
+			return 0, err
+		}
+		n := int64(max(1, c.t.Rows-c.rows, c.rows/8))
+		total, err := c.t.store.db.Increment(ctx, c.key, n)
+		if errors.Is(err, router.ErrInvalid) {
+			err = catalog.Unsupported("generating an AUTO_INCREMENT value above 2^63-1")
+		}
+		if err != nil {
+			return 0, c.t.Fail(err)
+		}
+		c.last, c.reserved = total-n, total
+	}
+	c.rows++
+	c.last++
+	return uint64(c.last), nil
+}
+
+// Skip takes the place of Next for a row that has a value of its own.
+func (c *Counter) Skip(value uint64) {
+	c.rows++
+	c.Observe(value)
+}
+
+// Observe keeps later values above one that a row has been given.
+func (c *Counter) Observe(value uint64) { c.last = max(c.last, int64(min(value, math.MaxInt64))) }
+
+// Last returns the greatest value that has been handed out or observed.
+func (c *Counter) Last(ctx context.Context) (uint64, error) {
+	_, stored, err := c.read(ctx)
+	return uint64(max(stored, c.last)), err
+}
+
+// Reset makes last the latest value, even if that lowers the counter.
+func (c *Counter) Reset(ctx context.Context, last uint64) error {
+	c.last, c.reserved = 0, 0
+	return c.t.Fail(c.t.store.db.Put(ctx, c.key, strconv.AppendUint(nil, min(last, math.MaxInt64), 10)))
+}
+
+func (c *Counter) read(ctx context.Context) (text []byte, value int64, err error) {
+	if text, err = c.t.store.db.Get(ctx, c.key); errors.Is(err, router.ErrNotFound) {
+		return nil, 0, nil
+	} else if err == nil {
+		value, err = strconv.ParseInt(string(text), 10, 64)
+	}
+	return text, value, c.t.Fail(err)
+}
+
+func (c *Counter) publish(ctx context.Context) error {
+	for done := c.last <= c.reserved; !done; {
+		text, stored, err := c.read(ctx)
+		if done = stored >= c.last; err == nil && !done {
+			done, err = c.t.store.db.CompareAndSwap(ctx, c.key, text, strconv.AppendInt(nil, c.last, 10))
+		}
+		if err != nil {
+			return c.t.Fail(err)
+		}
+	}
+	c.reserved = max(c.reserved, c.last)
+	return nil
+}

@@ -1,0 +1,96 @@
+// Package txn is how SQL statements use a cluster: transactions that know their
+// catalog, counters, and the erasing of keys that no table owns.
+package txn
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/catalog"
+)
+
+// idBlock is how many IDs a frontend takes at once.
+const idBlock = 1024
+
+// Store is a frontend's use of a cluster. All that it holds is caches.
+type Store struct {
+	db *router.DB
+	// latest is the newest committed catalog seen. Nothing trusts it unchecked.
+	latest atomic.Pointer[catalog.Catalog]
+	// litter tells the sweeper that there is work.
+	litter chan struct{}
+
+	mu             sync.Mutex
+	nextID, idsEnd uint64
+}
+
+// NewStore returns a store on db. Its caller should also run Sweep.
+func NewStore(db *router.DB) *Store {
+	s := &Store{db: db, litter: make(chan struct{}, 1)}
+	s.latest.Store(catalog.Empty())
+	return s
+}
+
+// Begin starts a transaction that the caller must end.
+func (s *Store) Begin(ctx context.Context) (*Txn, error) {
+	tx, err := s.db.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Txn{store: s, source: tx, tx: tx}, nil
+}
+
+// Snapshot starts a transaction that cannot write and never conflicts.
+func (s *Store) Snapshot(ctx context.Context) (*Txn, error) {
+	snapshot, err := s.db.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Txn{store: s, source: snapshot, snapshot: snapshot}, nil
+}
+
+// Present returns a stand-in for a transaction, each of whose reads stands alone. It
+// cannot write, and need not be ended.
+func (s *Store) Present() *Txn { return &Txn{store: s, source: s.db} }
+
+// Update runs f as the one statement of a transaction, until that commits or f fails.
+func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error {
+	var t *Txn
+	err := s.db.Update(ctx, func(tx *router.Txn) error {
+		run := func() error { return f(t) }
+		if o.Glance {
+			o.Glance = false
+			t = &Txn{store: s, source: tx, tx: tx, glance: &glance{}}
+			err := t.Statement(ctx, o, run)
+			if stale, failure := t.endGlance(ctx); failure != nil {
+				return failure
+			} else if !stale {
+				return err
+			}
+		}
+		t = &Txn{store: s, source: tx, tx: tx}
+		return t.Statement(ctx, o, run)
+	})
+	if t != nil && t.littered {
+		s.wakeSweeper()
+	}
+	return err
+}
+
+// NewID returns a number that no frontend has had or will have.
+func (t *Txn) NewID(ctx context.Context) (uint64, error) {
+	s := t.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.nextID == s.idsEnd {
+		end, err := s.db.Increment(ctx, catalog.IDsKey, idBlock)
+		if err != nil {
+			return 0, t.Fail(err)
+		}
+		s.nextID, s.idsEnd = uint64(end)-idBlock, uint64(end)
+	}
+	s.nextID++
+	return catalog.FirstTable + s.nextID - 1, nil
+}

@@ -1,0 +1,214 @@
+package txn
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/catalog"
+)
+
+// Txn is a transaction. It reads the catalog's version like any other key, so a write
+// commits only if the catalog that it was made by is still the current one.
+type Txn struct {
+	store    *Store
+	source   source
+	tx       *router.Txn // nil if it cannot write
+	snapshot *router.Snapshot
+	failure  atomic.Pointer[error]
+	littered bool
+
+	// mu orders reads: the engine may compute a query's columns on a second goroutine.
+	mu      sync.Mutex
+	catalog *catalog.Catalog // nil until it is needed
+	glance  *glance
+	statement
+}
+
+// Options is what is known of a statement before it runs.
+type Options struct {
+	// Glance is for a statement that does not write, and may well read only one key.
+	Glance bool
+	// ReadOnly refuses writes.
+	ReadOnly bool
+	// PlainInsert is set if any duplicate key fails the whole statement.
+	PlainInsert bool
+	// Rows is how many rows it inserts, if that is known.
+	Rows int
+	// Job is set if it changes the schema.
+	Job *Job
+}
+
+type statement struct {
+	Options
+	start    Savepoint
+	written  map[string]struct{}
+	counters map[catalog.TableID]*Counter
+	atEnd    []func(context.Context) error
+}
+
+// Statement runs f. If that fails or panics, none of its writes remain.
+func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err error) {
+	t.statement = statement{Options: o, start: t.Savepoint()}
+	t.failure.Store(nil)
+	done := false
+	defer func() {
+		if !done {
+			t.RollbackTo(t.start)
+		}
+		t.statement = statement{}
+	}()
+	err = f()
+	for i := 0; err == nil && i < len(t.atEnd); i++ {
+		err = t.atEnd[i](ctx)
+	}
+	if failure := t.failure.Load(); failure != nil {
+		err = *failure
+	}
+	done = err == nil
+	return err
+}
+
+// AtEnd makes f the last part of the statement so far.
+func (t *Txn) AtEnd(f func(context.Context) error) { t.atEnd = append(t.atEnd, f) }
+
+// Fail returns err and, unless it is nil or not the first, makes it the statement's
+// outcome. The engine would turn it into text, or in places ignore it.
+func (t *Txn) Fail(err error) error {
+	if err != nil {
+		t.failure.CompareAndSwap(nil, new(err))
+	}
+	return err
+}
+
+// Savepoint is a transaction's writes at some moment.
+type Savepoint struct {
+	writes  router.Savepoint
+	catalog *catalog.Catalog
+}
+
+// Savepoint notes the writes so far.
+func (t *Txn) Savepoint() Savepoint {
+	if t.tx == nil {
+		return Savepoint{catalog: t.catalog}
+	}
+	return Savepoint{t.tx.Savepoint(), t.catalog}
+}
+
+// RollbackTo restores a savepoint of this transaction.
+func (t *Txn) RollbackTo(s Savepoint) {
+	if t.catalog = s.catalog; t.tx != nil {
+		_ = t.Fail(t.tx.RollbackTo(s.writes))
+	}
+}
+
+// Commit ends a transaction from Begin or Snapshot.
+func (t *Txn) Commit(ctx context.Context) error {
+	defer t.Rollback()
+	if t.tx == nil {
+		return nil
+	}
+	return t.tx.Commit(ctx)
+}
+
+// Rollback ends a transaction from Begin or Snapshot, if it has not ended.
+func (t *Txn) Rollback() {
+	if t.tx != nil {
+		_ = t.tx.Rollback() // it cannot fail
+	} else {
+		t.snapshot.Close()
+	}
+}
+
+// Write sets the value of a key or, if that is nil, removes the key.
+func (t *Txn) Write(key, value []byte) error {
+	if t.tx == nil || t.ReadOnly {
+		return t.Fail(sql.ErrReadOnlyTransaction.New())
+	}
+	if t.written == nil {
+		t.written = map[string]struct{}{}
+	}
+	t.written[string(key)] = struct{}{}
+	if value == nil {
+		return t.Fail(t.tx.Delete(key))
+	}
+	return t.Fail(t.tx.Put(key, value))
+}
+
+// Wrote reports whether the statement has written key.
+func (t *Txn) Wrote(key []byte) bool {
+	_, ok := t.written[string(key)]
+	return ok
+}
+
+// Started reports whether the transaction has read anything.
+func (t *Txn) Started() bool { return t.catalog != nil || t.snapshot != nil }
+
+// Catalog returns the catalog, with the transaction's own changes.
+func (t *Txn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.catalog == nil {
+		c, err := t.loadCatalog(ctx)
+		if err != nil {
+			return nil, t.Fail(err)
+		}
+		t.catalog, t.start.catalog = c, c
+	}
+	return t.catalog, nil
+}
+
+// Loaded is Catalog, once that has succeeded.
+func (t *Txn) Loaded() *catalog.Catalog { return t.catalog }
+
+// Unchanged returns the catalog as the statement found it. Catalog must have succeeded.
+func (t *Txn) Unchanged() *catalog.Catalog { return t.start.catalog }
+
+func (t *Txn) loadCatalog(ctx context.Context) (*catalog.Catalog, error) {
+	latest := t.store.latest.Load()
+	if t.glance != nil {
+		return latest, nil
+	}
+	version, err := t.source.GetMany(ctx, [][]byte{catalog.VersionKey})
+	if err != nil || bytes.Equal(version[0], latest.StoredVersion()) {
+		return latest, err
+	}
+	var pairs []router.KeyValue
+	for pair, err := range t.source.Scan(ctx, catalog.VersionKey, router.PrefixEnd(catalog.VersionKey)) {
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, pair)
+	}
+	loaded, err := latest.Reload(pairs)
+	if err == nil && loaded.Version > latest.Version {
+		t.store.latest.CompareAndSwap(latest, loaded)
+	}
+	return loaded, err
+}
+
+// Define makes a name stand for e or, if that is empty, for nothing.
+func (t *Txn) Define(ctx context.Context, name catalog.Name, e catalog.Entry) error {
+	c, err := t.Catalog(ctx)
+	if err != nil {
+		return err
+	}
+	c, text, err := c.With(name, e)
+	if err != nil {
+		return err
+	}
+	if err := t.Write(name.Key(), text); err != nil {
+		return err
+	}
+	t.catalog = c
+	return t.Write(catalog.VersionKey, c.StoredVersion())
+}
+
+// DefineTable stores a table's definition under its name.
+func (t *Txn) DefineTable(ctx context.Context, table *catalog.Table) error {
+	return t.Define(ctx, catalog.NameOf(table.Database, table.Name), catalog.Entry{Table: table})
+}
