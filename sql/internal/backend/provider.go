@@ -1,0 +1,117 @@
+// Package backend gives go-mysql-server its databases, tables and indexes. Each of
+// these values belongs to one statement, and works through that statement's transaction.
+package backend
+
+import (
+	"strings"
+
+	sqle "github.com/dolthub/go-mysql-server"
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/mend"
+	"github.com/shardd/shardd/sql/internal/txn"
+)
+
+// Session is what the engine's sessions must be.
+type Session interface {
+	sql.Session
+	// Txn returns the transaction of the statement that is running.
+	Txn() *txn.Txn
+}
+
+// NewEngine returns an engine for a Session to run statements on.
+func NewEngine() *sqle.Engine { return mend.NewEngine(provider{}) }
+
+type provider struct{}
+
+var (
+	_ sql.CollatedDatabaseProvider = provider{}
+	_ sql.FunctionProvider         = provider{}
+)
+
+func begin(ctx *sql.Context) (*txn.Txn, *catalog.Catalog, error) {
+	t := ctx.Session.(Session).Txn()
+	c, err := t.Catalog(ctx)
+	return t, c, err
+}
+
+func (provider) Database(ctx *sql.Context, name string) (sql.Database, error) {
+	t, c, err := begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if def := c.Find(catalog.NameOf(name, "")).Database; def != nil {
+		return &database{t, def}, nil
+	}
+	return nil, sql.ErrDatabaseNotFound.New(name)
+}
+
+func (p provider) HasDatabase(ctx *sql.Context, name string) bool {
+	_, err := p.Database(ctx, name)
+	return err == nil
+}
+
+func (provider) AllDatabases(ctx *sql.Context) (all []sql.Database) {
+	t, c, err := begin(ctx)
+	if err != nil {
+		return nil // the transaction fails the statement
+	}
+	for _, def := range c.Databases() {
+		all = append(all, &database{t, def})
+	}
+	return all
+}
+
+func (p provider) CreateDatabase(ctx *sql.Context, name string) error {
+	return p.CreateCollatedDatabase(ctx, name, sql.Collation_Default)
+}
+
+func (p provider) CreateCollatedDatabase(ctx *sql.Context, name string, collation sql.CollationID) error {
+	if p.HasDatabase(ctx, name) || strings.EqualFold(name, sql.InformationSchemaDatabaseName) {
+		return sql.ErrDatabaseExists.New(name)
+	}
+	if err := checkName(name); err != nil {
+		return err
+	}
+	d := database{ctx.Session.(Session).Txn(), &catalog.Database{Name: name}}
+	return d.SetCollation(ctx, collation)
+}
+
+func (p provider) DropDatabase(ctx *sql.Context, name string) error {
+	t, c, err := begin(ctx)
+	if err != nil {
+		return err
+	}
+	checks, err := ctx.GetSessionVariable(ctx, "foreign_key_checks")
+	if err != nil {
+		return err
+	}
+	for _, e := range c.Within(name) {
+		if e.View != nil {
+			err = t.Define(ctx, catalog.NameOf(name, e.View.Name), catalog.Entry{})
+		} else {
+			for _, fk := range c.References(catalog.NameOf(name, e.Table.Name)) {
+				if checks == int8(1) && !strings.EqualFold(fk.Database, name) {
+					return sql.ErrForeignKeyDropTable.New(e.Table.Name, fk.Name)
+				}
+			}
+			err = dropTable(ctx, t, e.Table)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return t.Define(ctx, catalog.NameOf(name, ""), catalog.Entry{})
+}
+
+// Function hides the engine's functions that act on one frontend's machine or memory.
+func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
+	switch name = strings.ToLower(name); name {
+	case "load_file", "get_lock", "is_free_lock", "is_used_lock", "release_lock", "release_all_locks":
+		return sql.FunctionN{Name: name, Fn: func(*sql.Context, ...sql.Expression) (sql.Expression, error) {
+			return nil, catalog.Unsupported(strings.ToUpper(name) + "()")
+		}}, true
+	}
+	return nil, false
+}

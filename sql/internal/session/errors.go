@@ -1,0 +1,31 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/dolthub/vitess/go/mysql"
+
+	"github.com/shardd/shardd/router"
+)
+
+// MySQL's numbers for errors that package mysql has no name for.
+const (
+	erStorageEngine = 1030
+	erDuringCommit  = 1180
+)
+
+// translate gives the cluster's errors their MySQL numbers. Clients run a transaction
+// again after 1213, so that is only for one that is certain to have written nothing.
+func translate(err error) error {
+	switch {
+	case errors.Is(err, router.ErrUnknownOutcome):
+		return mysql.NewSQLError(erDuringCommit, "40003", "The statement may or may not have taken effect: %v", err)
+	case errors.Is(err, router.ErrConflict), errors.Is(err, router.ErrTooOld):
+		return mysql.NewSQLError(mysql.ERLockDeadlock, mysql.SSLockDeadlock, "Serialization failure; try restarting transaction: %v", err)
+	case errors.Is(err, router.ErrTooLarge):
+		return mysql.NewSQLError(mysql.ERTooBigRowSize, mysql.SSClientError, "%v", err)
+	case errors.Is(err, router.ErrUnavailable), errors.Is(err, router.ErrClosed), errors.Is(err, router.ErrRefused):
+		return mysql.NewSQLError(erStorageEngine, mysql.SSUnknownSQLState, "The statement had no effect: %v", err)
+	}
+	return err
+}

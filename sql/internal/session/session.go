@@ -1,0 +1,235 @@
+// Package session runs a connection's statements, each in the right transaction.
+//
+// The engine is not told of transactions. It would not roll back on every path, and it
+// sends a result before it could be known that the statement must run again.
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/mysql_db"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/mend"
+	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/txn"
+)
+
+// Session is the state of one connection.
+type Session struct {
+	*sql.BaseSession
+	store *txn.Store
+	open  *transaction // that spans statements
+
+	// These are of the statement that is running.
+	txn     *txn.Txn
+	repeats repeats
+	undo    []func() // of its changes to variables
+}
+
+// repeats is whether a statement may yet be run again.
+type repeats int
+
+const (
+	never repeats = iota
+	// onConflict is for one that writes.
+	onConflict
+	// unlessOnSnapshot is for one that only reads.
+	unlessOnSnapshot
+)
+
+// New returns a session that the caller must end with SessionEnd.
+func New(base *sql.BaseSession, store *txn.Store) *Session {
+	base.SetPrivilegeSet(mysql_db.NewPrivilegeSetWithAllPrivileges(), 1) // or information_schema hides views
+	return &Session{BaseSession: base, store: store}
+}
+
+// Txn returns the running statement's transaction.
+func (s *Session) Txn() *txn.Txn {
+	if s.txn == nil { // a client is choosing its database
+		return s.store.Present()
+	}
+	return s.txn
+}
+
+// Run calls exec, which has the engine run the statement to its end. It may call it
+// again, so exec must keep its result from the client until Run returns nil, or until
+// MayStream allows otherwise.
+func (s *Session) Run(ctx context.Context, statement Statement, exec func() error) error {
+	if n, ok := statement.AST.(*ast.Execute); ok {
+		if prepared, ok := s.GetPreparedQuery(n.Name); ok {
+			statement = Statement{prepared, ast.String(prepared)}
+		}
+	}
+	kind, options, err := statement.classify(s.GetCurrentDatabase())
+	if err != nil {
+		return err
+	}
+	mend.Statement(statement.AST)
+	if insert, ok := statement.AST.(*ast.Insert); ok {
+		exec = s.leniently(ctx, insert, exec)
+	}
+	defer func() { s.undo = nil }()
+	wasAutocommit := s.Autocommit()
+	switch kind {
+	case control:
+		if err = s.control(ctx, statement); err == nil {
+			err = s.run(ctx, description, options, exec)
+		}
+	case schemaChange:
+		err = s.changeSchema(ctx, exec)
+		s.GetLastQueryInfo().RowCount.Store(0)
+	default:
+		err = s.run(ctx, kind, options, exec)
+	}
+	if err == nil && !wasAutocommit && s.Autocommit() {
+		err = s.commit(ctx)
+	}
+	return translate(err)
+}
+
+// leniently has exec ignore values for generated columns, outside strict mode.
+func (s *Session) leniently(ctx context.Context, insert *ast.Insert, exec func() error) func() error {
+	if sql.LoadSqlMode(sql.NewContext(ctx, sql.WithSession(s))).Strict() {
+		return exec
+	}
+	return func() error {
+		c, err := s.txn.Catalog(ctx)
+		if err != nil {
+			return err
+		}
+		name := catalog.NameOf(cmp.Or(insert.Table.DbQualifier.String(), s.GetCurrentDatabase()), insert.Table.Name.String())
+		if table := c.Find(name).Table; table != nil {
+			mend.DropGenerated(insert, table)
+		}
+		return exec()
+	}
+}
+
+// Describe is Run for preparing a statement.
+func (s *Session) Describe(ctx context.Context, exec func() error) error {
+	return translate(s.run(ctx, description, txn.Options{Glance: true}, exec))
+}
+
+func (s *Session) run(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
+	alone := s.open == nil && s.Autocommit() || kind == description && (s.open == nil || !s.open.Started())
+	if !alone {
+		return s.runInOpen(ctx, o, exec)
+	}
+	o.ReadOnly = o.ReadOnly || kind == description || s.flag("transaction_read_only")
+	if kind == upload {
+		return s.runOnce(ctx, s.store.Begin, o, exec)
+	}
+	repeats := onConflict
+	if kind == query {
+		repeats = unlessOnSnapshot
+	}
+	err := s.store.Update(ctx, o, func(t *txn.Txn) error { return s.attempt(t, repeats, exec) })
+	if errors.Is(err, errLong) {
+		return s.runOnce(ctx, s.store.Snapshot, o, exec)
+	}
+	return err
+}
+
+func (s *Session) runOnce(ctx context.Context, begin func(context.Context) (*txn.Txn, error), o txn.Options, exec func() error) error {
+	t, err := begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer t.Rollback()
+	if err := t.Statement(ctx, o, func() error { return s.attempt(t, never, exec) }); err != nil {
+		return err
+	}
+	return t.Commit(ctx)
+}
+
+func (s *Session) runInOpen(ctx context.Context, o txn.Options, exec func() error) error {
+	if s.open == nil {
+		if err := s.begin(ctx, s.store.Begin, s.flag("transaction_read_only")); err != nil {
+			return err
+		}
+	}
+	t := s.open
+	o.ReadOnly = o.ReadOnly || t.readOnly
+	err := t.Statement(ctx, o, func() error { return s.attempt(t.Txn, never, exec) })
+	if errors.Is(err, router.ErrTooOld) {
+		s.rollback()
+	}
+	return err
+}
+
+// changeSchema runs a statement as often as it asks for an index to be built.
+func (s *Session) changeSchema(ctx context.Context, exec func() error) error {
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	if s.flag("transaction_read_only") {
+		return sql.ErrReadOnlyTransaction.New()
+	}
+	o := txn.Options{Job: s.store.NewJob()}
+	defer o.Job.End(ctx)
+	for {
+		err := s.store.Update(ctx, o, func(t *txn.Txn) error { return s.attempt(t, onConflict, exec) })
+		unbuilt, ok := errors.AsType[*rows.Unbuilt](err)
+		if !ok {
+			return err
+		}
+		if err := unbuilt.Build(ctx, o.Job); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) attempt(t *txn.Txn, r repeats, exec func() error) error {
+	for ; len(s.undo) > 0; s.undo = s.undo[:len(s.undo)-1] {
+		s.undo[len(s.undo)-1]()
+	}
+	s.txn, s.repeats = t, r
+	defer func() { s.txn, s.repeats = nil, never }()
+	return exec()
+}
+
+var errLong = errors.New("the result is too long to hold")
+
+// MayStream is for an exec whose result has grown long. It reports whether that may go
+// to the client now. If it fails, exec should too: it will then be run on a snapshot,
+// which cannot conflict.
+func (s *Session) MayStream() (bool, error) {
+	if s.repeats == unlessOnSnapshot {
+		return false, s.txn.Fail(errLong)
+	}
+	return s.repeats == never, nil
+}
+
+// SetUserVariable lets a statement that is run again start from the same variables.
+func (s *Session) SetUserVariable(ctx *sql.Context, name string, value any, t sql.Type) error {
+	if oldType, old, err := s.GetUserVariable(ctx, name); err == nil && s.repeats != never {
+		s.undo = append(s.undo, func() { _ = s.BaseSession.SetUserVariable(ctx, name, old, oldType) })
+	}
+	return s.BaseSession.SetUserVariable(ctx, name, value, t)
+}
+
+// Autocommit reports whether a statement outside a transaction commits by itself.
+func (s *Session) Autocommit() bool { return s.flag(sql.AutoCommitSessionVar) }
+
+func (s *Session) flag(variable string) bool {
+	value, _ := s.GetSessionVariable(nil, variable)
+	return value == int8(1)
+}
+
+// The engine calls SessionEnd, when a connection closes or is reset, only on these.
+var _ sql.LifecycleAwareSession = (*Session)(nil)
+
+// CommandBegin does nothing.
+func (s *Session) CommandBegin() error { return nil }
+
+// CommandEnd does nothing.
+func (s *Session) CommandEnd() {}
+
+// SessionEnd rolls back the open transaction.
+func (s *Session) SessionEnd() { s.rollback() }

@@ -1,0 +1,136 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/txn"
+)
+
+// kind is how a statement is run.
+type kind int
+
+const (
+	// query only reads.
+	query kind = iota
+	// description reads only the catalog, and does not begin a transaction.
+	description
+	// write may do anything to rows.
+	write
+	// upload is a write whose rows the client sends only once.
+	upload
+	// schemaChange commits the open transaction, and is one of its own.
+	schemaChange
+	// control begins, ends or marks a transaction.
+	control
+)
+
+// Statement is a parsed statement, and its text.
+type Statement struct {
+	AST  ast.Statement
+	Text string
+}
+
+// classify lists all that is supported. The engine would accept more, such as accounts
+// and statistics, and keep it in one frontend's memory.
+func (s Statement) classify(database string) (kind, txn.Options, error) {
+	switch n := s.AST.(type) {
+	case nil: // a comment
+		return description, txn.Options{}, nil
+	case ast.SelectStatement:
+		if into := n.GetInto(); into != nil && into.Outfile+into.Dumpfile != "" {
+			return 0, txn.Options{}, catalog.Unsupported("writing a file on the server")
+		}
+		return query, txn.Options{Glance: true, ReadOnly: true}, nil
+	case *ast.Show, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
+		return description, txn.Options{}, nil
+	case *ast.Insert:
+		o := txn.Options{PlainInsert: n.Action == ast.InsertStr && n.Ignore == "" && len(n.OnDup) == 0}
+		switch values := n.Rows.(type) {
+		case *ast.AliasedValues:
+			o.Rows = len(values.Values)
+		case ast.Values:
+			o.Rows = len(values)
+		}
+		return write, o, nil
+	case *ast.Update, *ast.Delete, *ast.Set, *ast.Explain, *ast.Execute:
+		return write, txn.Options{}, nil
+	case *ast.Load:
+		if !n.Local {
+			return 0, txn.Options{}, catalog.Unsupported("LOAD DATA without LOCAL, which reads a file on the server,")
+		}
+		return upload, txn.Options{PlainInsert: n.IgnoreOrReplace == ""}, nil
+	case *ast.DDL, *ast.AlterTable, *ast.DBDDL:
+		return schemaChange, txn.Options{}, s.checkSchemaChange(database)
+	case *ast.Commit, *ast.Rollback:
+		if s.has(ast.AND, ast.CHAIN) || s.has(ast.RELEASE) && !s.has(ast.NO, ast.RELEASE) {
+			return 0, txn.Options{}, catalog.Unsupported("ending a transaction with CHAIN or RELEASE")
+		}
+		return control, txn.Options{}, nil
+	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.LockTables, *ast.UnlockTables:
+		return control, txn.Options{}, nil
+	}
+	return 0, txn.Options{}, s.unsupported()
+}
+
+// unsupported names the statement by its first words.
+func (s Statement) unsupported() error {
+	words := strings.Fields(s.Text)
+	return catalog.Unsupported(strings.Join(words[:min(2, len(words))], " ") + " ...")
+}
+
+// checkSchemaChange refuses clauses that the engine would accept and not act on.
+func (s Statement) checkSchemaChange(database string) error {
+	var partitioned bool
+	var clauses []*ast.DDL
+	switch n := s.AST.(type) {
+	case *ast.DDL:
+		if n.TriggerSpec != nil && n.Action == ast.CreateStr || n.ProcedureSpec != nil || n.EventSpec != nil || n.User.Name != "" {
+			return catalog.Unsupported("a trigger, a stored procedure, an event or an account")
+		}
+		if n.Temporary {
+			return catalog.Unsupported("a temporary table")
+		}
+		if n.ViewSpec != nil && n.ViewSpec.CheckOption != ast.ViewCheckOptionUnspecified {
+			return catalog.Unsupported("WITH CHECK OPTION")
+		}
+		clauses, partitioned = []*ast.DDL{n}, n.TableSpec != nil && n.TableSpec.PartitionOpt != nil
+	case *ast.AlterTable:
+		clauses, partitioned = n.Statements, len(n.PartitionSpecs) > 0 || s.has(ast.PARTITION)
+	}
+	for _, clause := range clauses {
+		for _, table := range slices.Concat(clause.FromTables, clause.ToTables) {
+			if in := table.DbQualifier.String(); clause.Action == ast.RenameStr && in != "" && !strings.EqualFold(in, database) {
+				return catalog.Unsupported("RENAME outside the current database")
+			}
+		}
+	}
+	switch {
+	case partitioned:
+		return catalog.Unsupported("partitioning")
+	case s.has(ast.FULLTEXT):
+		return catalog.Unsupported("a full-text index")
+	case s.has(ast.CONVERT, ast.TO):
+		return catalog.Unsupported("CONVERT TO, unlike MODIFY of each column,")
+	case s.has(ast.SYSTEM, ast.VERSIONING):
+		return catalog.Unsupported("system versioning")
+	}
+	return nil
+}
+
+// has reports whether the text has these tokens in a row. It is for the clauses that
+// the parser leaves out of its tree.
+func (s Statement) has(tokens ...int) bool {
+	last := make([]int, len(tokens))
+	for tokenizer := ast.NewStringTokenizer(s.Text); !slices.Equal(last, tokens); {
+		token, _ := tokenizer.Scan()
+		if token == 0 || token == ast.LEX_ERROR {
+			return false
+		}
+		last = append(last[1:], token)
+	}
+	return true
+}
