@@ -27,6 +27,8 @@ func Widest(t sql.Type) sql.Type {
 		return types.Float64
 	case sqltypes.Date, sqltypes.Datetime, sqltypes.Timestamp:
 		return types.DatetimeMaxPrecision
+	case sqltypes.Char, sqltypes.VarChar, sqltypes.Binary, sqltypes.VarBinary:
+		return t.Promote()
 	}
 	return t
 }

@@ -18,13 +18,17 @@ import (
 // NewEngine returns an engine with the corrections, but for those of Statement.
 func NewEngine(provider sql.DatabaseProvider) *sqle.Engine {
 	a := analyzer.NewBuilder(provider).AddOverrides(sql.EngineOverrides{SchemaFormatter: formatter{&sql.MySqlSchemaFormatter{}}}).Build()
-	a.ExecBuilder.PriorityBuilder = builder{a.ExecBuilder}
+	a.ExecBuilder.PriorityBuilder = builder{a.ExecBuilder, rowexec.NewBuilder(nil, a.Overrides)}
 	a.Catalog.StatsProvider, a.Coster = largeTables{a.Catalog.StatsProvider}, coster{a.Coster}
 	return sqle.New(a, nil)
 }
 
 // builder corrects a plan as it is run, the one step that the analyzer has no shortcut past.
-type builder struct{ base *rowexec.BaseBuilder }
+type builder struct {
+	base *rowexec.BaseBuilder
+	// plain makes no corrections.
+	plain *rowexec.BaseBuilder
+}
 
 // Build returns no iterator for a node that the engine can go on with.
 func (b builder) Build(ctx *sql.Context, n sql.Node, row sql.Row) (sql.RowIter, error) {
@@ -37,18 +41,44 @@ func (b builder) Build(ctx *sql.Context, n sql.Node, row sql.Row) (sql.RowIter, 
 		return nil, align(ctx, n, n.Table)
 	case *plan.AlterPK:
 		return nil, align(ctx, n, n.Table)
+	case *plan.HashLookup:
+		collateHash(ctx, n)
+	case *plan.IndexedTableAccess:
+		if n.IsStatic() {
+			break
+		}
+		check, err := lookupCheck(ctx, n, len(row))
+		if err != nil || check == nil {
+			return nil, err
+		}
+		found, err := b.plain.Build(ctx, n, row)
+		return checked{found, row, check}, err
 	case *plan.Distinct:
 		if mended := collateDistinct(ctx, n); mended != nil {
 			return b.base.Build(ctx, mended, row)
 		}
-	case *plan.Filter, *plan.Project, *plan.Having, *plan.GroupBy, *plan.JoinNode, *plan.Sort, *plan.UpdateSource:
-		mended, same, err := transform.OneNodeExpressions(ctx, n, mendExpression)
-		if err != nil || same {
+	case *plan.SetOp:
+		mended, err := collateSetOp(ctx, n)
+		if mended == nil {
 			return nil, err
 		}
 		return b.base.Build(ctx, mended, row)
+	case *plan.Filter, *plan.Project, *plan.Having, *plan.GroupBy, *plan.JoinNode, *plan.Sort:
+		return b.buildWith(ctx, n, row, mendExpression)
+	case *plan.UpdateSource:
+		return b.buildWith(ctx, n, row, assignments(n.Ignore))
+	case *plan.InsertInto:
+		return b.buildWith(ctx, n, row, assignments(n.Ignore))
 	}
 	return nil, nil
+}
+
+func (b builder) buildWith(ctx *sql.Context, n sql.Node, row sql.Row, mend transform.ExprFunc) (sql.RowIter, error) {
+	mended, same, err := transform.OneNodeExpressions(ctx, n, mend)
+	if err != nil || same {
+		return nil, err
+	}
+	return b.base.Build(ctx, mended, row)
 }
 
 // align puts the columns that a clause of ALTER TABLE expects in the order in which

@@ -1,16 +1,23 @@
 package server
 
 import (
+	"bytes"
+	"math"
+	"strconv"
+
 	"github.com/dolthub/vitess/go/sqltypes"
 )
 
 // spoolBytes is how much of a result is held before it has to be streamed.
 const spoolBytes = 1 << 20
 
+// sink takes the parts of a result.
+type sink = func(*sqltypes.Result) error
+
 // spool holds a result back while its statement may yet fail or be run again. Once
 // rows have been sent, the protocol library can report an error only by hanging up.
 type spool struct {
-	send      func(*sqltypes.Result) error
+	send      sink
 	mayStream func() (bool, error)
 	held      []*sqltypes.Result
 	size      int
@@ -29,8 +36,9 @@ func (s *spool) take(r *sqltypes.Result) error {
 	for _, row := range r.Rows {
 		for i, v := range row {
 			if !v.IsNull() {
-				data = append(data, v.Raw()...)
-				row[i] = sqltypes.MakeTrusted(v.Type(), data[len(data)-v.Len():])
+				start := len(data)
+				data = appendValue(data, v)
+				row[i] = sqltypes.MakeTrusted(v.Type(), data[start:])
 			}
 		}
 	}
@@ -41,6 +49,16 @@ func (s *spool) take(r *sqltypes.Result) error {
 		return err
 	}
 	return s.flush()
+}
+
+// appendValue spells out, as MySQL does, a float that the engine gives as 1e+06.
+func appendValue(data []byte, v sqltypes.Value) []byte {
+	if v.IsFloat() && bytes.Contains(v.Raw(), []byte("e+")) {
+		if f, err := strconv.ParseFloat(string(v.Raw()), 64); err == nil && math.Abs(f) < 1e15 {
+			return strconv.AppendFloat(data, f, 'f', -1, 64)
+		}
+	}
+	return append(data, v.Raw()...)
 }
 
 func (s *spool) flush() error {
