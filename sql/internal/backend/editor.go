@@ -50,6 +50,14 @@ func (t *table) GetForeignKeyEditor(*sql.Context) sql.ForeignKeyEditor { return 
 
 func (t *table) writer() rows.Writer { return rows.Writer{Txn: t.txn, Table: t.def()} }
 
+// IndexedAccess is for the lookups of foreign keys.
+func (e *editor) IndexedAccess(_ *sql.Context, lookup sql.IndexLookup) sql.IndexedTable {
+	if x, ours := lookup.Index.(*index); ours {
+		x.forKey = true
+	}
+	return e.table
+}
+
 func (e *editor) Insert(ctx *sql.Context, row sql.Row) error {
 	def := e.def()
 	e.observe(def, row)

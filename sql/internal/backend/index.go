@@ -13,42 +13,44 @@ import (
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
-// index is a value, so that the engine can compare two.
 type index struct {
 	table *catalog.Table
 	def   *catalog.Index
+	// forKey is set once a foreign key has used it. The engine then requires the columns'
+	// own types, where the planner needs ones that do not round its bounds.
+	forKey bool
 }
 
 var (
-	_ sql.OrderedIndex        = index{}
+	_ sql.OrderedIndex        = (*index)(nil)
 	_ sql.IndexAlterableTable = (*table)(nil)
 	_ sql.IndexBuildingTable  = (*table)(nil)
 )
 
-func (x index) ID() string                               { return x.def.Name }
-func (x index) Database() string                         { return x.table.Database }
-func (x index) Table() string                            { return x.table.Name }
-func (x index) Comment() string                          { return x.def.Comment }
-func (x index) IsUnique() bool                           { return x.def.Unique }
-func (x index) PrefixLengths() []uint16                  { return x.def.Prefixes }
-func (index) IndexType() string                          { return "BTREE" }
-func (index) IsSpatial() bool                            { return false }
-func (index) IsFullText() bool                           { return false }
-func (index) IsVector() bool                             { return false }
-func (index) IsGenerated() bool                          { return false }
-func (index) CanSupport(*sql.Context, ...sql.Range) bool { return true }
-func (index) CanSupportOrderBy(sql.Expression) bool      { return false }
-func (index) Reversible(*sql.Context) bool               { return true }
-func (x index) CoversColumns([]string) bool              { return x.def.ID == catalog.RowsID }
+func (x *index) ID() string                               { return x.def.Name }
+func (x *index) Database() string                         { return x.table.Database }
+func (x *index) Table() string                            { return x.table.Name }
+func (x *index) Comment() string                          { return x.def.Comment }
+func (x *index) IsUnique() bool                           { return x.def.Unique }
+func (x *index) PrefixLengths() []uint16                  { return x.def.Prefixes }
+func (*index) IndexType() string                          { return "BTREE" }
+func (*index) IsSpatial() bool                            { return false }
+func (*index) IsFullText() bool                           { return false }
+func (*index) IsVector() bool                             { return false }
+func (*index) IsGenerated() bool                          { return false }
+func (*index) CanSupport(*sql.Context, ...sql.Range) bool { return true }
+func (*index) CanSupportOrderBy(sql.Expression) bool      { return false }
+func (*index) Reversible(*sql.Context) bool               { return true }
+func (x *index) CoversColumns([]string) bool              { return x.def.ID == catalog.RowsID }
 
-func (x index) Order(*sql.Context) sql.IndexOrder {
+func (x *index) Order(*sql.Context) sql.IndexOrder {
 	if len(x.def.Prefixes) > 0 {
 		return sql.IndexOrderNone
 	}
 	return sql.IndexOrderAsc
 }
 
-func (x index) Expressions() []string {
+func (x *index) Expressions() []string {
 	expressions := make([]string, len(x.def.Columns))
 	for n, column := range x.def.Columns {
 		expressions[n] = x.table.Name + "." + x.table.Columns[column].Name
@@ -56,10 +58,14 @@ func (x index) Expressions() []string {
 	return expressions
 }
 
-func (x index) ColumnExpressionTypes(*sql.Context) []sql.ColumnExpressionType {
+func (x *index) ColumnExpressionTypes(*sql.Context) []sql.ColumnExpressionType {
 	types := make([]sql.ColumnExpressionType, len(x.def.Columns))
 	for n, expression := range x.Expressions() {
-		types[n] = sql.ColumnExpressionType{Expression: expression, Type: codec.Widest(x.table.Schema.Schema[x.def.Columns[n]].Type)}
+		t := x.table.Schema.Schema[x.def.Columns[n]].Type
+		if !x.forKey {
+			t = codec.Widest(t)
+		}
+		types[n] = sql.ColumnExpressionType{Expression: expression, Type: t}
 	}
 	return types
 }
@@ -123,8 +129,9 @@ func (t *table) CreateIndex(ctx *sql.Context, from sql.IndexDef) error {
 func (t *table) ShouldBuildIndex(*sql.Context, sql.IndexDef) (bool, error) { return false, nil }
 
 // BuildIndex is called for a unique index all the same. Without it the engine would
-// copy the table. It offers every row to the result, which has no use for them.
+// copy the table. It then scans for rows to offer, which would conflict with every write.
 func (t *table) BuildIndex(*sql.Context, sql.IndexDef) (sql.RowInserter, error) {
+	t.skipScan = true
 	return complete{}, nil
 }
 

@@ -105,9 +105,12 @@ func (p provider) DropDatabase(ctx *sql.Context, name string) error {
 	return t.Define(ctx, catalog.NameOf(name, ""), catalog.Entry{})
 }
 
-// Function hides the engine's functions that act on one frontend's machine or memory.
+// Function hides the engine's functions that act on one frontend's machine or memory, and
+// replaces one.
 func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
 	switch name = strings.ToLower(name); name {
+	case "sum":
+		return mend.Sum, true
 	case "load_file", "get_lock", "is_free_lock", "is_used_lock", "release_lock", "release_all_locks":
 		return sql.FunctionN{Name: name, Fn: func(*sql.Context, ...sql.Expression) (sql.Expression, error) {
 			return nil, catalog.Unsupported(strings.ToUpper(name) + "()")

@@ -15,6 +15,8 @@ type table struct {
 	asOf *catalog.Catalog // in which last was found
 	// current is set for a foreign key's lookups, which see the statement's own writes.
 	current bool
+	// skipScan has the next scan find nothing.
+	skipScan bool
 }
 
 var _ interface {
@@ -62,6 +64,10 @@ type partition struct{ lookup sql.IndexLookup }
 func (*partition) Key() []byte { return nil }
 
 func (t *table) Partitions(*sql.Context) (sql.PartitionIter, error) {
+	if t.skipScan {
+		t.skipScan = false
+		return sql.PartitionsToPartitionIter(), nil
+	}
 	return sql.PartitionsToPartitionIter(&partition{}), nil
 }
 
@@ -74,7 +80,7 @@ func (t *table) PartitionRows(ctx *sql.Context, p sql.Partition) (sql.RowIter, e
 	if lookup.IsEmpty() {
 		return rows.Scan(t.reader(), t.def()), nil
 	}
-	x, ours := lookup.Index.(index)
+	x, ours := lookup.Index.(*index)
 	ranges, plain := lookup.Ranges.(sql.MySQLRangeCollection)
 	if !ours || !plain || x.table.ID != t.def().ID {
 		return nil, catalog.Unsupported("this use of index " + lookup.Index.ID())
@@ -92,11 +98,11 @@ func (t *table) GetIndexes(*sql.Context) ([]sql.Index, error) {
 	def := t.def()
 	indexes := make([]sql.Index, 0, 1+len(def.Indexes))
 	if len(def.PrimaryKey) > 0 {
-		indexes = append(indexes, index{def, def.Primary()})
+		indexes = append(indexes, &index{table: def, def: def.Primary()})
 	}
 	for i := range def.Indexes {
 		if !def.Indexes[i].Building {
-			indexes = append(indexes, index{def, &def.Indexes[i]})
+			indexes = append(indexes, &index{table: def, def: &def.Indexes[i]})
 		}
 	}
 	return indexes, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
 	"github.com/shardd/shardd/sql/internal/txn"
@@ -101,8 +102,8 @@ func (b bounds) key(cut sql.MySQLRangeCut, upper bool) (key []byte, exact bool) 
 		return above(b.before), true
 	}
 	key, err := codec.AppendKey(b.ctx, b.before, b.typ, value, b.prefix)
-	if exact = err == nil && b.prefix == 0; err != nil {
-		key = b.before
+	if exact = b.prefix == 0; err != nil || len(key) >= router.MaxKeySize {
+		key, exact = b.before, false
 	}
 	if exact && after || !exact && upper {
 		key = above(key)

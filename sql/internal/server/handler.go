@@ -2,10 +2,8 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -34,13 +32,13 @@ func (h handler) ComMultiQuery(ctx context.Context, c *mysql.Conn, query string,
 }
 
 func (h handler) query(ctx context.Context, c *mysql.Conn, query string, multi bool, send mysql.ResultSpoolFn) (rest string, err error) {
-	statement, rest, err := parse(ctx, c, query, multi)
+	statement, rest, err := sessionOf(c).Parse(ctx, query, multi)
 	if err != nil {
 		return "", err
 	}
 	more := strings.TrimSpace(rest) != ""
-	err = run(ctx, c, statement, func(r *sqltypes.Result) error { return send(r, more) }, func(take func(*sqltypes.Result) error) error {
-		return h.ComParsedQuery(ctx, c, statement.Text, statement.AST, func(r *sqltypes.Result, _ bool) error { return take(r) })
+	err = run(ctx, c, statement, func(r *sqltypes.Result) error { return send(r, more) }, func(tree ast.Statement, take sink) error {
+		return h.ComParsedQuery(ctx, c, statement.Text, tree, func(r *sqltypes.Result, _ bool) error { return take(r) })
 	})
 	if err != nil || !more {
 		return "", err
@@ -48,23 +46,11 @@ func (h handler) query(ctx context.Context, c *mysql.Conn, query string, multi b
 	return rest, nil
 }
 
-// forMariaDB is comments that only MariaDB is to run, as at the head of a dump.
-var forMariaDB = regexp.MustCompile(`(?s)^(\s*/\*M!.*?\*/)+`)
-
-func parse(ctx context.Context, c *mysql.Conn, query string, multi bool) (s session.Statement, rest string, err error) {
-	if strings.HasPrefix(query, "/*M!") {
-		query = forMariaDB.ReplaceAllString(query, "/**/")
-	}
-	options := sql.LoadSqlMode(sql.NewContext(ctx, sql.WithSession(sessionOf(c)))).ParserOptions()
-	s.AST, s.Text, rest, err = sql.NewMysqlParser().ParseWithOptions(ctx, query, ';', multi, options)
-	if err != nil && !errors.Is(err, ast.ErrEmpty) {
-		return s, "", mysql.NewSQLError(mysql.ERParseError, mysql.SSClientError, "%s", strings.TrimSpace(strings.TrimPrefix(err.Error(), "Code: INVALID_ARGUMENT")))
-	}
-	return s, rest, nil
-}
-
+// ComPrepare only describes the result. Each execution parses the text anew.
 func (h handler) ComPrepare(ctx context.Context, c *mysql.Conn, query string, prepare *mysql.PrepareData) (fields []*querypb.Field, err error) {
-	err = sessionOf(c).Describe(ctx, func() (err error) {
+	s := sessionOf(c)
+	defer s.UnprepareQuery(sql.RemoveSpaceAndDelimiter(query, ';'))
+	err = s.Describe(ctx, func() (err error) {
 		defer survive(&err)
 		fields, err = h.Handler.ComPrepare(ctx, c, query, prepare)
 		return err
@@ -72,26 +58,27 @@ func (h handler) ComPrepare(ctx context.Context, c *mysql.Conn, query string, pr
 	return fields, sqlError(err)
 }
 
-func (h handler) ComStmtExecute(ctx context.Context, c *mysql.Conn, prepare *mysql.PrepareData, send func(*sqltypes.Result) error) (err error) {
-	statement := session.Statement{Text: sql.RemoveSpaceAndDelimiter(prepare.PrepareStmt, ';')}
-	if statement.AST, _ = sessionOf(c).GetPreparedQuery(statement.Text); statement.AST == nil {
-		if statement, _, err = parse(ctx, c, statement.Text, false); err != nil {
-			return err
-		}
+func (h handler) ComStmtExecute(ctx context.Context, c *mysql.Conn, prepare *mysql.PrepareData, send func(*sqltypes.Result) error) error {
+	s, text := sessionOf(c), sql.RemoveSpaceAndDelimiter(prepare.PrepareStmt, ';')
+	statement, _, err := s.Parse(ctx, text, false)
+	if err != nil {
+		return err
 	}
-	return run(ctx, c, statement, send, func(take func(*sqltypes.Result) error) error {
+	defer s.UnprepareQuery(text)
+	return run(ctx, c, statement, send, func(tree ast.Statement, take sink) error {
+		s.PrepareQuery(text, tree) // where the engine looks for it
 		return h.Handler.ComStmtExecute(ctx, c, prepare, take)
 	})
 }
 
 // run sends the result that exec gives to take, once the statement has taken effect.
-func run(ctx context.Context, c *mysql.Conn, statement session.Statement, send func(*sqltypes.Result) error, exec func(take func(*sqltypes.Result) error) error) error {
+func run(ctx context.Context, c *mysql.Conn, statement session.Statement, send sink, exec func(tree ast.Statement, take sink) error) error {
 	s := sessionOf(c)
-	var out spool
-	err := s.Run(ctx, statement, func() (err error) {
+	out := spool{send: send, held: []*sqltypes.Result{{}}} // a plain OK, if the engine is not needed
+	err := s.Run(ctx, statement, func(tree ast.Statement) (err error) {
 		defer survive(&err)
 		out = spool{send: send, mayStream: s.MayStream}
-		return exec(out.take)
+		return exec(tree, out.take)
 	})
 	if c.StatusFlags &^= mysql.ServerInTransaction; s.InTransaction() {
 		c.StatusFlags |= mysql.ServerInTransaction
@@ -108,11 +95,4 @@ func survive(err *error) {
 		slog.Error("a statement failed in the SQL engine", "cause", cause, "stack", string(debug.Stack()))
 		*err = fmt.Errorf("the SQL engine cannot run this statement: %v", cause)
 	}
-}
-
-func sqlError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return sql.CastSQLError(err)
 }

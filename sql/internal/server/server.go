@@ -32,7 +32,8 @@ type Config struct {
 	Listen string
 	// Password is root's. It may be empty only on loopback.
 	Password string
-	// TLS, if set, is required of every client.
+	// TLS, if set, is required of every client. Otherwise, beyond loopback, clients are
+	// offered a certificate that nobody vouches for.
 	TLS *tls.Config
 }
 
@@ -60,6 +61,7 @@ var configure = sync.OnceValue(func() error {
 type Listener struct {
 	net.Listener
 	config Config
+	offer  *tls.Config
 }
 
 // Listen opens the port, unless that would expose the data.
@@ -68,11 +70,19 @@ func Listen(c Config) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", c.Listen, err)
 	}
+	l := &Listener{config: c, offer: c.TLS}
 	if !addr.IP.IsLoopback() && c.Password == "" {
 		return nil, fmt.Errorf("refusing to listen on %s: beyond loopback, root needs a password; give --password-file", c.Listen)
 	}
-	l, err := net.ListenTCP("tcp", addr)
-	return &Listener{l, c}, err
+	if !addr.IP.IsLoopback() && c.TLS == nil {
+		if l.offer, err = selfSigned(); err != nil {
+			return nil, err
+		}
+	}
+	if l.Listener, err = net.ListenTCP("tcp", addr); err != nil {
+		return nil, err
+	}
+	return l, nil
 }
 
 // Serve starts to serve db's SQL data. Closing the server closes the port, but not db.
@@ -82,7 +92,7 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 		return nil, err
 	}
 	config := server.Config{
-		Listener: l, Address: l.Addr().String(), TLSConfig: l.config.TLS, RequireSecureTransport: l.config.TLS != nil,
+		Listener: l, Address: l.Addr().String(), TLSConfig: l.offer, RequireSecureTransport: l.config.TLS != nil,
 		ProtocolListenerFactory: func(c server.Config, lc mysql.ListenerConfig, events server.ServerEventListener) (server.ProtocolListener, error) {
 			lc.AuthServer = mysql.NewAuthServerStatic("", string(accounts), 0)
 			return server.MySQLProtocolListenerFactory(c, lc, events)

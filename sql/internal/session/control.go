@@ -28,7 +28,7 @@ type savepoint struct {
 // InTransaction reports whether a transaction is open.
 func (s *Session) InTransaction() bool { return s.open != nil }
 
-// control does what a statement says of transactions. The engine then only answers it.
+// control does what a statement says of transactions.
 func (s *Session) control(ctx context.Context, statement Statement) error {
 	switch n := statement.AST.(type) {
 	case *ast.Begin:

@@ -24,8 +24,10 @@ func translate(err error) error {
 		return mysql.NewSQLError(mysql.ERLockDeadlock, mysql.SSLockDeadlock, "Serialization failure; try restarting transaction: %v", err)
 	case errors.Is(err, router.ErrTooLarge):
 		return mysql.NewSQLError(mysql.ERTooBigRowSize, mysql.SSClientError, "%v", err)
+	case errors.Is(err, router.ErrDiskFull):
+		return mysql.NewSQLError(mysql.ERDiskFull, mysql.SSUnknownSQLState, "%v", err)
 	case errors.Is(err, router.ErrUnavailable), errors.Is(err, router.ErrClosed), errors.Is(err, router.ErrRefused):
-		return mysql.NewSQLError(erStorageEngine, mysql.SSUnknownSQLState, "The statement had no effect: %v", err)
+		return mysql.NewSQLError(erStorageEngine, mysql.SSUnknownSQLState, "The statement had no effect, and if it was a commit the transaction is rolled back: %v", err)
 	}
 	return err
 }

@@ -57,35 +57,36 @@ func (s *Session) Txn() *txn.Txn {
 	return s.txn
 }
 
-// Run calls exec, which has the engine run the statement to its end. It may call it
-// again, so exec must keep its result from the client until Run returns nil, or until
-// MayStream allows otherwise.
-func (s *Session) Run(ctx context.Context, statement Statement, exec func() error) error {
+// Run calls exec, which has the engine run a tree of the statement to its end. It may
+// call it again, so exec must keep its result from the client until Run returns nil, or
+// until MayStream allows otherwise. It does not call it to begin or end a transaction:
+// nothing may fail once a COMMIT has succeeded.
+func (s *Session) Run(ctx context.Context, statement Statement, exec func(ast.Statement) error) error {
+	attempt := s.attempts(ctx, statement, exec)
 	if n, ok := statement.AST.(*ast.Execute); ok {
 		if prepared, ok := s.GetPreparedQuery(n.Name); ok {
 			statement = Statement{prepared, ast.String(prepared)}
+			mend.Statement(prepared)
 		}
 	}
 	kind, options, err := statement.classify(s.GetCurrentDatabase())
 	if err != nil {
 		return err
 	}
-	mend.Statement(statement.AST)
-	if insert, ok := statement.AST.(*ast.Insert); ok {
-		exec = s.leniently(ctx, insert, exec)
-	}
 	defer func() { s.undo = nil }()
 	wasAutocommit := s.Autocommit()
 	switch kind {
 	case control:
-		if err = s.control(ctx, statement); err == nil {
-			err = s.run(ctx, description, options, exec)
+		err = s.control(ctx, statement)
+	case lock:
+		if err = s.run(ctx, description, options, attempt); err == nil {
+			err = s.control(ctx, statement)
 		}
 	case schemaChange:
-		err = s.changeSchema(ctx, exec)
+		err = s.changeSchema(ctx, attempt)
 		s.GetLastQueryInfo().RowCount.Store(0)
 	default:
-		err = s.run(ctx, kind, options, exec)
+		err = s.run(ctx, kind, options, attempt)
 	}
 	if err == nil && !wasAutocommit && s.Autocommit() {
 		err = s.commit(ctx)
@@ -93,22 +94,34 @@ func (s *Session) Run(ctx context.Context, statement Statement, exec func() erro
 	return translate(err)
 }
 
-// leniently has exec ignore values for generated columns, outside strict mode.
-func (s *Session) leniently(ctx context.Context, insert *ast.Insert, exec func() error) func() error {
-	if sql.LoadSqlMode(sql.NewContext(ctx, sql.WithSession(s))).Strict() {
-		return exec
-	}
-	return func() error {
-		c, err := s.txn.Catalog(ctx)
-		if err != nil {
-			return err
+// attempts returns a function that gives exec a new tree each time. The engine edits
+// the one that it plans, and would read it differently a second time.
+func (s *Session) attempts(ctx context.Context, statement Statement, exec func(ast.Statement) error) func() error {
+	used := false
+	return func() (err error) {
+		if used && statement.AST != nil {
+			if statement, _, err = s.Parse(ctx, statement.Text, false); err != nil {
+				return err
+			}
 		}
-		name := catalog.NameOf(cmp.Or(insert.Table.DbQualifier.String(), s.GetCurrentDatabase()), insert.Table.Name.String())
-		if table := c.Find(name).Table; table != nil {
-			mend.DropGenerated(insert, table)
+		used = true
+		mend.Statement(statement.AST)
+		if insert, ok := statement.AST.(*ast.Insert); ok && !s.mode(ctx).Strict() {
+			c, err := s.txn.Catalog(ctx)
+			if err != nil {
+				return err
+			}
+			name := catalog.NameOf(cmp.Or(insert.Table.DbQualifier.String(), s.GetCurrentDatabase()), insert.Table.Name.String())
+			if table := c.Find(name).Table; table != nil {
+				mend.DropGenerated(insert, table)
+			}
 		}
-		return exec()
+		return exec(statement.AST)
 	}
+}
+
+func (s *Session) mode(ctx context.Context) *sql.SqlMode {
+	return sql.LoadSqlMode(sql.NewContext(ctx, sql.WithSession(s)))
 }
 
 // Describe is Run for preparing a statement.
@@ -159,6 +172,12 @@ func (s *Session) runInOpen(ctx context.Context, o txn.Options, exec func() erro
 	err := t.Statement(ctx, o, func() error { return s.attempt(t.Txn, never, exec) })
 	if errors.Is(err, router.ErrTooOld) {
 		s.rollback()
+	} else if !t.Started() && len(t.savepoints) == 0 {
+		// A SET or a SELECT 1 must not fix the moment at which later statements read.
+		t.Rollback()
+		if t.Txn, _ = s.store.Begin(context.WithoutCancel(ctx)); t.Txn == nil {
+			s.open = nil // the router is closed
+		}
 	}
 	return err
 }
@@ -188,6 +207,14 @@ func (s *Session) changeSchema(ctx context.Context, exec func() error) error {
 func (s *Session) attempt(t *txn.Txn, r repeats, exec func() error) error {
 	for ; len(s.undo) > 0; s.undo = s.undo[:len(s.undo)-1] {
 		s.undo[len(s.undo)-1]()
+	}
+	if info := s.GetLastQueryInfo(); r != never { // for ROW_COUNT(), FOUND_ROWS() and LAST_INSERT_ID()
+		count, found, id := info.RowCount.Load(), info.FoundRows.Load(), info.LastInsertId.Load()
+		s.undo = append(s.undo, func() {
+			info.RowCount.Store(count)
+			info.FoundRows.Store(found)
+			info.LastInsertId.Store(id)
+		})
 	}
 	s.txn, s.repeats = t, r
 	defer func() { s.txn, s.repeats = nil, never }()

@@ -26,13 +26,9 @@ const (
 	schemaChange
 	// control begins, ends or marks a transaction.
 	control
+	// lock is control that names tables, which the engine looks for.
+	lock
 )
-
-// Statement is a parsed statement, and its text.
-type Statement struct {
-	AST  ast.Statement
-	Text string
-}
 
 // classify lists all that is supported. The engine would accept more, such as accounts
 // and statistics, and keep it in one frontend's memory.
@@ -56,7 +52,9 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 			o.Rows = len(values)
 		}
 		return write, o, nil
-	case *ast.Update, *ast.Delete, *ast.Set, *ast.Explain, *ast.Execute:
+	case *ast.Set:
+		return write, txn.Options{}, s.checkSet(n)
+	case *ast.Update, *ast.Delete, *ast.Explain, *ast.Execute:
 		return write, txn.Options{}, nil
 	case *ast.Load:
 		if !n.Local {
@@ -70,8 +68,10 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 			return 0, txn.Options{}, catalog.Unsupported("ending a transaction with CHAIN or RELEASE")
 		}
 		return control, txn.Options{}, nil
-	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.LockTables, *ast.UnlockTables:
+	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.UnlockTables:
 		return control, txn.Options{}, nil
+	case *ast.LockTables:
+		return lock, txn.Options{}, nil
 	}
 	return 0, txn.Options{}, s.unsupported()
 }
@@ -80,6 +80,19 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 func (s Statement) unsupported() error {
 	words := strings.Fields(s.Text)
 	return catalog.Unsupported(strings.Join(words[:min(2, len(words))], " ") + " ...")
+}
+
+// checkSet refuses settings that the engine would keep for longer or shorter than asked.
+func (s Statement) checkSet(n *ast.Set) error {
+	for _, e := range n.Exprs {
+		switch {
+		case e.Scope == ast.SetScope_Global, e.Scope == ast.SetScope_Persist, e.Scope == ast.SetScope_PersistOnly:
+			return catalog.Unsupported("setting a global variable")
+		case e.Name.EqualString(ast.TransactionStr) && s.has(ast.SET, ast.TRANSACTION) && s.has(ast.READ, ast.ONLY):
+			return catalog.Unsupported("SET TRANSACTION READ ONLY, unlike START TRANSACTION READ ONLY,")
+		}
+	}
+	return nil
 }
 
 // checkSchemaChange refuses clauses that the engine would accept and not act on.

@@ -45,7 +45,7 @@ func (t *Txn) Before(table catalog.TableID) Reader {
 func (r Reader) enter() (leave func()) {
 	t := r.t
 	t.mu.Lock()
-	if !r.before || len(t.written) == 0 {
+	if t.used = true; !r.before || len(t.written) == 0 {
 		return t.mu.Unlock
 	}
 	now := t.tx.Savepoint()

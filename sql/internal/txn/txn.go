@@ -21,6 +21,7 @@ type Txn struct {
 	snapshot *router.Snapshot
 	failure  atomic.Pointer[error]
 	littered bool
+	used     bool // on more than the catalog
 
 	// mu orders reads: the engine may compute a query's columns on a second goroutine.
 	mu      sync.Mutex
@@ -129,7 +130,7 @@ func (t *Txn) Write(key, value []byte) error {
 	if t.tx == nil || t.ReadOnly {
 		return t.Fail(sql.ErrReadOnlyTransaction.New())
 	}
-	if t.written == nil {
+	if t.used = true; t.written == nil {
 		t.written = map[string]struct{}{}
 	}
 	t.written[string(key)] = struct{}{}
@@ -145,8 +146,8 @@ func (t *Txn) Wrote(key []byte) bool {
 	return ok
 }
 
-// Started reports whether the transaction has read anything.
-func (t *Txn) Started() bool { return t.catalog != nil || t.snapshot != nil }
+// Started reports whether the transaction has used rows, or is tied to a moment anyway.
+func (t *Txn) Started() bool { return t.used || t.snapshot != nil }
 
 // Catalog returns the catalog, with the transaction's own changes.
 func (t *Txn) Catalog(ctx context.Context) (*catalog.Catalog, error) {

@@ -1,0 +1,177 @@
+package server_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/sql/internal/sqltest"
+)
+
+const (
+	makeTable = "CREATE TABLE t (id INT PRIMARY KEY, v INT, KEY (v))"
+	twoRows   = "INSERT INTO t VALUES (1, 10), (2, 20)"
+	allRows   = "SELECT * FROM t"
+)
+
+func TestTheSecondOfTwoEntangledTransactionsFails(t *testing.T) {
+	s := newStore(t)
+	a, b := s.connect(), s.connect()
+	a.Run(makeTable, "CREATE TABLE u (v INT UNIQUE)", "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id))")
+	for _, pair := range [][2][]string{
+		{{"UPDATE t SET v = v + 1 WHERE id = 1"}, {"UPDATE t SET v = v + 2 WHERE id = 1"}},
+		{{"SELECT v FROM t WHERE id = 2", "DELETE FROM t WHERE id = 1"}, {"SELECT v FROM t WHERE id = 1", "DELETE FROM t WHERE id = 2"}},
+		{{"INSERT INTO t VALUES (3, 30)"}, {"SELECT COUNT(*) FROM t WHERE v > 25", "INSERT INTO t VALUES (4, 0)"}},
+		{{"INSERT INTO u VALUES (1)"}, {"INSERT INTO u VALUES (1)"}},
+		{{"DELETE FROM t WHERE id = 1"}, {"INSERT INTO child VALUES (1)"}},
+		{{"INSERT INTO child VALUES (1)"}, {"DELETE FROM t WHERE id = 1"}},
+	} {
+		a.Run("DELETE FROM t", twoRows, "BEGIN")
+		b.Run("BEGIN")
+		a.Run(pair[0]...)
+		b.Run(pair[1]...)
+		a.Run("COMMIT")
+		want := a.Ask(allRows)
+		b.Fails(sqltest.Conflict, "COMMIT")
+		b.Gives(want, allRows)
+	}
+}
+
+func TestSavepointsAndFailedStatementsRollBack(t *testing.T) {
+	s := newStore(t)
+	c, other := s.connect(), s.connect()
+	c.Run(makeTable, "BEGIN", twoRows, "SAVEPOINT a", "UPDATE t SET v = 0", "SAVEPOINT b", "DELETE FROM t", "ROLLBACK TO a")
+	c.Fails(1305, "ROLLBACK TO b")
+	c.Fails(sqltest.Duplicate, "INSERT INTO t VALUES (3, 30), (1, 0)")
+	c.Fails(sqltest.Duplicate, "UPDATE t SET id = 5")
+	c.Gives("1,10;2,20", allRows)
+	other.Gives("", allRows)
+	c.Run("COMMIT", "BEGIN", "DELETE FROM t", "ROLLBACK", "BEGIN", "DELETE FROM t")
+	require.NoError(t, c.Close())
+	other.Gives("1,10;2,20", allRows)
+}
+
+func TestATransactionReadsAsOfItsFirstUseOfRows(t *testing.T) {
+	s := newStore(t)
+	c, other := s.connect(), s.connect()
+	c.Run(makeTable, "SET autocommit = 0", "SET NAMES utf8mb4", "SELECT 1", "SHOW TABLES")
+	other.Run(twoRows)
+	c.Gives("1,10;2,20", allRows)
+	other.Run("TRUNCATE t")
+	c.Gives("1,10;2,20", allRows)
+	c.Run("ROLLBACK", "INSERT INTO t VALUES (3, 30)")
+	other.Gives("", allRows)
+	c.Run("SET autocommit = 1", "START TRANSACTION READ ONLY")
+	other.Run(twoRows)
+	c.Fails(1792, "DELETE FROM t")
+	c.Gives("3,30", allRows)
+}
+
+func TestAutocommitStatementsNeverConflict(t *testing.T) {
+	s := newStore(t)
+	addrs := []string{s.frontend(), s.frontend()}
+	c := sqltest.Dial(t, addrs[0])
+	c.Run(makeTable, twoRows, "CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY)")
+	var clients sync.WaitGroup
+	for n := range 6 {
+		c := sqltest.Dial(t, addrs[n%2])
+		clients.Go(func() {
+			for range 10 {
+				_, err := c.Try("UPDATE t SET v = v + ?", 1)
+				assert.NoError(t, err)
+				_, err = c.Try("INSERT INTO log VALUES ()")
+				assert.NoError(t, err)
+			}
+		})
+	}
+	clients.Wait()
+	c.Gives("1,70;2,80", allRows)
+	c.Gives("60,60", "SELECT COUNT(*), MAX(id) FROM log")
+}
+
+func TestAStatementThatRunsAgainStartsAfresh(t *testing.T) {
+	s := newStore(t)
+	c, network := s.connectTapped()
+	other := s.connect()
+	c.Run(makeTable, twoRows, "SET @n = 0", "SELECT LAST_INSERT_ID(5)")
+	network.beforeWrite(func() {
+		_, err := other.Try("UPDATE t SET v = 100 WHERE id = 1")
+		assert.NoError(t, err)
+	})
+	c.Run("UPDATE t SET v = v + LAST_INSERT_ID(LAST_INSERT_ID() + 1) + (COLLATION(_utf8mb4'a' COLLATE utf8mb4_general_ci) LIKE '%general%') WHERE id = 1")
+	c.Gives("107", "SELECT v FROM t WHERE id = 1")
+
+	// A query runs again if its frontend's catalog turns out to be old.
+	c.Run("UPDATE t SET v = 0")
+	other.Run("CREATE TABLE u (id INT)")
+	c.Gives("2", "SELECT ROW_COUNT() FROM t WHERE id = 1")
+	other.Run("DROP TABLE u")
+	c.Run("SELECT @n + 1 INTO @n FROM t WHERE id = 1")
+	c.Gives("1", "SELECT @n")
+}
+
+func TestACommitWithNoAnswerIsNotAConflict(t *testing.T) {
+	s := newStore(t)
+	other := s.connect()
+	other.Run(makeTable, twoRows)
+	for _, steps := range [][]string{{"UPDATE t SET v = v + 1"}, {"BEGIN", "UPDATE t SET v = v + 1", "COMMIT"}} {
+		c, network := s.connectTapped()
+		last := len(steps) - 1
+		other.Run("UPDATE t SET v = 0")
+		c.Run(steps[:last]...)
+		network.set(func(r rpc.Request) bool { return r.Op != rpc.OpWrite })
+		c.Fails(sqltest.UnknownOutcome, steps[last])
+		sqltest.Eventually(t, "it has taken effect", func() bool { return other.Ask(allRows) == "1,1;2,1" })
+	}
+}
+
+func TestRoundTrips(t *testing.T) {
+	c, network := newStore(t).connectTapped()
+	c.Run(makeTable, twoRows, allRows)
+	prepared, err := c.PrepareContext(t.Context(), "SELECT v FROM t WHERE id = ?")
+	require.NoError(t, err)
+	var requests atomic.Int64
+	network.set(func(rpc.Request) bool { requests.Add(1); return true })
+	// The router and the sweeper make a few calls of their own, so the least count is the statement's.
+	cost := func(f func()) int64 {
+		least := int64(1 << 62)
+		for range 10 {
+			before := requests.Load()
+			f()
+			least = min(least, requests.Load()-before)
+		}
+		return least
+	}
+	require.EqualValues(t, 2, cost(func() { c.Gives("20", "SELECT v FROM t WHERE id = 2") }))
+	require.EqualValues(t, 2, cost(func() { c.Gives("", "SELECT v FROM t WHERE id = 3") }))
+	require.EqualValues(t, 2, cost(func() { require.NoError(t, prepared.QueryRow(1).Scan(new(int))) }))
+	require.EqualValues(t, 0, cost(func() { c.Run("BEGIN", "COMMIT") }))
+	require.NoError(t, prepared.Close())
+
+	next := 0
+	insert := func(rows int) func() {
+		return func() { next += 1000; c.Fill("t", rows, fmt.Sprint(next, " + %[1]d, 0")) }
+	}
+	require.Equal(t, cost(insert(1)), cost(insert(200)), "an insert's reads must be made together")
+}
+
+func TestLongResultsAreWhole(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+	c.Fill("t", 1500, "%[1]d, REPEAT(LPAD(%[1]d, 4, '0'), 500)")
+	var want []string
+	for id := 1; id <= 1500; id++ {
+		want = append(want, strings.Repeat(fmt.Sprintf("%04d", id), 500))
+	}
+	for _, before := range []string{"COMMIT", "BEGIN"} {
+		c.Run(before)
+		require.True(t, c.Ask("SELECT v FROM t") == strings.Join(want, ";"), "after %s", before)
+		require.True(t, c.Ask("SELECT v FROM t WHERE id > ?", 0) == strings.Join(want, ";"), "prepared, after %s", before)
+	}
+}
