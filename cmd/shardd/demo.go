@@ -18,23 +18,22 @@ import (
 	"github.com/shardd/shardd/rpc"
 )
 
-// maxDemoNodes is bounded as each node has its own cache and write buffers.
-const maxDemoNodes = 16
-
 func demoCommand() *cobra.Command {
 	var config demo.Config
-	duration := durationFlag(30 * time.Second)
+	var duration durationFlag
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a local cluster split under load",
-		Long: `Run a cluster inside this process, write to it, and watch its ranges split.
+		Long: `Run a cluster inside this process, and watch it on its dashboard for about a minute:
+a range splits under load, leaders spread, a hot spot is split off, a node dies,
+another joins, and cold ranges merge. Pressing a button there keeps it running.
 
 The other commands work against it meanwhile. At the end, or on Ctrl-C, it reads
 back every write that was acknowledged.`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if config.Nodes < 1 || config.Nodes > maxDemoNodes {
-				return fmt.Errorf("--nodes must be from 1 to %d, not %d", maxDemoNodes, config.Nodes)
+			if config.Nodes < 1 || config.Nodes > demo.MaxNodes {
+				return fmt.Errorf("--nodes must be from 1 to %d, not %d", demo.MaxNodes, config.Nodes)
 			}
 			config.OrFreePort = !cmd.Flags().Changed("listen")
 			config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
@@ -42,10 +41,12 @@ back every write that was acknowledged.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.IntVar(&config.Nodes, "nodes", 3, "run `N` nodes")
+	flags.IntVar(&config.Nodes, "nodes", 4, "start with `N` nodes")
 	flags.StringVar(&config.Dir, "dir", "", "keep the data in this `directory` (default: a temporary one, removed at the end)")
 	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` of the first node; the others take free ports")
-	flags.Var(&duration, "duration", "how long to write")
+	flags.StringVar(&config.HTTP, "http", "", "`HOST:PORT` of the dashboard (default: the first node's port plus 1000)")
+	flags.Var(&duration, "duration", "how long to run (default: until the story ends)")
+	flags.Lookup("duration").DefValue = ""
 	return cmd
 }
 
@@ -66,18 +67,15 @@ func runDemo(ctx context.Context, config demo.Config, duration time.Duration) (e
 		return err
 	}
 	defer func() { err = cmp.Or(err, d.Close()) }()
-	addrs := d.Addrs()
-	if config.OrFreePort && addrs[0] != config.Listen {
+	if config.OrFreePort && d.Addr() != config.Listen {
 		fmt.Fprintf(os.Stderr, "%s is in use, so the demo takes a free port.\n", config.Listen)
 	}
-	fmt.Fprintf(os.Stderr, "Running %s for %v, with data in %s. Ctrl-C ends it sooner.\nMeanwhile, try: shardd nodes --addr %s\n\n",
-		counted(len(addrs), "node"), duration, d.Dir(), addrs[0])
-
-	interval, show := min(plainInterval, max(duration/4, time.Millisecond)), printFrame
-	if isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
-		interval, show = min(redrawInterval, interval), new(screen).draw
+	if _, err := fmt.Printf("Watch it at %s\n", d.URL()); err != nil {
+		return err
 	}
-	if err := d.Run(running, duration, interval, show); err != nil {
+	fmt.Fprintf(os.Stderr, "Running %s, with data in %s. Ctrl-C ends it sooner.\nMeanwhile, try: shardd ranges --addr %s\n",
+		counted(d.Nodes(), "node"), d.Dir(), d.Addr())
+	if err := d.Run(running, duration, newNarrator().show); err != nil {
 		return err
 	}
 

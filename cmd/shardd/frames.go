@@ -2,92 +2,133 @@ package main
 
 import (
 	"fmt"
-	"maps"
+	"io"
+	"math"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/term"
 
+	"github.com/shardd/shardd/internal/dashboard"
 	"github.com/shardd/shardd/internal/demo"
 	"github.com/shardd/shardd/router"
 )
 
-// How often the demo shows a frame, on a terminal and elsewhere.
 const (
-	redrawInterval = 500 * time.Millisecond
-	plainInterval  = 2 * time.Second
+	textWidth = 78
+	// plainInterval is how often an output that is no terminal gets the summary.
+	plainInterval = 2 * time.Second
+	// eventsPerFrame keeps a burst from pushing the story off the screen.
+	eventsPerFrame = 3
 )
-
-func printFrame(f demo.Frame) error {
-	_, err := fmt.Println(summary(f))
-	return err
-}
-
-func summary(f demo.Frame) string {
-	led := map[router.NodeID]int{}
-	for _, r := range f.Ranges {
-		if r.Leader != 0 {
-			led[r.Leader]++
-		}
-	}
-	line := fmt.Sprintf("%4.1fs  %s writes  %s/s  %s  leaders:", f.Elapsed.Seconds(),
-		humanize.Comma(int64(f.Writes)), humanize.Comma(int64(f.Rate)), counted(len(f.Ranges), "range"))
-	for _, node := range slices.Sorted(maps.Keys(led)) {
-		line += fmt.Sprintf(" n%d=%d", node, led[node])
-	}
-	return line
-}
 
 // Terminal controls. With wrapping off, a line takes one row however narrow the window.
 const (
-	cursorUp   = "\x1b[%dA"
-	eraseBelow = "\r\x1b[J"
-	wrapOff    = "\x1b[?7l"
-	wrapOn     = "\x1b[?7h"
+	eraseFooter = "\x1b[3A\r\x1b[J"
+	wrapOff     = "\x1b[?7l"
+	wrapOn      = "\x1b[?7h"
+	bold        = "\x1b[1m%s\x1b[22m"
+	coloured    = "\x1b[97;48;5;%dm%s\x1b[m"
 )
 
-// screen draws each frame over the last one.
-type screen struct{ rows int }
+// nodeColours is near to the dashboard's.
+var nodeColours = []int{26, 29, 97, 136, 162, 60, 64, 31}
 
-func (s *screen) draw(f demo.Frame) error {
-	_, height, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil || height == 0 {
-		height = 24
+// narrator prints the demo's story. On a terminal it keeps a live footer of three
+// rows below it, and elsewhere it adds a summary now and then.
+type narrator struct {
+	out              io.Writer
+	terminal, colour bool
+	footed           bool
+	summarized       time.Duration
+}
+
+func newNarrator() *narrator {
+	terminal := isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
+	return &narrator{out: os.Stdout, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == "", summarized: -plainInterval}
+}
+
+func (n *narrator) show(f demo.Frame) error {
+	var b strings.Builder
+	if n.footed {
+		b.WriteString(eraseFooter)
 	}
-	text, err := renderFrame(f, height-1)
-	if err != nil {
-		return err
+	for i, e := range f.Events {
+		if i == eventsPerFrame {
+			fmt.Fprintf(&b, "  - and %d more\n", len(f.Events)-i)
+			break
+		}
+		fmt.Fprintf(&b, "  - %s (%s)\n", e.Text, e.Reason)
 	}
-	up := ""
-	if s.rows > 0 {
-		up = fmt.Sprintf(cursorUp, s.rows)
+	if c := f.Chapter; c != nil {
+		title := c.Title
+		if n.terminal {
+			title = fmt.Sprintf(bold, title)
+		}
+		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text))
 	}
-	s.rows = strings.Count(text, "\n")
-	_, err = fmt.Print(up + eraseBelow + wrapOff + text + wrapOn)
+	if n.footed = n.terminal; n.terminal {
+		fmt.Fprintf(&b, "\n%s%s\n%s\n%s", wrapOff, n.strip(f.View), summary(f), wrapOn)
+	} else if f.Elapsed-n.summarized >= plainInterval {
+		n.summarized = f.Elapsed
+		fmt.Fprintln(&b, summary(f))
+	}
+	_, err := io.WriteString(n.out, b.String())
 	return err
 }
 
-// renderFrame leaves out the ranges that do not fit in the given rows, since what has
-// scrolled away cannot be drawn over.
-func renderFrame(f demo.Frame, rows int) (string, error) {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n\n", summary(f))
-	shown := f.Ranges
-	if room := rows - 3; len(shown) > room {
-		shown = shown[:max(room-1, 0)]
-	}
-	t := newTable(&b, append(rangeHeader(), "WRITES/S")...)
-	for _, r := range shown {
-		if err := t.row(append(rangeCells(r.RangeInfo), humanize.Comma(int64(r.Rate)))...); err != nil {
-			return "", err
+func wrap(text string) string {
+	var lines []string
+	for _, word := range strings.Fields(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= textWidth {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
 		}
 	}
-	err := t.flush()
-	if hidden := len(f.Ranges) - len(shown); hidden > 0 {
-		fmt.Fprintf(&b, "and %d more\n", hidden)
+	return strings.Join(lines, "\n")
+}
+
+// strip draws the keyspace, with the leader's number in each range.
+func (n *narrator) strip(v *dashboard.View) string {
+	var b strings.Builder
+	used := 0
+	for _, c := range v.Columns {
+		width := int(math.Round((c.Left+c.Width)*textWidth)) - used
+		if width < 2 {
+			continue
+		}
+		used += width
+		leader, label := router.NodeID(0), "?"
+		for node, held := range c.Held {
+			if held.Leaders > 0 && node > leader {
+				leader, label = node, fmt.Sprint(node)
+			}
+		}
+		text := fmt.Sprintf("%-*.*s", width-1, width-1, strings.Repeat(" ", (width-2)/2)+label)
+		if n.colour && leader != 0 {
+			b.WriteString(fmt.Sprintf(coloured, nodeColours[int(leader-1)%len(nodeColours)], text) + " ")
+		} else {
+			b.WriteString(text + "|")
+		}
 	}
-	return b.String(), err
+	return b.String()
+}
+
+func summary(f demo.Frame) string {
+	rate := 0.0
+	if samples := f.View.Samples; len(samples) > 0 {
+		rate = samples[len(samples)-1].Writes.Rate
+	}
+	line := fmt.Sprintf("%3.0fs  %s writes  %s/s  %s  leaders:", f.Elapsed.Seconds(),
+		humanize.Comma(int64(f.Writes)), humanize.Comma(int64(rate)), counted(f.View.Ranges, "range"))
+	for _, node := range f.View.Nodes {
+		if node.Up {
+			line += fmt.Sprintf(" n%d=%d", node.ID, node.Leaders)
+		} else {
+			line += fmt.Sprintf(" n%d=%s", node.ID, node.State)
+		}
+	}
+	return line
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/dashboard"
 	"github.com/shardd/shardd/internal/demo"
 	"github.com/shardd/shardd/router"
 )
@@ -48,12 +50,21 @@ func TestUnknownOutcomeHasItsOwnStatus(t *testing.T) {
 	}
 }
 
-func TestFrameFitsTheScreen(t *testing.T) {
-	frame := demo.Frame{Ranges: make([]demo.Range, 16)}
-	for rows, ending := range map[int]string{19: " 0\n", 18: "and 2 more\n", 5: "and 15 more\n"} {
-		text, err := renderFrame(frame, rows)
-		if err != nil || strings.Count(text, "\n") != rows || !strings.HasSuffix(text, ending) {
-			t.Errorf("in %d rows (%v):\n%s", rows, err, text)
+func TestDemoFooterIsDrawnOverWhole(t *testing.T) {
+	for _, ranges := range []int{1, 7, 80} {
+		view := &dashboard.View{Ranges: ranges}
+		for i := range ranges {
+			width := 1 / float64(ranges)
+			view.Columns = append(view.Columns, dashboard.Column{Left: float64(i) * width, Width: width, Held: map[router.NodeID]dashboard.Holding{12: {Leaders: 1}}})
+		}
+		var out strings.Builder
+		n := &narrator{out: &out, terminal: true}
+		if strip := n.strip(view); len(strip) > textWidth || len(strip) < textWidth-1 {
+			t.Errorf("%d ranges are drawn as %q", ranges, strip)
+		}
+		err := errors.Join(n.show(demo.Frame{View: view}), n.show(demo.Frame{View: view}))
+		if first, _, erased := strings.Cut(out.String(), eraseFooter); err != nil || !erased || strings.Count(first, "\n") != 3 {
+			t.Errorf("two frames are %q (%v)", &out, err)
 		}
 	}
 }

@@ -1,34 +1,33 @@
-// Package demo runs a cluster inside this process, writes to it while splitting its
-// ranges, and then reads back what was acknowledged. It prints nothing itself.
+// Package demo runs a cluster inside this process, takes it through a story under
+// load, and then reads back what was acknowledged. It prints nothing itself.
 package demo
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/dashboard"
 )
 
-const (
-	// splitsPerRun leaves a new cluster with sixteen equal ranges, which fit a screen.
-	splitsPerRun = 15
-	// maxSplitPause keeps the start of a long run worth watching.
-	maxSplitPause = 2 * time.Second
-)
+// Linger is how long a run without a duration goes on after a button was pressed.
+const Linger = 5 * time.Minute
 
 // Config describes a demo's cluster.
 type Config struct {
-	// Nodes is how many to run. If Dir holds more, all of those run.
+	// Nodes is how many to start with. If Dir holds more, all of those run.
 	Nodes int
 	// Dir keeps the data. If it is empty, a temporary one lasts until Close.
 	Dir string
-	// Listen is the first node's address. The others take free ports.
-	Listen string
+	// Listen and HTTP are the first node's, as in shardd.Config. The others take free ports.
+	Listen, HTTP string
 	// OrFreePort lets the first node take a free port too, if Listen is in use.
 	OrFreePort bool
 	// Logger is the nodes'.
@@ -39,37 +38,50 @@ type Config struct {
 type Demo struct {
 	cluster cluster
 	load    *load
+	// chapter and pressed are shared with the page.
+	chapter atomic.Pointer[Chapter]
+	pressed atomic.Pointer[time.Time]
+	// splitLoad is the cluster's setting, once the story has begun to split.
+	splitLoad atomic.Int64
 }
 
 // Frame is how the cluster stands at one moment of a run.
 type Frame struct {
 	Elapsed time.Duration
-	// Writes counts those acknowledged so far, and Rate is how many a second since
-	// the last frame.
+	// Writes counts those acknowledged so far.
 	Writes uint64
-	Rate   float64
-	Ranges []Range
-}
-
-// Range is a range, with its share of a frame's Rate.
-type Range struct {
-	router.RangeInfo
-	Rate float64
+	View   *dashboard.View
+	// Events is the news since the last frame that bears on the story, oldest first.
+	Events []dashboard.Event
+	// Chapter is set if one begins after those events.
+	Chapter *Chapter
 }
 
 // Start returns once the cluster serves.
 func Start(ctx context.Context, config Config) (*Demo, error) {
 	d := &Demo{load: newLoad()}
-	if err := d.cluster.start(ctx, config); err != nil {
+	d.splitLoad.Store(fullRate / loadShares)
+	err := d.cluster.start(ctx, config)
+	if err == nil && d.URL() == "" {
+		err = errors.New("the demo needs its HTTP port; name one with --http HOST:PORT")
+	}
+	if err != nil {
 		// A node that failed says so again when it is closed.
 		_ = d.Close()
 		return nil, err
 	}
+	d.addControls()
 	return d, nil
 }
 
-// Addrs returns where the nodes listen, the first node first.
-func (d *Demo) Addrs() []string { return d.cluster.addrs() }
+// Nodes counts those that the demo has started.
+func (d *Demo) Nodes() int { return len(d.cluster.servers()) }
+
+// Addr returns where the first node listens.
+func (d *Demo) Addr() string { return d.cluster.first.Addr() }
+
+// URL returns where the dashboard is.
+func (d *Demo) URL() string { return d.cluster.first.URL() }
 
 // Dir returns where the data is.
 func (d *Demo) Dir() string { return d.cluster.dir }
@@ -77,13 +89,15 @@ func (d *Demo) Dir() string { return d.cluster.dir }
 // Close stops the nodes, and removes their directory if it is a temporary one.
 func (d *Demo) Close() error { return d.cluster.close() }
 
-// Run writes and splits for the given time, and shows a frame every interval. If
-// ctx ends, so does the run, and that is no error.
-func (d *Demo) Run(ctx context.Context, duration, interval time.Duration, show func(Frame) error) error {
+// Run tells the story, and shows a frame about once a second. It lasts for duration or,
+// if that is zero, as long as the story and any Linger. If ctx ends, so does the run,
+// and that is no error.
+func (d *Demo) Run(ctx context.Context, duration time.Duration, show func(Frame) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// A deadline would replace the timeout of each call.
-	defer time.AfterFunc(duration, stop).Stop()
+	if duration > 0 { // a deadline would replace the timeout of each call
+		defer time.AfterFunc(duration, stop).Stop()
+	}
 	tasks, running := errgroup.WithContext(ctx)
 	spawn := func(task func() error) {
 		tasks.Go(func() error {
@@ -96,53 +110,69 @@ func (d *Demo) Run(ctx context.Context, duration, interval time.Duration, show f
 	for writer := range uint64(writers) {
 		spawn(func() error { return d.load.write(running, d.cluster.db, writer) })
 	}
-	spawn(func() error { return d.split(running, min(duration/(2*splitsPerRun), maxSplitPause)) })
-	spawn(func() error { return d.watch(running, interval, show) })
+	for range readers {
+		spawn(func() error { return d.load.read(running, d.cluster.db) })
+	}
+	spawn(func() error {
+		err := d.narrate(running, duration > 0, show)
+		if err == nil && running.Err() == nil {
+			stop()
+		}
+		return err
+	})
 	return tasks.Wait()
 }
 
-// Verify reads back every write that Run had acknowledged, and returns how many.
-func (d *Demo) Verify(ctx context.Context) (uint64, error) { return d.load.verify(ctx, d.cluster.db) }
-
-func (d *Demo) split(ctx context.Context, pause time.Duration) error {
-	for i := 0; i < splitsPerRun && sleep(ctx, pause); i++ {
-		ranges, err := d.cluster.db.Ranges(ctx)
-		if err != nil {
-			return err
-		}
-		cut := nextCut(ranges)
-		if cut == nil {
-			break
-		}
-		if err := d.cluster.db.Split(ctx, cut); err != nil {
-			return err
-		}
+// Verify reads back every write that Run had acknowledged, and returns how many. It
+// first restarts the nodes that were killed, as a range may need them.
+func (d *Demo) Verify(ctx context.Context) (uint64, error) {
+	if err := d.cluster.revive(); err != nil {
+		return 0, err
 	}
-	return nil
+	return d.load.verify(ctx, d.cluster.db)
 }
 
-func (d *Demo) watch(ctx context.Context, interval time.Duration, show func(Frame) error) error {
-	began := time.Now()
-	then, before := began, d.load.counts()
-	for sleep(ctx, interval-time.Since(began)%interval) {
-		ranges, err := d.cluster.db.Ranges(ctx)
+// narrate returns when the story is over, unless it is to stay on.
+func (d *Demo) narrate(ctx context.Context, stay bool, show func(Frame) error) error {
+	story, began := newStory(d), time.Now()
+	for {
+		view, err := d.view(ctx)
 		if err := errors.Join(d.cluster.failure(), err); err != nil {
 			return err
 		}
-		now, after := time.Now(), d.load.counts()
-		rate := func(span kv.Span) float64 {
-			return float64(after.within(span)-before.within(span)) / now.Sub(then).Seconds()
+		frame := Frame{Elapsed: time.Since(began), Writes: d.load.written(), View: view, Events: story.news(view)}
+		pressed := d.pressed.Load()
+		if story.over(&frame) && !stay && (pressed == nil || time.Since(*pressed) > Linger) {
+			return show(frame)
 		}
-		frame := Frame{Elapsed: now.Sub(began), Writes: after.within(kv.Span{}), Rate: rate(kv.Span{})}
-		for _, r := range ranges {
-			frame.Ranges = append(frame.Ranges, Range{r, rate(kv.Span{Start: r.Start, End: r.End})})
+		if frame.Chapter, err = story.advance(ctx, &frame); err != nil && !transient(err) {
+			return err
+		} else if frame.Chapter != nil {
+			d.chapter.Store(frame.Chapter)
 		}
-		if err := show(frame); err != nil {
+		if err := show(frame); err != nil || !sleep(ctx, time.Duration(view.Wait)*time.Millisecond) {
 			return err
 		}
-		then, before = now, after
 	}
-	return nil
+}
+
+// view asks as the page does. So the terminal agrees with it, and a page that is
+// opened late has the past to show.
+func (d *Demo) view(ctx context.Context) (*dashboard.View, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.URL()+dashboard.ViewPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the dashboard answers %s", response.Status)
+	}
+	view := new(dashboard.View)
+	return view, json.NewDecoder(response.Body).Decode(view)
 }
 
 // sleep reports whether d passed before ctx ended.

@@ -19,7 +19,7 @@ func must(t *testing.T, err error) {
 }
 
 func oneNode() Config {
-	return Config{Nodes: 1, Listen: freePort, Logger: slog.New(slog.DiscardHandler)}
+	return Config{Nodes: 1, Listen: freePort, HTTP: freePort, Logger: slog.New(slog.DiscardHandler)}
 }
 
 func TestVerifyNoticesChangedAndLostWrites(t *testing.T) {
@@ -28,7 +28,7 @@ func TestVerifyNoticesChangedAndLostWrites(t *testing.T) {
 	defer func() { must(t, d.Close()) }()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	must(t, d.Run(ctx, time.Minute, 10*time.Millisecond, func(Frame) error {
+	must(t, d.Run(ctx, time.Minute, func(Frame) error {
 		if d.load.acked[0].Load() > 0 {
 			stop()
 		}
@@ -44,7 +44,7 @@ func TestVerifyNoticesChangedAndLostWrites(t *testing.T) {
 		t.Errorf("after a change of %s: %v", key, err)
 	}
 	must(t, d.cluster.db.Delete(t.Context(), key))
-	if _, err := d.Verify(t.Context()); err == nil || !strings.Contains(err.Error(), "were read back") {
+	if _, err := d.Verify(t.Context()); err == nil || !strings.Contains(err.Error(), "is absent") {
 		t.Errorf("after the loss of %s: %v", key, err)
 	}
 }
@@ -62,8 +62,8 @@ func TestPortInUse(t *testing.T) {
 	config.OrFreePort = true
 	d, err := Start(t.Context(), config)
 	must(t, err)
-	if addrs := d.Addrs(); len(addrs) != 1 || addrs[0] == config.Listen {
-		t.Errorf("listening on %v, with %s in use", addrs, config.Listen)
+	if d.Addr() == config.Listen {
+		t.Errorf("listening on %v, with %s in use", d.Addr(), config.Listen)
 	}
 	must(t, d.Close())
 }

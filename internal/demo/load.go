@@ -6,10 +6,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/bits"
 	"math/rand/v2"
-	"strconv"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/router"
@@ -18,101 +19,147 @@ import (
 const (
 	keyPrefix = "demo/"
 	writers   = 64
-	// buckets is how many stretches of the keyspace the writes are spread over.
-	// The demo cuts only between them, so their counts add up to a range's.
-	buckets = 256
+	readers   = 16
+	// The keyspace is in stretches, by a key's first byte, and the hot spot is a few of them.
+	stretches    = 256
+	hotStretches = 8
+	// hotStride takes the hot spot a long way, and seldom back to where it has been.
+	hotStride   = 11 * hotStretches
+	verifyBatch = 1000
 )
 
-// load is a run's writes. Each has a number, which alone decides its key and value,
-// and no key is written twice. Writer w makes writes w, w+writers, w+2*writers...
-// and never skips one, so a count for each writer records all that was acknowledged.
+// load is a run's writes, and the reads of its hot spot. Each write has a number, which
+// alone decides its key and value, and no key is written twice. Writer w makes writes
+// w, w+writers, w+2*writers... and never skips one, so a count for each writer records
+// all that was acknowledged.
 type load struct {
-	run      uint64 // keeps this run's keys apart from those of earlier ones
-	acked    [writers]atomic.Uint64
-	byBucket [buckets]atomic.Uint64
+	run   uint64 // keeps this run's keys apart from those of earlier ones
+	acked [writers]atomic.Uint64
+	// newest is, for each stretch, one more than the number of a write acknowledged there.
+	newest        [stretches]atomic.Uint64
+	hotMoves      atomic.Uint64
+	writes, reads pace
 }
 
-func newLoad() *load { return &load{run: rand.Uint64()} }
+func newLoad() *load {
+	return &load{run: rand.Uint64(), writes: pace{rate.NewLimiter(0, writers)}, reads: pace{rate.NewLimiter(0, readers)}}
+}
 
-func bucketStart(bucket byte) []byte { return fmt.Appendf(nil, "%s%02x", keyPrefix, bucket) }
+// pace is calls a second. A change holds for those who are waiting too.
+type pace struct{ *rate.Limiter }
+
+func (p pace) set(perSecond int) { p.SetLimit(rate.Limit(perSecond)) }
+
+// await reports whether a call fell due before ctx ended.
+func (p pace) await(ctx context.Context) bool {
+	for p.Limit() == 0 || !p.Allow() {
+		if !sleep(ctx, rand.N(40*time.Millisecond)) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
 
 // pair returns write n.
-func (l *load) pair(n uint64) (bucket byte, key, value []byte) {
-	name := fmt.Appendf(nil, "/%016x/%d", l.run, n)
-	sum := sha256.Sum256(name)
-	return sum[0], append(bucketStart(sum[0]), name...), fmt.Appendf(nil, "%x", sum)
+func (l *load) pair(n uint64) (stretch byte, key, value []byte) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%d", l.run, n))
+	return sum[0], fmt.Appendf(nil, "%s%x", keyPrefix, sum[:8]), fmt.Appendf(nil, "%x", sum[8:])
+}
+
+func transient(err error) bool {
+	return errors.Is(err, router.ErrUnavailable) || errors.Is(err, router.ErrUnknownOutcome)
 }
 
 // write is one writer, until ctx ends.
 func (l *load) write(ctx context.Context, db *router.DB, writer uint64) error {
-	for ctx.Err() == nil {
-		bucket, key, value := l.pair(l.acked[writer].Load()*writers + writer)
-		switch err := db.Put(ctx, key, value); {
-		case err == nil:
+	for l.writes.await(ctx) {
+		n := l.acked[writer].Load()*writers + writer
+		stretch, key, value := l.pair(n)
+		if err := db.Put(ctx, key, value); err == nil {
 			l.acked[writer].Add(1)
-			l.byBucket[bucket].Add(1)
-		case !errors.Is(err, router.ErrUnavailable) && !errors.Is(err, router.ErrUnknownOutcome):
+			l.newest[stretch].Store(n + 1)
+		} else if !transient(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// counts is how many writes have been acknowledged in each bucket.
-type counts [buckets]uint64
-
-func (l *load) counts() (c counts) {
-	for i := range c {
-		c[i] = l.byBucket[i].Load()
+// read is one reader of the hot spot, until ctx ends. It must find what has just been acknowledged.
+func (l *load) read(ctx context.Context, db *router.DB) error {
+	for l.reads.await(ctx) {
+		n := l.newest[(l.hotMoves.Load()*hotStride+rand.Uint64N(hotStretches))%stretches].Load()
+		if n == 0 {
+			continue
+		}
+		_, key, want := l.pair(n - 1)
+		got, err := db.Get(ctx, key)
+		if err == nil || errors.Is(err, router.ErrNotFound) {
+			err = compare(key, got, want)
+		}
+		if err != nil && !transient(err) {
+			return err
+		}
 	}
-	return c
+	return nil
 }
 
-func (c *counts) within(span kv.Span) (n uint64) {
-	for bucket, count := range c {
-		if span.Contains(bucketStart(byte(bucket))) {
-			n += count
-		}
+func compare(key, got, want []byte) error {
+	if got == nil {
+		return fmt.Errorf("key %s is absent, but %s was acknowledged", kv.Quote(key), kv.Quote(want))
+	} else if !bytes.Equal(got, want) {
+		return fmt.Errorf("key %s holds %s, but %s was acknowledged", kv.Quote(key), kv.Quote(got), kv.Quote(want))
+	}
+	return nil
+}
+
+func (l *load) written() (n uint64) {
+	for i := range l.acked {
+		n += l.acked[i].Load()
 	}
 	return n
 }
 
 // verify reads back every acknowledged write, once the writers have stopped.
 func (l *load) verify(ctx context.Context, db *router.DB) (verified uint64, err error) {
-	for stored, err := range db.Scan(ctx, []byte(keyPrefix), router.PrefixEnd([]byte(keyPrefix))) {
-		if err != nil {
-			return verified, err
+	for writer := range uint64(writers) {
+		for i, acked := uint64(0), l.acked[writer].Load(); i < acked; {
+			var keys, values [][]byte
+			for ; i < acked && len(keys) < verifyBatch; i++ {
+				_, key, value := l.pair(i*writers + writer)
+				keys, values = append(keys, key), append(values, value)
+			}
+			stored, err := db.GetMany(ctx, keys)
+			if err != nil {
+				return verified, err
+			}
+			for k, key := range keys {
+				if err := compare(key, stored[k], values[k]); err != nil {
+					return verified, err
+				}
+				verified++
+			}
 		}
-		n, err := strconv.ParseUint(string(stored.Key[bytes.LastIndexByte(stored.Key, '/')+1:]), 10, 64)
-		if err != nil || n/writers >= l.acked[n%writers].Load() {
-			continue
-		}
-		_, key, value := l.pair(n)
-		if !bytes.Equal(stored.Key, key) {
-			continue
-		}
-		if !bytes.Equal(stored.Value, value) {
-			return verified, fmt.Errorf("key %s holds %s, but %s was acknowledged", kv.Quote(key), kv.Quote(stored.Value), kv.Quote(value))
-		}
-		verified++
-	}
-	if acked := new(l.counts()).within(kv.Span{}); verified != acked {
-		return verified, fmt.Errorf("%d writes were acknowledged, but %d were read back", acked, verified)
 	}
 	return verified, nil
 }
 
-// nextCut returns the first of the keyspace's half, quarters, eighths... at which no
-// range starts, or nil if there is none.
-func nextCut(ranges []router.RangeInfo) []byte {
-	made := map[string]bool{}
+// widestMiddle returns the middle of the range that has the most stretches, or nil if none has two.
+func widestMiddle(ranges []router.RangeInfo) []byte {
+	var widest [][]byte
 	for _, r := range ranges {
-		made[string(r.Start)] = true
-	}
-	for i := 1; i < buckets; i++ {
-		if cut := bucketStart(bits.Reverse8(byte(i))); !made[string(cut)] {
-			return cut
+		var starts [][]byte
+		for stretch := range stretches {
+			if start := fmt.Appendf(nil, "%s%02x", keyPrefix, stretch); (kv.Span{Start: r.Start, End: r.End}).Contains(start) {
+				starts = append(starts, start)
+			}
+		}
+		if len(starts) > len(widest) {
+			widest = starts
 		}
 	}
-	return nil
+	if len(widest) < 2 {
+		return nil
+	}
+	return widest[len(widest)/2]
 }

@@ -14,7 +14,7 @@ let view, timer, latest = 0;
 async function fetchView() {
   const columns = Math.floor($('strip').clientWidth / leastColumnPixels);
   const response = await fetch(`view.json?${new URLSearchParams({ ...query, columns })}`, { signal: AbortSignal.timeout(patienceMillis) })
-    .catch(() => { throw new Error('The node that serves this page does not answer. Every other node has a dashboard too.'); });
+    .catch(() => { throw new Error('The node that serves this page does not answer.'); });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
