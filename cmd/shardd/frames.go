@@ -33,7 +33,7 @@ const (
 )
 
 // nodeColours is near to the dashboard's.
-var nodeColours = []int{26, 29, 97, 136, 162, 60, 64, 31}
+var nodeColours = []int{26, 29, 97, 162, 64, 60, 136, 31}
 
 // narrator prints the demo's story. On a terminal it keeps a live footer of three
 // rows below it, and elsewhere it adds a summary now and then.
@@ -90,7 +90,7 @@ func wrap(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// strip draws the keyspace, with the leader's number in each range.
+// strip draws the keyspace, with each range's leader.
 func (n *narrator) strip(v *dashboard.View) string {
 	var b strings.Builder
 	used := 0
@@ -103,10 +103,13 @@ func (n *narrator) strip(v *dashboard.View) string {
 		leader, label := router.NodeID(0), "?"
 		for node, held := range c.Held {
 			if held.Leaders > 0 && node > leader {
-				leader, label = node, fmt.Sprint(node)
+				leader, label = node, fmt.Sprint("n", node)
 			}
 		}
-		text := fmt.Sprintf("%-*.*s", width-1, width-1, strings.Repeat(" ", (width-2)/2)+label)
+		if len(label) >= width {
+			label = ""
+		}
+		text := fmt.Sprintf("%-*s", width-1, strings.Repeat(" ", (width-1-len(label))/2)+label)
 		if n.colour && leader != 0 {
 			b.WriteString(fmt.Sprintf(coloured, nodeColours[int(leader-1)%len(nodeColours)], text) + " ")
 		} else {

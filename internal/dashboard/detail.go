@@ -38,11 +38,13 @@ type Replica struct {
 }
 
 func (p *picture) selected(q query) (shard, bool) {
-	if q.open == kv.SystemRange && len(q.key) == 0 {
+	if len(q.key) > 0 {
+		return p.holder(q.key), true
+	} else if q.open == kv.SystemRange {
 		return p.system, true
 	}
 	for _, s := range p.shards {
-		if (len(q.key) > 0 && s.Span.Contains(q.key)) || (len(q.key) == 0 && q.open != 0 && s.ID == q.open) {
+		if s.ID == q.open && s.ID != 0 {
 			return s, true
 		}
 	}

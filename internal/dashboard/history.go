@@ -30,14 +30,20 @@ type load struct {
 // follow gives p the past of the last picture, if any, and adds what has happened since.
 func (p *picture) follow(last *picture, before, now map[kv.NodeID]answer) {
 	m := moment{at: p.at, loads: make([]load, len(p.shards))}
-	for i, s := range p.shards {
-		m.loads[i] = load{s.Descriptor, s.load}
-	}
 	if last != nil {
 		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m moment) bool { return p.at.Sub(m.at) > horizon })
 		if p.events = last.events; p.at.Sub(last.due) < 5*p.pause() {
 			m.lasted = p.at.Sub(last.at)
 		}
+	}
+	for i, s := range p.shards {
+		// A new leader has yet to measure the load, which would show as a lull.
+		if m.lasted > 0 && s.health != NoQuorum {
+			if then := last.holder(s.Span.Start); then.leader != s.leader {
+				s.load = max(s.load, then.load)
+			}
+		}
+		m.loads[i] = load{s.Descriptor, s.load}
 	}
 	var news []rpc.Event
 	for _, n := range p.nodes {

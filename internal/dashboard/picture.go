@@ -3,6 +3,7 @@ package dashboard
 import (
 	"bytes"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/shardd/shardd/internal/census"
@@ -113,6 +114,10 @@ func (p *picture) judge(r *rpc.ReplicaStatus) shard {
 	}
 	s.leader = r.Route.Leader
 	return s
+}
+
+func (p *picture) holder(key []byte) shard {
+	return p.shards[sort.Search(len(p.shards), func(i int) bool { return bytes.Compare(p.shards[i].Span.Start, key) > 0 })-1]
 }
 
 func (p *picture) pause() time.Duration {

@@ -43,6 +43,8 @@ type Demo struct {
 	pressed atomic.Pointer[time.Time]
 	// splitLoad is the cluster's setting, once the story has begun to split.
 	splitLoad atomic.Int64
+	// hurried leaves no time to read.
+	hurried bool
 }
 
 // Frame is how the cluster stands at one moment of a run.

@@ -19,12 +19,13 @@ import (
 const (
 	keyPrefix = "demo/"
 	writers   = 64
-	readers   = 16
-	// The keyspace is in stretches, by a key's first byte, and the hot spot is a few of them.
-	stretches    = 256
-	hotStretches = 8
+	readers   = 64
+	// The keyspace is in stretches, by a key's first byte. The hot spot is one key in
+	// each of a few neighbours.
+	stretches = 256
+	hotKeys   = 4
 	// hotStride takes the hot spot a long way, and seldom back to where it has been.
-	hotStride   = 11 * hotStretches
+	hotStride   = 88
 	verifyBatch = 1000
 )
 
@@ -35,8 +36,8 @@ const (
 type load struct {
 	run   uint64 // keeps this run's keys apart from those of earlier ones
 	acked [writers]atomic.Uint64
-	// newest is, for each stretch, one more than the number of a write acknowledged there.
-	newest        [stretches]atomic.Uint64
+	// first is, for each stretch, one more than the number of the first write acknowledged there.
+	first         [stretches]atomic.Uint64
 	hotMoves      atomic.Uint64
 	writes, reads pace
 }
@@ -77,7 +78,7 @@ func (l *load) write(ctx context.Context, db *router.DB, writer uint64) error {
 		stretch, key, value := l.pair(n)
 		if err := db.Put(ctx, key, value); err == nil {
 			l.acked[writer].Add(1)
-			l.newest[stretch].Store(n + 1)
+			l.first[stretch].CompareAndSwap(0, n+1)
 		} else if !transient(err) {
 			return err
 		}
@@ -85,19 +86,15 @@ func (l *load) write(ctx context.Context, db *router.DB, writer uint64) error {
 	return nil
 }
 
-// read is one reader of the hot spot, until ctx ends. It must find what has just been acknowledged.
+// read is one reader of the hot spot, until ctx ends.
 func (l *load) read(ctx context.Context, db *router.DB) error {
 	for l.reads.await(ctx) {
-		n := l.newest[(l.hotMoves.Load()*hotStride+rand.Uint64N(hotStretches))%stretches].Load()
+		n := l.first[(l.hotMoves.Load()*hotStride+rand.Uint64N(hotKeys))%stretches].Load()
 		if n == 0 {
 			continue
 		}
-		_, key, want := l.pair(n - 1)
-		got, err := db.Get(ctx, key)
-		if err == nil || errors.Is(err, router.ErrNotFound) {
-			err = compare(key, got, want)
-		}
-		if err != nil && !transient(err) {
+		_, key, _ := l.pair(n - 1)
+		if _, err := db.Get(ctx, key); err != nil && !transient(err) {
 			return err
 		}
 	}

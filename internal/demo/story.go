@@ -22,8 +22,9 @@ const (
 	loadShares = 8
 	// leastSplitLoad gives a range's meter the samples that it needs.
 	leastSplitLoad = 40
-	hotShares      = 3
-	deadAfter      = 6 * time.Second
+	// hotShares is the reads of the hot spot, in those shares.
+	hotShares = 10
+	deadAfter = 6 * time.Second
 	// chapterPatience is when a chapter ends though what it waits for has not come.
 	chapterPatience = 30 * time.Second
 )
@@ -84,11 +85,11 @@ func newStory(d *Demo) *story {
 		skip: func(v *dashboard.View) bool { return len(v.Nodes) == 1 },
 	}, {
 		Chapter: Chapter{"A hot spot is split off",
-			"Readers now crowd onto a few neighbouring keys. Their range cuts them off into narrow ranges, which different nodes can lead."},
+			"Readers now crowd onto four neighbouring keys. Their range splits until each is in a range of its own, so that different nodes can serve them."},
 		shows: []rpc.EventKind{rpc.EventSplit},
 		least: 10 * time.Second,
 		begin: func(context.Context) error { return d.moveHotSpot() },
-		done:  func(v *dashboard.View) bool { return v.Ranges > s.opening.Ranges && s.calm(v) },
+		done:  func(v *dashboard.View) bool { return v.Ranges >= s.opening.Ranges+hotKeys-1 },
 	}, {
 		Chapter: Chapter{"A node dies",
 			"It stops without warning. Each range that it led elects a leader from its two other copies, and writes go on. If it stays away, spare nodes rebuild its copies."},
@@ -141,7 +142,7 @@ func (s *story) over(f *Frame) bool {
 // played reports whether the scene has run its course.
 func (s *story) played(f *Frame) bool {
 	now, lasted := &s.scenes[s.now], f.Elapsed-s.began
-	return lasted >= now.least && (now.done == nil || now.done(f.View) || lasted > chapterPatience)
+	return (lasted >= now.least || s.hurried) && (now.done == nil || now.done(f.View) || lasted > chapterPatience)
 }
 
 // advance returns the chapter that begins with this frame, if one does.

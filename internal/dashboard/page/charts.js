@@ -13,19 +13,25 @@ function surface(canvas) {
   return { pen, width, height };
 }
 
+// warmth is the colour for a share of the peak load. The root keeps light loads apart.
+function warmth(share) {
+  const t = Math.sqrt(share);
+  return `hsl(${58 - 62 * t} 90% ${64 - 22 * t}% / ${Math.min(1, 0.1 + 1.5 * t)})`;
+}
+
 // Time runs down the heat map, so that its keys line up with the strip's.
 function drawHeat({ samples, horizon }) {
   const { pen, width, height } = surface($('heat'));
   const peak = Math.max(0, ...samples.map(sample => Math.max(0, ...sample.heat.map(cell => cell[2]))));
   const y = age => Math.round(height * age / horizon);
-  pen.fillStyle = css('--heat');
   for (const { age, seconds, heat } of samples) {
     for (const [left, right, load] of heat) {
       const x = Math.round(left * width);
-      pen.globalAlpha = Math.sqrt(load / peak);
+      pen.fillStyle = warmth(load / peak);
       pen.fillRect(x, y(age), Math.max(Math.round(right * width) - x - 1, 1), y(age + seconds) - y(age));
     }
   }
+  $('ramp').style.background = `linear-gradient(90deg, ${Array.from({ length: 11 }, (_, i) => warmth(i / 10))})`;
   say($('peak'), `${number(peak)} requests/s on one range`);
   say(document.querySelector('.horizon'), `${horizon} s ago`);
 }
@@ -76,17 +82,19 @@ function drawLines(name, { samples, horizon }, format, least, series) {
     el('span', {}, el('i', { class: line.dashed ? 'stroke dashed' : 'stroke', '--colour': `var(${line.colour})` }), ` ${line.label}`)));
 }
 
-export function drawCharts(view) {
+export function drawCharts({ samples, horizon }) {
+  // The time shown grows in steps, until there is enough of a past to fill it.
+  const view = { samples, horizon: Math.min(horizon, 15 * Math.max(2, Math.ceil((samples[0]?.age ?? 0) / 15))) };
   const timed = (kind, percentile) => sample => sample[kind].rate > 0 ? sample[kind][percentile] : undefined;
   drawHeat(view);
   drawLines('throughput', view, rate => `${number(rate)}/s`, 10, [
     { label: 'writes', colour: '--ink', value: sample => sample.writes.rate },
-    { label: 'reads', colour: '--heat', value: sample => sample.reads.rate },
+    { label: 'reads', colour: '--reads', value: sample => sample.reads.rate },
   ]);
   drawLines('latency', view, millis, 1, [
     { label: 'write p50', colour: '--ink', value: timed('writes', 'p50') },
     { label: 'p99', colour: '--ink', dashed: true, value: timed('writes', 'p99') },
-    { label: 'read p50', colour: '--heat', value: timed('reads', 'p50') },
-    { label: 'p99', colour: '--heat', dashed: true, value: timed('reads', 'p99') },
+    { label: 'read p50', colour: '--reads', value: timed('reads', 'p50') },
+    { label: 'p99', colour: '--reads', dashed: true, value: timed('reads', 'p99') },
   ]);
 }

@@ -42,7 +42,7 @@ function drawAxis(view, pixels) {
   const labelled = [];
   for (const column of view.columns) {
     const last = labelled.at(-1);
-    if (!last || Math.min(column.left - last.left, 1 - column.left) * pixels >= axisLabelPixels) labelled.push(column);
+    if (!last || Math.min(column.left - last.left, 1 - column.left) * pixels >= Math.min(axisLabelPixels, pixels / 3)) labelled.push(column);
   }
   show($('axis'), labelled.map((column, i) =>
     el('code', { '--left': column.left, '--width': (labelled[i + 1]?.left ?? 1) - column.left, title: column.start }, column.start)));
@@ -72,8 +72,8 @@ function drawGrid(view) {
 
 export function drawKeyspace(view) {
   const zoomed = view.count < view.ranges, pixels = $('strip').clientWidth;
-  const window = zoomed ? `Ranges ${number(view.first + 1)} to ${number(view.first + view.count)} of ${number(view.ranges)}, in key order. ` : '';
-  say($('strip-note'), window + (view.columns.length < view.count
+  const part = zoomed ? `Ranges ${number(view.first + 1)} to ${number(view.first + view.count)} of ${number(view.ranges)}, in key order. ` : '';
+  say($('strip-note'), part + (view.columns.length < view.count
     ? `Each column is about ${counted(Math.round(view.count / view.columns.length), 'range')}, coloured by their leaders. Choose one to zoom in.`
     : 'Each block is a range of keys with a Raft group of its own, coloured by the node that leads it.'));
   $('window').hidden = !zoomed;
