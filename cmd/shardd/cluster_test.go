@@ -109,6 +109,11 @@ func (n *node) id() string {
 	return regexp.MustCompile(`msg=serving.* node=(\d+)`).FindStringSubmatch(n.stderr.String())[1]
 }
 
+// url returns where the node's HTTP port is.
+func (n *node) url() string {
+	return regexp.MustCompile(`msg=listening.* http=(\S+)`).FindStringSubmatch(n.stderr.String())[1]
+}
+
 // stop expects a clean exit on SIGTERM.
 func (n *node) stop() {
 	n.t.Helper()

@@ -90,6 +90,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 	root.AddCommand(
 		versionCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 

@@ -30,6 +30,8 @@ func settingsCommand() *cobra.Command {
 A change holds for the whole cluster, and outlasts restarts. The value "default" undoes it.`,
 		Example: "  shardd settings\n  shardd settings range-max-size 64 MiB\n  shardd settings auto-split off",
 		Args:    argCount(0, math.MaxInt),
+
+		ValidArgsFunction: completeSetting,
 	}
 	c, asJSON := clientFlags(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

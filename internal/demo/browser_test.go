@@ -30,28 +30,29 @@ func newTab(t *testing.T) tab {
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, _ = chromedp.NewContext(ctx)
-	must(t, chromedp.Run(ctx))
+	must(t, chromedp.Do(ctx))
 	t.Cleanup(func() { _ = chromedp.Cancel(ctx) }) // stop sees to a browser that will not close
 	return tab{t, ctx}
 }
 
-func (b tab) do(actions ...chromedp.Action) {
+func do[T any](b tab, action chromedp.Action[T]) T {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	must(b.t, chromedp.Run(ctx, actions...))
+	result, err := chromedp.Run(ctx, action)
+	must(b.t, err)
+	return result
 }
 
 // await waits until a JavaScript expression is true. It may use $$ and text, with selectors.
 func (b tab) await(expression string) {
 	b.t.Helper()
 	script := `(($$, text = s => $$(s).map(e => e.innerText).join('\n')) => !!(` + expression + `))(s => [...document.querySelectorAll(s)])`
-	for holds, limit := false, time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		if b.do(chromedp.Evaluate(script, &holds)); holds {
+	for limit := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		if do(b, chromedp.Evaluate[bool](script)) {
 			return
 		} else if time.Now().After(limit) {
-			var page string
-			b.do(chromedp.Evaluate("document.body.innerText", &page))
+			page := do(b, chromedp.Evaluate[string]("document.body.innerText"))
 			b.t.Fatalf("timed out waiting for %s, on this page:\n%s", expression, page)
 		}
 	}
@@ -69,7 +70,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	}
 	t.Parallel()
 	b, d := newTab(t), start(t, 3)
-	b.do(chromedp.Navigate(d.URL()))
+	do(b, chromedp.Navigate(d.URL()))
 	b.await(`$$('#strip button').length === 1 && $$('#grid [data-node]').length === 3`)
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -108,11 +109,11 @@ func TestDashboardInABrowser(t *testing.T) {
 	for _, key := range []string{`<img src=x class=planted>"'`, "\xff\x00\u202e", strings.Repeat("w", 8<<10)} {
 		must(t, d.cluster.db.Split(t.Context(), []byte(key)))
 		quoted := fmt.Sprintf("%q", key)
-		b.do(chromedp.Evaluate(fmt.Sprintf(`document.getElementById('key').value = %q`, quoted), nil))
+		do(b, chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`document.getElementById('key').value = %q`, quoted)))
 		b.click("#find button")
 		b.await(fmt.Sprintf(`text('#detail').includes('From\n' + %q) && text('#events').includes(%q)`, quoted, quoted[:min(len(quoted), 60)]))
 		b.await(`$$('.planted').length === 0 && document.documentElement.scrollWidth <= innerWidth`)
 	}
-	b.do(chromedp.EmulateViewport(360, 700))
+	do(b, chromedp.EmulateViewport(360, 700))
 	b.await(`innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth`)
 }

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shardd/shardd/internal/settings"
+)
+
+// addCompletions keeps a shell from offering files, which no argument is, and has it
+// offer directories for the flags that take one.
+func addCompletions(cmd *cobra.Command) {
+	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		// Neither call fails for a flag that exists.
+		if kind, _ := pflag.UnquoteUsage(f); kind == "directory" {
+			_ = cmd.MarkFlagDirname(f.Name)
+		} else if kind == "level" {
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions([]string{"debug", "info", "warn", "error"}, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		addCompletions(sub)
+	}
+}
+
+func completeSetting(_ *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		for _, s := range new(settings.Defaults).List() {
+			names = append(names, cobra.CompletionWithDesc(s.Name, s.Meaning))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,145 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardd/shardd/bench"
+	"github.com/shardd/shardd/internal/dashboard"
+)
+
+func (n *node) get(path string) (status int, body []byte) {
+	n.t.Helper()
+	response, err := http.Get(n.url() + path)
+	must(n.t, err)
+	body, err = io.ReadAll(response.Body)
+	must(n.t, errors.Join(err, response.Body.Close()))
+	return response.StatusCode, body
+}
+
+func (n *node) view(query string) (v dashboard.View) {
+	n.t.Helper()
+	_, body := n.get(dashboard.ViewPath + query)
+	must(n.t, json.Unmarshal(body, &v))
+	return v
+}
+
+func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
+	t.Parallel()
+	c := &cluster{t: t}
+	for want, n := range map[int]*node{http.StatusNotFound: c.add(), http.StatusOK: c.add("--pprof")} {
+		n.start()
+		if got, _ := n.get("/debug/pprof/heap"); got != want {
+			t.Errorf("with %v: %d", n.flags, got)
+		}
+	}
+}
+
+func TestEveryNodeTellsWhatHappenedAndWhy(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	told := func(n *node, lines ...string) {
+		t.Helper()
+		eventually(t, fmt.Sprintf("the dashboard says %q", lines), func() bool {
+			feed := fmt.Sprint(n.view("").Events)
+			for _, line := range lines {
+				if count := strings.Count(feed, line); count > 1 {
+					t.Fatalf("%q is told %d times in %s", line, count, feed)
+				} else if count == 0 {
+					return false
+				}
+			}
+			return true
+		})
+	}
+	c.run("transfer", "a", "3").succeeds()
+	c.run("split", "m").succeeds()
+	c.run("merge", "m").succeeds()
+	c.run("transfer", "a", "2").succeeds()
+	for _, n := range c.nodes {
+		told(n, "Node 3 joined", `Range 2 split at "m", making range 3 asked for by a user`, "Range 2 absorbed range 3 asked for by a user",
+			"handed the lead of range 2 to node 3 asked for by a user", "handed the lead of range 2 to node 2 asked for by a user")
+	}
+
+	// A node counts its events afresh after a restart, and an open page must not miss them.
+	watcher, restarted := c.nodes[0], c.nodes[1]
+	restarted.kill()
+	told(watcher, "Node "+restarted.id()+" is down")
+	restarted.start()
+	c.run("transfer", "a", restarted.id()).succeeds()
+	c.run("split", "n").succeeds()
+	told(watcher, `Range 2 split at "n"`, `Range 2 split at "m"`)
+}
+
+// BenchmarkOpenDashboard reports the share of the standard workload's puts that is lost
+// while a page asks for views, with a range opened. Stretches with and without take
+// turns, as the machine's speed drifts. Its figures are in docs/dashboard.md.
+func BenchmarkOpenDashboard(b *testing.B) {
+	for _, ranges := range []int{48, 10_000} {
+		b.Run(fmt.Sprint("ranges-", ranges), func(b *testing.B) {
+			c := startCluster(b, 3, "--cache", "512MiB")
+			puts := c.putForever(ranges)
+			pause := time.Duration(c.nodes[0].view("").Wait) * time.Millisecond
+			time.Sleep(10 * time.Second) // every range has woken by then
+			rate := func(open bool) float64 {
+				began, before := time.Now(), puts.Load()
+				if open {
+					c.nodes[0].get(dashboard.ViewPath + "?range=2")
+				}
+				time.Sleep(pause)
+				return float64(puts.Load()-before) / time.Since(began).Seconds()
+			}
+			var closed, lost, squares float64
+			for b.Loop() {
+				first, open, last := rate(false), rate(true)+rate(true), rate(false)
+				closed, lost, squares = closed+first+last, lost+first+last-open, squares+math.Pow(first+last-open, 2)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(closed/float64(2*b.N), "puts/s")
+			b.ReportMetric(100*lost/closed, "%lost")
+			b.ReportMetric(100*math.Sqrt(squares-lost*lost/float64(b.N))/closed, "%standard-error")
+		})
+	}
+}
+
+// putForever cuts the standard dataset into ranges, and counts puts to it until the test ends.
+func (c *cluster) putForever(ranges int) *atomic.Int64 {
+	data, db := bench.Standard(), c.dial()
+	keys, err := data.Cuts(ranges)
+	must(c.t, err)
+	c.run("split", keys...).succeeds()
+	awaitBalance(c.t, db, 3, 3)
+	var (
+		puts    atomic.Int64
+		callers errgroup.Group
+	)
+	for i := range 512 {
+		callers.Go(func() error {
+			value, random := make([]byte, data.ValueSize), rand.NewChaCha8([32]byte{byte(i), byte(i >> 8)})
+			for c.t.Context().Err() == nil {
+				_, _ = random.Read(value)
+				if err := db.Put(context.Background(), fmt.Appendf(nil, "%s%09d", data.Prefix, rand.N(data.Keys)), value); err != nil {
+					return err
+				}
+				puts.Add(1)
+			}
+			return nil
+		})
+	}
+	c.t.Cleanup(func() { must(c.t, callers.Wait()) })
+	return &puts
+}
