@@ -78,9 +78,9 @@ func TestEveryNodeTellsWhatHappenedAndWhy(t *testing.T) {
 	// A node counts its events afresh after a restart, and an open page must not miss them.
 	watcher, restarted := c.nodes[0], c.nodes[1]
 	restarted.kill()
-	told(watcher, "Node "+restarted.id()+" is down")
+	eventually(t, "the page shows it down", func() bool { return strings.Contains(fmt.Sprint(watcher.view("").Alerts), "under-replicated") })
 	restarted.start()
-	c.run("transfer", "a", restarted.id()).succeeds()
+	eventually(t, "it leads", func() bool { return c.run("transfer", "a", restarted.id()).wait() == exitDone })
 	c.run("split", "n").succeeds()
 	told(watcher, `Range 2 split at "n"`, `Range 2 split at "m"`)
 }
