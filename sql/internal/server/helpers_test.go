@@ -24,7 +24,7 @@ type store struct {
 
 func newStore(t *testing.T) store {
 	t.Parallel()
-	node, err := shardd.Start(shardd.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	node, err := shardd.Start(shardd.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: shardd.HTTPOff, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, node.Close()) })
 	s := store{t: t, addr: node.Addr()}
