@@ -15,6 +15,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/shardd/shardd/internal/dashboard"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
@@ -47,8 +48,10 @@ type Config struct {
 	// Insecure allows listening beyond loopback without Certs, where anyone who can
 	// connect can read and change everything.
 	Insecure bool
-	// CacheBytes is the size of the block cache, by default 512 MiB.
-	CacheBytes int64
+	// MemoryBytes is the node's budget for caches and queues: by default 1.75 GiB, and
+	// at least 512 MiB. Go's garbage comes on top, unless the program sets a soft limit,
+	// as shardd start does.
+	MemoryBytes int64
 	// DiskReserveBytes is the free space under which the node takes no new data, by
 	// default 1 GiB, or a quarter of a disk smaller than 4 GiB.
 	DiskReserveBytes int64
@@ -78,6 +81,10 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("join list: %w", err)
 	}
+	plan, err := memory.Divide(c.MemoryBytes)
+	if err != nil {
+		return nil, err
+	}
 	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), cmp.Or(c.Logger, slog.Default())
 	id, err := c.identity()
 	if err != nil {
@@ -106,14 +113,14 @@ func Start(c Config) (_ *Server, err error) {
 		}
 		config = id.ServerConfig()
 	}
-	engine, err := store.Open(c.Dir, store.Options{CacheBytes: c.CacheBytes, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
+	engine, err := store.Open(c.Dir, store.Options{CacheBytes: plan.Blocks, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
 	if err != nil {
 		return nil, err
 	}
 	n, err := node.Start(node.Config{
 		Engine: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
 		Network: &reporting{Network: rpc.GRPC{Certs: id}, log: c.Logger},
-		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes},
+		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())

@@ -72,22 +72,23 @@ type Limits struct {
 	LogBytes int
 	// TruncateBytes is how much unneeded log is worth deleting: 128 KiB.
 	TruncateBytes int
+	// QueueBytes scales what may wait in memory, over all groups: 64 MiB. A host holds
+	// half as much in frames that it has yet to read, and twice as much in entries.
+	QueueBytes int
 }
 
-func (l Limits) withDefaults() Limits {
+// WithDefaults returns the limits that a host would apply.
+func (l Limits) WithDefaults() Limits {
 	return Limits{
 		Tick:          cmp.Or(l.Tick, 100*time.Millisecond),
 		LogBytes:      cmp.Or(l.LogBytes, 16<<20),
 		TruncateBytes: cmp.Or(l.TruncateBytes, 128<<10),
+		QueueBytes:    cmp.Or(l.QueueBytes, 64<<20),
 	}
 }
 
-// Bounds across all groups of a host, which raft does not have.
-const (
-	totalLogBytes   = 1 << 30   // past this, no log is kept for followers that are down
-	totalCacheBytes = 128 << 20 // unapplied entries kept in memory
-	backlogBytes    = 128 << 20 // past this much unwritten log, leaders' appends are dropped
-)
+// totalLogBytes bounds all groups' logs: past it, none is kept for followers that are down.
+const totalLogBytes = 1 << 30
 
 // Transport carries frames to other hosts' [Host.Receive]. It may lose, delay,
 // repeat and reorder them.

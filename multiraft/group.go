@@ -183,7 +183,7 @@ func (g *Group) receive(from NodeID, e *envelope) {
 		if e.kind == kindUrgent {
 			g.host.applier.hurry()
 		}
-		if len(e.msg.Entries) > 0 && g.host.writer.bytes > backlogBytes {
+		if len(e.msg.Entries) > 0 && g.host.backlogged() {
 			return // the leader will find the gap
 		}
 		if e.typ == pb.MsgTimeoutNow {

@@ -42,15 +42,17 @@ func NewHost(c Config) *Host {
 	if c.Runtime == nil {
 		c.Runtime = sched.Real{}
 	}
+	limits := c.Limits.WithDefaults()
 	h := &Host{
 		node:      c.Node,
 		engine:    c.Engine,
-		limits:    c.Limits.withDefaults(),
+		limits:    limits,
+		usage:     logUsage{cacheLimit: 2 * limits.QueueBytes},
 		grows:     c.Grows,
 		logger:    cmp.Or(c.Logger, slog.Default()),
 		tasks:     sched.NewGroup(context.Background(), c.Runtime),
 		inbox:     sched.NewQueue[func()](c.Runtime),
-		inbound:   sched.NewBudget(c.Runtime, 32<<20),
+		inbound:   sched.NewBudget(c.Runtime, limits.QueueBytes/2),
 		groups:    map[GroupID]*Group{},
 		awake:     groupList{bit: 1},
 		dirty:     groupList{bit: 2},
@@ -154,6 +156,9 @@ func (h *Host) deliver(from NodeID, e *envelope) {
 		h.strays.hold(from, e)
 	}
 }
+
+// backlogged reports that the stages are so far behind that they take no more from leaders.
+func (h *Host) backlogged() bool { return h.writer.bytes+h.applier.bytes > h.limits.QueueBytes*3/2 }
 
 // Suspect says that a node's connection broke. It counts as down until its next
 // frame, which spares its groups the wait for a timeout.

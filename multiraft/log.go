@@ -35,7 +35,7 @@ type slot struct {
 }
 
 // logUsage adds up all logs of a host.
-type logUsage struct{ stored, cached int }
+type logUsage struct{ stored, cached, cacheLimit int }
 
 func entrySize(data []byte) int { return len(data) + 64 }
 
@@ -84,7 +84,7 @@ func (l *raftLog) bytes(after, through kv.Index) int { return l.offset(through) 
 func (l *raftLog) push(term kv.Term, data []byte, e *pb.Entry) {
 	size := entrySize(data)
 	l.usage.stored += size
-	if l.usage.cached > totalCacheBytes {
+	if l.usage.cached > l.usage.cacheLimit {
 		e = nil
 	} else if e != nil {
 		l.usage.cached += size

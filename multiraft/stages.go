@@ -82,12 +82,18 @@ type logJob struct {
 
 func (j *logJob) writes() bool { return j.snapshot != nil || j.saveHard || len(j.entries) > 0 }
 
-func (j *logJob) size() (n int) {
-	for _, e := range j.entries {
+func (j *logJob) size() int { return entriesSize(j.entries) }
+
+func entriesSize(entries []*pb.Entry) (n int) {
+	for _, e := range entries {
 		n += entrySize(e.Data)
 	}
 	return n
 }
+
+// maxBatchBytes is where the log stage starts another batch under the same sync. A batch
+// is a second copy of its entries, and the engine keeps a large one until it is flushed.
+const maxBatchBytes = 2 << 20
 
 // writer is the log stage.
 type writer struct {
@@ -110,10 +116,17 @@ func (w *writer) add(job logJob) {
 
 func (w *writer) write(jobs []logJob) (func(), error) {
 	engine := w.host.engine
-	batch, sync := engine.NewBatch(), false
+	batch, sync, size := engine.NewBatch(), false, 0
 	for i := range jobs {
 		job := &jobs[i]
 		id := job.group.id
+		if size > maxBatchBytes {
+			if err := batch.Commit(false); err != nil {
+				return nil, fmt.Errorf("writing the Raft log: %w", err)
+			}
+			batch, size = engine.NewBatch(), 0
+		}
+		size += job.size()
 		if job.snapshot != nil {
 			if err := batch.Commit(false); err != nil {
 				return nil, fmt.Errorf("writing the Raft log: %w", err)
@@ -167,6 +180,7 @@ const maxHeldBytes = 1 << 20
 type applier struct {
 	stage[applyJob]
 	machine StateMachine
+	bytes   int // of entries not yet applied; the loop's
 	// Nobody waits for what followers apply, and large batches cost the engine much
 	// less, so their jobs are held until there are enough, or a tick, or a hurry.
 	held      []applyJob
@@ -184,15 +198,14 @@ func newApplier(h *Host, machine StateMachine) *applier {
 }
 
 func (a *applier) add(job applyJob) {
-	g := job.group
+	g, size := job.group, entriesSize(job.msg.Entries)
+	a.bytes += size
 	if g.applying++; job.leading && !g.held {
 		a.next = append(a.next, job)
 		return
 	}
 	g.held, a.held = true, append(a.held, job)
-	for _, e := range job.msg.Entries {
-		a.heldBytes += entrySize(e.Data)
-	}
+	a.heldBytes += size
 	a.hurried = a.hurried || job.leading || a.heldBytes > maxHeldBytes
 }
 
@@ -239,6 +252,7 @@ func (a *applier) apply(jobs []applyJob) (func(), error) {
 			done()
 		}
 		for i := range jobs {
+			a.bytes -= entriesSize(jobs[i].msg.Entries)
 			jobs[i].group.applied(&jobs[i])
 		}
 	}, err

@@ -52,7 +52,23 @@ func readLock(r *wire.Reader) *Lock {
 // are in memory, and nobody steps over their deleted records on disk. The zero
 // value has none. Any task may read it: an entry changes only a copy of its own.
 type Locks struct {
-	tree *btree.BTreeG[slot]
+	tree  *btree.BTreeG[slot]
+	bytes int
+}
+
+// Bytes is about how much memory the locks hold.
+func (ls Locks) Bytes() int { return ls.bytes }
+
+func (ls *Locks) set(s slot) {
+	old, _ := ls.tree.Set(s)
+	ls.bytes += s.size() - old.size()
+}
+
+func (s slot) size() int {
+	if s.lock == nil {
+		return 0
+	}
+	return len(s.key) + len(s.lock.Value) + 208
 }
 
 type slot struct {
@@ -69,7 +85,7 @@ func (a slot) less(b slot) bool {
 }
 
 func newLocks() Locks {
-	return Locks{btree.NewBTreeGOptions(slot.less, btree.Options{Degree: 8, NoLocks: true})}
+	return Locks{tree: btree.NewBTreeGOptions(slot.less, btree.Options{Degree: 8, NoLocks: true})}
 }
 
 // On returns the lock on key, if any.
@@ -141,7 +157,7 @@ func (s *State) loadLocks(v *store.View) {
 	locks := newLocks()
 	for key, value := range v.All(store.LockExtent(s.Desc.Span)) {
 		r := wire.NewReader(bytes.Clone(value))
-		locks.tree.Set(readLock(r).slot())
+		locks.set(readLock(r).slot())
 		v.Fail(key, r.Err())
 	}
 	s.setLocks(locks)
@@ -152,6 +168,7 @@ func (s *State) trimLocks() {
 	locks := newLocks()
 	for lock := range s.Locks.Within(s.Desc.Span) {
 		locks.tree.Load(lock.slot())
+		locks.bytes += lock.slot().size()
 	}
 	s.setLocks(locks)
 }
@@ -176,7 +193,7 @@ func (b *batch) editLocks(s *State) Locks {
 // addLock keeps l.
 func (b *batch) addLock(s *State, l *Lock) {
 	locks, slot := b.editLocks(s), l.slot()
-	locks.tree.Set(slot)
+	locks.set(slot)
 	s.setLocks(locks)
 	b.lockEdits.add(l)
 	b.bytes += int64(len(l.Key) + len(l.Value))
@@ -184,7 +201,8 @@ func (b *batch) addLock(s *State, l *Lock) {
 
 func (b *batch) dropLock(s *State, l *Lock) {
 	locks, slot := b.editLocks(s), l.slot()
-	locks.tree.Delete(slot)
+	old, _ := locks.tree.Delete(slot)
+	locks.bytes -= old.size()
 	s.setLocks(locks)
 	b.lockEdits.drop(l)
 }

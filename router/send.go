@@ -75,10 +75,14 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		route := r.get()
 		request := build(route, p.doubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
-		response, err := db.links.client(route.Leader).Call(ctx, request, min(patience, left))
+		response, err := db.links.client(route.Leader).CallWithin(ctx, request, patience, left)
 		if err == nil && response.Code == rpc.Busy { // the node has done the waiting
 			p.delayed(c, response)
 			p.attempts--
+			continue
+		}
+		if errors.Is(err, rpc.ErrOverloaded) {
+			p.busy = fmt.Sprintf("node %d: %v", route.Leader, err)
 			continue
 		}
 		if err == nil && response.Code != rpc.Redirect && response.Code != rpc.Unknown {

@@ -45,7 +45,14 @@ type Request struct {
 }
 
 // Size is about how much memory the request holds while it waits.
-func (r *Request) Size() int { return len(r.Key) + len(r.Body) + 256 }
+func (r *Request) Size() int {
+	if r.Op >= firstMethod {
+		return r.payload() + 2048 // it has a task of its own
+	}
+	return r.payload() + 256
+}
+
+func (r *Request) payload() int { return len(r.Key) + len(r.Body) }
 
 // Code is the kind of a response.
 type Code uint8
@@ -69,6 +76,12 @@ const (
 	Spread         // the transaction does not lie within one range
 	Aborted        // the attempt to commit has been given up for dead
 	DiskFull       // Body is the text of a kv.ErrDiskFull
+)
+
+// These answer no request, but a frame that asks for room.
+const (
+	roomComing Code = 254 + iota
+	roomGranted
 )
 
 // Response answers a Request.

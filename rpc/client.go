@@ -16,6 +16,9 @@ import (
 // other failure the node may have acted on it, or may yet.
 var ErrNotSent = errors.New("not sent")
 
+// ErrOverloaded is an ErrNotSent: the node is alive, and had no room for the request in time.
+var ErrOverloaded = errors.New("it is overloaded, and has had no room for the request")
+
 var errNoAnswer = errors.New("no answer in time")
 
 const (
@@ -23,6 +26,8 @@ const (
 	redialPause = 20 * time.Millisecond
 	// A stream is given up when a call times out after this much silence.
 	deadSilence = 3 * time.Second
+	// overdue is how far past its patience a call waits for a node that is answering others.
+	overdue = 3 * time.Second
 )
 
 // Client makes calls to one node, over one stream that it reopens as needed.
@@ -37,6 +42,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	queue   []*call
+	given   int // how many of those have been given up
 	link    *link
 	lastTag uint64
 	closed  bool
@@ -47,6 +53,8 @@ type link struct {
 	Stream
 	pending map[uint64]*call
 	owed    time.Time // since when a frame has been sent and none received
+	heard   time.Time
+	allowance
 }
 
 // call's fields are guarded by Client.mu until it is over.
@@ -55,6 +63,8 @@ type call struct {
 	key      []byte // a copy: a caller that gives up may reuse its own at once
 	done     sched.Signal
 	link     *link // set when sent
+	sentAt   time.Time
+	through  int // what the link had sent, with its frame
 	over     bool
 	response Response
 	err      error
@@ -70,6 +80,12 @@ func NewClient(tasks *sched.Group, open func(context.Context, SessionID) (Stream
 // Call sends a request and waits for its response, whose body shares a buffer
 // with others. The request's body must not be changed afterwards.
 func (c *Client) Call(ctx context.Context, request Request, timeout time.Duration) (Response, error) {
+	return c.CallWithin(ctx, request, timeout, timeout)
+}
+
+// CallWithin is Call with more patience, up to a limit, while the node shows signs of
+// life. To give up one's turn and ask again would only add to an overload.
+func (c *Client) CallWithin(ctx context.Context, request Request, patience, limit time.Duration) (Response, error) {
 	k, _ := c.spare.Get().(*call)
 	if k == nil {
 		k = &call{done: c.tasks.NewSignal()}
@@ -93,8 +109,11 @@ func (c *Client) Call(ctx context.Context, request Request, timeout time.Duratio
 		c.wake.Notify()
 	}
 
-	if !k.done.Wait(ctx, timeout) {
-		return c.abandon(k)
+	for wait := min(patience, limit); !k.done.Wait(ctx, wait); {
+		limit -= wait
+		if wait = c.grace(k, patience, limit); wait <= 0 || ctx.Err() != nil {
+			return c.abandon(k)
+		}
 	}
 	response, err := k.response, k.err
 	if err == nil { // then the sender has finished with it
@@ -102,6 +121,23 @@ func (c *Client) Call(ctx context.Context, request Request, timeout time.Duratio
 		c.spare.Put(k)
 	}
 	return response, err
+}
+
+// grace returns how much longer a call should wait, of the time that it has left. One that
+// is still queued gives up early: sent at the last moment, it would end in doubt.
+func (c *Client) grace(k *call, patience, left time.Duration) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.over || c.link == nil {
+		return 0
+	}
+	now := c.tasks.Now()
+	alive := c.link.heard.Add(patience).Sub(now)
+	if k.link == nil {
+		return min(alive, left-patience)
+	}
+	due := k.sentAt.Add(patience).Sub(now)
+	return min(max(due, min(alive, due+overdue)), left)
 }
 
 func (c *Client) abandon(k *call) (Response, error) {
@@ -115,11 +151,23 @@ func (c *Client) abandon(k *call) (Response, error) {
 		l.Close()
 	}
 	if k.link == nil {
-		c.queue = slices.DeleteFunc(c.queue, func(queued *call) bool { return queued == k })
+		k.request = Request{}
+		if c.given++; 2*c.given > len(c.queue) {
+			c.prune()
+		}
+		if l := c.link; l != nil && l.asked > 0 && c.tasks.Now().Sub(l.heard) < 4*roomNotice {
+			return Response{}, notSent{ErrOverloaded}
+		}
 		return Response{}, notSent{errNoAnswer}
 	}
 	delete(k.link.pending, k.request.Tag)
 	return Response{}, errNoAnswer
+}
+
+func (c *Client) prune() {
+	if c.given > 0 {
+		c.queue, c.given = slices.DeleteFunc(c.queue, func(k *call) bool { return k.over }), 0
+	}
 }
 
 func (k *call) finish(response Response, err error) {
@@ -154,7 +202,7 @@ func (c *Client) send() {
 		if busy {
 			c.tasks.Yield() // callers woken by one frame of responses are about to call again
 		}
-		if frame.Requests = c.take(l, frame.Requests[:0]); len(frame.Requests) > 0 {
+		if c.take(l, &frame) {
 			frame.Seq++
 			if l.Send(&frame) != nil {
 				l.Close()
@@ -177,25 +225,32 @@ func (c *Client) connect(ctx context.Context) (*link, error) {
 	return l, nil
 }
 
-// take moves a frame's worth of calls from the queue to the link.
-func (c *Client) take(l *link, requests []Request) []Request {
+// take moves a frame's worth of calls from the queue to the link, or has the frame ask
+// for room. It reports whether there is anything to send.
+func (c *Client) take(l *link, frame *RequestFrame) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link == l && len(c.queue) > 0 {
-		if l.owed.IsZero() {
-			l.owed = c.tasks.Now()
+	c.prune()
+	// Room that has been granted is used or given back, if need be by an empty frame.
+	send := c.link == l && l.asked == 0 && (len(c.queue) > 0 || l.granted > 0)
+	if send {
+		now := c.tasks.Now()
+		if l.owed.IsZero() && len(c.queue) > 0 {
+			l.owed = now
 		}
-		n := frameLen(c.queue, func(k **call) int { return (*k).request.Size() })
+		var n int
+		n, frame.Asks = l.fit(c.queue)
+		frame.Requests = frame.Requests[:0]
 		for _, k := range c.queue[:n] {
-			k.link, l.pending[k.request.Tag] = l, k
-			requests = append(requests, k.request)
+			k.link, k.sentAt, k.through, l.pending[k.request.Tag] = l, now, l.sent, k
+			frame.Requests = append(frame.Requests, k.request)
 		}
 		c.queue = slices.Delete(c.queue, 0, n)
 	}
-	if len(c.queue) > 0 {
+	if len(c.queue) > 0 && (c.link != l || l.asked == 0) {
 		c.wake.Notify()
 	}
-	return requests
+	return send
 }
 
 func (c *Client) failQueue(err error, closed bool) {
@@ -204,7 +259,7 @@ func (c *Client) failQueue(err error, closed bool) {
 	for _, k := range c.queue {
 		k.finish(Response{}, notSent{err})
 	}
-	c.queue, c.closed = nil, closed
+	c.queue, c.given, c.closed = nil, 0, closed
 }
 
 func (c *Client) receive(l *link) {
@@ -216,12 +271,19 @@ func (c *Client) receive(l *link) {
 			return
 		}
 		c.mu.Lock()
-		l.owed = time.Time{}
+		l.owed, l.heard = time.Time{}, c.tasks.Now()
 		for _, response := range frame.Responses {
-			if k := l.pending[response.Tag]; k != nil {
+			if response.Code == roomGranted {
+				l.granted, l.asked = l.asked, 0
+				c.wake.Notify()
+			} else if k := l.pending[response.Tag]; k != nil {
 				delete(l.pending, response.Tag)
+				l.admitted = max(l.admitted, k.through)
 				k.finish(response, nil)
 			}
+		}
+		if l.asked > 0 {
+			l.owed = l.heard
 		}
 		c.mu.Unlock()
 	}
@@ -232,7 +294,9 @@ func (c *Client) drop(l *link, cause error) {
 	err := fmt.Errorf("connection lost: %w", cause)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.link = nil
+	if c.link = nil; len(c.queue) > 0 {
+		c.wake.Notify()
+	}
 	for _, tag := range slices.Sorted(maps.Keys(l.pending)) {
 		l.pending[tag].finish(Response{}, err)
 	}

@@ -16,7 +16,7 @@ import (
 func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, m := range []Message{
-		&RequestFrame{9, []Request{{1, OpGet, 2, 3, 4, 5, []byte("key"), nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
+		&RequestFrame{Seq: 9, Requests: []Request{{1, OpGet, 2, 3, 4, 5, []byte("key"), nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
 		&ResponseFrame{[]Response{{1, Mismatch, kv.Timestamp{Tick: 2, Sub: 3}, true, []byte{}, origin{}}, {Tag: 2}}},
 		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7}},
 	} {
@@ -47,7 +47,7 @@ func TestFullestFramesDecode(t *testing.T) {
 	const most = math.MaxUint64
 	requests := slices.Repeat([]Request{{Tag: most, Op: math.MaxUint8, Range: most, Generation: most, Term: most}}, 3*maxFrameCalls)
 	responses := slices.Repeat([]Response{{Tag: most, Stamp: kv.Timestamp{Tick: most, Sub: most}}}, 3*maxFrameCalls)
-	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{most, requests[:frameLen(requests, (*Request).Size)]})), new(RequestFrame)))
+	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{Seq: most, Requests: requests[:frameLen(requests, (*Request).Size)]})), new(RequestFrame)))
 	must(t, Unmarshal(slices.Concat(Marshal(&ResponseFrame{responses[:frameLen(responses, (*Response).Size)]})), new(ResponseFrame)))
 }
 

@@ -11,24 +11,24 @@ import (
 type frameHeader struct {
 	Seq   uint64
 	Calls int
+	Asks  int
 }
 
 // callBytes is about the most that a call takes besides its key and body.
 const callBytes = 32
 
-func decodeCalls[T any](header, payload []byte, read func(*wire.Reader) T) (seq uint64, calls []T, err error) {
-	var h frameHeader
+func decodeCalls[T any](header, payload []byte, read func(*wire.Reader) T) (h frameHeader, calls []T, err error) {
 	if err := wire.Unmarshal(header, &h); err != nil {
-		return 0, nil, err
+		return h, nil, err
 	}
-	if h.Calls < 0 || h.Calls > min(maxFrameCalls, len(payload)/6) {
-		return 0, nil, wire.ErrMalformed
+	if h.Asks < 0 || h.Asks > 2*MaxMessageBytes || h.Calls < 0 || h.Calls > min(maxFrameCalls, len(payload)/6) {
+		return h, nil, wire.ErrMalformed
 	}
 	r, calls := wire.NewReader(payload), make([]T, h.Calls)
 	for i := range calls {
 		calls[i] = read(r)
 	}
-	return h.Seq, calls, r.Err()
+	return h, calls, r.Err()
 }
 
 // RequestFrame is the requests that were waiting together.
@@ -37,6 +37,8 @@ type RequestFrame struct {
 	// so it sees a session's requests in order, and once, across reconnections.
 	Seq      uint64
 	Requests []Request
+	// Asks, in place of requests, is the size of the next frame, which waits for room.
+	Asks int
 }
 
 func (f *RequestFrame) encode() (header, payload []byte) {
@@ -51,13 +53,14 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, q.Range), q.Generation), q.Term), q.At)
 		b = wire.AppendBytes(wire.AppendBytes(b, q.Key), q.Body)
 	}
-	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests)}), b
+	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests), f.Asks}), b
 }
 
-func (f *RequestFrame) decode(header, payload []byte) (err error) {
-	f.Seq, f.Requests, err = decodeCalls(header, payload, func(r *wire.Reader) Request {
+func (f *RequestFrame) decode(header, payload []byte) error {
+	h, requests, err := decodeCalls(header, payload, func(r *wire.Reader) Request {
 		return Request{r.Uint(), Op(r.Byte()), kv.RangeID(r.Uint()), kv.Generation(r.Uint()), kv.Term(r.Uint()), kv.Tick(r.Uint()), r.Bytes(), r.Bytes()}
 	})
+	*f = RequestFrame{h.Seq, requests, h.Asks}
 	return err
 }
 

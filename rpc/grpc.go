@@ -94,9 +94,9 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 //
 // Give Accept and Conn.Serve the stream itself, unwrapped: it knows its caller's role.
 func NewServer(serve func(Stream), config *tls.Config) *grpc.Server {
-	security := insecure.NewCredentials()
-	if config != nil {
-		security = credentials.NewTLS(config)
+	security, readBytes := insecure.NewCredentials(), bufferBytes
+	if config != nil { // each connection then keeps its buffer while idle, and reads a record at a time
+		security, readBytes = credentials.NewTLS(config), 16<<10
 	}
 	server := grpc.NewServer(
 		grpc.Creds(security),
@@ -105,7 +105,7 @@ func NewServer(serve func(Stream), config *tls.Config) *grpc.Server {
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.InitialWindowSize(windowBytes),
 		grpc.InitialConnWindowSize(windowBytes),
-		grpc.ReadBufferSize(bufferBytes),
+		grpc.ReadBufferSize(readBytes),
 		grpc.WriteBufferSize(bufferBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2}),

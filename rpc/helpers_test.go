@@ -13,6 +13,8 @@ import (
 // patience bounds waits that are expected to end.
 const patience = 20 * time.Second
 
+const queueBytes = 64 << 20
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -52,12 +54,12 @@ func listenTLS(t *testing.T, serve func(Stream), config *tls.Config) (addr strin
 // serveCalls serves streams as a node does.
 func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
 	tasks := newTasks(t)
-	sessions := NewSessions(tasks, handle)
+	sessions := NewSessions(tasks, queueBytes, handle)
 	return func(s Stream) {
 		var conn *Conn
-		err := Accept(tasks.Context(), tasks, s, func(h Hello) error {
-			conn = sessions.Register(h.Session)
-			return nil
+		err := Accept(tasks.Context(), tasks, s, func(h Hello) (err error) {
+			conn, err = sessions.Register(h)
+			return err
 		})
 		if conn != nil {
 			defer conn.Close()

@@ -2,65 +2,84 @@ package rpc
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 )
 
-const (
-	// peerQueueBytes bounds the frames waiting for one peer. Raft makes up for
-	// those dropped beyond it.
-	peerQueueBytes  = 32 << 20
-	peerRedialPause = 100 * time.Millisecond
-)
+const peerRedialPause = 100 * time.Millisecond
 
 // Peers sends Raft frames to other nodes, with one stream and one task for each.
 // One task at a time may use it.
 type Peers struct {
-	tasks  *sched.Group
-	open   func(context.Context, kv.NodeID) (Stream, error)
-	queues map[kv.NodeID]*sched.Queue[[]byte]
+	tasks *sched.Group
+	open  func(context.Context, kv.NodeID) (Stream, error)
+	byID  map[kv.NodeID]*outlet
+	limit int64
+	total atomic.Int64
+}
+
+type outlet struct {
+	frames *sched.Queue[[]byte]
+	unsent atomic.Int64
 }
 
 // NewPeers returns a transport that lives as long as tasks, and connects with open.
-func NewPeers(tasks *sched.Group, open func(context.Context, kv.NodeID) (Stream, error)) *Peers {
-	return &Peers{tasks: tasks, open: open, queues: map[kv.NodeID]*sched.Queue[[]byte]{}}
+// It keeps about limit bytes waiting, and drops frames beyond that: Raft makes up for them.
+func NewPeers(tasks *sched.Group, limit int, open func(context.Context, kv.NodeID) (Stream, error)) *Peers {
+	return &Peers{tasks: tasks, open: open, byID: map[kv.NodeID]*outlet{}, limit: int64(limit)}
 }
 
-// Send takes over a frame, and never blocks.
-func (p *Peers) Send(to kv.NodeID, frame []byte) {
-	q := p.queues[to]
-	if q == nil {
-		q = sched.NewQueue[[]byte](p.tasks)
-		p.queues[to] = q
-		p.tasks.Go(func() { p.run(to, q) })
+// Send takes over a frame, and never blocks. Peers that are stuck cannot keep another
+// from having a frame under way.
+func (ps *Peers) Send(to kv.NodeID, frame []byte) {
+	p := ps.byID[to]
+	if p == nil {
+		p = &outlet{frames: sched.NewQueue[[]byte](ps.tasks)}
+		ps.byID[to] = p
+		ps.tasks.Go(func() { ps.run(to, p) })
 	}
-	if q.Bytes() < peerQueueBytes {
-		q.Push(frame, len(frame)+64)
+	if own := p.unsent.Load(); own < FrameBytes || (own < ps.limit/3 && ps.total.Load() < ps.limit) {
+		ps.count(p, frame, 1)
+		p.frames.Push(frame, 0)
 	}
 }
 
-func (p *Peers) run(to kv.NodeID, q *sched.Queue[[]byte]) {
-	ctx := p.tasks.Context()
+func (ps *Peers) count(p *outlet, frame []byte, sign int) {
+	size := int64(sign * (len(frame) + 64))
+	p.unsent.Add(size)
+	ps.total.Add(size)
+}
+
+func (ps *Peers) run(to kv.NodeID, p *outlet) {
+	ctx := ps.tasks.Context()
 	for ctx.Err() == nil {
-		frames := q.Take(ctx, sched.Forever)
-		if s, err := p.open(ctx, to); err == nil {
-			p.pump(ctx, s, q, frames)
+		frames := p.frames.Take(ctx, sched.Forever)
+		if s, err := ps.open(ctx, to); err == nil {
+			frames = ps.pump(ctx, s, p, frames)
 		} else {
-			sched.Sleep(ctx, p.tasks, peerRedialPause)
+			sched.Sleep(ctx, ps.tasks, peerRedialPause)
+		}
+		for _, frame := range frames {
+			ps.count(p, frame, -1)
 		}
 	}
 }
 
-func (p *Peers) pump(ctx context.Context, s Stream, q *sched.Queue[[]byte], frames [][]byte) {
+// pump returns the frames that it had taken when the stream broke.
+func (ps *Peers) pump(ctx context.Context, s Stream, p *outlet, frames [][]byte) [][]byte {
 	defer s.Close()
-	defer Watch(ctx, p.tasks, s, sched.Forever).Stop()
-	for ; len(frames) > 0; frames = q.Take(ctx, sched.Forever) {
-		for _, frame := range frames {
+	defer Watch(ctx, ps.tasks, s, sched.Forever).Stop()
+	for ; len(frames) > 0; frames = p.frames.Take(ctx, sched.Forever) {
+		for i, frame := range frames {
 			if s.Send(&Chunk{frame}) != nil {
-				return
+				return frames[i:]
 			}
+			ps.count(p, frame, -1)
+			frames[i] = nil
 		}
 	}
+	return nil
 }

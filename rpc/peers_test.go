@@ -21,7 +21,7 @@ func TestPeersReconnect(t *testing.T) {
 		}
 	})
 	dials := 0
-	peers := NewPeers(newTasks(t), func(ctx context.Context, _ kv.NodeID) (Stream, error) {
+	peers := NewPeers(newTasks(t), queueBytes, func(ctx context.Context, _ kv.NodeID) (Stream, error) {
 		if dials++; dials == 1 {
 			return nil, errors.New("not yet")
 		}
@@ -40,7 +40,7 @@ func TestPeersReconnect(t *testing.T) {
 func TestStuckPeerHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var received atomic.Int32
-		peers := NewPeers(newTasks(t), func(ctx context.Context, to kv.NodeID) (Stream, error) {
+		peers := NewPeers(newTasks(t), queueBytes, func(ctx context.Context, to kv.NodeID) (Stream, error) {
 			return Local{sched.Real{}, func(s Stream) {
 				if to == 2 {
 					<-ctx.Done()
@@ -56,7 +56,7 @@ func TestStuckPeerHoldsUpNobody(t *testing.T) {
 			peers.Send(3, frame[:1])
 			synctest.Wait()
 		}
-		if queued := peers.queues[2].Bytes(); queued > peerQueueBytes+2*FrameBytes || received.Load() != 100 {
+		if queued := peers.total.Load(); queued > queueBytes/3+2*FrameBytes || received.Load() != 100 {
 			t.Errorf("%d bytes wait for the stuck peer, and the other got %d of 100 frames", queued, received.Load())
 		}
 	})

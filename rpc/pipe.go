@@ -43,7 +43,7 @@ type lane struct {
 }
 
 func newLane(rt sched.Runtime) lane {
-	return lane{sched.NewQueue[[]byte](rt), sched.NewBudget(rt, windowBytes)}
+	return lane{sched.NewQueue[[]byte](rt), sched.NewBudget(rt, FrameBytes)}
 }
 
 func (p *pipe) Send(m Message) error {

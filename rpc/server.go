@@ -2,31 +2,23 @@ package rpc
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/shardd/shardd/internal/sched"
 )
 
-const (
-	// requestBytes bounds the unanswered requests of a node, and streamCalls those
-	// of one stream together with its unsent responses. Past either, the node
-	// stops reading, and the senders wait.
-	requestBytes = 128 << 20
-	streamCalls  = 32 << 10
-	// responseBytes is how much a stream may have unsent before it is Congested.
-	responseBytes = 16 << 20
-)
-
 // Sessions is a node's side of its clients' streams.
 type Sessions struct {
 	tasks   *sched.Group
 	handle  func([]Call)
-	budget  *sched.Budget
+	room    *room
 	traffic trafficCounter
 
-	mu   sync.Mutex
-	byID map[SessionID]*session
+	mu      sync.Mutex
+	clients int // streams
+	byID    map[SessionID]*session
 }
 
 // session lives while any stream of its client does.
@@ -36,9 +28,10 @@ type session struct {
 }
 
 // NewSessions returns a server that gives each frame's calls to handle, a
-// session's in the order that they were made. Handle must not block.
-func NewSessions(tasks *sched.Group, handle func([]Call)) *Sessions {
-	s := &Sessions{tasks: tasks, handle: handle, budget: sched.NewBudget(tasks, requestBytes), byID: map[SessionID]*session{}}
+// session's in the order that they were made. Handle must not block. Unanswered
+// requests take about queueBytes at most, and so do unsent responses.
+func NewSessions(tasks *sched.Group, queueBytes int, handle func([]Call)) *Sessions {
+	s := &Sessions{tasks: tasks, handle: handle, room: newRoom(tasks, queueBytes), byID: map[SessionID]*session{}}
 	s.traffic.began = tasks.Now()
 	return s
 }
@@ -47,52 +40,61 @@ func NewSessions(tasks *sched.Group, handle func([]Call)) *Sessions {
 type Call struct {
 	Request
 	conn    *Conn
+	budget  *sched.Budget
 	arrived time.Duration
 }
 
 // Reply answers the call. Any task may call it; it does not block.
 func (c *Call) Reply(r Response) {
 	r.Tag, r.origin = c.Tag, origin{c.Op, c.arrived}
-	c.conn.sessions.budget.Release(c.Size())
-	if !c.conn.gone() {
-		c.conn.responses.Push(r, r.Size())
-	}
+	c.budget.Release(c.Size())
+	c.conn.outbox.push(r)
 }
-
-// Congested reports that the caller is not taking its responses, and should be
-// given no more large ones.
-func (c *Call) Congested() bool { return c.conn.responses.Bytes() > responseBytes }
 
 // Conn is one stream of a session.
 type Conn struct {
-	sessions  *Sessions
-	id        SessionID
-	ctx       context.Context
-	cancel    context.CancelCauseFunc
-	responses *sched.Queue[Response]
-	slots     *sched.Budget
+	sessions     *Sessions
+	id           SessionID
+	client       bool
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	outbox       *outbox
+	slots        *sched.Budget
+	small, large *sched.Budget
 }
 
 // Register notes a stream, before its client is told that it may send.
 // The caller must Close it.
-func (s *Sessions) Register(id SessionID) *Conn {
+func (s *Sessions) Register(h Hello) (*Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byID[id] == nil {
-		s.byID[id] = &session{}
+	c := &Conn{sessions: s, id: h.Session, client: h.From.Node == 0, small: s.room.nodes, large: s.room.nodes}
+	if c.client {
+		if s.clients >= s.room.maxClients {
+			return nil, fmt.Errorf("this node has %d clients, as many as its --memory allows; share one router.DB among a program's callers", s.clients)
+		}
+		s.clients++
+		c.small, c.large = s.room.small, s.room.large
 	}
-	s.byID[id].streams++
-	c := &Conn{sessions: s, id: id, responses: sched.NewQueue[Response](s.tasks), slots: sched.NewBudget(s.tasks, streamCalls)}
+	if s.byID[c.id] == nil {
+		s.byID[c.id] = &session{}
+	}
+	s.byID[c.id].streams++
+	c.outbox, c.slots = &outbox{room: s.room, responses: sched.NewQueue[Response](s.tasks)}, sched.NewBudget(s.tasks, streamCalls)
 	c.ctx, c.cancel = s.tasks.WithCancel(s.tasks.Context())
-	return c
+	return c, nil
 }
 
 // Close forgets the stream, and with its last stream the session.
 func (c *Conn) Close() {
 	c.cancel(nil)
+	c.outbox.close()
 	s := c.sessions
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if c.client {
+		s.clients--
+	}
 	if s.byID[c.id].streams--; s.byID[c.id].streams == 0 {
 		delete(s.byID, c.id)
 	}
@@ -105,26 +107,50 @@ func (c *Conn) Serve(stream Stream) error {
 	c.sessions.tasks.Go(func() { c.respond(stream) })
 	for {
 		var frame RequestFrame
-		if err := stream.Recv(&frame); err != nil {
+		err := stream.Recv(&frame)
+		if err == nil && frame.Asks > 0 {
+			err = c.serveAnnounced(stream, frame.Asks)
+		} else if err == nil {
+			err = c.serveFrame(stream, &frame, c.small, 0)
+		}
+		if err != nil {
 			return err
-		}
-		calls, size := make([]Call, len(frame.Requests)), 0
-		arrived := c.sessions.tasks.Now().Sub(c.sessions.traffic.began)
-		for i, request := range frame.Requests {
-			calls[i] = Call{request, c, arrived}
-			size += request.Size()
-		}
-		if err := c.slots.Acquire(c.ctx, len(calls)); err != nil {
-			return err
-		}
-		if err := c.sessions.budget.Acquire(c.ctx, size); err != nil {
-			return err
-		}
-		if !c.sessions.admit(c.id, frame.Seq, calls, fromClient(stream)) {
-			c.slots.Release(len(calls))
-			c.sessions.budget.Release(size)
 		}
 	}
+}
+
+func (c *Conn) serveAnnounced(stream Stream, size int) error {
+	if err := c.grant(size); err != nil {
+		return err
+	}
+	var frame RequestFrame
+	dog := Watch(c.ctx, c.sessions.tasks, stream, roomPatience)
+	err := stream.Recv(&frame)
+	if dog.Stop(); err != nil {
+		c.large.Release(size)
+		return err
+	}
+	return c.serveFrame(stream, &frame, c.large, size)
+}
+
+// serveFrame takes over the room that is held for the frame, if any is.
+func (c *Conn) serveFrame(stream Stream, frame *RequestFrame, budget *sched.Budget, held int) (err error) {
+	calls, size := make([]Call, len(frame.Requests)), 0
+	arrived := c.sessions.tasks.Now().Sub(c.sessions.traffic.began)
+	for i, request := range frame.Requests {
+		calls[i] = Call{request, c, budget, arrived}
+		size += request.Size()
+	}
+	if held > 0 {
+		budget.Release(held - size)
+	} else if err := budget.Acquire(c.ctx, size); err != nil {
+		return err
+	}
+	if !c.sessions.admit(c.id, frame.Seq, calls, fromClient(stream)) {
+		budget.Release(size)
+		return nil
+	}
+	return c.slots.Acquire(c.ctx, len(calls)) // last, so that no stream waits with shared room in hand
 }
 
 func (s *Sessions) admit(id SessionID, seq uint64, calls []Call, fromClient bool) bool {
@@ -145,13 +171,21 @@ func (c *Conn) respond(stream Stream) {
 	defer c.cancel(nil)
 	defer stream.Close()
 	for !c.gone() {
-		for rest := c.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
-			n := frameLen(rest, (*Response).Size)
+		for rest := c.outbox.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
+			n, size, calls := frameLen(rest, (*Response).Size), 0, 0
+			for i := range n {
+				if size += rest[i].Size(); rest[i].Code < roomComing {
+					calls++
+				}
+			}
 			c.sessions.traffic.count(rest[:n], c.sessions.tasks.Now())
-			if stream.Send(&ResponseFrame{rest[:n]}) != nil {
+			// A transport takes one frame of any size without waiting. Another shows that it has gone.
+			if stream.Send(&ResponseFrame{rest[:n]}) != nil || (size > freeBytes && stream.Send(&ResponseFrame{}) != nil) {
 				return
 			}
-			c.slots.Release(n)
+			c.outbox.count(-size)
+			c.slots.Release(calls)
+			clear(rest[:n])
 			rest = rest[n:]
 		}
 	}

@@ -45,14 +45,14 @@ func TestNodeStopsReadingWhileCallsPileUp(t *testing.T) {
 		must(t, err)
 		defer s.Close()
 		const frames = streamCalls / maxFrameCalls
-		for seq := range uint64(frames + 1) {
+		for seq := range uint64(frames + 2) {
 			must(t, s.Send(&RequestFrame{Seq: seq + 1, Requests: make([]Request, maxFrameCalls)}))
 		}
-		if synctest.Wait(); len(arrived) != frames {
-			t.Fatalf("%d frames were taken with none answered, want %d", len(arrived), frames)
+		if synctest.Wait(); len(arrived) != frames+1 {
+			t.Fatalf("%d frames were taken with none answered, want %d", len(arrived), frames+1)
 		}
 		echo(<-arrived)
-		if synctest.Wait(); len(arrived) != frames {
+		if synctest.Wait(); len(arrived) != frames+1 {
 			t.Errorf("answering a frame made no room for the next")
 		}
 	})

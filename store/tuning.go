@@ -34,14 +34,15 @@ var comparer = &pebble.Comparer{
 }
 
 func pebbleOptions(o Options) *pebble.Options {
+	cache := cmp.Or(o.CacheBytes, DefaultCacheBytes)
 	options := &pebble.Options{
 		FS:                 bufferedFS{cmp.Or(o.FS, vfs.Default)}, // nil would add a watcher that a failed Open leaks
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
-		CacheSize:          cmp.Or(o.CacheBytes, DefaultCacheBytes),
-		// An insert costs mostly cache misses, which grow with the memtable.
-		MemTableSize: 16 << 20,
+		CacheSize:          cache,
+		// An insert costs mostly cache misses, which grow with the memtable. Its room is the cache's.
+		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
 		// A write stall stops every group at once, so leave room before one.
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       8,

@@ -91,7 +91,7 @@ func kill(nodes ...*node) {
 // command prepares the node's start command, with more flags that override its own.
 func (n *node) command(more ...string) *process {
 	// The default HTTP port may be reserved for another test's node.
-	args := []string{"start", "--dir", n.dir, "--listen", n.addr, "--http", "127.0.0.1:0", "--cache", "16 MiB"}
+	args := []string{"start", "--dir", n.dir, "--listen", n.addr, "--http", "127.0.0.1:0"}
 	return command(n.t, n.addr, slices.Concat(args, n.flags, more)...)
 }
 

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/shardd/shardd/internal/memory"
 )
 
 const (
@@ -14,6 +17,15 @@ const (
 	// trimBytes is how much must have been allocated for another trim to be worth its collection.
 	trimBytes = 64 << 20
 )
+
+// limitHeap has garbage collected before it takes the process past its budget.
+func limitHeap(budget int64) error {
+	plan, err := memory.Divide(budget)
+	if err == nil && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(plan.Heap)
+	}
+	return err
+}
 
 // trimWhenResting gives memory back once the node has gone quiet. The runtime would
 // keep room for a heap several times the live one, for good.

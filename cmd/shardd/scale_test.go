@@ -30,7 +30,7 @@ var (
 	scaleRanges = flag.Int("scale.ranges", 10_000, "how many ranges BenchmarkManyRanges makes")
 )
 
-func startDefaultCluster(b *testing.B) *cluster { return startCluster(b, 3, "--cache", "512MiB") }
+func startDefaultCluster(b *testing.B) *cluster { return startCluster(b, 3) }
 
 // dialDefault connects with the default timeout.
 func (c *cluster) dialDefault() *router.DB {

@@ -22,10 +22,10 @@ import (
 
 func startCommand() *cobra.Command {
 	var (
-		config                  shardd.Config
-		cache, raftLog, reserve sizeFlag
-		level                   string
-		profiles                bool
+		config                   shardd.Config
+		budget, raftLog, reserve sizeFlag
+		level                    string
+		profiles                 bool
 	)
 	cmd := &cobra.Command{
 		Use:   "start --dir DIR",
@@ -46,7 +46,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			if config.Logger, err = newLogger(level); err != nil {
 				return err
 			}
-			config.CacheBytes, config.LogBytes, config.DiskReserveBytes = int64(cache), int(raftLog), int64(reserve)
+			config.MemoryBytes, config.LogBytes, config.DiskReserveBytes = int64(budget), int(raftLog), int64(reserve)
 			return serve(cmd.Context(), config, profiles)
 		},
 	}
@@ -60,7 +60,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
 	flags.Var((*certsFlag)(&config.Certs), "certs", "use mutual TLS, with the files that shardd certs node made")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback, with no authentication or encryption")
-	flags.Var(&cache, "cache", "size of the block cache (default 512MiB)")
+	flags.Var(&budget, "memory", "how much memory the node may use, at least 512MiB (default 1.75GiB)")
 	flags.Var(&reserve, "disk-reserve", "free space under which the node takes no new data (default 1GiB, at most a quarter of the disk)")
 	flags.Var(&raftLog, "raft-log-size", "Raft log that a range keeps for a replica that is down (default 16MiB)")
 	flags.StringVar(&level, "log-level", "info", "least `level` to log: debug, info, warn or error")
@@ -79,6 +79,9 @@ func newLogger(name string) (*slog.Logger, error) {
 
 func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	tuneGC()
+	if err := limitHeap(config.MemoryBytes); err != nil {
+		return fmt.Errorf("--memory: %w", err)
+	}
 	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
 	ctx, release := interruptible(ctx)
 	defer release()

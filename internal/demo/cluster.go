@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/router"
 )
 
@@ -20,8 +21,7 @@ import (
 const MaxNodes = 16
 
 const (
-	freePort   = "127.0.0.1:0"
-	cacheBytes = 64 << 20
+	freePort = "127.0.0.1:0"
 	// fullReplication is the default of a cluster founded without init.
 	fullReplication = 3
 	startPatience   = time.Minute
@@ -51,7 +51,7 @@ func (c *cluster) start(ctx context.Context, config Config) (err error) {
 			return err
 		}
 	}
-	first := shardd.Config{Dir: c.nodeDir(1), Listen: config.Listen, HTTP: config.HTTP, CacheBytes: cacheBytes, Logger: c.logger}
+	first := shardd.Config{Dir: c.nodeDir(1), Listen: config.Listen, HTTP: config.HTTP, MemoryBytes: memory.Least, Logger: c.logger}
 	if c.first, err = shardd.Start(first); errors.Is(err, syscall.EADDRINUSE) && config.OrFreePort {
 		first.Listen = freePort
 		c.first, err = shardd.Start(first)
@@ -95,7 +95,7 @@ func (c *cluster) startOther(i int) (*shardd.Server, error) {
 		return nil, errors.New("the demo is over")
 	}
 	return shardd.Start(shardd.Config{
-		Dir: c.nodeDir(i + 2), Listen: freePort, HTTP: shardd.HTTPOff, Join: []string{c.first.Addr()}, CacheBytes: cacheBytes, Logger: c.logger,
+		Dir: c.nodeDir(i + 2), Listen: freePort, HTTP: shardd.HTTPOff, Join: []string{c.first.Addr()}, MemoryBytes: memory.Least, Logger: c.logger,
 	})
 }
 

@@ -36,7 +36,8 @@ type Config struct {
 	Network rpc.Network
 	Runtime sched.Runtime
 	Logger  *slog.Logger
-	Limits  multiraft.Limits
+	// Limits.QueueBytes scales the node's own queues too.
+	Limits multiraft.Limits
 	// Space measures the disk. Without it, the disk is never full.
 	Space func() (store.Space, error)
 	// RowCacheBytes is the size of the cache of newest versions.
@@ -62,14 +63,14 @@ var errStopped = errors.New("the node is stopping")
 // Start starts a node on its engine, which the caller closes after Stop.
 func Start(c Config) (*Node, error) {
 	c.Runtime = cmp.Or[sched.Runtime](c.Runtime, sched.Real{})
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger, c.Limits = cmp.Or(c.Logger, slog.Default()), c.Limits.WithDefaults()
 	rows, err := rowcache.New(cmp.Or(c.RowCacheBytes, defaultRowCacheBytes))
 	if err != nil {
 		return nil, fmt.Errorf("cannot reserve memory for the cache: %w", err)
 	}
 	n := &Node{rows: rows, tasks: sched.NewGroup(context.Background(), c.Runtime)}
 	c.Network = shortcut{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local()}
-	n.config, n.sessions = c, rpc.NewSessions(n.tasks, n.handle)
+	n.config, n.sessions = c, rpc.NewSessions(n.tasks, c.Limits.QueueBytes, n.handle)
 	if err := n.boot(); err != nil {
 		n.tasks.Cancel(err)
 		_ = n.Stop()
@@ -126,11 +127,11 @@ func (n *Node) serve(s rpc.Stream) error {
 		hello rpc.Hello
 		conn  *rpc.Conn
 	)
-	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) error {
-		if hello = h; h.Purpose == rpc.ForCalls {
-			conn = n.sessions.Register(h.Session)
+	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) (err error) {
+		if hello, err = h, n.admit(h); err == nil && h.Purpose == rpc.ForCalls {
+			conn, err = n.sessions.Register(h)
 		}
-		return n.admit(h)
+		return err
 	})
 	if conn != nil {
 		defer conn.Close()

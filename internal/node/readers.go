@@ -14,10 +14,11 @@ import (
 const (
 	readerCount = 8 // enough to overlap waits for the disk
 	// readsPerView is how many reads one reader is given before the next is woken.
-	readsPerView = 128
+	readsPerView  = 128
+	smallResponse = 4 << 10
 )
 
-var errCongested = errors.New("the client is not taking its responses")
+var errCongested = errors.New("it has too many responses that clients have yet to take")
 
 // readers serves reads. The loop confirms leadership for them, and then a pool of
 // tasks reads the engine, many reads to a view.
@@ -217,7 +218,7 @@ func (rs *readers) serve(reads []*read) error {
 }
 
 func (rs *readers) read(v *ranges.View, rd *read) (response rpc.Response, err error) {
-	if rd.Congested() {
+	if rd.Congested(0) {
 		return response, errCongested
 	}
 	// The view must hold the versions that the loop saw: they may be gone.
@@ -240,6 +241,9 @@ func (rs *readers) read(v *ranges.View, rd *read) (response rpc.Response, err er
 		if response.Body = rd.Get(v, rd.Key); response.Body == nil {
 			response.Code = rpc.NotFound
 		}
+	}
+	if size := len(response.Body); size > smallResponse && rd.Congested(size) {
+		return rpc.Response{}, errCongested
 	}
 	response.Recent = rd.Recent
 	return response, nil

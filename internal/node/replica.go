@@ -29,6 +29,7 @@ type replica struct {
 }
 
 func (r *replica) setState(s ranges.State) {
+	r.table.lockRoom.used += s.Locks.Bytes() - r.state.Locks.Bytes()
 	r.state = s
 	r.touch()
 	if r.id == kv.SystemRange {

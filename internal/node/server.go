@@ -37,12 +37,13 @@ func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Add
 	s := &server{env: e, heeded: map[kv.NodeID]rpc.Stream{}}
 	e.host = multiraft.NewHost(multiraft.Config{
 		Node: self.Node, Incarnation: self.Incarnation, Engine: c.Engine, StateMachine: s,
-		Transport: rpc.NewPeers(tasks, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
+		Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
 			return e.open(ctx, to, rpc.ForRaft)
 		}),
 		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits, Grows: ranges.Grows,
 	})
 	s.table = newTable(e, s)
+	s.table.lockRoom.limit = 2 * c.Limits.QueueBytes
 	s.readers = newReaders(e, s.table)
 	s.snapshots = newSnapshots(e, s.table)
 	s.herald = newHerald(e)

@@ -38,6 +38,7 @@ type table struct {
 	// stirred holds the replicas that have lately changed, or been asked for something.
 	stirred  []*replica
 	stopping bool
+	lockRoom lockRoom
 }
 
 func newTable(e *env, ev events) *table {
@@ -89,6 +90,7 @@ func (t *table) start(s ranges.State) (*replica, error) {
 	}
 	self, _ := s.Desc.Members.On(t.self.Node)
 	r := &replica{table: t, id: s.Desc.ID, self: self.Replica, state: s}
+	t.lockRoom.used += s.Locks.Bytes()
 	var err error
 	if r.group, err = t.host.Add(r.id, s.Desc.Members, s.Applied, r); err != nil {
 		return nil, err
@@ -125,6 +127,7 @@ func (t *table) forget(r *replica) {
 	delete(t.byID, r.id)
 	t.ordered.Delete(r.id)
 	t.vacate(r)
+	t.lockRoom.used -= r.state.Locks.Bytes()
 	t.machine.Forget(r.id)
 	t.machine.Epoch.End()
 	t.log.Debug("replica removed", "range", r.id, "replica", r.self)

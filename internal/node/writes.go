@@ -42,6 +42,8 @@ func (s *server) admitWrite(q *request) (err error) {
 		return errOldTerm
 	case w.Kind.Recorded() && !w.Retry && w.Since.Less(l.collector.doomed.Max(l.replica.state.Swept.Stamp)):
 		return errOldStamp
+	case w.Kind == kv.Lock && !s.table.lockRoom.admits(&w, &step, s.tasks):
+		return errNoLockRoom
 	case w.Kind == kv.Judge && l.settler.alive(w.ID):
 		q.Reply(rpc.Response{Code: rpc.Blocked})
 	case !l.claims.holdBack(q.Call, &w, &step):

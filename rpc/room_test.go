@@ -1,0 +1,164 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+)
+
+// metered counts the bytes of requests that leave clients.
+type metered struct {
+	Stream
+	bytes *atomic.Int64
+}
+
+func (m metered) Send(message Message) error {
+	_, payload := message.encode()
+	m.bytes.Add(int64(len(payload)))
+	return m.Stream.Send(message)
+}
+
+func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
+	for _, size := range []int{4 << 20, 100 << 10} {
+		synctest.Test(t, func(t *testing.T) {
+			const clients = 10
+			var (
+				sent    atomic.Int64
+				calls   = 4 * queueBytes / size
+				held    = make(chan []Call, calls)
+				results = make(chan error, calls)
+				body    = make([]byte, size)
+			)
+			open := opensLocal(serveCalls(t, func(calls []Call) {
+				if len(calls) > 0 && calls[0].Body == nil {
+					echo(calls)
+				} else {
+					held <- calls
+				}
+			}))
+			var all []*Client
+			for range clients {
+				all = append(all, NewClient(newTasks(t), func(ctx context.Context, id SessionID) (Stream, error) {
+					s, err := open(ctx, id)
+					return metered{s, &sent}, err
+				}))
+			}
+			for i := range calls {
+				go func() {
+					_, err := all[i%clients].CallWithin(t.Context(), Request{Body: body}, time.Second, time.Hour)
+					results <- err
+				}()
+			}
+			if synctest.Wait(); sent.Load() > int64(queueBytes/2+size+FrameBytes+clients*freeBytes) {
+				t.Errorf("clients sent %d bytes to a node that answers nothing", sent.Load())
+			}
+			must(t, next(t, start(t.Context(), NewClient(newTasks(t), open), "a small call gets by")))
+
+			// The last calls wait for several times their patience.
+			for answered := 0; answered < calls; {
+				time.Sleep(900 * time.Millisecond)
+				for range len(held) {
+					for _, c := range <-held {
+						c.Reply(Response{})
+						answered++
+					}
+				}
+			}
+			for range calls {
+				must(t, next(t, results))
+			}
+		})
+	}
+}
+
+func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := NewClient(newTasks(t), opensLocal(func(s Stream) {
+			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) error { return nil }); err == nil; {
+				err = s.Recv(new(RequestFrame))
+			}
+		}))
+		began := time.Now()
+		_, err := c.CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, time.Second, time.Hour)
+		if !errors.Is(err, ErrNotSent) || time.Since(began) != time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+	})
+}
+
+func TestRoomThatIsNotUsedComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		open := opensLocal(serveCalls(t, echo))
+		for id := range SessionID(2) {
+			s, err := open(t.Context(), id)
+			must(t, err)
+			must(t, s.Send(&RequestFrame{Asks: queueBytes / 4}))
+		}
+		synctest.Wait()
+		began := time.Now()
+		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, time.Second, time.Hour)
+		if err != nil || time.Since(began) != roomPatience {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+	})
+}
+
+func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var given atomic.Int64
+		value := make([]byte, 4<<20)
+		open := opensLocal(serveCalls(t, func(calls []Call) {
+			for _, c := range calls {
+				if c.Congested(len(value)) {
+					c.Reply(Response{Code: Redirect})
+				} else {
+					given.Add(1)
+					c.Reply(Response{Body: value})
+				}
+			}
+		}))
+		var deaf []Stream
+		for id := range SessionID(40) {
+			s, err := open(t.Context(), id)
+			must(t, err)
+			must(t, s.Send(&RequestFrame{Seq: 1, Requests: make([]Request, 100)}))
+			deaf = append(deaf, s)
+			synctest.Wait()
+		}
+		if bytes := given.Load() * int64(len(value)); bytes == 0 || bytes > queueBytes {
+			t.Errorf("clients that take nothing were given %d bytes", bytes)
+		}
+		for _, s := range deaf {
+			s.Close()
+		}
+		synctest.Wait()
+		if response, err := NewClient(newTasks(t), open).Call(t.Context(), Request{}, patience); err != nil || response.Code != OK {
+			t.Errorf("once they have gone, a read gets code %d (%v)", response.Code, err)
+		}
+	})
+}
+
+func TestClientsPastTheLimitAreRefusedAndNodesAreNot(t *testing.T) {
+	sessions := NewSessions(newTasks(t), 1, echo)
+	var last *Conn
+	for range sessions.room.maxClients {
+		var err error
+		last, err = sessions.Register(Hello{})
+		must(t, err)
+	}
+	if _, err := sessions.Register(Hello{}); err == nil || !strings.Contains(err.Error(), "--memory") {
+		t.Errorf("one client too many: %v", err)
+	}
+	_, err := sessions.Register(Hello{From: kv.Address{Node: 1}})
+	must(t, err)
+	last.Close()
+	_, err = sessions.Register(Hello{})
+	must(t, err)
+}
