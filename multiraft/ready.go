@@ -48,9 +48,7 @@ func (g *Group) handleReady(offered *Snapshot) bool {
 		g.contacts.reset(g.host.peers, offered.Members, offered.From)
 	}
 	g.log.stage(&job, rd.HardState, rd.Entries)
-	if g.log.hard.Commit >= g.proposed {
-		g.host.pacer.committed(g)
-	}
+	g.host.pacer.note(g)
 	if job.writes() || (g.writing > 0 && len(job.responses) > 0) {
 		g.host.writer.add(job)
 	} else {
