@@ -88,7 +88,7 @@ func (h *Host) Add(id GroupID, members Members, applied Position, handler Handle
 	}
 	h.groups[id] = g
 	g.contacts.reset(h.peers, members, 0)
-	g.timer.restart(h.tasks)
+	g.timer.restart(h)
 	g.wake()
 	if members.Quorum(func(m Member) bool { return m == self }) {
 		g.Campaign()

@@ -96,7 +96,13 @@ func (h *Host) Run(ctx context.Context) error {
 }
 
 func (h *Host) tick() {
-	h.peers.muted = max(h.writer.tick(), h.applier.tick()) > stallTicks
+	if stalled := max(h.writer.tick(), h.applier.tick()) > stallTicks; stalled != h.peers.muted {
+		if h.peers.muted = stalled; stalled {
+			h.logger.Warn("the disk has stalled; falling silent so that other nodes take over")
+		} else {
+			h.logger.Info("the disk works again")
+		}
+	}
 	h.applier.hurry()
 	h.peers.tick()
 	h.strays.expire(h.peers)

@@ -82,7 +82,7 @@ func (g *Group) leadershipChanged(soft *raft.SoftState) {
 		g.announce = g.proposed
 	}
 	if status.Term != g.status.Term {
-		g.timer.restart(g.host.tasks) // give the election time to finish
+		g.timer.restart(g.host) // give the election time to finish
 	}
 	g.wake()
 	g.setStatus(status)
@@ -150,6 +150,9 @@ func (g *Group) written(job *logJob) {
 		job.snapshot.Done(true)
 	}
 	if !g.stopped {
+		if job.saveHard && g.status.Leader == 0 {
+			g.timer.restart(g.host) // the election only now goes on
+		}
 		g.respond(job.responses)
 	}
 	g.jobDone()

@@ -1,8 +1,6 @@
 package multiraft
 
 import (
-	"math/rand/v2"
-
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -25,6 +23,7 @@ import (
 const (
 	electionTicks = 10
 	quietTicks    = 2 // before a leader sleeps
+	maxSkips      = 4 // of a busy leader's ticks, in a row
 )
 
 type timer struct {
@@ -32,11 +31,16 @@ type timer struct {
 	quiet    int // ticks since the last reason to be awake
 	trust    int // ticks until a follower forgets its leader, and so will vote
 	campaign int // ticks until it stands itself
+
+	commit  kv.Index // at a leader's last tick
+	skipped int
 }
 
-func (t *timer) restart(src rand.Source) {
+// restart gives an election more time the slower this node's disk is. Others' may be
+// as slow, and each voter's answer waits for up to two syncs.
+func (t *timer) restart(h *Host) {
 	t.trust = electionTicks
-	t.campaign = electionTicks + int(src.Uint64()%electionTicks)
+	t.campaign = electionTicks + 2*h.writer.lastTicks + int(h.tasks.Uint64()%electionTicks)
 }
 
 // Campaign stands for election now, without waiting for a timeout.
@@ -75,7 +79,7 @@ func (g *Group) heard(e *envelope) {
 	case pb.MsgApp, pb.MsgHeartbeat:
 		g.wake()
 		if kv.Term(m.GetTerm()) >= g.status.Term {
-			g.timer.restart(g.host.tasks)
+			g.timer.restart(g.host)
 		}
 		if e.kind == kindSleep {
 			s := g.raft.BasicStatus()
@@ -101,6 +105,9 @@ func (g *Group) tick() {
 }
 
 func (g *Group) tickLeader() {
+	if g.skipsTick() {
+		return
+	}
 	g.timer.quiet++
 	g.timer.asleep = g.timer.quiet >= quietTicks && g.restful()
 	g.settle()
@@ -110,6 +117,18 @@ func (g *Group) tickLeader() {
 	}
 	g.raft.Tick()
 	g.host.dirty.add(g)
+}
+
+// skipsTick spares a leader its heartbeats while appends do their work: it has
+// committed since the last tick, so it has a quorum, and its followers have heard
+// from it. With many busy groups, heartbeats would be half of all messages.
+func (g *Group) skipsTick() bool {
+	t, l := &g.timer, g.log
+	busy := t.commit != l.hard.Commit && g.announce < t.commit && l.bytes(0, l.applied.Index) < g.host.limits.TruncateBytes
+	if t.commit, t.skipped = l.hard.Commit, t.skipped+1; !busy || t.skipped > maxSkips {
+		t.skipped = 0
+	}
+	return t.skipped > 0
 }
 
 func (g *Group) restful() bool {
@@ -130,6 +149,9 @@ func (g *Group) tickFollower() {
 	t := &g.timer
 	if t.trust--; t.trust == 0 {
 		g.forgetLeader()
+	}
+	if g.writing > 0 {
+		return // it may be a vote, and a new election would waste it
 	}
 	if t.campaign--; t.campaign > 0 {
 		return

@@ -97,7 +97,7 @@ func (g *Group) Restore(s *Snapshot) {
 		Snapshot: raftSnapshot(s.Position, s.Members),
 	})
 	g.wake()
-	g.timer.restart(g.host.tasks)
+	g.timer.restart(g.host)
 	if !g.raft.HasReady() || !g.handleReady(s) {
 		s.Done(false)
 	}

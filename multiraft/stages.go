@@ -28,6 +28,7 @@ type stage[Job any] struct {
 	next, spare []Job
 	busy        bool
 	busyTicks   int
+	lastTicks   int // that the last batch took
 }
 
 func newStage[Job any](h *Host, work func([]Job) (func(), error)) stage[Job] {
@@ -58,6 +59,7 @@ func (s *stage[Job]) run() {
 				return
 			}
 			s.host.Do(func() {
+				s.lastTicks = min(s.busyTicks, stallTicks)
 				done()
 				clear(jobs)
 				s.spare, s.busy, s.busyTicks = jobs[:0], false, 0
@@ -117,6 +119,8 @@ func (w *writer) add(job logJob) {
 func (w *writer) write(jobs []logJob) (func(), error) {
 	engine := w.host.engine
 	batch, sync, size := engine.NewBatch(), false, 0
+	// The engine takes keys faster in order.
+	slices.SortStableFunc(jobs, func(x, y logJob) int { return cmp.Compare(x.group.id, y.group.id) })
 	for i := range jobs {
 		job := &jobs[i]
 		id := job.group.id

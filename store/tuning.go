@@ -34,12 +34,12 @@ var comparer = &pebble.Comparer{
 }
 
 func pebbleOptions(o Options) *pebble.Options {
-	cache := cmp.Or(o.CacheBytes, DefaultCacheBytes)
+	cache, log := cmp.Or(o.CacheBytes, DefaultCacheBytes), cmp.Or(o.Logger, slog.Default())
 	options := &pebble.Options{
 		FS:                 bufferedFS{cmp.Or(o.FS, vfs.Default)}, // nil would add a watcher that a failed Open leaks
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
-		Logger:             pebbleLogger{cmp.Or(o.Logger, slog.Default())},
+		Logger:             pebbleLogger{log},
 		CacheSize:          cache,
 		// An insert costs mostly cache misses, which grow with the memtable. Its room is the cache's.
 		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
@@ -62,6 +62,9 @@ func pebbleOptions(o Options) *pebble.Options {
 	options.Experimental.ShortAttributeExtractor = func(_ []byte, _ int, value []byte) (pebble.ShortAttribute, error) {
 		return pebble.ShortAttribute(Flags(value)), nil
 	}
+	options.EventListener = &pebble.EventListener{WriteStallBegin: func(stall pebble.WriteStallBeginInfo) {
+		log.Warn("writes wait for the engine to catch up", "reason", stall.Reason)
+	}}
 	options.EnsureDefaults()
 	return options
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/settings"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
@@ -105,7 +106,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	case !span.Contains(cut.Key):
 		return ranges.ErrStale
 	case !bytes.Equal(cut.Key, span.Start):
-		if command.Right, err = invokeBriefly(ctx, l.env, rpc.NewRangeID, rpc.None{}); err != nil {
+		if command.Right, err = router.Invoke(ctx, l.db, systemRange, rpc.NewRangeID, rpc.None{}); err != nil {
 			return err
 		}
 	case s.Desc.Manual || !command.Manual:

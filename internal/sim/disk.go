@@ -21,6 +21,7 @@ type disk struct {
 	unsynced        []change
 	written, synced int // counts of changes
 	latency         time.Duration
+	drag            time.Duration // added to every sync
 	stalledUntil    time.Duration
 	// capacity, if set, is how much the disk can hold, and free how much is always left.
 	capacity, free int64
@@ -173,7 +174,7 @@ func (e engine) Ingest(tables []store.Table) error {
 func (e engine) Reclaim(store.Extent, int64) {} // its trees hold nothing dead
 
 func (e engine) wait() {
-	e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.w.usually(e.latency))
+	e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.drag + e.w.usually(e.latency))
 	call(e.onStep)
 }
 
