@@ -16,7 +16,7 @@ const module = "github.com/shardd/shardd"
 // layers is the order of imports: a folder imports only from the rows below its own.
 var layers = [][]string{
 	{"cmd"},
-	{"internal/demo"},
+	{"internal/chaos", "internal/demo"},
 	{"bench"},
 	{"."},
 	{"internal/dashboard", "internal/metrics", "internal/sim"},

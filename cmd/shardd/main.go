@@ -68,6 +68,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		startCommand(),
 		initCommand(),
 		certsCommand(),
+		chaosCommand(),
 	)
 	group("Reading and writing",
 		putCommand(),

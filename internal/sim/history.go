@@ -2,13 +2,11 @@ package sim
 
 import (
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/anishathalye/porcupine"
+	"github.com/shardd/shardd/internal/linear"
 )
 
 // keys is the whole keyspace of a run, in order. Those that end in "#" are counters.
@@ -65,7 +63,8 @@ func (op *operation) String() string {
 	return fmt.Sprintf("client %d, %v to %v: %v", op.client, op.began, op.ended, op.accesses)
 }
 
-func (op *operation) step(c contents) (bool, contents) {
+// Step implements linear.Action.
+func (op *operation) Step(c contents) (bool, contents) {
 	for _, a := range op.accesses {
 		switch value := &c[a.key]; a.kind {
 		case saw, sawNot:
@@ -82,16 +81,10 @@ func (op *operation) step(c contents) (bool, contents) {
 	return true, c
 }
 
-var hashSeed = maphash.MakeSeed()
-
-// maxSteps bounds the search for an order, which can take exponential time and
-// memory. A history that needs more fails, as one that has no order may.
-const maxSteps = 1_000_000
-
 // checkHistory returns an error unless the operations are strictly serializable:
 // linearizable, with the whole keyspace as one object.
 func checkHistory(ops []*operation) error {
-	var history []porcupine.Operation
+	var history []linear.Call[contents]
 	for _, op := range ops {
 		ended := op.ended
 		switch {
@@ -102,57 +95,7 @@ func checkHistory(ops []*operation) error {
 		case op.outcome != done:
 			continue
 		}
-		history = append(history, porcupine.Operation{ClientId: op.client, Input: op, Call: int64(op.began), Return: int64(ended)})
+		history = append(history, linear.Call[contents]{Action: op, Began: op.began, Ended: ended})
 	}
-	steps := 0
-	model := porcupine.Model{
-		Init: func() any { return contents{} },
-		Hash: func(state any) uint64 { return maphash.Comparable(hashSeed, state.(contents)) },
-		Step: func(state, op, _ any) (bool, any) {
-			if steps++; steps > maxSteps {
-				return false, state
-			}
-			return op.(*operation).step(state.(contents))
-		},
-	}
-	if porcupine.CheckOperations(model, history) {
-		return nil
-	}
-	verdict := "is not linearizable"
-	if steps > maxSteps {
-		verdict = fmt.Sprintf("has no order that %d steps could find", maxSteps)
-	}
-	steps = 0
-	_, info := porcupine.CheckOperationsVerbose(model, history, 0)
-	return fmt.Errorf("the history %s\n%s", verdict, explain(history, info))
-}
-
-// explain shows where the longest explanation of a history comes to an end.
-func explain(history []porcupine.Operation, info porcupine.LinearizationInfo) string {
-	var longest []porcupine.Operation
-	for _, partial := range info.PartialLinearizationsOperations()[0] {
-		if len(partial) > len(longest) {
-			longest = partial
-		}
-	}
-	var (
-		b      strings.Builder
-		state  contents
-		placed = map[*operation]bool{}
-	)
-	for i, o := range longest {
-		op := o.Input.(*operation)
-		_, state = op.step(state)
-		if placed[op] = true; i >= len(longest)-8 {
-			fmt.Fprintf(&b, "  after %v\n", op)
-		}
-	}
-	fmt.Fprintf(&b, "  the keys hold %q, and none of these can be next:\n", state)
-	for shown, i := 0, 0; i < len(history) && shown < 8; i++ {
-		if op := history[i].Input.(*operation); !placed[op] {
-			fmt.Fprintf(&b, "    %v\n", op)
-			shown++
-		}
-	}
-	return b.String()
+	return linear.Check(history)
 }
