@@ -191,6 +191,9 @@ func (g *Group) receive(from NodeID, e *envelope) {
 		} else {
 			g.step(&e.msg)
 		}
+		if e.typ == pb.MsgPreVoteResp || e.typ == pb.MsgVoteResp {
+			g.heedRefusal(&e.msg)
+		}
 		g.heard(e)
 		if e.settled > 0 {
 			g.log.settled = e.settled

@@ -47,6 +47,26 @@ func (g *Group) SetMembers(next Members) {
 	g.host.dirty.add(g)
 }
 
+// A voter that has been made a learner may have the longest log, while the others do not
+// know that the joint configuration has ended. They then need its vote and cannot get it,
+// and it never stands itself. So a learner that refuses a vote says what it has applied.
+
+func (g *Group) explainRefusal(m *pb.Message) {
+	if self, _ := g.log.members.Get(g.self); m.GetReject() && self.Role == kv.Learner {
+		m.Index, m.LogTerm = new(uint64(g.log.applied.Index)), new(uint64(g.log.applied.Term))
+	}
+}
+
+// heedRefusal commits through the entry that a refusal names, if this log has it. Raft takes
+// a commit index only from a leader, so the learner stands in for one, and is forgotten.
+func (g *Group) heedRefusal(m *pb.Message) {
+	s := g.raft.BasicStatus()
+	if term, err := g.log.Term(m.GetIndex()); err == nil && term == m.GetLogTerm() && m.GetIndex() > s.GetCommit() && s.Lead == raft.None {
+		g.step(&pb.Message{Type: pb.MsgApp.Enum(), From: m.From, To: m.To, Term: new(s.GetTerm()), Index: m.Index, LogTerm: m.LogTerm, Commit: m.Index})
+		g.forgetLeader()
+	}
+}
+
 // Lagging returns the nodes whose members a leader cannot count on just now:
 // those that are down, or not following its appends.
 func (g *Group) Lagging() (nodes []NodeID) {

@@ -39,3 +39,19 @@ func TestReadOutlivesTheLastOtherVoter(t *testing.T) {
 		c.await("the read", failover, func() bool { return len(outcome) > 0 })
 	})
 }
+
+// The learners have the longest logs, and the voter has forgotten that they are learners.
+func TestDemotedVotersDoNotBlockAnElection(t *testing.T) {
+	run(t, 1, Limits{}, func(c *cluster) {
+		c.step(1, kv.Voter, kv.Outgoing, kv.Outgoing)
+		c.step(1, kv.Voter, kv.Learner, kv.Learner)
+		c.node(1).stalled.Store(true)
+		c.node(1).propose(1)
+		time.Sleep(2 * tick)
+		c.crash(1)()
+		if c.node(1).count(func(r *replica) bool { return r.state.Members.Joint() }) != 1 {
+			c.Fatal("the crash did not take the voter back to the joint configuration")
+		}
+		c.await("a leader", failover, func() bool { return c.node(1).count(serving) == 1 })
+	})
+}

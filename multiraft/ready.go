@@ -136,6 +136,8 @@ func (g *Group) send(m *pb.Message) {
 		if g.timer.asleep {
 			kind = kindSleep
 		}
+	case pb.MsgPreVoteResp, pb.MsgVoteResp:
+		g.explainRefusal(m)
 	case pb.MsgReadIndex, pb.MsgTransferLeader:
 		return // leadership was lost within this round, and raft would forward
 	default:
