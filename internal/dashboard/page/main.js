@@ -5,6 +5,7 @@ import { drawCharts } from './charts.js';
 import { drawAlerts, drawDetail, drawEvents, drawFailure, drawTotals } from './panels.js';
 
 const leastColumnPixels = 12;
+const leastWindow = 24;
 const retryMillis = 2000;
 const patienceMillis = 15000;
 
@@ -51,10 +52,16 @@ async function open(choice) {
   }
 }
 
+// zoom shows some ranges, with their neighbours if they are few. It always narrows the window.
+function zoom(first, count) {
+  const margin = Math.max(0, Math.min(leastWindow, view.columns.length) - count) >> 1;
+  refresh({ first: Math.max(0, first - margin), count: count + 2 * margin });
+}
+
 document.addEventListener('click', ({ target }) => {
   const { range, first, count } = target.closest('[data-range], [data-count]')?.dataset ?? {};
   if (range) open({ range: +range });
-  else if (count) refresh({ first, count });
+  else if (count) zoom(+first, +count);
 });
 $('find').addEventListener('submit', event => {
   event.preventDefault();
