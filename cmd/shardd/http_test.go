@@ -86,8 +86,9 @@ func TestEveryNodeTellsWhatHappenedAndWhy(t *testing.T) {
 }
 
 // BenchmarkOpenDashboard reports the share of the standard workload's puts that is lost
-// while a page asks for views, with a range opened. Stretches with and without take
-// turns, as the machine's speed drifts. Its figures are in docs/dashboard.md.
+// to a page's refreshes. The machine's speed drifts by far more, so a short stretch
+// around each refresh is held against those just before and after it. Its figures are
+// in docs/dashboard.md.
 func BenchmarkOpenDashboard(b *testing.B) {
 	for _, ranges := range []int{48, 10_000} {
 		b.Run(fmt.Sprint("ranges-", ranges), func(b *testing.B) {
@@ -95,23 +96,28 @@ func BenchmarkOpenDashboard(b *testing.B) {
 			puts := c.putForever(ranges)
 			pause := time.Duration(c.nodes[0].view("").Wait) * time.Millisecond
 			time.Sleep(10 * time.Second) // every range has woken by then
-			rate := func(open bool) float64 {
+			stretch := func(do func()) (done, seconds float64) {
 				began, before := time.Now(), puts.Load()
-				if open {
-					c.nodes[0].get(dashboard.ViewPath + "?range=2")
-				}
-				time.Sleep(pause)
-				return float64(puts.Load()-before) / time.Since(began).Seconds()
+				do()
+				time.Sleep(pause/6 - time.Since(began))
+				return float64(puts.Load() - before), time.Since(began).Seconds()
 			}
-			var closed, lost, squares float64
+			var lost, squares float64
+			began, before := time.Now(), puts.Load()
 			for b.Loop() {
-				first, open, last := rate(false), rate(true)+rate(true), rate(false)
-				closed, lost, squares = closed+first+last, lost+first+last-open, squares+math.Pow(first+last-open, 2)
+				first, firstTook := stretch(func() {})
+				open, openTook := stretch(func() { c.nodes[0].get(dashboard.ViewPath + "?range=2") })
+				last, lastTook := stretch(func() {})
+				missing := (first+last)/(firstTook+lastTook)*openTook - open
+				lost, squares = lost+missing, squares+missing*missing
+				time.Sleep(pause * 2 / 3)
 			}
+			rate := float64(puts.Load()-before) / time.Since(began).Seconds()
+			all := rate * pause.Seconds() * float64(b.N)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(closed/float64(2*b.N), "puts/s")
-			b.ReportMetric(100*lost/closed, "%lost")
-			b.ReportMetric(100*math.Sqrt(squares-lost*lost/float64(b.N))/closed, "%standard-error")
+			b.ReportMetric(rate, "puts/s")
+			b.ReportMetric(100*lost/all, "%lost")
+			b.ReportMetric(100*math.Sqrt(squares-lost*lost/float64(b.N))/all, "%standard-error")
 		})
 	}
 }
