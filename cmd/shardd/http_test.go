@@ -92,7 +92,7 @@ func TestEveryNodeTellsWhatHappenedAndWhy(t *testing.T) {
 func BenchmarkOpenDashboard(b *testing.B) {
 	for _, ranges := range []int{48, 10_000} {
 		b.Run(fmt.Sprint("ranges-", ranges), func(b *testing.B) {
-			c := startCluster(b, 3, "--cache", "512MiB")
+			c := startCluster(b, 3)
 			puts := c.putForever(ranges)
 			pause := time.Duration(c.nodes[0].view("").Wait) * time.Millisecond
 			time.Sleep(10 * time.Second) // every range has woken by then
