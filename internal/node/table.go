@@ -179,6 +179,9 @@ func (t *table) applied(e *ranges.Effect) {
 	before := r.state.Desc
 	r.setState(e.State)
 	if e.State.Desc.Generation != before.Generation {
+		if before.Members.Joint() && !e.State.Desc.Members.Joint() {
+			t.log.Debug("voters changed", "range", r.id)
+		}
 		t.absorbed(e.Absorbed)
 		t.reshaped(r, e)
 	}

@@ -13,7 +13,7 @@ import (
 // fall between them. These faults wait for a step.
 
 var moments = []string{
-	"vote granted", "snapshot installed", "replica created", "replica removed", "range split",
+	"vote granted", "snapshot installed", "replica created", "replica removed", "voters changed", "range split",
 	"merge begun", "freeze confirmed", "ranges merged", "garbage collected",
 }
 
@@ -49,7 +49,7 @@ func (n *nemesis) strike(now moment) {
 	if n.w.chance(0.3) {
 		m = n.victim()
 	}
-	switch n.w.IntN(10) {
+	switch n.w.IntN(11) {
 	case 0:
 		n.isolate(m)
 	case 1:
@@ -62,6 +62,8 @@ func (n *nemesis) strike(now moment) {
 		n.bounce(m)
 	case 5, 6, 7:
 		n.crashInSync(m)
+	case 8:
+		n.blackout()
 	default:
 		m.crash(false)
 		n.w.after(n.w.between(0, 20*time.Millisecond), m.start)

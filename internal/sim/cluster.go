@@ -46,7 +46,7 @@ type machine struct {
 
 func newCluster(w *world, size int, lying bool) *cluster {
 	c := &cluster{w: w, ledger: newLedger(w), lying: lying}
-	c.limits = multiraft.Limits{LogBytes: pick(w, 100, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000)}
+	c.limits = multiraft.Limits{LogBytes: pick(w, 100, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000), QueueBytes: pick(w, 8<<10, 32<<10, 0, 0)}
 	c.settings = settings.Defaults
 	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
 	c.settings.MergeAfter, c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Hour), pick(w, time.Second, 3*time.Second, time.Minute)

@@ -85,13 +85,13 @@ func (n *nemesis) crashInSync(m *machine) { m.doomed = func() { n.bounce(m) } }
 
 // crashAll strikes while some machine is syncing, when there is most to lose.
 func (n *nemesis) crashAll() {
-	n.victim().doomed = func() {
-		n.w.after(n.w.between(0, 5*time.Millisecond), func() {
-			n.w.note("crash of all nodes")
-			for _, m := range n.machines {
-				n.bounce(m)
-			}
-		})
+	n.victim().doomed = func() { n.w.after(n.w.between(0, 5*time.Millisecond), n.blackout) }
+}
+
+func (n *nemesis) blackout() {
+	n.w.note("crash of all nodes")
+	for _, m := range n.machines {
+		n.bounce(m)
 	}
 }
 

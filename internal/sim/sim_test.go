@@ -24,12 +24,24 @@ var (
 	trace = flag.Bool("trace", false, "print an account of each run")
 )
 
-// mustReach lists what a hundred seeds never miss, unless the simulator has lost its teeth.
-var mustReach = []string{
-	"crash of all nodes", "unsynced writes lost", "frame lost", "frame late", "frame repeated", "links cut",
-	"outcome unknown", "write retried in doubt", "range split", "snapshot installed", "replica removed",
-	"ranges merged", "merge undone", "node decommissioned", "disk lost", "garbage collected", "conflict", "insert refused",
-	"client killed", "abandoned transaction finished", "abandoned transaction undone", "clock jump",
+// mustReach lists the faults and rare paths that so many seeds never miss, unless the
+// simulator has lost its teeth.
+var mustReach = map[int][]string{
+	100: {
+		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "clock jump", "ambush",
+		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled",
+		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica starved",
+
+		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
+		"abandoned transaction finished", "abandoned transaction undone", "fence raised", "barrier fell",
+		"erasure noted", "garbage collected", "reader too old",
+		"range split", "ranges merged", "merge undone", "voters changed", "node added", "node decommissioned", "replica removed",
+		"snapshot installed", "overlapping snapshot refused", "replica created behind a truncated log",
+	},
+	1000: {
+		"growth refused", "call too old", "retry's record was collected", "lock fenced out", "verdict withheld",
+		"snapshot for a removed replica refused", "snapshot of a frozen range", "snapshot completed a merge",
+	},
 }
 
 func TestMain(m *testing.M) {
@@ -100,9 +112,11 @@ func TestSeeds(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(reached)) {
 		t.Logf("%9d %s", reached[what], what)
 	}
-	for _, what := range mustReach {
-		if count >= 100 && reached[what] == 0 {
-			t.Errorf("no seed reached %q", what)
+	for enough, paths := range mustReach {
+		for _, what := range paths {
+			if count >= enough && reached[what] == 0 {
+				t.Errorf("no seed reached %q", what)
+			}
 		}
 	}
 }
