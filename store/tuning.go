@@ -59,6 +59,9 @@ func pebbleOptions(o Options) *pebble.Options {
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 128, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
 	}
+	// Logs and locks die young, and would leave those files half garbage.
+	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
+		pebble.KeyRange{Start: []byte{0}, End: []byte{userPrefix}}, pebble.SpanPolicy{ValueStoragePolicy: pebble.ValueStorageLowReadLatency})
 	options.Experimental.ShortAttributeExtractor = func(_ []byte, _ int, value []byte) (pebble.ShortAttribute, error) {
 		return pebble.ShortAttribute(Flags(value)), nil
 	}
