@@ -131,7 +131,7 @@ type contact struct {
 	replica  kv.ReplicaID
 	node     NodeID
 	told     kv.Index // the commit index in raft's last append to it
-	probeDue bool     // it has been sent no append in this tick
+	unprobed int      // ticks since it was sent an append
 	spared   bool     // the last entries for it were kept back
 	shipping bool
 	shipped  kv.Index // the last snapshot for it reaches at least this far

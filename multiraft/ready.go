@@ -118,17 +118,17 @@ func (g *Group) send(m *pb.Message) {
 	kind, settled := kindRaft, kv.Index(0)
 	switch commit := kv.Index(m.GetCommit()); m.GetType() {
 	case pb.MsgApp:
-		// An empty append with a new commit index usually says only that, and can
-		// wait. But it is also how raft finds a gap, so one goes in each tick.
+		// An empty append usually only brings a commit index, and can wait. But it is
+		// also how raft finds a gap, so one goes if a whole tick has seen no other.
 		told := c.told
 		c.told = commit
-		if len(m.Entries) == 0 && commit > told && told >= g.announce && !c.probeDue {
+		if len(m.Entries) == 0 && told >= g.announce && c.unprobed < 2 {
 			return
 		}
 		if g.spare(c, m) {
 			return
 		}
-		if c.probeDue = false; told < g.announce {
+		if c.unprobed = 0; told < g.announce {
 			kind = kindUrgent
 		}
 	case pb.MsgHeartbeat:

@@ -1,6 +1,8 @@
 package multiraft
 
 import (
+	"slices"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -31,9 +33,7 @@ type timer struct {
 	quiet    int // ticks since the last reason to be awake
 	trust    int // ticks until a follower forgets its leader, and so will vote
 	campaign int // ticks until it stands itself
-
-	commit  kv.Index // at a leader's last tick
-	skipped int
+	skipped  int // ticks in a row
 }
 
 // restart gives an election more time the slower this node's disk is. Others' may be
@@ -105,30 +105,29 @@ func (g *Group) tick() {
 }
 
 func (g *Group) tickLeader() {
-	if g.skipsTick() {
+	for i := range g.contacts.list {
+		g.contacts.list[i].unprobed++
+	}
+	if g.timer.quiet++; g.timer.skipped < maxSkips && g.busy() {
+		g.timer.skipped++
 		return
 	}
-	g.timer.quiet++
+	g.timer.skipped = 0
 	g.timer.asleep = g.timer.quiet >= quietTicks && g.restful()
 	g.settle()
 	g.truncate()
-	for i := range g.contacts.list {
-		g.contacts.list[i].probeDue = true
-	}
 	g.raft.Tick()
 	g.host.dirty.add(g)
 }
 
-// skipsTick spares a leader its heartbeats while appends do their work: it has
-// committed since the last tick, so it has a quorum, and its followers have heard
-// from it. With many busy groups, heartbeats would be half of all messages.
-func (g *Group) skipsTick() bool {
-	t, l := &g.timer, g.log
-	busy := t.commit != l.hard.Commit && g.announce < t.commit && l.bytes(0, l.applied.Index) < g.host.limits.TruncateBytes
-	if t.commit, t.skipped = l.hard.Commit, t.skipped+1; !busy || t.skipped > maxSkips {
-		t.skipped = 0
-	}
-	return t.skipped > 0
+// busy reports whether a leader has sent every follower an append in this tick, and
+// has no timeout to count nor log to truncate. Its appends then stand in for
+// heartbeats, which with many groups would be half of all messages.
+func (g *Group) busy() bool {
+	l := g.log
+	return g.timer.quiet == 1 && !slices.ContainsFunc(g.contacts.list, func(c contact) bool { return c.unprobed > 1 }) &&
+		g.status.Serving && g.reads.idle() && l.bytes(0, l.applied.Index) < g.host.limits.TruncateBytes &&
+		g.quorumLive() && g.raft.BasicStatus().LeadTransferee == raft.None
 }
 
 func (g *Group) restful() bool {
