@@ -137,10 +137,10 @@ func (c *cluster) writeEach(keys []string) {
 	must(c.t, callers.Wait())
 }
 
-// measureIdle reports the costliest node, over the second half of a minute without calls.
+// measureIdle reports the costliest node. It first lets the last writes' garbage be collected.
 func (c *cluster) measureIdle(b *testing.B) {
 	const window = 30 * time.Second
-	time.Sleep(window)
+	time.Sleep(2 * window)
 	var before []time.Duration
 	for _, n := range c.nodes {
 		cpu, _ := n.usage()

@@ -21,7 +21,7 @@ import (
 var (
 	seeds = flag.Int("seeds", 0, "how many seeds each test runs, if not its own number")
 	first = flag.Uint64("seed", 1, "the first of them")
-	trace = flag.Bool("trace", false, "print an account of each run")
+	trace = flag.Bool("account", false, "print an account of each run")
 )
 
 // mustReach lists the faults and rare paths that so many seeds never miss, unless the
@@ -66,7 +66,7 @@ func chosenSeeds(usual int) (chosen []uint64) {
 }
 
 func replay(t *testing.T, seed uint64) string {
-	return fmt.Sprintf("replay: go test ./internal/sim -run '^%s$' -seed %d -seeds 1 -trace", strings.ReplaceAll(t.Name(), "/", "$/^"), seed)
+	return fmt.Sprintf("replay: go test ./internal/sim -run '^%s$' -seed %d -seeds 1 -v -account", strings.ReplaceAll(t.Name(), "/", "$/^"), seed)
 }
 
 func traceLog() io.Writer {
