@@ -19,7 +19,7 @@ const (
 	horizon = 90 * time.Second
 	// A survey's cost grows with the replicas, so the pause after it does too.
 	minPause        = time.Second
-	pausePerReplica = 150 * time.Microsecond
+	pausePerReplica = 300 * time.Microsecond
 	// overviewPatience keeps the page moving while the system range is down.
 	overviewPatience = time.Second
 	surveyWidth      = 64

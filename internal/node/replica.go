@@ -30,8 +30,11 @@ type replica struct {
 
 func (r *replica) setState(s ranges.State) {
 	r.table.lockRoom.used += s.Locks.Bytes() - r.state.Locks.Bytes()
+	// A follower's progress is not worth a report: a census goes by the leader's.
+	if r.leader != nil || s.Desc != r.state.Desc {
+		r.touch()
+	}
 	r.state = s
-	r.touch()
 	if r.id == kv.SystemRange {
 		r.table.book.Learn(rpc.Roster{System: s.Desc})
 	}

@@ -101,6 +101,7 @@ func (t *table) start(s ranges.State) (*replica, error) {
 		t.byStart.Set(string(s.Desc.Span.Start), r)
 	}
 	r.setState(s)
+	r.touch()
 	return r, nil
 }
 
