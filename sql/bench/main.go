@@ -24,7 +24,7 @@ import (
 var (
 	rows    = flag.Int("rows", 1_000_000, "rows in the table")
 	threads = flag.Int("threads", 16, "connections of sysbench")
-	seconds = flag.Int("seconds", 10, "length of each run")
+	seconds = flag.Int("seconds", 6, "length of each run")
 	runs    = flag.Int("runs", 3, "runs of each workload on each system")
 	parent  = flag.String("dir", os.TempDir(), "`directory`, on a disk, in which to keep data meanwhile")
 )

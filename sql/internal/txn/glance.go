@@ -63,6 +63,6 @@ func (t *Txn) endGlance(ctx context.Context) (stale bool, err error) {
 	case t.glance.stale:
 		return true, nil
 	}
-	version, err := t.store.db.GetMany(ctx, [][]byte{catalog.VersionKey})
-	return err == nil && !bytes.Equal(version[0], t.catalog.StoredVersion()), err
+	version, err := t.store.version.read(ctx)
+	return err == nil && !bytes.Equal(version, t.catalog.StoredVersion()), err
 }

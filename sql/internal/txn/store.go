@@ -18,7 +18,8 @@ const idBlock = 1024
 type Store struct {
 	db *router.DB
 	// latest is the newest committed catalog seen. Nothing trusts it unchecked.
-	latest atomic.Pointer[catalog.Catalog]
+	latest  atomic.Pointer[catalog.Catalog]
+	version versionReader
 	// litter tells the sweeper that there is work.
 	litter chan struct{}
 
@@ -28,7 +29,7 @@ type Store struct {
 
 // NewStore returns a store on db. Its caller should also run Sweep.
 func NewStore(db *router.DB) *Store {
-	s := &Store{db: db, litter: make(chan struct{}, 1)}
+	s := &Store{db: db, version: versionReader{db: db}, litter: make(chan struct{}, 1)}
 	s.latest.Store(catalog.Empty())
 	return s
 }

@@ -1,0 +1,61 @@
+package txn
+
+import (
+	"context"
+	"sync"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/catalog"
+)
+
+// versionReader lets a frontend's glances share reads of the catalog's version. Each is
+// answered by a read that began after it asked, so sharing makes no answer older.
+type versionReader struct {
+	db *router.DB
+
+	mu      sync.Mutex
+	reading bool
+	next    *versionRead // that has not begun
+}
+
+type versionRead struct {
+	done   chan struct{}
+	values [][]byte
+	err    error
+}
+
+func (v *versionReader) read(ctx context.Context) ([]byte, error) {
+	v.mu.Lock()
+	if v.next == nil {
+		v.next = &versionRead{done: make(chan struct{})}
+	}
+	r := v.next
+	if !v.reading {
+		v.reading = true
+		go v.serve()
+	}
+	v.mu.Unlock()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-r.done:
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.values[0], nil
+}
+
+func (v *versionReader) serve() {
+	for r := v.take(); r != nil; r = v.take() {
+		r.values, r.err = v.db.GetMany(context.Background(), [][]byte{catalog.VersionKey})
+		close(r.done)
+	}
+}
+
+func (v *versionReader) take() (r *versionRead) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	r, v.next, v.reading = v.next, nil, v.next != nil
+	return r
+}
