@@ -13,6 +13,9 @@ import (
 // A frame is a header and any number of envelopes, packed as varints. Decoding
 // costs one allocation a message and copies no entry.
 
+// maxEnvelopes is more than fit in a frame before its sender ends it.
+const maxEnvelopes = frameBytes / 12
+
 type frame struct {
 	frameHeader
 	envelopes []*envelope
@@ -72,7 +75,7 @@ func decodeFrame(data []byte) (frame, error) {
 	f := frame{frameHeader: frameHeader{kv.Incarnation(r.Uint()), r.Bool(), r.Bool()}}
 	for r.More() {
 		e := readEnvelope(r)
-		if !e.valid() {
+		if !e.valid() || len(f.envelopes) == maxEnvelopes {
 			return frame{}, fmt.Errorf("%w: a Raft message of kind %d and type %v", wire.ErrMalformed, e.kind, e.typ)
 		}
 		f.envelopes = append(f.envelopes, e)

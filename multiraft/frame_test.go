@@ -2,12 +2,14 @@ package multiraft
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/wire/wiretest"
 )
 
 func TestFrameKeepsEveryField(t *testing.T) {
@@ -47,6 +49,46 @@ func TestMessagesThatNoHostSendsAreRefused(t *testing.T) {
 	} {
 		if _, err := decodeFrame(appendEnvelope(frameHeader{}.append(nil), kindRaft, 1, 0, m)); !errors.Is(err, wire.ErrMalformed) {
 			t.Errorf("%v: got %v", m, err)
+		}
+	}
+}
+
+func FuzzFrame(f *testing.F) {
+	for _, typ := range []pb.MessageType{pb.MsgApp, pb.MsgHeartbeat, pb.MsgVote} {
+		m := &pb.Message{Type: &typ, Term: new(uint64(2)), Entries: []*pb.Entry{newEntry(Position{Index: 1}, pb.EntryNormal, []byte("data"))}}
+		f.Add(appendEnvelope(frameHeader{}.append(nil), kindRaft, 1, 0, m))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var (
+			first frame
+			err   error
+		)
+		if wiretest.Frugal(t, data, func() { first, err = decodeFrame(data) }); err != nil {
+			return
+		}
+		again := first.append(nil)
+		for _, e := range first.envelopes {
+			again = appendEnvelope(again, e.kind, e.group, e.settled, &e.msg)
+		}
+		second, err := decodeFrame(again)
+		same := func(a, b *envelope) bool {
+			return a.kind == b.kind && a.group == b.group && proto.Equal(&a.msg, &b.msg)
+		}
+		if err != nil || first.frameHeader != second.frameHeader || !slices.EqualFunc(first.envelopes, second.envelopes, same) {
+			t.Errorf("%x came back as another frame (%v)", data, err)
+		}
+	})
+}
+
+func TestFramesDenserThanAnyHostSendsAreRefused(t *testing.T) {
+	const size = 16 << 20
+	beat := appendEnvelope(nil, kindRaft, 1, 0, &pb.Message{Type: pb.MsgHeartbeat.Enum(), Term: new(uint64(2))})
+	entries := append(wire.AppendUint(slices.Clone(beat[:len(beat)-1]), uint64(size/3)), make([]byte, size/3*3)...)
+	for _, envelopes := range [][]byte{slices.Repeat(beat, size/len(beat)), entries} {
+		var err error
+		data := append(frameHeader{}.append(nil), envelopes...)
+		if bytes := wiretest.Allocated(func() { _, err = decodeFrame(data) }); err == nil || bytes > 4*size {
+			t.Errorf("%d bytes were allocated (%v)", bytes, err)
 		}
 	}
 }

@@ -42,6 +42,14 @@ func WriteSnapshot(v *store.View, desc *kv.Descriptor, emit func(chunk []byte) e
 	return nil
 }
 
+// DecodeState returns the state that a snapshot's sender has offered.
+func DecodeState(data []byte) (s State, err error) {
+	if err = wire.Unmarshal(data, &s); err == nil && (s.Desc == nil || s.Desc.Span.Empty() || (s.Merge != nil && s.Merge.Right == nil)) {
+		err = wire.ErrMalformed
+	}
+	return s, err
+}
+
 // Incoming is a snapshot being received.
 type Incoming struct {
 	State

@@ -58,6 +58,9 @@ func (sys *System) load(v *store.View) {
 func (sys *System) loadRecord(key, value []byte) (err error) {
 	switch kind, name := store.SplitSystemKey(key); kind {
 	case counterRecord:
+		if len(name) != 1 {
+			return wire.ErrMalformed
+		}
 		var last uint64
 		err = wire.Unmarshal(value, &last)
 		sys.counters[Counter(name[0])] = last

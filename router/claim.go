@@ -90,13 +90,13 @@ func (c *claim) release(ctx context.Context) {
 
 func (c *claim) send(ctx context.Context, spans kv.Spans, wait, release bool) error {
 	return c.db.spread(ctx, spans.Seek, func(part kv.Span) ([]byte, error) {
-		q := rpc.ClaimRequest{Rank: c.rank, Wait: wait}
+		var within kv.Spans
 		if !release {
-			within, _ := spans.Within(part, math.MaxInt)
-			if q.Spans = within; len(within) > claimSpans {
-				q.Spans = []kv.Span{within.Hull()}
+			if within, _ = spans.Within(part, math.MaxInt); len(within) > claimSpans {
+				within = kv.Spans{within.Hull()}
 			}
 		}
+		q := rpc.ClaimRequest{Rank: c.rank, Spans: within.Append(nil), Wait: wait}
 		for {
 			granted, err := Invoke(ctx, c.db, Target{Key: part.Start}, rpc.Claim, q)
 			if err != nil || granted || !wait {

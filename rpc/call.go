@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -53,6 +54,18 @@ func (r *Request) Size() int {
 }
 
 func (r *Request) payload() int { return len(r.Key) + len(r.Body) }
+
+// maxBodyBytes is more than a router sends, other than in a write.
+const maxBodyBytes = FrameBytes + FrameBytes/8
+
+// Check refuses a body so large that decoding it would cost many times a frame's size.
+// A write has limits of its own, and nodes trust one another.
+func (r *Request) Check() error {
+	if len(r.Body) > maxBodyBytes && r.Op != OpWrite && !r.Op.NodeOnly() {
+		return fmt.Errorf("%w: a request has %d bytes and the limit is %d", kv.ErrTooLarge, len(r.Body), maxBodyBytes)
+	}
+	return nil
+}
 
 // Code is the kind of a response.
 type Code uint8

@@ -266,8 +266,9 @@ type LowerRequest struct {
 // ClaimRequest is the request of Claim. It replaces the claim of the same rank,
 // and with no spans ends it.
 type ClaimRequest struct {
-	Rank  kv.Rank
-	Spans []kv.Span
+	Rank kv.Rank
+	// Spans is a packed kv.Spans. In msgpack, one byte could stand for a whole span.
+	Spans []byte
 	// Wait holds back the answer for a while, unless the claim's turn has come.
 	Wait bool
 }

@@ -10,9 +10,9 @@ import (
 // This file is all that a client's certificate may not do. Streams in plaintext
 // or within a process have no roles, and may do everything.
 
-// nodeOnly reports whether only nodes may call a method. To make a new one so,
+// NodeOnly reports whether only nodes may call a method. To make a new one so,
 // number it from firstMethod+64 up.
-func (op Op) nodeOnly() bool {
+func (op Op) NodeOnly() bool {
 	return op >= firstMethod+64 || op == Brief.Op || op == Register.Op || op == Publish.Op || op == NewRangeID.Op
 }
 
@@ -31,7 +31,7 @@ func (h Hello) nodeOnly() bool { return h.Purpose != ForCalls || h.From != kv.Ad
 func refuseNodeOnly(calls []Call) []Call {
 	allowed := calls[:0]
 	for _, call := range calls {
-		if call.Op.nodeOnly() {
+		if call.Op.NodeOnly() {
 			call.Reply(Response{Code: Refused, Body: fmt.Appendf(nil, "operation %d: %v", call.Op, errNotNode)})
 		} else {
 			allowed = append(allowed, call)

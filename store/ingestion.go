@@ -27,6 +27,9 @@ func (in *Ingestion) Replace(e Extent, fill func(set func(key, value []byte) err
 		if !e.Contains(key) {
 			return fmt.Errorf("key %q is outside the extent being replaced", key)
 		}
+		if !wellFormed(key) {
+			return fmt.Errorf("key %q is malformed", key)
+		}
 		return table.Set(key, value)
 	})
 	if err != nil {

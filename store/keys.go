@@ -140,6 +140,19 @@ func decodeUserKey(b, prefix []byte) []byte {
 	}
 }
 
+// wellFormed reports whether a key from elsewhere can be taken apart. It is not empty.
+func wellFormed(key []byte) bool {
+	switch key[0] {
+	case systemPrefix:
+		return len(key) >= 2
+	case userPrefix:
+		escaped, ended := bytes.CutSuffix(key[1:PrefixLen(key)], []byte{0, keyEnd})
+		return ended && PrefixLen(key) < len(key) && bytes.Count(escaped, []byte{0}) == bytes.Count(escaped, []byte{0, escapedZero})
+	default:
+		return true
+	}
+}
+
 func appendSuffix(b []byte, stamp kv.Timestamp) []byte {
 	return append(wire.AppendFixed(wire.AppendFixed(b, ^stamp.Tick), ^stamp.Sub), suffixSize)
 }

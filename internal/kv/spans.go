@@ -101,7 +101,11 @@ func (ss Spans) Append(b []byte) []byte {
 
 // ReadSpans decodes spans whose bytes alias r's. Anything but a set is a fault.
 func ReadSpans(r *wire.Reader) (ss Spans) {
-	for i := range r.Count(2) {
+	count := r.Count(2)
+	for i := range count {
+		if i == cap(ss) { // doubling, where append would copy a long list many times
+			ss = slices.Grow(ss, min(max(i, 4), count-i))
+		}
 		s := Span{r.Bytes(), r.Bytes()}
 		if s.Empty() || CheckSpan(s) != nil || (i > 0 && ss[i-1].endsAfter(s.Start)) {
 			r.Fail()

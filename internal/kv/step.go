@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -79,7 +80,9 @@ func DecodeStep(w *Write) (s Step, err error) {
 	}
 	r := wire.NewReader(w.Value)
 	s = Step{ReadAt: Tick(r.Uint()), Born: Tick(r.Uint()), CommitAt: Tick(r.Uint()), Anchor: r.Bytes(), Spans: ReadSpans(r)}
-	for i := range r.Count(5) {
+	count := r.Count(5)
+	s.Mutations = slices.Grow(s.Mutations, count)
+	for i := range count {
 		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Insert: r.Bool()}
 		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value)); err != nil {
 			return s, err
@@ -89,7 +92,9 @@ func DecodeStep(w *Write) (s Step, err error) {
 		}
 		s.Mutations = append(s.Mutations, m)
 	}
-	for range r.Count(10) {
+	count = r.Count(10)
+	s.Spent = slices.Grow(s.Spent, count)
+	for range count {
 		s.Spent = append(s.Spent, Verdict{r.Bytes(), ReadRequestID(r)})
 	}
 	if r.Err() != nil || w.ID == (RequestID{}) || !s.suits(w) {

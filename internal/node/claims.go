@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -90,7 +91,11 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 }
 
 func (l *leader) claim(_ context.Context, q rpc.ClaimRequest) (bool, error) {
-	spans := kv.Union(q.Spans)
+	r := wire.NewReader(q.Spans)
+	spans := kv.ReadSpans(r)
+	if r.Err() != nil {
+		return false, malformed(r.Err())
+	}
 	return await(l.env, func(resolve func(bool, error)) {
 		if l.over {
 			resolve(false, errNotLeader)

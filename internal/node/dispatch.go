@@ -42,6 +42,9 @@ func (s *server) dispatch(calls []rpc.Call) {
 
 // admit takes on a request, or says why not.
 func (s *server) admit(q *request) error {
+	if err := q.Check(); err != nil {
+		return err
+	}
 	switch q.Op {
 	case rpc.OpWrite:
 		return s.admitWrite(q)
@@ -122,6 +125,9 @@ func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 
 // run calls the handler of a method. The method is there to fix the types.
 func run[Q, R any](ctx context.Context, call *rpc.Call, _ rpc.Method[Q, R], handler func(context.Context, Q) (R, error)) (rpc.Response, error) {
+	if err := call.Check(); err != nil {
+		return rpc.Response{}, err
+	}
 	var q Q
 	if err := wire.Unmarshal(call.Body, &q); err != nil {
 		return rpc.Response{}, malformed(err)

@@ -112,15 +112,13 @@ func (sn *snapshots) throttle(bytes int) {
 func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	dog := rpc.Watch(sn.tasks.Context(), sn.tasks, stream, snapshotPatience)
 	defer dog.Stop()
-	var (
-		offer rpc.Record[rpc.SnapshotOffer]
-		s     ranges.State
-	)
+	var offer rpc.Record[rpc.SnapshotOffer]
 	if err := stream.Recv(&offer); err != nil {
 		return err
 	}
-	if err := wire.Unmarshal(offer.Value.State, &s); err != nil || s.Desc == nil {
-		return rpc.SendVerdict(stream, wire.ErrMalformed)
+	s, err := ranges.DecodeState(offer.Value.State)
+	if err != nil {
+		return rpc.SendVerdict(stream, err)
 	}
 	old, err := onLoop(sn.env, func() (*replica, error) { return sn.reserve(from.Node, offer.Value, s) })
 	if err != nil {

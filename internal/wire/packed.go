@@ -69,11 +69,15 @@ func (r *Reader) Uint() uint64 {
 	return v
 }
 
+// MaxCount is more items than any sender's list has: each ends after a megabyte at most.
+const MaxCount = 1 << 18
+
 // Count reads how many items follow, each of at least size bytes. A count that
-// the input cannot hold is a fault, so the result is safe to allocate by.
+// the input cannot hold is a fault, and so is one above MaxCount, so the result is
+// safe to allocate by.
 func (r *Reader) Count(size int) int {
 	n := r.Uint()
-	if n > uint64(len(r.rest)/size) {
+	if n > uint64(min(len(r.rest)/size, MaxCount)) {
 		r.Fail()
 		return 0
 	}
