@@ -72,10 +72,10 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
 		var outlines, want []string
 		for key, outline := range v.Outlines(span) {
-			outlines = append(outlines, fmt.Sprint(key, outline))
+			outlines = append(outlines, fmt.Sprintf("%q %v", key, outline))
 		}
 		for key, ver := range v.History(span) {
-			want = append(want, fmt.Sprint(key, Outline{ver.Stamp, ver.Tombstone, ver.Size(key)}))
+			want = append(want, fmt.Sprintf("%q %v", key, Outline{ver.Stamp, ver.Tombstone, ver.Size(key)}))
 		}
 		same(fmt.Sprint("outlines of ", span), outlines, want)
 		if value, _ := v.Get(SystemKey('k', nil)); string(value) != "neighbour" {

@@ -155,7 +155,7 @@ func (rs *readers) release(rd *read) {
 	horizon := kv.Newest
 	if tick != 0 {
 		horizon = tick.Stamp()
-		rd.Reader.At, rd.Aged = horizon, l.marks.aged(tick)
+		rd.At, rd.Aged = horizon, l.marks.aged(tick)
 	}
 	switch lock := rd.obstacle(s.Locks, horizon); {
 	case lock == nil:
@@ -224,7 +224,7 @@ func (rs *readers) read(v *ranges.View, rd *read) (response rpc.Response, err er
 	// The view must hold the versions that the loop saw: they may be gone.
 	if !rs.machine.Epoch.Holds(rd.epoch) {
 		s, ok := ranges.LoadShape(v.View, rd.desc.ID)
-		if !ok || s.Open(rd.desc.Generation) != nil || rd.Reader.At.Less(s.Swept.Stamp) || rd.readable(&s) != nil {
+		if !ok || s.Open(rd.desc.Generation) != nil || rd.At.Less(s.Swept.Stamp) || rd.readable(&s) != nil {
 			return response, ranges.ErrStale
 		}
 	}

@@ -154,10 +154,11 @@ func (wt *watcher) requestSent(from, to *process, q *rpc.Request) {
 	switch q.Op {
 	case rpc.OpWrite:
 		w := kv.ReadWrite(wire.NewReader(q.Body))
-		if w.Kind == kv.Erase {
+		switch w.Kind {
+		case kv.Erase:
 			w.Delta = wt.fewKeys
 			q.Body = w.Encode()
-		} else if w.Kind == kv.Lock {
+		case kv.Lock:
 			wt.awaited[openCall{from, to, q.Tag}] = q.Op
 		}
 		if wt.ledger.sent(from, &w); from.onWrite != nil {

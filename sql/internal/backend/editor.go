@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"errors"
 	"io"
 	"reflect"
 	"slices"
@@ -100,7 +101,7 @@ func (t *table) Truncate(ctx *sql.Context) (deleted int, err error) {
 func (t *table) each(ctx *sql.Context, f func(sql.Row) error) error {
 	for cursor := rows.Scan(t.reader(), t.def()); ; {
 		row, err := cursor.Next(ctx)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
