@@ -67,7 +67,7 @@ func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
 // that starts where the scan does.
 func (r *Reader) Scan(v *View, within kv.Span, q *rpc.ScanRequest) (page rpc.Page) {
 	pairs, keys := 0, 0
-	for key, ver := range v.Scan(within, r.At, q.Reverse) {
+	for key, ver := range v.scan(r.Tenure, within, r.At, q.Reverse) {
 		if value := r.value(key, &ver); value != nil {
 			if pairs++; pairs == 1 && q.Limit > 0 {
 				page.Pairs = make([]byte, 0, min(min(q.Limit, pageKeys)*(len(key)+len(value)+4), pageBytes)+len(key)+16)
@@ -102,7 +102,7 @@ func (r *Reader) Changed(v *View, spans kv.Spans, since kv.Tick) []byte {
 			}
 			continue
 		}
-		for key, ver := range v.Scan(span, r.At, false) {
+		for key, ver := range v.scan(r.Tenure, span, r.At, false) {
 			if after.Less(ver.Stamp) {
 				return bytes.Clone(key)
 			}

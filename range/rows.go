@@ -1,6 +1,8 @@
 package ranges
 
 import (
+	"iter"
+
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/wire"
@@ -62,4 +64,9 @@ func (v *View) version(t rowcache.Tenure, key []byte, at kv.Timestamp) (store.Ve
 		return v.At(key, at)
 	}
 	return ver, ok
+}
+
+// scan yields what version would return for each key in span.
+func (v *View) scan(t rowcache.Tenure, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, store.Version] {
+	return v.ScanBeside(func(key []byte) (store.Version, bool) { return v.cached(t, key) }, span, at, reverse)
 }

@@ -33,6 +33,9 @@ var comparer = &pebble.Comparer{
 	Successor: func(dst, a []byte) []byte { return append(dst, a...) },
 }
 
+// blobBytes is the least size of a value that goes to a blob file.
+const blobBytes = 128
+
 func pebbleOptions(o Options) *pebble.Options {
 	cache, log := cmp.Or(o.CacheBytes, DefaultCacheBytes), cmp.Or(o.Logger, slog.Default())
 	options := &pebble.Options{
@@ -53,11 +56,15 @@ func pebbleOptions(o Options) *pebble.Options {
 		FlushDelayDeleteRange: 30 * time.Second,
 	}
 	options.TargetFileSizes[0] = 8 << 20
+	// Compactions that reads or tombstones ask for merge one small table into many, over
+	// and over. Writes drive enough of them, and the reclaimer sees to a quiet engine.
+	options.Experimental.ReadSamplingMultiplier = -1
+	options.Experimental.TombstoneDenseCompactionThreshold = -1
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Compactions move keys and leave values where a flush put them, until enough of
 	// a file is garbage.
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 128, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
+		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
 	}
 	// Logs and locks die young, and would leave those files half garbage.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,

@@ -112,6 +112,23 @@ func (v *View) Versions(key []byte) iter.Seq[Version] {
 
 // Scan yields what At would return for each key in span.
 func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
+	return v.scan(span, at, reverse, v.version)
+}
+
+// ScanBeside is Scan for a caller that has some versions at hand. A value in a blob file
+// is dear to fetch, so kept is asked first, and its answer serves if the stamp is the same.
+func (v *View) ScanBeside(kept func(key []byte) (Version, bool), span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
+	return v.scan(span, at, reverse, func() Version {
+		if length, _ := v.it.Peek(); length >= blobBytes {
+			if ver, ok := kept(v.key); ok && ver.Stamp == decodeSuffix(v.it.Key()) {
+				return ver
+			}
+		}
+		return v.version()
+	})
+}
+
+func (v *View) scan(span kv.Span, at kv.Timestamp, reverse bool, read func() Version) iter.Seq2[[]byte, Version] {
 	return func(yield func([]byte, Version) bool) {
 		if span.Empty() {
 			return
@@ -119,9 +136,9 @@ func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byt
 		e := UserExtent(span)
 		v.bound(e)
 		if reverse {
-			v.scanBackward(e, at, yield)
+			v.scanBackward(e, at, read, yield)
 		} else {
-			v.scanForward(e, at, yield)
+			v.scanForward(e, at, read, yield)
 		}
 	}
 }
@@ -146,7 +163,7 @@ func (v *View) seekEntered(at kv.Timestamp) bool {
 // Most keys have few, and a hot one may have millions.
 const scanSteps = 4
 
-func (v *View) scanForward(e Extent, at kv.Timestamp, yield func([]byte, Version) bool) {
+func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
 	for ok := v.at(v.it.SeekGE(e.Lower)); ok; {
 		v.enter()
 		if at.Less(decodeSuffix(v.it.Key())) {
@@ -154,7 +171,7 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, yield func([]byte, Version
 				continue
 			}
 		}
-		if !yield(v.key, v.version()) {
+		if !yield(v.key, read()) {
 			return
 		}
 		ok = v.at(v.it.Next())
@@ -169,7 +186,7 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, yield func([]byte, Version
 	}
 }
 
-func (v *View) scanBackward(e Extent, at kv.Timestamp, yield func([]byte, Version) bool) {
+func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
 	value := []byte{}
 	for ok := v.at(v.it.SeekLT(e.Upper)); ok; {
 		v.enter()
@@ -177,7 +194,7 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, yield func([]byte, Versio
 		found := false
 		keep := func() {
 			if !at.Less(decodeSuffix(v.it.Key())) {
-				ver, found = v.version(), true
+				ver, found = read(), true
 				value = append(value[:0], ver.Value...)
 				ver.Value = value
 			}

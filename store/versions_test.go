@@ -50,6 +50,12 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 			t.Fatalf("%s:\n got %q\nwant %q", what, got, want)
 		}
 	}
+	kept := func(key []byte) (Version, bool) { // any version, or none
+		if all := m[string(key)]; len(all) > 0 && rng.IntN(3) > 0 {
+			return all[rng.IntN(len(all))], true
+		}
+		return Version{}, false
+	}
 	for range 30 {
 		key := awkwardKey(rng, 3)
 		at := kv.Timestamp{Tick: kv.Tick(rng.Uint64N(uint64(last.Tick)*3/2 + 2)), Sub: rng.Uint64N(3)}
@@ -67,8 +73,10 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 		span := kv.Span{Start: awkwardKey(rng, 3)[1:], End: awkwardKey(rng, 3)[1:]}
 		newest, history = m.within(span, at)
 		same(fmt.Sprint("scan of ", span), describeAll(v.Scan(span, at, false)), newest)
+		same(fmt.Sprint("scan beside a cache of ", span), describeAll(v.ScanBeside(kept, span, at, false)), newest)
 		slices.Reverse(newest)
 		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, at, true)), newest)
+		same(fmt.Sprint("reverse scan beside a cache of ", span), describeAll(v.ScanBeside(kept, span, at, true)), newest)
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
 		var outlines, want []string
 		for key, outline := range v.Outlines(span) {

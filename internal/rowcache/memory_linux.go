@@ -11,5 +11,7 @@ func allocate(size int) (memory []byte, free func(), err error) {
 	if memory, err = unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE); err != nil {
 		return nil, nil, err
 	}
+	// Lookups land at random, so with small pages each also misses the TLB. It is only advice.
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE)
 	return memory, func() { _ = unix.Munmap(memory) }, nil
 }
