@@ -48,7 +48,7 @@ func pebbleOptions(o Options) *pebble.Options {
 		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
 		// A write stall stops every group at once, so leave room before one.
 		MemTableStopWritesThreshold: 8,
-		L0CompactionThreshold:       8,
+		L0CompactionThreshold:       16,
 		L0StopWritesThreshold:       40,
 		LBaseMaxBytes:               64 << 20,
 		CompactionConcurrencyRange:  func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
