@@ -17,6 +17,8 @@ const (
 	samplingsKept = 3
 	// A range is quiet below this part of the load that would split it.
 	quietDivisor = 20
+	// A new leader's meter starts at zero, and halves its error in each round.
+	meterWarmUp = 6 * janitorRound
 )
 
 // meter measures a range's load, and looks for a key that divides it.

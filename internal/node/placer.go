@@ -38,6 +38,8 @@ type placer struct {
 	// standings is held while a node's standing is weighed and changed.
 	standings *sched.Budget
 	mended    bool
+	// When a move of any kind was last ordered, and when a swap of leaders.
+	movedAt, swappedAt time.Time
 }
 
 // visited is what the placer remembers of a node.
@@ -181,6 +183,8 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 		return true
 	}
 	p.mend(&c)
+	now := p.tasks.Now()
+	view.Unmeasured, view.Swapping = now.Sub(p.movedAt) < meterWarmUp, now.Sub(p.swappedAt) < restfulRound
 	byID := map[kv.RangeID]*rpc.ReplicaStatus{kv.SystemRange: &c.System}
 	view.System = placementRange(&c.System)
 	for i := range c.Ranges {
@@ -195,6 +199,9 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 		busy = p.dismissDrained(view, &c)
 	}
 	for _, move := range placement.Plan(view) {
+		if p.movedAt = now; move.Reason == placement.Swap {
+			p.swappedAt = now
+		}
 		r := byID[move.Range]
 		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason}
 		switch move.Kind {
@@ -210,7 +217,7 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 	p.evictStrays(reports, &c, byID)
 
 	moving := func(r placement.Range) bool { return r.Target != nil || r.Busy }
-	return busy || moving(view.System) || slices.ContainsFunc(view.Ranges, moving) ||
+	return busy || view.Unmeasured || moving(view.System) || slices.ContainsFunc(view.Ranges, moving) ||
 		slices.ContainsFunc(p.nodes, func(n *visited) bool { return len(n.orders) > 0 })
 }
 

@@ -25,12 +25,12 @@ type handover struct {
 // balanceLeaders evens out leader counts and, once no leader is moving, load.
 func (p *planner) balanceLeaders() {
 	least, most, _ := extent(p.cluster, func(n *node) int { return n.leaders })
-	if most-least <= 1 && !p.loadIsSkewed() {
+	if p.view.Swapping || most-least <= 1 && !p.loadIsSkewed() {
 		return
 	}
 	out := p.handovers()
 	p.balanceLeaderCounts(out)
-	if p.transfers == 0 {
+	if p.transfers == 0 && !p.view.Unmeasured {
 		p.balanceLoad(out)
 	}
 }

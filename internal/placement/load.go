@@ -17,6 +17,9 @@ const (
 	minRelief = 0.1
 )
 
+// Swap is the reason for both of the transfers in a swap.
+const Swap = "balance load"
+
 // loadIsSkewed reports whether any two nodes differ enough for a swap.
 func (p *planner) loadIsSkewed() bool {
 	least, most, _ := extent(p.cluster, func(n *node) float64 { return n.load })
@@ -61,8 +64,8 @@ func (p *planner) balanceLoad(out [][]handover) {
 			}
 		}
 		if bestGain > 0 {
-			p.transfer(best.slot, p.nodes[best.to], "balance load")
-			p.transfer(coolest[best.to].slot, busy, "balance load")
+			p.transfer(best.slot, p.nodes[best.to], Swap)
+			p.transfer(coolest[best.to].slot, busy, Swap)
 		}
 	}
 }

@@ -73,6 +73,10 @@ type View struct {
 	// MergeBelow is the size that two neighbours must stay under, together, to
 	// be merged. Zero forbids merging.
 	MergeBelow int64
+	// Unmeasured says that some leaders are too new for their loads to be believed.
+	Unmeasured bool
+	// Swapping says that only half of a swap may show, which would look like uneven counts.
+	Swapping bool
 }
 
 // Kind says what a Move does.

@@ -284,3 +284,47 @@ func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 		stop()
 	})
 }
+
+// A new leader's meter starts at zero, which must not pass for a cool range.
+func TestSurvivesHotRangesThatLookCoolAfterATransfer(t *testing.T) {
+	setup{nodes: 3, cuts: "b c d e f g h i"}.rehearse(t, func(d drill) {
+		const ranges = 9
+		leaders := func() (all [ranges]router.NodeID) {
+			infos, err := d.db.Ranges(d.ctx)
+			d.must(err)
+			for i := range all {
+				all[i] = infos[i].Leader
+			}
+			return all
+		}
+		d.director.sleep(3 * time.Second)
+		u, stopped, last := d.newUser(), false, leaders()
+		for i, leader := range last {
+			pause := 50 * time.Millisecond
+			if leader == last[0] {
+				pause = d.w.between(2*time.Millisecond, 6*time.Millisecond)
+			}
+			for range 2 {
+				u.spawn(func() {
+					for ; !stopped; u.p.sleep(pause) {
+						_, err := u.c.db.GetMany(d.ctx, [][]byte{{byte('a' + i)}})
+						d.must(err)
+					}
+				})
+			}
+		}
+		var former [ranges][]router.NodeID
+		for range 120 {
+			d.director.sleep(100 * time.Millisecond)
+			for i, leader := range leaders() {
+				if leader != 0 && leader != last[i] {
+					d.expect(!slices.Contains(former[i], leader), "the lead of range %c went from %v to %d, and back to %d", 'a'+i, former[i], last[i], leader)
+					last[i], former[i] = leader, append(former[i], last[i])
+				}
+			}
+		}
+		stopped = true
+		u.join()
+		d.expect(len(slices.Concat(former[:]...)) > 0, "one node still leads every hot range")
+	})
+}

@@ -63,5 +63,5 @@ export function drawEvents({ events = [] }) {
     ? [el('li', { class: 'note' }, 'None yet.')]
     : events.map(event => el('li', { class: event.kind, 'data-range': event.range },
       el('div', {}, el('b', {}, event.kind), el('time', {}, clock.format(event.at / 1000))),
-      el('div', {}, el('p', {}, event.text), el('p', { class: 'note' }, `Why: ${event.reason}`)))));
+      el('div', {}, el('p', {}, event.text.replace(/ (\d+)$/, '\u00a0$1')), el('p', { class: 'note' }, `Why: ${event.reason}`)))));
 }
