@@ -179,12 +179,12 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 		}
 	}
 	struck := s.w.now
-	damaged, err := s.recoverFrom(ctx, lost)
+	damaged, barred, err := s.recoverFrom(ctx, lost)
 	if err != nil {
 		return err
 	}
 	if len(damaged) > 0 && s.w.chance(0.5) {
-		if err := s.comeBack(gone...); err != nil {
+		if err := s.comeBack(slices.DeleteFunc(slices.Clone(gone), func(m *machine) bool { return !slices.Contains(barred, m.id) })...); err != nil {
 			return err
 		}
 	}
@@ -202,11 +202,12 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 	return s.examine(ctx, db)
 }
 
-// recoverFrom recovers as a user would, and returns the keys that the plans warned of.
-func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, err error) {
+// recoverFrom recovers as a user would. It returns the keys that the plans warned of, and
+// the nodes that it barred, which leave out any that no survivor has heard of.
+func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, barred []router.NodeID, err error) {
 	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, 20*time.Second)...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	nodes, _ := db.Nodes(ctx) // a survivor may hold no replica
 	for _, n := range nodes {
@@ -222,15 +223,16 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 		}
 		var silent router.NodeID
 		if _, scan := fmt.Sscanf(fmt.Sprint(err), "refused: nodes [%d", &silent); scan == nil &&
-			!slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == silent }) { // it never learnt its ID
+			!slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == silent && !m.retired }) { // it has come to light since
 			lost = append(lost, silent)
 			continue
 		}
 		if wantRefusal(err, "nothing to recover") == nil {
-			return damaged, nil
+			return damaged, barred, nil
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		barred = slices.Clone(lost)
 		for _, r := range plan.Ranges {
 			s.w.note(fmt.Sprintf("recovery of system=%v, empty=%v", r.System, r.From == 0), r)
 			if !r.System {
@@ -246,7 +248,7 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 			}
 		}
 		if err := db.Recover(ctx, plan); err != nil && !interrupt {
-			return nil, err
+			return nil, nil, err
 		} else if err != nil {
 			s.w.note("recovery cut short", err)
 		}
