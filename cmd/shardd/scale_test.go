@@ -140,7 +140,7 @@ func (c *cluster) writeEach(keys []string) {
 // measureIdle reports the costliest node. It first lets the last writes' garbage be collected.
 func (c *cluster) measureIdle(b *testing.B) {
 	const window = 30 * time.Second
-	time.Sleep(2 * window)
+	time.Sleep(5 * window)
 	var before []time.Duration
 	for _, n := range c.nodes {
 		cpu, _ := n.usage()
