@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -39,6 +40,7 @@ type Pebble struct {
 	staging   string
 	staged    atomic.Uint64
 	reclaimer *reclaimer
+	brake     brake
 }
 
 // Open opens a data directory, or makes one of an empty or missing directory.
@@ -71,6 +73,7 @@ func Open(dir string, o Options) (*Pebble, error) {
 		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
 	}
 	strict.armed.Store(true)
+	p.brake.measure = func() int32 { return p.db.Metrics().Levels[0].Sublevels }
 	p.reclaimer = startReclaimer(p.db, wals, p.Space, options.Logger)
 	return p, nil
 }
@@ -99,7 +102,7 @@ func (p *Pebble) Close() error {
 func (p *Pebble) Reclaim(e Extent, bytes int64) { p.reclaimer.add(e, bytes) }
 
 // NewBatch implements Engine.
-func (p *Pebble) NewBatch() Batch { return pebbleBatch{p.db.NewBatch()} }
+func (p *Pebble) NewBatch() Batch { return pebbleBatch{p.db.NewBatch(), &p.brake} }
 
 // NewIter implements Engine.
 func (p *Pebble) NewIter() Iterator {
@@ -149,7 +152,10 @@ func (p *Pebble) Ingest(tables []Table) error {
 }
 
 // pebbleBatch is unindexed, and such a batch's writes cannot fail.
-type pebbleBatch struct{ b *pebble.Batch }
+type pebbleBatch struct {
+	b     *pebble.Batch
+	brake *brake
+}
 
 func (b pebbleBatch) Set(key, head, tail []byte) {
 	op := b.b.SetDeferred(len(key), len(head)+len(tail))
@@ -163,6 +169,7 @@ func (b pebbleBatch) Delete(key []byte) { _ = b.b.Delete(key, nil) }
 func (b pebbleBatch) Clear(e Extent) { _ = b.b.DeleteRange(e.Lower, e.Upper, nil) }
 
 func (b pebbleBatch) Commit(sync bool) error {
+	time.Sleep(b.brake.delay(b.b.Len()))
 	options := pebble.NoSync
 	if sync {
 		options = pebble.Sync

@@ -49,9 +49,10 @@ func pebbleOptions(o Options) *pebble.Options {
 		// A write stall stops every group at once, so leave room before one.
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       16,
-		L0StopWritesThreshold:       40,
+		L0StopWritesThreshold:       stopDepth,
 		LBaseMaxBytes:               64 << 20,
-		CompactionConcurrencyRange:  func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
+		// One that rewrites values takes many seconds, and level 0 must drain meanwhile.
+		CompactionConcurrencyRange: func() (int, int) { return 1, max(3, runtime.GOMAXPROCS(0)/2) },
 		// Space under a range deletion comes back only after a flush.
 		FlushDelayDeleteRange: 30 * time.Second,
 	}
@@ -64,7 +65,7 @@ func pebbleOptions(o Options) *pebble.Options {
 	// Compactions move keys and leave values where a flush put them, until enough of
 	// a file is garbage.
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 100, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
+		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 300, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
 	}
 	// Logs and locks die young, and would leave those files half garbage.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
