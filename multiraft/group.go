@@ -149,6 +149,9 @@ func (g *Group) Transfer(node NodeID) {
 	}
 }
 
+// Transferring reports whether a transfer has started, and has not yet been given up.
+func (g *Group) Transferring() bool { return g.raft.BasicStatus().LeadTransferee != raft.None }
+
 // takeOver accepts a transfer once all that is committed has been applied. Raft
 // would ignore it behind a membership change, and the leader not send it again.
 func (g *Group) takeOver(m *pb.Message) {

@@ -127,7 +127,7 @@ func (g *Group) busy() bool {
 	l := g.log
 	return g.timer.quiet == 1 && !slices.ContainsFunc(g.contacts.list, func(c contact) bool { return c.unprobed > 1 }) &&
 		g.status.Serving && g.reads.idle() && l.bytes(0, l.applied.Index) < g.host.limits.TruncateBytes &&
-		g.quorumLive() && g.raft.BasicStatus().LeadTransferee == raft.None
+		g.quorumLive() && !g.Transferring()
 }
 
 func (g *Group) restful() bool {
@@ -135,7 +135,7 @@ func (g *Group) restful() bool {
 	if !g.status.Serving || g.log.applied.Index != last || !g.reads.idle() || !g.quorumLive() {
 		return false
 	}
-	rest := g.raft.BasicStatus().LeadTransferee == raft.None
+	rest := !g.Transferring()
 	g.raft.WithProgress(func(id uint64, _ raft.ProgressType, pr tracker.Progress) {
 		if c := g.contacts.get(kv.ReplicaID(id)); c != nil && g.host.peers.live(c.node) {
 			rest = rest && kv.Index(pr.Match) == last

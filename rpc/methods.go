@@ -195,6 +195,8 @@ type Order struct {
 	Desc   *kv.Descriptor
 	Nodes  []kv.NodeID
 	Reason string
+	// Pinned says that placement knew that a user had chosen the leader.
+	Pinned bool
 }
 
 // SplitRequest is the request of Split.

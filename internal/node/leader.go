@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
@@ -19,6 +20,7 @@ type leader struct {
 	over    bool
 
 	writes    pipeline
+	began     time.Time
 	marks     marks
 	barriers  barriers
 	claims    claims
@@ -38,7 +40,8 @@ type leader struct {
 func newLeader(r *replica, term kv.Term) *leader {
 	l := &leader{env: r.table.env, replica: r, term: term, reshaping: sched.NewBudget(r.table.tasks, 1)}
 	l.writes.leader = l
-	l.meter.quietSince = l.tasks.Now()
+	l.began = l.tasks.Now()
+	l.meter.quietSince = l.began
 	return l
 }
 

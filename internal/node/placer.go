@@ -203,7 +203,7 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 			p.swappedAt = now
 		}
 		r := byID[move.Range]
-		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason}
+		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason, Pinned: r.Pinned}
 		switch move.Kind {
 		case placement.Transfer:
 			order.Kind, order.Nodes = rpc.OrderTransfer, []kv.NodeID{move.Leader}

@@ -84,7 +84,7 @@ func (s *server) obey(order rpc.Order) {
 	}
 	switch order.Kind {
 	case rpc.OrderTransfer:
-		if len(order.Nodes) == 1 {
+		if len(order.Nodes) == 1 && r.leader.mayYield(order) {
 			_ = r.leader.handOver(order.Nodes[0], order.Reason) // placement will see what came of it
 		}
 	case rpc.OrderRelocate:

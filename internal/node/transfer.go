@@ -14,6 +14,16 @@ import (
 // pinFor is how long placement leaves alone a leader that a user chose.
 const pinFor = time.Minute
 
+// pinWithin is how long a user's retry has to find the new leader, and pin it.
+const pinWithin = 500 * time.Millisecond
+
+// mayYield reports whether a transfer that placement ordered can cross no user's choice
+// that it did not know of. If not, placement will plan again.
+func (l *leader) mayYield(order rpc.Order) bool {
+	awaitsPin := l.replica.group.Summoned() && l.tasks.Now().Sub(l.began) < pinWithin
+	return order.Pinned || l.pins == 0 && !awaitsPin
+}
+
 // transfer succeeds only on the node asked for. Elsewhere it starts a handover,
 // and the caller's retries follow the leadership.
 func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.None, err error) {
@@ -26,6 +36,9 @@ func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.No
 	}
 	return onLoop(l.env, func() (rpc.None, error) {
 		if q.To == l.self.Node {
+			if l.replica.leader != l || l.replica.group.Transferring() {
+				return none, errTransferring // a pin would not outlast it
+			}
 			l.pin(1)
 			l.tasks.Go(func() {
 				sched.Sleep(l.tasks.Context(), l.tasks, pinFor)

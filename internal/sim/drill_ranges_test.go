@@ -285,6 +285,25 @@ func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 	})
 }
 
+// Orders to even out the leaders of new ranges are on their way while the user chooses.
+func TestSurvivesAnOrderThatWasPlannedBeforeAUsersTransfer(t *testing.T) {
+	setup{nodes: 3}.rehearse(t, func(d drill) {
+		d.director.sleep(2 * time.Second)
+		chosen := d.info(low).Leader
+		for _, key := range keys[1:] {
+			d.must(d.db.Split(d.ctx, []byte(key)))
+		}
+		for _, key := range keys {
+			d.director.sleep(d.w.between(0, 60*time.Millisecond))
+			d.must(d.db.Transfer(d.ctx, []byte(key), chosen))
+		}
+		d.director.sleep(3 * time.Second)
+		for key := range keys {
+			d.expect(d.info(key).Leader == chosen, "the range of %q has left node %d", keys[key], chosen)
+		}
+	})
+}
+
 // A new leader's meter starts at zero, which must not pass for a cool range.
 func TestSurvivesHotRangesThatLookCoolAfterATransfer(t *testing.T) {
 	setup{nodes: 3, cuts: "b c d e f g h i"}.rehearse(t, func(d drill) {
