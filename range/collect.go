@@ -57,6 +57,7 @@ func (c Collect) apply(b *batch, s *State, e *Effect) error {
 	}
 	s.Swept, e.Reshaped = s.Swept.max(c.Mark), true
 	s.Bytes, s.Dirty = max(0, s.Bytes-c.Freed+c.Bytes), max(0, s.Dirty+c.Dirty)
+	s.Guessed = s.Guessed && !c.Last
 	if c.Last && len(s.Erasures) > 0 {
 		s.Erasures, s.Tenure = s.Erasures.keep(s.Desc.Span, c.Mark.Stamp), b.rows.NewTenure()
 	}
@@ -73,6 +74,7 @@ const (
 )
 
 // Sweep gives emit the commands that collect a range's garbage, as a view holds it.
+// With a zero mark nothing is garbage, and it only counts.
 func Sweep(v *store.View, s *State, mark Mark, emit func(Collect) error) error {
 	sw := sweep{mark: mark, erasures: s.Erasures}
 	sw.next = Collect{Generation: s.Desc.Generation, Mark: mark, Quiet: s.Stamp == mark.Stamp && !s.Locked}

@@ -105,7 +105,7 @@ func (c CommitMerge) apply(b *batch, s *State, e *Effect) error {
 	desc := s.reshape(e)
 	desc.Generation, desc.Span.End = max(desc.Generation, right.Desc.Generation+1), right.Desc.Span.End
 	s.Merge, s.Erasures = nil, slices.Concat(s.Erasures, right.Erasures)
-	s.Swept, s.Fence = s.Swept.max(right.Swept), max(s.Fence, right.Fence)
+	s.Swept, s.Fence, s.Guessed = s.Swept.max(right.Swept), max(s.Fence, right.Fence), s.Guessed || right.Guessed
 	s.Bytes, s.Dirty, s.Stamp = s.Bytes+right.Bytes, s.Dirty+right.Dirty, s.Stamp.Max(right.Stamp)
 	s.Tenure = b.rows.NewTenure()
 	if right.Locked {

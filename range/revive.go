@@ -62,7 +62,7 @@ func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh
 	}
 	for _, desc := range descs {
 		s := State{
-			Shape:    Shape{Desc: desc, Erasures: old.Erasures.keep(desc.Span, kv.Timestamp{}), Swept: Mark{fresh.Stamp(), fresh}, Fence: fresh},
+			Shape:    Shape{Desc: desc, Erasures: old.Erasures.keep(desc.Span, kv.Timestamp{}), Swept: Mark{fresh.Stamp(), fresh}, Fence: fresh, Guessed: old.Guessed},
 			Progress: Progress{Applied: multiraft.Origin, Bytes: old.Bytes, Dirty: old.Dirty, Stamp: fresh.Stamp()},
 		}
 		if source != nil && !desc.Span.Covers(source.Span) {

@@ -16,6 +16,8 @@ import (
 //  2. Applying the entry shrinks the range and writes the right half's state, in
 //     one batch. A crash keeps both or neither.
 //  3. Each node starts the right half's group, and the leader's campaigns at once.
+//  4. What was written after the measuring is put down to the right half, so if
+//     anything was, each half's leader counts it again.
 //
 // A replica that a snapshot carries past the split never makes its right half.
 // That one is found missing, and gets a snapshot of its own.
@@ -28,6 +30,8 @@ type Split struct {
 	Right      kv.RangeID
 	LeftBytes  int64
 	Manual     bool
+	// Measured is an entry that had been applied when LeftBytes was measured.
+	Measured kv.Index
 }
 
 func (Split) kind() kind { return kindSplit }
@@ -48,6 +52,7 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 	rightDesc.ID, rightDesc.Span.Start, rightDesc.Manual = c.Right, c.Key, c.Manual
 	left.Span.End = c.Key
 
+	s.Guessed = s.Guessed || s.Applied.Index != c.Measured+1
 	right := *s
 	right.Desc, right.Applied = &rightDesc, multiraft.Origin
 	s.Bytes = min(s.Bytes, c.LeftBytes)

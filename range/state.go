@@ -39,13 +39,15 @@ type Shape struct {
 	Swept Mark
 	// Fence bars the locks of transactions born below it.
 	Fence kv.Tick
+	// Guessed is set from a split that writes raced until a sweep has counted Bytes anew.
+	Guessed bool
 }
 
 // Progress is the part of the state that changes with every entry. It is written
 // in the same batch as that entry's effects.
 type Progress struct {
 	Applied kv.Position
-	// Bytes is about the size of all versions.
+	// Bytes is the size of all versions, unless it is Guessed.
 	Bytes int64
 	// Stamp is the highest timestamp written.
 	Stamp kv.Timestamp

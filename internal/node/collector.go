@@ -35,12 +35,9 @@ func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sw
 	switch age := now.Sub(c.since); {
 	case c.busy || s.Frozen:
 	case c.mark.Tick != 0 && age >= history:
-		c.busy = true
-		mark, generation := c.mark, s.Desc.Generation
-		sw.jobs.Push(func() {
-			err := sw.sweep(l, generation, mark)
-			l.host.Do(func() { c.swept(l, history, err) })
-		}, 0)
+		c.begin(l, sw, c.mark, func(err error) { c.swept(l, history, err) })
+	case s.Guessed:
+		c.begin(l, sw, ranges.Mark{}, func(error) {}) // after a failure it is still guessed
 	case c.mark.Tick != 0:
 		if age >= history/4 {
 			c.doomed = c.mark.Stamp
@@ -58,8 +55,21 @@ func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sw
 	}
 }
 
+// begin queues a sweep. Two at once would both correct the range's size.
+func (c *collector) begin(l *leader, sw *sweeper, mark ranges.Mark, done func(error)) {
+	c.busy = true
+	generation := l.replica.state.Desc.Generation
+	sw.jobs.Push(func() {
+		err := sw.sweep(l, generation, mark)
+		l.host.Do(func() {
+			c.busy = false
+			done(err)
+		})
+	}, 0)
+}
+
 func (c *collector) swept(l *leader, history time.Duration, err error) {
-	if c.busy, c.since = false, l.tasks.Now(); err == nil {
+	if c.since = l.tasks.Now(); err == nil {
 		c.mark = ranges.Mark{}
 	} else { // keep the mark, and try again soon
 		c.since = c.since.Add(-history * 7 / 8)
@@ -74,7 +84,7 @@ type sweeper struct {
 }
 
 func (sw *sweeper) sweep(l *leader, generation kv.Generation, mark ranges.Mark) (err error) {
-	if now := l.tasks.Now(); now.Sub(sw.oldestAt) > janitorRound {
+	if now := l.tasks.Now(); mark.Tick != 0 && now.Sub(sw.oldestAt) > janitorRound {
 		sw.oldest, _ = invokeBriefly(l.tasks.Context(), l.env, rpc.OldestPin, rpc.None{}) // zero if not known
 		sw.oldestAt = now
 	}
@@ -91,7 +101,7 @@ func (sw *sweeper) sweep(l *leader, generation kv.Generation, mark ranges.Mark) 
 		return ranges.ErrStale
 	}
 	return ranges.Sweep(v, &s, mark, func(c ranges.Collect) error {
-		if s.Bytes < smallRange && len(s.Erasures) == 0 && c.Freed == 0 && c.Bytes == 0 && s.Dirty+c.Dirty == 0 {
+		if s.Bytes < smallRange && !s.Guessed && len(s.Erasures) == 0 && c.Freed == 0 && c.Bytes == 0 && s.Dirty+c.Dirty == 0 {
 			l.host.Do(func() { l.collector.spotless = s.Stamp })
 			return nil
 		}

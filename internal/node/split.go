@@ -52,10 +52,10 @@ func (l *leader) tendSplit(set *settings.Settings, jobs *sched.Queue[func()]) {
 	)
 	if key := l.meter.cut(); key != nil {
 		choose, reason = cutAt(key), fmt.Sprintf("busy with %.0f requests a second", l.meter.rate)
-	} else if size := r.state.Bytes; size > set.RangeMaxBytes && size > r.indivisible*5/4 {
+	} else if size := r.state.Bytes; size > set.RangeMaxBytes && size > r.indivisible*5/4 && !r.state.Guessed {
 		reason = "grown to " + humanize.IBytes(uint64(size))
 		choose = func(v *store.View, s *ranges.State) (cut ranges.Cut, ok bool) {
-			if s.Bytes > set.RangeMaxBytes {
+			if s.Bytes > set.RangeMaxBytes && !s.Guessed {
 				if cut, ok = ranges.Halve(v, s, set.RangeMaxBytes); !ok {
 					l.host.Do(func() { r.indivisible = size })
 				}
@@ -101,7 +101,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	if err := v.Close(); l.fail(err) || !ok {
 		return err
 	}
-	command := ranges.Split{Generation: s.Desc.Generation, Key: cut.Key, LeftBytes: cut.LeftBytes, Manual: reason == byUser}
+	command := ranges.Split{Generation: s.Desc.Generation, Key: cut.Key, LeftBytes: cut.LeftBytes, Manual: reason == byUser, Measured: s.Applied.Index}
 	switch span := s.Desc.Span; {
 	case !span.Contains(cut.Key):
 		return ranges.ErrStale

@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -250,6 +251,25 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWritesThatRaceASplitLeaveNoSlivers(t *testing.T) {
+	const most, writers, each = 16 << 10, 16, 60
+	setup{adjust: func(o *Options) { o.Settings.RangeMaxBytes, o.Settings.AutoMerge = most, false }}.rehearse(t, func(d drill) {
+		d.must(sched.Each(d.director, writers, writers, func(int) (err error) {
+			for i := 0; i < each && err == nil; i++ {
+				err = d.db.Put(d.ctx, fmt.Appendf(nil, "k%09d", d.w.IntN(1e9)), make([]byte, 400))
+				d.director.sleep(d.w.between(0, 100*time.Millisecond))
+			}
+			return err
+		}))
+		d.director.sleep(20 * time.Second)
+		infos, err := d.db.Ranges(d.ctx)
+		d.must(err)
+		for _, r := range infos {
+			d.expect(r.Bytes > most/5 && r.Bytes <= most, "the range at %q was left with %d bytes", r.Start, r.Bytes)
+		}
+	})
 }
 
 func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {

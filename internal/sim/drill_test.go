@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
-	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -264,17 +262,6 @@ func (d drill) crashAtStep(m *machine, n int) (disarm func() (struck bool)) {
 		m.disk.onStep = nil
 		return n <= 0
 	}
-}
-
-func (d *disk) accountedFor() (err error) {
-	for _, s := range d.replicas() {
-		d.read(func(v *store.View) {
-			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && ranges.Tombstone(v, s.Desc.ID) != ranges.Gone {
-				err = fmt.Errorf("%v holds %d bytes at entry %d, which left it %d", s.Desc, size, s.Applied.Index, s.Bytes)
-			}
-		})
-	}
-	return err
 }
 
 func (d *disk) has(key int) (found bool) {

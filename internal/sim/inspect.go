@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -69,7 +70,7 @@ func (d *disk) audit() (replicas int, err error) {
 	var owned []kv.Span
 	for _, id := range v.Replicas() {
 		s, ok := ranges.Load(v, id)
-		if !ok || s.Merge != nil || s.Frozen || !s.Desc.Members.Settled() {
+		if !ok || s.Merge != nil || s.Frozen || s.Guessed || !s.Desc.Members.Settled() {
 			return 0, fmt.Errorf("range %d is half way through a change: %+v", id, s.Shape)
 		}
 		if id != kv.SystemRange {
@@ -84,5 +85,17 @@ func (d *disk) audit() (replicas int, err error) {
 			return 0, fmt.Errorf("key %q belongs to no replica", key)
 		}
 	}
-	return len(owned), v.Close()
+	return len(owned), errors.Join(v.Close(), d.accountedFor())
+}
+
+// accountedFor checks the size that each replica claims.
+func (d *disk) accountedFor() (err error) {
+	for _, s := range d.replicas() {
+		d.read(func(v *store.View) {
+			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && !s.Guessed && ranges.Tombstone(v, s.Desc.ID) != ranges.Gone {
+				err = fmt.Errorf("%v holds %d bytes at entry %d, which left it %d", s.Desc, size, s.Applied.Index, s.Bytes)
+			}
+		})
+	}
+	return err
 }
