@@ -16,7 +16,8 @@ import (
 // A recovery gives up the promise that no acknowledged write is lost:
 //
 //  1. Every node that is left reports its replicas, until the plan holds still.
-//  2. Once the user has agreed, each bars the lost nodes, durably.
+//  2. Once the user has agreed, each bars the lost nodes, durably. If the system range is
+//     lost, it may have let in nodes that nobody remembers, so the next IDs are barred too.
 //  3. If the plan still holds, each adopts its part: the system range first.
 //
 // Placement then rebuilds the other replicas. Every step may be repeated, so a recovery
@@ -27,6 +28,8 @@ const (
 	recoveryCalm = 2 * time.Second
 	// generationLeap passes any generation that the lost nodes can have reached.
 	generationLeap = 1 << 32
+	// nodeLeap passes the IDs of nodes that no survivor has heard of.
+	nodeLeap = 100
 )
 
 // Recovery is a plan for going on without some nodes.
@@ -118,20 +121,29 @@ func (db *DB) surveyLoss(ctx context.Context, lost, removed []NodeID) (plan *Rec
 	for _, r := range plan.rescues {
 		plan.Ranges = append(plan.Ranges, lostRanges(r)...)
 	}
+	for _, id := range plan.Lost {
+		if id == 0 || (id > NodeID(len(plan.nodes)) && !slices.Contains(plan.unseen(), id)) {
+			return nil, fmt.Errorf("%w: there is no node %d; shardd nodes lists them", ErrRefused, id)
+		}
+	}
 	return plan, nil
+}
+
+// unseen returns the IDs that may have been given out without any survivor's knowledge.
+func (plan *Recovery) unseen() (ids []NodeID) {
+	if len(plan.Ranges) > 0 && plan.Ranges[0].System {
+		for i := range nodeLeap {
+			ids = append(ids, NodeID(len(plan.nodes)+1+i))
+		}
+	}
+	return ids
 }
 
 // callRoll returns a record for every node that any has heard of, with those that are gone as removed.
 func (db *DB) callRoll(ctx context.Context, lost, removed []NodeID) (nodes []kv.NodeRecord, err error) {
 	book := db.links.book
-	for last := NodeID(0); ; {
-		known := book.Roster()
-		if n := len(known.Addresses); n > 0 && known.Addresses[n-1].Node > last {
-			last = known.Addresses[n-1].Node
-		} else {
-			break
-		}
-		nodes = make([]kv.NodeRecord, last)
+	for book.LastNode() > NodeID(len(nodes)) {
+		nodes = make([]kv.NodeRecord, book.LastNode())
 		_ = sched.Each(db.tasks, len(nodes), fanOut, func(i int) error {
 			id := NodeID(i + 1)
 			d, err := InvokeNode(ctx, db, id, rpc.Describe, rpc.None{})
@@ -144,17 +156,12 @@ func (db *DB) callRoll(ctx context.Context, lost, removed []NodeID) (nodes []kv.
 			return nil
 		})
 	}
-	for _, id := range lost {
-		if id == 0 || id > NodeID(len(nodes)) {
-			return nil, fmt.Errorf("%w: there is no node %d; shardd nodes lists them", ErrRefused, id)
-		}
-		if n := nodes[id-1]; n.Standing == kv.Active {
-			return nil, fmt.Errorf("%w: node %d is not lost: it answers at %s", ErrRefused, id, n.Address.Addr)
-		}
-	}
 	var silent []NodeID
 	for _, n := range nodes {
-		if id := n.Address.Node; n.Standing == kv.Removed && !slices.Contains(lost, id) && !slices.Contains(removed, id) && book.Barred(id) == nil {
+		switch id := n.Address.Node; {
+		case n.Standing == kv.Active && slices.Contains(lost, id):
+			return nil, fmt.Errorf("%w: node %d is not lost: it answers at %s", ErrRefused, id, n.Address.Addr)
+		case n.Standing == kv.Removed && !slices.Contains(lost, id) && !slices.Contains(removed, id) && book.Barred(id) == nil:
 			silent = append(silent, id)
 		}
 	}
@@ -207,8 +214,10 @@ func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
 	if err != nil {
 		return err
 	}
+	// A try that was cut short may have barred some on only a few nodes.
+	bar := rpc.BarRequest{Nodes: plan.Lost, Others: append(plan.unseen(), db.links.book.Roster().Barred...)}
 	err = sched.Each(db.tasks, len(plan.reports), fanOut, func(i int) error {
-		_, err := InvokeNode(ctx, db, plan.reports[i].Node, rpc.Bar, rpc.BarRequest{Nodes: plan.Lost})
+		_, err := InvokeNode(ctx, db, plan.reports[i].Node, rpc.Bar, bar)
 		return err
 	})
 	if err == nil {

@@ -24,6 +24,8 @@ type BarRequest struct {
 	Nodes []kv.NodeID
 	// Trial asks only whether the node would agree.
 	Trial bool
+	// Others are barred too, though the user did not name them.
+	Others []kv.NodeID
 }
 
 // Adoption is the request of Adopt.
@@ -53,6 +55,19 @@ func (b *Book) Barred(node kv.NodeID) error {
 		return fmt.Errorf("node %d %w", node, ErrBarred)
 	}
 	return nil
+}
+
+// LastNode returns the highest ID that is known to be taken.
+func (b *Book) LastNode() (last kv.NodeID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for id := range b.addresses {
+		last = max(last, id)
+	}
+	for _, id := range b.barred {
+		last = max(last, id)
+	}
+	return last
 }
 
 // SetSelf names the node whose book it is.

@@ -24,3 +24,6 @@ type NodeRecord struct {
 	Token    JoinToken
 	Standing Standing
 }
+
+// Blank reports whether the record only keeps an ID, which a recovery has barred, from being given out.
+func (r NodeRecord) Blank() bool { return r.Address.Addr == "" && r.Standing == Removed }

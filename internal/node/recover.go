@@ -32,7 +32,7 @@ func (n *Node) bar(ctx context.Context, q rpc.BarRequest) (none rpc.None, err er
 	if err != nil || q.Trial {
 		return none, err
 	}
-	s.book.Learn(rpc.Roster{Barred: q.Nodes})
+	s.book.Learn(rpc.Roster{Barred: slices.Concat(q.Nodes, q.Others)})
 	s.log.Warn("nodes barred for good", "barred", q.Nodes)
 	err = n.identity.saveRoster(ctx)
 	s.fail(err)

@@ -146,7 +146,9 @@ func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (rpc.Re
 func roster(book *rpc.Book, nodes []kv.NodeRecord) rpc.Roster {
 	var recorded rpc.Roster
 	for _, n := range nodes {
-		recorded.Addresses = append(recorded.Addresses, n.Address)
+		if !n.Blank() {
+			recorded.Addresses = append(recorded.Addresses, n.Address)
+		}
 	}
 	book.Learn(recorded)
 	return book.Roster()
@@ -157,7 +159,7 @@ func (s *systemLeader) overview(context.Context, rpc.None) (rpc.Cluster, error) 
 		return rpc.Cluster{}, err
 	}
 	cluster := rpc.Cluster{Settings: s.system.Settings()}
-	for _, record := range s.system.Nodes() {
+	for _, record := range slices.DeleteFunc(s.system.Nodes(), kv.NodeRecord.Blank) {
 		cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: record, Dead: s.placer.health(record.Address.Node) == placement.Dead})
 	}
 	return cluster, nil

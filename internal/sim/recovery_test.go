@@ -121,6 +121,37 @@ func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
 	})
 }
 
+func TestRecoveryBarsANodeThatNoSurvivorHasHeardOf(t *testing.T) {
+	stageQuietly(t, 4, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+		left, b, c := s.machines[0], s.machines[1], s.machines[2]
+		left.crash(false)
+		unseen := s.add()
+		unseen.start()
+		if !s.within(5*time.Second, func() bool { return unseen.id != 0 }) {
+			return errors.New("the node does not join")
+		}
+		abandon(unseen)
+		lost := abandon(b, c)
+		left.start()
+		s.director.sleep(time.Second)
+		if _, err := s.recoverFrom(ctx, lost); err != nil {
+			return err
+		}
+		fresh := s.add()
+		fresh.start()
+		s.add().start()
+		s.director.sleep(3 * time.Second)
+		if err := s.comeBack(unseen); err != nil {
+			return err
+		}
+		nodes, err := db.Nodes(ctx)
+		if err != nil || fresh.id <= unseen.id || len(nodes) > len(s.machines) {
+			return fmt.Errorf("node %d joined after node %d, and the nodes are %v: %w", fresh.id, unseen.id, nodes, err)
+		}
+		return s.examine(ctx, db)
+	})
+}
+
 // awkward is the states in which a disaster may catch a range.
 var awkward = map[string]func(ranges.State) bool{
 	"joint":   func(s ranges.State) bool { return s.Desc.Members.Joint() },
@@ -179,12 +210,12 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 		}
 	}
 	struck := s.w.now
-	damaged, barred, err := s.recoverFrom(ctx, lost)
+	damaged, err := s.recoverFrom(ctx, lost)
 	if err != nil {
 		return err
 	}
 	if len(damaged) > 0 && s.w.chance(0.5) {
-		if err := s.comeBack(slices.DeleteFunc(slices.Clone(gone), func(m *machine) bool { return !slices.Contains(barred, m.id) })...); err != nil {
+		if err := s.comeBack(gone...); err != nil {
 			return err
 		}
 	}
@@ -202,12 +233,11 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 	return s.examine(ctx, db)
 }
 
-// recoverFrom recovers as a user would. It returns the keys that the plans warned of, and
-// the nodes that it barred, which leave out any that no survivor has heard of.
-func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, barred []router.NodeID, err error) {
+// recoverFrom recovers as a user would. It returns the keys that the plans warned of.
+func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, err error) {
 	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, 20*time.Second)...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	nodes, _ := db.Nodes(ctx) // a survivor may hold no replica
 	for _, n := range nodes {
@@ -217,10 +247,6 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 	}
 	for interrupt := s.w.chance(0.3); ; interrupt = false {
 		plan, err := db.PlanRecovery(ctx, lost...)
-		if err != nil && strings.Contains(err.Error(), "there is no node") { // it joined at the last moment
-			lost = slices.DeleteFunc(lost, func(id router.NodeID) bool { return strings.Contains(err.Error(), fmt.Sprintf("node %d;", id)) })
-			continue
-		}
 		var silent router.NodeID
 		if _, scan := fmt.Sscanf(fmt.Sprint(err), "refused: nodes [%d", &silent); scan == nil &&
 			!slices.ContainsFunc(s.machines, func(m *machine) bool { return m.id == silent && !m.retired }) { // it has come to light since
@@ -228,11 +254,10 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 			continue
 		}
 		if wantRefusal(err, "nothing to recover") == nil {
-			return damaged, barred, nil
+			return damaged, nil
 		} else if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		barred = slices.Clone(lost)
 		for _, r := range plan.Ranges {
 			s.w.note(fmt.Sprintf("recovery of system=%v, empty=%v", r.System, r.From == 0), r)
 			if !r.System {
@@ -248,7 +273,7 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 			}
 		}
 		if err := db.Recover(ctx, plan); err != nil && !interrupt {
-			return nil, nil, err
+			return nil, err
 		} else if err != nil {
 			s.w.note("recovery cut short", err)
 		}
