@@ -70,7 +70,8 @@ type Limits struct {
 	// LogBytes is how much log a group keeps for a follower that is down: 16 MiB.
 	// It keeps four times that for one that is catching up.
 	LogBytes int
-	// TruncateBytes is how much unneeded log is worth deleting: 128 KiB.
+	// TruncateBytes is how much unneeded log is worth deleting: 8 KiB. With more, the
+	// logs of many groups outlive their memtable, and are flushed and compacted.
 	TruncateBytes int
 	// QueueBytes scales what may wait in memory, over all groups: 64 MiB. A host holds
 	// half as much in frames that it has yet to read, and twice as much in entries.
@@ -82,7 +83,7 @@ func (l Limits) WithDefaults() Limits {
 	return Limits{
 		Tick:          cmp.Or(l.Tick, 100*time.Millisecond),
 		LogBytes:      cmp.Or(l.LogBytes, 16<<20),
-		TruncateBytes: cmp.Or(l.TruncateBytes, 128<<10),
+		TruncateBytes: cmp.Or(l.TruncateBytes, 8<<10),
 		QueueBytes:    cmp.Or(l.QueueBytes, 64<<20),
 	}
 }

@@ -44,7 +44,7 @@ func (g *Group) settle() {
 func (g *Group) truncate() {
 	l, worth := g.log, g.host.limits.TruncateBytes
 	if g.timer.asleep {
-		worth /= 64 // what stays now may stay for good, in every idle group
+		worth /= 4 // what stays now may stay for good, in every idle group
 	}
 	through := min(l.settled, l.applied.Index)
 	if through <= l.truncated.Index || l.bytes(0, through) < worth {

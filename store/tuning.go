@@ -63,9 +63,9 @@ func pebbleOptions(o Options) *pebble.Options {
 	options.Experimental.TombstoneDenseCompactionThreshold = -1
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Compactions move keys and leave values where a flush put them, until enough of
-	// a file is garbage.
+	// a file is garbage, or a table refers to so many files that all are rewritten.
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 300, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
+		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 2000, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
 	}
 	// Logs and locks die young, and would leave those files half garbage.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
