@@ -56,10 +56,9 @@ func (s scale) rows() []row {
 		return row{name, title, []trial{t, t.onEtcd()}, judge}
 	}
 	ranges := func(n int, target float64) row {
-		return row{
-			fmt.Sprint("ranges-", n), fmt.Sprintf("Puts, %d ranges, 2,048 callers", n),
-			[]trial{s.puts(3, n, manyCallers, 0), s.puts(3, 1, manyCallers, 0)}, ratio(1, "one range", target),
-		}
+		many, one := s.puts(3, n, manyCallers, 0), s.puts(3, 1, manyCallers, 0)
+		many.Apart, one.Apart = true, true
+		return row{fmt.Sprint("ranges-", n), fmt.Sprintf("Puts, %d ranges, 2,048 callers", n), []trial{many, one}, ratio(1, "one range", target)}
 	}
 	nodes := func(name, title string, n int, capMbit, target float64) row {
 		trials := []trial{s.puts(n, standardRanges, standardCallers, capMbit), s.puts(3, standardRanges, standardCallers, capMbit)}

@@ -43,6 +43,8 @@ type setup struct {
 	// CapMbit limits each node's outgoing bandwidth, unless it is zero.
 	CapMbit float64 `json:"cap_mbit,omitempty"`
 	Probe   probe   `json:"probe,omitempty"`
+	// Apart keeps a cluster from the standard rows, whose writes would age it.
+	Apart bool `json:"apart,omitempty"`
 }
 
 func (s setup) dataset() bench.Dataset {
