@@ -141,6 +141,17 @@ func (n *nemesis) stallClient() {
 	}, pick(n.w, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Decide}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.Commit})...)
 }
 
+// delayLock holds up what a client sends to one machine, from its next lock on, until
+// the locks that it has elsewhere are given up.
+func (n *nemesis) delayLock() {
+	n.atWrite(func(c *client) {
+		link := [2]string{c.name, n.victim().addr}
+		n.net.delays[link] = n.w.between(2*time.Second, 4*time.Second)
+		n.w.note("lock delayed", link)
+		n.w.after(10*time.Millisecond, func() { delete(n.net.delays, link) })
+	}, kv.Lock)
+}
+
 // stallReader stops a client between two reads, so that its pin lapses.
 func (n *nemesis) stallReader() {
 	n.workload.onDawdle = func(p *process) {

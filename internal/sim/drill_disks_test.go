@@ -56,10 +56,13 @@ func TestSurvivesPowerLossJustAfterAReply(t *testing.T) {
 	}
 	t.Run("changing members", func(t *testing.T) {
 		setup{}.rehearse(t, func(d drill) {
+			u := d.newUser()
 			for _, replicas := range []int{1, 3, 1, 3} {
-				d.must(d.db.SetSetting(d.ctx, settings.Replicas, strconv.Itoa(replicas)))
+				// The change may be over before the answer comes, or the answer be lost in the blackout.
+				u.spawn(func() { _ = u.db.SetSetting(d.ctx, settings.Replicas, strconv.Itoa(replicas)) })
 				d.soon("a change is under way", func() bool { return !d.desc(low).Members.Settled() })
 				blackout(d)
+				u.join()
 				d.until("it has ended", func() bool { return d.desc(low).Members.Settled() && len(d.desc(low).Members) == replicas })
 			}
 		})
@@ -108,8 +111,9 @@ func TestSurvivesUnlikeNodesAndExposesAnAlteredReplica(t *testing.T) {
 		var newest pair
 		disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.Newest)}, func(p pair) bool { newest = p; return false })
 		disk.writable().Set(pair{newest.key, append(bytes.Clone(newest.value), '0')})
-		found := problems()
-		d.expect(strings.Contains(found, d.desc(low).String()+" differ"), "with a value altered, the check found %q", found)
+		before, found := d.desc(low), problems()
+		named := func(desc *kv.Descriptor) bool { return strings.Contains(found, desc.String()+" differ") }
+		d.expect(named(before) || named(d.desc(low)), "with a value altered, the check found %q", found)
 		disk.writable().Set(newest)
 	})
 }

@@ -181,6 +181,7 @@ func TestSurvivesSnapshotsForARemovedReplica(t *testing.T) {
 		// The stale replica goes on asking the removed one for its vote, and offers to create it.
 		release := d.starve(stale, d.desc(low).ID)
 		d.move(low, ms[0], stale, ms[3])
+		d.restart(stale) // asleep, it would miss nothing
 		d.awaiting("snapshot for a removed replica refused")()
 		d.restart(removed)
 		d.awaiting("snapshot for a removed replica refused")()
@@ -224,7 +225,7 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 			setup{nodes: 4}.rehearse(t, func(d drill) {
 				ms := d.cast()
 				d.move(high, ms[:3]...)
-				m, u := ms[0], d.newUser(high)
+				m, u, group := ms[0], d.newUser(high), d.desc(high).ID
 				d.director.sleep(3 * time.Second) // so that nothing else is reading
 				held := false
 				m.disk.onRead = func() {
@@ -235,7 +236,10 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 				u.spawn(func() { d.must(u.c.get(d.ctx, high)) })
 				d.soon("the read is past its check", func() bool { return held })
 				remove(d, ms)
-				d.soon("the key is gone", func() bool { return !m.disk.has(high) })
+				d.soon("the key is gone, if only to come back in another range", func() bool {
+					s, ok := m.disk.replica(group)
+					return !ok || !s.Desc.Span.Contains([]byte(keys[high]))
+				})
 				answered := false
 				_, release := d.hold(func(from, to *process, msg rpc.Message) bool {
 					if frame, ok := msg.(*rpc.ResponseFrame); ok && from == m.p && to == u.p {

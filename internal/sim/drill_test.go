@@ -14,7 +14,6 @@ import (
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
-	"github.com/shardd/shardd/store"
 )
 
 // A drill stages one known failure. Its calls go into the history, and it ends as a
@@ -262,9 +261,4 @@ func (d drill) crashAtStep(m *machine, n int) (disarm func() (struck bool)) {
 		m.disk.onStep = nil
 		return n <= 0
 	}
-}
-
-func (d *disk) has(key int) (found bool) {
-	d.read(func(v *store.View) { _, found = v.At([]byte(keys[key]), kv.Newest) })
-	return found
 }

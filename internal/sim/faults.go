@@ -22,7 +22,7 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 		n.anyOne(n.partition), n.slowLink,
 		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
 		n.restart, n.moveAddress, n.loseDisk, n.fillDisks, n.killClient, n.killClient,
-		n.stallClient, n.stallClient, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
+		n.stallClient, n.stallClient, n.delayLock, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
 	}
 	for len(n.faults) == 0 {
 		for _, fault := range all {

@@ -29,7 +29,7 @@ var (
 var mustReach = map[int][]string{
 	100: {
 		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "clock jump", "ambush",
-		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled",
+		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled", "lock delayed",
 		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica starved",
 
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
