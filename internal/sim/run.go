@@ -15,6 +15,8 @@ import (
 
 // Options adjusts a run.
 type Options struct {
+	// Abandon, once closed, ends the run with no verdict. One that has gone wrong can take minutes.
+	Abandon <-chan struct{}
 	// Log, if set, gets an account of the run. It does not change the run.
 	Log io.Writer
 	// LyingDisks acknowledges syncs before they are done, which must be caught.
@@ -52,6 +54,15 @@ type scenario struct {
 	calm     bool // the callers should stop
 }
 
+func (o *Options) abandoned() bool {
+	select {
+	case <-o.Abandon:
+		return true
+	default:
+		return false
+	}
+}
+
 // Run simulates one seed.
 func Run(seed uint64, o Options) Result {
 	return simulate(seed, o, 0, (*scenario).storm)
@@ -87,7 +98,7 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 		}
 		over = true
 	})
-	w.runUntil(func() bool { return over })
+	w.runUntil(func() bool { return over || o.abandoned() })
 	result := Result{Failure: w.failure, Trace: w.trace, Reached: w.reached}
 	s.director.kill()
 	for _, c := range s.clients {
@@ -98,7 +109,7 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 			m.p.kill()
 		}
 	}
-	if result.Failure == nil {
+	if result.Failure == nil && over {
 		result.Failure = checkHistory(s.workload.history)
 	}
 	return result

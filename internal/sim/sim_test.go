@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"io"
@@ -86,9 +87,11 @@ func TestSeeds(t *testing.T) {
 		count    = len(chosen)
 		failFast = flag.Lookup("test.failfast").Value.String() == "true"
 	)
+	ctx, abandon := context.WithCancel(t.Context())
+	defer abandon()
 	_ = sched.Each(sched.Real{}, count, runtime.GOMAXPROCS(0), func(i int) error {
 		seed := chosen[i]
-		result := Run(seed, Options{Log: traceLog()})
+		result := Run(seed, Options{Log: traceLog(), Abandon: ctx.Done()})
 		mu.Lock()
 		defer mu.Unlock()
 		for what := range result.Reached {
@@ -97,6 +100,7 @@ func TestSeeds(t *testing.T) {
 		if result.Failure != nil {
 			t.Errorf("seed %d: %v", seed, result.Failure)
 			if failed = append(failed, seed); failFast {
+				abandon()
 				return result.Failure
 			}
 		}
