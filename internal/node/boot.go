@@ -153,6 +153,9 @@ func (n *Node) joinThrough(ctx context.Context, roster rpc.Roster) error {
 	ctx, cancel := n.tasks.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	joined, err := router.Invoke(ctx, db, systemRange, rpc.Register, n.record())
+	if errors.Is(err, rpc.ErrRefused) { // it was decommissioned before it learnt its ID
+		n.tasks.Cancel(err)
+	}
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/census"
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/placement"
+	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
 )
@@ -122,4 +123,24 @@ func (p *placer) dismissDrained(view *placement.View, c *census.Census) (found b
 		}
 	}
 	return found
+}
+
+func (s *server) dismiss() {
+	s.tasks.Cancel(fmt.Errorf("node %d %w; its data directory can be deleted", s.self.Node, ErrDecommissioned))
+}
+
+// watchStanding finds out about a dismissal that the node has missed. Placement tells
+// it only once, and from then on never asks for its status.
+func (s *server) watchStanding() {
+	removed := func(n rpc.NodeOverview) bool {
+		return n.Record.Address.Node == s.self.Node && n.Record.Standing == kv.Removed
+	}
+	for ctx := s.tasks.Context(); sched.Sleep(ctx, s.tasks, 10*restfulRound); {
+		if s.asked.Swap(false) {
+			continue
+		}
+		if cluster, err := invokeBriefly(ctx, s.env, rpc.Overview, rpc.None{}); err == nil && slices.ContainsFunc(cluster.Nodes, removed) {
+			s.dismiss()
+		}
+	}
 }

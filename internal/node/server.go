@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/rowcache"
@@ -23,6 +24,8 @@ type server struct {
 	herald    *herald
 	// heeded is the latest stream of Raft frames from each node. It belongs to the loop.
 	heeded map[kv.NodeID]rpc.Stream
+	// asked is set by each request for the node's status.
+	asked atomic.Bool
 }
 
 func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
@@ -48,6 +51,7 @@ func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Add
 	s.snapshots = newSnapshots(e, s.table)
 	s.herald = newHerald(e)
 	startJanitor(e, s.table)
+	tasks.Go(s.watchStanding)
 	if err := cmp.Or(s.table.load(), s.table.watchSpace(c.Space)); err != nil {
 		_ = e.db.Close()
 		return nil, err

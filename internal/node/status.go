@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -13,6 +12,7 @@ import (
 const statusPageBytes = 256 << 10
 
 func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus, error) {
+	s.asked.Store(true)
 	return onLoop(s.env, func() (rpc.NodeStatus, error) {
 		t := s.table
 		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping, Full: t.disk.full, Tight: t.disk.Tight()}, 0
@@ -61,7 +61,7 @@ func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
 	s.book.Learn(b.Roster)
 	s.settings.Store(new(s.defaults.With(b.Settings)))
 	if b.Dismissed {
-		s.tasks.Cancel(fmt.Errorf("node %d %w; its data directory can be deleted", s.self.Node, ErrDecommissioned))
+		s.dismiss()
 	}
 	return onLoop(s.env, func() (rpc.None, error) {
 		for _, order := range b.Orders {
