@@ -3,6 +3,7 @@
 package linear
 
 import (
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"strings"
@@ -28,6 +29,9 @@ type Call[S comparable] struct {
 // memory. A history that needs more fails, as one that has no order may.
 const maxSteps = 1_000_000
 
+// ErrUndecided is the failure of a history whose search was given up.
+var ErrUndecided = fmt.Errorf("has no order that %d steps could find", maxSteps)
+
 // Check returns an error unless some order of the calls, from the zero state, explains them.
 func Check[S comparable](calls []Call[S]) error {
 	history := make([]porcupine.Operation, len(calls))
@@ -48,13 +52,13 @@ func Check[S comparable](calls []Call[S]) error {
 	if porcupine.CheckOperations(model, history) {
 		return nil
 	}
-	verdict := "is not linearizable"
+	verdict := errors.New("is not linearizable")
 	if steps > maxSteps {
-		verdict = fmt.Sprintf("has no order that %d steps could find", maxSteps)
+		verdict = ErrUndecided
 	}
 	steps = 0
 	_, info := porcupine.CheckOperationsVerbose(model, history, 0)
-	return fmt.Errorf("the history %s\n%s", verdict, explain(calls, info))
+	return fmt.Errorf("the history %w\n%s", verdict, explain(calls, info))
 }
 
 // explain shows where the longest explanation of a history comes to an end.

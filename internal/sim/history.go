@@ -1,11 +1,15 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/linear"
 )
 
@@ -55,6 +59,7 @@ type operation struct {
 	outcome      outcome
 	// appliedAt is when the ledger first saw its writes, or zero.
 	appliedAt time.Duration
+	stamp     kv.Timestamp // of those writes
 	// landed has a bit for each key that the ledger saw it write, unless it is an erasure.
 	landed uint
 }
@@ -97,5 +102,32 @@ func checkHistory(ops []*operation) error {
 		}
 		history = append(history, linear.Call[contents]{Action: op, Began: op.began, Ended: ended})
 	}
-	return linear.Check(history)
+	err := linear.Check(history)
+	// Slow writes are what make the search long. An order in which each takes effect
+	// shortly before it was applied is an order of the whole history too.
+	for _, lead := range []time.Duration{0, 50 * time.Millisecond, time.Second} {
+		if errors.Is(err, linear.ErrUndecided) && linear.Check(narrow(history, lead)) == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// narrow has each write begin at most lead before the ledger saw it, within its own call.
+// Those that it saw together are a nanosecond apart, in the order of their stamps.
+func narrow(history []linear.Call[contents], lead time.Duration) []linear.Call[contents] {
+	history = slices.SortedStableFunc(slices.Values(history), func(a, b linear.Call[contents]) int {
+		x, y := a.Action.(*operation), b.Action.(*operation)
+		return cmp.Or(cmp.Compare(x.appliedAt, y.appliedAt), x.stamp.Compare(y.stamp))
+	})
+	at := time.Duration(math.MaxInt64)
+	for i := range slices.Backward(history) {
+		c := &history[i]
+		if applied := c.Action.(*operation).appliedAt; applied != 0 {
+			at = min(at-1, applied)
+			c.Ended = min(max(c.Began, at), c.Ended)
+			c.Began = min(max(c.Began, at-lead), c.Ended)
+		}
+	}
+	return history
 }

@@ -79,7 +79,7 @@ func (l *ledger) written(batch store.Engine) {
 				op.landed |= 1 << keyIndex(key)
 			}
 			if op.appliedAt == 0 && (s.erasesFrom == nil || bytes.Equal(key, s.erasesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
-				op.appliedAt = max(l.w.now, time.Nanosecond)
+				op.appliedAt, op.stamp = max(l.w.now, time.Nanosecond), ver.Stamp
 			}
 		}
 	}

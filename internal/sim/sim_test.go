@@ -15,7 +15,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 )
 
@@ -171,6 +173,20 @@ func TestCheckerRefusesAnomalies(t *testing.T) {
 		if checkHistory(history) == nil {
 			t.Errorf("%s was accepted", name)
 		}
+	}
+}
+
+func TestCheckerOrdersManyLateWritesByTheirStamps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a million steps")
+	}
+	history := []*operation{{began: 2000, ended: 2001, outcome: done, accesses: []access{{kind: saw, value: "0"}}}}
+	for i := range 40 { // the first to begin was the last to be stamped
+		write := []access{{kind: wrote, value: strconv.Itoa(i)}}
+		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, stamp: kv.Timestamp{Sub: uint64(40 - i)}, accesses: write})
+	}
+	if err := checkHistory(history); err != nil {
+		t.Error(err)
 	}
 }
 
