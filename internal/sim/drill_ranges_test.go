@@ -32,7 +32,7 @@ func TestSurvivesSnapshotsOfBothHalvesOfAMissedSplit(t *testing.T) {
 }
 
 func TestSurvivesASplitAppliedAfterItsRightHalfHasMoved(t *testing.T) {
-	setup{nodes: 4}.rehearse(t, func(d drill) {
+	setup{nodes: 4, still: true}.rehearse(t, func(d drill) {
 		ms := d.cast()
 		late := ms[2]
 		d.move(low, ms[:3]...)
@@ -172,7 +172,7 @@ func TestSurvivesAnInterruptedMerge(t *testing.T) {
 }
 
 func TestSurvivesSnapshotsForARemovedReplica(t *testing.T) {
-	setup{nodes: 4}.rehearse(t, func(d drill) {
+	setup{nodes: 4, still: true}.rehearse(t, func(d drill) {
 		ms := d.cast()
 		stale, removed := ms[1], ms[2]
 		d.move(low, ms[:3]...)
@@ -193,16 +193,19 @@ func TestSurvivesSnapshotsForARemovedReplica(t *testing.T) {
 }
 
 func TestSurvivesTheReturnOfARangeThatWasMergedAway(t *testing.T) {
-	setup{nodes: 4, cuts: cut}.rehearse(t, func(d drill) {
+	setup{nodes: 4, cuts: cut, still: true}.rehearse(t, func(d drill) {
 		ms, right := d.cast(), d.desc(high).ID
 		d.move(high, ms[1:]...)
+		orphaned := func() bool { _, ok := ms[3].disk.replica(right); return ok }
+		d.until("the node has its replica", orphaned)
+		d.bump(high)
+		d.director.sleep(time.Second) // until it has synced what the split made
 		ms[3].crash(false)
 		d.move(high, ms[:3]...)
 		d.move(low, ms[:3]...)
 		d.must(d.db.Merge(d.ctx, []byte(cut)))
 		d.bump(high)
 		d.director.sleep(3 * time.Second)
-		orphaned := func() bool { _, ok := ms[3].disk.replica(right); return ok }
 		d.expect(orphaned(), "the node had no replica to bring back")
 		ms[3].start()
 		d.until("the orphan is collected", func() bool { return !orphaned() })
@@ -222,7 +225,7 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			setup{nodes: 4}.rehearse(t, func(d drill) {
+			setup{nodes: 4, still: true}.rehearse(t, func(d drill) {
 				ms := d.cast()
 				d.move(high, ms[:3]...)
 				m, u, group := ms[0], d.newUser(high), d.desc(high).ID
@@ -242,7 +245,7 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 				})
 				answered := false
 				_, release := d.hold(func(from, to *process, msg rpc.Message) bool {
-					if frame, ok := msg.(*rpc.ResponseFrame); ok && from == m.p && to == u.p {
+					if frame, ok := msg.(*rpc.ResponseFrame); ok && from == m.p && to == u.p && !answered {
 						answered = true
 						d.expect(frame.Responses[0].Code == rpc.Redirect, "the read was answered with code %d", frame.Responses[0].Code)
 					}

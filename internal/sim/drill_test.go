@@ -33,6 +33,8 @@ type setup struct {
 	nodes  int
 	cuts   string
 	adjust func(*Options)
+	// still keeps placement from moving replicas, and so from undoing the story's own moves.
+	still bool
 }
 
 func (u setup) rehearse(t *testing.T, story func(drill)) {
@@ -48,11 +50,16 @@ func (u setup) rehearse(t *testing.T, story func(drill)) {
 	for _, seed := range chosenSeeds(scaled(1, 3)) {
 		result := simulate(seed, o, u.nodes, func(s *scenario, ctx context.Context, db *router.DB) error {
 			d := drill{play{s, ctx, db}, s.workload.newCaller(s.director, db)}
+			if u.still {
+				d.allowMoves(0)
+			}
 			for key := range strings.FieldsSeq(u.cuts) {
 				d.must(db.Split(ctx, []byte(key)))
 			}
 			d.bump(low, high)
-			story(d)
+			if story(d); u.still {
+				d.allowMoves(set.MaxMoves)
+			}
 			d.mend()
 			return s.examine(ctx, db)
 		})
@@ -60,6 +67,12 @@ func (u setup) rehearse(t *testing.T, story func(drill)) {
 			t.Fatalf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))
 		}
 	}
+}
+
+// allowMoves goes by the nodes' defaults, since no user may choose zero.
+func (d drill) allowMoves(n int) {
+	d.settings.MaxMoves = n
+	d.restart(d.machines...)
 }
 
 func (d drill) mend() { (&nemesis{scenario: d.scenario}).heal() }

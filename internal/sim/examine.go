@@ -66,9 +66,14 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	}
 	live := slices.DeleteFunc(nodes, func(n router.NodeInfo) bool { return n.State != router.NodeLive })
 	factor, _ := strconv.Atoi(set[0].Value)
+	dead := func(id router.NodeID) bool {
+		return !slices.ContainsFunc(live, func(n router.NodeInfo) bool { return n.ID == id })
+	}
 	copies := 0
 	for _, r := range all {
-		if copies += len(r.Replicas); r.Leader == 0 || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
+		// A dead node keeps its place in a range only if no other is there to take it.
+		held := len(slices.DeleteFunc(slices.Clone(r.Replicas), dead))
+		if copies += held; r.Leader == 0 || held < min(len(r.Replicas), len(live)) || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
 			return fmt.Errorf("range %d is led by %d on nodes %v, of %d, with a factor of %d", r.ID, r.Leader, r.Replicas, len(live), factor)
 		}
 	}

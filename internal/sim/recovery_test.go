@@ -264,7 +264,8 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 				damaged = kv.Union(damaged, kv.Spans{{Start: r.Start, End: r.End}})
 			}
 		}
-		if m := pick(s.w, s.machines...); interrupt {
+		left := slices.DeleteFunc(slices.Clone(s.machines), func(m *machine) bool { return m.retired })
+		if m := pick(s.w, left...); interrupt {
 			m.doomed = func() {
 				s.w.after(s.w.between(0, 30*time.Millisecond), func() {
 					m.crash(false)
