@@ -64,16 +64,16 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	if s.director.sleep(3 * time.Second); s.watch.raftBytes != before {
 		return errors.New("some group is awake")
 	}
+	dead := slices.ContainsFunc(nodes, func(n router.NodeInfo) bool { return n.State == router.NodeDead })
 	live := slices.DeleteFunc(nodes, func(n router.NodeInfo) bool { return n.State != router.NodeLive })
 	factor, _ := strconv.Atoi(set[0].Value)
-	dead := func(id router.NodeID) bool {
-		return !slices.ContainsFunc(live, func(n router.NodeInfo) bool { return n.ID == id })
+	if dead && len(live) < factor && slices.ContainsFunc(all, func(r router.RangeInfo) bool { return len(r.Replicas) > len(live) }) {
+		s.add().start() // as its operator would have to
+		return errors.New("no node is there to take a dead one's replicas")
 	}
 	copies := 0
 	for _, r := range all {
-		// A dead node keeps its place in a range only if no other is there to take it.
-		held := len(slices.DeleteFunc(slices.Clone(r.Replicas), dead))
-		if copies += held; r.Leader == 0 || held < min(len(r.Replicas), len(live)) || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
+		if copies += len(r.Replicas); r.Leader == 0 || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
 			return fmt.Errorf("range %d is led by %d on nodes %v, of %d, with a factor of %d", r.ID, r.Leader, r.Replicas, len(live), factor)
 		}
 	}
