@@ -95,7 +95,10 @@ func byCluster(trials []trial) (groups [][]trial) {
 		}
 	}
 	for _, g := range groups {
-		slices.SortStableFunc(g, func(a, b trial) int { return cmp.Compare(a.Phase.Workload.Order(), b.Phase.Workload.Order()) })
+		// Fixed rates go last, so that a row reads as many old versions with them as without.
+		slices.SortStableFunc(g, func(a, b trial) int {
+			return cmp.Or(cmp.Compare(a.Percent, b.Percent), cmp.Compare(a.Phase.Workload.Order(), b.Phase.Workload.Order()))
+		})
 	}
 	return groups
 }
