@@ -85,8 +85,14 @@ func TestRowsShareClusters(t *testing.T) {
 		t.Fatalf("got %v", joined)
 	}
 	groups := byCluster(trialsOf(joined[0]))
-	if len(groups) != 2 || groups[0][len(groups[0])-1].Phase.Workload != bench.Get {
-		t.Errorf("want a cluster of each system, with gets after puts; got %v", groups)
+	if len(groups) != 2 {
+		t.Fatalf("want a cluster of each system; got %v", groups)
+	}
+	g := groups[0]
+	gets := slices.IndexFunc(g, func(tr trial) bool { return tr.Phase.Workload == bench.Get })
+	fixed := slices.IndexFunc(g, func(tr trial) bool { return tr.Percent > 0 })
+	if gets < 1 || fixed != gets+1 {
+		t.Errorf("want puts, then gets, then the fixed rates; got %v", g)
 	}
 }
 
