@@ -18,8 +18,9 @@ const (
 	trimBytes = 64 << 20
 )
 
-// limitHeap has garbage collected before it takes the process past its budget.
-func limitHeap(budget int64) error {
+// limitMemory keeps garbage and freed blocks from taking the process past its budget.
+func limitMemory(budget int64) error {
+	memory.ReturnLargeBlocks()
 	plan, err := memory.Divide(budget)
 	if err == nil && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(plan.Heap)

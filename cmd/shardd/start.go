@@ -79,7 +79,7 @@ func newLogger(name string) (*slog.Logger, error) {
 
 func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	tuneGC()
-	if err := limitHeap(config.MemoryBytes); err != nil {
+	if err := limitMemory(config.MemoryBytes); err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
 	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
