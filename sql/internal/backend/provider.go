@@ -9,7 +9,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/mend"
+	"github.com/shardd/shardd/sql/internal/enginefix"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -21,7 +21,7 @@ type Session interface {
 }
 
 // NewEngine returns an engine for a Session to run statements on.
-func NewEngine() *sqle.Engine { return mend.NewEngine(provider{}) }
+func NewEngine() *sqle.Engine { return enginefix.NewEngine(provider{}) }
 
 type provider struct{}
 
@@ -110,7 +110,7 @@ func (p provider) DropDatabase(ctx *sql.Context, name string) error {
 func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
 	switch name = strings.ToLower(name); name {
 	case "sum":
-		return mend.Sum, true
+		return enginefix.Sum, true
 	case "load_file", "get_lock", "is_free_lock", "is_used_lock", "release_lock", "release_all_locks":
 		return sql.FunctionN{Name: name, Fn: func(*sql.Context, ...sql.Expression) (sql.Expression, error) {
 			return nil, catalog.Unsupported(strings.ToUpper(name) + "()")

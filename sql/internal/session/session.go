@@ -15,7 +15,7 @@ import (
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/mend"
+	"github.com/shardd/shardd/sql/internal/enginefix"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
@@ -66,7 +66,7 @@ func (s *Session) Run(ctx context.Context, statement Statement, exec func(ast.St
 	if n, ok := statement.AST.(*ast.Execute); ok {
 		if prepared, ok := s.GetPreparedQuery(n.Name); ok {
 			statement = Statement{prepared, ast.String(prepared)}
-			mend.Statement(prepared)
+			enginefix.Statement(prepared)
 		}
 	}
 	kind, options, err := statement.classify(s.GetCurrentDatabase())
@@ -105,7 +105,7 @@ func (s *Session) attempts(ctx context.Context, statement Statement, exec func(a
 			}
 		}
 		used = true
-		mend.Statement(statement.AST)
+		enginefix.Statement(statement.AST)
 		if insert, ok := statement.AST.(*ast.Insert); ok && !s.mode(ctx).Strict() {
 			c, err := s.txn.Catalog(ctx)
 			if err != nil {
@@ -113,7 +113,7 @@ func (s *Session) attempts(ctx context.Context, statement Statement, exec func(a
 			}
 			name := catalog.NameOf(cmp.Or(insert.Table.DbQualifier.String(), s.GetCurrentDatabase()), insert.Table.Name.String())
 			if table := c.Find(name).Table; table != nil {
-				mend.DropGenerated(insert, table)
+				enginefix.DropGenerated(insert, table)
 			}
 		}
 		return exec(statement.AST)

@@ -8,7 +8,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
-// These are the corrections of package mend. The engine alone fails each.
+// These are the corrections of package enginefix. The engine alone fails each.
 
 func TestCollationsCountEverywhere(t *testing.T) {
 	c := newStore(t).connect()

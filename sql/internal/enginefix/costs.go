@@ -1,4 +1,4 @@
-package mend
+package enginefix
 
 import (
 	"github.com/dolthub/go-mysql-server/sql"

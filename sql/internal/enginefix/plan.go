@@ -1,6 +1,6 @@
-// Package mend corrects go-mysql-server where it would give a wrong answer, or print
+// Package enginefix corrects go-mysql-server where it would give a wrong answer, or print
 // a definition that does not load. Each correction has a test that fails without it.
-package mend
+package enginefix
 
 import (
 	"slices"
