@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -46,7 +47,7 @@ func checkKeys(def *catalog.Table) error {
 func checkKey(def *catalog.Table, x *catalog.Index) error {
 	for _, at := range x.Columns {
 		if column := def.Schema.Schema[at]; !codec.Sortable(column.Type) {
-			return catalog.Unsupported("a key on column " + column.Name + ", of type " + column.Type.String() + ",")
+			return supported.Refusal("a key on column " + column.Name + ", of type " + column.Type.String() + ",")
 		}
 	}
 	return nil
@@ -109,5 +110,5 @@ func (t *table) ModifyDefaultCollation(ctx *sql.Context, collation sql.Collation
 }
 
 func (t *table) ModifyStoredCollation(*sql.Context, sql.CollationID) error {
-	return catalog.Unsupported("ALTER TABLE ... CONVERT TO")
+	return supported.Refusal("ALTER TABLE ... CONVERT TO")
 }

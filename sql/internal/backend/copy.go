@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -60,7 +61,7 @@ func (t *table) RewriteInserter(ctx *sql.Context, _, schema sql.PrimaryKeySchema
 		return nil, err
 	}
 	if slices.Contains(schema.PkOrdinals, -1) {
-		return nil, catalog.Unsupported("dropping a column of the primary key")
+		return nil, supported.Refusal("dropping a column of the primary key")
 	}
 	if len(from.PrimaryKey) > 0 && len(schema.PkOrdinals) == 0 {
 		if err := sql.ValidatePrimaryKeyDrop(ctx, t, from.Schema); err != nil {
@@ -146,7 +147,7 @@ func (c *tableCopy) Close(ctx *sql.Context) error {
 
 // The engine makes these changes through RewriteInserter, but wants the methods.
 
-var errOnlyByCopy = catalog.Unsupported("making this change in place")
+var errOnlyByCopy = supported.Refusal("making this change in place")
 
 func (t *table) DropColumn(*sql.Context, string) error                  { return errOnlyByCopy }
 func (t *table) CreatePrimaryKey(*sql.Context, []sql.IndexColumn) error { return errOnlyByCopy }

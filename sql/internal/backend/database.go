@@ -7,6 +7,7 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -172,7 +173,7 @@ func (d *database) AllViews(*sql.Context) (views []sql.ViewDefinition, _ error) 
 func (d *database) GetTriggers(*sql.Context) ([]sql.TriggerDefinition, error) { return nil, nil }
 
 func (d *database) CreateTrigger(*sql.Context, sql.TriggerDefinition) error {
-	return catalog.Unsupported("CREATE TRIGGER")
+	return supported.Refusal("CREATE TRIGGER")
 }
 
 func (d *database) DropTrigger(_ *sql.Context, name string) error {

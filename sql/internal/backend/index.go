@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -74,14 +75,14 @@ func newIndex(table *catalog.Table, from sql.IndexDef) (catalog.Index, error) {
 	x := catalog.Index{Name: from.Name, Unique: from.IsUnique(), Comment: from.Comment}
 	switch {
 	case from.IsSpatial(), from.IsFullText(), from.IsVector(), from.Predicate != nil:
-		return x, catalog.Unsupported("a spatial, full-text, vector or partial index")
+		return x, supported.Refusal("a spatial, full-text, vector or partial index")
 	case table.IndexNamed(from.Name) >= 0:
 		return x, sql.ErrDuplicateKey.New(from.Name)
 	}
 	for _, column := range from.Columns {
 		at := table.Schema.IndexOfColName(column.Name)
 		if column.Expression != nil {
-			return x, catalog.Unsupported("an index on an expression in CREATE TABLE")
+			return x, supported.Refusal("an index on an expression in CREATE TABLE")
 		} else if at < 0 {
 			return x, sql.ErrKeyColumnDoesNotExist.New(column.Name)
 		}
@@ -117,7 +118,7 @@ func (t *table) CreateIndex(ctx *sql.Context, from sql.IndexDef) error {
 	case len(some) == 0:
 		return t.txn.DefineTable(ctx, def)
 	case t.txn.Job == nil:
-		return catalog.Unsupported("adding the index of a foreign key while rows are written")
+		return supported.Refusal("adding the index of a foreign key while rows are written")
 	case committed != nil && slices.Max(x.Columns) < len(committed.Columns):
 		return t.txn.Fail(&rows.Unbuilt{Table: def.ID, Index: x})
 	default: // writers do not know of its columns yet, so they cannot keep it up

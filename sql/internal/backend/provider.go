@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/enginefix"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -113,7 +114,7 @@ func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
 		return enginefix.Sum, true
 	case "load_file", "get_lock", "is_free_lock", "is_used_lock", "release_lock", "release_all_locks":
 		return sql.FunctionN{Name: name, Fn: func(*sql.Context, ...sql.Expression) (sql.Expression, error) {
-			return nil, catalog.Unsupported(strings.ToUpper(name) + "()")
+			return nil, supported.Refusal(strings.ToUpper(name) + "()")
 		}}, true
 	}
 	return nil, false

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -83,7 +84,7 @@ func (t *table) PartitionRows(ctx *sql.Context, p sql.Partition) (sql.RowIter, e
 	x, ours := lookup.Index.(*index)
 	ranges, plain := lookup.Ranges.(sql.MySQLRangeCollection)
 	if !ours || !plain || x.table.ID != t.def().ID {
-		return nil, catalog.Unsupported("this use of index " + lookup.Index.ID())
+		return nil, supported.Refusal("this use of index " + lookup.Index.ID())
 	}
 	return rows.Lookup(ctx, t.reader(), t.def(), x.def, ranges, lookup.IsReverse), nil
 }

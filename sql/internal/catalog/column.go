@@ -8,6 +8,8 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/planbuilder"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Column defines a column. Its type and expressions are SQL text.
@@ -44,11 +46,11 @@ func NewColumn(from *sql.Column) (Column, error) {
 	}
 	if t, ok := from.Type.(sql.TypeWithCollation); ok {
 		if c.Collation = CollationName(t.Collation()); Collation(c.Collation).Sorter() == nil {
-			return c, Unsupported("collation " + c.Collation)
+			return c, supported.Refusal("collation " + c.Collation)
 		}
 	}
 	if _, err := c.sqlType(); err != nil {
-		return c, Unsupported(fmt.Sprintf("type %s, of column %s,", c.Type, c.Name))
+		return c, supported.Refusal(fmt.Sprintf("type %s, of column %s,", c.Type, c.Name))
 	}
 	for _, text := range []string{c.Default, c.Generated, c.OnUpdate} {
 		if text != "" {
@@ -64,7 +66,7 @@ func NewColumn(from *sql.Column) (Column, error) {
 // stored, it would make its table unusable.
 func CheckExpression(text string) error {
 	if _, err := sqlparser.Parse("SELECT " + text); err != nil {
-		return Unsupported("storing the expression " + text)
+		return supported.Refusal("storing the expression " + text)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/types"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // collationOf returns the collation of text, unless that compares bytes as they are.
@@ -103,7 +103,7 @@ func collateSetOp(ctx *sql.Context, n *plan.SetOp) (sql.Node, error) {
 	if distinct == nil {
 		return nil, nil
 	} else if n.SetOpType != plan.UnionType {
-		return nil, catalog.Unsupported("INTERSECT or EXCEPT on text with a collation other than " + sql.Collation_Default.Name())
+		return nil, supported.Refusal("INTERSECT or EXCEPT on text with a collation other than " + sql.Collation_Default.Name())
 	}
 	return plan.NewSetOp(plan.UnionType, distinct, plan.NewEmptyTableWithSchema(n.Schema(ctx)), false, n.Limit, n.Offset, n.SortConditions), nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/rowexec"
 	"github.com/dolthub/go-mysql-server/sql/transform"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // NewEngine returns an engine with the corrections, but for those of Statement.
@@ -89,7 +89,7 @@ func align(ctx *sql.Context, clause sql.SchemaTarget, table sql.Node) error {
 		actual = resolved.UnderlyingTable().Schema(ctx)
 	}
 	if len(expected) != len(actual) || slices.ContainsFunc(expected, func(c *sql.Column) bool { return actual.IndexOfColName(c.Name) < 0 }) {
-		return catalog.Unsupported("making these changes in one ALTER TABLE")
+		return supported.Refusal("making these changes in one ALTER TABLE")
 	}
 	slices.SortFunc(expected, func(a, b *sql.Column) int { return actual.IndexOfColName(a.Name) - actual.IndexOfColName(b.Name) })
 	return nil

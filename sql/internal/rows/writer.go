@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/tuple"
 )
@@ -146,7 +147,7 @@ func (w Writer) findByHash(ctx context.Context, row sql.Row) (id []byte, err err
 	}
 	if err == nil {
 		if pairs, _, err = w.Txn.Before(w.Table.ID).Page(ctx, span, false, 1); err == nil && len(pairs) == 0 {
-			err = catalog.Unsupported("this change to a table without a primary key")
+			err = supported.Refusal("this change to a table without a primary key")
 		}
 	}
 	return nil, err

@@ -6,7 +6,7 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -38,7 +38,7 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 		return description, txn.Options{}, nil
 	case ast.SelectStatement:
 		if into := n.GetInto(); into != nil && into.Outfile+into.Dumpfile != "" {
-			return 0, txn.Options{}, catalog.Unsupported("writing a file on the server")
+			return 0, txn.Options{}, supported.Refusal("writing a file on the server")
 		}
 		return query, txn.Options{Glance: true, ReadOnly: true}, nil
 	case *ast.Show, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
@@ -58,14 +58,14 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 		return write, txn.Options{}, nil
 	case *ast.Load:
 		if !n.Local {
-			return 0, txn.Options{}, catalog.Unsupported("LOAD DATA without LOCAL, which reads a file on the server,")
+			return 0, txn.Options{}, supported.Refusal("LOAD DATA without LOCAL, which reads a file on the server,")
 		}
 		return upload, txn.Options{PlainInsert: n.IgnoreOrReplace == ""}, nil
 	case *ast.DDL, *ast.AlterTable, *ast.DBDDL:
 		return schemaChange, txn.Options{}, s.checkSchemaChange(database)
 	case *ast.Commit, *ast.Rollback:
 		if s.has(ast.AND, ast.CHAIN) || s.has(ast.RELEASE) && !s.has(ast.NO, ast.RELEASE) {
-			return 0, txn.Options{}, catalog.Unsupported("ending a transaction with CHAIN or RELEASE")
+			return 0, txn.Options{}, supported.Refusal("ending a transaction with CHAIN or RELEASE")
 		}
 		return control, txn.Options{}, nil
 	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.UnlockTables:
@@ -79,7 +79,7 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 // unsupported names the statement by its first words.
 func (s Statement) unsupported() error {
 	words := strings.Fields(s.Text)
-	return catalog.Unsupported(strings.Join(words[:min(2, len(words))], " ") + " ...")
+	return supported.Refusal(strings.Join(words[:min(2, len(words))], " ") + " ...")
 }
 
 // checkSet refuses settings that the engine would keep for longer or shorter than asked.
@@ -87,9 +87,9 @@ func (s Statement) checkSet(n *ast.Set) error {
 	for _, e := range n.Exprs {
 		switch {
 		case e.Scope == ast.SetScope_Global, e.Scope == ast.SetScope_Persist, e.Scope == ast.SetScope_PersistOnly:
-			return catalog.Unsupported("setting a global variable")
+			return supported.Refusal("setting a global variable")
 		case e.Name.EqualString(ast.TransactionStr) && s.has(ast.SET, ast.TRANSACTION) && s.has(ast.READ, ast.ONLY):
-			return catalog.Unsupported("SET TRANSACTION READ ONLY, unlike START TRANSACTION READ ONLY,")
+			return supported.Refusal("SET TRANSACTION READ ONLY, unlike START TRANSACTION READ ONLY,")
 		}
 	}
 	return nil
@@ -102,13 +102,13 @@ func (s Statement) checkSchemaChange(database string) error {
 	switch n := s.AST.(type) {
 	case *ast.DDL:
 		if n.TriggerSpec != nil && n.Action == ast.CreateStr || n.ProcedureSpec != nil || n.EventSpec != nil || n.User.Name != "" {
-			return catalog.Unsupported("a trigger, a stored procedure, an event or an account")
+			return supported.Refusal("a trigger, a stored procedure, an event or an account")
 		}
 		if n.Temporary {
-			return catalog.Unsupported("a temporary table")
+			return supported.Refusal("a temporary table")
 		}
 		if n.ViewSpec != nil && n.ViewSpec.CheckOption != ast.ViewCheckOptionUnspecified {
-			return catalog.Unsupported("WITH CHECK OPTION")
+			return supported.Refusal("WITH CHECK OPTION")
 		}
 		clauses, partitioned = []*ast.DDL{n}, n.TableSpec != nil && n.TableSpec.PartitionOpt != nil
 	case *ast.AlterTable:
@@ -117,19 +117,19 @@ func (s Statement) checkSchemaChange(database string) error {
 	for _, clause := range clauses {
 		for _, table := range slices.Concat(clause.FromTables, clause.ToTables) {
 			if in := table.DbQualifier.String(); clause.Action == ast.RenameStr && in != "" && !strings.EqualFold(in, database) {
-				return catalog.Unsupported("RENAME outside the current database")
+				return supported.Refusal("RENAME outside the current database")
 			}
 		}
 	}
 	switch {
 	case partitioned:
-		return catalog.Unsupported("partitioning")
+		return supported.Refusal("partitioning")
 	case s.has(ast.FULLTEXT):
-		return catalog.Unsupported("a full-text index")
+		return supported.Refusal("a full-text index")
 	case s.has(ast.CONVERT, ast.TO):
-		return catalog.Unsupported("CONVERT TO, unlike MODIFY of each column,")
+		return supported.Refusal("CONVERT TO, unlike MODIFY of each column,")
 	case s.has(ast.SYSTEM, ast.VERSIONING):
-		return catalog.Unsupported("system versioning")
+		return supported.Refusal("system versioning")
 	}
 	return nil
 }

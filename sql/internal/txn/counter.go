@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Counter is a statement's use of a table's AUTO_INCREMENT counter. That is kept
@@ -45,7 +46,7 @@ func (c *Counter) Next(ctx context.Context) (uint64, error) {
 		n := int64(max(1, c.t.Rows-c.rows, c.rows/8))
 		total, err := c.t.store.db.Increment(ctx, c.key, n)
 		if errors.Is(err, router.ErrInvalid) {
-			err = catalog.Unsupported("generating an AUTO_INCREMENT value above 2^63-1")
+			err = supported.Refusal("generating an AUTO_INCREMENT value above 2^63-1")
 		}
 		if err != nil {
 			return 0, c.t.Fail(err)
