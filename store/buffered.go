@@ -3,7 +3,6 @@ package store
 import (
 	"bufio"
 	"cmp"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -18,7 +17,7 @@ func (fs bufferedFS) Unwrap() vfs.FS { return fs.FS }
 
 func (fs bufferedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.Create(name, category)
-	if err != nil || (!strings.HasSuffix(name, ".sst") && !strings.HasSuffix(name, ".blob")) {
+	if err != nil || !immutable(name) {
 		return f, err
 	}
 	return &bufferedFile{f, bufio.NewWriterSize(f, tableBufferBytes)}, nil

@@ -26,7 +26,7 @@ func recovered(t *testing.T, disk *vfs.MemFS) string {
 		values = append(values, string(value))
 	}
 	must(t, v.Close())
-	if staged, err := disk.List(p.staging); err != nil || len(staged) > 0 {
+	if staged, err := disk.List(p.dir.join(stagingDir)); err != nil || len(staged) > 0 {
 		t.Errorf("staged files after a restart: %v, %v", staged, err)
 	}
 	must(t, p.Close())
@@ -111,7 +111,7 @@ func TestIngestionRefusesKeysOutsideItsExtent(t *testing.T) {
 		t.Error("a key of another replica was staged")
 	}
 	in.Discard()
-	if staged, err := disk.List(p.staging); err != nil || len(staged) > 0 {
+	if staged, err := disk.List(p.dir.join(stagingDir)); err != nil || len(staged) > 0 {
 		t.Errorf("staged files after Discard: %v, %v", staged, err)
 	}
 }

@@ -1,24 +1,33 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // FormatVersion is the version of everything under a data directory.
-const FormatVersion = 1
+const FormatVersion = 2
 
 const (
-	formatFile = "FORMAT"
-	formatTemp = "FORMAT.tmp"
-	formatLine = "shardd data format %d\n"
-	engineDir  = "engine"
-	stagingDir = "staging"
+	formatFile    = "FORMAT"
+	formatTemp    = "FORMAT.tmp"
+	formatLine    = "shardd data format %d\n"
+	inventoryFile = "INVENTORY"
+	inventoryTemp = "INVENTORY.tmp"
+	engineDir     = "engine"
+	stagingDir    = "staging"
+	tableSuffix   = ".sst"
+	blobSuffix    = ".blob"
 )
 
 // Why a directory cannot be opened. In each case it is left as it was.
@@ -28,80 +37,184 @@ var (
 	ErrInUse   = errors.New("in use by another shardd")
 )
 
-// claim makes sure that dir is a data directory that this build can read,
-// and makes it one if it is empty or missing.
-func claim(fs vfs.FS, dir string) error {
-	if err := fs.MkdirAll(dir, 0o700); err != nil {
+// A directory is made in this order: FORMAT.tmp, the inventory, an empty engine, and last
+// FORMAT, by a rename. So FORMAT promises all the rest, and without it only FORMAT.tmp
+// excuses the rest.
+
+// directory is a data directory.
+type directory struct {
+	fs   vfs.FS
+	path string
+}
+
+func (d directory) join(name string) string { return d.fs.PathJoin(d.path, name) }
+
+// unfinished is the format of a directory whose first start has not got as far as FORMAT.
+const unfinished = 0
+
+// claim begins to make a data directory of one that is empty or missing.
+func (d directory) claim() error {
+	if err := d.create(); err != nil {
 		return fmt.Errorf("cannot create data directory: %w", err)
 	}
-	names, err := fs.List(dir)
+	names, err := d.fs.List(d.path)
 	if err != nil {
 		return fmt.Errorf("cannot read data directory: %w", err)
 	}
-	if slices.Contains(names, formatFile) {
-		return checkFormat(fs, dir)
+	if slices.ContainsFunc(names, func(name string) bool { return name != formatTemp && name != "lost+found" }) {
+		return nil
 	}
-	slices.Sort(names)
-	for _, name := range names {
-		if name != formatTemp && name != "lost+found" {
-			return fmt.Errorf("%s is %w: it holds %q and no %s file; choose an empty or new directory",
-				dir, ErrForeign, name, formatFile)
-		}
+	err = d.stageFormat()
+	if err == nil {
+		err = d.fs.MkdirAll(d.join(engineDir), 0o700)
 	}
-	if err := writeFormat(fs, dir); err != nil {
+	if err := cmp.Or(err, d.sync()); err != nil {
 		return fmt.Errorf("cannot prepare data directory: %w", err)
 	}
 	return nil
 }
 
-func checkFormat(fs vfs.FS, dir string) error {
-	f, err := fs.Open(fs.PathJoin(dir, formatFile))
-	if err != nil {
+// create makes the directory and its missing ancestors. It syncs the directories that gain
+// an entry and no others, which may be on file systems that cannot be synced.
+func (d directory) create() error {
+	if _, err := d.fs.Stat(d.path); !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	defer func() { _ = f.Close() }()
-	var version int
-	if _, err := fmt.Fscanf(io.LimitReader(f, 64), formatLine, &version); err != nil || version < 1 {
-		return fmt.Errorf("%s is %w: its %s file is not ours; choose an empty or new directory", dir, ErrForeign, formatFile)
+	parent := d.parent()
+	if parent.path != d.path {
+		if err := parent.create(); err != nil {
+			return err
+		}
 	}
-	if version > FormatVersion {
-		return fmt.Errorf("%s was %w: it has data format %d and this build reads up to %d; upgrade shardd",
-			dir, ErrNewer, version, FormatVersion)
+	if err := d.fs.MkdirAll(d.path, 0o700); err != nil {
+		return err
+	}
+	err := parent.sync()
+	if errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // it may not be read, or its file system has no such call
+	}
+	return err
+}
+
+func (d directory) parent() directory { return directory{d.fs, d.fs.PathDir(d.join("."))} }
+
+// format returns the directory's format, if it is a data directory that this build can read.
+func (d directory) format() (version int, err error) {
+	names, err := d.fs.List(d.path)
+	if err != nil {
+		return 0, fmt.Errorf("cannot read data directory: %w", err)
+	}
+	if !slices.Contains(names, formatFile) {
+		return unfinished, d.checkUnfinished(names)
+	}
+	f, err := d.fs.Open(d.join(formatFile))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(f, 64))
+	if err != nil {
+		return 0, err
+	}
+	_, err = fmt.Sscanf(string(text), formatLine, &version)
+	switch legible := err == nil && version >= 1; {
+	case legible && version <= FormatVersion:
+		return version, nil
+	case legible && !d.hasCurrentInventory():
+		return 0, fmt.Errorf("%s was %w: it has data format %d and this build reads up to %d; upgrade shardd",
+			d.path, ErrNewer, version, FormatVersion)
+	case d.holdsOurFiles():
+		return 0, damagef("%s reads %q", formatFile, text)
+	default:
+		return 0, fmt.Errorf("%s is %w: its %s file is not ours; choose an empty or new directory", d.path, ErrForeign, formatFile)
+	}
+}
+
+func (d directory) checkUnfinished(names []string) error {
+	if slices.Contains(names, formatTemp) {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return slices.Contains([]string{formatTemp, inventoryFile, inventoryTemp, engineDir, stagingDir, "lost+found"}, name)
+		})
+	} else if d.holdsOurFiles() {
+		return damagef("%s is missing", formatFile)
+	}
+	if len(names) > 0 {
+		return fmt.Errorf("%s is %w: it holds %q and no %s file; choose an empty or new directory",
+			d.path, ErrForeign, slices.Min(names), formatFile)
 	}
 	return nil
 }
 
-func writeFormat(fs vfs.FS, dir string) error {
-	temp := fs.PathJoin(dir, formatTemp)
-	f, err := fs.Create(temp, vfs.WriteCategoryUnspecified)
+// hasCurrentInventory shows that no newer build has been here, whatever FORMAT says.
+func (d directory) hasCurrentInventory() bool {
+	inv, err := d.readInventory()
+	return err == nil && inv.format == FormatVersion
+}
+
+// holdsOurFiles recognizes a data directory without the help of FORMAT.
+func (d directory) holdsOurFiles() bool {
+	if _, err := d.fs.Stat(d.join(inventoryFile)); err == nil {
+		return true
+	}
+	names, _ := d.fs.List(d.join(engineDir)) // one that cannot be listed is no evidence
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "marker.manifest.") })
+}
+
+// lock excludes other users of the directory. With resolve it locks the one true name,
+// since the operating system's lock does not exclude this process, and Pebble's goes by name.
+func (d directory) lock(resolve bool) (*pebble.Lock, error) {
+	path := d.join(engineDir)
+	_, err := d.fs.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, damagef("%s is missing", engineDir)
+	}
+	if err == nil && resolve {
+		path, err = filepath.Abs(path)
+		if err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock data directory: %w", err)
+	}
+	lock, err := pebble.LockDirectory(path, d.fs)
+	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
+		return nil, fmt.Errorf("cannot lock data directory: %w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("data directory %s is %w; stop that one, or choose another directory (%w)", d.path, ErrInUse, err)
+	}
+	return lock, nil
+}
+
+// stageFormat writes the file that a rename will make FORMAT.
+func (d directory) stageFormat() error {
+	f, err := d.fs.Create(d.join(formatTemp), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(f, formatLine, FormatVersion)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := fs.Rename(temp, fs.PathJoin(dir, formatFile)); err != nil {
-		return err
-	}
-	return syncUpward(fs, dir)
+	return cmp.Or(errors.Join(err, f.Sync(), f.Close()), d.sync())
 }
 
-// syncUpward syncs dir and the directories above it, any of which may be new.
-// One that we may not read is not one that we made.
-func syncUpward(fs vfs.FS, dir string) error {
-	d, err := fs.OpenDir(dir)
-	if errors.Is(err, os.ErrPermission) {
-		return nil
+func (d directory) writeFormat() error {
+	if err := d.stageFormat(); err != nil {
+		return err
 	}
+	return d.rename(formatTemp, formatFile)
+}
+
+// rename is durable.
+func (d directory) rename(from, to string) error {
+	if err := d.fs.Rename(d.join(from), d.join(to)); err != nil {
+		return err
+	}
+	return d.sync()
+}
+
+func (d directory) sync() error {
+	f, err := d.fs.OpenDir(d.path)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(d.Sync(), d.Close()); err != nil {
-		return err
-	}
-	if parent := fs.PathDir(dir); parent != dir {
-		return syncUpward(fs, parent)
-	}
-	return nil
+	return errors.Join(f.Sync(), f.Close())
 }

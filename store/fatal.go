@@ -1,11 +1,14 @@
 package store
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/nonblocking"
 )
 
 // After a failed sync the operating system may have dropped the pages, and a second
@@ -14,9 +17,17 @@ import (
 
 // fatal ends the process, so that whoever waits for the write is never answered.
 func fatal(cause error) {
-	fmt.Fprintf(os.Stderr, "shardd: stopping at once, with the writes under way unacknowledged: %v; "+
-		"free, repair or replace the disk, and start the node again\n", cause)
-	os.Exit(2)
+	advice := "free, repair or replace the disk, and start the node again"
+	if outOfDescriptors(cause) {
+		advice = descriptorAdvice
+	}
+	nonblocking.Exit(2, fmt.Sprintf("shardd: stopping at once, with the writes under way unacknowledged: %v; %s", cause, advice))
+}
+
+const descriptorAdvice = "the node is out of file descriptors; raise the limit (ulimit -n, LimitNOFILE) and start the node again"
+
+func outOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // strictFS makes those faults fatal. Until it is armed they only fail Open.

@@ -3,11 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,98 +14,63 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Options configures Open. The zero value is right for production.
-type Options struct {
-	// CacheBytes is the size of the block cache. The default is DefaultCacheBytes.
-	CacheBytes int64
-	// ReserveBytes replaces DefaultReserveBytes.
-	ReserveBytes int64
-	// FS defaults to the operating system's.
-	FS     vfs.FS
-	Logger *slog.Logger
-}
-
-// DefaultCacheBytes is the default size of the block cache.
-const DefaultCacheBytes = 512 << 20
-
 // Pebble is the Engine of a data directory.
 type Pebble struct {
+	config Options
+	strict *strictFS
+	dir    directory
+	lock   *pebble.Lock
+	// format and found are the directory's format and inventory, as Open found them.
+	format int
+	found  inventory
+	copied atomic.Bool
+
+	// Until writable is set, reopening guards the fields below it. Then they never change.
+	writable  atomic.Bool
+	reopening sync.RWMutex
+	reopenErr error
 	db        *pebble.DB
-	lock      *pebble.Lock
 	options   *pebble.Options
-	reserve   int64
-	staging   string
-	staged    atomic.Uint64
+	wals      *walFS
+	recorder  *recorder
 	reclaimer *reclaimer
-	brake     brake
-}
 
-// Open opens a data directory, or makes one of an empty or missing directory.
-func Open(dir string, o Options) (*Pebble, error) {
-	onDisk, strict := o.FS == nil, &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
-	o.FS = strict
-	options := pebbleOptions(o)
-	fs := options.FS
-	if err := claim(fs, dir); err != nil {
-		return nil, err
-	}
-	path := fs.PathJoin(dir, engineDir)
-	if err := fs.MkdirAll(path, 0o700); err != nil {
-		return nil, err
-	}
-	lock, err := lockDirectory(path, fs, onDisk)
-	if pathErr := new(os.PathError); errors.As(err, &pathErr) {
-		return nil, fmt.Errorf("cannot lock data directory: %w", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("data directory %s is %w; stop that one, or choose another directory (%w)", dir, ErrInUse, err)
-	}
-	wals := &walFS{FS: fs}
-	options.Lock, options.FS = lock, wals
-	p := &Pebble{lock: lock, reserve: o.ReserveBytes, options: options, staging: fs.PathJoin(dir, stagingDir)}
-	err = errors.Join(fs.RemoveAll(p.staging), fs.MkdirAll(p.staging, 0o700))
-	if err == nil {
-		p.db, err = pebble.Open(path, options)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot open data directory %s: %w", dir, err), lock.Close())
-	}
-	strict.armed.Store(true)
-	p.brake.measure = func() int32 { return p.db.Metrics().Levels[0].Sublevels }
-	p.reclaimer = startReclaimer(p.db, wals, p.Space, options.Logger)
-	return p, nil
-}
-
-// lockDirectory locks a real directory under its one true name. The operating
-// system's lock does not exclude this process, and Pebble's goes by name.
-func lockDirectory(path string, fs vfs.FS, onDisk bool) (lock *pebble.Lock, err error) {
-	if onDisk {
-		if path, err = filepath.Abs(path); err == nil {
-			path, err = filepath.EvalSymlinks(path)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return pebble.LockDirectory(path, fs)
-}
-
-// Close closes the engine. Every view must have been closed.
-func (p *Pebble) Close() error {
-	p.reclaimer.stop()
-	return errors.Join(p.db.Close(), p.lock.Close())
+	staged atomic.Uint64
+	brake  brake
 }
 
 // Reclaim implements Engine.
-func (p *Pebble) Reclaim(e Extent, bytes int64) { p.reclaimer.add(e, bytes) }
+func (p *Pebble) Reclaim(e Extent, bytes int64) {
+	if p.writable.Load() {
+		p.reclaimer.add(e, bytes)
+	}
+}
 
 // NewBatch implements Engine.
-func (p *Pebble) NewBatch() Batch { return pebbleBatch{p.db.NewBatch(), &p.brake} }
+func (p *Pebble) NewBatch() Batch {
+	if !p.writable.Load() {
+		return readOnlyBatch{}
+	}
+	return pebbleBatch{p.db.NewBatch(), &p.brake}
+}
 
 // NewIter implements Engine.
 func (p *Pebble) NewIter() Iterator {
+	if p.writable.Load() {
+		return p.newIter()
+	}
+	p.reopening.RLock()
+	if p.reopenErr != nil {
+		p.reopening.RUnlock()
+		return failedIter{p.reopenErr}
+	}
+	return lockedIter{p.newIter(), p.reopening.RUnlock}
+}
+
+func (p *Pebble) newIter() Iterator {
 	it, err := p.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
 	if err != nil {
-		panic(err) // only options that we do not use can cause one
+		return failedIter{err}
 	}
 	return pebbleIter{it}
 }
@@ -125,8 +87,11 @@ func (it pebbleIter) Peek() (length int, flags byte) {
 
 // NewTable implements Engine.
 func (p *Pebble) NewTable(e Extent) (Table, error) {
+	if !p.writable.Load() {
+		return nil, pebble.ErrReadOnly
+	}
 	fs := p.options.FS
-	path := fs.PathJoin(p.staging, fmt.Sprintf("%d.sst", p.staged.Add(1)))
+	path := fs.PathJoin(p.dir.join(stagingDir), fmt.Sprintf("%d.sst", p.staged.Add(1)))
 	f, err := fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err

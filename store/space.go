@@ -17,11 +17,11 @@ func (s Space) Tight() bool { return s.Free < 2*s.Reserve }
 
 // Space measures the disk, which others may share.
 func (p *Pebble) Space() (Space, error) {
-	usage, err := p.options.FS.GetDiskUsage(p.staging)
+	usage, err := p.dir.fs.GetDiskUsage(p.dir.join(engineDir))
 	if err != nil {
 		return Space{}, fmt.Errorf("cannot measure the free space of the data directory: %w", err)
 	}
-	s := Space{Free: int64(usage.AvailBytes), Reserve: p.reserve}
+	s := Space{Free: int64(usage.AvailBytes), Reserve: p.config.ReserveBytes}
 	if s.Reserve == 0 {
 		s.Reserve = min(DefaultReserveBytes, int64(usage.TotalBytes/4))
 	}

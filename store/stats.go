@@ -12,6 +12,11 @@ type Stats struct {
 
 // Stats must not be called after Close.
 func (p *Pebble) Stats() Stats {
+	p.reopening.RLock()
+	defer p.reopening.RUnlock()
+	if p.reopenErr != nil {
+		return Stats{}
+	}
 	m := p.db.Metrics()
 	return Stats{
 		DiskBytes: m.DiskSpaceUsage(), CompactionDebtBytes: m.Compact.EstimatedDebt, Sublevels: int(m.Levels[0].Sublevels),

@@ -36,10 +36,12 @@ var comparer = &pebble.Comparer{
 // blobBytes is the least size of a value that goes to a blob file.
 const blobBytes = 128
 
-func pebbleOptions(o Options) *pebble.Options {
-	cache, log := cmp.Or(o.CacheBytes, DefaultCacheBytes), cmp.Or(o.Logger, slog.Default())
+func (p *Pebble) pebbleOptions(fs vfs.FS) *pebble.Options {
+	cache, log := cmp.Or(p.config.CacheBytes, DefaultCacheBytes), p.config.Logger
 	options := &pebble.Options{
-		FS:                 bufferedFS{cmp.Or(o.FS, vfs.Default)}, // nil would add a watcher that a failed Open leaks
+		FS:                 fs,
+		Lock:               p.lock,
+		MaxOpenFiles:       p.config.MaxOpenFiles,
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{log},
@@ -87,4 +89,12 @@ func (l pebbleLogger) Infof(format string, args ...any) { l.log.Debug(fmt.Sprint
 func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf must not return: Pebble would report a failed sync as a success.
-func (l pebbleLogger) Fatalf(format string, args ...any) { fatal(fmt.Errorf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	cause := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if err, ok := arg.(error); ok && outOfDescriptors(err) {
+			cause = err
+		}
+	}
+	fatal(cause)
+}

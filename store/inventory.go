@@ -1,0 +1,178 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Pebble takes a bad record of its MANIFEST or of its newest write-ahead log for the end
+// of the file, since a crash can leave one there. The inventory tells the two apart. It
+// says how much of each such file has been synced, with a checksum of that much, so a
+// fault within that length is damage, and one beyond it is a torn tail.
+//
+// The file has three slots, and the valid one with the highest sequence number counts.
+// The last is overwritten after every sync of the engine and is not synced itself, so it
+// is exact after a process dies, and may be old or torn after a power loss. The other
+// two take turns at the few changes that must be durable, so one of them is always whole.
+
+const (
+	slotBytes      = 16 << 10
+	slotHeader     = 8 // a checksum, and the length of the contents
+	volatileSlot   = 2
+	inventoryBytes = 3 * slotBytes
+	// These two keep an inventory within its slot.
+	mostSyncedFiles = 200
+	longestDamage   = 1 << 10
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// inventory is what a data directory knows about its own files.
+type inventory struct {
+	sequence uint64
+	format   uint64
+	// origin is where this inventory was written. A copy of it is found somewhere else.
+	origin origin
+	copied bool
+	// damage, if not empty, is what was found damaged while the engine was open.
+	damage string
+	files  []syncedFile
+}
+
+// syncedFile is the durable prefix of a file in the engine's directory.
+type syncedFile struct {
+	name     string
+	length   uint64
+	checksum uint32
+}
+
+// appendSlot encodes the inventory into b, which is empty.
+func (inv *inventory) appendSlot(b []byte) []byte {
+	b = append(b, make([]byte, slotHeader)...)
+	b = wire.AppendUint(b, inv.format)
+	b = wire.AppendUint(b, inv.sequence)
+	for _, id := range inv.origin {
+		b = wire.AppendUint(wire.AppendUint(b, id.inode), id.birth)
+	}
+	b = wire.AppendBool(b, inv.copied)
+	b = wire.AppendBytes(b, []byte(inv.damage[:min(len(inv.damage), longestDamage)]))
+	for _, f := range inv.files[max(0, len(inv.files)-mostSyncedFiles):] {
+		b = wire.AppendBytes(b, []byte(f.name))
+		b = wire.AppendUint(wire.AppendUint(b, f.length), uint64(f.checksum))
+	}
+	binary.BigEndian.PutUint32(b[4:], uint32(len(b)-slotHeader))
+	binary.BigEndian.PutUint32(b, crc32.Checksum(b[4:], castagnoli))
+	return b
+}
+
+func decodeSlot(slot []byte) (inv inventory, ok bool) {
+	end := slotHeader + int64(binary.BigEndian.Uint32(slot[4:]))
+	if end > slotBytes || binary.BigEndian.Uint32(slot) != crc32.Checksum(slot[4:end], castagnoli) {
+		return inv, false
+	}
+	r := wire.NewReader(slot[slotHeader:end])
+	inv.format = r.Uint()
+	inv.sequence = r.Uint()
+	for i := range inv.origin {
+		inv.origin[i] = fileID{inode: r.Uint(), birth: r.Uint()}
+	}
+	inv.copied = r.Bool()
+	inv.damage = string(r.Bytes())
+	for r.More() {
+		inv.files = append(inv.files, syncedFile{name: string(r.Bytes()), length: r.Uint(), checksum: uint32(r.Uint())})
+	}
+	return inv, r.Err() == nil
+}
+
+// readInventory returns a directory's inventory, with copied set if it was written elsewhere.
+func (d directory) readInventory() (inv inventory, err error) {
+	f, err := d.fs.Open(d.join(inventoryFile))
+	if errors.Is(err, os.ErrNotExist) {
+		return inv, damagef("%s is missing", inventoryFile)
+	}
+	if err != nil {
+		return inv, err
+	}
+	defer func() { _ = f.Close() }()
+	slots, err := io.ReadAll(io.LimitReader(f, inventoryBytes))
+	if err != nil {
+		return inv, err
+	}
+	if len(slots) < inventoryBytes {
+		return inv, damagef("%s has %d of its %d bytes", inventoryFile, len(slots), inventoryBytes)
+	}
+	for ; len(slots) > 0; slots = slots[slotBytes:] {
+		if other, ok := decodeSlot(slots[:slotBytes]); ok && other.sequence > inv.sequence {
+			inv = other
+		}
+	}
+	if inv.sequence == 0 {
+		return inv, damagef("%s fails its checksums", inventoryFile)
+	}
+	here, err := d.originOf(f)
+	inv.copied = inv.copied || !inv.origin.matches(here)
+	return inv, err
+}
+
+// createInventory replaces a directory's inventory by a new file, and returns that open.
+// The new file has an origin that no copy made before now can claim, even one that is
+// written over this directory's files.
+func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
+	f, err := d.fs.Create(d.join(inventoryTemp), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = f.Close()
+		}
+	}()
+	inv.origin, err = d.originOf(f)
+	if err != nil {
+		return nil, err
+	}
+	inv.format = FormatVersion
+	inv.sequence++
+	slots, slot := make([]byte, inventoryBytes), inv.appendSlot(nil)
+	for offset := 0; offset < inventoryBytes; offset += slotBytes {
+		copy(slots[offset:], slot)
+	}
+	_, err = f.Write(slots)
+	if err := cmp.Or(err, f.Sync()); err != nil {
+		return nil, err
+	}
+	return f, d.rename(inventoryTemp, inventoryFile)
+}
+
+// verify checks that a file still begins with what was synced.
+func (s syncedFile) verify(d directory) error {
+	name := d.fs.PathJoin(engineDir, s.name)
+	f, err := d.fs.Open(d.join(name))
+	if errors.Is(err, os.ErrNotExist) {
+		return damagef("%s is missing", name)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	sum := crc32.New(castagnoli)
+	n, err := io.CopyN(sum, f, int64(s.length))
+	switch {
+	case errors.Is(err, io.EOF):
+		return damagef("%s has %d bytes, and %d were synced", name, n, s.length)
+	case err != nil:
+		return fmt.Errorf("cannot read %s: %w", name, err)
+	case sum.Sum32() != s.checksum:
+		return damagef("%s no longer holds the %d bytes that were synced", name, s.length)
+	}
+	return nil
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Opening Pebble for writing destroys the evidence of damage: it deletes the tables that
+// the MANIFEST does not name, and the logs that it has replayed. So an existing directory
+// is first checked against its inventory and opened read-only, and then opened again.
+
+// Options configures Open. The zero value is right for production.
+type Options struct {
+	// CacheBytes is the size of the block cache. The default is DefaultCacheBytes.
+	CacheBytes int64
+	// ReserveBytes replaces DefaultReserveBytes.
+	ReserveBytes int64
+	// MaxOpenFiles limits the engine's file descriptors. The default is Pebble's.
+	MaxOpenFiles int
+	// ReadOnly leaves every file of an existing directory as it is until EnableWrites.
+	ReadOnly bool
+	// FS defaults to the operating system's.
+	FS     vfs.FS
+	Logger *slog.Logger
+}
+
+// DefaultCacheBytes is the default size of the block cache.
+const DefaultCacheBytes = 512 << 20
+
+// Open opens a data directory, or makes one of an empty or missing directory.
+func Open(dir string, o Options) (*Pebble, error) {
+	p := newPebble(dir, o)
+	if err := p.open(); err != nil {
+		return nil, p.dir.explain(errors.Join(err, p.Close()))
+	}
+	return p, nil
+}
+
+func newPebble(dir string, o Options) *Pebble {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	strict := &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
+	return &Pebble{config: o, strict: strict, dir: directory{strict, dir}}
+}
+
+func (p *Pebble) open() (err error) {
+	if err := p.dir.claim(); err != nil {
+		return err
+	}
+	if _, err := p.dir.format(); err != nil { // before the lock, which is a file
+		return err
+	}
+	p.lock, err = p.dir.lock(p.config.FS == nil)
+	if err != nil {
+		return err
+	}
+	p.format, err = p.dir.format()
+	if err != nil {
+		return err
+	}
+	if p.format != unfinished {
+		err = p.openReadOnly()
+		if err != nil || p.config.ReadOnly {
+			return err
+		}
+	}
+	return p.EnableWrites()
+}
+
+func (p *Pebble) openReadOnly() (err error) {
+	if p.format > 1 { // format 1 has no inventory
+		p.found, err = p.dir.readInventory()
+		if err != nil {
+			return err
+		}
+	}
+	if p.found.damage != "" {
+		return damage(p.found.damage)
+	}
+	for _, f := range p.found.files {
+		if err := f.verify(p.dir); err != nil {
+			return err
+		}
+	}
+	p.copied.Store(p.found.copied)
+	options := p.pebbleOptions(p.dir.fs)
+	options.ReadOnly = true
+	p.db, err = pebble.Open(p.dir.join(engineDir), options)
+	if err != nil {
+		return asDamage(engineDir, err)
+	}
+	return p.checkBlobFiles()
+}
+
+// EnableWrites ends Options.ReadOnly. It waits for open iterators, and other reads wait
+// for it. If it fails, the engine can only be closed.
+func (p *Pebble) EnableWrites() error {
+	p.reopening.Lock()
+	defer p.reopening.Unlock()
+	if p.writable.Load() || p.reopenErr != nil {
+		return p.reopenErr
+	}
+	if err := p.openWritable(); err != nil {
+		p.reopenErr = p.dir.explain(fmt.Errorf("cannot open data directory %s: %w", p.dir.path, err))
+		return p.reopenErr
+	}
+	p.strict.armed.Store(true)
+	p.brake.measure = func() int32 { return p.db.Metrics().Levels[0].Sublevels }
+	p.reclaimer = startReclaimer(p.db, p.wals, p.Space, p.options.Logger)
+	p.writable.Store(true)
+	return nil
+}
+
+func (p *Pebble) openWritable() error {
+	if err := p.closeEngine(); err != nil {
+		return err
+	}
+	if err := p.startRecorder(); err != nil {
+		return err
+	}
+	staging, engine := p.dir.join(stagingDir), p.dir.join(engineDir)
+	if err := errors.Join(p.dir.fs.RemoveAll(staging), p.dir.fs.MkdirAll(staging, 0o700)); err != nil {
+		return err
+	}
+	p.wals = &walFS{FS: bufferedFS{recordingFS{p.dir.fs, engine, p.recorder}}}
+	p.options = p.pebbleOptions(p.wals)
+	p.options.ErrorIfNotExists = p.format != unfinished
+	p.options.ErrorIfNotPristine = p.format == unfinished
+	db, err := pebble.Open(engine, p.options)
+	if errors.Is(err, pebble.ErrDBNotPristine) {
+		return damagef("%s is missing", formatFile)
+	}
+	if err != nil {
+		return err
+	}
+	p.db = db
+	if p.format == unfinished {
+		// Whoever made the directory may not have synced its name, and we may not be able to.
+		_ = p.dir.parent().sync()
+		return p.dir.rename(formatTemp, formatFile)
+	}
+	return nil
+}
+
+// startRecorder writes the inventory afresh, which is all that migrates format 1.
+func (p *Pebble) startRecorder() error {
+	r := &recorder{inventory: p.found}
+	file, err := p.dir.createInventory(&r.inventory)
+	if err != nil {
+		return err
+	}
+	r.file = file
+	p.recorder = r
+	if p.format == 1 {
+		return p.dir.writeFormat()
+	}
+	return nil
+}
+
+// Copied reports whether the directory is a copy, or has been restored from one, and has
+// not been marked as the original since. A rename is no copy.
+func (p *Pebble) Copied() bool { return p.copied.Load() }
+
+// MarkOriginal durably ends Copied. It enables writes.
+func (p *Pebble) MarkOriginal() error {
+	if err := p.EnableWrites(); err != nil || !p.Copied() {
+		return err
+	}
+	if err := p.recorder.updateDurably(func(inv *inventory) { inv.copied = false }); err != nil {
+		return err
+	}
+	p.copied.Store(false)
+	return nil
+}
+
+// Close closes the engine. Every view must have been closed.
+func (p *Pebble) Close() error {
+	if p.reclaimer != nil {
+		p.reclaimer.stop()
+	}
+	err := p.closeEngine()
+	if p.recorder != nil {
+		err = errors.Join(err, p.stopRecorder())
+	}
+	if p.lock != nil {
+		err = errors.Join(err, p.lock.Close())
+	}
+	return err
+}
+
+func (p *Pebble) closeEngine() error {
+	db := p.db
+	if db == nil {
+		return nil
+	}
+	p.db = nil
+	return db.Close()
+}
+
+// stopRecorder writes the inventory afresh, so that a copy taken while the engine was open
+// is known for one even if it is written over these files.
+func (p *Pebble) stopRecorder() error {
+	if err := errors.Join(p.recorder.file.SyncData(), p.recorder.file.Close()); err != nil {
+		return err
+	}
+	file, err := p.dir.createInventory(&p.recorder.inventory)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// checkBlobFiles checks that every blob file is there at its full size, as Pebble does for tables.
+func (p *Pebble) checkBlobFiles() error {
+	for blob := range p.db.DebugCurrentVersion().BlobFiles.All() {
+		name := p.dir.fs.PathJoin(engineDir, blob.Physical.FileNum.String()+blobSuffix)
+		info, err := p.dir.fs.Stat(p.dir.join(name))
+		switch {
+		case errors.Is(err, os.ErrNotExist):
+			return damagef("%s is missing", name)
+		case err != nil:
+			return err
+		case uint64(info.Size()) != blob.Physical.Size:
+			return damagef("%s has %d bytes, and should have %d", name, info.Size(), blob.Physical.Size)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,11 @@
+//go:build unix && !linux
+
+package store
+
+import "golang.org/x/sys/unix"
+
+func identify(fd uintptr) (fileID, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(fd), &stat)
+	return fileID{inode: uint64(stat.Ino)}, err
+}
