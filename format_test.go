@@ -208,9 +208,9 @@ func (c *trio) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
 func (c *trio) boot() {
 	quiet := slog.New(slog.DiscardHandler)
 	for _, addr := range fixtureNodes {
-		engine, err := store.Open(filepath.Join(c.dir, addr[:1]), store.Options{Logger: quiet})
+		engine, err := store.Open(filepath.Join(c.dir, addr[:1]), store.Options{ReadOnly: true, Logger: quiet})
 		must(c.t, err)
-		n, err := node.Start(node.Config{Engine: engine, Advertise: addr, Join: fixtureNodes, Network: c, Logger: quiet})
+		n, err := node.Start(node.Config{Engine: engine, Directory: engine, Advertise: addr, Join: fixtureNodes, Network: c, Logger: quiet})
 		must(c.t, err)
 		c.at(addr).Store(&member{n, engine})
 	}

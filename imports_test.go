@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"."},
 	{"internal/dashboard", "internal/metrics", "internal/sim"},
 	{"internal/node"},
-	{"router"},
+	{"router", "internal/lineage"},
 	{"range"},
 	{"internal/placement"},
 	{"multiraft"},

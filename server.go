@@ -113,12 +113,12 @@ func Start(c Config) (_ *Server, err error) {
 		}
 		config = id.ServerConfig()
 	}
-	engine, err := store.Open(c.Dir, store.Options{CacheBytes: plan.Blocks, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
+	engine, err := store.Open(c.Dir, store.Options{ReadOnly: true, CacheBytes: plan.Blocks, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
 	if err != nil {
 		return nil, err
 	}
 	n, err := node.Start(node.Config{
-		Engine: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
+		Engine: engine, Directory: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
 		Network: &reporting{Network: rpc.GRPC{Certs: id}, log: c.Logger},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
 	})

@@ -25,14 +25,14 @@ const embeddedAddr = "embedded:0"
 // can later be served by shardd start, and other nodes can then join it.
 func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, error) {
 	logger := slog.New(warningsOnly{slog.Default().Handler()})
-	engine, err := store.Open(dir, store.Options{Logger: logger})
+	engine, err := store.Open(dir, store.Options{ReadOnly: true, Logger: logger})
 	if err != nil {
 		return nil, err
 	}
 	if err := node.CheckAlone(engine); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", dir, err), engine.Close())
 	}
-	n, err := node.Start(node.Config{Engine: engine, Space: engine.Space, Advertise: embeddedAddr, Logger: logger})
+	n, err := node.Start(node.Config{Engine: engine, Directory: engine, Offline: true, Space: engine.Space, Advertise: embeddedAddr, Logger: logger})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}

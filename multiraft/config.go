@@ -56,10 +56,14 @@ type Config struct {
 
 	// The rest is optional.
 	// Grows reports whether a command would use up the disk. See [Host.SetFull].
-	Grows   func(data []byte) bool
-	Runtime sched.Runtime
-	Logger  *slog.Logger
-	Limits  Limits
+	Grows func(data []byte) bool
+	// VoteFloor returns the most that a replica may have acknowledged and then lost, as
+	// when its engine has been restored from a copy. The replica then acts in elections
+	// as if its log still ended there. A zero position restricts nothing.
+	VoteFloor func(GroupID, kv.ReplicaID) Position
+	Runtime   sched.Runtime
+	Logger    *slog.Logger
+	Limits    Limits
 }
 
 // Limits bounds time and space. A zero field takes its default.

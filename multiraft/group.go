@@ -29,6 +29,9 @@ type Group struct {
 	round    uint64   // of the pacer, until what it proposed then has committed
 	announce kv.Index // commits up to here are sent to followers at once
 
+	// floor is the group's Config.VoteFloor.
+	floor Position
+
 	contacts contacts
 	timer    timer
 	reads    reads
@@ -85,6 +88,9 @@ func (h *Host) Add(id GroupID, members Members, applied Position, handler Handle
 	})
 	if err != nil {
 		return nil, err
+	}
+	if h.floors != nil {
+		g.floor = h.floors(id, g.self)
 	}
 	h.groups[id] = g
 	g.contacts.reset(h.peers, members, 0)
@@ -183,6 +189,9 @@ func (g *Group) receive(from NodeID, e *envelope) {
 	case kindMissing:
 		g.ship(sender)
 	case kindRaft, kindSleep, kindUrgent:
+		if g.belowFloor(&e.msg) || g.beyondLog(&e.msg) {
+			return
+		}
 		if e.kind == kindUrgent {
 			g.host.applier.hurry()
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/store"
 )
@@ -18,6 +19,7 @@ type Host struct {
 	engine store.Engine
 	limits Limits
 	grows  func(data []byte) bool
+	floors func(GroupID, kv.ReplicaID) Position
 	logger *slog.Logger
 	tasks  *sched.Group
 	inbox  *sched.Queue[func()]
@@ -49,6 +51,7 @@ func NewHost(c Config) *Host {
 		limits:    limits,
 		usage:     logUsage{cacheLimit: 2 * limits.QueueBytes},
 		grows:     c.Grows,
+		floors:    c.VoteFloor,
 		logger:    cmp.Or(c.Logger, slog.Default()),
 		tasks:     sched.NewGroup(context.Background(), c.Runtime),
 		inbox:     sched.NewQueue[func()](c.Runtime),
@@ -73,6 +76,18 @@ func (h *Host) Do(f func()) { h.inbox.Push(f, 0) }
 func (h *Host) Run(ctx context.Context) error {
 	h.tasks.Go(h.writer.run)
 	h.tasks.Go(h.applier.run)
+	h.loop(ctx)
+	h.tasks.Cancel(context.Cause(ctx))
+	h.tasks.Wait()
+	return context.Cause(h.tasks.Context())
+}
+
+func (h *Host) loop(ctx context.Context) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			h.tasks.Cancel(asInconsistency(cause))
+		}
+	}()
 	nextTick := h.tasks.Now().Add(h.limits.Tick)
 	for now := h.tasks.Now(); ctx.Err() == nil && h.tasks.Context().Err() == nil; {
 		wait := nextTick.Sub(now)
@@ -90,9 +105,6 @@ func (h *Host) Run(ctx context.Context) error {
 		}
 		h.flush(now)
 	}
-	h.tasks.Cancel(context.Cause(ctx))
-	h.tasks.Wait()
-	return context.Cause(h.tasks.Context())
 }
 
 func (h *Host) tick() {

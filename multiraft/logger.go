@@ -34,5 +34,5 @@ func (l raftLogger) Fatalf(f string, v ...any)   { l.Panicf(f, v...) }
 func (l raftLogger) Panic(v ...any)              { l.Panicf("%s", fmt.Sprint(v...)) }
 
 func (l raftLogger) Panicf(f string, v ...any) {
-	panic(fmt.Sprintf("raft group %d: %s", l.group, fmt.Sprintf(f, v...)))
+	panic(inconsistency{fmt.Errorf("%w, in group %d: %s", ErrInconsistent, l.group, fmt.Sprintf(f, v...))})
 }

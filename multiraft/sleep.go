@@ -45,7 +45,9 @@ func (t *timer) restart(h *Host) {
 
 // Campaign stands for election now, without waiting for a timeout.
 func (g *Group) Campaign() {
-	_ = g.raft.Campaign()
+	if !g.Last().Before(g.floor) {
+		_ = g.raft.Campaign()
+	}
 	// A pre-vote disturbs nobody, so it may be repeated soon.
 	g.timer.campaign = 3 + int(g.host.tasks.Uint64()%3)
 	g.wake()

@@ -140,7 +140,9 @@ func (w *writer) write(jobs []logJob) (func(), error) {
 			if err := job.snapshot.install(id, hard); err != nil {
 				return nil, err
 			}
-			batch = engine.NewBatch()
+			// The ingestion is durable already. The sync lets an engine that counts its
+			// syncs count this promise too.
+			batch, sync = engine.NewBatch(), true
 		}
 		for _, e := range job.entries {
 			w.log.Append(batch, id, store.Entry{Position: position(e), Type: byte(e.GetType()), Data: e.Data})

@@ -42,6 +42,8 @@ type Roster struct {
 	Addresses []kv.Address
 	// Barred lists the nodes that a recovery has declared lost.
 	Barred []kv.NodeID
+	// Removed lists the nodes that have been decommissioned.
+	Removed []kv.NodeID
 }
 
 // Book keeps the latest roster. It is safe for concurrent use.
@@ -54,7 +56,9 @@ type Book struct {
 	system    *kv.Descriptor
 	addresses map[kv.NodeID]kv.Address
 	barred    []kv.NodeID // never changed in place
+	removed   []kv.NodeID // never changed in place
 	self      kv.Address
+	witness   Witness // nil in a client's book
 }
 
 // Learn takes in whatever is newer in r, unless r names another cluster.
@@ -81,10 +85,24 @@ func (b *Book) learn(r Roster) (changed bool) {
 			b.addresses[a.Node], changed = a, true
 		}
 	}
-	if all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.barred, r.Barred)))); len(all) > len(b.barred) {
-		b.barred, changed = all, true
+	listed := len(b.barred) + len(b.removed)
+	b.barred = union(b.barred, r.Barred)
+	b.removed = union(b.removed, r.Removed)
+	return changed || len(b.barred)+len(b.removed) > listed
+}
+
+func union(sorted, more []kv.NodeID) []kv.NodeID {
+	if len(more) == 0 {
+		return sorted
 	}
-	return changed
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(sorted, more))))
+}
+
+// Fork makes it the book of a new cluster, which is a copy of the old one.
+func (b *Book) Fork(cluster kv.ClusterID) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cluster = cluster
 }
 
 // Roster returns all that is known.
@@ -92,7 +110,7 @@ func (b *Book) Roster() Roster {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	byNode := func(x, y kv.Address) int { return cmp.Compare(x.Node, y.Node) }
-	return Roster{b.cluster, b.system, slices.SortedFunc(maps.Values(b.addresses), byNode), b.barred}
+	return Roster{b.cluster, b.system, slices.SortedFunc(maps.Values(b.addresses), byNode), b.barred, b.removed}
 }
 
 // Cluster returns the cluster's ID, or zero before any is known.

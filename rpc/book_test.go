@@ -23,7 +23,7 @@ func TestParseAddrs(t *testing.T) {
 
 func TestBookTakesOnlyNewsOfItsCluster(t *testing.T) {
 	roster := func(cluster kv.ClusterID, age int, addr string) Roster {
-		return Roster{cluster, &kv.Descriptor{Generation: kv.Generation(age)}, []kv.Address{{Node: 1, Incarnation: kv.Incarnation(age), Addr: addr}}, nil}
+		return Roster{cluster, &kv.Descriptor{Generation: kv.Generation(age)}, []kv.Address{{Node: 1, Incarnation: kv.Incarnation(age), Addr: addr}}, nil, nil}
 	}
 	changes := 0
 	book := Book{Changed: func() { changes++ }}

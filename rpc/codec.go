@@ -54,14 +54,20 @@ func (r *Record[T]) encode() (header, payload []byte) { return wire.Marshal(&r.V
 
 func (r *Record[T]) decode(header, _ []byte) error { return wire.Unmarshal(header, &r.Value) }
 
-// Chunk is a message that is all payload. It must not be changed once sent.
-type Chunk struct{ Payload []byte }
+// Chunk is a Raft frame or a part of a snapshot. It must not be changed once sent.
+type Chunk struct {
+	Payload []byte
+	// Syncs, in a Raft frame, is how many syncs the sender had made when it sent the
+	// frame. Whatever the frame promises is in a directory that has made as many.
+	Syncs uint64
+}
 
-func (c *Chunk) encode() (header, payload []byte) { return nil, c.Payload }
+func (c *Chunk) encode() (header, payload []byte) { return wire.AppendUint(nil, c.Syncs), c.Payload }
 
-func (c *Chunk) decode(_, payload []byte) error {
-	c.Payload = payload
-	return nil
+func (c *Chunk) decode(header, payload []byte) error {
+	r := wire.NewReader(header)
+	*c = Chunk{Payload: payload, Syncs: r.Uint()}
+	return r.Err()
 }
 
 // codec implements gRPC's encoding.CodecV2. It serves the whole port, and so also speaks

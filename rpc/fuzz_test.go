@@ -19,7 +19,7 @@ func FuzzMessages(f *testing.F) {
 		&Record[Hello]{Hello{Protocol: Protocol, From: kv.Address{Node: 1, Addr: "a:1"}}},
 		&Record[Verdict]{Verdict{Refusal: "no"}},
 		&Record[SnapshotOffer]{SnapshotOffer{State: []byte("state")}},
-		&Chunk{[]byte("payload")},
+		&Chunk{Payload: []byte("payload")},
 	}
 	for i, m := range seeds {
 		f.Add(uint8(i), slices.Concat(Marshal(m)))
@@ -64,7 +64,7 @@ func packed[T interface{ Encode() []byte }](seed T, decode func([]byte) (T, erro
 func FuzzBodies(f *testing.F) {
 	span := kv.Span{Start: []byte("a"), End: []byte("b")}
 	desc := &kv.Descriptor{ID: 2, Span: span, Members: kv.Members{{Replica: 1, Node: 1}}}
-	roster := Roster{1, desc, []kv.Address{{Node: 1, Addr: "a:1"}}, []kv.NodeID{2}}
+	roster := Roster{1, desc, []kv.Address{{Node: 1, Addr: "a:1"}}, []kv.NodeID{2}, []kv.NodeID{3}}
 	bodies := []body{
 		packed(ScanRequest{span, true, 3}, DecodeScanRequest),
 		packed(Page{[]byte("\x02k\x02v"), []byte("l")}, DecodePage),

@@ -57,9 +57,9 @@ func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
 	sessions := NewSessions(tasks, queueBytes, handle)
 	return func(s Stream) {
 		var conn *Conn
-		err := Accept(tasks.Context(), tasks, s, func(h Hello) (err error) {
+		err := Accept(tasks.Context(), tasks, s, func(h Hello) (_ *Credentials, err error) {
 			conn, err = sessions.Register(h)
-			return err
+			return nil, err
 		})
 		if conn != nil {
 			defer conn.Close()

@@ -16,6 +16,7 @@ const peerRedialPause = 100 * time.Millisecond
 type Peers struct {
 	tasks *sched.Group
 	open  func(context.Context, kv.NodeID) (Stream, error)
+	syncs func() uint64
 	byID  map[kv.NodeID]*outlet
 	limit int64
 	total atomic.Int64
@@ -28,8 +29,9 @@ type outlet struct {
 
 // NewPeers returns a transport that lives as long as tasks, and connects with open.
 // It keeps about limit bytes waiting, and drops frames beyond that: Raft makes up for them.
-func NewPeers(tasks *sched.Group, limit int, open func(context.Context, kv.NodeID) (Stream, error)) *Peers {
-	return &Peers{tasks: tasks, open: open, byID: map[kv.NodeID]*outlet{}, limit: int64(limit)}
+// Each frame carries what syncs returns as it is sent.
+func NewPeers(tasks *sched.Group, limit int, syncs func() uint64, open func(context.Context, kv.NodeID) (Stream, error)) *Peers {
+	return &Peers{tasks: tasks, open: open, syncs: syncs, byID: map[kv.NodeID]*outlet{}, limit: int64(limit)}
 }
 
 // Send takes over a frame, and never blocks. Peers that are stuck cannot keep another
@@ -74,7 +76,7 @@ func (ps *Peers) pump(ctx context.Context, s Stream, p *outlet, frames [][]byte)
 	defer Watch(ctx, ps.tasks, s, sched.Forever).Stop()
 	for ; len(frames) > 0; frames = p.frames.Take(ctx, sched.Forever) {
 		for i, frame := range frames {
-			if s.Send(&Chunk{frame}) != nil {
+			if s.Send(&Chunk{Payload: frame, Syncs: ps.syncs()}) != nil {
 				return frames[i:]
 			}
 			ps.count(p, frame, -1)

@@ -21,7 +21,7 @@ func TestPeersReconnect(t *testing.T) {
 		}
 	})
 	dials := 0
-	peers := NewPeers(newTasks(t), queueBytes, func(ctx context.Context, _ kv.NodeID) (Stream, error) {
+	peers := NewPeers(newTasks(t), queueBytes, func() uint64 { return 0 }, func(ctx context.Context, _ kv.NodeID) (Stream, error) {
 		if dials++; dials == 1 {
 			return nil, errors.New("not yet")
 		}
@@ -40,7 +40,7 @@ func TestPeersReconnect(t *testing.T) {
 func TestStuckPeerHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var received atomic.Int32
-		peers := NewPeers(newTasks(t), queueBytes, func(ctx context.Context, to kv.NodeID) (Stream, error) {
+		peers := NewPeers(newTasks(t), queueBytes, func() uint64 { return 0 }, func(ctx context.Context, to kv.NodeID) (Stream, error) {
 			return Local{sched.Real{}, func(s Stream) {
 				if to == 2 {
 					<-ctx.Done()

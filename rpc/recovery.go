@@ -70,11 +70,11 @@ func (b *Book) LastNode() (last kv.NodeID) {
 	return last
 }
 
-// SetSelf names the node whose book it is.
-func (b *Book) SetSelf(self kv.Address) {
+// SetSelf names the node whose book it is. The witness checks the streams that it opens.
+func (b *Book) SetSelf(self kv.Address, witness Witness) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.self = self
+	b.self, b.witness = self, witness
 }
 
 // Open starts a stream to a node of the cluster. It is also how a node learns that it is barred.
@@ -88,8 +88,9 @@ func (b *Book) Open(ctx context.Context, rt sched.Runtime, network Network, hell
 	}
 	b.mu.Lock()
 	hello.Cluster, hello.From = b.cluster, b.self
+	witness := b.witness
 	b.mu.Unlock()
-	s, err := Open(ctx, rt, network, address.Addr, hello)
+	s, err := open(ctx, rt, network, address.Addr, hello, witness)
 	if errors.Is(err, ErrBarred) {
 		b.Learn(Roster{Barred: []kv.NodeID{hello.From.Node}})
 	}

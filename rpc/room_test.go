@@ -81,7 +81,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewClient(newTasks(t), opensLocal(func(s Stream) {
-			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) error { return nil }); err == nil; {
+			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, nil }); err == nil; {
 				err = s.Recv(new(RequestFrame))
 			}
 		}))

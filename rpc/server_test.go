@@ -60,7 +60,7 @@ func TestNodeStopsReadingWhileCallsPileUp(t *testing.T) {
 
 func TestRefusalsSayWhy(t *testing.T) {
 	addr := listen(t, func(s Stream) {
-		_ = Accept(t.Context(), sched.Real{}, s, func(Hello) error { return errors.New("this is node 2") })
+		_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, errors.New("this is node 2") })
 	})
 	if _, err := opens(GRPC{}, addr)(t.Context(), 1); !errors.Is(err, ErrRefused) || err.Error() != addr+": refused: this is node 2" {
 		t.Errorf("a stream for another node: %v", err)
@@ -95,7 +95,7 @@ func TestBadFrameEndsOnlyItsStream(t *testing.T) {
 	open := opens(GRPC{}, listen(t, serveCalls(t, echo)))
 	bystander := NewClient(newTasks(t), open)
 	for name, m := range map[string]Message{
-		"no header":    &Chunk{[]byte("GET / HTTP/1.1")},
+		"no header":    &Chunk{Payload: []byte("GET / HTTP/1.1")},
 		"wrong header": &Record[string]{"text"},
 		"too large":    &RequestFrame{Seq: 1, Requests: []Request{{Body: make([]byte, MaxMessageBytes)}}},
 	} {

@@ -72,6 +72,20 @@ func (v *View) Truncated(id kv.RangeID) (pos kv.Position, ok bool) {
 	return pos, ok
 }
 
+// LogEnd returns the position of a group's last stored entry, or of the one before
+// its first. It is zero if the log has neither been written nor truncated.
+func (v *View) LogEnd(id kv.RangeID) kv.Position {
+	end, _ := v.Truncated(id)
+	entries := Extent{entryKey(nil, id, end.Index+1), replicaKey(nil, id, entryKind+1)}
+	v.bound(entries)
+	if v.at(v.it.SeekLT(entries.Upper)) {
+		key := v.it.Key()
+		end.Index = kv.Index(binary.BigEndian.Uint64(key[len(key)-8:]))
+		end.Term = kv.Term(wire.NewReader(v.value()).Uint())
+	}
+	return end
+}
+
 // Entries yields a group's stored entries from first on.
 func (v *View) Entries(id kv.RangeID, first kv.Index) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {

@@ -48,6 +48,12 @@ type Position struct {
 	Term  Term
 }
 
+// Before reports whether a log that ends at p is less up to date, in Raft's sense,
+// than one that ends at q.
+func (p Position) Before(q Position) bool {
+	return p.Term < q.Term || (p.Term == q.Term && p.Index < q.Index)
+}
+
 // ClientID is drawn at random by each router.
 type ClientID uint64
 

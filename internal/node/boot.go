@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/settings"
 	ranges "github.com/shardd/shardd/range"
@@ -19,30 +20,27 @@ import (
 // and placement gives them replicas. An empty directory that has a join list never
 // founds a cluster unasked, since it may be an old node that lost its disk.
 
-// ErrOtherCluster ends a node whose join list leads to a cluster not its own.
-var ErrOtherCluster = errors.New("the data directory belongs to another cluster")
-
 const joinPause = 100 * time.Millisecond
 
 func (n *Node) boot() (err error) {
-	if n.identity, err = loadIdentity(n.config.Engine, n.tasks); err != nil {
+	if n.identity, err = loadIdentity(n.config.Engine, n.config.Directory, n.tasks); err != nil {
 		return err
 	}
-	switch record, _ := n.identity.get(); {
-	case record.Node != 0:
-		if err := n.startServer(); err != nil {
-			return err
-		}
-		n.tasks.Go(n.checkJoinList)
-		n.tasks.Go(n.register)
-		return nil
-	case len(n.config.Join) == 0:
-		return n.found(nil)
-	default:
-		n.config.Logger.Info("waiting to join a cluster, or for shardd init", "join", n.config.Join)
-		n.tasks.Go(n.join)
-		return nil
+	if record, _ := n.identity.get(); record.Node != 0 {
+		return n.resume()
 	}
+	if err := n.identity.begin(n.config.Advertise, lineage.Outcome{}); err != nil {
+		return err
+	}
+	if err := n.identity.adopt(nil); err != nil {
+		return err
+	}
+	if len(n.config.Join) == 0 {
+		return n.found(nil)
+	}
+	n.config.Logger.Info("waiting to join a cluster, or for shardd init", "join", n.config.Join)
+	n.tasks.Go(n.join)
+	return nil
 }
 
 func (n *Node) record() kv.NodeRecord {
@@ -52,7 +50,7 @@ func (n *Node) record() kv.NodeRecord {
 }
 
 func (n *Node) startServer() error {
-	s, err := startServer(n.config, n.rows, n.tasks, n.record().Address, n.identity.book)
+	s, err := startServer(n.config, n.rows, n.tasks, n.record().Address, n.identity)
 	if err == nil {
 		n.server.Store(s)
 		s.log.Info("serving", "cluster", s.book.Cluster(), "addr", s.self.Addr)
@@ -77,6 +75,9 @@ func (n *Node) found(set map[string]string) error {
 
 func (n *Node) describe(context.Context, rpc.None) (rpc.Description, error) {
 	record, founding := n.identity.get()
+	if record.Node != 0 && n.server.Load() == nil { // its roster may be of a cluster that it will never serve
+		return rpc.Description{}, n.notServing()
+	}
 	return rpc.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding, Zone: n.config.Zone}, nil
 }
 
@@ -129,7 +130,9 @@ func alreadyFounded(addr string, cluster kv.ClusterID) error {
 func (n *Node) join() {
 	ctx := n.Context()
 	for i := 0; n.server.Load() == nil && ctx.Err() == nil; i++ {
-		if d, err := n.ask(ctx, n.config.Join[i%len(n.config.Join)]); err == nil && d.Node != 0 {
+		d, err := n.ask(ctx, n.config.Join[i%len(n.config.Join)])
+		n.reportRefusal(err)
+		if err == nil && d.Node != 0 {
 			if err := n.joinThrough(ctx, d.Roster); err != nil && ctx.Err() == nil {
 				n.config.Logger.Warn("cannot join yet", "cause", err)
 			}
@@ -177,38 +180,6 @@ func (n *Node) register() {
 			n.tasks.Cancel(err)
 		} else if err == nil {
 			s.book.Learn(r.Roster)
-			return
-		}
-	}
-}
-
-// checkJoinList stops the node if most of the others on its join list are of
-// another cluster. One stranger at an old address is not reason enough.
-func (n *Node) checkJoinList() {
-	ctx, book := n.Context(), n.identity.book
-	self, _ := n.identity.get()
-	for len(n.config.Join) > 0 {
-		others, strangers := len(n.config.Join), 0
-		var mismatch error
-		for _, addr := range n.config.Join {
-			d, err := n.ask(ctx, addr)
-			switch {
-			case err != nil || d.Node == 0:
-			case d.Token == self.Token:
-				others--
-			case d.Roster.Cluster == book.Cluster():
-				book.Learn(d.Roster)
-				return
-			default:
-				strangers++
-				mismatch = fmt.Errorf("%w: it is node %d of cluster %v, but %s is in cluster %v; correct the join list, or join with an empty directory",
-					ErrOtherCluster, self.Node, book.Cluster(), addr, d.Roster.Cluster)
-			}
-		}
-		if 2*strangers > others {
-			n.tasks.Cancel(mismatch)
-		}
-		if others == 0 || !sched.Sleep(ctx, n.tasks, 5*joinPause) {
 			return
 		}
 	}

@@ -17,9 +17,6 @@ import (
 // A node is decommissioned by marking it as draining. Placement moves its replicas
 // away, marks it as removed once no range has it, and tells it to stop.
 
-// ErrDecommissioned ends a node that has been drained.
-var ErrDecommissioned = errors.New("has been decommissioned")
-
 func (p *placer) health(id kv.NodeID) placement.Health {
 	if view := p.latest.Load(); view != nil {
 		if i := slices.IndexFunc(view.Nodes, func(n placement.Node) bool { return n.ID == id }); i >= 0 {

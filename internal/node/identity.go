@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -23,13 +24,38 @@ type identityRecord struct {
 	Token       kv.JoinToken
 	Incarnation kv.Incarnation
 	Node        kv.NodeID
+	// Parent is the cluster of which this one began as a copy, if it did.
+	Parent kv.ClusterID
 }
+
+// Directory is what a node needs of its data directory besides the engine.
+type Directory interface {
+	// EnableWrites is called before the first write. Until then the files stay as they were.
+	EnableWrites() error
+	// Copied reports whether the files are a copy of those that the node last ran on.
+	Copied() bool
+	// MarkOriginal makes Copied false, durably.
+	MarkOriginal() error
+}
+
+// plainDirectory is writable from the start, and never known to be a copy.
+type plainDirectory struct{}
+
+func (plainDirectory) EnableWrites() error { return nil }
+func (plainDirectory) Copied() bool        { return false }
+func (plainDirectory) MarkOriginal() error { return nil }
 
 // identity is who the data directory is.
 type identity struct {
-	engine store.Engine
-	book   *rpc.Book
-	// settling is held by whichever of founding and joining is under way.
+	engine    store.Engine
+	directory Directory
+	tasks     *sched.Group
+	book      *rpc.Book
+	tracker   *lineage.Tracker
+	// floors is set by adopt.
+	floors       lineage.Floors
+	lossAccepted bool
+	// settling is held by whichever of founding, joining and resuming is under way.
 	settling *sched.Budget
 	// saving keeps an older roster from being stored over a newer one.
 	saving *sched.Budget
@@ -39,37 +65,76 @@ type identity struct {
 	founders int // Inits being answered
 }
 
-// loadIdentity begins the node's next incarnation.
-func loadIdentity(engine store.Engine, tasks *sched.Group) (*identity, error) {
-	id := &identity{engine: engine, book: &rpc.Book{}, settling: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1)}
+// loadIdentity writes nothing. The record has the incarnation that is about to begin.
+func loadIdentity(engine store.Engine, directory Directory, tasks *sched.Group) (id *identity, err error) {
+	id = &identity{
+		engine: engine, directory: directory, tasks: tasks, book: &rpc.Book{},
+		settling: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1),
+	}
 	var roster rpc.Roster
 	v := store.NewView(engine)
-	if !store.Load(v, identityKey, &id.record) {
-		id.record.Token = kv.JoinToken(tasks.Uint64())
-	}
+	known := store.Load(v, identityKey, &id.record)
 	store.Load(v, rosterKey, &roster)
+	id.lossAccepted = lineage.LossAccepted(v)
 	if err := v.Close(); err != nil {
 		return nil, err
 	}
+	// A copy from before the node had joined may have an original that has, under the same token.
+	if !known || (id.record.Node == 0 && directory.Copied()) {
+		id.record.Token = kv.JoinToken(tasks.Uint64())
+	}
+	id.record.Incarnation++
 	id.book.Learn(roster)
-	if err := id.checkBarred(); err != nil {
+	if id.tracker, err = lineage.Load(engine, tasks); err != nil {
 		return nil, err
 	}
-	changed := tasks.NewSignal()
-	id.book.Changed = changed.Notify
-	tasks.Go(func() {
-		for changed.Wait(tasks.Context(), sched.Forever) {
-			barred := id.checkBarred() // first, so that a node that stops for it has saved it
-			if err := cmp.Or(id.saveRoster(tasks.Context()), barred); err != nil {
-				tasks.Cancel(err)
-			}
-		}
-	})
+	return id, id.checkBarred()
+}
 
-	id.record.Incarnation++
-	b := engine.NewBatch()
-	store.Save(b, identityKey, &id.record)
-	return id, b.Commit(true)
+// begin stores the start of an incarnation, with what the inquiry into it has found.
+// It is the directory's first write.
+func (id *identity) begin(addr string, found lineage.Outcome) error {
+	if err := id.directory.EnableWrites(); err != nil {
+		return err
+	}
+	record, _ := id.get()
+	record.Incarnation = max(record.Incarnation, found.Forgotten+1)
+	b := id.engine.NewBatch()
+	if record.Node != 0 {
+		if cluster := id.book.Cluster(); found.Roster.Cluster != cluster {
+			record.Parent = cluster
+			id.book.Fork(found.Roster.Cluster)
+		}
+		id.book.Learn(rpc.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}}})
+		id.book.Learn(found.Roster)
+		store.Save(b, rosterKey, new(id.book.Roster()))
+	}
+	store.Save(b, identityKey, &record)
+	if err := id.tracker.Begin(b, record.Incarnation, found.Forgotten != 0); err != nil {
+		return err
+	}
+	id.set(record)
+	changed := id.tasks.NewSignal()
+	id.book.Changed = changed.Notify
+	id.tasks.Go(func() { id.keepRoster(changed) })
+	return nil
+}
+
+// adopt makes the directory the node's own, given the ends of its peers' logs.
+func (id *identity) adopt(logs []rpc.LogEnd) (err error) {
+	if id.floors, err = lineage.RaiseFloors(id.engine, logs); err != nil {
+		return err
+	}
+	return id.directory.MarkOriginal()
+}
+
+func (id *identity) keepRoster(changed sched.Signal) {
+	for ctx := id.tasks.Context(); changed.Wait(ctx, sched.Forever); {
+		barred := id.checkBarred() // first, so that a node that stops for it has saved it
+		if err := cmp.Or(id.saveRoster(ctx), barred); err != nil {
+			id.tasks.Cancel(err)
+		}
+	}
 }
 
 func (id *identity) saveRoster(ctx context.Context) error {
@@ -104,10 +169,14 @@ func (id *identity) settle(b store.Batch, node kv.NodeID, roster rpc.Roster) err
 		return err
 	}
 	id.book.Learn(roster)
+	id.set(record)
+	return nil
+}
+
+func (id *identity) set(record identityRecord) {
 	id.mu.Lock()
 	defer id.mu.Unlock()
 	id.record = record
-	return nil
 }
 
 // CheckAlone refuses an engine whose cluster has other nodes, and so

@@ -183,7 +183,7 @@ func (s *server) awaitFreeze(ctx context.Context, right kv.Descriptor) (none rpc
 			return r != nil && !r.leaving && r.state.FrozenAs(&right) && s.table.awaited(r), nil
 		})
 		if ready {
-			if err = s.engine.NewBatch().Commit(true); !s.fail(err) {
+			if err = s.tracker.Counter().NewBatch().Commit(true); !s.fail(err) {
 				s.log.Debug("freeze confirmed", "range", right.ID)
 			}
 			return none, err

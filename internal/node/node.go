@@ -33,6 +33,10 @@ type Config struct {
 	Zone string
 
 	// The rest is optional.
+	// Directory is the one that holds Engine.
+	Directory Directory
+	// Offline is set if nothing but Node.Local can reach the node.
+	Offline bool
 	Network rpc.Network
 	Runtime sched.Runtime
 	Logger  *slog.Logger
@@ -53,17 +57,25 @@ type Node struct {
 	identity *identity
 	rows     *rowcache.Cache
 	sessions *rpc.Sessions
-	server   atomic.Pointer[server] // set once the node belongs to a cluster
+	server   atomic.Pointer[server] // set once the node belongs to a cluster, and may serve
+	// relocated is set while a copy at a new address has yet to begin. It is guarded
+	// by identity.settling.
+	relocated bool
+	// obstacle is why the inquiry has not let the node serve yet.
+	obstacle atomic.Pointer[string]
+	refusals onceLog
 }
 
 const defaultRowCacheBytes = 384 << 20
 
 var errStopped = errors.New("the node is stopping")
 
-// Start starts a node on its engine, which the caller closes after Stop.
+// Start starts a node on its engine, which the caller closes after Stop. A node that has
+// peers serves only once it has asked them about its directory, and may stop instead.
 func Start(c Config) (*Node, error) {
 	c.Runtime = cmp.Or[sched.Runtime](c.Runtime, sched.Real{})
 	c.Logger, c.Limits = cmp.Or(c.Logger, slog.Default()), c.Limits.WithDefaults()
+	c.Directory = cmp.Or[Directory](c.Directory, plainDirectory{})
 	rows, err := rowcache.New(cmp.Or(c.RowCacheBytes, defaultRowCacheBytes))
 	if err != nil {
 		return nil, fmt.Errorf("cannot reserve memory for the cache: %w", err)
@@ -127,12 +139,17 @@ func (n *Node) serve(s rpc.Stream) error {
 		hello rpc.Hello
 		conn  *rpc.Conn
 	)
-	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) (err error) {
-		if hello, err = h, n.admit(h); err == nil && h.Purpose == rpc.ForCalls {
+	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) (credentials *rpc.Credentials, err error) {
+		hello = h
+		credentials, err = n.admit(h)
+		if err == nil && h.Purpose == rpc.ForCalls {
 			conn, err = n.sessions.Register(h)
 		}
-		return err
+		return credentials, err
 	})
+	if errors.Is(err, rpc.ErrProtocol) {
+		n.refusals.warn(n.config.Logger, "refused a connection", err)
+	}
 	if conn != nil {
 		defer conn.Close()
 	}
@@ -148,33 +165,51 @@ func (n *Node) serve(s rpc.Stream) error {
 	}
 }
 
-// admit checks that a stream is meant for this very node.
-func (n *Node) admit(h rpc.Hello) error {
+// admit checks that a stream is meant for this very node. To another node it returns
+// credentials, whether or not it accepts the stream.
+func (n *Node) admit(h rpc.Hello) (*rpc.Credentials, error) {
 	switch h.Purpose {
 	case rpc.ForCalls:
 		if h.Cluster == 0 && h.To == 0 {
-			return nil
+			return nil, nil
 		}
 	case rpc.ForRaft, rpc.ForSnapshot:
 	default:
-		return fmt.Errorf("streams of purpose %d are not known", h.Purpose)
+		return nil, fmt.Errorf("streams of purpose %d are not known", h.Purpose)
 	}
-	s := n.server.Load()
+	serving := n.server.Load() != nil
+	record, _ := n.identity.get()
+	book, tracker := n.identity.book, n.identity.tracker
 	switch {
-	case s == nil:
-		return errors.New("this node has not joined a cluster yet")
-	case h.Cluster != s.book.Cluster():
-		return fmt.Errorf("this node belongs to cluster %v, not %v", s.book.Cluster(), h.Cluster)
-	case h.To != s.self.Node:
-		return fmt.Errorf("this is node %d, not node %d", s.self.Node, h.To)
+	case record.Node == 0:
+		return nil, errNoCluster
+	case h.Cluster != book.Cluster():
+		n.reportStranger(h)
+		return nil, fmt.Errorf("this node belongs to cluster %v, not %v", book.Cluster(), h.Cluster)
+	case h.To != record.Node:
+		return nil, fmt.Errorf("this is node %d, not node %d", record.Node, h.To)
 	}
-	if err := s.book.Barred(h.From.Node); err != nil {
-		return err
+	if err := book.Barred(h.From.Node); err != nil {
+		return nil, err
+	}
+	var credentials *rpc.Credentials
+	if h.From.Node != 0 && (serving || !n.identity.lossAccepted) { // or the inquiry weighs the loss
+		err := tracker.Verify(h.From.Node, h.Credentials)
+		if serving {
+			credentials = new(tracker.Credentials(h.From.Node))
+		}
+		if err != nil {
+			n.refusals.warn(n.config.Logger, "refused a node", err)
+			return credentials, err
+		}
+	}
+	if !serving {
+		return nil, n.notServing()
 	}
 	if h.From.Node != 0 {
-		s.book.Learn(rpc.Roster{Addresses: []kv.Address{h.From}})
+		book.Learn(rpc.Roster{Addresses: []kv.Address{h.From}})
 	}
-	return nil
+	return credentials, nil
 }
 
 // handle takes a frame's calls. Those for ranges go to the loop, in order.
@@ -185,7 +220,7 @@ func (n *Node) handle(calls []rpc.Call) {
 		case call.Range == 0:
 			n.tasks.Go(func() { call.Reply(n.answer(call, s)) })
 		case s == nil:
-			call.Reply(failure(errNoCluster))
+			call.Reply(failure(n.notServing()))
 		default:
 			forRanges = true
 		}
@@ -209,8 +244,10 @@ func (n *Node) answer(call *rpc.Call, s *server) rpc.Response {
 		response, err = run(ctx, call, rpc.Describe, n.describe)
 	case op == rpc.Init.Op:
 		response, err = run(ctx, call, rpc.Init, n.initialize)
+	case op == rpc.Attest.Op:
+		response, err = run(ctx, call, rpc.Attest, n.attest)
 	case s == nil:
-		err = errNoCluster
+		err = n.notServing()
 	case op == rpc.Bar.Op:
 		response, err = run(ctx, call, rpc.Bar, n.bar)
 	case op == rpc.Observe.Op:

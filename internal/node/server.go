@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/settings"
@@ -22,25 +23,27 @@ type server struct {
 	readers   *readers
 	snapshots *snapshots
 	herald    *herald
+	tracker   *lineage.Tracker
 	// heeded is the latest stream of Raft frames from each node. It belongs to the loop.
 	heeded map[kv.NodeID]rpc.Stream
 	// asked is set by each request for the node's status.
 	asked atomic.Bool
 }
 
-func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, book *rpc.Book) (*server, error) {
+func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, id *identity) (*server, error) {
+	book, counter := id.book, id.tracker.Counter()
 	book.Learn(rpc.Roster{Addresses: []kv.Address{self}})
-	book.SetSelf(self)
+	book.SetSelf(self, id.tracker)
 	e := &env{
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
 		engine: c.Engine, machine: ranges.NewMachine(c.Engine, rows, self.Node),
 		network: c.Network, book: book, db: attach(c, book),
 		tickWanted: sched.NewQueue[func(kv.Tick, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}
-	s := &server{env: e, heeded: map[kv.NodeID]rpc.Stream{}}
+	s := &server{env: e, tracker: id.tracker, heeded: map[kv.NodeID]rpc.Stream{}}
 	e.host = multiraft.NewHost(multiraft.Config{
-		Node: self.Node, Incarnation: self.Incarnation, Engine: c.Engine, StateMachine: s,
-		Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
+		Node: self.Node, Incarnation: self.Incarnation, Engine: counter, StateMachine: s, VoteFloor: id.floors.At,
+		Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, counter.Syncs, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
 			return e.open(ctx, to, rpc.ForRaft)
 		}),
 		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits, Grows: ranges.Grows,
@@ -110,6 +113,9 @@ func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
 	for {
 		var chunk rpc.Chunk
 		if err := cmp.Or(stream.Recv(&chunk), s.book.Barred(from.Node)); err != nil {
+			return err
+		}
+		if err := s.tracker.Observe(from, chunk.Syncs); err != nil {
 			return err
 		}
 		if err := s.host.Receive(s.tasks.Context(), from.Node, chunk.Payload); err != nil {

@@ -149,6 +149,9 @@ func roster(book *rpc.Book, nodes []kv.NodeRecord) rpc.Roster {
 		if !n.Blank() {
 			recorded.Addresses = append(recorded.Addresses, n.Address)
 		}
+		if n.Standing == kv.Removed {
+			recorded.Removed = append(recorded.Removed, n.Address.Node)
+		}
 	}
 	book.Learn(recorded)
 	return book.Roster()

@@ -84,7 +84,7 @@ func (n *Node) Alive(ctx context.Context) error {
 func (n *Node) Ready(ctx context.Context) error {
 	s := n.server.Load()
 	if s == nil {
-		return errNoCluster
+		return n.notServing()
 	}
 	if stopping, err := glance(ctx, s.env, func() bool { return s.table.stopping }); err != nil {
 		return err

@@ -42,6 +42,10 @@ type machine struct {
 	doomed func()
 	// retired is set once its node has been decommissioned.
 	retired bool
+	// join, if set, replaces the cluster's addresses as its join list.
+	join []string
+	// onRefusal is set if its disk may be refused, as one from the past or a twin's.
+	onRefusal func(error)
 }
 
 func newCluster(w *world, size int, lying bool) *cluster {
@@ -101,26 +105,40 @@ func (m *machine) start() {
 	m.p = p
 	m.w.logf("%s starts", m.addr)
 	p.Go(func() {
-		n, err := node.Start(node.Config{
-			Engine: engine{m.disk, p}, Advertise: m.addr, Join: m.addrs(), Limits: m.limits, Defaults: m.settings, RowCacheBytes: 1, Space: m.disk.space,
-			Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
-		})
-		if err != nil {
-			if m.retired = errors.Is(err, rpc.ErrBarred); !m.retired {
-				m.w.failf("%s cannot start: %v", m.addr, err)
-			}
-			m.w.after(0, func() { m.crash(false) })
-			return
+		join := m.join
+		if join == nil {
+			join = m.addrs()
 		}
-		m.node, m.net.listeners[m.addr] = n, &listener{p, n.Serve}
-		p.park(n.Context(), sched.Forever)
-		if err := n.Stop(); err != nil {
-			if m.retired = strings.Contains(err.Error(), node.ErrDecommissioned.Error()); !m.retired {
-				m.w.failf("%s stopped by itself: %v", m.addr, err)
-			}
-			m.w.after(0, func() { m.crash(false) })
+		n, err := node.Start(node.Config{
+			Engine: engine{m.disk, p}, Directory: m.disk, Advertise: m.addr, Join: join, Limits: m.limits, Defaults: m.settings, RowCacheBytes: 1,
+			Space: m.disk.space, Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
+		})
+		if err == nil {
+			m.node, m.net.listeners[m.addr] = n, &listener{p, n.Serve}
+			p.park(n.Context(), sched.Forever)
+			err = n.Stop()
+		}
+		if err != nil {
+			m.w.after(0, func() { m.stopped(p, err) })
 		}
 	})
+}
+
+// stopped fails the run unless a node had good reason to stop by itself.
+func (m *machine) stopped(p *process, cause error) {
+	if m.p != p {
+		return
+	}
+	m.crash(false)
+	switch {
+	case errors.Is(cause, rpc.ErrBarred), strings.Contains(cause.Error(), node.ErrDecommissioned.Error()):
+		m.retired = true
+	case m.onRefusal != nil && (errors.Is(cause, node.ErrOutdated) || errors.Is(cause, node.ErrTwin)):
+		m.w.note("directory refused", m.addr, cause)
+		m.onRefusal(cause)
+	default:
+		m.w.failf("%s stopped by itself: %v", m.addr, cause)
+	}
 }
 
 // crash ends the node and loses unsynced writes. If silent, as when power fails,

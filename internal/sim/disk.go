@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,6 +36,12 @@ type disk struct {
 	onStep, onRead func()
 	// removed holds the replicas that must never be here again.
 	removed map[hosted]bool
+	// copied is set while the disk holds files that were copied from another.
+	copied bool
+	// readOnly is set from a crash until the next node enables writes.
+	readOnly bool
+	// onEnable, if set, is called then.
+	onEnable func()
 }
 
 type (
@@ -107,6 +114,9 @@ func (d *disk) writable() *tree {
 }
 
 func (d *disk) write(c change) {
+	if d.readOnly {
+		d.w.failf("a node wrote to its disk before it had enabled writes")
+	}
 	for _, s := range c.steps {
 		d.w.record(s.key, s.value, s.upper)
 	}
@@ -136,7 +146,31 @@ func (d *disk) crash() {
 			c.applyTo(t)
 		}
 	}
-	d.unsynced, d.synced = nil, d.written
+	d.unsynced, d.synced, d.readOnly = nil, d.written, true
+}
+
+// backup returns a disk with all that this one holds now, as a crash could leave it.
+func (d *disk) backup() *disk {
+	return &disk{
+		w: d.w, visible: d.visible.Copy(), latency: d.latency, lying: d.lying, removed: maps.Clone(d.removed),
+		onWrite: d.onWrite, onSync: d.onSync, copied: true, readOnly: true,
+	}
+}
+
+// EnableWrites implements node.Directory.
+func (d *disk) EnableWrites() error {
+	d.readOnly = false
+	call(d.onEnable)
+	return nil
+}
+
+// Copied implements node.Directory.
+func (d *disk) Copied() bool { return d.copied }
+
+// MarkOriginal implements node.Directory.
+func (d *disk) MarkOriginal() error {
+	d.copied = false
+	return nil
 }
 
 // engine is a disk as one process has it open.

@@ -13,6 +13,8 @@ type nemesis struct {
 	writers []*client
 	healed  bool
 	moved   bool // a node has changed its address
+	// onHeal ends the faults that have no other end.
+	onHeal []func()
 }
 
 func newNemesis(s *scenario, writers ...*client) *nemesis {
@@ -21,7 +23,7 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 		n.anyOne(n.bounce), n.anyOne(n.crashInSync), n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
 		n.anyOne(n.partition), n.slowLink,
 		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
-		n.restart, n.moveAddress, n.loseDisk, n.fillDisks, n.killClient, n.killClient,
+		n.restart, n.moveAddress, n.loseDisk, n.rollBack, n.runTwin, n.fillDisks, n.killClient, n.killClient,
 		n.stallClient, n.stallClient, n.delayLock, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
 	}
 	for len(n.faults) == 0 {
@@ -60,6 +62,9 @@ func (n *nemesis) heal() {
 	n.watch.sieves, n.workload.onDawdle = nil, nil
 	for _, c := range n.clients {
 		c.p.onWrite = nil
+	}
+	for _, end := range n.onHeal {
+		end()
 	}
 	for _, m := range n.machines {
 		m.doomed, m.disk.stalledUntil, m.disk.free = nil, 0, 0

@@ -34,6 +34,7 @@ var mustReach = map[int][]string{
 		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "clock jump", "ambush",
 		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled", "lock delayed",
 		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica starved",
+		"directory restored", "twin started", "directory refused",
 
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
 		"abandoned transaction finished", "abandoned transaction undone", "fence raised", "barrier fell",
@@ -44,6 +45,7 @@ var mustReach = map[int][]string{
 	1000: {
 		"growth refused", "call too old", "retry's record was collected", "lock fenced out", "verdict withheld",
 		"snapshot for a removed replica refused", "snapshot of a frozen range", "snapshot completed a merge",
+		"synced writes forgotten", "restored directory accepted", "twin took over",
 	},
 }
 

@@ -133,7 +133,7 @@ func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 	if err != nil {
 		wt.w.failf("%s sent a bad frame: %v", from.addr, err)
 	}
-	return &rpc.Chunk{Payload: sifted}
+	return &rpc.Chunk{Payload: sifted, Syncs: frame.Syncs}
 }
 
 // checkVotes fails the run if a crash has left a replica free to vote again.

@@ -1,0 +1,58 @@
+package lineage
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/store"
+)
+
+var syncsKey = store.NodeKey("syncs")
+
+// SyncCounter is an engine that counts its synced batches, and stores the count in each.
+// Whatever a node promises a peer must be synced through it.
+type SyncCounter struct {
+	store.Engine
+	// turn keeps a lower count from being stored over a higher one.
+	turn *sched.Budget
+	// syncs rises only once the batch that stores it is durable.
+	syncs atomic.Uint64
+}
+
+func loadSyncCounter(v *store.View, engine store.Engine, rt sched.Runtime) *SyncCounter {
+	var syncs uint64
+	store.Load(v, syncsKey, &syncs)
+	c := &SyncCounter{Engine: engine, turn: sched.NewBudget(rt, 1)}
+	c.syncs.Store(syncs)
+	return c
+}
+
+// Syncs returns a count that the directory will still have after any crash.
+func (c *SyncCounter) Syncs() uint64 { return c.syncs.Load() }
+
+// NewBatch implements store.Engine.
+func (c *SyncCounter) NewBatch() store.Batch { return &countedBatch{c.Engine.NewBatch(), c} }
+
+type countedBatch struct {
+	store.Batch
+	counter *SyncCounter
+}
+
+func (b *countedBatch) Commit(sync bool) error {
+	if !sync {
+		return b.Batch.Commit(false)
+	}
+	c := b.counter
+	if err := c.turn.Acquire(context.Background(), 1); err != nil {
+		return err
+	}
+	defer c.turn.Release(1)
+	next := c.syncs.Load() + 1
+	store.Save(b.Batch, syncsKey, &next)
+	if err := b.Batch.Commit(true); err != nil {
+		return err
+	}
+	c.syncs.Store(next)
+	return nil
+}

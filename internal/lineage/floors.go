@@ -1,0 +1,81 @@
+package lineage
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/shardd/shardd/internal/kv"
+	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// A copy may pass every witness and still lack its last acknowledgements, if those who
+// had them crashed before saving. But any entry that was committed with its help is in
+// another voter's log. So each of its replicas votes as if its own log were as long as
+// the longest that it was told of, until it really is.
+
+var floorsKey = store.NodeKey("floors")
+
+// Floors has the vote floor of each replica that needs one.
+type Floors map[replicaID]kv.Position
+
+type replicaID struct {
+	group   kv.RangeID
+	replica kv.ReplicaID
+}
+
+// At returns a replica's floor, which is zero if it has none.
+func (f Floors) At(group kv.RangeID, replica kv.ReplicaID) kv.Position {
+	return f[replicaID{group, replica}]
+}
+
+// RaiseFloors adds log ends to the stored floors, drops those that the node's own logs
+// have reached, and stores the result.
+func RaiseFloors(engine store.Engine, ends []rpc.LogEnd) (Floors, error) {
+	var stored []rpc.LogEnd
+	v := store.NewView(engine)
+	store.Load(v, floorsKey, &stored)
+	floors := Floors{}
+	for _, end := range slices.Concat(stored, ends) {
+		id := replicaID{end.Range, end.Replica}
+		removed := end.Replica < ranges.Tombstone(v, end.Range)
+		if !removed && floors[id].Before(end.Position) && v.LogEnd(end.Range).Before(end.Position) {
+			floors[id] = end.Position
+		}
+	}
+	if err := v.Close(); err != nil || len(stored)+len(floors) == 0 {
+		return floors, err
+	}
+	stored = nil
+	for _, id := range slices.SortedFunc(maps.Keys(floors), compareReplicas) {
+		stored = append(stored, rpc.LogEnd{Range: id.group, Replica: id.replica, Position: floors[id]})
+	}
+	b := engine.NewBatch()
+	store.Save(b, floorsKey, &stored)
+	return floors, b.Commit(true)
+}
+
+func compareReplicas(a, b replicaID) int {
+	return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.replica, b.replica))
+}
+
+// SharedLogs returns the ends of this node's logs of the ranges that it shares with a peer.
+// A learner's is left out: it cannot be elected, so nobody might ever reach it.
+func SharedLogs(engine store.Engine, self, peer kv.NodeID) ([]rpc.LogEnd, error) {
+	var ends []rpc.LogEnd
+	v := store.NewView(engine)
+	for _, id := range v.Replicas() {
+		shape, ok := ranges.LoadShape(v, id)
+		if !ok {
+			continue
+		}
+		own, isMember := shape.Desc.Members.On(self)
+		other, isShared := shape.Desc.Members.On(peer)
+		if isMember && isShared && own.Role != kv.Learner {
+			ends = append(ends, rpc.LogEnd{Range: id, Replica: other.Replica, Position: v.LogEnd(id)})
+		}
+	}
+	return ends, v.Close()
+}

@@ -1,0 +1,321 @@
+package lineage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+)
+
+// An inquiry comes before a node writes or announces anything. In each round it asks its
+// peers, and those that they know of, and then:
+//
+//  1. It fails if a peer has seen a later state, or if the node is running elsewhere.
+//  2. It waits while a peer still hears from the node, if this may be a clone.
+//  3. It waits for any peer that has not answered, if the directory is a copy.
+//  4. If every node's directory is a copy at a new address, they are a copy of the cluster,
+//     and the original may be running. They fork: the lowest draws a new cluster ID, and
+//     the others take it, so that no stream or call can cross from one to the other.
+//
+// A copy then begins its incarnation, and inquires again to take over: each peer
+// stops heeding the original. One that was only out of reach can then never act beside it.
+//
+// A node at a new address whose join list has no address that it knows is detached. It may
+// be part of such a copy, so it looks for its peers only through that list.
+
+// ErrTwin ends a node that is already running on another copy of its directory.
+var ErrTwin = errors.New("the node is already running on another copy of this data directory")
+
+// ErrDecommissioned ends a node that the cluster has let go.
+var ErrDecommissioned = errors.New("has been decommissioned")
+
+const (
+	roundPause = 100 * time.Millisecond
+	// listenFor is how long a copy that knows of no peer gives later ones to find it.
+	listenFor = time.Second
+)
+
+// Inquiry finds out whether a node that belongs to a cluster may start.
+type Inquiry struct {
+	// Self has the address and the incarnation that the node is about to announce.
+	Self kv.Address
+	// Stored is the directory's roster.
+	Stored rpc.Roster
+	Join   []string
+	// Copied is set if the directory is known to be a copy.
+	Copied bool
+	// LossAccepted is set if an operator has agreed to go on with what the directory holds.
+	LossAccepted bool
+	// Offline is set if the node has no port.
+	Offline bool
+	// TakingOver is set in a copy's second inquiry, after Tracker.Begin.
+	TakingOver bool
+
+	Tracker *Tracker
+	Runtime sched.Runtime
+	Ask     AskFunc
+}
+
+// Outcome is what a node must store before it serves.
+type Outcome struct {
+	// Roster has what the peers knew. After a fork, it names the new cluster.
+	Roster rpc.Roster
+	// Logs are the ends of the peers' logs, if the node may have forgotten some of its own.
+	Logs []rpc.LogEnd
+	// Forgotten is the latest incarnation that a peer has seen and the directory has lost
+	// some of. It is zero unless the loss was accepted.
+	Forgotten kv.Incarnation
+}
+
+// Relocated reports whether the directory is a copy, at a new address.
+func (q *Inquiry) Relocated() bool { return q.Copied && q.moved() }
+
+func (q *Inquiry) moved() bool { return !slices.Contains(addrsOf(q.Stored, q.Self.Node), q.Self.Addr) }
+
+func (q *Inquiry) detached() bool {
+	known := func(a kv.Address) bool { return slices.Contains(q.others(), a.Addr) }
+	return q.moved() && len(q.others()) > 0 && !slices.ContainsFunc(q.Stored.Addresses, known)
+}
+
+// others returns the join list without this node.
+func (q *Inquiry) others() []string {
+	return slices.DeleteFunc(slices.Clone(q.Join), func(addr string) bool { return addr == q.Self.Addr })
+}
+
+// MayWait reports whether Run can take any time.
+func (q *Inquiry) MayWait() bool {
+	return len(q.others()) > 0 || len(peersOf(q.Stored, q.Self.Node)) > 0 || q.mustListen()
+}
+
+func (q *Inquiry) mustListen() bool {
+	return q.Copied && !q.TakingOver && !q.Offline && !q.moved() && len(peersOf(q.Stored, q.Self.Node)) == 0
+}
+
+// Run returns once the node may start, or never may. Until then it tells waiting why not yet.
+func (q *Inquiry) Run(ctx context.Context, waiting func(reason string)) (Outcome, error) {
+	if q.mustListen() {
+		sched.Sleep(ctx, q.Runtime, listenFor)
+	}
+	for ctx.Err() == nil {
+		r := round{Inquiry: q, witnesses: map[kv.NodeID]answer{}}
+		if err := r.gather(ctx); err != nil {
+			return Outcome{}, err
+		}
+		reason := r.obstacle(ctx)
+		if reason == "" && ctx.Err() == nil {
+			return r.outcome(), nil
+		}
+		waiting(reason)
+		sched.Sleep(ctx, q.Runtime, roundPause)
+	}
+	return Outcome{}, context.Cause(ctx)
+}
+
+// FollowJoinList runs once the node serves, until a peer on the join list has answered.
+// The peers that were away at the start may have moved, or belong to another cluster.
+func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.Book) error {
+	own := func(a *answer) bool { return a.cluster() == book.Cluster() }
+	for len(q.others()) > 0 && ctx.Err() == nil {
+		answers := poll(ctx, q.Runtime, q.Ask, q.others(), rpc.AttestRequest{Node: q.Self.Node})
+		if err := checkJoinList(q.others(), answers, q.Self.Node, book.Cluster(), own); err != nil {
+			return err
+		}
+		for _, a := range answers {
+			peer := a.Address.Node
+			if a.Serving && own(&a) && peer != q.Self.Node && q.Tracker.compare(peer, a.Credentials) == nil {
+				book.Learn(a.Roster)
+				return nil
+			}
+		}
+		sched.Sleep(ctx, q.Runtime, 5*roundPause)
+	}
+	return nil
+}
+
+// round is one try at hearing from every peer.
+type round struct {
+	*Inquiry
+	// known is the stored roster with all that the witnesses have added.
+	known     rpc.Book
+	witnesses map[kv.NodeID]answer
+	// fork is the cluster that the other copies have become, if they have.
+	fork      kv.ClusterID
+	forgotten kv.Incarnation
+}
+
+// gather fails if the node must never start.
+func (r *round) gather(ctx context.Context) error {
+	r.known.Learn(r.Stored)
+	self := r.Self.Node
+	next := r.others()
+	if peers := peersOf(r.Stored, self); len(peers) > 0 && !r.detached() {
+		next = append(next, addrsOf(r.Stored, append(peers, self)...)...)
+	}
+	request := rpc.AttestRequest{Node: self, WantLogs: r.TakingOver || r.LossAccepted}
+	if r.TakingOver {
+		request.Takeover = &rpc.Takeover{Cluster: r.Stored.Cluster, Lineage: r.Tracker.own()}
+	}
+	asked := []string{r.Self.Addr}
+	var all []answer
+	for len(next) > 0 {
+		slices.Sort(next)
+		next = slices.DeleteFunc(slices.Compact(next), func(addr string) bool { return slices.Contains(asked, addr) })
+		asked = append(asked, next...)
+		answers := poll(ctx, r.Runtime, r.Ask, next, request)
+		all = append(all, answers...)
+		for i := range answers {
+			if err := r.hear(&answers[i]); err != nil {
+				return err
+			}
+		}
+		next = r.leads(answers)
+	}
+	if err := r.known.Barred(self); err != nil {
+		return err
+	}
+	if slices.Contains(r.known.Roster().Removed, self) {
+		return fmt.Errorf("node %d %w; its data directory can be deleted", self, ErrDecommissioned)
+	}
+	return checkJoinList(r.others(), all, self, r.Stored.Cluster, r.related)
+}
+
+// related reports whether an answer is from this cluster, or from a fork that this node is part of.
+func (r *round) related(a *answer) bool {
+	return a.cluster() == r.Stored.Cluster || (a.Parent == r.Stored.Cluster && r.Relocated())
+}
+
+// hear takes an answer as a witness's, unless it is from a stranger or a node that is itself behind.
+func (r *round) hear(a *answer) error {
+	peer := a.Address.Node
+	switch {
+	case !r.related(a):
+		return nil
+	case peer == r.Self.Node && a.Serving:
+		return fmt.Errorf("%w: node %d answers at %s. To move the node, stop it first and copy its directory then; "+
+			"to add a node, start it with --join and an empty directory", ErrTwin, peer, a.addr)
+	case peer == r.Self.Node:
+		return nil
+	}
+	err := r.Tracker.compare(peer, a.Credentials)
+	switch outdated := errors.Is(err, ErrOutdated); {
+	case outdated && r.LossAccepted && len(a.Logs) == 0: // the peer has no copy of what was lost
+		r.forgotten = max(r.forgotten, a.Credentials.Witnessed.Incarnation)
+	case outdated:
+		return err
+	case err != nil:
+		return nil
+	}
+	if a.cluster() != r.Stored.Cluster {
+		r.fork = a.cluster()
+	}
+	roster := a.Roster
+	roster.Cluster = r.Stored.Cluster
+	r.known.Learn(roster)
+	if !r.witnesses[peer].Serving {
+		r.witnesses[peer] = *a
+	}
+	return nil
+}
+
+// leads returns where the witnesses among the answers say that the missing peers are. One
+// that waits may be a copy, with the addresses of the original.
+func (r *round) leads(answers []answer) (addrs []string) {
+	missing := r.missing()
+	for _, a := range answers {
+		if r.witnesses[a.Address.Node].addr == a.addr && (a.Serving || !r.detached()) {
+			addrs = append(addrs, addrsOf(a.Roster, missing...)...)
+		}
+	}
+	return addrs
+}
+
+// missing returns the peers that have not attested.
+func (r *round) missing() []kv.NodeID {
+	return slices.DeleteFunc(peersOf(r.known.Roster(), r.Self.Node), func(peer kv.NodeID) bool {
+		_, attested := r.witnesses[peer]
+		return attested
+	})
+}
+
+// obstacle returns why the node may not start yet, if it may not.
+func (r *round) obstacle(ctx context.Context) string {
+	peers := slices.Sorted(maps.Keys(r.witnesses))
+	for _, peer := range peers {
+		if r.witnesses[peer].Hearing && (r.Copied || r.moved()) {
+			return fmt.Sprintf("node %d still hears from node %d, which may be running on another copy of this directory", peer, r.Self.Node)
+		}
+	}
+	missing := r.missing()
+	if len(missing) > 0 && r.Copied {
+		return fmt.Sprintf("the data directory is a copy, and only nodes %v can tell whether it is the latest. "+
+			"Start them, and name them in --join if they have moved. Decommission any that is gone for good, "+
+			"or if the cluster cannot, see shardd salvage", missing)
+	}
+	if r.detached() {
+		for _, a := range poll(ctx, r.Runtime, r.Ask, addrsOf(r.Stored, missing...), rpc.AttestRequest{Node: r.Self.Node}) {
+			if a.cluster() == r.Stored.Cluster {
+				return fmt.Sprintf("node %d runs at %s, which is not on the join list. "+
+					"Add it if this node has moved, or start its copy if this is a copy of the cluster", a.Address.Node, a.addr)
+			}
+		}
+	}
+	if r.forks() && len(peers) > 0 && peers[0] < r.Self.Node {
+		return fmt.Sprintf("this is a copy of the cluster, and node %d has yet to give it an ID of its own", peers[0])
+	}
+	return ""
+}
+
+// forks reports whether all nodes are relocated copies, and none has forked yet.
+func (r *round) forks() bool {
+	for _, witness := range r.witnesses {
+		if !witness.Relocated {
+			return false
+		}
+	}
+	return r.Relocated() && r.fork == 0
+}
+
+func (r *round) outcome() Outcome {
+	o := Outcome{Forgotten: r.forgotten}
+	for _, peer := range slices.Sorted(maps.Keys(r.witnesses)) {
+		witness := r.witnesses[peer]
+		o.Logs = append(o.Logs, witness.Logs...)
+		// A node that waits may yet be refused, and otherwise announces its address itself.
+		// But a copy of a cluster must not keep a single address of the original.
+		if r.detached() || r.forks() || r.fork != 0 {
+			r.known.Learn(rpc.Roster{Addresses: []kv.Address{witness.Address}})
+		}
+	}
+	o.Roster = r.known.Roster()
+	o.Roster.Cluster = cmp.Or(r.fork, o.Roster.Cluster)
+	if r.forks() {
+		o.Roster.Cluster = kv.ClusterID(max(r.Runtime.Uint64(), 1))
+	}
+	return o
+}
+
+// peersOf returns the other nodes that are still part of a cluster.
+func peersOf(roster rpc.Roster, self kv.NodeID) (peers []kv.NodeID) {
+	for _, a := range roster.Addresses {
+		if a.Node != self && !slices.Contains(roster.Barred, a.Node) && !slices.Contains(roster.Removed, a.Node) {
+			peers = append(peers, a.Node)
+		}
+	}
+	return peers
+}
+
+func addrsOf(roster rpc.Roster, nodes ...kv.NodeID) (addrs []string) {
+	for _, a := range roster.Addresses {
+		if slices.Contains(nodes, a.Node) {
+			addrs = append(addrs, a.Addr)
+		}
+	}
+	return addrs
+}

@@ -1,0 +1,78 @@
+package lineage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+)
+
+// ErrOtherCluster ends a node whose join list leads to a cluster not its own.
+var ErrOtherCluster = errors.New("the data directory belongs to another cluster")
+
+const (
+	// attestTimeout is how long a peer has to answer, and so what a frozen one adds to a start.
+	attestTimeout = time.Second
+	// logsTimeout replaces it when the peer has to read the end of every log.
+	logsTimeout = 5 * time.Second
+	pollWidth   = 64
+)
+
+// AskFunc makes one attempt to get an attestation from whatever node is at addr.
+type AskFunc func(ctx context.Context, addr string, q rpc.AttestRequest) (rpc.Attestation, error)
+
+// answer is what one address said. It is zero but for addr if there was no answer.
+type answer struct {
+	addr string
+	rpc.Attestation
+}
+
+func (a *answer) cluster() kv.ClusterID { return a.Roster.Cluster }
+
+// poll asks all the addresses at once.
+func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q rpc.AttestRequest) []answer {
+	timeout := attestTimeout
+	if q.WantLogs {
+		timeout = logsTimeout
+	}
+	answers := make([]answer, len(addrs))
+	_ = sched.Each(rt, len(addrs), pollWidth, func(i int) error {
+		ctx, cancel := rt.WithTimeout(ctx, timeout)
+		defer cancel()
+		answers[i].addr = addrs[i]
+		if attestation, err := ask(ctx, addrs[i], q); err == nil {
+			answers[i].Attestation = attestation
+		}
+		return nil
+	})
+	return answers
+}
+
+// checkJoinList fails if most of the others on a join list are of another cluster, and
+// none is of this node's. One stranger at an old address is not reason enough. A
+// relocated copy counts for neither side, since it may be about to change its cluster.
+func checkJoinList(join []string, answers []answer, self kv.NodeID, cluster kv.ClusterID, related func(*answer) bool) error {
+	others := len(join)
+	var strangers []answer
+	for _, a := range answers {
+		switch {
+		case a.cluster() == 0 || a.Relocated || !slices.Contains(join, a.addr):
+		case !related(&a):
+			strangers = append(strangers, a)
+		case a.Address.Node == self:
+			others--
+		default:
+			return nil
+		}
+	}
+	if 2*len(strangers) <= others {
+		return nil
+	}
+	return fmt.Errorf("%w: it is node %d of cluster %v, but %s is in cluster %v; correct the join list, or join with an empty directory",
+		ErrOtherCluster, self, cluster, strangers[0].addr, strangers[0].cluster())
+}

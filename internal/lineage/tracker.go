@@ -1,0 +1,228 @@
+// Package lineage keeps a node from acting on a data directory that has gone back in
+// time: an old backup, a clone, or a disk that has lost synced writes. Raft assumes that
+// a node remembers its votes and its acknowledgements, and such a node does not.
+//
+// A directory cannot tell by itself, so its peers are its witnesses:
+//
+//   - A node draws a nonce at each start, and counts its syncs. Every Raft frame carries
+//     the count, and each peer remembers the latest [kv.SyncPoint] that it has seen.
+//   - In every handshake, each node checks that the other's [kv.Lineage] includes that
+//     point. One that finds itself behind stops. See [Tracker].
+//   - Before a node serves, it asks its peers. A directory that is known to be a copy
+//     waits for all of them. See [Inquiry].
+//   - A witness that crashes forgets the last moments, but keeps its logs. A copy takes
+//     their ends as its [Floors].
+//
+// What is left is a directory that cannot be told from the original, such as a restored
+// block device, started while every witness is out of reach.
+package lineage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
+)
+
+// ErrOutdated ends a node whose peers have seen a later state of its directory.
+var ErrOutdated = errors.New("the data directory is from the past")
+
+var (
+	lineageKey   = store.NodeKey("lineage")
+	witnessedKey = store.NodeKey("witnessed")
+)
+
+const (
+	// keptIncarnations bounds a lineage, which every handshake carries.
+	keptIncarnations = 64
+	// savePeriod is how much of what it has witnessed a node can forget in a crash.
+	savePeriod = 200 * time.Millisecond
+)
+
+// Tracker knows how far this node's directory has got, and how far it has seen each
+// peer's get. It implements rpc.Witness, and is safe for concurrent use.
+type Tracker struct {
+	engine  store.Engine
+	tasks   *sched.Group
+	counter *SyncCounter
+	// saving keeps an older memory of the peers from being stored over a newer one.
+	saving *sched.Budget
+
+	mu      sync.Mutex
+	lineage kv.Lineage // never changed in place
+	// witnessed has the latest point seen of each peer.
+	witnessed map[kv.NodeID]kv.SyncPoint
+	unsaved   bool
+	begun     bool // nothing may be written before Begin
+}
+
+// Load reads what a directory remembers, and writes nothing. The tracker cancels tasks
+// if it finds that the directory is from the past.
+func Load(engine store.Engine, tasks *sched.Group) (*Tracker, error) {
+	t := &Tracker{engine: engine, tasks: tasks, saving: sched.NewBudget(tasks, 1), witnessed: map[kv.NodeID]kv.SyncPoint{}}
+	v := store.NewView(engine)
+	t.counter = loadSyncCounter(v, engine, tasks)
+	store.Load(v, witnessedKey, &t.witnessed)
+	if store.Load(v, lineageKey, &t.lineage) && len(t.lineage) > 0 {
+		t.lineage[len(t.lineage)-1].Syncs = t.counter.Syncs()
+	}
+	return t, v.Close()
+}
+
+// Counter returns the count of this node's syncs.
+func (t *Tracker) Counter() *SyncCounter { return t.counter }
+
+// Begin commits b, durably, with the start of an incarnation. From then on the tracker
+// stores what it witnesses. With afresh, the lineage starts here, so that peers take
+// this incarnation on trust if it is later than any that they have seen.
+func (t *Tracker) Begin(b store.Batch, incarnation kv.Incarnation, afresh bool) error {
+	var earlier kv.Lineage
+	if !afresh {
+		earlier = t.own()
+		earlier = earlier[max(len(earlier)+1-keptIncarnations, 0):]
+	}
+	// An incarnation that is running holds all that it has synced, however much that is.
+	running := kv.SyncPoint{Incarnation: incarnation, Nonce: t.tasks.Uint64(), Syncs: math.MaxUint64}
+	lineage := append(slices.Clone(earlier), running)
+	store.Save(b, lineageKey, &lineage)
+	b.Delete(lossKey)
+	if err := b.Commit(true); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lineage, t.begun = lineage, true
+	t.tasks.Go(t.keepSaving)
+	return nil
+}
+
+func (t *Tracker) own() kv.Lineage {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.lineage
+}
+
+// Credentials implements rpc.Witness.
+func (t *Tracker) Credentials(peer kv.NodeID) rpc.Credentials {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return rpc.Credentials{Lineage: t.lineage, Witnessed: t.witnessed[peer]}
+}
+
+// Verify implements rpc.Witness. It stops this node if this is the one that is behind,
+// and otherwise notes the peer's incarnation.
+func (t *Tracker) Verify(peer kv.NodeID, c rpc.Credentials) error {
+	err := t.admit(peer, c)
+	if errors.Is(err, ErrOutdated) {
+		t.tasks.Cancel(err)
+	}
+	return err
+}
+
+func (t *Tracker) admit(peer kv.NodeID, c rpc.Credentials) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.compareLocked(peer, c); err != nil {
+		return err
+	}
+	if current := c.Lineage.Last(); current.Incarnation > t.witnessed[peer].Incarnation {
+		t.witnessed[peer] = kv.SyncPoint{Incarnation: current.Incarnation, Nonce: current.Nonce}
+		t.unsaved = true
+	}
+	return nil
+}
+
+// compare says which of the two nodes is behind, if either is. It changes nothing.
+func (t *Tracker) compare(peer kv.NodeID, c rpc.Credentials) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.compareLocked(peer, c)
+}
+
+// compareLocked looks at the peer first, and believes nothing from one that is behind.
+// Two copies of a cluster that have both run are each behind the other, and neither may
+// stop the other's nodes.
+func (t *Tracker) compareLocked(peer kv.NodeID, c rpc.Credentials) error {
+	if seen := t.witnessed[peer]; !c.Lineage.Includes(seen) {
+		return fmt.Errorf("node %d has been seen at %v, which its data directory does not reach", peer, seen)
+	}
+	if !t.lineage.Includes(c.Witnessed) {
+		return fmt.Errorf("%w: node %d has seen this node at %v, which the directory does not reach. "+
+			"It is an old copy, or its disk has lost synced writes, or a copy of it has run since. "+
+			"Start the node with --join and an empty directory, and the cluster will rebuild its replicas; "+
+			"if no other node has its data, see shardd salvage", ErrOutdated, peer, c.Witnessed)
+	}
+	return nil
+}
+
+// Fence has this node heed no incarnation of a peer before the last of a lineage, provided
+// that the lineage includes all that has been seen of the peer. If it does not, the peer
+// finds that out from this node's credentials.
+func (t *Tracker) Fence(peer kv.NodeID, lineage kv.Lineage) error {
+	if t.admit(peer, rpc.Credentials{Lineage: lineage}) != nil {
+		return nil
+	}
+	return t.save()
+}
+
+// Observe notes the count of syncs that a peer's frame carries. It refuses a frame from
+// an incarnation that a later one has replaced, whose promises nobody would check.
+func (t *Tracker) Observe(from kv.Address, syncs uint64) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	seen := t.witnessed[from.Node]
+	if seen.Incarnation != from.Incarnation {
+		return fmt.Errorf("node %d has started again", from.Node)
+	}
+	if syncs > seen.Syncs {
+		seen.Syncs = syncs
+		t.witnessed[from.Node] = seen
+		t.unsaved = true
+	}
+	return nil
+}
+
+// keepSaving saves once more as the node stops, so that a clean stop forgets nothing.
+func (t *Tracker) keepSaving() {
+	for running := true; running; {
+		running = sched.Sleep(t.tasks.Context(), t.tasks, savePeriod)
+		if err := t.save(); err != nil {
+			t.tasks.Cancel(err)
+			return
+		}
+	}
+}
+
+// save is not a counted sync. Peers would witness it, and save in turn for ever.
+func (t *Tracker) save() error {
+	if err := t.saving.Acquire(context.Background(), 1); err != nil {
+		return err
+	}
+	defer t.saving.Release(1)
+	witnessed := t.takeUnsaved()
+	if witnessed == nil {
+		return nil
+	}
+	b := t.engine.NewBatch()
+	store.Save(b, witnessedKey, &witnessed)
+	return b.Commit(true)
+}
+
+func (t *Tracker) takeUnsaved() map[kv.NodeID]kv.SyncPoint {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.unsaved || !t.begun {
+		return nil
+	}
+	t.unsaved = false
+	return maps.Clone(t.witnessed)
+}

@@ -1,0 +1,188 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/version"
+)
+
+// Protocol is the version of the messages in this package, and of the commands that
+// Raft frames carry. Builds that differ in it refuse each other.
+const Protocol = 2
+
+// Purpose says what a stream will carry.
+type Purpose uint8
+
+// The purposes of streams.
+const (
+	ForCalls    Purpose = iota + 1 // RequestFrames out, ResponseFrames back
+	ForRaft                        // Chunks out
+	ForSnapshot                    // one snapshot
+)
+
+// SessionID is drawn at random by a Client, and lasts across its streams.
+type SessionID uint64
+
+// Hello opens every stream. A zero Cluster or To accepts any, for calls only.
+//
+// Every build must be able to read every other's Hello and Verdict, in order to refuse
+// it by name. So their fields are only ever appended to.
+type Hello struct {
+	Protocol int
+	Purpose  Purpose
+	Cluster  kv.ClusterID
+	To       kv.NodeID
+	From     kv.Address // of a node
+	Session  SessionID  // of a client
+	Build    string
+	// Credentials are those of a node.
+	Credentials Credentials
+}
+
+// Verdict answers a Hello, and each stage of a snapshot.
+type Verdict struct {
+	// Refusal is empty when all is well.
+	Refusal string
+	// Barred is set if the refusal is an ErrBarred.
+	Barred bool
+	// Credentials answer those of a Hello that reached the node it was meant for. They
+	// come with a refusal too, since they may be the reason for it.
+	Credentials *Credentials
+}
+
+// Credentials let two nodes check that neither has gone back in time.
+type Credentials struct {
+	// Lineage is the sender's own.
+	Lineage kv.Lineage
+	// Witnessed is the latest point at which the sender has seen the receiver.
+	Witnessed kv.SyncPoint
+}
+
+// Witness is a node's memory of how far it and its peers have got.
+type Witness interface {
+	Credentials(peer kv.NodeID) Credentials
+	// Verify refuses a peer's credentials if either node is behind what the other has seen of it.
+	Verify(peer kv.NodeID, c Credentials) error
+}
+
+// ErrRefused wraps the text of a refusal, and of any other final answer that has
+// no error of its own.
+var ErrRefused = errors.New("refused")
+
+// ErrProtocol refuses a build with another Protocol.
+var ErrProtocol = errors.New("the two builds cannot work together")
+
+// handshakeTimeout bounds connecting and greeting.
+const handshakeTimeout = 3 * time.Second
+
+// Open dials addr and is accepted. Nothing is sent on a stream before that, so a
+// node knows of every stream that may still hold a request.
+func Open(ctx context.Context, rt sched.Runtime, network Network, addr string, hello Hello) (Stream, error) {
+	return open(ctx, rt, network, addr, hello, nil)
+}
+
+// open is Open for a node, if it has a witness.
+func open(ctx context.Context, rt sched.Runtime, network Network, addr string, hello Hello, witness Witness) (Stream, error) {
+	ctx, cancel := rt.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	s, err := network.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	dog := Watch(ctx, rt, s, sched.Forever)
+	err = greet(s, hello, witness)
+	if timedOut := dog.Stop(); timedOut {
+		err = errors.New("no answer to a greeting")
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("%s: %w", addr, err)
+	}
+	return s, nil
+}
+
+func greet(s Stream, hello Hello, witness Witness) error {
+	hello.Protocol, hello.Build = Protocol, version.Build()
+	if witness != nil {
+		hello.Credentials = witness.Credentials(hello.To)
+	}
+	if err := s.Send(&Record[Hello]{hello}); err != nil {
+		return err
+	}
+	var answer Record[Verdict]
+	if err := s.Recv(&answer); err != nil {
+		return err
+	}
+	verdict := &answer.Value
+	if witness != nil && verdict.Credentials != nil {
+		if err := witness.Verify(hello.To, *verdict.Credentials); err != nil {
+			return err
+		}
+	}
+	return verdict.err()
+}
+
+// Accept reads a stream's Hello, and answers with what admit makes of it.
+func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (*Credentials, error)) error {
+	defer Watch(ctx, rt, s, handshakeTimeout).Stop()
+	var greeting Record[Hello]
+	if err := s.Recv(&greeting); err != nil {
+		return err
+	}
+	hello := greeting.Value
+	if hello.Protocol != Protocol {
+		return SendVerdict(s, protocolMismatch(hello))
+	}
+	if fromClient(s) && hello.nodeOnly() {
+		return SendVerdict(s, errNotNode)
+	}
+	credentials, refusal := admit(hello)
+	return sendVerdict(s, credentials, refusal)
+}
+
+func protocolMismatch(hello Hello) error {
+	caller := "a client"
+	if hello.From.Node != 0 {
+		caller = fmt.Sprintf("node %d", hello.From.Node)
+	}
+	return fmt.Errorf("%w: this node is shardd %s with protocol %d, and %s is shardd %.64q with protocol %d; run the same shardd release on both ends",
+		ErrProtocol, version.Build(), Protocol, caller, cmp.Or(hello.Build, "of an earlier release"), hello.Protocol)
+}
+
+// SendVerdict tells the other end about a refusal, or that there is none.
+// It returns the refusal, or else any failure to send.
+func SendVerdict(s Stream, refusal error) error { return sendVerdict(s, nil, refusal) }
+
+func sendVerdict(s Stream, credentials *Credentials, refusal error) error {
+	verdict := Verdict{Barred: errors.Is(refusal, ErrBarred), Credentials: credentials}
+	if refusal != nil {
+		verdict.Refusal = refusal.Error()
+	}
+	return cmp.Or(refusal, s.Send(&Record[Verdict]{verdict}))
+}
+
+// AwaitVerdict receives what SendVerdict sent.
+func AwaitVerdict(s Stream) error {
+	var verdict Record[Verdict]
+	if err := s.Recv(&verdict); err != nil {
+		return err
+	}
+	return verdict.Value.err()
+}
+
+func (v *Verdict) err() error {
+	switch {
+	case v.Barred:
+		return fmt.Errorf("this node %w", ErrBarred)
+	case v.Refusal != "":
+		return fmt.Errorf("%w: %s", ErrRefused, v.Refusal)
+	default:
+		return nil
+	}
+}
