@@ -2,6 +2,7 @@ package ranges
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/wire"
@@ -41,6 +42,18 @@ type Collect struct {
 
 func (Collect) kind() kind { return kindCollect }
 
+func (c Collect) check() error {
+	r := wire.NewReader(c.Doomed)
+	for r.More() {
+		r.Bytes()
+		r.Bytes()
+	}
+	if err := r.Err(); err != nil {
+		return fmt.Errorf("its list of keys: %w", err)
+	}
+	return nil
+}
+
 func (c Collect) apply(b *batch, s *State, e *Effect) error {
 	if err := s.Open(c.Generation); err != nil {
 		return err
@@ -58,8 +71,10 @@ func (c Collect) apply(b *batch, s *State, e *Effect) error {
 	s.Swept, e.Reshaped = s.Swept.max(c.Mark), true
 	s.Bytes, s.Dirty = max(0, s.Bytes-c.Freed+c.Bytes), max(0, s.Dirty+c.Dirty)
 	s.Guessed = s.Guessed && !c.Last
-	if c.Last && len(s.Erasures) > 0 {
-		s.Erasures, s.Tenure = s.Erasures.keep(s.Desc.Span, c.Mark.Stamp), b.rows.NewTenure()
+	if c.Last && s.Erasures.Len() > 0 {
+		kept := s.Erasures.keep(s.Desc.Span, c.Mark.Stamp)
+		s.Erasures.replace(b.writer(), kept)
+		s.Erasures, s.Tenure = kept, b.rows.NewTenure()
 	}
 	b.engine.Reclaim(store.UserExtent(s.Desc.Span), c.Freed)
 	return nil

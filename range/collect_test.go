@@ -10,9 +10,7 @@ import (
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/wire"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -112,41 +110,12 @@ func TestCollectionTakesAllGarbageAndNothingElse(t *testing.T) {
 		for range v.History(kv.Span{}) {
 			versions++
 		}
-		if size := ranges.Measure(v, kv.Span{}); versions != len(c.model) || s.Bytes != size || s.Dirty != 0 || len(s.Erasures) > 0 {
-			t.Errorf("seed %d: %d keys are left with %d versions in %d bytes, %d erasures, and %+v", seed, len(c.model), versions, size, len(s.Erasures), s.Progress)
+		if size := ranges.Measure(v, kv.Span{}); versions != len(c.model) || s.Bytes != size || s.Dirty != 0 || s.Erasures.Len() > 0 {
+			t.Errorf("seed %d: %d keys are left with %d versions in %d bytes, %d erasures, and %+v", seed, len(c.model), versions, size, s.Erasures.Len(), s.Progress)
 		}
 		c.must(v.Close())
 	}
 	if several == 0 || refused == 0 {
 		t.Errorf("%d sweeps took several entries, and %d were overtaken", several, refused)
-	}
-}
-
-// A range's state travels in the header of a snapshot, where there is room for 256 KiB.
-func TestErasuresLeaveAStateSmallEnoughToSend(t *testing.T) {
-	l, tick := newLedger(t), kv.Tick(0)
-	l.split("m")
-	long := func(prefix string, i int) []byte { return fmt.Appendf(nil, "%s%0*d", prefix, kv.MaxKeySize-1, i) }
-	erase := func(prefix string, i int) rpc.Code {
-		tick++
-		return l.send(tick, kv.Write{Kind: kv.Put, Key: long(prefix, i)}, kv.Write{Kind: kv.Erase, Key: long(prefix, i), Value: long(prefix, i+1)})[1].Code
-	}
-	for _, prefix := range []string{"a", "n"} {
-		for i := 0; erase(prefix, i) != rpc.Busy; i++ {
-			if s := l.state(prefix); len(wire.Marshal(&s)) > 100<<10 {
-				t.Fatalf("%d erasures make a state of %d bytes", i+1, len(wire.Marshal(&s)))
-			}
-		}
-	}
-	left, right := l.state("a"), l.state("n")
-	if l.offer(left, ranges.Encode(ranges.BeginMerge{Generation: left.Desc.Generation, Right: right.Desc})).Refusal == nil ||
-		l.offer(right, ranges.Encode(ranges.Freeze{Right: right.Desc})).Refusal == nil {
-		t.Error("a merge may add to all the erasures that a range can hold")
-	}
-	l.collect("a")
-	l.collect("n")
-	l.mergeLast("a", "m")
-	if code := erase("a", 0); code != rpc.OK {
-		t.Errorf("after collection, an erasure got code %d", code)
 	}
 }

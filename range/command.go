@@ -19,7 +19,7 @@ var ErrMerging = errors.New("the range is being merged")
 type kind byte
 
 const (
-	kindWrites      kind = 1
+	kindWrites1     kind = 1 // as format 1 logged them; only an Erase differs
 	kindSplit       kind = 2
 	kindMembers     kind = 3
 	kindChecksum    kind = 4
@@ -30,6 +30,7 @@ const (
 	kindThaw        kind = 9
 	kindEndMerge    kind = 10
 	kindCollect     kind = 11
+	kindWrites      kind = 12
 	kindRegister    kind = 32
 	kindPublish     kind = 33
 	kindAllot       kind = 34
@@ -37,11 +38,24 @@ const (
 	kindStanding    kind = 36
 )
 
+func (k kind) holdsWrites() bool { return k == kindWrites || k == kindWrites1 }
+
+// ErrNotUnderstood stops a node. To skip any part of an entry that other replicas
+// apply would make it differ from them in silence.
+var ErrNotUnderstood = errors.New("this build does not understand the command; run the build that the other nodes run")
+
+func notUnderstood(cause error) error { return fmt.Errorf("%w: %w", ErrNotUnderstood, cause) }
+
 // Command is anything but plain writes that a range's log can hold.
 type Command interface {
 	kind() kind
 	// apply changes s and fills in e, or refuses and changes nothing.
 	apply(b *batch, s *State, e *Effect) error
+}
+
+// checked is a command that can hold values which this build would not know what to do with.
+type checked interface {
+	check() error
 }
 
 // Encode returns the entry that holds a command: its kind, then msgpack.
@@ -67,15 +81,22 @@ var decoders = map[kind]func([]byte) (Command, error){
 
 func decodeAs[C Command](body []byte) (Command, error) {
 	var c C
-	err := wire.Unmarshal(body, &c)
-	return c, err
+	if err := wire.UnmarshalExact(body, &c); err != nil {
+		return nil, notUnderstood(err)
+	}
+	if command, ok := Command(c).(checked); ok {
+		if err := command.check(); err != nil {
+			return nil, notUnderstood(fmt.Errorf("%T: %w", c, err))
+		}
+	}
+	return c, nil
 }
 
 func decode(data []byte) (Command, error) {
 	if decoder := decoders[kind(data[0])]; decoder != nil {
 		return decoder(data[1:])
 	}
-	return nil, fmt.Errorf("command %d is not known to this build; upgrade shardd", data[0])
+	return nil, notUnderstood(fmt.Errorf("unknown kind of command %d", data[0]))
 }
 
 // Effect is what came of one entry.

@@ -9,65 +9,18 @@ import (
 	"github.com/shardd/shardd/rpc"
 )
 
-// An Erase of a few keys writes their tombstones. One of many only notes its span
-// and stamp in the range's shape, which hides what lies beneath until that is
-// collected. Either way the tombstone of its first key says how far it reached,
-// for a retry to find.
+// An Erase of a few keys writes their tombstones. One of many only stores an Erasure,
+// which hides what lies beneath until that is collected. Either way the tombstone of
+// its first key says how far it reached, for a retry to find.
 
 const (
 	maxTombstones = 4096
-	// erasureBytes bounds what every read must look through, and a snapshot's header
-	// must hold. Past it an Erase waits, and so does a merge, which may double it.
-	erasureBytes    = 64 << 10
-	erasureOverhead = 32
+	// crowdedBytes is the size of erasures from which a range does not merge, and from
+	// which an Erase that format 1 logged does nothing. Logs depend on it, so it is fixed.
+	crowdedBytes = 64 << 10
 )
 
-// Erasure hides the versions in Span that are stamped below Stamp.
-type Erasure struct {
-	Span  kv.Span
-	Stamp kv.Timestamp
-}
-
-// Erasures is never changed in place.
-type Erasures []Erasure
-
-func (es Erasures) crowded() bool {
-	size := 0
-	for _, e := range es {
-		size += len(e.Span.Start) + len(e.Span.End) + erasureOverhead
-	}
-	return size >= erasureBytes
-}
-
-// last returns when key was last erased, up to a timestamp, or zero.
-func (es Erasures) last(key []byte, at kv.Timestamp) (stamp kv.Timestamp) {
-	for i := range es {
-		if e := &es[i]; !at.Less(e.Stamp) && e.Span.Contains(key) {
-			stamp = stamp.Max(e.Stamp)
-		}
-	}
-	return stamp
-}
-
-// between returns a key of span that was erased in (after, through], if any was.
-func (es Erasures) between(span kv.Span, after, through kv.Timestamp) []byte {
-	for _, e := range es {
-		if after.Less(e.Stamp) && !through.Less(e.Stamp) && e.Span.Overlaps(span) {
-			return e.Span.Intersect(span).Start
-		}
-	}
-	return nil
-}
-
-// keep returns the parts of the erasures that lie in span and are above a timestamp.
-func (es Erasures) keep(span kv.Span, above kv.Timestamp) (kept Erasures) {
-	for _, e := range es {
-		if above.Less(e.Stamp) && e.Span.Overlaps(span) {
-			kept = append(kept, Erasure{e.Span.Intersect(span), e.Stamp})
-		}
-	}
-	return kept
-}
+func (es Erasures) crowded() bool { return es.bytes >= crowdedBytes }
 
 // erase answers with the bound that it reached.
 func (w *write) erase() Result {
@@ -94,10 +47,12 @@ func (w *write) erase() Result {
 				w.b.put(s, []byte(key), w.version(nil))
 			}
 		}
-	case s.Erasures.crowded():
-		return Result{Code: rpc.Busy}
+	case w.format1 && s.Erasures.crowded():
+		return Result{} // the leader that proposed it is gone, so nobody waits for an answer
 	default:
-		s.Erasures, w.e.Reshaped = append(slices.Clip(s.Erasures), Erasure{span, w.stamp}), true
+		erasure := Erasure{span, w.stamp}
+		erasure.save(w.b.writer())
+		s.Erasures = s.Erasures.with(erasure)
 	}
 	record := w.version(nil)
 	record.Value = span.End

@@ -49,7 +49,7 @@ func FuzzEntry(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	pair := func(key, value []byte) []byte { return wire.AppendBytes(wire.AppendBytes(nil, key), value) }
 	lock := &Lock{Key: []byte("k"), Txn: kv.RequestID{Seq: 1}, Value: []byte("v")}
-	user := State{Shape: Shape{Desc: &kv.Descriptor{ID: 2}, Erasures: Erasures{{}}}, Progress: Progress{Locked: true}}
+	user := State{Shape: Shape{Desc: &kv.Descriptor{ID: 2}, Format1Erasures: []Erasure{{}}}, Progress: Progress{Locked: true}}
 	f.Add(wire.Marshal(&user), pair(store.AppendLockKey(nil, lock.Key, kv.RequestID{}), lock.append(nil)),
 		pair(store.VersionKey([]byte("k\x00"), kv.Timestamp{Tick: 1}), []byte("\x00clientid\x01value")))
 	f.Add(wire.Marshal(&user), []byte{}, pair([]byte("u"), nil))
@@ -66,7 +66,7 @@ func FuzzSnapshot(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer func() { _ = engine.Close() }()
-		in, chunks := NewIncoming(engine, s), [][]byte{first, nil, second, nil}
+		in, chunks := NewIncoming(engine, s), [][]byte{first, nil, second, nil, nil}
 		defer in.Discard()
 		if len(first) == 0 {
 			chunks = chunks[1:]

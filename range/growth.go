@@ -22,7 +22,7 @@ func WriteGrows(w *kv.Write, step *kv.Step) bool {
 
 // Grows reports whether any write of an entry brings new data.
 func Grows(entry []byte) bool {
-	if len(entry) == 0 || kind(entry[0]) != kindWrites {
+	if len(entry) == 0 || !kind(entry[0]).holdsWrites() {
 		return false
 	}
 	r := wire.NewReader(entry[1:])

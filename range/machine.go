@@ -95,7 +95,7 @@ func (m *Machine) applyEntry(s *State, entry multiraft.Entry, e *Effect) error {
 		m.advance(s, entry)
 		e.Refusal = ErrStale // raft's own entry, perhaps in place of a membership change
 		return nil
-	case kind(entry.Data[0]) == kindWrites:
+	case kind(entry.Data[0]).holdsWrites():
 		return m.applyWrites(s, entry, e)
 	default:
 		return m.applyCommand(s, entry, e)
@@ -104,7 +104,7 @@ func (m *Machine) applyEntry(s *State, entry multiraft.Entry, e *Effect) error {
 
 func (m *Machine) applyWrites(s *State, entry multiraft.Entry, e *Effect) error {
 	m.advance(s, entry)
-	if err := applyWrites(&m.batch, s, entry.Data[1:], e); err != nil {
+	if err := applyWrites(&m.batch, s, entry.Data, e); err != nil {
 		return err
 	}
 	m.saveShape(s, e)

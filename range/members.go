@@ -1,6 +1,7 @@
 package ranges
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -23,6 +24,15 @@ type ChangeMembers struct {
 }
 
 func (ChangeMembers) kind() kind { return kindMembers }
+
+func (c ChangeMembers) check() error {
+	for _, m := range c.Members {
+		if m.Role > kv.Outgoing {
+			return fmt.Errorf("unknown role %d", m.Role)
+		}
+	}
+	return nil
+}
 
 func (c ChangeMembers) apply(_ *batch, s *State, e *Effect) error {
 	if err := s.pliable(c.Generation); err != nil {

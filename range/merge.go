@@ -23,7 +23,7 @@ import (
 // leader that finds a merge under way does that. Thaw raises the right's generation,
 // so its descriptor names one attempt, and no late message can touch another.
 
-var errCrowded = errors.New("the range has too many large deletions that are not yet collected")
+var errCrowded = errors.New("a merge must wait until the range's deleted spans have been collected")
 
 // Merge is the left range's record of an attempt.
 type Merge struct {
@@ -104,7 +104,7 @@ func (c CommitMerge) apply(b *batch, s *State, e *Effect) error {
 	}
 	desc := s.reshape(e)
 	desc.Generation, desc.Span.End = max(desc.Generation, right.Desc.Generation+1), right.Desc.Span.End
-	s.Merge, s.Erasures = nil, slices.Concat(s.Erasures, right.Erasures)
+	s.Merge, s.Erasures = nil, s.Erasures.join(right.Erasures)
 	s.Swept, s.Fence, s.Guessed = s.Swept.max(right.Swept), max(s.Fence, right.Fence), s.Guessed || right.Guessed
 	s.Bytes, s.Dirty, s.Stamp = s.Bytes+right.Bytes, s.Dirty+right.Dirty, s.Stamp.Max(right.Stamp)
 	s.Tenure = b.rows.NewTenure()

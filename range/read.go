@@ -31,7 +31,7 @@ type Reader struct {
 
 // value returns what a version shows, or nil.
 func (r *Reader) value(key []byte, ver *store.Version) []byte {
-	if len(r.Erasures) > 0 {
+	if r.Erasures.Len() > 0 {
 		if erased := r.Erasures.last(key, r.At); ver.Stamp.Less(erased) {
 			r.Recent = r.Recent || r.Aged.Less(erased)
 			return nil

@@ -34,7 +34,7 @@ func CatchUp(e store.Engine, node kv.NodeID, id kv.RangeID, tail []multiraft.Ent
 		}
 		if k := kind(entry.Data[0]); k == kindChecksum {
 			tail[i].Data = nil
-		} else if k != kindWrites && k != kindCollect && k < kindRegister {
+		} else if !k.holdsWrites() && k != kindCollect && k < kindRegister {
 			tail = tail[:i]
 			break
 		}
@@ -56,13 +56,17 @@ func CatchUp(e store.Engine, node kv.NodeID, id kv.RangeID, tail []multiraft.Ent
 // as if all history up to there had been collected.
 func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh kv.Tick) (states []State, err error) {
 	v := store.NewView(e)
-	var old State
+	var (
+		old      State
+		erasures []Erasures
+	)
 	if source != nil {
 		old, _ = Load(v, source.ID)
 	}
 	for _, desc := range descs {
 		s := State{
-			Shape:    Shape{Desc: desc, Erasures: old.Erasures.keep(desc.Span, kv.Timestamp{}), Swept: Mark{fresh.Stamp(), fresh}, Fence: fresh, Guessed: old.Guessed},
+			Erasures: old.Erasures.keep(desc.Span, kv.Timestamp{}),
+			Shape:    Shape{Desc: desc, Swept: Mark{fresh.Stamp(), fresh}, Fence: fresh, Guessed: old.Guessed},
 			Progress: Progress{Applied: multiraft.Origin, Bytes: old.Bytes, Dirty: old.Dirty, Stamp: fresh.Stamp()},
 		}
 		if source != nil && !desc.Span.Covers(source.Span) {
@@ -73,7 +77,7 @@ func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh
 			s.Merge = &Merge{Right: old.Merge.Right, Aborted: true}
 		}
 		s.loadLocks(v)
-		states = append(states, s)
+		states, erasures = append(states, s), append(erasures, s.Erasures)
 	}
 	if err := v.Close(); err != nil {
 		return nil, err
@@ -85,6 +89,7 @@ func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh
 		store.Save(b, store.TombstoneKey(source.ID), new(self.Replica+1))
 		clearAllBut(b, source.Span, descs)
 	}
+	old.Erasures.replace(b, erasures...)
 	for i := range states {
 		states[i].save(b)
 	}

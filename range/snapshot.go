@@ -44,7 +44,7 @@ func WriteSnapshot(v *store.View, desc *kv.Descriptor, emit func(chunk []byte) e
 
 // DecodeState returns the state that a snapshot's sender has offered.
 func DecodeState(data []byte) (s State, err error) {
-	if err = wire.Unmarshal(data, &s); err == nil && (s.Desc == nil || s.Desc.Span.Empty() || (s.Merge != nil && s.Merge.Right == nil)) {
+	if err = wire.UnmarshalExact(data, &s); err == nil && (s.Desc == nil || s.Desc.Span.Empty() || (s.Merge != nil && s.Merge.Right == nil)) {
 		err = wire.ErrMalformed
 	}
 	return s, err
@@ -113,11 +113,11 @@ func (in *Incoming) Install(records store.Records) error {
 	if err := in.ingestion.ReplaceWith(store.ReplicaExtent(in.Desc.ID), records); err != nil {
 		return err
 	}
-	if err := in.ingestion.Commit(); err != nil || !in.Locked {
+	if err := in.ingestion.Commit(); err != nil {
 		return err
 	}
 	v = store.NewView(in.engine)
-	in.loadLocks(v)
+	in.loadIndexes(v)
 	return v.Close()
 }
 

@@ -57,12 +57,14 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 	right.Desc, right.Applied = &rightDesc, multiraft.Origin
 	s.Bytes = min(s.Bytes, c.LeftBytes)
 	right.Bytes -= s.Bytes
+	whole := s.Erasures
 	for _, half := range []*State{s, &right} {
 		half.Erasures, half.Dirty = half.Erasures.keep(half.Desc.Span, kv.Timestamp{}), min(half.Dirty, half.Bytes+1)
 		if half.Locked {
 			half.trimLocks()
 		}
 	}
+	whole.replace(b.writer(), s.Erasures, right.Erasures)
 
 	// A replica can apply a split late, when its right half has come and gone.
 	if self, ok := rightDesc.Members.On(b.node); !ok || self.Replica < Tombstone(b.reader(), c.Right) {

@@ -3,8 +3,8 @@
 // knows nothing of Raft's workings or of the network.
 //
 // Applying an entry depends only on the entry and on replicated state. A command
-// that no longer fits is refused, alike on every replica; only a fault of the disk
-// is an error.
+// that no longer fits is refused, alike on every replica; only a fault of the disk,
+// or an entry that this build does not wholly understand, is an error.
 package ranges
 
 import (
@@ -21,8 +21,9 @@ import (
 type State struct {
 	Shape
 	Progress
-	// Locks is stored beside the data, and travels with it.
-	Locks Locks `codec:"-"`
+	// Locks and Erasures are stored beside the data, and travel with it.
+	Locks    Locks    `codec:"-"`
+	Erasures Erasures `codec:"-"`
 	// Tenure is of this node's cache, and is set only in the states of effects.
 	Tenure rowcache.Tenure `codec:"-"`
 }
@@ -33,8 +34,9 @@ type Shape struct {
 	// Merge is set while the range is trying to absorb its right neighbour.
 	Merge *Merge
 	// Frozen is set while its left neighbour is trying to absorb it.
-	Frozen   bool
-	Erasures Erasures
+	Frozen bool
+	// Format1Erasures is nil once Upgrade has run.
+	Format1Erasures []Erasure
 	// Swept is how far garbage may have been collected.
 	Swept Mark
 	// Fence bars the locks of transactions born below it.
@@ -66,7 +68,7 @@ func Extents(desc *kv.Descriptor) []store.Extent {
 }
 
 func spanExtents(span kv.Span) []store.Extent {
-	return []store.Extent{store.LockExtent(span), store.UserExtent(span)}
+	return []store.Extent{store.LockExtent(span), store.UserExtent(span), store.ErasureExtent(span)}
 }
 
 // LoadShape reads a replica's shape, if the replica is here.
@@ -90,10 +92,17 @@ func Load(v *store.View, id kv.RangeID) (s State, ok bool) {
 		Dirty:   int64(r.Uint()),
 		Locked:  r.Bool(),
 	}
-	if v.Fail(key, r.Err()); s.Locked {
+	v.Fail(key, r.Err())
+	s.loadIndexes(v)
+	return s, v.Err() == nil
+}
+
+// loadIndexes reads the parts of the state that are stored beside the data.
+func (s *State) loadIndexes(v *store.View) {
+	if s.Locked {
 		s.loadLocks(v)
 	}
-	return s, v.Err() == nil
+	s.loadErasures(v)
 }
 
 func (s *State) save(b store.Setter) {

@@ -159,6 +159,13 @@ type Allot struct {
 
 func (Allot) kind() kind { return kindAllot }
 
+func (c Allot) check() error {
+	if c.Counter > Ticks {
+		return fmt.Errorf("unknown counter %d", c.Counter)
+	}
+	return nil
+}
+
 func (c Allot) apply(b *batch, _ *State, e *Effect) error {
 	e.Number = b.system.counters[c.Counter] + c.Count // only this stage reads counters
 	b.system.counters[c.Counter] = e.Number
@@ -221,6 +228,13 @@ type SetStanding struct {
 }
 
 func (SetStanding) kind() kind { return kindStanding }
+
+func (c SetStanding) check() error {
+	if highest := max(c.From, c.To); highest > kv.Removed {
+		return fmt.Errorf("unknown standing %d", highest)
+	}
+	return nil
+}
 
 func (c SetStanding) apply(b *batch, _ *State, _ *Effect) error {
 	sys := b.system

@@ -25,11 +25,7 @@ import (
 // to the anchor, which returns the verdict or makes sure that there will be none.
 // One that has an old verdict does steps 4 and 5.
 
-func (w *write) step() Result {
-	step, err := kv.DecodeStep(&w.Write)
-	if err != nil {
-		return refusal(err)
-	}
+func (w *write) applyStep(step *kv.Step) Result {
 	for _, spent := range step.Spent {
 		if verdict := w.s.Locks.verdict(spent.Anchor, spent.Txn); verdict != nil && verdict.IsVerdict() {
 			w.b.dropLock(w.s, verdict)
@@ -37,15 +33,15 @@ func (w *write) step() Result {
 	}
 	switch w.Kind {
 	case kv.Commit:
-		return w.commit(&step)
+		return w.commit(step)
 	case kv.Lock:
-		return w.lock(&step)
+		return w.lock(step)
 	case kv.Decide:
-		return w.decide(&step)
+		return w.decide(step)
 	case kv.Resolve:
-		return Result{Body: w.resolve(&step)}
+		return Result{Body: w.resolve(step)}
 	case kv.Judge:
-		return w.judge(&step)
+		return w.judge(step)
 	default:
 		return Result{}
 	}

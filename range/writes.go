@@ -42,12 +42,18 @@ type write struct {
 	s     *State
 	e     *Effect
 	stamp kv.Timestamp
+	step  kv.Step // if its kind holds one
+	// format1 is set if it comes from an entry of kindWrites1.
+	format1 bool
 }
 
-func applyWrites(b *batch, s *State, body []byte, e *Effect) error {
-	r := wire.NewReader(body)
+func applyWrites(b *batch, s *State, entry []byte, e *Effect) error {
+	r := wire.NewReader(entry[1:])
 	generation := kv.Generation(r.Uint())
-	w := write{b: b, s: s, e: e, stamp: kv.ReadTimestamp(r)}
+	w := write{b: b, s: s, e: e, stamp: kv.ReadTimestamp(r), format1: kind(entry[0]) == kindWrites1}
+	if r.Failed() {
+		return notUnderstood(fmt.Errorf("the header of its writes: %w", r.Err()))
+	}
 	if e.Refusal = s.Open(generation); e.Refusal != nil {
 		return nil
 	}
@@ -55,12 +61,28 @@ func applyWrites(b *batch, s *State, body []byte, e *Effect) error {
 		return fmt.Errorf("writes stamped above %v follow one at %v", w.stamp, s.Stamp)
 	}
 	for b.ownLocks = false; r.More(); {
-		w.Write, w.stamp = kv.ReadWrite(r), w.stamp.Next()
-		if result := w.apply(); b.wantResults {
+		if err := w.read(r); err != nil {
+			return notUnderstood(err)
+		}
+		result := w.apply()
+		if b.wantResults {
 			e.Results = append(e.Results, result)
 		}
 	}
-	return r.Err()
+	return nil
+}
+
+// read moves on to the entry's next write. Its leader has checked it, so it can be
+// refused only by a build that knows less than the leader's.
+func (w *write) read(r *wire.Reader) (err error) {
+	w.Write, w.stamp = kv.ReadWrite(r), w.stamp.Next()
+	if r.Failed() {
+		return fmt.Errorf("its last bytes are not a whole write: %w", r.Err())
+	}
+	if err = w.Check(); err == nil && w.Kind.IsStep() {
+		w.step, err = kv.DecodeStep(&w.Write)
+	}
+	return err
 }
 
 func (w *write) apply() (result Result) {
@@ -71,7 +93,7 @@ func (w *write) apply() (result Result) {
 	}
 	switch {
 	case w.Kind.IsStep():
-		return w.step()
+		return w.applyStep(&w.step)
 	case w.Kind == kv.Erase:
 		return w.erase()
 	case w.s.Locks.On(w.Key) != nil:

@@ -10,6 +10,7 @@ import (
 
 // The first byte of a key says what it belongs to. docs/storage.md has the layout.
 const (
+	erasurePrefix   = 'e'
 	tombstonePrefix = 'g'
 	lockPrefix      = 'l'
 	nodePrefix      = 'n'
@@ -20,11 +21,12 @@ const (
 
 // A replica's own records follow its range ID.
 const (
-	appliedKind   = 'a'
-	stateKind     = 'd'
-	hardStateKind = 'h'
-	entryKind     = 'l'
-	truncatedKind = 't'
+	appliedKind    = 'a'
+	stateKind      = 'd'
+	hardStateKind  = 'h'
+	entryKind      = 'l'
+	quarantineKind = 'q'
+	truncatedKind  = 't'
 )
 
 // A user key is escaped, so that no encoded key starts another, and ends in
@@ -49,6 +51,9 @@ func AppliedKey(id kv.RangeID) []byte { return replicaKey(make([]byte, 0, 10), i
 
 // StateKey holds a replica's descriptor and whatever else seldom changes.
 func StateKey(id kv.RangeID) []byte { return replicaKey(nil, id, stateKind) }
+
+// QuarantineKey holds the ID of a replica whose data is known to be wrong, until it is rebuilt.
+func QuarantineKey(id kv.RangeID) []byte { return replicaKey(nil, id, quarantineKind) }
 
 // TombstoneKey holds the lowest ID that a new replica of the range may have here.
 func TombstoneKey(id kv.RangeID) []byte { return wire.AppendFixed([]byte{tombstonePrefix}, id) }
@@ -77,6 +82,14 @@ func UserExtent(span kv.Span) Extent { return spanExtent(userPrefix, span) }
 
 // LockExtent is the locks and verdicts of the keys in span.
 func LockExtent(span kv.Span) Extent { return spanExtent(lockPrefix, span) }
+
+// ErasureExtent is the range tombstones that start in span.
+func ErasureExtent(span kv.Span) Extent { return spanExtent(erasurePrefix, span) }
+
+// ErasureKey holds the range tombstone with a first key and a timestamp.
+func ErasureKey(start []byte, stamp kv.Timestamp) []byte {
+	return stamp.Append(appendEscaped(nil, erasurePrefix, start))
+}
 
 func spanExtent(prefix byte, span kv.Span) Extent {
 	e := prefixExtent(prefix)

@@ -42,11 +42,11 @@ func (c *collector) tend(l *leader, now time.Time, history time.Duration, sw *sw
 		if age >= history/4 {
 			c.doomed = c.mark.Stamp
 		}
-	case (s.Dirty == 0 || s.Stamp == c.spotless) && len(s.Erasures) == 0:
+	case (s.Dirty == 0 || s.Stamp == c.spotless) && s.Erasures.Len() == 0:
 		c.since = time.Time{}
 	case c.since.IsZero():
 		c.since = now
-	case l.marks.asking == 0 && (3*s.Dirty >= s.Bytes || len(l.replica.group.FullMembers()) > 0 || len(s.Erasures) > 0 || age/lazyHistories >= history):
+	case l.marks.asking == 0 && (3*s.Dirty >= s.Bytes || len(l.replica.group.FullMembers()) > 0 || s.Erasures.Len() > 0 || age/lazyHistories >= history):
 		l.marks.take(l, func(mark ranges.Mark, err error) {
 			if err == nil {
 				c.mark, c.since = mark, l.tasks.Now()
@@ -101,7 +101,7 @@ func (sw *sweeper) sweep(l *leader, generation kv.Generation, mark ranges.Mark) 
 		return ranges.ErrStale
 	}
 	return ranges.Sweep(v, &s, mark, func(c ranges.Collect) error {
-		if s.Bytes < smallRange && !s.Guessed && len(s.Erasures) == 0 && c.Freed == 0 && c.Bytes == 0 && s.Dirty+c.Dirty == 0 {
+		if s.Bytes < smallRange && !s.Guessed && s.Erasures.Len() == 0 && c.Freed == 0 && c.Bytes == 0 && s.Dirty+c.Dirty == 0 {
 			l.host.Do(func() { l.collector.spotless = s.Stamp })
 			return nil
 		}

@@ -17,23 +17,20 @@ type lockWaits []lockWait
 
 type lockWait struct {
 	call *rpc.Call
-	lock *ranges.Lock // nil if there is only time to wait for
+	lock *ranges.Lock
 	// resume goes on with a read. A write is answered instead, and its router sends it again.
 	resume func()
 }
 
 func (w *lockWait) answer() {
-	reason := "the range has too many large deletions that are not yet collected"
-	if w.lock != nil {
-		reason = fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
-	}
+	reason := fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
 	w.call.Reply(rpc.Delay{Reason: reason}.Response())
 }
 
 // delay holds back the answer to a write that found key locked.
 func (ws *lockWaits) delay(call *rpc.Call, locks ranges.Locks, key []byte) {
 	w := lockWait{call: call, lock: locks.On(key)}
-	if w.lock == nil && key != nil { // it went later in the same entry
+	if w.lock == nil { // it went later in the same entry
 		w.lock = &ranges.Lock{Key: key}
 	}
 	*ws = append(*ws, w)
@@ -43,9 +40,6 @@ func (ws *lockWaits) delay(call *rpc.Call, locks ranges.Locks, key []byte) {
 func (ws *lockWaits) release(locks ranges.Locks) {
 	var free []lockWait
 	*ws = slices.DeleteFunc(*ws, func(w lockWait) bool {
-		if w.lock == nil {
-			return false
-		}
 		if now := locks.On(w.lock.Key); now != nil && now.Txn == w.lock.Txn {
 			return false
 		}

@@ -48,6 +48,9 @@ func newTable(e *env, ev events) *table {
 
 // load starts the stored replicas, and finishes removing any that a crash caught.
 func (t *table) load() error {
+	if err := ranges.Upgrade(t.engine); err != nil {
+		return err
+	}
 	var (
 		states []ranges.State
 		doomed []kv.RangeID

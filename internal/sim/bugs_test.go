@@ -31,7 +31,7 @@ var bugs = []bug{
 	{"snapshots-may-overlap", "internal/node/snapshots.go", "old == nil || !old.state.Awaits(other.state.Desc)", "!BUG && (old == nil || !old.state.Awaits(other.state.Desc))"},
 	{"merge-before-the-freeze-has-applied", "internal/node/merge.go", "r.state.FrozenAs(&right)", "(BUG || r.state.FrozenAs(&right))"},
 	{"freeze-confirmed-before-sync", "internal/node/merge.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
-	{"merge-drops-erasures", "range/merge.go", "s.Merge, s.Erasures = nil,", "if BUG { right.Erasures = nil }; s.Merge, s.Erasures = nil,"},
+	{"merge-drops-erasures", "range/merge.go", "s.Merge, s.Erasures = nil,", "if BUG { right.Erasures = Erasures{} }; s.Merge, s.Erasures = nil,"},
 	{"no-read-only-validation", "router/commit.go", "!tx.unsure.Load()", "BUG || !tx.unsure.Load()"},
 	{"no-floor-for-a-new-term", "internal/node/writes.go", "p.raise(mark.Tick)", "if !BUG { p.raise(mark.Tick) }"},
 	{"no-floor-raised-by-reads", "internal/node/readers.go", "l.writes.raise(q.At)", "if !BUG { l.writes.raise(q.At) }"},

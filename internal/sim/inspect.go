@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/kv"
 	ranges "github.com/shardd/shardd/range"
@@ -79,6 +80,11 @@ func (d *disk) audit() (replicas int, err error) {
 	}
 	for key := range v.All(store.LockExtent(kv.Span{})) {
 		return 0, fmt.Errorf("lock %q is left", bytes.Clone(key))
+	}
+	for key := range v.All(store.ErasureExtent(kv.Span{})) {
+		if !slices.ContainsFunc(owned, func(span kv.Span) bool { return store.ErasureExtent(span).Contains(key) }) {
+			return 0, fmt.Errorf("erasure %q belongs to no replica", key)
+		}
 	}
 	for key := range v.History(kv.Span{}) {
 		if !kv.Union(owned).Contains(key) {

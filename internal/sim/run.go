@@ -157,7 +157,7 @@ func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
 // survey counts the rare states that no message tells of.
 func (s *scenario) survey() {
 	for _, holder := range s.holders() {
-		if len(holder.Erasures) > 0 {
+		if holder.Erasures.Len() > 0 {
 			s.w.reached["erasure noted"]++
 		}
 		if holder.Fence > 0 {

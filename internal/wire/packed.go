@@ -117,6 +117,9 @@ func (r *Reader) Rest() []byte { return r.take(uint64(len(r.rest))) }
 // More reports whether anything is left to read.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
+// Failed reports whether a read has failed.
+func (r *Reader) Failed() bool { return r.bad }
+
 // Err returns ErrMalformed if a read failed or bytes are left over.
 func (r *Reader) Err() error {
 	if r.bad || r.More() {

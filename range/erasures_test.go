@@ -1,0 +1,49 @@
+package ranges
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/shardd/shardd/internal/kv"
+)
+
+func TestErasuresFindWhatASearchOfAllWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	span := func() kv.Span {
+		start := byte(random.IntN(180))
+		if random.IntN(40) == 0 {
+			return kv.Span{Start: []byte{start}}
+		}
+		return kv.Span{Start: []byte{start}, End: []byte{start + 1 + byte(random.IntN(1<<random.IntN(7)))}}
+	}
+	var (
+		list  []Erasure
+		index Erasures
+	)
+	for n := 1; n <= 150; n++ {
+		list = append(list, Erasure{span(), kv.Tick(n).Stamp()})
+		index = index.with(list[n-1])
+		for range 50 {
+			read, after, through := span(), kv.Tick(random.IntN(n+1)).Stamp(), kv.Tick(random.IntN(n+2)).Stamp()
+			var last kv.Timestamp
+			for _, e := range list {
+				if e.Span.Contains(read.Start) && !through.Less(e.Stamp) {
+					last = e.Stamp
+				}
+			}
+			if got := index.last(read.Start, through); got != last {
+				t.Fatalf("of %d erasures, %q was last hit at %v up to %v, not at %v", n, read.Start, last, through, got)
+			}
+			hits := func(span kv.Span) bool {
+				return slices.ContainsFunc(list, func(e Erasure) bool {
+					return e.Span.Overlaps(span) && after.Less(e.Stamp) && !through.Less(e.Stamp)
+				})
+			}
+			key := index.between(read, after, through)
+			if (key != nil) != hits(read) || (key != nil && (!read.Contains(key) || !hits(kv.Point(key)))) {
+				t.Fatalf("of %d erasures, those in (%v, %v] hit %v at %q", n, after, through, read, key)
+			}
+		}
+	}
+}
