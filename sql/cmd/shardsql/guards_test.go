@@ -22,7 +22,10 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
-const accessDenied = 1045
+const (
+	accessDenied      = 1045
+	insecureTransport = 3159
+)
 
 func file(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
@@ -55,15 +58,26 @@ func TestBeyondLoopbackThereIsAPasswordAndTLS(t *testing.T) {
 	p := frontend(t, "--dir", t.TempDir(), "--listen", ":0", "--password-file", file(t, password+"\n"))
 	at := "@tcp(127.0.0.1:" + p.port() + ")/"
 	for _, login := range []string{"root", "root:wrong", "other:" + password, ""} {
-		_, err := sqltest.Connect(t, login+at)
+		_, err := sqltest.Connect(t, login+at+"?tls=skip-verify")
 		require.Equal(t, accessDenied, sqltest.Number(err), "%q: %v", login, err)
 	}
+	_, err := sqltest.Connect(t, "root:"+password+at)
+	require.Equal(t, insecureTransport, sqltest.Number(err), err)
+	c, err := sqltest.Connect(t, "root:"+password+at+"?tls=skip-verify")
+	require.NoError(t, err)
+	c.Gives("1", "SELECT 1")
+	require.Contains(t, p.mariadb(t, "status", "mariadb", "--ssl", "--skip-ssl-verify-server-cert", "-p"+password), "Cipher in use")
+}
+
+func TestInsecureAdmitsPlainConnections(t *testing.T) {
+	t.Parallel()
+	password := rand.Text()
+	p := frontend(t, "--dir", t.TempDir(), "--listen", ":0", "--password-file", file(t, password), "--insecure")
 	for _, options := range []string{"", "?tls=skip-verify"} {
-		c, err := sqltest.Connect(t, "root:"+password+at+options)
+		c, err := sqltest.Connect(t, "root:"+password+"@tcp(127.0.0.1:"+p.port()+")/"+options)
 		require.NoError(t, err)
 		c.Gives("1", "SELECT 1")
 	}
-	require.Contains(t, p.mariadb(t, "status", "mariadb", "--ssl", "--skip-ssl-verify-server-cert", "-p"+password), "Cipher in use")
 }
 
 func TestWithACertificateTLSIsRequired(t *testing.T) {

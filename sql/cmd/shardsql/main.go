@@ -34,6 +34,7 @@ func main() {
 type flags struct {
 	addrs                                       []string
 	dir, certs, listen, passwordFile, cert, key string
+	insecure                                    bool
 }
 
 func command() *cobra.Command {
@@ -53,10 +54,11 @@ func command() *cobra.Command {
 	set.StringSliceVar(&f.addrs, "addr", nil, "nodes of the cluster to serve, as `A,B,C`")
 	set.StringVar(&f.dir, "dir", "", "serve an embedded node on data directory `DIR`")
 	set.StringVar(&f.certs, "certs", "", "reach the cluster with mutual TLS, by the certificates in `DIR`")
-	set.StringVar(&f.listen, "listen", "127.0.0.1:3306", "`HOST:PORT` for clients; beyond loopback it needs a password")
+	set.StringVar(&f.listen, "listen", "127.0.0.1:3306", "`HOST:PORT` for clients; beyond loopback they need a password and TLS")
 	set.StringVar(&f.passwordFile, "password-file", "", "`FILE` that holds root's password")
 	set.StringVar(&f.cert, "tls-cert", "", "require TLS of clients, with the PEM certificate in `FILE`")
 	set.StringVar(&f.key, "tls-key", "", "`FILE` that holds the certificate's key")
+	set.BoolVar(&f.insecure, "insecure", false, "also accept clients that do not use TLS, whose rows then cross the network in the clear")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("dir", "certs")
 	return cmd
@@ -89,7 +91,7 @@ func (f *flags) serve(cmd *cobra.Command) (err error) {
 }
 
 func (f *flags) config() (server.Config, error) {
-	c := server.Config{Listen: f.listen}
+	c := server.Config{Listen: f.listen, Insecure: f.insecure}
 	if f.passwordFile != "" {
 		text, err := os.ReadFile(f.passwordFile)
 		if err != nil {

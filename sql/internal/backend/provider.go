@@ -5,7 +5,6 @@ package backend
 import (
 	"strings"
 
-	sqle "github.com/dolthub/go-mysql-server"
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -21,14 +20,12 @@ type Session interface {
 	Txn() *txn.Txn
 }
 
-// NewEngine returns an engine for a Session to run statements on.
-func NewEngine() *sqle.Engine { return enginefix.NewEngine(provider{}) }
-
-type provider struct{}
+// Provider is the databases of the cluster that a Session uses.
+type Provider struct{}
 
 var (
-	_ sql.CollatedDatabaseProvider = provider{}
-	_ sql.FunctionProvider         = provider{}
+	_ sql.CollatedDatabaseProvider = Provider{}
+	_ sql.FunctionProvider         = Provider{}
 )
 
 func begin(ctx *sql.Context) (*txn.Txn, *catalog.Catalog, error) {
@@ -37,7 +34,7 @@ func begin(ctx *sql.Context) (*txn.Txn, *catalog.Catalog, error) {
 	return t, c, err
 }
 
-func (provider) Database(ctx *sql.Context, name string) (sql.Database, error) {
+func (Provider) Database(ctx *sql.Context, name string) (sql.Database, error) {
 	t, c, err := begin(ctx)
 	if err != nil {
 		return nil, err
@@ -48,12 +45,12 @@ func (provider) Database(ctx *sql.Context, name string) (sql.Database, error) {
 	return nil, sql.ErrDatabaseNotFound.New(name)
 }
 
-func (p provider) HasDatabase(ctx *sql.Context, name string) bool {
+func (p Provider) HasDatabase(ctx *sql.Context, name string) bool {
 	_, err := p.Database(ctx, name)
 	return err == nil
 }
 
-func (provider) AllDatabases(ctx *sql.Context) (all []sql.Database) {
+func (Provider) AllDatabases(ctx *sql.Context) (all []sql.Database) {
 	t, c, err := begin(ctx)
 	if err != nil {
 		return nil // the transaction fails the statement
@@ -64,11 +61,11 @@ func (provider) AllDatabases(ctx *sql.Context) (all []sql.Database) {
 	return all
 }
 
-func (p provider) CreateDatabase(ctx *sql.Context, name string) error {
+func (p Provider) CreateDatabase(ctx *sql.Context, name string) error {
 	return p.CreateCollatedDatabase(ctx, name, sql.Collation_Default)
 }
 
-func (p provider) CreateCollatedDatabase(ctx *sql.Context, name string, collation sql.CollationID) error {
+func (p Provider) CreateCollatedDatabase(ctx *sql.Context, name string, collation sql.CollationID) error {
 	if p.HasDatabase(ctx, name) || strings.EqualFold(name, sql.InformationSchemaDatabaseName) {
 		return sql.ErrDatabaseExists.New(name)
 	}
@@ -79,7 +76,7 @@ func (p provider) CreateCollatedDatabase(ctx *sql.Context, name string, collatio
 	return d.SetCollation(ctx, collation)
 }
 
-func (p provider) DropDatabase(ctx *sql.Context, name string) error {
+func (p Provider) DropDatabase(ctx *sql.Context, name string) error {
 	t, c, err := begin(ctx)
 	if err != nil {
 		return err
@@ -108,7 +105,7 @@ func (p provider) DropDatabase(ctx *sql.Context, name string) error {
 
 // Function hides the engine's functions that act on one frontend's machine or memory, and
 // replaces one.
-func (provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
+func (Provider) Function(_ *sql.Context, _, name string) (sql.Function, bool) {
 	switch name = strings.ToLower(name); name {
 	case "sum":
 		return enginefix.Sum, true

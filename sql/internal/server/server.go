@@ -5,21 +5,18 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"sync"
 
-	"github.com/dolthub/go-mysql-server/server"
-	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/sirupsen/logrus"
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/backend"
-	"github.com/shardd/shardd/sql/internal/session"
+	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -32,36 +29,34 @@ type Config struct {
 	Listen string
 	// Password is root's. It may be empty only on loopback.
 	Password string
-	// TLS, if set, is required of every client. Otherwise, beyond loopback, clients are
-	// offered a certificate that nobody vouches for.
+	// TLS is required of every client, if it is set or the port is beyond loopback. Without
+	// it, that is with a certificate that nobody vouches for.
 	TLS *tls.Config
+	// Insecure also admits clients that do not use TLS.
+	Insecure bool
 }
 
 // Server is a running frontend.
 type Server struct {
-	mysql *server.Server
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	mysql   *mysql.Listener
+	clients *clients
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
 }
 
 // configure sets what the engine keeps for the whole process.
 var configure = sync.OnceValue(func() error {
-	logrus.SetOutput(io.Discard) // it logs every connection, and every error that a client is told of
+	logrus.SetOutput(io.Discard) // It logs errors that a client is told of.
 	logrus.SetLevel(logrus.PanicLevel)
-	return sql.SystemVariables.AssignValues(map[string]any{
-		"secure_file_priv":      os.DevNull, // which holds no files
-		"local_infile":          1,
-		"transaction_isolation": "SERIALIZABLE",
-		"tx_isolation":          "SERIALIZABLE",
-		"version_comment":       "shardsql",
-	})
+	return settings.Install()
 })
 
 // Listener is a port that a frontend may serve.
 type Listener struct {
 	net.Listener
-	config Config
-	offer  *tls.Config
+	config     Config
+	offer      *tls.Config
+	requireTLS bool
 }
 
 // Listen opens the port, unless that would expose the data.
@@ -79,6 +74,7 @@ func Listen(c Config) (*Listener, error) {
 			return nil, err
 		}
 	}
+	l.requireTLS = l.offer != nil && !c.Insecure
 	if l.Listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return nil, err
 	}
@@ -88,46 +84,33 @@ func Listen(c Config) (*Listener, error) {
 // Serve starts to serve db's SQL data. Closing the server closes the port, but not db.
 func (l *Listener) Serve(db *router.DB) (*Server, error) {
 	accounts, err := json.Marshal(map[string][]mysql.AuthServerStaticEntry{user: {{Password: l.config.Password}}})
-	if err = errors.Join(err, configure()); err != nil {
-		return nil, err
-	}
-	config := server.Config{
-		Listener: l, Address: l.Addr().String(), TLSConfig: l.offer, RequireSecureTransport: l.config.TLS != nil,
-		ProtocolListenerFactory: func(c server.Config, lc mysql.ListenerConfig, events server.ServerEventListener) (server.ProtocolListener, error) {
-			lc.AuthServer = mysql.NewAuthServerStatic("", string(accounts), 0)
-			return server.MySQLProtocolListenerFactory(c, lc, events)
-		},
-	}
-	store := txn.NewStore(db)
-	newSession := func(_ context.Context, c *mysql.Conn, addr string) (sql.Session, error) {
-		host, _, _ := net.SplitHostPort(c.RemoteAddr().String())
-		s := session.New(sql.NewBaseSessionWithClientServer(addr, sql.Client{User: user, Address: host, Capabilities: c.Capabilities}, c.ConnectionID), store)
-		c.ClientData = s
-		return s, nil
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{stop: stop}
-	s.mysql, err = server.NewServerWithHandler(config, backend.NewEngine(), sql.NewContext, newSession, nil,
-		func(h mysql.Handler) (mysql.Handler, error) { return handler{h.(*server.Handler)}, nil })
 	if err != nil {
-		stop()
 		return nil, err
 	}
-	s.tasks.Go(s.mysql.Listener.Accept)
-	s.tasks.Go(func() { store.Sweep(ctx) })
+	if err := configure(); err != nil {
+		return nil, err
+	}
+	s := &Server{clients: &clients{byID: map[uint32]*client{}}}
+	h := handler{store: txn.NewStore(db), planner: planner.New(backend.Provider{}), clients: s.clients, requireTLS: l.requireTLS}
+	s.mysql, err = mysql.NewListenerWithConfig(mysql.ListenerConfig{
+		Listener: l, Handler: h, AuthServer: mysql.NewAuthServerStatic("", string(accounts), 0), ConnReadBufferSize: mysql.DefaultConnBufferSize,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.mysql.ServerVersion, s.mysql.TLSConfig = settings.Version, l.offer
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.tasks.Go(s.mysql.Accept)
+	s.tasks.Go(func() { h.store.Sweep(ctx) })
 	return s, nil
 }
 
 // Close hangs up on all clients, which rolls back their transactions.
 func (s *Server) Close() error {
-	err := s.mysql.Close()
+	s.mysql.Close()
 	s.stop()
+	s.clients.close()
 	s.tasks.Wait()
-	sessions := s.mysql.SessionManager()
-	for _, p := range s.mysql.Engine.ProcessList.Processes() {
-		err = errors.Join(err, sessions.KillConnection(p.Connection))
-	}
-	err = errors.Join(err, s.mysql.Engine.Close())
-	sessions.WaitForClosedConnections()
-	return err
+	return nil
 }

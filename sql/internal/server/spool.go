@@ -5,69 +5,79 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 )
 
-// spoolBytes is how much of a result is held before it has to be streamed.
+// spoolBytes is how much of a result is held before it is streamed, if it may be.
 const spoolBytes = 1 << 20
 
-// sink takes the parts of a result.
-type sink = func(*sqltypes.Result) error
-
-// spool holds a result back while its statement may yet fail or be run again. Once
-// rows have been sent, the protocol library can report an error only by hanging up.
+// spool holds a result back while its statement may yet be run again.
 type spool struct {
-	send      sink
+	send      func(*sqltypes.Result) error
 	mayStream func() (bool, error)
-	held      []*sqltypes.Result
-	size      int
+
+	schema sql.Schema
+	// charsets is what each column's text must be converted to, if anything.
+	charsets []sql.CharacterSetID
+	held     *sqltypes.Result
+	size     int
+	streamed bool
 }
 
-// take copies part of a result, whose bytes the engine will use again.
-func (s *spool) take(r *sqltypes.Result) error {
-	size := 0
-	for _, row := range r.Rows {
-		for _, v := range row {
-			size += v.Len()
-		}
-		s.size += 32 * len(row)
+func (s *spool) OK(result types.OkResult) {
+	s.held = &sqltypes.Result{RowsAffected: result.RowsAffected, InsertID: result.InsertID}
+	if result.Info != nil {
+		s.held.Info = result.Info.String()
 	}
-	data := make([]byte, 0, size)
-	for _, row := range r.Rows {
-		for i, v := range row {
-			if !v.IsNull() {
-				start := len(data)
-				data = appendValue(data, v)
-				row[i] = sqltypes.MakeTrusted(v.Type(), data[start:])
-			}
-		}
+}
+
+func (s *spool) Columns(ctx *sql.Context, schema sql.Schema) {
+	s.schema, s.charsets = schema, make([]sql.CharacterSetID, len(schema))
+	for i, column := range schema {
+		s.charsets[i] = resultCharset(ctx.Session, column.Type)
 	}
-	if s.held, s.size = append(s.held, r), s.size+size; s.size < spoolBytes {
+	s.held, s.size = &sqltypes.Result{Fields: fields(ctx, schema)}, 0
+}
+
+func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
+	values := make([]sqltypes.Value, len(s.schema))
+	for i, column := range s.schema {
+		if row[i] == nil {
+			continue
+		}
+		v, err := column.Type.SQL(ctx, nil, row[i])
+		if err != nil {
+			return err
+		}
+		values[i] = sqltypes.MakeTrusted(v.Type(), encode(printed(v), s.charsets[i]))
+		s.size += v.Len()
+	}
+	s.size += 32 * len(values)
+	s.held.Rows = append(s.held.Rows, values)
+	if s.size < spoolBytes {
 		return nil
 	}
 	if stream, err := s.mayStream(); !stream {
 		return err
 	}
+	s.streamed = true
 	return s.flush()
 }
 
-// appendValue spells out, as MySQL does, a float that the engine gives as 1e+06.
-func appendValue(data []byte, v sqltypes.Value) []byte {
+// printed spells out, as MySQL does, a float that the engine gives as 1e+06.
+func printed(v sqltypes.Value) []byte {
 	if v.IsFloat() && bytes.Contains(v.Raw(), []byte("e+")) {
 		if f, err := strconv.ParseFloat(string(v.Raw()), 64); err == nil && math.Abs(f) < 1e15 {
-			return strconv.AppendFloat(data, f, 'f', -1, 64)
+			return strconv.AppendFloat(nil, f, 'f', -1, 64)
 		}
 	}
-	return append(data, v.Raw()...)
+	return v.Raw()
 }
 
 func (s *spool) flush() error {
 	held := s.held
-	s.held = nil
-	for _, r := range held {
-		if err := s.send(r); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.held, s.size = &sqltypes.Result{Fields: held.Fields}, 0
+	return s.send(held)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -32,7 +33,8 @@ func (s *Session) InTransaction() bool { return s.open != nil }
 func (s *Session) control(ctx context.Context, statement Statement) error {
 	switch n := statement.AST.(type) {
 	case *ast.Begin:
-		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && s.flag("transaction_read_only")
+		s.writeLocked = false
+		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && settings.On(s, "transaction_read_only")
 		if readOnly || statement.has(ast.SNAPSHOT) {
 			return s.begin(ctx, s.store.Snapshot, true)
 		}
@@ -44,7 +46,8 @@ func (s *Session) control(ctx context.Context, statement Statement) error {
 	case *ast.LockTables:
 		return s.lockTables(ctx, n)
 	case *ast.UnlockTables:
-		if s.open != nil && s.open.locked {
+		if s.writeLocked || s.open != nil && s.open.locked {
+			s.writeLocked = false
 			return s.commit(ctx)
 		}
 	case *ast.Savepoint:
@@ -94,9 +97,10 @@ func (s *Session) rollback() {
 }
 
 // lockTables gives read locks their effect, of tables that hold still, by a snapshot.
-// Dumps are full of write locks, so those pass, and the engine warns that it took none.
+// Write locks block nobody, so Statement.checkLocked limits what may be done under them.
 func (s *Session) lockTables(ctx context.Context, n *ast.LockTables) error {
-	if slices.ContainsFunc(n.Tables, func(t *ast.TableAndLockType) bool { return t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal }) {
+	s.writeLocked = slices.ContainsFunc(n.Tables, func(t *ast.TableAndLockType) bool { return t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal })
+	if s.writeLocked {
 		return s.commit(ctx)
 	}
 	err := s.begin(ctx, s.store.Snapshot, true)
@@ -111,7 +115,7 @@ func (s *Session) mark(ctx context.Context, name string) error {
 		if s.Autocommit() {
 			return nil // as in MySQL, it ends with the statement
 		}
-		if err := s.begin(ctx, s.store.Begin, s.flag("transaction_read_only")); err != nil {
+		if err := s.begin(ctx, s.store.Begin, settings.On(s, "transaction_read_only")); err != nil {
 			return err
 		}
 	}

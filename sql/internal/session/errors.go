@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 
 	"github.com/dolthub/vitess/go/mysql"
@@ -30,4 +31,12 @@ func translate(err error) error {
 		return mysql.NewSQLError(erStorageEngine, mysql.SSUnknownSQLState, "The statement had no effect, and if it was a commit the transaction is rolled back: %v", err)
 	}
 	return err
+}
+
+// interruption is translate, but gives the reason that a statement was stopped, if it was.
+func interruption(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || errors.Is(err, router.ErrUnknownOutcome) {
+		return translate(err)
+	}
+	return context.Cause(ctx)
 }

@@ -5,31 +5,36 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/mysql_db"
-	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/enginefix"
+	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
 // Session is the state of one connection.
 type Session struct {
 	*sql.BaseSession
-	store *txn.Store
-	open  *transaction // that spans statements
+	store    *txn.Store
+	planner  planner.Planner
+	open     *transaction // that spans statements
+	prepared map[string]Prepared
+	// writeLocked is set from LOCK TABLES ... WRITE until the locks are released.
+	writeLocked bool
+	diagnostics diagnostics
 
 	// These are of the statement that is running.
 	txn     *txn.Txn
 	repeats repeats
 	undo    []func() // of its changes to variables
+	strict  bool
 }
 
 // repeats is whether a statement may yet be run again.
@@ -43,10 +48,10 @@ const (
 	unlessOnSnapshot
 )
 
-// New returns a session that the caller must end with SessionEnd.
-func New(base *sql.BaseSession, store *txn.Store) *Session {
+// New returns a session that the caller must close.
+func New(base *sql.BaseSession, store *txn.Store, p planner.Planner) *Session {
 	base.SetPrivilegeSet(mysql_db.NewPrivilegeSetWithAllPrivileges(), 1) // or information_schema hides views
-	return &Session{BaseSession: base, store: store}
+	return &Session{BaseSession: base, store: store, planner: p, prepared: map[string]Prepared{}}
 }
 
 // Txn returns the running statement's transaction.
@@ -57,84 +62,12 @@ func (s *Session) Txn() *txn.Txn {
 	return s.txn
 }
 
-// Run calls exec, which has the engine run a tree of the statement to its end. It may
-// call it again, so exec must keep its result from the client until Run returns nil, or
-// until MayStream allows otherwise. It does not call it to begin or end a transaction:
-// nothing may fail once a COMMIT has succeeded.
-func (s *Session) Run(ctx context.Context, statement Statement, exec func(ast.Statement) error) error {
-	attempt := s.attempts(ctx, statement, exec)
-	if n, ok := statement.AST.(*ast.Execute); ok {
-		if prepared, ok := s.GetPreparedQuery(n.Name); ok {
-			statement = Statement{prepared, ast.String(prepared)}
-			enginefix.Statement(prepared)
-		}
-	}
-	kind, options, err := statement.classify(s.GetCurrentDatabase())
-	if err != nil {
-		return err
-	}
-	defer func() { s.undo = nil }()
-	wasAutocommit := s.Autocommit()
-	switch kind {
-	case control:
-		err = s.control(ctx, statement)
-	case lock:
-		if err = s.run(ctx, description, options, attempt); err == nil {
-			err = s.control(ctx, statement)
-		}
-	case schemaChange:
-		err = s.changeSchema(ctx, attempt)
-		s.GetLastQueryInfo().RowCount.Store(0)
-	default:
-		err = s.run(ctx, kind, options, attempt)
-	}
-	if err == nil && !wasAutocommit && s.Autocommit() {
-		err = s.commit(ctx)
-	}
-	return translate(err)
-}
-
-// attempts returns a function that gives exec a new tree each time. The engine edits
-// the one that it plans, and would read it differently a second time.
-func (s *Session) attempts(ctx context.Context, statement Statement, exec func(ast.Statement) error) func() error {
-	used := false
-	return func() (err error) {
-		if used && statement.AST != nil {
-			if statement, _, err = s.Parse(ctx, statement.Text, false); err != nil {
-				return err
-			}
-		}
-		used = true
-		enginefix.Statement(statement.AST)
-		if insert, ok := statement.AST.(*ast.Insert); ok && !s.mode(ctx).Strict() {
-			c, err := s.txn.Catalog(ctx)
-			if err != nil {
-				return err
-			}
-			name := catalog.NameOf(cmp.Or(insert.Table.DbQualifier.String(), s.GetCurrentDatabase()), insert.Table.Name.String())
-			if table := c.Find(name).Table; table != nil {
-				enginefix.DropGenerated(insert, table)
-			}
-		}
-		return exec(statement.AST)
-	}
-}
-
-func (s *Session) mode(ctx context.Context) *sql.SqlMode {
-	return sql.LoadSqlMode(sql.NewContext(ctx, sql.WithSession(s)))
-}
-
-// Describe is Run for preparing a statement.
-func (s *Session) Describe(ctx context.Context, exec func() error) error {
-	return translate(s.run(ctx, description, txn.Options{Glance: true}, exec))
-}
-
 func (s *Session) run(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
 	alone := s.open == nil && s.Autocommit() || kind == description && (s.open == nil || !s.open.Started())
 	if !alone {
 		return s.runInOpen(ctx, o, exec)
 	}
-	o.ReadOnly = o.ReadOnly || kind == description || s.flag("transaction_read_only")
+	o.ReadOnly = o.ReadOnly || kind == description || settings.On(s, "transaction_read_only")
 	if kind == upload {
 		return s.runOnce(ctx, s.store.Begin, o, exec)
 	}
@@ -163,7 +96,7 @@ func (s *Session) runOnce(ctx context.Context, begin func(context.Context) (*txn
 
 func (s *Session) runInOpen(ctx context.Context, o txn.Options, exec func() error) error {
 	if s.open == nil {
-		if err := s.begin(ctx, s.store.Begin, s.flag("transaction_read_only")); err != nil {
+		if err := s.begin(ctx, s.store.Begin, settings.On(s, "transaction_read_only")); err != nil {
 			return err
 		}
 	}
@@ -187,8 +120,8 @@ func (s *Session) changeSchema(ctx context.Context, exec func() error) error {
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
-	if s.flag("transaction_read_only") {
-		return sql.ErrReadOnlyTransaction.New()
+	if settings.On(s, "transaction_read_only") {
+		return sqlerr.ReadOnly.New()
 	}
 	o := txn.Options{Job: s.store.NewJob()}
 	defer o.Job.End(ctx)
@@ -242,21 +175,13 @@ func (s *Session) SetUserVariable(ctx *sql.Context, name string, value any, t sq
 }
 
 // Autocommit reports whether a statement outside a transaction commits by itself.
-func (s *Session) Autocommit() bool { return s.flag(sql.AutoCommitSessionVar) }
+func (s *Session) Autocommit() bool { return settings.On(s, sql.AutoCommitSessionVar) }
 
-func (s *Session) flag(variable string) bool {
-	value, _ := s.GetSessionVariable(nil, variable)
-	return value == int8(1)
-}
+// StrictWrite reports whether the statement that is running writes, and must fail rather than adjust a value.
+func (s *Session) StrictWrite() bool { return s.strict }
 
-// The engine calls SessionEnd, when a connection closes or is reset, only on these.
-var _ sql.LifecycleAwareSession = (*Session)(nil)
+// GetCharacterSetResults keeps the engine from encoding text, which is done as it is sent.
+func (s *Session) GetCharacterSetResults() sql.CharacterSetID { return sql.CharacterSet_utf8mb4 }
 
-// CommandBegin does nothing.
-func (s *Session) CommandBegin() error { return nil }
-
-// CommandEnd does nothing.
-func (s *Session) CommandEnd() {}
-
-// SessionEnd rolls back the open transaction.
-func (s *Session) SessionEnd() { s.rollback() }
+// Close rolls back the open transaction.
+func (s *Session) Close() { s.rollback() }

@@ -7,6 +7,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -53,8 +54,11 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 		}
 		return write, o, nil
 	case *ast.Set:
-		return write, txn.Options{}, s.checkSet(n)
-	case *ast.Update, *ast.Delete, *ast.Explain, *ast.Execute:
+		if len(tree.All[*ast.Subquery](n)) == 0 {
+			return description, txn.Options{}, s.checkSet(n)
+		}
+		return write, txn.Options{ReadOnly: true}, s.checkSet(n)
+	case *ast.Update, *ast.Delete, *ast.Explain:
 		return write, txn.Options{}, nil
 	case *ast.Load:
 		if !n.Local {
@@ -74,6 +78,17 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 		return lock, txn.Options{}, nil
 	}
 	return 0, txn.Options{}, s.unsupported()
+}
+
+// checkLocked refuses a statement that would rely on LOCK TABLES ... WRITE, under autocommit,
+// to keep others from changing what it reads. The inserts of a dump read nothing.
+func (s Statement) checkLocked(k kind) error {
+	_, inserts := s.AST.(*ast.Insert)
+	reads := (k == query || k == write) && len(tree.All[*ast.AliasedTableExpr](s.AST)) > 0
+	if !reads || inserts && len(tree.All[*ast.Select](s.AST)) == 0 {
+		return nil
+	}
+	return supported.Refusal("reading rows under LOCK TABLES ... WRITE without SET autocommit = 0")
 }
 
 // unsupported names the statement by its first words.
@@ -132,18 +147,4 @@ func (s Statement) checkSchemaChange(database string) error {
 		return supported.Refusal("system versioning")
 	}
 	return nil
-}
-
-// has reports whether the text has these tokens in a row. It is for the clauses that
-// the parser leaves out of its tree.
-func (s Statement) has(tokens ...int) bool {
-	last := make([]int, len(tokens))
-	for tokenizer := ast.NewStringTokenizer(s.Text); !slices.Equal(last, tokens); {
-		token, _ := tokenizer.Scan()
-		if token == 0 || token == ast.LEX_ERROR {
-			return false
-		}
-		last = append(last[1:], token)
-	}
-	return true
 }

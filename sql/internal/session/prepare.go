@@ -1,0 +1,173 @@
+package session
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/vitess/go/sqltypes"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/txn"
+)
+
+// Prepared is a statement with parameters. Its tree is never edited.
+type Prepared struct {
+	template Statement
+	// Parameters is how many it has.
+	Parameters int
+}
+
+// Prepare parses a statement, and returns the columns of its result if it is a query.
+func (s *Session) Prepare(ctx *sql.Context, text string) (p Prepared, schema sql.Schema, err error) {
+	err = s.run(ctx, description, txn.Options{Glance: true}, func() (err error) {
+		defer survive(&err)
+		p, schema, err = s.prepare(ctx, text)
+		return err
+	})
+	return p, schema, translate(err)
+}
+
+func (s *Session) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, error) {
+	template, _, err := s.Parse(ctx, text, false)
+	if err != nil {
+		return Prepared{}, nil, err
+	}
+	p := Prepared{template: template}
+	for token := range template.tokens() {
+		if token == ast.VALUE_ARG {
+			p.Parameters++
+		}
+	}
+	if p.Parameters > math.MaxUint16 {
+		return p, nil, sqlerr.TooManyParameters.New()
+	}
+	switch template.AST.(type) {
+	case *ast.Prepare, *ast.Execute, *ast.Deallocate, *ast.Use, *ast.LockTables, *ast.UnlockTables, *ast.Load:
+		return p, nil, sqlerr.NotPreparable.New()
+	}
+	if _, _, err := template.classify(s.GetCurrentDatabase()); err != nil {
+		return p, nil, err
+	}
+	// Zero can stand wherever a parameter can, even in a LIMIT. Each execution describes its own result.
+	zeros := make([]ast.Expr, p.Parameters)
+	for i := range zeros {
+		zeros[i] = ast.NewIntVal([]byte("0"))
+	}
+	schema, err := s.describe(ctx, p.Bind(zeros).AST)
+	if err != nil && p.Parameters > 0 && !isOfNames(err) {
+		return p, nil, nil
+	}
+	return p, schema, err
+}
+
+// isOfNames reports whether an error would arise whatever a statement's parameters.
+func isOfNames(err error) bool {
+	e := sqlerr.From(err)
+	return sqlerr.NoSuchTable.Is(e) || sqlerr.NoDatabase.Is(e) || sqlerr.UnknownDatabase.Is(e) || sqlerr.AmbiguousColumn.Is(e) ||
+		sqlerr.UnknownColumn.Is(e) && !strings.Contains(e.Message, "0")
+}
+
+// Bind returns the statement with a literal in the place of each parameter.
+func (p Prepared) Bind(literals []ast.Expr) Statement {
+	bind := func() ast.Statement {
+		return tree.Rewrite(p.template.AST, func(e ast.Expr) ast.Expr {
+			parameter, ok := e.(*ast.SQLVal)
+			if !ok || parameter.Type != ast.ValArg {
+				return nil
+			}
+			n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
+			if err != nil || n < 1 || n > len(literals) { // The parser also takes :name for a parameter.
+				return nil
+			}
+			return tree.Copy(literals[n-1])
+		})
+	}
+	return Statement{AST: bind(), Text: p.template.Text, again: func() (ast.Statement, error) { return bind(), nil }}
+}
+
+// Literal returns an expression for a value of a type, which is given as a client would get it.
+func Literal(t sqltypes.Value) ast.Expr {
+	text := t.Raw()
+	switch {
+	case t.IsNull():
+		return &ast.NullVal{}
+	case t.IsIntegral():
+		return ast.NewIntVal(text)
+	case t.IsFloat() && !strings.ContainsAny(string(text), "eE"):
+		return ast.NewFloatVal([]byte(string(text) + "e0"))
+	case t.IsFloat(), t.Type() == sqltypes.Decimal && strings.Contains(string(text), "."):
+		return ast.NewFloatVal(text)
+	case t.Type() == sqltypes.Decimal:
+		return ast.NewIntVal(text)
+	case t.IsBinary():
+		return &ast.UnaryExpr{Operator: ast.UBinaryStr, Expr: ast.NewStrVal(text)}
+	}
+	return ast.NewStrVal(text)
+}
+
+// prepareNamed runs PREPARE.
+func (s *Session) prepareNamed(ctx *sql.Context, n *ast.Prepare) error {
+	name, text := strings.ToLower(n.Name), n.Expr
+	delete(s.prepared, name)
+	if len(s.prepared) >= settings.MaxPrepared {
+		return sqlerr.TooManyPrepared.New(settings.MaxPrepared)
+	}
+	if strings.HasPrefix(text, "@") {
+		v, err := s.userVariable(ctx, text)
+		if err != nil {
+			return err
+		}
+		text = v.ToString()
+		if v.IsNull() {
+			text = "NULL"
+		}
+	}
+	p, _, err := s.prepare(ctx, text)
+	if err == nil {
+		s.prepared[name] = p
+	}
+	return err
+}
+
+// bindNamed returns the statement that EXECUTE is to run.
+func (s *Session) bindNamed(ctx *sql.Context, n *ast.Execute) (Statement, error) {
+	p, known := s.prepared[strings.ToLower(n.Name)]
+	if !known {
+		return Statement{}, sqlerr.UnknownStatement.New(n.Name, "EXECUTE")
+	}
+	if len(n.VarList) != p.Parameters {
+		return Statement{}, sqlerr.WrongArguments.New("EXECUTE")
+	}
+	literals := make([]ast.Expr, len(n.VarList))
+	for i, name := range n.VarList {
+		v, err := s.userVariable(ctx, name)
+		if err != nil {
+			return Statement{}, err
+		}
+		literals[i] = Literal(v)
+	}
+	return p.Bind(literals), nil
+}
+
+func (s *Session) deallocate(n *ast.Deallocate) error {
+	name := strings.ToLower(n.Name)
+	if _, known := s.prepared[name]; !known {
+		return sqlerr.UnknownStatement.New(n.Name, "DEALLOCATE PREPARE")
+	}
+	delete(s.prepared, name)
+	return nil
+}
+
+func (s *Session) userVariable(ctx *sql.Context, name string) (sqltypes.Value, error) {
+	t, v, err := s.GetUserVariable(ctx, strings.TrimPrefix(name, "@"))
+	if err != nil || v == nil || t == types.Null {
+		return sqltypes.NULL, err
+	}
+	return t.SQL(ctx, nil, v)
+}

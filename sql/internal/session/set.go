@@ -1,0 +1,188 @@
+package session
+
+import (
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/vitess/go/sqltypes"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
+)
+
+// set runs SET. As in MySQL, every value is computed and checked before any variable changes.
+func (s *Session) set(ctx *sql.Context, statement Statement, n *ast.Set) error {
+	type assignment struct {
+		name  string
+		value any
+		typ   sql.Type
+	}
+	var (
+		changes     []settings.Change
+		assignments []assignment
+	)
+	collations := statement.namedCollations()
+	for _, e := range n.Exprs {
+		var (
+			more []settings.Change
+			err  error
+		)
+		switch name := strings.ToLower(e.Name.String()); {
+		case e.Scope == ast.SetScope_User:
+			a := assignment{name: name}
+			a.value, a.typ, err = s.userValue(ctx, e.Expr)
+			assignments = append(assignments, a)
+		case name == "names" && len(collations) > 0:
+			more, err = setNames(e.Expr, collations[0])
+			collations = collations[1:]
+		case name == "charset":
+			more, err = s.setCharset(ctx, e.Expr)
+		case name == ast.TransactionStr:
+			more, err = s.setTransaction(ctx, e)
+		default:
+			more, err = s.setSystem(ctx, name, e.Expr)
+		}
+		if err != nil {
+			return err
+		}
+		changes = append(changes, more...)
+	}
+	for _, a := range assignments {
+		if err := s.SetUserVariable(ctx, a.name, a.value, a.typ); err != nil {
+			return err
+		}
+	}
+	return settings.Apply(ctx, changes)
+}
+
+// namedCollations returns the COLLATE, if any, of each SET NAMES. The parser drops it.
+func (s Statement) namedCollations() (collations []string) {
+	var last [3]int
+	for token, text := range s.tokens() {
+		switch {
+		case token == ast.NAMES:
+			collations = append(collations, "")
+		case last[0] == ast.NAMES && last[2] == ast.COLLATE && token != ast.DEFAULT:
+			collations[len(collations)-1] = text
+		}
+		last = [3]int{last[1], last[2], token}
+	}
+	return collations
+}
+
+func charsetNamed(e ast.Expr) string {
+	if name, ok := e.(*ast.SQLVal); ok {
+		return string(name.Val)
+	}
+	return settings.DefaultCollation.CharacterSet().Name()
+}
+
+func setNames(charset ast.Expr, collation string) ([]settings.Change, error) {
+	id, err := settings.ParseCollation(charsetNamed(charset), collation)
+	if err != nil {
+		return nil, err
+	}
+	return settings.Names(id)
+}
+
+// setCharset is SET NAMES, but that the connection takes the database's collation.
+func (s *Session) setCharset(ctx *sql.Context, charset ast.Expr) ([]settings.Change, error) {
+	changes, err := setNames(charset, "")
+	if err != nil {
+		return nil, err
+	}
+	more, err := s.setSystem(ctx, "collation_connection", ast.NewColName("@@collation_database"))
+	return append(changes, more...), err
+}
+
+func (s *Session) setTransaction(ctx *sql.Context, e *ast.SetVarExpr) ([]settings.Change, error) {
+	if e.Scope == ast.SetScope_None { // It is for the next transaction, which will be serializable.
+		if s.InTransaction() && (s.Autocommit() || s.open.Started()) {
+			return nil, sqlerr.InTransaction.New()
+		}
+		return nil, nil
+	}
+	characteristic := charsetNamed(e.Expr)
+	if level, ok := strings.CutPrefix(characteristic, "isolation level "); ok {
+		return settings.Check(ctx, "transaction_isolation", settings.Given{Text: strings.ReplaceAll(level, " ", "-")})
+	}
+	given := settings.Given{Text: "OFF"}
+	if characteristic == ast.TxReadOnly {
+		given.Text = "ON"
+	}
+	return settings.Check(ctx, "transaction_read_only", given)
+}
+
+func (s *Session) setSystem(ctx *sql.Context, name string, e ast.Expr) ([]settings.Change, error) {
+	if _, byDefault := e.(*ast.Default); byDefault {
+		return settings.Check(ctx, name, settings.Given{Kind: settings.GivenDefault})
+	}
+	if word, ok := e.(*ast.ColName); ok && !strings.HasPrefix(word.String(), "@") {
+		return settings.Check(ctx, name, settings.Given{Text: word.Name.String()})
+	}
+	v, t, err := s.userValue(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	if v == nil {
+		return settings.Check(ctx, name, settings.Given{Kind: settings.GivenNull, Text: "NULL"})
+	}
+	printed, err := t.SQL(ctx, nil, v)
+	if err != nil {
+		return nil, err
+	}
+	given := settings.Given{Text: printed.ToString()}
+	switch {
+	case printed.IsIntegral():
+		given.Kind = settings.GivenInteger
+	case printed.IsFloat(), printed.Type() == sqltypes.Decimal:
+		given.Kind = settings.GivenFraction
+	}
+	return settings.Check(ctx, name, given)
+}
+
+// userValue computes an expression as a user variable holds it: as a number, as text or as bytes.
+func (s *Session) userValue(ctx *sql.Context, e ast.Expr) (any, sql.Type, error) {
+	values, schema, err := s.planner.Values(ctx, tree.Select(e))
+	if err != nil {
+		return nil, nil, err
+	}
+	v, t := values[0], schema[0].Type
+	if system, ok := t.(sql.SystemVariableType); ok {
+		t = system.UnderlyingType()
+	}
+	var held sql.Type
+	switch {
+	case types.IsUnsigned(t) && types.IsInteger(t), types.IsBit(t), types.IsYear(t):
+		held = types.Uint64
+	case types.IsInteger(t):
+		held = types.Int64
+	case types.IsFloat(t):
+		held = types.Float64
+	case types.IsDecimal(t):
+		held = t
+	default:
+		return userText(ctx, v, schema[0].Type)
+	}
+	v, _, err = held.Convert(ctx, v)
+	return v, held, err
+}
+
+func userText(ctx *sql.Context, v any, t sql.Type) (any, sql.Type, error) {
+	collation := ctx.GetCollation()
+	if collated, ok := t.(sql.TypeWithCollation); ok {
+		collation = collated.Collation()
+	}
+	held := types.CreateLongText(collation)
+	if v == nil {
+		return nil, held, nil
+	}
+	printed, err := t.SQL(ctx, nil, v)
+	if collation == sql.Collation_binary || types.IsGeometry(t) {
+		return printed.Raw(), types.LongBlob, err
+	}
+	return printed.ToString(), held, err
+}
