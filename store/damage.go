@@ -1,41 +1,152 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
 	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 // ErrDamaged says that a data directory no longer holds all that was written to it.
-// Such a directory does not open again until Salvage has been run on it.
+// Such a directory does not open again until it has been salvaged.
 var ErrDamaged = errors.New("damaged")
 
-// damage is what is wrong with a directory, before the directory has been named.
-type damage string
+// damage is what is wrong with a file, which is named as within the data directory.
+type damage struct{ file, cause string }
 
-func (d damage) Error() string { return string(d) }
+func (d damage) Error() string { return d.file + " " + d.cause }
 
-func damagef(format string, args ...any) error { return damage(fmt.Sprintf(format, args...)) }
+func damagef(file, format string, args ...any) error {
+	return damage{file, fmt.Sprintf(format, args...)}
+}
+
+func missing(file string) error { return damage{file, "is missing"} }
 
 // explain adds to an error what its reader should do, where that is known.
 func (d directory) explain(err error) error {
-	if what, ok := errors.AsType[damage](err); ok && !errors.Is(err, ErrDamaged) {
+	if found, ok := errors.AsType[damage](err); ok {
 		return fmt.Errorf("data directory %s is %w: %w; its files are left as they are; "+
 			"if the cluster has other copies, start the node with an empty directory, and its replicas are rebuilt; "+
-			"if it has none, shardd salvage --dir %[1]s shows what can be saved", d.path, ErrDamaged, what)
+			"if it has none, shardd salvage --dir %[1]s shows what can be saved", d.path, ErrDamaged, found)
 	}
-	if outOfDescriptors(err) {
-		return fmt.Errorf("%w; %s", err, descriptorAdvice)
+	if outOfDescriptors(err) && !errors.Is(err, errDescriptorLimit) {
+		return fmt.Errorf("%w; %w", err, errDescriptorLimit)
 	}
 	return err
 }
 
-// asDamage classifies a failure to read the engine's files. All is damage but a refusal
-// of the operating system, which says nothing about what the files hold.
+// asDamage classifies a failure to read a file that must be there. All is damage but a
+// refusal of the operating system, which says nothing about what the file holds.
 func asDamage(file string, err error) error {
-	errno, refused := errors.AsType[syscall.Errno](err)
-	if _, known := errors.AsType[damage](err); err == nil || known || (refused && errno != syscall.ENOENT) {
+	_, known := errors.AsType[damage](err)
+	_, refused := errors.AsType[syscall.Errno](err)
+	switch {
+	case err == nil || known:
+		return err
+	case errors.Is(err, os.ErrNotExist) && file != engineDir:
+		return missing(file)
+	case refused && !errors.Is(err, os.ErrNotExist) || errors.Is(err, context.Canceled):
+		return err
+	default:
+		return damagef(file, "cannot be read (%v)", err)
+	}
+}
+
+// blobNumber finds the file in Pebble's report of a bad block, which for a blob file is only text.
+var blobNumber = regexp.MustCompile(`pebble: file (\d+)`)
+
+// asCorruption returns an error of a running engine as damage, if it is that.
+func asCorruption(err error) error {
+	if !pebble.IsCorruptionError(err) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
-	return damagef("%s: %v", file, err)
+	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
+		return asDamage(engineFile(filepath.Base(info.Path)), info.Details)
+	}
+	if number := blobNumber.FindStringSubmatch(err.Error()); number != nil {
+		return asDamage(engineFile(number[1]+blobSuffix), err)
+	}
+	return asDamage(engineDir, err)
+}
+
+// monitor hears of every error of an open engine, and marks the directory if one is damage.
+type monitor struct {
+	dir directory
+	log *slog.Logger
+	// failed ends when work that no caller waits for has found damage.
+	failed context.Context
+	fail   context.CancelCauseFunc
+
+	mu       sync.Mutex
+	found    []damage
+	recorder *recorder // nil while the engine is read-only
+}
+
+func newMonitor(dir directory, log *slog.Logger) *monitor {
+	m := &monitor{dir: dir, log: log}
+	m.failed, m.fail = context.WithCancelCause(context.Background())
+	return m
+}
+
+func (m *monitor) recordIn(r *recorder) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.recorder = r
+}
+
+// first returns the first damage that was found, if any.
+func (m *monitor) first() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.found) == 0 {
+		return nil
+	}
+	return m.found[0]
+}
+
+// observe returns the error that a caller should see. If that is damage, it is durably marked.
+func (m *monitor) observe(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = asCorruption(err)
+	if found, ok := errors.AsType[damage](err); ok {
+		m.mark(found)
+	}
+	return m.dir.explain(err)
+}
+
+func (m *monitor) mark(found damage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slices.ContainsFunc(m.found, func(d damage) bool { return d.file == found.file }) {
+		return
+	}
+	m.found = append(m.found, found)
+	m.log.Error("a file is damaged, and the node will not start again with it", "dir", m.dir.path, "cause", found)
+	if m.recorder == nil {
+		return
+	}
+	if err := m.recorder.updateDurably(func(inv *inventory) { inv.damages = slices.Clone(m.found) }); err != nil {
+		m.log.Error("cannot mark the data directory as damaged", "cause", err)
+	}
+}
+
+// background is observe for an error that has no caller.
+func (m *monitor) background(err error) {
+	err = m.observe(err)
+	if errors.Is(err, ErrDamaged) {
+		m.fail(err)
+		return
+	}
+	m.log.Error("the engine's background work failed, and will be tried again", "cause", err)
 }

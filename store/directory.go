@@ -26,8 +26,15 @@ const (
 	inventoryTemp = "INVENTORY.tmp"
 	engineDir     = "engine"
 	stagingDir    = "staging"
-	tableSuffix   = ".sst"
-	blobSuffix    = ".blob"
+)
+
+// Pebble's names for its files.
+const (
+	tableSuffix    = ".sst"
+	blobSuffix     = ".blob"
+	logSuffix      = ".log"
+	manifestPrefix = "MANIFEST-"
+	manifestMarker = "marker.manifest."
 )
 
 // Why a directory cannot be opened. In each case it is left as it was.
@@ -48,6 +55,17 @@ type directory struct {
 }
 
 func (d directory) join(name string) string { return d.fs.PathJoin(d.path, name) }
+
+// engineFile returns the name within a data directory of one of the engine's files.
+func engineFile(name string) string { return engineDir + "/" + name }
+
+func (d directory) has(name string) (bool, error) {
+	_, err := d.fs.Stat(d.join(name))
+	if errors.Is(err, os.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
 
 // unfinished is the format of a directory whose first start has not got as far as FORMAT.
 const unfinished = 0
@@ -124,7 +142,7 @@ func (d directory) format() (version int, err error) {
 		return 0, fmt.Errorf("%s was %w: it has data format %d and this build reads up to %d; upgrade shardd",
 			d.path, ErrNewer, version, FormatVersion)
 	case d.holdsOurFiles():
-		return 0, damagef("%s reads %q", formatFile, text)
+		return 0, damagef(formatFile, "reads %q", text)
 	default:
 		return 0, fmt.Errorf("%s is %w: its %s file is not ours; choose an empty or new directory", d.path, ErrForeign, formatFile)
 	}
@@ -136,7 +154,7 @@ func (d directory) checkUnfinished(names []string) error {
 			return slices.Contains([]string{formatTemp, inventoryFile, inventoryTemp, engineDir, stagingDir, "lost+found"}, name)
 		})
 	} else if d.holdsOurFiles() {
-		return damagef("%s is missing", formatFile)
+		return missing(formatFile)
 	}
 	if len(names) > 0 {
 		return fmt.Errorf("%s is %w: it holds %q and no %s file; choose an empty or new directory",
@@ -153,11 +171,10 @@ func (d directory) hasCurrentInventory() bool {
 
 // holdsOurFiles recognizes a data directory without the help of FORMAT.
 func (d directory) holdsOurFiles() bool {
-	if _, err := d.fs.Stat(d.join(inventoryFile)); err == nil {
-		return true
-	}
-	names, _ := d.fs.List(d.join(engineDir)) // one that cannot be listed is no evidence
-	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "marker.manifest.") })
+	// What cannot be looked at is no evidence.
+	inventoried, _ := d.has(inventoryFile)
+	names, _ := d.fs.List(d.join(engineDir))
+	return inventoried || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, manifestMarker) })
 }
 
 // lock excludes other users of the directory. With resolve it locks the one true name,
@@ -166,7 +183,7 @@ func (d directory) lock(resolve bool) (*pebble.Lock, error) {
 	path := d.join(engineDir)
 	_, err := d.fs.Stat(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, damagef("%s is missing", engineDir)
+		return nil, missing(engineDir)
 	}
 	if err == nil && resolve {
 		path, err = filepath.Abs(path)

@@ -19,12 +19,23 @@ import (
 func fatal(cause error) {
 	advice := "free, repair or replace the disk, and start the node again"
 	if outOfDescriptors(cause) {
-		advice = descriptorAdvice
+		advice = errDescriptorLimit.Error()
 	}
 	nonblocking.Exit(2, fmt.Sprintf("shardd: stopping at once, with the writes under way unacknowledged: %v; %s", cause, advice))
 }
 
-const descriptorAdvice = "the node is out of file descriptors; raise the limit (ulimit -n, LimitNOFILE) and start the node again"
+// exitRefused is the status of a node that must not be started again.
+const exitRefused = 78
+
+// exitIfDamaged is for the flush that opens an engine, which reads a table if it has an
+// ingestion to place. Pebble would try that flush for ever, and never return from Open.
+func exitIfDamaged(err error) {
+	if errors.Is(err, ErrDamaged) {
+		nonblocking.Exit(exitRefused, "shardd: "+err.Error())
+	}
+}
+
+var errDescriptorLimit = errors.New("the node is out of file descriptors; raise the limit (ulimit -n, LimitNOFILE) and start the node again")
 
 func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)

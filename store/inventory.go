@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -29,9 +27,10 @@ const (
 	slotHeader     = 8 // a checksum, and the length of the contents
 	volatileSlot   = 2
 	inventoryBytes = 3 * slotBytes
-	// These two keep an inventory within its slot.
+	// These keep an inventory within its slot.
 	mostSyncedFiles = 200
-	longestDamage   = 1 << 10
+	mostDamages     = 8
+	longestCause    = 512
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -43,9 +42,9 @@ type inventory struct {
 	// origin is where this inventory was written. A copy of it is found somewhere else.
 	origin origin
 	copied bool
-	// damage, if not empty, is what was found damaged while the engine was open.
-	damage string
-	files  []syncedFile
+	// damages is what was found while the engine was open, the latest last.
+	damages []damage
+	files   []syncedFile
 }
 
 // syncedFile is the durable prefix of a file in the engine's directory.
@@ -64,7 +63,11 @@ func (inv *inventory) appendSlot(b []byte) []byte {
 		b = wire.AppendUint(wire.AppendUint(b, id.inode), id.birth)
 	}
 	b = wire.AppendBool(b, inv.copied)
-	b = wire.AppendBytes(b, []byte(inv.damage[:min(len(inv.damage), longestDamage)]))
+	b = wire.AppendUint(b, uint64(min(len(inv.damages), mostDamages)))
+	for _, d := range inv.damages[max(0, len(inv.damages)-mostDamages):] {
+		b = wire.AppendBytes(b, []byte(d.file))
+		b = wire.AppendBytes(b, []byte(d.cause[:min(len(d.cause), longestCause)]))
+	}
 	for _, f := range inv.files[max(0, len(inv.files)-mostSyncedFiles):] {
 		b = wire.AppendBytes(b, []byte(f.name))
 		b = wire.AppendUint(wire.AppendUint(b, f.length), uint64(f.checksum))
@@ -86,7 +89,9 @@ func decodeSlot(slot []byte) (inv inventory, ok bool) {
 		inv.origin[i] = fileID{inode: r.Uint(), birth: r.Uint()}
 	}
 	inv.copied = r.Bool()
-	inv.damage = string(r.Bytes())
+	for range r.Count(2) {
+		inv.damages = append(inv.damages, damage{file: string(r.Bytes()), cause: string(r.Bytes())})
+	}
 	for r.More() {
 		inv.files = append(inv.files, syncedFile{name: string(r.Bytes()), length: r.Uint(), checksum: uint32(r.Uint())})
 	}
@@ -96,11 +101,8 @@ func decodeSlot(slot []byte) (inv inventory, ok bool) {
 // readInventory returns a directory's inventory, with copied set if it was written elsewhere.
 func (d directory) readInventory() (inv inventory, err error) {
 	f, err := d.fs.Open(d.join(inventoryFile))
-	if errors.Is(err, os.ErrNotExist) {
-		return inv, damagef("%s is missing", inventoryFile)
-	}
 	if err != nil {
-		return inv, err
+		return inv, asDamage(inventoryFile, err)
 	}
 	defer func() { _ = f.Close() }()
 	slots, err := io.ReadAll(io.LimitReader(f, inventoryBytes))
@@ -108,7 +110,7 @@ func (d directory) readInventory() (inv inventory, err error) {
 		return inv, err
 	}
 	if len(slots) < inventoryBytes {
-		return inv, damagef("%s has %d of its %d bytes", inventoryFile, len(slots), inventoryBytes)
+		return inv, damagef(inventoryFile, "has %d of its %d bytes", len(slots), inventoryBytes)
 	}
 	for ; len(slots) > 0; slots = slots[slotBytes:] {
 		if other, ok := decodeSlot(slots[:slotBytes]); ok && other.sequence > inv.sequence {
@@ -116,7 +118,7 @@ func (d directory) readInventory() (inv inventory, err error) {
 		}
 	}
 	if inv.sequence == 0 {
-		return inv, damagef("%s fails its checksums", inventoryFile)
+		return inv, damagef(inventoryFile, "fails its checksums")
 	}
 	here, err := d.originOf(f)
 	inv.copied = inv.copied || !inv.origin.matches(here)
@@ -153,26 +155,23 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 	return f, d.rename(inventoryTemp, inventoryFile)
 }
 
-// verify checks that a file still begins with what was synced.
-func (s syncedFile) verify(d directory) error {
-	name := d.fs.PathJoin(engineDir, s.name)
+// verify checks that a file of the engine begins with what was synced.
+func (d directory) verify(s syncedFile) error {
+	name := engineFile(s.name)
 	f, err := d.fs.Open(d.join(name))
-	if errors.Is(err, os.ErrNotExist) {
-		return damagef("%s is missing", name)
-	}
 	if err != nil {
-		return err
+		return asDamage(name, err)
 	}
 	defer func() { _ = f.Close() }()
 	sum := crc32.New(castagnoli)
 	n, err := io.CopyN(sum, f, int64(s.length))
 	switch {
 	case errors.Is(err, io.EOF):
-		return damagef("%s has %d bytes, and %d were synced", name, n, s.length)
+		return damagef(name, "has %d bytes, and %d were synced", n, s.length)
 	case err != nil:
-		return fmt.Errorf("cannot read %s: %w", name, err)
+		return err
 	case sum.Sum32() != s.checksum:
-		return damagef("%s no longer holds the %d bytes that were synced", name, s.length)
+		return damagef(name, "no longer holds the %d bytes that were synced", s.length)
 	}
 	return nil
 }

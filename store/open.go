@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -37,7 +36,7 @@ const DefaultCacheBytes = 512 << 20
 func Open(dir string, o Options) (*Pebble, error) {
 	p := newPebble(dir, o)
 	if err := p.open(); err != nil {
-		return nil, p.dir.explain(errors.Join(err, p.Close()))
+		return nil, errors.Join(p.dir.explain(err), p.Close())
 	}
 	return p, nil
 }
@@ -45,11 +44,15 @@ func Open(dir string, o Options) (*Pebble, error) {
 func newPebble(dir string, o Options) *Pebble {
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	strict := &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
-	return &Pebble{config: o, strict: strict, dir: directory{strict, dir}}
+	d := directory{strict, dir}
+	return &Pebble{config: o, strict: strict, dir: d, monitor: newMonitor(d, o.Logger)}
 }
 
 func (p *Pebble) open() (err error) {
 	if err := p.dir.claim(); err != nil {
+		return err
+	}
+	if err := p.dir.checkSalvage(); err != nil {
 		return err
 	}
 	if _, err := p.dir.format(); err != nil { // before the lock, which is a file
@@ -73,28 +76,48 @@ func (p *Pebble) open() (err error) {
 }
 
 func (p *Pebble) openReadOnly() (err error) {
-	if p.format > 1 { // format 1 has no inventory
+	if p.format == 1 {
+		err = p.dir.checkForGaps()
+	} else {
 		p.found, err = p.dir.readInventory()
-		if err != nil {
-			return err
-		}
 	}
-	if p.found.damage != "" {
-		return damage(p.found.damage)
+	if err != nil {
+		return err
 	}
-	for _, f := range p.found.files {
-		if err := f.verify(p.dir); err != nil {
-			return err
-		}
+	if err := p.dir.check(p.found); err != nil {
+		return err
 	}
+	p.found.damages = nil
 	p.copied.Store(p.found.copied)
 	options := p.pebbleOptions(p.dir.fs)
 	options.ReadOnly = true
+	options.DisableConsistencyCheck = true // it leaves out blob files
 	p.db, err = pebble.Open(p.dir.join(engineDir), options)
 	if err != nil {
 		return asDamage(engineDir, err)
 	}
-	return p.checkBlobFiles()
+	for _, f := range liveFiles(p.db) {
+		if err := p.dir.checkSize(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check returns the first damage that an inventory records or reveals.
+func (d directory) check(inv inventory) error {
+	for _, found := range inv.damages {
+		// A compaction or a snapshot may have done away with the file since.
+		if remains, err := d.has(found.file); remains || err != nil {
+			return cmp.Or[error](err, found)
+		}
+	}
+	for _, f := range inv.files {
+		if err := d.verify(f); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // EnableWrites ends Options.ReadOnly. It waits for open iterators, and other reads wait
@@ -106,18 +129,19 @@ func (p *Pebble) EnableWrites() error {
 		return p.reopenErr
 	}
 	if err := p.openWritable(); err != nil {
-		p.reopenErr = p.dir.explain(fmt.Errorf("cannot open data directory %s: %w", p.dir.path, err))
+		p.reopenErr = p.dir.explain(fmt.Errorf("cannot open data directory %s: %w", p.dir.path, asCorruption(err)))
 		return p.reopenErr
 	}
 	p.strict.armed.Store(true)
 	p.brake.measure = func() int32 { return p.db.Metrics().Levels[0].Sublevels }
 	p.reclaimer = startReclaimer(p.db, p.wals, p.Space, p.options.Logger)
+	p.stopScrubber = startScrubber(p.db, p.dir, p.options.MakeReaderOptions(), p.monitor)
 	p.writable.Store(true)
 	return nil
 }
 
 func (p *Pebble) openWritable() error {
-	if err := p.closeEngine(); err != nil {
+	if err := cmp.Or(p.closeEngine(), p.monitor.first()); err != nil {
 		return err
 	}
 	if err := p.startRecorder(); err != nil {
@@ -127,13 +151,13 @@ func (p *Pebble) openWritable() error {
 	if err := errors.Join(p.dir.fs.RemoveAll(staging), p.dir.fs.MkdirAll(staging, 0o700)); err != nil {
 		return err
 	}
-	p.wals = &walFS{FS: bufferedFS{recordingFS{p.dir.fs, engine, p.recorder}}}
+	p.wals = &walFS{FS: bufferedFS{recordingFS{spareFS{p.dir.fs}, engine, p.recorder}}}
 	p.options = p.pebbleOptions(p.wals)
 	p.options.ErrorIfNotExists = p.format != unfinished
 	p.options.ErrorIfNotPristine = p.format == unfinished
 	db, err := pebble.Open(engine, p.options)
 	if errors.Is(err, pebble.ErrDBNotPristine) {
-		return damagef("%s is missing", formatFile)
+		return missing(formatFile)
 	}
 	if err != nil {
 		return err
@@ -156,6 +180,7 @@ func (p *Pebble) startRecorder() error {
 	}
 	r.file = file
 	p.recorder = r
+	p.monitor.recordIn(r)
 	if p.format == 1 {
 		return p.dir.writeFormat()
 	}
@@ -182,6 +207,7 @@ func (p *Pebble) MarkOriginal() error {
 func (p *Pebble) Close() error {
 	if p.reclaimer != nil {
 		p.reclaimer.stop()
+		p.stopScrubber()
 	}
 	err := p.closeEngine()
 	if p.recorder != nil {
@@ -213,21 +239,4 @@ func (p *Pebble) stopRecorder() error {
 		return err
 	}
 	return file.Close()
-}
-
-// checkBlobFiles checks that every blob file is there at its full size, as Pebble does for tables.
-func (p *Pebble) checkBlobFiles() error {
-	for blob := range p.db.DebugCurrentVersion().BlobFiles.All() {
-		name := p.dir.fs.PathJoin(engineDir, blob.Physical.FileNum.String()+blobSuffix)
-		info, err := p.dir.fs.Stat(p.dir.join(name))
-		switch {
-		case errors.Is(err, os.ErrNotExist):
-			return damagef("%s is missing", name)
-		case err != nil:
-			return err
-		case uint64(info.Size()) != blob.Physical.Size:
-			return damagef("%s has %d bytes, and should have %d", name, info.Size(), blob.Physical.Size)
-		}
-	}
-	return nil
 }

@@ -16,27 +16,36 @@ import (
 
 // Pebble is the Engine of a data directory.
 type Pebble struct {
-	config Options
-	strict *strictFS
-	dir    directory
-	lock   *pebble.Lock
+	config  Options
+	strict  *strictFS
+	dir     directory
+	lock    *pebble.Lock
+	monitor *monitor
 	// format and found are the directory's format and inventory, as Open found them.
 	format int
 	found  inventory
 	copied atomic.Bool
 
 	// Until writable is set, reopening guards the fields below it. Then they never change.
-	writable  atomic.Bool
-	reopening sync.RWMutex
-	reopenErr error
-	db        *pebble.DB
-	options   *pebble.Options
-	wals      *walFS
-	recorder  *recorder
-	reclaimer *reclaimer
+	writable     atomic.Bool
+	reopening    sync.RWMutex
+	reopenErr    error
+	db           *pebble.DB
+	options      *pebble.Options
+	wals         *walFS
+	recorder     *recorder
+	reclaimer    *reclaimer
+	stopScrubber func()
 
 	staged atomic.Uint64
 	brake  brake
+}
+
+// OnFailure has stop called once, on a goroutine of its own, if a compaction or the
+// background verification finds damage. Nobody else hears of that, and the engine cannot
+// go on for long. Damage that a read finds is only returned to its reader.
+func (p *Pebble) OnFailure(stop func(error)) {
+	context.AfterFunc(p.monitor.failed, func() { stop(context.Cause(p.monitor.failed)) })
 }
 
 // Reclaim implements Engine.
@@ -72,12 +81,24 @@ func (p *Pebble) newIter() Iterator {
 	if err != nil {
 		return failedIter{err}
 	}
-	return pebbleIter{it}
+	return &pebbleIter{it, p.monitor}
 }
 
-type pebbleIter struct{ *pebble.Iterator }
+type pebbleIter struct {
+	*pebble.Iterator
+	monitor *monitor
+}
 
-func (it pebbleIter) Peek() (length int, flags byte) {
+func (it *pebbleIter) ValueAndErr() ([]byte, error) {
+	value, err := it.Iterator.ValueAndErr()
+	return value, it.monitor.observe(err)
+}
+
+func (it *pebbleIter) Error() error { return it.monitor.observe(it.Iterator.Error()) }
+
+func (it *pebbleIter) Close() error { return it.monitor.observe(it.Iterator.Close()) }
+
+func (it *pebbleIter) Peek() (length int, flags byte) {
 	value := it.LazyValue()
 	if attribute, elsewhere := value.TryGetShortAttribute(); elsewhere {
 		return value.Len(), byte(attribute)
@@ -113,7 +134,7 @@ func (p *Pebble) Ingest(tables []Table) error {
 	for i, t := range tables {
 		paths[i] = t.(*pebbleTable).path
 	}
-	return p.db.Ingest(context.Background(), paths)
+	return p.monitor.observe(p.db.Ingest(context.Background(), paths))
 }
 
 // pebbleBatch is unindexed, and such a batch's writes cannot fail.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"hash/crc32"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -123,10 +122,6 @@ type recordingFS struct {
 	vfs.FS
 	dir      string
 	recorder *recorder
-}
-
-func immutable(name string) bool {
-	return strings.HasSuffix(name, tableSuffix) || strings.HasSuffix(name, blobSuffix)
 }
 
 func (fs recordingFS) Unwrap() vfs.FS { return fs.FS }

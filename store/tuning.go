@@ -39,7 +39,7 @@ const blobBytes = 128
 func (p *Pebble) pebbleOptions(fs vfs.FS) *pebble.Options {
 	cache, log := cmp.Or(p.config.CacheBytes, DefaultCacheBytes), p.config.Logger
 	options := &pebble.Options{
-		FS:                 fs,
+		FS:                 blobGuardFS{fs},
 		Lock:               p.lock,
 		MaxOpenFiles:       p.config.MaxOpenFiles,
 		Comparer:           comparer,
@@ -75,9 +75,19 @@ func (p *Pebble) pebbleOptions(fs vfs.FS) *pebble.Options {
 	options.Experimental.ShortAttributeExtractor = func(_ []byte, _ int, value []byte) (pebble.ShortAttribute, error) {
 		return pebble.ShortAttribute(Flags(value)), nil
 	}
-	options.EventListener = &pebble.EventListener{WriteStallBegin: func(stall pebble.WriteStallBeginInfo) {
-		log.Warn("writes wait for the engine to catch up", "reason", stall.Reason)
-	}}
+	options.EventListener = &pebble.EventListener{
+		WriteStallBegin: func(stall pebble.WriteStallBeginInfo) {
+			log.Warn("writes wait for the engine to catch up", "reason", stall.Reason)
+		},
+		BackgroundError: p.monitor.background,
+		FlushEnd: func(flush pebble.FlushInfo) {
+			if flush.Err != nil && !p.strict.armed.Load() {
+				exitIfDamaged(p.monitor.observe(flush.Err))
+			}
+		},
+		// The default ends the process. The error also goes to whoever met the corruption.
+		DataCorruption: func(pebble.DataCorruptionInfo) {},
+	}
 	options.EnsureDefaults()
 	return options
 }

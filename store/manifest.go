@@ -1,0 +1,109 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Pebble does not export its reader of MANIFESTs. So a salvage shows a MANIFEST to an engine
+// in memory, among empty logs, and learns from that engine which files are needed.
+
+// manifest is a MANIFEST of a damaged directory, loaded.
+type manifest struct {
+	// db has no data. Its version describes the directory's tables and blob files.
+	db *pebble.DB
+	// logs is the write-ahead logs that have not been flushed, in order.
+	logs []string
+}
+
+// fileNumber returns the number in the name of one of Pebble's files.
+func fileNumber(name string) uint64 {
+	number, _ := strconv.ParseUint(strings.TrimFunc(name, func(r rune) bool { return r < '0' || r > '9' }), 10, 64)
+	return number
+}
+
+func byNumber(a, b string) int { return cmp.Compare(fileNumber(a), fileNumber(b)) }
+
+// currentManifest returns the name of the newest MANIFEST that a marker has pointed to, or
+// failing that of the newest of all. Names are those of files that are, or should be, there.
+func currentManifest(names []string) string {
+	var marked, all []string
+	for _, name := range names {
+		if i := strings.Index(name, manifestPrefix); i >= 0 {
+			all = append(all, name[i:])
+			if strings.HasPrefix(name, manifestMarker) {
+				marked = append(marked, name[i:])
+			}
+		}
+	}
+	if len(marked) > 0 {
+		all = marked
+	}
+	if len(all) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(all, byNumber)
+}
+
+// loadManifest loads as much of a MANIFEST's contents as is valid.
+func loadManifest(contents []byte, names []string) (manifest, error) {
+	fs := &logSpyFS{FS: vfs.NewMem()}
+	p := newPebble("", Options{FS: fs, CacheBytes: 1 << 20, Logger: slog.New(slog.DiscardHandler)})
+	options := p.pebbleOptions(fs)
+	options.ReadOnly = true
+	options.DisableConsistencyCheck = true
+	const name = manifestPrefix + "000001"
+	files := map[string][]byte{
+		name:                              contents,
+		manifestMarker + "000001." + name: nil,
+		fmt.Sprintf("marker.format-version.000001.%03d", options.FormatMajorVersion): nil,
+	}
+	for _, name := range names {
+		if strings.HasSuffix(name, logSuffix) {
+			files[name] = nil
+		}
+	}
+	for name, contents := range files {
+		f, err := fs.Create(name, vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return manifest{}, err
+		}
+		_, err = f.Write(slices.Clone(contents))
+		if err := errors.Join(err, f.Close()); err != nil {
+			return manifest{}, err
+		}
+	}
+	db, err := pebble.Open("", options)
+	return manifest{db, fs.opened}, err
+}
+
+// logSpyFS notes which logs are opened.
+type logSpyFS struct {
+	vfs.FS
+	opened []string
+}
+
+func (fs *logSpyFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) {
+	if strings.HasSuffix(path, logSuffix) {
+		fs.opened = append(fs.opened, fs.PathBase(path))
+	}
+	return fs.FS.Open(path, opts...)
+}
+
+func (d directory) readFile(name string) ([]byte, error) {
+	f, err := d.fs.Open(d.join(name))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(f)
+}
