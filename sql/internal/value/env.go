@@ -1,0 +1,157 @@
+package value
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/vitess/go/mysql"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+)
+
+// The numbers of MySQL's errors and warnings about values.
+const (
+	ErrWrongArguments     = 1210
+	ErrOperandColumns     = 1241
+	ErrCollationMismatch  = 1253
+	ErrOutOfRangeColumn   = 1264
+	ErrDataTruncated      = 1265
+	ErrTruncatedValue     = 1292
+	ErrInvalidCharacters  = 1300
+	ErrPacketOverflow     = 1301
+	ErrDivisionByZero     = 1365
+	ErrIncorrectForColumn = 1366
+	ErrDataTooLong        = 1406
+	ErrValueForFunction   = 1411
+	ErrDatetimeOverflow   = 1441
+	ErrWrongValue         = 1525
+	ErrOutOfRange         = 1690
+	ErrInvalidJSONText    = 3140
+	ErrJSONCharset        = 3144
+	ErrJSONCast           = 3156
+	ErrJSONTooDeep        = 3157
+	ErrCannotConvert      = 3854
+)
+
+// Error returns one of MySQL's errors. The server fills in its SQLSTATE.
+func Error(number int, format string, args ...any) error {
+	return mysql.NewSQLError(number, mysql.SSUnknownSQLState, format, args...)
+}
+
+// maxWarnings is MySQL's max_error_count.
+const maxWarnings = 1024
+
+// Env is what conversions need of the session. It keeps the first error, so that a caller can
+// make several and check once. After an error, their results mean nothing.
+type Env struct {
+	ctx *sql.Context
+	err error
+	// trial is set if warnings are errors, and the client is not told of them.
+	trial bool
+}
+
+// NewEnv returns an Env for a statement.
+func NewEnv(ctx *sql.Context) *Env { return &Env{ctx: ctx} }
+
+// Trial returns an Env for finding out whether something can be done without a warning.
+func (e *Env) Trial() *Env { return &Env{ctx: e.ctx, trial: true} }
+
+// Context returns that of the statement.
+func (e *Env) Context() *sql.Context { return e.ctx }
+
+// Err returns the first error.
+func (e *Env) Err() error { return e.err }
+
+// Fail records an error, unless it is nil, and returns NULL.
+func (e *Env) Fail(err error) Value {
+	if e.err == nil {
+		e.err = err
+	}
+	return Null
+}
+
+// Strict reports whether a warning is an error, as it is in a write in strict mode.
+func (e *Env) Strict() bool {
+	s, ok := e.ctx.Session.(interface{ StrictWrite() bool })
+	return e.trial || ok && s.StrictWrite()
+}
+
+// Warn records a warning, or in a strict write an error, and returns NULL.
+func (e *Env) Warn(number int, format string, args ...any) Value {
+	if e.Strict() {
+		return e.Fail(Error(number, format, args...))
+	}
+	return e.Note(number, format, args...)
+}
+
+// Note is Warn for what is never an error.
+func (e *Env) Note(number int, format string, args ...any) Value {
+	if !e.trial && e.ctx.WarningCount() < maxWarnings {
+		e.ctx.Session.Warn(&sql.Warning{Level: "Warning", Code: number, Message: fmt.Sprintf(format, args...)})
+	}
+	return Null
+}
+
+func (e *Env) warnTruncated(what string, v Value) Value {
+	return e.Warn(ErrTruncatedValue, "Truncated incorrect %s value: '%.128s'", what, v)
+}
+
+// DivisionByZero warns as sql_mode asks, and returns NULL.
+func (e *Env) DivisionByZero() Value {
+	if e.Mode("ERROR_FOR_DIVISION_BY_ZERO") {
+		e.Warn(ErrDivisionByZero, "Division by 0")
+	}
+	return Null
+}
+
+// Mode reports whether sql_mode has one of the modes that TRADITIONAL implies.
+func (e *Env) Mode(name string) bool {
+	modes := sql.LoadSqlMode(e.ctx)
+	return modes.ModeEnabled(name) || modes.ModeEnabled("TRADITIONAL")
+}
+
+// Collation returns that of the connection.
+func (e *Env) Collation() *collation.Collation { return collation.Of(e.ctx.GetCollation()) }
+
+// Zone returns how far the session's clock is ahead of UTC.
+func (e *Env) Zone() Time { return ZoneOf(e.ctx) }
+
+// Now returns the moment at which the statement began, in the session's zone.
+func (e *Env) Now() DateTime { return FromGoTime(e.ctx.QueryTime().Add(e.Zone().Go())) }
+
+// ZoneOf is Env.Zone for any context. Without a session, the zone is UTC.
+func ZoneOf(ctx context.Context) Time {
+	c, ok := ctx.(*sql.Context)
+	if !ok || c.Session == nil {
+		return 0
+	}
+	setting, _ := c.GetSessionVariable(c, "time_zone")
+	name, _ := setting.(string)
+	offset, _ := ParseZone(name)
+	return offset
+}
+
+var zoneOffset = regexp.MustCompile(`^([+-])(\d{0,2}):(\d{1,2})$`)
+
+// ParseZone returns the offset of a zone that a session can have. SYSTEM is UTC, so that all
+// frontends agree. A zone with summer time would give two instants one name.
+func ParseZone(name string) (offset Time, ok bool) {
+	if strings.EqualFold(name, "SYSTEM") || strings.EqualFold(name, "UTC") {
+		return 0, true
+	}
+	parts := zoneOffset.FindStringSubmatch(name)
+	if parts == nil {
+		return 0, false
+	}
+	hours, _ := strconv.Atoi(parts[2])
+	minutes, _ := strconv.Atoi(parts[3])
+	offset = Clock(hours, minutes, 0, 0)
+	if parts[1] == "-" {
+		offset = -offset
+	}
+	return offset, minutes < 60 && offset > -14*Hour && offset <= 14*Hour
+}

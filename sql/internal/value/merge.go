@@ -1,0 +1,102 @@
+package value
+
+import (
+	"slices"
+
+	"github.com/dolthub/vitess/go/sqltypes"
+)
+
+// Merge returns the type of an operation, such as CASE or UNION, that gives values of any of
+// these types. Convert makes them values of it.
+func (e *Env) Merge(operation string, of ...Type) Type {
+	all := of
+	of = slices.DeleteFunc(slices.Clone(of), func(t Type) bool { return t.Kind == KindNull })
+	if len(of) == 0 {
+		return NullType
+	}
+	merged, whole, scale := of[0], 0, 0
+	for _, t := range of {
+		merged.Kind = mergeKinds(merged, t)
+		merged.Length = max(merged.Length, t.Length)
+		merged.Boolean = merged.Boolean && t.Boolean
+		if merged.Declared != nil && (t.Declared == nil || !merged.Declared.Equals(t.Declared)) {
+			merged.Declared = nil
+		}
+		whole, scale = max(whole, t.Whole()), max(scale, t.Scale)
+	}
+	switch merged.Kind {
+	case KindText:
+		text := e.CommonText(operation, all...)
+		for _, t := range of {
+			text.Length = min(max(text.Length, t.CharsIn(text.Collation)), MaxLength)
+		}
+		return text
+	case KindDecimal:
+		return DecimalType(whole, scale)
+	case KindInt, KindUint:
+		merged.Length = whole
+	case KindBit:
+		merged.Coercibility = Numeric
+	}
+	merged.Scale = scale
+	return merged
+}
+
+func mergeKinds(a, b Type) Kind {
+	if a.Kind > b.Kind {
+		a, b = b, a
+	}
+	switch {
+	case a.Kind.Temporal() && b.Kind.Temporal() && a.Kind != b.Kind:
+		return KindDateTime
+	case b.Kind.Textual() || a.Kind != b.Kind && !b.Kind.Numeric():
+		return KindText
+	case a.Kind == b.Kind:
+		return a.Kind
+	case b.Kind == KindFloat && a.fitsFloat():
+		return KindFloat
+	case b.Kind.Approximate():
+		return KindDouble
+	case b.Kind >= KindBit || a.Kind == KindInt && b.Length >= UintType.Length:
+		return KindDecimal
+	}
+	return a.Kind
+}
+
+// fitsFloat reports whether MySQL merges the type with FLOAT into FLOAT. It does for every
+// integer but INT.
+func (t Type) fitsFloat() bool {
+	isInt := t.Declared != nil && (t.Declared.Type() == sqltypes.Int32 || t.Declared.Type() == sqltypes.Uint32)
+	return t.Kind.Integer() && t.Kind != KindBit && !isInt
+}
+
+// Convert returns v as a value of a type that Merge gave for v's type and others.
+func (e *Env) Convert(v Value, t Type) Value {
+	if v.IsNull() {
+		return v
+	}
+	switch t.Kind {
+	case KindInt:
+		return Int(int64(e.Bits(v)))
+	case KindUint:
+		return Uint(e.Bits(v))
+	case KindBit:
+		return Bit(e.Bits(v), t.Length)
+	case KindDecimal:
+		return Decimal(e.Decimal(v)).WithScale(t.Scale)
+	case KindFloat:
+		return Float(float32(e.Float(v))).WithScale(t.Scale)
+	case KindDouble:
+		return Double(e.Float(v)).WithScale(t.Scale)
+	case KindText:
+		return Text(e.Text(v, t.Collation), t.Collation)
+	case KindDateTime:
+		if v = e.Dated(v, ZerosByMode); v.IsNull() {
+			return v
+		}
+		return Moment(v.DateTime(), t.Scale)
+	case KindTime:
+		return v.WithScale(t.Scale)
+	}
+	return v
+}

@@ -1,0 +1,403 @@
+package value
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+)
+
+// Column is where a value is stored.
+type Column struct {
+	Name string
+	// Type is as TypeOf gives it.
+	Type Type
+	// Unsigned is set for a DECIMAL, a FLOAT or a DOUBLE that holds nothing below zero.
+	Unsigned bool
+}
+
+// Store returns v as a column holds it, in the engine's form. Where it has to change the
+// value, it warns, naming the row of the statement. NULL stays NULL.
+func (e *Env) Store(v Value, to Column, row int) any {
+	if v.IsNull() {
+		return nil
+	}
+	if declared := to.Type.Declared; declared.Type() == sqltypes.Geometry {
+		geometry, _, err := declared.Convert(e.ctx, []byte(v.Encoded()))
+		if err != nil {
+			e.Fail(Error(errNotGeometry, "Cannot get geometry object from data you send to the GEOMETRY field"))
+		}
+		return geometry
+	}
+	return e.ToEngine(e.Assign(v, to, row), to.Type)
+}
+
+const errNotGeometry = 1416
+
+// Assign is Store that returns a Value. The value must not be NULL.
+func (e *Env) Assign(v Value, to Column, row int) Value {
+	a := assignment{e, to, row}
+	if v.kind == KindJSON && to.Type.Kind.Numeric() {
+		v = e.jsonNumber(v.json, strings.ToUpper(to.Type.Declared.String()))
+	}
+	switch to.Type.Kind {
+	case KindInt, KindUint:
+		return a.integer(v)
+	case KindYear:
+		return a.year(v)
+	case KindBit:
+		return a.bit(v)
+	case KindDecimal:
+		return a.decimal(v)
+	case KindFloat, KindDouble:
+		return a.float(v)
+	case KindEnum:
+		return a.member(v)
+	case KindDate, KindDateTime:
+		return a.dated(v)
+	case KindTime:
+		return a.time(v)
+	case KindJSON:
+		return a.json(v)
+	}
+	return a.text(v)
+}
+
+type assignment struct {
+	env *Env
+	Column
+	row int
+}
+
+func (a assignment) warn(number int, what string) {
+	a.env.Warn(number, "%s for column '%s' at row %d", what, a.Name, a.row)
+}
+
+func (a assignment) outOfRange() { a.warn(ErrOutOfRangeColumn, "Out of range value") }
+
+func (a assignment) truncated() { a.warn(ErrDataTruncated, "Data truncated") }
+
+func (a assignment) incorrect(number int, what string, v Value) {
+	text := strings.ToValidUTF8(v.String(), "?")
+	a.warn(number, "Incorrect "+what+" value: '"+text[:collation.Default.Offset(text, 128)]+"'")
+}
+
+// tooLong gives the error of strict mode, or else the warning.
+func (a assignment) tooLong(warn func()) {
+	if a.env.Strict() {
+		a.warn(ErrDataTooLong, "Data too long")
+	} else {
+		warn()
+	}
+}
+
+// wholeNumber rounds v to a BIGINT. Unlike Env.Integer, it reads all of a number in text.
+// The caller is to call complain, unless the number is out of range.
+func (a assignment) wholeNumber(v Value, unsigned bool) (n Value, fits bool, complain func()) {
+	complain = func() {}
+	switch {
+	case v.kind.Approximate():
+		n, fits = integerOfFloat(v.float(), unsigned)
+	case v.kind == KindDecimal:
+		n, fits = IntegerOf(v.decimal, unsigned)
+		fits = fits && (!unsigned || !v.decimal.Negative)
+	case v.kind == KindText:
+		numeral := scanNumeral(v.text)
+		d, _ := numeral.decimal()
+		n, fits = IntegerOf(d, unsigned)
+		if numeral.missing() {
+			complain = func() { a.incorrect(ErrIncorrectForColumn, "integer", v) }
+		} else if !blank(numeral.rest) {
+			complain = a.truncated
+		}
+	case v.kind == KindHex && len(v.text) > 8:
+		n, _ = Signed(math.MaxUint64, false, unsigned)
+	default:
+		magnitude, negative := a.env.Integer(v).Magnitude()
+		n, fits = Signed(magnitude, negative, unsigned)
+	}
+	return n, fits, complain
+}
+
+// Range returns the least and the greatest value of a column of integers.
+func (t Type) Range() (least, greatest Value) {
+	width := integerBits[t.SQL().Type()]
+	if t.Kind == KindUint {
+		return Uint(0), Uint(math.MaxUint64 >> (64 - width))
+	}
+	return Int(int64(-1) << (width - 1)), Int(int64(math.MaxInt64) >> (64 - width))
+}
+
+func (a assignment) integer(v Value) Value {
+	n, fits, complain := a.wholeNumber(v, a.Type.Kind == KindUint)
+	least, greatest := a.Type.Range()
+	switch {
+	case Compare(n, least) < 0:
+		n, fits = least, false
+	case Compare(n, greatest) > 0:
+		n, fits = greatest, false
+	}
+	if fits {
+		complain()
+	} else {
+		a.outOfRange()
+	}
+	return n
+}
+
+func (a assignment) year(v Value) Value {
+	const first, last = 1901, 2155
+	switch {
+	case v.kind.Temporal():
+		year, _, _ := a.env.Dated(v, AnyZeros).DateTime().Date()
+		v = Int(year)
+	case v.kind.Approximate() && v.float() >= 0:
+		v = Double(math.Trunc(v.float()))
+	}
+	n, fits, complain := a.wholeNumber(v, true)
+	if !fits || n.number >= 100 && n.number < first || n.number > last {
+		a.outOfRange()
+		return Year(0)
+	}
+	complain()
+	zeroIs2000 := v.kind == KindText && len(v.text) != len("0000") && !scanNumeral(v.text).missing()
+	if n.number < 100 && (n.number != 0 || zeroIs2000) {
+		return Year(FullYear(int(n.number)))
+	}
+	return Year(int(n.number))
+}
+
+func (a assignment) bit(v Value) Value {
+	var n uint64
+	var fits bool
+	switch {
+	case v.kind == KindDecimal:
+		var whole Value
+		whole, fits = IntegerOf(v.decimal, true)
+		n = whole.number
+	case v.kind.Approximate():
+		n, fits = a.env.Bits(Double(math.Trunc(v.float()))), true
+	case v.kind.Numeric() || v.kind == KindEnum:
+		n, fits = v.number, true
+	default:
+		data := strings.TrimLeft(v.Encoded(), "\x00")
+		n, fits = Hex(data).number, len(data) <= 8
+	}
+	if !fits || bits.Len64(n) > a.Type.Length {
+		a.tooLong(a.outOfRange)
+		n = math.MaxUint64 >> (64 - a.Type.Length)
+	}
+	return Bit(n, a.Type.Length)
+}
+
+func (a assignment) decimal(v Value) Value {
+	switch {
+	case v.kind == KindText:
+		numeral := scanNumeral(v.text)
+		if numeral.missing() || !blank(numeral.rest) && a.env.Strict() {
+			a.incorrect(ErrIncorrectForColumn, "decimal", v)
+		} else if !blank(numeral.rest) {
+			a.truncated()
+		}
+		d, _ := numeral.decimal()
+		v = Decimal(d)
+	case v.kind.Approximate():
+		v = Decimal(a.env.Trial().Decimal(v)) // a number that is too large is reported below
+	}
+	d := a.env.Decimal(v)
+	if a.Unsigned && d.Negative {
+		a.outOfRange()
+		d = a.env.Decimal(Int(0))
+	}
+	d, fits := Clamp(d, a.Type)
+	if !fits {
+		a.outOfRange()
+	}
+	return Decimal(d)
+}
+
+func (a assignment) float(v Value) Value {
+	if v.kind == KindText {
+		numeral := scanNumeral(v.text)
+		f, fits := numeral.float()
+		if !fits {
+			a.outOfRange()
+		} else if v.text == "" || !blank(numeral.rest) {
+			a.truncated()
+		}
+		v = Double(f)
+	}
+	f, least, greatest := a.env.Float(v), -math.MaxFloat64, math.MaxFloat64
+	if a.Type.Kind == KindFloat {
+		least, greatest = -math.MaxFloat32, math.MaxFloat32
+	}
+	if a.Unsigned {
+		least = 0
+	}
+	if f < least || f > greatest {
+		a.outOfRange()
+		f = min(max(f, least), greatest)
+	}
+	return a.env.Convert(Double(f), a.Type)
+}
+
+// recode returns v as text of the column's character set, and reports whether none was lost.
+func (a assignment) recode(v Value) (_ string, whole bool) {
+	switch c := a.Type.Collation; {
+	case c == collation.Binary:
+		return v.Encoded(), true
+	case v.collation == collation.Binary:
+		return c.Decode(v.text)
+	default:
+		return c.Restrict(v.String())
+	}
+}
+
+func (a assignment) text(v Value) Value {
+	c, wire := a.Type.Collation, a.Type.Declared.Type()
+	text, whole := a.recode(v)
+	if !whole {
+		a.incorrect(ErrIncorrectForColumn, "string", v)
+	}
+	end := c.Offset(text, a.Type.Length)
+	if wire == sqltypes.Text && c.Unicode() { // whose limit is in bytes
+		end = min(len(text), int(a.Type.Declared.(sql.StringType).MaxByteLength()))
+		end = len(strings.ToValidUTF8(text[:end], ""))
+	}
+	if end < len(text) {
+		fits := c != collation.Binary && strings.TrimLeft(text[end:], " ") == ""
+		text = text[:end]
+		if v.kind.Approximate() {
+			text, fits = formatWithin(v, a.Type.Length)
+		}
+		if !fits {
+			a.tooLong(a.truncated)
+		}
+	}
+	switch wire {
+	case sqltypes.Char:
+		text = strings.TrimRight(text, " ")
+	case sqltypes.Binary:
+		text += strings.Repeat("\x00", a.Type.Length-len(text))
+	}
+	return Text(text, c)
+}
+
+func findMember(members []string, c *collation.Collation, text string) int {
+	if at := slices.Index(members, text); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(members, func(m string) bool { return c.Compare(m, text) == 0 })
+}
+
+// setBits returns the number of a SET that a text lists the members of.
+func setBits(members []string, c *collation.Collation, text string) (n uint64, known bool) {
+	known = true
+	if text = strings.TrimRight(text, " "); text == "" {
+		return 0, known
+	}
+	for name := range strings.SplitSeq(text, ",") {
+		if at := findMember(members, c, name); at >= 0 {
+			n |= 1 << at
+		} else {
+			known = false
+		}
+	}
+	return n, known
+}
+
+// member takes text as a label or, failing that, as a number.
+func (a assignment) member(v Value) Value {
+	var n, greatest uint64
+	var known bool
+	text, _ := a.recode(v)
+	enum, isEnum := a.Type.Declared.(sql.EnumType)
+	if isEnum {
+		at := findMember(enum.Values(), a.Type.Collation, strings.TrimRight(text, " "))
+		n, known, greatest = uint64(at+1), at >= 0, uint64(enum.NumberOfElements())
+	} else {
+		members := a.Type.Declared.(sql.SetType).Values()
+		n, known = setBits(members, a.Type.Collation, text)
+		greatest = math.MaxUint64 >> (64 - len(members))
+	}
+	if v.kind.Numeric() {
+		if v.kind == KindDecimal || v.kind.Approximate() {
+			v = Double(math.Trunc(a.env.Float(v)))
+		}
+		n = a.env.Bits(v)
+		known = n <= greatest && (n > 0 || !isEnum)
+	} else if number, err := strconv.ParseUint(strings.Trim(text, " "), 10, 64); !known && err == nil && number <= greatest {
+		n, known = number, true
+	}
+	if !known {
+		a.truncated()
+		n &= greatest
+		if isEnum {
+			n = 0
+		}
+	}
+	return member(a.Type, Uint(n))
+}
+
+// lastTimestamp is the greatest TIMESTAMP, counted from 1970.
+const lastTimestamp = (math.MaxInt32+1)*Second - 1
+
+func (a assignment) dated(v Value) Value {
+	r := a.env.read(v, false)
+	if r.kind == KindTime {
+		r.Value = a.env.Dated(r.Value, AnyZeros)
+	}
+	d, fits := r.DateTime().Round(a.Type.Scale)
+	valid := !r.IsNull() && fits && a.env.Accepts(d, ZerosByMode)
+	if a.Type.Declared.Type() == sqltypes.Timestamp && d != 0 {
+		sinceEpoch := d.Elapsed() - UnixDays*Day - a.env.Zone()
+		valid = valid && d.Complete() && sinceEpoch >= Second && sinceEpoch <= lastTimestamp
+	}
+	if !valid {
+		d = 0
+	}
+	if !valid || r.lossy {
+		a.badTemporal(v)
+	}
+	if a.Type.Kind == KindDate {
+		return Date(d)
+	}
+	return Moment(d, a.Type.Scale)
+}
+
+func (a assignment) badTemporal(v Value) {
+	if a.env.Strict() {
+		name, _, _ := strings.Cut(a.Type.Declared.String(), "(")
+		a.incorrect(ErrTruncatedValue, strings.Replace(name, "timestamp", "datetime", 1), v)
+	} else {
+		a.truncated()
+	}
+}
+
+func (a assignment) time(v Value) Value {
+	r := a.env.read(v, true)
+	if r.IsNull() || r.lossy {
+		a.badTemporal(v)
+	}
+	if r.IsNull() && v.kind.Numeric() && math.Abs(a.env.Float(v)) > 8385959 {
+		r = clampTime(MaxTime, a.env.Float(v) < 0, 0)
+	}
+	return Duration(r.Time().Round(a.Type.Scale), a.Type.Scale)
+}
+
+func (a assignment) json(v Value) Value {
+	where := "in the value for column '" + a.Name + "'"
+	switch {
+	case v.kind == KindJSON:
+		return v
+	case v.kind.Textual():
+		return Doc(a.env.ParseDocument(v, ErrInvalidJSONText, where))
+	}
+	return a.env.Fail(Error(ErrInvalidJSONText, "Invalid JSON text %s: not a JSON text, may need CAST", where))
+}
