@@ -1,16 +1,12 @@
 package shardd
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/rpc"
 )
 
 // renewalNotice is how long before its certificate expires a starting node warns.
@@ -38,24 +34,4 @@ func (c Config) checkExposure(addr string, ip net.IP) error {
 	}
 	return fmt.Errorf("refusing to listen on %s: beyond loopback, the port would serve anyone who can connect; "+
 		"use TLS with --certs DIR (see shardd certs --help), or pass --insecure if the network is trusted", addr)
-}
-
-// reporting is a network that logs mismatches of TLS, once for as long as each
-// lasts. A node retries its peers in silence, and no retry cures these.
-type reporting struct {
-	rpc.Network
-	log  *slog.Logger
-	told sync.Map // address to the text last logged
-}
-
-func (r *reporting) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
-	s, err := r.Network.Dial(ctx, addr)
-	if err == nil {
-		r.told.Delete(addr)
-	} else if errors.Is(err, rpc.ErrRefused) {
-		if last, _ := r.told.Swap(addr, err.Error()); last != err.Error() {
-			r.log.Warn("cannot connect to a node", "cause", err)
-		}
-	}
-	return s, err
 }

@@ -119,7 +119,7 @@ func Start(c Config) (_ *Server, err error) {
 	}
 	n, err := node.Start(node.Config{
 		Engine: engine, Directory: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
-		Network: &reporting{Network: rpc.GRPC{Certs: id}, log: c.Logger},
+		Network: rpc.GRPC{Certs: id},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
 	})
 	if err != nil {

@@ -151,8 +151,12 @@ func protocolMismatch(hello Hello) error {
 	if hello.From.Node != 0 {
 		caller = fmt.Sprintf("node %d", hello.From.Node)
 	}
-	return fmt.Errorf("%w: this node is shardd %s with protocol %d, and %s is shardd %.64q with protocol %d; run the same shardd release on both ends",
-		ErrProtocol, version.Build(), Protocol, caller, cmp.Or(hello.Build, "of an earlier release"), hello.Protocol)
+	build := "an earlier shardd"
+	if hello.Build != "" {
+		build = fmt.Sprintf("shardd %.64q", hello.Build)
+	}
+	return fmt.Errorf("%w: this node is shardd %s with protocol %d, and %s is %s with protocol %d; run the same shardd release on both ends",
+		ErrProtocol, version.Build(), Protocol, caller, build, hello.Protocol)
 }
 
 // SendVerdict tells the other end about a refusal, or that there is none.

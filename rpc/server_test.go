@@ -2,12 +2,15 @@ package rpc
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/version"
 )
 
 func TestLateAndRepeatedFramesAreDropped(t *testing.T) {
@@ -68,16 +71,35 @@ func TestRefusalsSayWhy(t *testing.T) {
 	s, err := GRPC{}.Dial(t.Context(), addr)
 	must(t, err)
 	defer s.Close()
-	must(t, s.Send(&Record[Hello]{Hello{Protocol: Protocol + 1}}))
-	if err := AwaitVerdict(s); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "same shardd release") {
+	must(t, s.Send(&Record[Hello]{Hello{Protocol: Protocol + 1, From: kv.Address{Node: 3}, Build: "v9.9.9"}}))
+	want := fmt.Sprintf(`this node is shardd %s with protocol %d, and node 3 is shardd "v9.9.9" with protocol %d`, version.Build(), Protocol, Protocol+1)
+	if err := AwaitVerdict(s); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), want) {
 		t.Errorf("a stream of another protocol: %v", err)
+	}
+}
+
+func TestRefusesTheFirstProtocolByName(t *testing.T) {
+	type firstHello struct {
+		Protocol int
+		Purpose  Purpose
+		Cluster  kv.ClusterID
+		To       kv.NodeID
+		From     kv.Address
+		Session  SessionID
+	}
+	s, err := Local{sched.Real{}, serveCalls(t, echo)}.Dial(t.Context(), "")
+	must(t, err)
+	defer s.Close()
+	must(t, s.Send(&Record[firstHello]{firstHello{Protocol: 1, Purpose: ForCalls}}))
+	if err := AwaitVerdict(s); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "a client is an earlier shardd with protocol 1") {
+		t.Errorf("got %v", err)
 	}
 }
 
 func TestNeitherEndWaitsLongForAGreeting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := opensLocal(func(s Stream) {
-			for s.Recv(new(Chunk)) == nil {
+			for s.Recv(new(Record[Hello])) == nil {
 			}
 		})(t.Context(), 1)
 		if err == nil || !strings.Contains(err.Error(), "no answer to a greeting") {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/version"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -93,7 +94,7 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	if profiles {
 		server.Handle("GET /debug/pprof/", http.DefaultServeMux)
 	}
-	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir, "version", buildVersion())
+	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir, "version", version.Build())
 	select {
 	case <-ctx.Done():
 		config.Logger.Info("stopping", "cause", context.Cause(ctx))

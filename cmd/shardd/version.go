@@ -3,10 +3,10 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd/internal/version"
 	"github.com/shardd/shardd/store"
 )
 
@@ -17,16 +17,8 @@ func versionCommand() *cobra.Command {
 		Args:  argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "shardd %s\nbuilt with %s for %s/%s\ndata format %d\n",
-				buildVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH, store.FormatVersion)
+				version.Build(), runtime.Version(), runtime.GOOS, runtime.GOARCH, store.FormatVersion)
 			return err
 		},
 	}
-}
-
-// buildVersion is the tag or commit that the go command stamped on the binary.
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

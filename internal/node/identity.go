@@ -128,6 +128,17 @@ func (id *identity) adopt(logs []rpc.LogEnd) (err error) {
 	return id.directory.MarkOriginal()
 }
 
+// barSelf stores that a recovery has declared this node lost, and returns that as an error.
+// Otherwise the lost nodes could form a majority again while the survivors were away.
+func (id *identity) barSelf(ctx context.Context) error {
+	record, _ := id.get()
+	id.book.Learn(rpc.Roster{Barred: []kv.NodeID{record.Node}})
+	if err := id.directory.EnableWrites(); err != nil {
+		return err
+	}
+	return cmp.Or(id.saveRoster(ctx), id.checkBarred())
+}
+
 func (id *identity) keepRoster(changed sched.Signal) {
 	for ctx := id.tasks.Context(); changed.Wait(ctx, sched.Forever); {
 		barred := id.checkBarred() // first, so that a node that stops for it has saved it

@@ -81,7 +81,7 @@ func Start(c Config) (*Node, error) {
 		return nil, fmt.Errorf("cannot reserve memory for the cache: %w", err)
 	}
 	n := &Node{rows: rows, tasks: sched.NewGroup(context.Background(), c.Runtime)}
-	c.Network = shortcut{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local()}
+	c.Network = peerNetwork{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local(), n.reportRefusal}
 	n.config, n.sessions = c, rpc.NewSessions(n.tasks, c.Limits.QueueBytes, n.handle)
 	if err := n.boot(); err != nil {
 		n.tasks.Cancel(err)
@@ -94,18 +94,21 @@ func Start(c Config) (*Node, error) {
 // Local returns a network on which every address is this node.
 func (n *Node) Local() rpc.Network { return rpc.Local{Runtime: n.tasks.Runtime, Serve: n.Serve} }
 
-// shortcut spares a node the network when it calls itself.
-type shortcut struct {
-	rpc.Network
-	self  string
-	local rpc.Network
+// peerNetwork spares a node the network when it calls itself, and reports failed dials.
+type peerNetwork struct {
+	remote rpc.Network
+	self   string
+	local  rpc.Network
+	report func(error)
 }
 
-func (s shortcut) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
-	if addr == s.self {
-		return s.local.Dial(ctx, addr)
+func (p peerNetwork) Dial(ctx context.Context, addr string) (rpc.Stream, error) {
+	if addr == p.self {
+		return p.local.Dial(ctx, addr)
 	}
-	return s.Network.Dial(ctx, addr)
+	s, err := p.remote.Dial(ctx, addr)
+	p.report(err)
+	return s, err
 }
 
 // Context ends when the node stops, or fails and must be stopped.

@@ -48,6 +48,9 @@ func (n *Node) newInquiry() *lineage.Inquiry {
 func (n *Node) inquireAndServe(inquiry *lineage.Inquiry) error {
 	ctx, id := n.Context(), n.identity
 	found, err := inquiry.Run(ctx, n.setObstacle)
+	if errors.Is(err, rpc.ErrBarred) {
+		return id.barSelf(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -114,10 +117,10 @@ func (n *Node) askAttestation(ctx context.Context, addr string, q rpc.AttestRequ
 	return attestation, err
 }
 
-// reportRefusal logs an error that no retry will cure, such as that from another build.
+// reportRefusal logs an error that no retry will cure, such as a mismatch of builds or of TLS.
 func (n *Node) reportRefusal(err error) {
 	if errors.Is(err, rpc.ErrRefused) {
-		n.refusals.warn(n.config.Logger, "another node refuses this one", err)
+		n.refusals.warn(n.config.Logger, "cannot connect to a node", err)
 	}
 }
 

@@ -39,6 +39,7 @@ var bugs = []bug{
 	{"no-fence", "range/txn.go", "step.Born < w.s.Fence", "!BUG && step.Born < w.s.Fence"},
 	{"collection-ignores-the-horizon", "range/collect.go", "!sw.mark.Stamp.Less(ver.Stamp)", "BUG || !sw.mark.Stamp.Less(ver.Stamp)"},
 	{"reads-ignore-the-horizon", "range/txn.go", "at < s.Swept.Tick", "!BUG && at < s.Swept.Tick"},
+	{"no-check-of-the-lineage", "internal/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
 }
 
 const (
