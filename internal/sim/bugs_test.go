@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -18,6 +18,13 @@ var plant = flag.Bool("bugs", false, "run TestDeliberateBugsAreCaught")
 // bug is a substitution in a copy of one source file. In its new text, BUG is true
 // while this bug is the one being tried, so that one build serves for all.
 type bug struct{ name, file, old, new string }
+
+// stagedBy names the scenario that catches a bug, if random runs seldom reach it.
+var stagedBy = map[string]string{
+	"copy-waits-for-nobody": "TestARestoredDirectoryWaitsForItsOnlyWitness",
+	"no-vote-floor":         "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
+	"copy-keeps-cluster-ID": "TestACopyOfTheClusterRunsBesideTheOriginal",
+}
 
 var bugs = []bug{
 	{"reply-before-sync", "multiraft/stages.go", "sync = sync || job.sync", "sync = sync || job.sync && !(BUG && len(job.entries) > 0)"},
@@ -40,6 +47,9 @@ var bugs = []bug{
 	{"collection-ignores-the-horizon", "range/collect.go", "!sw.mark.Stamp.Less(ver.Stamp)", "BUG || !sw.mark.Stamp.Less(ver.Stamp)"},
 	{"reads-ignore-the-horizon", "range/txn.go", "at < s.Swept.Tick", "!BUG && at < s.Swept.Tick"},
 	{"no-check-of-the-lineage", "internal/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
+	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
+	{"no-vote-floor", "multiraft/group.go", "h.floors != nil", "!BUG && h.floors != nil"},
+	{"copy-keeps-cluster-ID", "internal/lineage/inquiry.go", "return r.Relocated() && r.fork == 0", "return !BUG && r.Relocated() && r.fork == 0"},
 }
 
 const (
@@ -107,18 +117,20 @@ func TestDeliberateBugsAreCaught(t *testing.T) {
 	binary := buildWithBugs(t)
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
-			run := exec.CommandContext(t.Context(), binary, "-test.run=^TestSeeds$", "-test.failfast", fmt.Sprint("-seeds=", catchWithin))
+			test := cmp.Or(stagedBy[b.name], "TestSeeds")
+			run := exec.CommandContext(t.Context(), binary, "-test.run=^"+test+"$", "-test.failfast", fmt.Sprint("-seeds=", catchWithin))
 			run.Env = append(os.Environ(), bugVariable+"="+b.name)
 			out, err := run.CombinedOutput()
-			lowest := regexp.MustCompile(`failing seeds: \[(\d+)`).FindSubmatch(out)
+			lowest := regexp.MustCompile(`-seed (\d+) -seeds 1`).FindSubmatch(out)
 			if lowest == nil {
 				t.Fatalf("not caught by %d seeds (%v)\n%s", catchWithin, err, out)
 			}
-			seed, _ := strconv.ParseUint(string(lowest[1]), 10, 64)
-			if failure := Run(seed, Options{}).Failure; failure != nil {
-				t.Fatalf("seed %d fails without the bug too: %v", seed, failure)
+			seed := string(lowest[1])
+			control := exec.CommandContext(t.Context(), binary, "-test.run=^"+test+"$", "-seed="+seed, "-seeds=1")
+			if out, err := control.CombinedOutput(); err != nil {
+				t.Fatalf("seed %s fails without the bug too:\n%s", seed, out)
 			}
-			t.Logf("caught by %.200s", regexp.MustCompile(fmt.Sprintf(`seed %d: .*`, seed)).Find(out))
+			t.Logf("caught by %.200s", regexp.MustCompile("seed "+seed+": .*").Find(out))
 		})
 	}
 }
