@@ -145,7 +145,12 @@ func (db *DB) found(ctx context.Context, replicas int) (founder string, err erro
 	rt, network := db.tasks.Runtime, db.links.network
 	err = db.persist(ctx, func(ctx context.Context) error {
 		var failures []error
-		for _, founder = range db.links.seeds {
+		for _, seed := range db.askSeeds(ctx, (*seed).answered) {
+			if !seed.answered() {
+				failures = append(failures, seed.err)
+				continue
+			}
+			founder = seed.addr
 			_, err := InvokeAt(ctx, rt, network, founder, rpc.Init, rpc.InitRequest{Replicas: replicas})
 			if err == nil || final(err) {
 				return err

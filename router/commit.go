@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -144,17 +143,25 @@ func (c *commit) inOneEntry(ctx context.Context) error {
 func (c *commit) inTwoPhases(ctx context.Context) error {
 	db := c.db
 	deadline := db.deadline(ctx)
+	// blocked is what last stood in the way, if the tries since have been too short to say more.
+	var blocked error
 	born, err := db.oracle.recent(ctx)
 	for tries := 0; err == nil; tries++ {
 		err = c.try(ctx, born)
 		if !errors.Is(err, errBlocked) && !errors.Is(err, errAborted) && !errors.Is(err, ErrUnavailable) {
-			break
+			return err
 		}
 		left := deadline.Sub(db.tasks.Now())
+		if errors.Is(err, errBlocked) && left < firstPatience {
+			blocked = err
+		}
 		if ended := db.ended(ctx, left); ended != nil {
-			return &stalledError{ErrUnavailable, strings.TrimPrefix(err.Error(), ErrUnavailable.Error()+": "), ended}
+			return outOfTime(cmp.Or(blocked, err), ended)
 		}
 		born, err = c.regroup(ctx, left, tries, errors.Is(err, errBlocked))
+	}
+	if blocked != nil && errors.Is(err, ErrUnavailable) {
+		return outOfTime(blocked, db.ended(ctx, 0))
 	}
 	return err
 }

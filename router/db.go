@@ -107,25 +107,16 @@ func WithRuntime(rt sched.Runtime) Option { return func(o *options) { o.runtime 
 // OnClose has Close call f last, and return its error.
 func OnClose(f func() error) Option { return func(o *options) { o.onClose = f } }
 
-// Dial connects to the cluster of the first address that answers, and learns the
-// other nodes from it. It keeps trying until its deadline.
+// Dial connects to the cluster at addrs, and learns its other nodes. It asks all of
+// the addresses at once, and keeps trying until one answers or its deadline comes.
+// If those that answer belong to different clusters, the error is ErrInvalid. The DB
+// stays with its cluster, whatever comes to listen at those addresses later.
 func Dial(ctx context.Context, addrs []string, opts ...Option) (*DB, error) {
 	db, err := unconnected(addrs, opts)
 	if err != nil {
 		return nil, err
 	}
-	err = db.persist(ctx, func(ctx context.Context) error {
-		var failures []error
-		for _, addr := range db.links.seeds {
-			if err := db.links.discover(ctx, addr); err != nil {
-				failures = append(failures, err)
-				continue
-			}
-			return nil
-		}
-		return errors.Join(failures...)
-	})
-	if err != nil {
+	if err := db.connect(ctx); err != nil {
 		db.stop()
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/internal/wire"
@@ -19,6 +20,8 @@ type links struct {
 	network rpc.Network
 	book    *rpc.Book
 	seeds   []string
+	// setup is how long Dial took to get its first answer. It is set before any call.
+	setup time.Duration
 
 	mu      sync.RWMutex
 	clients map[NodeID]*rpc.Client
@@ -36,7 +39,10 @@ func (l *links) client(node NodeID) *rpc.Client {
 	if l.clients[node] == nil {
 		l.clients[node] = rpc.NewClient(l.tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
 			s, err := l.book.Open(ctx, l.tasks, l.network, rpc.Hello{Purpose: rpc.ForCalls, To: node, Session: session})
-			if err != nil { // as text only: another node at this address is no final refusal
+			if errors.Is(err, ErrRefused) {
+				return nil, turnedAway(err.Error())
+			}
+			if err != nil {
 				return nil, errors.New(err.Error())
 			}
 			return s, nil
@@ -45,6 +51,12 @@ func (l *links) client(node NodeID) *rpc.Client {
 	return l.clients[node]
 }
 
+// turnedAway is a node's refusal of a stream. Unlike ErrRefused it is not final, since
+// the node that was wanted may be back, or at another address, by the next attempt.
+type turnedAway string
+
+func (t turnedAway) Error() string { return string(t) }
+
 // discover learns the cluster from whatever node is at addr.
 func (l *links) discover(ctx context.Context, addr string) error {
 	d, err := InvokeAt(ctx, l.tasks.Runtime, l.network, addr, rpc.Describe, rpc.None{})
@@ -52,7 +64,7 @@ func (l *links) discover(ctx context.Context, addr string) error {
 		return err
 	}
 	if d.Node == 0 {
-		return fmt.Errorf("the node at %s belongs to no cluster yet; if the cluster is new, run shardd init", addr)
+		return noClusterAt(addr)
 	}
 	l.book.Learn(d.Roster)
 	return nil
@@ -78,24 +90,30 @@ func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Netwo
 	client := rpc.NewClient(tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
 		return rpc.Open(ctx, rt, network, addr, rpc.Hello{Purpose: rpc.ForCalls, Session: session})
 	})
-	r, err := invokeOnce(ctx, client, m, q)
-	if err != nil && !final(err) {
-		err = fmt.Errorf("no answer from %s (%w); check the address, and that shardd is running there", addr, err)
+	r, err := invokeOnce(ctx, client, m, q, nil)
+	if _, notReady := errors.AsType[*rpc.Hint](err); notReady {
+		err = fmt.Errorf("the node at %s is not ready: %w", addr, err)
+	} else if err != nil && !final(err) {
+		err = noAnswerAt(addr, err)
 	}
 	return r, err
 }
 
-// InvokeNode makes one attempt at a method of a node. It is for shardd's own nodes.
+// InvokeNode makes one attempt at a method of a node, and gives up if the node is down,
+// however long the method may take. It is for shardd's own nodes.
 func InvokeNode[Q, R any](ctx context.Context, db *DB, node NodeID, m rpc.Method[Q, R], q Q) (R, error) {
-	r, err := invokeOnce(ctx, db.links.client(node), m, q)
+	client := db.links.client(node)
+	r, err := invokeOnce(ctx, client, m, q, func() bool { return client.Down(downAfter + db.links.setup) })
 	if err != nil {
 		err = fmt.Errorf("node %d: %w", node, err)
 	}
 	return r, err
 }
 
-func invokeOnce[Q, R any](ctx context.Context, c *rpc.Client, m rpc.Method[Q, R], q Q) (r R, err error) {
-	response, err := c.Call(ctx, rpc.Request{Op: m.Op, Body: wire.Marshal(&q)}, max(m.Patience, 2*firstPatience))
+func invokeOnce[Q, R any](ctx context.Context, c *rpc.Client, m rpc.Method[Q, R], q Q, giveUp func() bool) (r R, err error) {
+	patience := max(m.Patience, 2*firstPatience)
+	wait := rpc.Wait{Patience: patience, Limit: patience, SuspectAfter: rpc.SuspectAfter, GiveUp: giveUp}
+	response, err := c.CallWithin(ctx, rpc.Request{Op: m.Op, Body: wire.Marshal(&q)}, wait)
 	if err == nil {
 		err = response.Err()
 	}

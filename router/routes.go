@@ -22,9 +22,12 @@ type Target struct {
 type route struct {
 	desc       *kv.Descriptor
 	refreshing atomic.Bool
+	probing    atomic.Bool
 
 	mu    sync.Mutex
 	known rpc.Route // its Leader is a guess after a failure
+	// reported is the leader in known.Term, as some replica has said. It is never a guess.
+	reported NodeID
 }
 
 func newRoute(desc *kv.Descriptor) *route {
@@ -42,9 +45,16 @@ func (r *route) learn(news rpc.Route) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if news.Leader != 0 && news.Term >= r.known.Term {
-		r.known.Leader, r.known.Term = news.Leader, news.Term
+		r.known.Leader, r.known.Term, r.reported = news.Leader, news.Term, news.Leader
 	}
 	r.known.Stamp = r.known.Stamp.Max(news.Stamp)
+}
+
+// ledByOther reports whether the latest word is that some other node leads.
+func (r *route) ledByOther(node NodeID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.reported != 0 && r.reported != node
 }
 
 // passOver turns to the next member, unless another call already has.

@@ -19,6 +19,8 @@ import (
 //   - If both went to one node, the session kept them in order, or dropped the first.
 //   - Otherwise the range's term or generation has changed in between, and the
 //     earlier attempt names the old one. It is in the log already, or is refused.
+//
+// So an attempt may be given up at any moment. failover.go says when that is done early.
 
 const (
 	// firstPatience is how long an attempt waits before another is made. It doubles
@@ -44,6 +46,7 @@ type progress struct {
 	// doubt is set once an attempt may have taken effect. Nothing clears it.
 	doubt bool
 	where *kv.Descriptor
+	node  NodeID // of the attempt that why is about
 	why   error
 	busy  string // what the last attempt waited for
 }
@@ -64,18 +67,22 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 	for patience := max(c.patience, firstPatience); ; p.attempts++ {
 		left := deadline.Sub(db.tasks.Now())
 		if ended := db.ended(ctx, left); ended != nil {
-			return rpc.Response{}, p.failure(c, ended)
+			return rpc.Response{}, p.failure(c, db.links, ended)
 		}
 		r := db.routes.find(c.Target)
 		if r == nil {
-			p.why = db.locate(ctx, c.Target, left)
+			p.where, p.why = nil, db.locate(ctx, c.Target, left)
 			db.pause(ctx, &p)
 			continue
 		}
 		route := r.get()
 		request := build(route, p.doubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
-		response, err := db.links.client(route.Leader).CallWithin(ctx, request, patience, left)
+		response, err := db.links.client(route.Leader).CallWithin(ctx, request, rpc.Wait{
+			Patience: patience, Limit: left, SuspectAfter: suspectAfter(route),
+			GiveUp: func() bool { return db.superseded(r, c.Target, route.Leader) },
+		})
+		p.where = route.Desc
 		if err == nil && response.Code == rpc.Busy { // the node has done the waiting
 			p.delayed(c, response)
 			p.attempts--
@@ -92,7 +99,7 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 			return response, response.Err()
 		}
 
-		if ctx.Err() == nil && left > patience/4 {
+		if db.ended(ctx, deadline.Sub(db.tasks.Now())) == nil { // or the node may only have needed more time
 			r.passOver(route.Leader)
 		}
 		if err == nil {
@@ -102,7 +109,7 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		} else if !errors.Is(err, rpc.ErrNotSent) {
 			p.doubt, patience = true, max(patience, min(2*patience, maxPatience))
 		}
-		p.busy, p.where, p.why = "", route.Desc, fmt.Errorf("node %d: %w", route.Leader, err)
+		p.failed(route.Leader, err, left)
 		if p.attempts >= 2 {
 			db.refresh(r, c.Target)
 		}
@@ -142,23 +149,6 @@ func (db *DB) pause(ctx context.Context, p *progress) {
 func (db *DB) backoff(n int) time.Duration {
 	d := min(time.Millisecond<<min(n, 10), maxPause)
 	return d/2 + time.Duration(db.tasks.Uint64()%uint64(d/2))
-}
-
-func (p *progress) failure(c call, ended error) error {
-	e := &stalledError{outcome: ErrUnavailable, text: ended.Error(), ended: ended}
-	if c.changes && p.doubt {
-		e.outcome = ErrUnknownOutcome
-	}
-	switch {
-	case p.busy != "":
-		e.text = fmt.Sprintf("%s (%v)", p.busy, ended)
-	case p.where != nil:
-		e.text = fmt.Sprintf("%v did not answer (%v; last: %v); it needs a majority of nodes %v to be up",
-			p.where, ended, p.why, p.where.Members.Voters())
-	case p.why != nil:
-		e.text = fmt.Sprintf("cannot find the range of key %s: %v", kv.Quote(c.Key), p.why)
-	}
-	return e
 }
 
 // locate finds a route for a target that has none.

@@ -173,8 +173,11 @@ func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*cen
 			return nil, err
 		}
 		if q.After == 0 {
+			report.Lag, report.Slow = page.Lag, page.Slow
 			if last != nil && page.Version == last.Version {
-				return last, nil
+				same := *last
+				same.Lag, same.Slow = page.Lag, page.Slow
+				return &same, nil
 			}
 			report.Version, report.Stopping, report.Full, report.Tight = page.Version, page.Stopping, page.Full, page.Tight
 			if last != nil && page.Partial {

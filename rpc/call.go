@@ -91,9 +91,12 @@ const (
 	DiskFull       // Body is the text of a kv.ErrDiskFull
 )
 
-// These answer no request, but a frame that asks for room.
+// These answer no request.
 const (
-	roomComing Code = 254 + iota
+	// waiting is a heartbeat or, with a tag, has the reason for that call's delay in Body.
+	waiting Code = 253 + iota
+	// The rest answer a frame that asks for room.
+	roomComing
 	roomGranted
 )
 

@@ -19,7 +19,12 @@ var ErrNotSent = errors.New("not sent")
 // ErrOverloaded is an ErrNotSent: the node is alive, and had no room for the request in time.
 var ErrOverloaded = errors.New("it is overloaded, and has had no room for the request")
 
-var errNoAnswer = errors.New("no answer in time")
+// ErrNoAnswer is the failure of a call that was given up, when its node neither was
+// silent nor gave a reason.
+var ErrNoAnswer = errors.New("no answer in time")
+
+// errBehind is an ErrNoAnswer from a node that went on answering others.
+var errBehind = fmt.Errorf("%w, though it answers other calls; it may be overloaded", ErrNoAnswer)
 
 const (
 	// redialPause is how long calls fail at once after a dial has failed.
@@ -28,6 +33,8 @@ const (
 	deadSilence = 3 * time.Second
 	// overdue is how far past its patience a call waits for a node that is answering others.
 	overdue = 3 * time.Second
+	// A call to an unresponsive node asks Wait.GiveUp at intervals that grow between these.
+	minPoll, maxPoll = 10 * time.Millisecond, 50 * time.Millisecond
 )
 
 // Client makes calls to one node, over one stream that it reopens as needed.
@@ -40,20 +47,22 @@ type Client struct {
 	wake    sched.Signal
 	spare   sync.Pool
 
-	mu      sync.Mutex
-	queue   []*call
-	given   int // how many of those have been given up
-	link    *link
-	lastTag uint64
-	closed  bool
+	mu       sync.Mutex
+	queue    []*call
+	given    int // how many of those have been given up
+	link     *link
+	lastTag  uint64
+	closed   bool
+	liveness liveness
 }
 
 // link is one stream and the calls sent on it.
 type link struct {
 	Stream
 	pending map[uint64]*call
-	owed    time.Time // since when a frame has been sent and none received
-	heard   time.Time
+	// A heartbeat changes neither of these: it shows life, but no progress.
+	owed  time.Time // since when a frame has been sent and none received
+	heard time.Time
 	allowance
 }
 
@@ -64,7 +73,8 @@ type call struct {
 	done     sched.Signal
 	link     *link // set when sent
 	sentAt   time.Time
-	through  int // what the link had sent, with its frame
+	through  int     // what the link had sent, with its frame
+	delay    Delayed // what the node has said that it waits for
 	over     bool
 	response Response
 	err      error
@@ -80,12 +90,22 @@ func NewClient(tasks *sched.Group, open func(context.Context, SessionID) (Stream
 // Call sends a request and waits for its response, whose body shares a buffer
 // with others. The request's body must not be changed afterwards.
 func (c *Client) Call(ctx context.Context, request Request, timeout time.Duration) (Response, error) {
-	return c.CallWithin(ctx, request, timeout, timeout)
+	return c.CallWithin(ctx, request, Wait{Patience: timeout, Limit: timeout})
 }
 
-// CallWithin is Call with more patience, up to a limit, while the node shows signs of
-// life. To give up one's turn and ask again would only add to an overload.
-func (c *Client) CallWithin(ctx context.Context, request Request, patience, limit time.Duration) (Response, error) {
+// Wait says how long a call waits for its response.
+type Wait struct {
+	// A call waits for Patience, and longer, up to Limit, while the node answers others.
+	// To give up one's turn and ask again would only add to an overload.
+	Patience, Limit time.Duration
+	// GiveUp, if set, is asked again and again whether to end the call early, while the node
+	// has been unresponsive for SuspectAfter. That time may have begun before the call did.
+	GiveUp       func() bool
+	SuspectAfter time.Duration
+}
+
+// CallWithin is Call with a wait that depends on how the node is doing.
+func (c *Client) CallWithin(ctx context.Context, request Request, w Wait) (Response, error) {
 	k, _ := c.spare.Get().(*call)
 	if k == nil {
 		k = &call{done: c.tasks.NewSignal()}
@@ -95,6 +115,7 @@ func (c *Client) CallWithin(ctx context.Context, request Request, patience, limi
 		k.request.Key = k.key
 	}
 
+	now := c.tasks.Now()
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
@@ -103,17 +124,14 @@ func (c *Client) CallWithin(ctx context.Context, request Request, patience, limi
 	c.lastTag++
 	k.request.Tag = c.lastTag
 	c.queue = append(c.queue, k)
-	first := len(c.queue) == 1
+	first, unresponsive := len(c.queue) == 1, c.unresponsive(now)
 	c.mu.Unlock()
 	if first {
 		c.wake.Notify()
 	}
 
-	for wait := min(patience, limit); !k.done.Wait(ctx, wait); {
-		limit -= wait
-		if wait = c.grace(k, patience, limit); wait <= 0 || ctx.Err() != nil {
-			return c.abandon(k)
-		}
+	if !c.await(ctx, k, w, unresponsive) {
+		return c.abandon(k)
 	}
 	response, err := k.response, k.err
 	if err == nil { // then the sender has finished with it
@@ -121,6 +139,41 @@ func (c *Client) CallWithin(ctx context.Context, request Request, patience, limi
 		c.spare.Put(k)
 	}
 	return response, err
+}
+
+// await reports whether the call ended before it was time to give up.
+func (c *Client) await(ctx context.Context, k *call, w Wait, unresponsive time.Duration) bool {
+	left, due := w.Limit, min(w.Patience, w.Limit)
+	for look, poll := w.SuspectAfter-unresponsive, minPoll; ; {
+		wait := due
+		if w.GiveUp != nil {
+			wait = min(due, max(look, 0))
+		}
+		if k.done.Wait(ctx, wait) {
+			return true
+		}
+		left, due = left-wait, due-wait
+		if due <= 0 {
+			due = c.grace(k, w.Patience, left)
+		}
+		if due <= 0 || ctx.Err() != nil {
+			return false
+		}
+		c.mu.Lock()
+		unresponsive = c.unresponsive(c.tasks.Now())
+		c.mu.Unlock()
+		switch {
+		case w.GiveUp == nil || unresponsive < w.SuspectAfter/2:
+			// The node is only busy. Thousands of calls may be waiting, so they look seldom.
+			look = 2*SuspectAfter - unresponsive
+		case unresponsive < w.SuspectAfter:
+			look = w.SuspectAfter - unresponsive
+		case w.GiveUp():
+			return false
+		default:
+			look, poll = poll, min(2*poll, maxPoll)
+		}
+	}
 }
 
 // grace returns how much longer a call should wait, of the time that it has left. One that
@@ -158,10 +211,23 @@ func (c *Client) abandon(k *call) (Response, error) {
 		if l := c.link; l != nil && l.asked > 0 && c.tasks.Now().Sub(l.heard) < 4*roomNotice {
 			return Response{}, notSent{ErrOverloaded}
 		}
-		return Response{}, notSent{errNoAnswer}
+		return Response{}, notSent{c.whyUnanswered(k)}
 	}
 	delete(k.link.pending, k.request.Tag)
-	return Response{}, errNoAnswer
+	return Response{}, c.whyUnanswered(k)
+}
+
+func (c *Client) whyUnanswered(k *call) error {
+	switch silence := c.liveness.silence(c.tasks.Now()); {
+	case silence >= SuspectAfter:
+		return silentFor(silence)
+	case k.delay != "":
+		return k.delay
+	case k.link != nil && k.link.heard.Sub(k.sentAt) >= heartbeatInterval:
+		return errBehind
+	default:
+		return ErrNoAnswer
+	}
 }
 
 func (c *Client) prune() {
@@ -213,14 +279,19 @@ func (c *Client) send() {
 }
 
 func (c *Client) connect(ctx context.Context) (*link, error) {
+	began := c.tasks.Now()
+	c.mu.Lock()
+	c.liveness.dialing(began)
+	c.mu.Unlock()
 	s, err := c.open(ctx, c.session)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.liveness.dialed(began, c.tasks.Now(), err)
 	if err != nil {
 		return nil, err
 	}
 	l := &link{Stream: s, pending: map[uint64]*call{}}
-	c.mu.Lock()
 	c.link = l
-	c.mu.Unlock()
 	c.tasks.Go(func() { c.receive(l) })
 	return l, nil
 }
@@ -235,8 +306,11 @@ func (c *Client) take(l *link, frame *RequestFrame) bool {
 	send := c.link == l && l.asked == 0 && (len(c.queue) > 0 || l.granted > 0)
 	if send {
 		now := c.tasks.Now()
-		if l.owed.IsZero() && len(c.queue) > 0 {
-			l.owed = now
+		if len(c.queue) > 0 {
+			c.liveness.expect(now)
+			if l.owed.IsZero() {
+				l.owed = now
+			}
 		}
 		var n int
 		n, frame.Asks = l.fit(c.queue)
@@ -270,22 +344,35 @@ func (c *Client) receive(l *link) {
 			c.drop(l, err)
 			return
 		}
-		c.mu.Lock()
-		l.owed, l.heard = time.Time{}, c.tasks.Now()
-		for _, response := range frame.Responses {
-			if response.Code == roomGranted {
-				l.granted, l.asked = l.asked, 0
-				c.wake.Notify()
-			} else if k := l.pending[response.Tag]; k != nil {
-				delete(l.pending, response.Tag)
-				l.admitted = max(l.admitted, k.through)
-				k.finish(response, nil)
-			}
+		c.deliver(l, frame.Responses)
+	}
+}
+
+func (c *Client) deliver(l *link, responses []Response) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, response := range responses {
+		switch k := l.pending[response.Tag]; {
+		case response.Code == roomGranted:
+			l.granted, l.asked = l.asked, 0
+			c.wake.Notify()
+		case k == nil:
+		case response.Code == waiting:
+			k.delay = Delayed(response.Body)
+		default:
+			delete(l.pending, response.Tag)
+			l.admitted = max(l.admitted, k.through)
+			k.finish(response, nil)
 		}
-		if l.asked > 0 {
-			l.owed = l.heard
-		}
-		c.mu.Unlock()
+	}
+	now := c.tasks.Now()
+	c.liveness.heard(now, len(l.pending) > 0 || l.asked > 0)
+	if len(responses) == 1 && responses[0].Code == waiting && responses[0].Tag == 0 {
+		return
+	}
+	l.owed, l.heard = time.Time{}, now
+	if l.asked > 0 {
+		l.owed = now
 	}
 }
 
@@ -294,7 +381,9 @@ func (c *Client) drop(l *link, cause error) {
 	err := fmt.Errorf("connection lost: %w", cause)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link = nil; len(c.queue) > 0 {
+	c.link = nil
+	c.liveness.lost(c.tasks.Now())
+	if len(c.queue) > 0 {
 		c.wake.Notify()
 	}
 	for _, tag := range slices.Sorted(maps.Keys(l.pending)) {

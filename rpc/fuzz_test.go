@@ -71,7 +71,7 @@ func FuzzBodies(f *testing.F) {
 		packed(Validation{ReadAt: 1, Spans: kv.Spans{span}}, DecodeValidation),
 		record(Hint{"moved", []Route{{Desc: desc}}, roster.Addresses}),
 		record(Description{Roster: roster}),
-		record(Briefing{roster, map[string]string{"replicas": "3"}, []Order{{Desc: desc, Nodes: []kv.NodeID{1}}}, false}),
+		record(Briefing{roster, map[string]string{"replicas": "3"}, []Order{{Desc: desc, Nodes: []kv.NodeID{1}}}, false, true}),
 		record(NodeStatus{Replicas: []ReplicaStatus{{Route: Route{Desc: desc}, Lagging: []kv.NodeID{1}}}}),
 		record(Cluster{Nodes: []NodeOverview{{}}}),
 		record(Adoption{Roster: roster, Source: desc, Spans: kv.Spans{span}, Nodes: []kv.NodeRecord{{}}}),

@@ -149,6 +149,10 @@ type NodeStatus struct {
 	Stopping bool
 	// Full is set while its free disk space is under the reserve, and Tight while that is near.
 	Full, Tight bool
+	// Lag is how long its machine keeps it waiting, and Slow is set while it is on probation
+	// for that. Version covers neither.
+	Lag  time.Duration
+	Slow bool
 }
 
 // ReplicaStatus is one replica's account of itself.
@@ -175,6 +179,8 @@ type Briefing struct {
 	Orders   []Order
 	// Dismissed is set once the node has been decommissioned.
 	Dismissed bool
+	// Slow is set while the node lags far more than the others do.
+	Slow bool
 }
 
 // OrderKind says what an Order asks for.

@@ -52,7 +52,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 			}
 			for i := range calls {
 				go func() {
-					_, err := all[i%clients].CallWithin(t.Context(), Request{Body: body}, time.Second, time.Hour)
+					_, err := all[i%clients].CallWithin(t.Context(), Request{Body: body}, Wait{Patience: time.Second, Limit: time.Hour})
 					results <- err
 				}()
 			}
@@ -86,7 +86,7 @@ func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
 			}
 		}))
 		began := time.Now()
-		_, err := c.CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, time.Second, time.Hour)
+		_, err := c.CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, Wait{Patience: time.Second, Limit: time.Hour})
 		if !errors.Is(err, ErrNotSent) || time.Since(began) != time.Second {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
@@ -103,7 +103,7 @@ func TestRoomThatIsNotUsedComesBack(t *testing.T) {
 		}
 		synctest.Wait()
 		began := time.Now()
-		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, time.Second, time.Hour)
+		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, Wait{Patience: time.Second, Limit: time.Hour})
 		if err != nil || time.Since(began) != roomPatience {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}

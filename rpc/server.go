@@ -61,6 +61,7 @@ type Conn struct {
 	outbox       *outbox
 	slots        *sched.Budget
 	small, large *sched.Budget
+	heartbeats   heartbeats
 }
 
 // Register notes a stream, before its client is told that it may send.
@@ -123,6 +124,8 @@ func (c *Conn) serveAnnounced(stream Stream, size int) error {
 	if err := c.grant(size); err != nil {
 		return err
 	}
+	c.expect(1) // a large frame may take long to arrive
+	defer c.answered(1)
 	var frame RequestFrame
 	dog := Watch(c.ctx, c.sessions.tasks, stream, roomPatience)
 	err := stream.Recv(&frame)
@@ -141,12 +144,14 @@ func (c *Conn) serveFrame(stream Stream, frame *RequestFrame, budget *sched.Budg
 		calls[i] = Call{request, c, budget, arrived}
 		size += request.Size()
 	}
+	c.expect(len(calls))
 	if held > 0 {
 		budget.Release(held - size)
 	} else if err := budget.Acquire(c.ctx, size); err != nil {
 		return err
 	}
 	if !c.sessions.admit(c.id, frame.Seq, calls, fromClient(stream)) {
+		c.answered(len(calls))
 		budget.Release(size)
 		return nil
 	}
@@ -174,7 +179,7 @@ func (c *Conn) respond(stream Stream) {
 		for rest := c.outbox.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
 			n, size, calls := frameLen(rest, (*Response).Size), 0, 0
 			for i := range n {
-				if size += rest[i].Size(); rest[i].Code < roomComing {
+				if size += rest[i].Size(); rest[i].Code < waiting {
 					calls++
 				}
 			}
@@ -184,6 +189,7 @@ func (c *Conn) respond(stream Stream) {
 				return
 			}
 			c.outbox.count(-size)
+			c.answered(calls)
 			c.slots.Release(calls)
 			clear(rest[:n])
 			rest = rest[n:]

@@ -65,7 +65,7 @@ func (c *trafficCounter) count(responses []Response, now time.Time) {
 		r, tally := &responses[i], &c.total.Reads
 		if r.origin.op == OpWrite {
 			tally = &c.total.Writes
-		} else if r.origin.op > OpWrite || r.Code >= roomComing {
+		} else if r.origin.op > OpWrite || r.Code >= waiting {
 			continue
 		}
 		switch r.Code {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/rpc"
@@ -20,6 +21,8 @@ type Report struct {
 	Version     uint64
 	Stopping    bool
 	Full, Tight bool
+	Lag         time.Duration
+	Slow        bool
 	Replicas    []rpc.ReplicaStatus
 }
 

@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -86,11 +85,12 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 		return true
 	}
 	delay := rpc.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Rank: cmp.Or(w.Rank, c.rank+1)}
+	call.Waiting(delay.Reason)
 	c.next = append(c.next, func(bool) { call.Reply(delay.Response()) })
 	return true
 }
 
-func (l *leader) claim(_ context.Context, q rpc.ClaimRequest) (bool, error) {
+func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
 	r := wire.NewReader(q.Spans)
 	spans := kv.ReadSpans(r)
 	if r.Err() != nil {
@@ -106,6 +106,7 @@ func (l *leader) claim(_ context.Context, q rpc.ClaimRequest) (bool, error) {
 		try = func(wait bool) {
 			c := l.claims.ahead(q.Rank, func(other kv.Spans) bool { return slices.ContainsFunc(spans, other.Overlaps) })
 			if c != nil && wait {
+				call.Waiting(fmt.Sprintf("an earlier transaction is working on keys in %v", spans.Hull()))
 				c.next = append(c.next, try)
 			} else {
 				resolve(c == nil, nil)

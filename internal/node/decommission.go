@@ -94,8 +94,9 @@ func progress(view *placement.View, node kv.NodeID) rpc.Drain {
 	}
 	for _, r := range append([]placement.Range{view.System}, view.Ranges...) {
 		if slices.Contains(r.Voters, node) {
-			if drain.Replicas++; r.Leader == 0 {
-				drain.Obstacle = fmt.Sprintf("range %d has no leader; it needs a majority of nodes %v to be up", r.ID, r.Voters)
+			drain.Replicas++
+			if r.Leader == 0 {
+				drain.Obstacle = whyLeaderless(view, r)
 			}
 		}
 	}
@@ -140,4 +141,17 @@ func (s *server) watchStanding() {
 			s.dismiss()
 		}
 	}
+}
+
+func whyLeaderless(view *placement.View, r placement.Range) string {
+	live := 0
+	for _, n := range view.Nodes {
+		if n.Health == placement.Live && slices.Contains(r.Voters, n.ID) {
+			live++
+		}
+	}
+	if 2*live > len(r.Voters) {
+		return fmt.Sprintf("range %d has yet to elect a leader", r.ID)
+	}
+	return fmt.Sprintf("range %d has no leader; it needs a majority of nodes %v to be up", r.ID, r.Voters)
 }

@@ -95,7 +95,7 @@ func (l *leader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 	case op == rpc.Lower.Op:
 		return run(ctx, call, rpc.Lower, l.lowerBarrier)
 	case op == rpc.Claim.Op:
-		return run(ctx, call, rpc.Claim, l.claim)
+		return run(ctx, call, rpc.Claim, func(_ context.Context, q rpc.ClaimRequest) (bool, error) { return l.claim(call, q) })
 	case op == rpc.Touch.Op:
 		return run(ctx, call, rpc.Touch, l.touch)
 	default:
@@ -159,7 +159,7 @@ func (t *table) leaderFor(q *request) (*leader, error) {
 	case r.leader == nil:
 		r.group.Wake()
 		if r.group.Status().Leader == 0 {
-			return nil, errNoLeader
+			return nil, r.whyNoLeader()
 		}
 		return nil, errNotLeader
 	}
@@ -168,6 +168,15 @@ func (t *table) leaderFor(q *request) (*leader, error) {
 	}
 	r.stir()
 	return r.leader, nil
+}
+
+// whyNoLeader blames the lack of a majority only if this node's heartbeats show one.
+func (r *replica) whyNoLeader() error {
+	members := r.state.Desc.Members
+	if members.Quorum(func(m kv.Member) bool { return r.table.host.Live(m.Node) }) {
+		return errNoLeader
+	}
+	return fmt.Errorf("%w, and cannot reach a majority of nodes %v", errNoLeader, members.Voters())
 }
 
 // check refuses a request that is not for the range as it is now.

@@ -22,9 +22,15 @@ type lockWait struct {
 	resume func()
 }
 
-func (w *lockWait) answer() {
-	reason := fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
-	w.call.Reply(rpc.Delay{Reason: reason}.Response())
+func (w *lockWait) reason() string {
+	return fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
+}
+
+func (w *lockWait) answer() { w.call.Reply(rpc.Delay{Reason: w.reason()}.Response()) }
+
+func (ws *lockWaits) add(w lockWait) {
+	w.call.Waiting(w.reason())
+	*ws = append(*ws, w)
 }
 
 // delay holds back the answer to a write that found key locked.
@@ -33,7 +39,7 @@ func (ws *lockWaits) delay(call *rpc.Call, locks ranges.Locks, key []byte) {
 	if w.lock == nil { // it went later in the same entry
 		w.lock = &ranges.Lock{Key: key}
 	}
-	*ws = append(*ws, w)
+	ws.add(w)
 }
 
 // release runs after each entry, before any later one can lock the keys again.

@@ -167,7 +167,7 @@ func (rs *readers) release(rd *read) {
 	case rd.keys != nil && tick == 0: // the keys might never all be free at once
 		rd.Reply(rpc.Response{Code: rpc.Blocked, Body: lock.Key})
 	default:
-		l.lockWaits = append(l.lockWaits, lockWait{rd.Call, lock, func() { rs.release(rd) }})
+		l.lockWaits.add(lockWait{rd.Call, lock, func() { rs.release(rd) }})
 	}
 }
 

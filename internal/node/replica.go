@@ -4,6 +4,7 @@ import (
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -64,6 +65,10 @@ func (r *replica) StatusChanged() {
 		l.end()
 	}
 	s := r.group.Status()
+	// A new leader needs the system range before it can write, which the old one may have led too.
+	if last := r.succession.last; s.Serving && last != 0 && !r.table.host.Live(last) {
+		router.Suspect(r.table.db, last)
+	}
 	if r.noteSuccession(s); !s.Serving {
 		return
 	}

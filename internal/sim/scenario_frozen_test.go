@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
+)
+
+// frozenCosts bounds what one frozen node may cost a client. An election takes 1.1 s to
+// 1.5 s of it, and the simulator now and then delays a message or a sync by 0.3 s.
+const frozenCosts = 2 * time.Second
+
+// leadAll makes m the leader of the system range, and of the ranges that hold keys.
+func (y play) leadAll(m *machine, keys ...string) {
+	targets := []router.Target{{System: true}}
+	for _, key := range keys {
+		targets = append(targets, router.Target{Key: []byte(key)})
+	}
+	for _, target := range targets {
+		y.until(m.addr+" leads", func() bool {
+			_, err := router.Invoke(y.ctx, y.db, target, rpc.Transfer, rpc.TransferRequest{To: m.id})
+			return err == nil
+		})
+	}
+}
+
+// freeze stops a machine's process for an hour.
+func (m *machine) freeze() { m.p.pausedUntil = m.w.now + time.Hour }
+
+// succeedsSoon repeats a call, each time with the given deadline, and expects one to succeed in time.
+func (a *actor) succeedsSoon(deadline, within time.Duration, call func(context.Context) error) {
+	a.spawn(func() {
+		began, err := a.w.now, errors.New("it was never called")
+		for err != nil && a.w.now-began < 5*within {
+			ctx, cancel := a.p.WithTimeout(a.ctx, deadline)
+			err = call(ctx)
+			cancel()
+		}
+		a.must(err)
+		a.w.logf("the call succeeded after %v", a.w.now-began)
+		a.expect(a.w.now-began < within, "the call succeeded only after %v", a.w.now-began)
+	})
+	a.join()
+}
+
+var callsOfEveryKind = map[string]func(context.Context, *router.DB) error{
+	"get": func(ctx context.Context, db *router.DB) error {
+		_, err := db.Get(ctx, []byte("a"))
+		return err
+	},
+	"put": func(ctx context.Context, db *router.DB) error { return db.Put(ctx, []byte("z"), nil) },
+	"scan": func(ctx context.Context, db *router.DB) error {
+		for _, err := range db.Scan(ctx, nil, nil) {
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	},
+	"transaction": func(ctx context.Context, db *router.DB) error {
+		return db.Update(ctx, func(tx *router.Txn) error {
+			_, err := tx.Get(ctx, []byte("a"))
+			return errors.Join(err, tx.Put([]byte("b"), nil), tx.Put([]byte("z"), nil))
+		})
+	},
+	"split": func(ctx context.Context, db *router.DB) error { return db.Split(ctx, []byte("t")) },
+	"settings": func(ctx context.Context, db *router.DB) error {
+		_, err := db.Settings(ctx)
+		return err
+	},
+	"ranges": func(ctx context.Context, db *router.DB) error {
+		_, err := db.Ranges(ctx)
+		return err
+	},
+	"nodes": func(ctx context.Context, db *router.DB) error {
+		nodes, err := db.Nodes(ctx)
+		for _, n := range nodes {
+			if (n.State == router.NodeDown) != (n.Addr == "m1:1") {
+				return fmt.Errorf("with the first frozen, the nodes are listed as %v", nodes)
+			}
+		}
+		return err
+	},
+}
+
+// The frozen node leads everything, and has the first address. If it founded the cluster, it is
+// every router's first guess too.
+func TestFrozenLeaderCostsAboutASecond(t *testing.T) {
+	for name, call := range callsOfEveryKind {
+		for _, deadline := range []time.Duration{200 * time.Millisecond, time.Hour} {
+			for _, routes := range []string{"known", "unknown"} {
+				t.Run(fmt.Sprint(name, " within ", deadline, " by ", routes, " routes"), func(t *testing.T) {
+					perform(t, 1, 3, "m", func(y play) {
+						y.put("a", 1)
+						y.leadAll(y.machines[0], "a", "z")
+						a := y.newActor()
+						if routes == "known" {
+							a.succeedsSoon(time.Hour, time.Minute, func(ctx context.Context) error { return callsOfEveryKind["transaction"](ctx, a.db) })
+						}
+						y.machines[0].freeze()
+						a.succeedsSoon(deadline, frozenCosts, func(ctx context.Context) error { return call(ctx, a.db) })
+					})
+				})
+			}
+		}
+	}
+}
+
+// Each command of the CLI dials afresh, so it has no earlier call to learn from.
+func TestNewClientGetsPastAFrozenNode(t *testing.T) {
+	for _, name := range []string{"get", "put", "ranges", "nodes"} {
+		for _, timeout := range []time.Duration{200 * time.Millisecond, time.Hour} {
+			t.Run(fmt.Sprint(name, " within ", timeout), func(t *testing.T) {
+				perform(t, 1, 3, "m", func(y play) {
+					y.put("a", 1)
+					y.machines[0].freeze()
+					y.director.sleep(3 * time.Second)
+					began := y.w.now
+					db, err := router.Dial(y.ctx, y.addrs(), y.options(y.director, timeout)...)
+					if y.must(err); err == nil {
+						y.must(callsOfEveryKind[name](y.ctx, db))
+					}
+					y.expect(y.w.now-began < 1500*time.Millisecond, "it took %v", y.w.now-began)
+				})
+			})
+		}
+	}
+}
+
+func TestInitGetsPastAFrozenNode(t *testing.T) {
+	perform(t, 1, 3, "", func(y play) {
+		y.machines[0].freeze()
+		began := y.w.now
+		err := router.Init(y.ctx, y.addrs(), 3, y.options(y.director, time.Hour)...)
+		y.expect(errors.Is(err, router.ErrRefused) && y.w.now-began < time.Second, "after %v: %v", y.w.now-began, err)
+	})
+}
+
+// A digest may take minutes, but not those of a node that is frozen.
+func TestCheckNamesAFrozenNodeSoon(t *testing.T) {
+	perform(t, 1, 3, "m", func(y play) {
+		y.machines[0].freeze()
+		began := y.w.now
+		report, err := y.db.Check(y.ctx)
+		y.must(err)
+		y.expect(len(report.Problems) > 0 && y.w.now-began < frozenCosts, "after %v: %v", y.w.now-began, report)
+	})
+}
+
+// A call is too short to judge a node by, but a refused connection needs no judging.
+func TestShortCallsLeaveACrashedLeader(t *testing.T) {
+	perform(t, 1, 3, "", func(y play) {
+		y.put("a", 1)
+		y.leadAll(y.machines[0], "a")
+		a := y.newActor()
+		get := func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, a.db) }
+		a.succeedsSoon(time.Hour, time.Minute, get)
+		y.machines[0].crash(false)
+		a.succeedsSoon(200*time.Millisecond, frozenCosts, get)
+	})
+}
+
+// The history shows each increment once, though the frozen node thaws with an attempt at each in hand.
+func TestCallsThatLeaveAFrozenLeaderTakeEffectOnce(t *testing.T) {
+	setup{cuts: cut}.rehearse(t, func(d drill) {
+		m := d.cast()[0]
+		d.leadAll(m, keys[low], keys[high])
+		stop := d.load(low, high)
+		d.director.sleep(time.Second)
+		m.p.pausedUntil = d.w.now + 2500*time.Millisecond
+		d.director.sleep(4 * time.Second)
+		stop()
+	})
+}
+
+// Suspicion alone must repeat nothing, or it would feed an overload.
+func TestLateAnswerIsAwaitedNotAskedForAgain(t *testing.T) {
+	perform(t, 1, 3, "", func(y play) {
+		y.leadAll(y.machines[0], "a")
+		a := y.newActor()
+		put := func(ctx context.Context) error { return callsOfEveryKind["put"](ctx, a.db) }
+		a.succeedsSoon(time.Hour, time.Minute, put)
+		y.net.delays[[2]string{y.machines[0].addr, a.p.name}] = 800 * time.Millisecond
+		a.before(nth(2, rpc.OpWrite), func() { y.expect(false, "the write was sent again") })
+		a.succeedsSoon(time.Hour, time.Second, put)
+	})
+}
