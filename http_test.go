@@ -215,10 +215,12 @@ func TestReadinessFollowsTheCluster(t *testing.T) {
 	awaitAnswer(t, others[0].URL()+"/readyz", http.StatusServiceUnavailable, "stopping")
 	must(t, dial(t, first).Transfer(ctx, nil, first.ID()))
 	must(t, others[0].Close())
-	awaitAnswer(t, first.URL()+"/metrics", http.StatusOK, "shardd_ranges_under_replicated 1\n")
+	// The system range counts on whichever node leads it.
+	awaitAnswer(t, first.URL()+"/metrics", http.StatusOK, "shardd_ranges_under_replicated [12]\n")
 	must(t, others[1].Close())
 	becomes(health.HealthCheckResponse_NOT_SERVING, http.StatusServiceUnavailable, "system range")
 	awaitAnswer(t, first.URL()+"/metrics", http.StatusOK, "shardd_replicas_leaderless 2\n")
+	awaitAnswer(t, first.URL()+"/metrics", http.StatusOK, "shardd_ranges_under_replicated 2\n")
 }
 
 func TestMetricsCountAndDoNotGrowWithRanges(t *testing.T) {

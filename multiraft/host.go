@@ -32,6 +32,8 @@ type Host struct {
 	proposers groupList // have called WantPropose
 
 	pacer   pacer
+	lag     *lagMeter
+	outages outageLog
 	peers   *peers
 	strays  strays
 	usage   logUsage
@@ -62,6 +64,8 @@ func NewHost(c Config) *Host {
 		proposers: groupList{bit: 4},
 	}
 	h.peers = newPeers(c.Node, c.Incarnation, c.Transport, h.livenessChanged)
+	h.lag = &lagMeter{tasks: h.tasks, engine: c.Engine}
+	h.outages = outageLog{logger: h.logger, absent: map[NodeID]int{}}
 	h.writer = newWriter(h)
 	h.applier = newApplier(h, c.StateMachine)
 	return h
@@ -76,6 +80,7 @@ func (h *Host) Do(f func()) { h.inbox.Push(f, 0) }
 func (h *Host) Run(ctx context.Context) error {
 	h.tasks.Go(h.writer.run)
 	h.tasks.Go(h.applier.run)
+	h.tasks.Go(h.lag.run)
 	h.loop(ctx)
 	h.tasks.Cancel(context.Cause(ctx))
 	h.tasks.Wait()
@@ -117,6 +122,7 @@ func (h *Host) tick() {
 	}
 	h.applier.hurry()
 	h.peers.tick()
+	h.outages.tick(h.peers.ordered, h.groups)
 	h.strays.expire(h.peers)
 	for _, g := range h.awake.take() {
 		g.tick()

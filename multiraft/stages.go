@@ -158,7 +158,7 @@ func (w *writer) write(jobs []logJob) (func(), error) {
 		}
 		sync = sync || job.sync
 	}
-	if err := batch.Commit(sync); err != nil {
+	if err := w.host.lag.commit(batch, sync); err != nil {
 		return nil, fmt.Errorf("writing the Raft log: %w", err)
 	}
 	return func() {

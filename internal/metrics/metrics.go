@@ -64,13 +64,13 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("replicas_leaderless", "Replicas, the system range's too, that know of no leader.", float64(v.Leaderless), nil)
 	out.gauge("replica_bytes", "Size of the replicas' keys and values, old versions too.", float64(v.Bytes), nil)
 	out.gauge("leaders", "User ranges that this node leads.", float64(v.Leaders), nil)
-	out.gauge("ranges_under_replicated", "User ranges led here with fewer voters keeping up than the replicas setting.", float64(v.UnderReplicated), nil)
+	out.gauge("ranges_under_replicated", "Ranges, the system range too, that are led here with fewer voters keeping up than the replicas setting, or have a replica here and no leader.", float64(v.UnderReplicated), nil)
 
-	stats, full := c.engine.Stats(), 0.0
-	if v.DiskFull {
-		full = 1
-	}
-	out.gauge("disk_full", "1 while the node takes no new data for lack of space.", full, nil)
+	out.gauge("lag_seconds", "Median delay from pauses of the process and syncs of the log, over three seconds.", v.Lag.Seconds(), nil)
+	out.flag("slow", "1 while the node is given no leaderships, for lagging far more than the others.", v.Slow)
+
+	stats := c.engine.Stats()
+	out.flag("disk_full", "1 while the node takes no new data for lack of space.", v.DiskFull)
 	out.gauge("disk_free_bytes", "Free space on the data directory's disk.", float64(space.Free), nil)
 	out.gauge("disk_reserve_bytes", "Free space under which the node takes no new data.", float64(space.Reserve), nil)
 	out.gauge("disk_used_bytes", "Size of the engine's files.", float64(stats.DiskBytes), nil)
@@ -88,6 +88,14 @@ func describe(name, help string, labels prometheus.Labels) *prometheus.Desc {
 
 func (o output) gauge(name, help string, value float64, labels prometheus.Labels) {
 	o <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.GaugeValue, value)
+}
+
+func (o output) flag(name, help string, set bool) {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	o.gauge(name, help, value, nil)
 }
 
 func (o output) counter(name, help string, value float64, labels prometheus.Labels) {

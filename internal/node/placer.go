@@ -47,7 +47,8 @@ type visited struct {
 	record    kv.NodeRecord
 	report    *census.Report // nil if it did not answer
 	heard     time.Time
-	dismissed bool   // it has been told that it is decommissioned, if it was there to hear
+	dismissed bool // it has been told that it is decommissioned, if it was there to hear
+	slowness  slowness
 	briefed   []byte // the roster and settings that it has
 	orders    []rpc.Order
 	noted     placement.Health // as the journal has it
@@ -95,6 +96,7 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	})
 
 	view := p.cluster(p.defaults.With(briefing.Settings))
+	findSlow(view, p.nodes, p.tasks.Now())
 	p.noteHealth(view)
 	if summary := p.summarize(view); !bytes.Equal(summary, p.restful) {
 		if p.restful, busy = summary, p.plan(view); busy {
@@ -106,11 +108,11 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	p.visit(func(n *visited) {
 		b := briefing
 		b.Orders, n.orders = n.orders, nil
-		b.Dismissed = n.record.Standing == kv.Removed
+		b.Dismissed, b.Slow = n.record.Standing == kv.Removed, n.slowness.confirmed
 		n.dismissed = b.Dismissed
 		if n.report == nil {
 			n.briefed = nil
-		} else if len(b.Orders) > 0 || b.Dismissed || !bytes.Equal(n.briefed, common) {
+		} else if len(b.Orders) > 0 || b.Dismissed || b.Slow || !bytes.Equal(n.briefed, common) {
 			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, rpc.Brief, b); err == nil {
 				n.briefed = common
 			}

@@ -27,7 +27,8 @@ type server struct {
 	// heeded is the latest stream of Raft frames from each node. It belongs to the loop.
 	heeded map[kv.NodeID]rpc.Stream
 	// asked is set by each request for the node's status.
-	asked atomic.Bool
+	asked     atomic.Bool
+	probation probation
 }
 
 func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, id *identity) (*server, error) {

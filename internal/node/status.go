@@ -16,6 +16,7 @@ func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus,
 	return onLoop(s.env, func() (rpc.NodeStatus, error) {
 		t := s.table
 		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping, Full: t.disk.full, Tight: t.disk.Tight()}, 0
+		status.Lag, status.Slow = s.host.Lag(), s.probation.active(s.tasks.Now())
 		if status.Partial = q.Seen >= t.pruned; q.Seen == t.version {
 			return status, nil
 		}
@@ -62,6 +63,12 @@ func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
 	s.settings.Store(new(s.defaults.With(b.Settings)))
 	if b.Dismissed {
 		s.dismiss()
+	}
+	if b.Slow {
+		began := s.probation.extend(s.tasks.Now())
+		if began {
+			s.log.Warn("this node is much slower than the others, and gives up its leaderships; check its processor and disk", "lag", s.host.Lag())
+		}
 	}
 	return onLoop(s.env, func() (rpc.None, error) {
 		for _, order := range b.Orders {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
@@ -15,14 +16,18 @@ import (
 type Vitals struct {
 	Traffic rpc.Traffic
 	Events  map[rpc.EventKind]uint64
-	// Replicas counts those of user ranges, and so do the rest but for Leaderless.
+	// Replicas counts those of user ranges, and so do the rest but for the next two.
 	Replicas, Leaders, Awake int
 	// Leaderless replicas know of no leader. The system range's counts too.
 	Leaderless int
-	// UnderReplicated ranges are led here, and have too few voters that keep up.
+	// UnderReplicated ranges have too few voters that keep up. A range counts on its
+	// leader's node, or while it has no leader, on each node that has a replica.
 	UnderReplicated int
 	Bytes           int64
 	DiskFull        bool
+	// Lag is how long the machine keeps the node waiting. A Slow node is given no leaderships.
+	Lag  time.Duration
+	Slow bool
 }
 
 // Vitals waits for the loop, or for ctx to end.
@@ -33,6 +38,7 @@ func (n *Node) Vitals(ctx context.Context) (Vitals, error) {
 	}
 	v, err := glance(ctx, s.env, s.table.vitals)
 	v.Traffic, v.Events = n.sessions.Traffic(), s.journal.tally()
+	v.Lag, v.Slow = s.host.Lag(), s.probation.active(s.tasks.Now())
 	return v, err
 }
 
@@ -48,10 +54,16 @@ func glance[T any](ctx context.Context, e *env, f func() T) (T, error) {
 func (t *table) vitals() Vitals {
 	v, wanted := Vitals{DiskFull: t.disk.full}, t.current().Replicas
 	t.ordered.Scan(func(id kv.RangeID, r *replica) bool {
-		if !r.leaving && r.group.Status().Leader == 0 {
-			v.Leaderless++
+		if r.leaving {
+			return true
 		}
-		if r.leaving || id == kv.SystemRange {
+		if r.group.Status().Leader == 0 {
+			v.Leaderless++
+			v.UnderReplicated++
+		} else if r.leader != nil && r.leader.votersKeepingUp() < wanted {
+			v.UnderReplicated++
+		}
+		if id == kv.SystemRange {
 			return true
 		}
 		v.Replicas++
@@ -59,16 +71,17 @@ func (t *table) vitals() Vitals {
 		if !r.group.Asleep() {
 			v.Awake++
 		}
-		if l := r.leader; l != nil {
+		if r.leader != nil {
 			v.Leaders++
-			lags := func(n kv.NodeID) bool { return slices.Contains(l.lagged, n) }
-			if len(slices.DeleteFunc(r.state.Desc.Members.Voters(), lags)) < wanted {
-				v.UnderReplicated++
-			}
 		}
 		return true
 	})
 	return v
+}
+
+func (l *leader) votersKeepingUp() int {
+	lags := func(n kv.NodeID) bool { return slices.Contains(l.lagged, n) }
+	return len(slices.DeleteFunc(l.replica.state.Desc.Members.Voters(), lags))
 }
 
 // Alive says why the node should be restarted, if so. What other nodes do plays no part.

@@ -21,8 +21,11 @@ type node struct {
 
 func (n *node) live() bool { return n.Health == Live }
 
-// usable reports whether the node may take replicas and leadership.
+// usable reports whether the node may take replicas.
 func (n *node) usable() bool { return n.live() && !n.Draining && !n.Stopping && !n.Full }
+
+// fitToLead reports whether the node may take leadership, and keep it.
+func (n *node) fitToLead() bool { return n.usable() && !n.Slow }
 
 // staying reports whether the node keeps the replicas it has.
 func (n *node) staying() bool { return n.Health != Dead && !n.Draining && !n.Full }

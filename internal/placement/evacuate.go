@@ -2,17 +2,18 @@ package placement
 
 import "slices"
 
-// evacuateLeaders takes leadership away from draining and stopping nodes.
+// evacuateLeaders takes leadership away from draining, stopping, full and slow nodes.
 func (p *planner) evacuateLeaders() {
+	anySlow := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Slow })
 	for s := systemSlot; s < p.end() && p.transfers < maxTransfers; s++ {
-		if p.status[s] == closed || p.status[s] == sound {
+		if p.status[s] == closed || p.status[s] == sound && !anySlow {
 			continue
 		}
 		r := p.at(s)
 		from := p.node(r.Leader)
 		// A draining node can wait for a split, merge or relocation to finish.
 		// A stopping one would cut it short anyway.
-		if from.usable() || p.status[s] == occupied && !from.Stopping {
+		if from.fitToLead() || p.status[s] == occupied && !from.Stopping {
 			continue
 		}
 		var to *node
@@ -21,7 +22,11 @@ func (p *planner) evacuateLeaders() {
 				to = n
 			}
 		}
-		if to != nil {
+		switch {
+		case to == nil:
+		case from.usable():
+			p.transfer(s, to, "leader's node is slow")
+		default:
 			p.transfer(s, to, "leader's node is draining or stopping")
 		}
 	}
@@ -29,5 +34,5 @@ func (p *planner) evacuateLeaders() {
 
 // canLead reports whether a voter of r may be handed its leadership.
 func canLead(r *Range, n *node) bool {
-	return n.usable() && !slices.Contains(r.Lagging, n.ID) && (r.Target == nil || slices.Contains(r.Target, n.ID))
+	return n.fitToLead() && !slices.Contains(r.Lagging, n.ID) && (r.Target == nil || slices.Contains(r.Target, n.ID))
 }

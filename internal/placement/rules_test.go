@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 )
@@ -93,6 +94,42 @@ func TestLeadersLeaveAStoppingNode(t *testing.T) {
 	v.Ranges[1].Busy = true
 	v.Ranges[2].Lagging = ids{2, 3}
 	wantRanges(t, newWorld(t, v, 1).plan(), Transfer, kv.SystemRange, 2, 3, 5)
+}
+
+func TestLeadersLeaveASlowNodeAndReplicasStay(t *testing.T) {
+	v := viewOf("LLLL")
+	addRanges(v, 1, 1, 2, 3)
+	addRanges(v, 3, 2, 3, 4)
+	v.Nodes[0].Slow = true
+	v.Ranges[0].Pinned, v.MaxMoves = true, 0
+	for _, m := range Plan(v) {
+		if m.Kind != Transfer || m.Leader == 1 {
+			t.Errorf("with node 1 slow, the plan has %+v", m)
+		}
+	}
+	v.Ranges = v.Ranges[:1]
+	wantRanges(t, Plan(v), Transfer, kv.SystemRange, 2)
+}
+
+func TestOutliers(t *testing.T) {
+	const ms = time.Millisecond
+	for name, tc := range map[string]struct {
+		live []Pace
+		want []bool
+	}{
+		"one lags":             {[]Pace{{Lag: ms}, {Lag: 400 * ms}, {Lag: 2 * ms}}, []bool{false, true, false}},
+		"too little to matter": {[]Pace{{}, {Lag: 40 * ms}, {}}, []bool{false, false, false}},
+		"all lag":              {[]Pace{{Lag: 150 * ms}, {Lag: 400 * ms}, {Lag: 90 * ms}}, []bool{false, false, false}},
+		"most lag":             {[]Pace{{Lag: 300 * ms}, {Lag: 400 * ms}, {}}, []bool{false, false, false}},
+		"slow stays so":        {[]Pace{{Lag: 150 * ms}, {Lag: 400 * ms, Slow: true}, {Lag: 90 * ms}}, []bool{false, true, false}},
+		"only a minority":      {[]Pace{{Slow: true}, {Lag: 400 * ms}, {}}, []bool{false, false, false}},
+		"beside one down":      {[]Pace{{Lag: 400 * ms}, {}}, []bool{true, false}},
+		"alone":                {[]Pace{{Lag: 400 * ms}}, []bool{false}},
+	} {
+		if got := Outliers(tc.live, 3, 50*ms); !slices.Equal(got, tc.want) {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
 }
 
 func TestMerge(t *testing.T) {

@@ -29,6 +29,8 @@ type Node struct {
 	// Full nodes are nearly out of disk space, and give up what others can take.
 	// Tight ones soon will be, and get replicas only to repair a range.
 	Full, Tight bool
+	// Slow nodes keep and take replicas, but lead only what no other node can.
+	Slow bool
 }
 
 // Range is one range as placement sees it.

@@ -22,7 +22,7 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 	all := []func(){
 		n.anyOne(n.bounce), n.anyOne(n.crashInSync), n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
 		n.anyOne(n.partition), n.slowLink,
-		n.pause, n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
+		n.pause, n.anyOne(n.slowNode), n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
 		n.restart, n.moveAddress, n.loseDisk, n.rollBack, n.runTwin, n.fillDisks, n.killClient, n.killClient,
 		n.stallClient, n.stallClient, n.delayLock, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
 	}

@@ -31,7 +31,7 @@ var (
 // simulator has lost its teeth.
 var mustReach = map[int][]string{
 	100: {
-		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "clock jump", "ambush",
+		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "node slowed", "clock jump", "ambush",
 		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled", "lock delayed",
 		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica starved",
 		"directory restored", "twin started", "directory refused",

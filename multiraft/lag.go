@@ -1,0 +1,110 @@
+package multiraft
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/store"
+)
+
+const (
+	// NoticeableLag is the least lag that is worth acting on.
+	NoticeableLag = 50 * time.Millisecond
+
+	// Lag is the median of lagWindow samples, each of which stands for lagInterval.
+	lagInterval = 100 * time.Millisecond
+	lagWindow   = 30
+	// maxPauseSamples keeps a single pause, however long, from deciding the median.
+	maxPauseSamples = lagWindow / 3
+	// retestAfter is how long a slow sync stands, on an idle disk, before another is timed.
+	retestAfter = 500 * time.Millisecond
+)
+
+// lagMeter measures how long the machine keeps this node waiting, for a processor or for
+// a sync. It has a task of its own, so that a Raft loop that is merely busy does not count.
+type lagMeter struct {
+	tasks  *sched.Group
+	engine store.Engine
+
+	mu        sync.Mutex
+	samples   [lagWindow]time.Duration
+	next      int
+	syncBegan time.Time // of the log stage's sync, while one is under way
+	lastSync  time.Duration
+	syncedAt  time.Time
+}
+
+// Lag returns the delay that pauses of the process and syncs of the log have added for at
+// least half of the last three seconds. Any task may call it.
+func (h *Host) Lag() time.Duration {
+	m := h.lag
+	m.mu.Lock()
+	samples := m.samples
+	m.mu.Unlock()
+	slices.Sort(samples[:])
+	return samples[lagWindow/2]
+}
+
+// commit commits a batch of the log stage, and times it if it syncs.
+func (m *lagMeter) commit(batch store.Batch, sync bool) error {
+	if !sync {
+		return batch.Commit(false)
+	}
+	began := m.tasks.Now()
+	m.mu.Lock()
+	m.syncBegan = began
+	m.mu.Unlock()
+	err := batch.Commit(true)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.syncBegan = time.Time{}
+	m.synced(began)
+	return err
+}
+
+// synced notes the end of a sync. The caller holds m.mu.
+func (m *lagMeter) synced(began time.Time) {
+	m.syncedAt = m.tasks.Now()
+	m.lastSync = m.syncedAt.Sub(began)
+}
+
+func (m *lagMeter) run() {
+	for last := m.tasks.Now(); sched.Sleep(m.tasks.Context(), m.tasks, lagInterval); {
+		now := m.tasks.Now()
+		stale := m.sample(now, max(now.Sub(last)-lagInterval, 0))
+		last = now
+		if stale {
+			m.retest()
+		}
+	}
+}
+
+// sample records the time since the last sample, which came so much later than planned.
+// It reports whether the disk was slow when last used, and has since been idle.
+func (m *lagMeter) sample(now time.Time, late time.Duration) (stale bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	lag, idle := max(late, m.lastSync), m.syncBegan.IsZero()
+	if !idle {
+		lag = max(lag, now.Sub(m.syncBegan))
+	}
+	for range min(1+late/lagInterval, maxPauseSamples) {
+		m.samples[m.next] = lag
+		m.next = (m.next + 1) % lagWindow
+	}
+	return idle && m.lastSync >= NoticeableLag && now.Sub(m.syncedAt).Abs() >= retestAfter
+}
+
+// retest times an empty sync, so that an idle node learns that its disk has recovered.
+func (m *lagMeter) retest() {
+	began := m.tasks.Now()
+	if err := m.engine.NewBatch().Commit(true); err != nil {
+		m.tasks.Cancel(fmt.Errorf("syncing the Raft log: %w", err))
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.synced(began)
+}
