@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"range"},
 	{"internal/placement"},
 	{"multiraft"},
-	{"internal/census"},
+	{"internal/census", "internal/consistency"},
 	{"rpc", "store", "tuple"},
 }
 

@@ -1,6 +1,7 @@
 package ranges
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 
@@ -24,7 +25,7 @@ func (Checksum) apply(_ *batch, s *State, _ *Effect) error {
 func Digest(v *store.View, id kv.RangeID, stop func() error) (digest rpc.ReplicaDigest, err error) {
 	s, ok := Load(v, id)
 	if !ok {
-		return digest, fmt.Errorf("range %d is not here", id)
+		return digest, cmp.Or(v.Err(), fmt.Errorf("range %d is not here", id))
 	}
 	hash := sha256.New()
 	hash.Write(wire.Marshal(&s))

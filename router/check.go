@@ -3,9 +3,8 @@ package router
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
+	"github.com/shardd/shardd/internal/consistency"
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/rpc"
@@ -27,6 +26,8 @@ const checkWidth = 8
 // replicas of each, the system range too, hold the same bytes at a common point
 // in its log. Traffic may go on meanwhile. Without a deadline it takes as long as
 // it needs, while each range has the default timeout to respond.
+//
+// A problem names any replica that differs from a majority. The cluster then rebuilds it.
 func (db *DB) Check(ctx context.Context) (CheckReport, error) {
 	s, err := db.completeSurvey(ctx)
 	if err != nil {
@@ -79,35 +80,17 @@ func (db *DB) checkRange(ctx context.Context, t Target) (*kv.Descriptor, error) 
 			return nil, err
 		}
 		// A replica that a snapshot carries past the index has no digest for it.
-		if err := db.compare(ctx, started); !errors.Is(err, errNoDigest) || tries == 3 {
+		err = CompareReplicas(ctx, db, started, consistency.Voters(started.Desc.Members)).Err()
+		if !errors.Is(err, consistency.ErrIncomplete) || tries == 3 {
 			return started.Desc, err
 		}
 	}
 }
 
-var errNoDigest = errors.New("could not be compared")
-
-func (db *DB) compare(ctx context.Context, started rpc.ChecksumStarted) error {
-	var (
-		digests  = map[rpc.ReplicaDigest]bool{}
-		accounts []string
-		missing  bool
-	)
-	for _, node := range started.Desc.Members.Voters() {
-		digest, err := InvokeNode(ctx, db, node, rpc.Digest, rpc.DigestRequest{Range: started.Desc.ID, Index: started.Index})
-		if err != nil {
-			missing, accounts = true, append(accounts, err.Error())
-			continue
-		}
-		digests[digest] = true
-		accounts = append(accounts, fmt.Sprintf("node %d: %x", node, digest[:8]))
+// CompareReplicas collects the answers of some nodes to a Checksum. It is for shardd's own nodes.
+func CompareReplicas(ctx context.Context, db *DB, started rpc.ChecksumStarted, nodes []NodeID) consistency.Result {
+	ask := func(ctx context.Context, node NodeID, q rpc.DigestRequest) (rpc.DigestResponse, error) {
+		return InvokeNode(ctx, db, node, rpc.Digest, q)
 	}
-	switch detail := strings.Join(accounts, "; "); {
-	case len(digests) > 1:
-		return fmt.Errorf("the replicas of %v differ at index %d (%s)", started.Desc, started.Index, detail)
-	case missing:
-		return fmt.Errorf("the replicas of %v %w (%s)", started.Desc, errNoDigest, detail)
-	default:
-		return nil
-	}
+	return consistency.Compare(ctx, db.tasks, ask, started, nodes)
 }

@@ -28,8 +28,10 @@ var (
 	Init = Method[InitRequest, None]{Op: firstMethod + 1, Changes: true, Patience: 10 * time.Second}
 	// Status lists a node's replicas.
 	Status = Method[StatusRequest, NodeStatus]{Op: firstMethod + 2}
-	// Digest waits for a replica's answer to a Checksum.
-	Digest = Method[DigestRequest, ReplicaDigest]{Op: firstMethod + 3, Patience: 5 * time.Minute}
+	// Digest waits a little for a replica's answer to a Checksum.
+	Digest = Method[DigestRequest, DigestResponse]{Op: firstMethod + 3, Patience: 5 * time.Second}
+	// Quarantine tells a node that a Checksum has shown its replica to be wrong.
+	Quarantine = Method[ChecksumStarted, None]{Op: firstMethod + 70, Patience: 5 * time.Second}
 	// Brief is placement's regular visit to a node.
 	Brief = Method[Briefing, None]{Op: firstMethod + 4}
 	// AwaitFreeze returns once the node has, on disk, all that it needs to apply
@@ -170,6 +172,8 @@ type ReplicaStatus struct {
 	Load    float64
 	// Last is the end of its log.
 	Last kv.Position
+	// Quarantined is set while its data is known to be wrong. It then has no Last.
+	Quarantined bool
 }
 
 // Briefing tells a node what the system range knows, and what to do.
@@ -291,6 +295,24 @@ type ChecksumStarted struct {
 type DigestRequest struct {
 	Range kv.RangeID
 	Index kv.Index
+}
+
+// DigestState says how far a replica is with a digest.
+type DigestState uint8
+
+// The states of a digest.
+const (
+	DigestDone    DigestState = iota
+	DigestRunning             // the replica is reading its data
+	DigestBehind              // it has yet to apply the Checksum
+)
+
+// DigestResponse is the response of Digest.
+type DigestResponse struct {
+	State  DigestState
+	Digest ReplicaDigest
+	// Damage, in place of a digest, is why the replica cannot read its data.
+	Damage string
 }
 
 // ReplicaDigest is a SHA-256 of all that a replica held at an index.

@@ -105,7 +105,7 @@ func (all survivors) latest(yield func(kv.Span, survivor) bool) {
 func (ss survivors) lost(s survivor, up map[kv.NodeID]bool) (bool, error) {
 	desc := ss[0].Route.Desc
 	present := func(m kv.Member) bool {
-		return slices.ContainsFunc(ss, func(s survivor) bool { return s.node == m.Node && s.self() == m.Replica })
+		return slices.ContainsFunc(ss, func(s survivor) bool { return s.node == m.Node && s.self() == m.Replica && !s.Quarantined })
 	}
 	served := slices.ContainsFunc(ss, func(s survivor) bool { return s.Leading }) &&
 		desc.Members.Quorum(func(m kv.Member) bool { return up[m.Node] })

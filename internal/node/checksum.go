@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,58 +11,87 @@ import (
 	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
 )
 
-// digestPatience is how long a replica may take to reach a Checksum's index.
-const digestPatience = 10 * time.Second
+const (
+	// digestWait is how long a request for a digest waits before it says how far the replica is.
+	digestWait = 500 * time.Millisecond
+	// keptDigests lets comparisons of one range overlap.
+	keptDigests = 4
+)
 
 // digest is a replica's answer to a Checksum. It belongs to the loop.
 type digest struct {
-	index kv.Index
-	sum   *rpc.ReplicaDigest // nil while it is being worked out
+	index    kv.Index
+	response rpc.DigestResponse
+	// of is the replica that was read. One that has been rebuilt since is another.
+	of *replica
 }
 
-func (l *leader) checksum(context.Context, rpc.None) (rpc.ChecksumStarted, error) {
-	e, err := commit(l, ranges.Checksum{})
-	if err != nil {
-		return rpc.ChecksumStarted{}, err
+// digests is a replica's latest answers, oldest first.
+type digests []*digest
+
+func (ds digests) with(d *digest) digests { return append(ds[max(0, len(ds)+1-keptDigests):], d) }
+
+func (ds digests) at(index kv.Index) *digest {
+	for _, d := range ds {
+		if d.index == index {
+			return d
+		}
 	}
-	return rpc.ChecksumStarted{Desc: e.State.Desc, Index: e.State.Applied.Index}, nil
+	return nil
 }
 
 // audit runs on the apply stage, so the view is closed even if the loop has stopped.
+// A damaged file is an answer like any other: the comparison decides what becomes of it.
 func (s *server) audit(e *ranges.Effect) {
-	id, view, d := e.Range, e.Audit, &digest{index: e.State.Applied.Index}
-	s.host.Do(func() { s.table.byID[id].digest = d })
+	id, view := e.Range, e.Audit
+	d := &digest{index: e.State.Applied.Index, response: rpc.DigestResponse{State: rpc.DigestRunning}}
+	s.host.Do(func() {
+		d.of = s.table.byID[id]
+		d.of.digests = d.of.digests.with(d)
+	})
 	s.tasks.Go(func() {
 		sum, err := ranges.Digest(view, id, s.tasks.Context().Err)
-		if !s.fail(view.Close()) && !s.fail(err) {
-			s.host.Do(func() { d.sum = &sum })
+		err = cmp.Or(view.Close(), err)
+		response := rpc.DigestResponse{Digest: sum}
+		if errors.Is(err, store.ErrDamaged) {
+			response = rpc.DigestResponse{Damage: err.Error()}
+		} else if s.fail(err) {
+			return
 		}
+		s.host.Do(func() { d.response = response })
 	})
 }
 
-func (s *server) digest(ctx context.Context, q rpc.DigestRequest) (none rpc.ReplicaDigest, err error) {
-	giveUp := s.tasks.Now().Add(digestPatience)
+func (s *server) digest(ctx context.Context, q rpc.DigestRequest) (rpc.DigestResponse, error) {
+	answerBy := s.tasks.Now().Add(digestWait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		sum, err := onLoop(s.env, func() (*rpc.ReplicaDigest, error) {
-			r := s.table.byID[q.Range]
-			switch {
-			case r != nil && r.digest != nil && r.digest.index == q.Index:
-				return r.digest.sum, nil
-			case r != nil && r.state.Applied.Index >= q.Index:
-				return nil, fmt.Errorf("its replica passed index %d without a digest", q.Index)
-			case s.tasks.Now().After(giveUp):
-				return nil, fmt.Errorf("its replica has not reached index %d", q.Index)
-			default:
-				return nil, nil
-			}
-		})
-		if sum != nil {
-			return *sum, nil
+		response, err := onLoop(s.env, func() (rpc.DigestResponse, error) { return s.table.digest(q) })
+		if err != nil || response.State == rpc.DigestDone || s.tasks.Now().After(answerBy) {
+			return response, err
 		}
-		if err != nil || !sched.Sleep(ctx, s.tasks, pause) {
-			return none, cmp.Or(err, errStopped)
+		if !sched.Sleep(ctx, s.tasks, pause) {
+			return response, errStopped
 		}
+	}
+}
+
+func (t *table) digest(q rpc.DigestRequest) (rpc.DigestResponse, error) {
+	behind := rpc.DigestResponse{State: rpc.DigestBehind}
+	r := t.byID[q.Range]
+	if r == nil {
+		return behind, nil
+	}
+	switch d := r.digests.at(q.Index); {
+	case d != nil:
+		return d.response, nil
+	case r.quarantine != nil:
+		return behind, errQuarantined
+	case r.state.Applied.Index >= q.Index:
+		return behind, fmt.Errorf("its replica passed index %d without a digest", q.Index)
+	default:
+		return behind, nil
 	}
 }

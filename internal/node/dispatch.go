@@ -112,6 +112,8 @@ func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, erro
 		return run(ctx, call, rpc.Inspect, s.inspect)
 	case rpc.Digest.Op:
 		return run(ctx, call, rpc.Digest, s.digest)
+	case rpc.Quarantine.Op:
+		return run(ctx, call, rpc.Quarantine, s.quarantine)
 	case rpc.Brief.Op:
 		return run(ctx, call, rpc.Brief, s.brief)
 	case rpc.Adopt.Op:
@@ -156,6 +158,8 @@ func (t *table) leaderFor(q *request) (*leader, error) {
 	switch {
 	case r == nil || r.leaving:
 		return nil, errNoReplica
+	case r.quarantine != nil:
+		return nil, errQuarantined
 	case r.leader == nil:
 		r.group.Wake()
 		if r.group.Status().Leader == 0 {

@@ -20,14 +20,15 @@ const (
 // has a timer. Work that reads a whole range is queued for a task of its kind.
 type janitor struct {
 	*env
-	table  *table
-	splits *sched.Queue[func()]
-	sweeps *sweeper
-	rounds int
+	table       *table
+	splits      *sched.Queue[func()]
+	sweeps      *sweeper
+	comparisons *sched.Queue[func()]
+	rounds      int
 }
 
 func startJanitor(e *env, t *table) {
-	j := &janitor{env: e, table: t, splits: startWorker(e), sweeps: &sweeper{jobs: startWorker(e)}}
+	j := &janitor{env: e, table: t, splits: startWorker(e), sweeps: &sweeper{jobs: startWorker(e)}, comparisons: startWorker(e)}
 	e.tasks.Go(func() {
 		for last := e.tasks.Now(); sched.Sleep(e.tasks.Context(), e.tasks, janitorRound); {
 			last, _ = onLoop(e, func() (time.Time, error) { return j.round(last), nil })
@@ -76,6 +77,7 @@ func (j *janitor) round(last time.Time) time.Time {
 }
 
 func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
+	r.tendQuarantine()
 	l := r.leader
 	if l == nil {
 		return
@@ -83,6 +85,7 @@ func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
 	if len(l.lagged) > 0 || !r.group.Asleep() { // asleep, only followers that are down lag
 		l.lagging()
 	}
+	l.tendComparisons(now, j.current().CheckEvery, j.comparisons)
 	if r.id == kv.SystemRange {
 		return
 	}

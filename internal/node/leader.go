@@ -19,15 +19,16 @@ type leader struct {
 	term    kv.Term
 	over    bool
 
-	writes    pipeline
-	began     time.Time
-	marks     marks
-	barriers  barriers
-	claims    claims
-	lockWaits lockWaits
-	settler   settler
-	collector collector
-	meter     meter
+	writes      pipeline
+	began       time.Time
+	marks       marks
+	barriers    barriers
+	claims      claims
+	lockWaits   lockWaits
+	settler     settler
+	collector   collector
+	comparisons comparisons
+	meter       meter
 
 	reshaping *sched.Budget // splits and merges go one at a time
 	reshapes  int           // how many are queued or under way

@@ -39,9 +39,10 @@ func (l *leader) setTarget(voters []kv.NodeID) {
 
 // standing is what a move needs to know before each step.
 type standing struct {
-	desc    *kv.Descriptor
-	lagging []kv.NodeID
-	down    bool // a learner's node is, or is full
+	desc     *kv.Descriptor
+	lagging  []kv.NodeID
+	down     bool // a learner's node is, or is full
+	disputed bool // no majority agrees with the leader's replica, so it is not copied
 }
 
 // relocate waits while it takes the steps of a move. If it must give up its own
@@ -52,6 +53,9 @@ func (l *leader) relocate(ctx context.Context, voters []kv.NodeID, reason string
 		st, err := whileLeading(l, l.standing)
 		if err != nil {
 			return err
+		}
+		if st.disputed {
+			return errDisputed
 		}
 		next := ranges.NextStep(st.desc, voters)
 		if next == nil {
@@ -75,7 +79,7 @@ func (l *leader) relocate(ctx context.Context, voters []kv.NodeID, reason string
 var errHopeless = errors.New("the new voters would have no live majority")
 
 func (l *leader) standing() standing {
-	st := standing{desc: l.replica.state.Desc, lagging: l.replica.group.Lagging()}
+	st := standing{desc: l.replica.state.Desc, lagging: l.replica.group.Lagging(), disputed: l.comparisons.disputed}
 	for _, m := range st.desc.Members {
 		st.down = st.down || (m.Role != kv.Voter && (!l.host.Live(m.Node) || l.host.Full(m.Node)))
 	}
@@ -93,6 +97,12 @@ func (l *leader) step(st standing, next kv.Members) error {
 		}
 		if !next.Quorum(ready) {
 			return errHopeless
+		}
+		// With fewer voters, a wrong replica might no longer be outvoted.
+		if len(next.Voters()) < len(st.desc.Members.Voters()) {
+			if err := l.replica.vouch(l.tasks.Context(), 0); err != nil {
+				return err
+			}
 		}
 	}
 	if self, _ := next.On(l.self.Node); self.Role == kv.Learner {

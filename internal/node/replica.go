@@ -21,7 +21,9 @@ type replica struct {
 	succession succession
 	// heirloom is the floor of the leader that split this range off.
 	heirloom kv.Timestamp
-	digest   *digest // of the last Checksum
+	digests  digests
+	// quarantine is set once its data is known to be wrong. Its group is then stopped.
+	quarantine *quarantine
 	// indivisible is a size at which the range was found to be one key.
 	indivisible int64
 	leaving     bool

@@ -19,7 +19,8 @@ import (
 
 // A snapshot crosses on a stream of its own:
 //
-//  1. The sender offers the state that it finds in a fresh view.
+//  1. The sender has its replica compared with the others, if it can, and then offers
+//     the state that it finds in a fresh view.
 //  2. The receiver reserves the range's span, or refuses if any other replica or
 //     snapshot has a key of it. It stages the data as it comes.
 //  3. It installs the snapshot, over its replica or as a new one, and answers.
@@ -50,11 +51,10 @@ func newSnapshots(e *env, t *table) *snapshots {
 func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
 	full := sn.host.Full(shipment.To.Node)
 	sn.tasks.Go(func() {
-		if sn.sending.Acquire(sn.tasks.Context(), 1) != nil {
-			return
+		err := r.vouch(sn.tasks.Context(), shipment.To.Node)
+		if err == nil {
+			err = sn.transmit(r.id, shipment)
 		}
-		err := sn.transmit(r.id, shipment)
-		sn.sending.Release(1)
 		if full {
 			sched.Sleep(sn.tasks.Context(), sn.tasks, fullOfferPause)
 		}
@@ -65,6 +65,10 @@ func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
 
 func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error {
 	ctx := sn.tasks.Context()
+	if err := sn.sending.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer sn.sending.Release(1)
 	stream, err := sn.open(ctx, shipment.To.Node, rpc.ForSnapshot)
 	if err != nil {
 		return err
@@ -78,6 +82,9 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error 
 	s, ok := ranges.Load(v, id)
 	if !ok {
 		return errNoReplica
+	}
+	if ranges.Quarantined(v, id, shipment.From) { // while it waited for its turn
+		return errQuarantined
 	}
 	offer := rpc.SnapshotOffer{From: shipment.From, To: shipment.To.Replica, State: wire.Marshal(&s)}
 	if s.Applied.Term <= shipment.Term { // or we have been deposed, and applied a successor's entries
@@ -120,7 +127,14 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	if err != nil {
 		return rpc.SendVerdict(stream, err)
 	}
-	old, err := onLoop(sn.env, func() (*replica, error) { return sn.reserve(from.Node, offer.Value, s) })
+	install := sn.install
+	old, err := onLoop(sn.env, func() (*replica, error) {
+		old, err := sn.reserve(from.Node, offer.Value, s)
+		if old != nil && old.quarantine != nil {
+			install = sn.table.rebuild
+		}
+		return old, err
+	})
 	if err != nil {
 		return rpc.SendVerdict(stream, err)
 	}
@@ -139,7 +153,7 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 		return chunk.Payload, err
 	})
 	if err == nil {
-		err = sn.install(in, old, &multiraft.Snapshot{
+		err = install(in, old, &multiraft.Snapshot{
 			From: offer.Value.From, FromNode: from.Node, Term: offer.Value.Term,
 			Position: s.Applied, Members: s.Desc.Members,
 		})
@@ -174,6 +188,10 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 		}
 	case old.leaving || old.self != offer.To:
 		return nil, errors.New("another replica of the range is here")
+	case old.quarantine != nil:
+		if err := old.refuseRebuild(&s); err != nil {
+			return nil, err
+		}
 	case offer.Term == 0 || s.Applied.Index <= old.state.Applied.Index:
 		// Raft turns this down too, and tells the leader how far the replica is.
 		// A leader that has truncated what it would probe with cannot otherwise learn.

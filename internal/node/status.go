@@ -33,9 +33,12 @@ func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus,
 
 func (r *replica) status() rpc.ReplicaStatus {
 	status := rpc.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes, Last: r.group.Last()}
+	if r.quarantine != nil {
+		status.Quarantined, status.Last = true, kv.Position{}
+	}
 	if l := r.leader; l != nil {
 		status.Leading, status.Lagging, status.Target = true, l.lagging(), l.target
-		status.Pinned, status.Busy = l.pins > 0, l.reshapes > 0 || r.state.Merge != nil || r.state.Frozen
+		status.Pinned, status.Busy = l.pins > 0, l.reshapes > 0 || r.state.Merge != nil || r.state.Frozen || l.comparisons.disputed
 		status.Cold, status.Load = l.meter.cold, l.meter.rate
 	}
 	return status

@@ -52,8 +52,9 @@ func (t *table) load() error {
 		return err
 	}
 	var (
-		states []ranges.State
-		doomed []kv.RangeID
+		states      []ranges.State
+		doomed      []kv.RangeID
+		quarantined []kv.RangeID
 	)
 	v := store.NewView(t.engine)
 	for _, id := range v.Replicas() {
@@ -62,6 +63,10 @@ func (t *table) load() error {
 			states = append(states, s)
 		} else {
 			doomed = append(doomed, id)
+			continue
+		}
+		if self, member := s.Desc.Members.On(t.self.Node); member && ranges.Quarantined(v, id, self.Replica) {
+			quarantined = append(quarantined, id)
 		}
 	}
 	if err := v.Close(); err != nil {
@@ -82,6 +87,9 @@ func (t *table) load() error {
 		if err != nil {
 			return err
 		}
+	}
+	for _, id := range quarantined { // before the loop has let them do anything
+		t.quarantine(t.byID[id], func() {})
 	}
 	return nil
 }
@@ -109,19 +117,22 @@ func (t *table) start(s ranges.State) (*replica, error) {
 }
 
 // remove destroys a replica that is no longer a member. Its span stays taken until
-// its data is gone.
+// its data is gone. One that is being rebuilt stays, until placement finds it again.
 func (t *table) remove(r *replica, tombstone kv.ReplicaID) {
-	if r.leaving {
+	if r.leaving || r.rebuilding() {
 		return
 	}
 	r.leaving = true
 	t.version++
 	t.pruned = t.version
-	r.group.Stop(func() {
+	r.stop(func() {
 		t.machine.Epoch.Begin()
 		t.tasks.Go(func() {
 			if !t.fail(ranges.Destroy(t.engine, r.id, tombstone)) {
-				t.host.Do(func() { t.forget(r) })
+				t.host.Do(func() {
+					t.forget(r)
+					t.log.Debug("replica removed", "range", r.id, "replica", r.self)
+				})
 			}
 		})
 	})
@@ -134,7 +145,6 @@ func (t *table) forget(r *replica) {
 	t.lockRoom.used -= r.state.Locks.Bytes()
 	t.machine.Forget(r.id)
 	t.machine.Epoch.End()
-	t.log.Debug("replica removed", "range", r.id, "replica", r.self)
 }
 
 // vacate gives up a replica's span.
@@ -185,6 +195,9 @@ func (t *table) applied(e *ranges.Effect) {
 	if e.State.Desc.Generation != before.Generation {
 		if before.Members.Joint() && !e.State.Desc.Members.Joint() {
 			t.log.Debug("voters changed", "range", r.id)
+		}
+		if right := t.byID[e.Absorbed]; right != nil && right.quarantine != nil {
+			defer t.quarantine(r, func() {}) // it has taken over wrong data
 		}
 		t.absorbed(e.Absorbed)
 		t.reshaped(r, e)

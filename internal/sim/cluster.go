@@ -55,6 +55,7 @@ func newCluster(w *world, size int, lying bool) *cluster {
 	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
 	c.settings.MergeAfter, c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Hour), pick(w, time.Second, 3*time.Second, time.Minute)
 	c.settings.History, c.settings.MaxMoves = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second), pick(w, 2, 16)
+	c.settings.CheckEvery = pick(w, time.Second, 4*time.Second, c.settings.CheckEvery)
 	c.watch = newWatcher(c)
 	c.net = &network{
 		w: w, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}, delays: map[[2]string]time.Duration{}, onSend: c.watch.sent,

@@ -100,21 +100,17 @@ func TestSurvivesUnlikeNodesAndExposesAnAlteredReplica(t *testing.T) {
 			d.director.sleep(2 * time.Second)
 		}
 		d.bump(low)
-		problems := func() string {
-			report, err := d.db.Check(d.ctx)
-			d.must(err)
-			return strings.Join(report.Problems, "\n")
-		}
-		d.expect(problems() == "", "unlike nodes have diverged")
+		d.expect(d.problems() == "", "unlike nodes have diverged")
 
-		disk := d.cast()[0].disk
+		m := d.cast()[0]
 		var newest pair
-		disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.Newest)}, func(p pair) bool { newest = p; return false })
-		disk.writable().Set(pair{newest.key, append(bytes.Clone(newest.value), '0')})
-		before, found := d.desc(low), problems()
-		named := func(desc *kv.Descriptor) bool { return strings.Contains(found, desc.String()+" differ") }
+		m.disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.Newest)}, func(p pair) bool { newest = p; return false })
+		wait := d.awaiting(rebuilt)
+		m.tamper(newest.key, append(bytes.Clone(newest.value), '0'))
+		before, found := d.desc(low), d.problems()
+		named := func(desc *kv.Descriptor) bool { return strings.Contains(found, desc.String()+" at index") }
 		d.expect(named(before) || named(d.desc(low)), "with a value altered, the check found %q", found)
-		disk.writable().Set(newest)
+		wait()
 	})
 }
 

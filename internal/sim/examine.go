@@ -21,11 +21,22 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 			return fmt.Errorf("no progress after healing: %w", err)
 		}
 	}
+	if s.settings.CheckEvery < time.Hour { // comparisons would keep the groups awake
+		if err := db.SetSetting(ctx, "check-every", "default"); err != nil {
+			return err
+		}
+	}
 	var unrest error
 	if !s.within(3*calmWithin, func() bool { unrest = s.atRest(ctx, db); return unrest == nil }) {
 		return fmt.Errorf("the cluster does not come to rest: %w", unrest)
 	}
 	report, err := db.Check(ctx)
+	if s.watch.damaged { // a check has what it finds rebuilt
+		s.within(calmWithin, func() bool {
+			report, err = db.Check(ctx)
+			return err != nil || len(report.Problems) == 0
+		})
+	}
 	if err != nil || len(report.Problems) > 0 {
 		return fmt.Errorf("check: %v: %w", report.Problems, err)
 	}

@@ -38,7 +38,7 @@ var mustReach = map[int][]string{
 
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
 		"abandoned transaction finished", "abandoned transaction undone", "fence raised", "barrier fell",
-		"erasure noted", "garbage collected", "reader too old",
+		"replicas compared", "erasure noted", "garbage collected", "reader too old",
 		"range split", "ranges merged", "merge undone", "voters changed", "node added", "node decommissioned", "replica removed",
 		"snapshot installed", "overlapping snapshot refused", "replica created behind a truncated log",
 	},

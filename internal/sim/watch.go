@@ -30,6 +30,8 @@ type watcher struct {
 	awaited map[openCall]rpc.Op
 	// raftBytes counts the Raft traffic, beyond bare heartbeats.
 	raftBytes int
+	// damaged is set once a script has changed a replica behind its node's back.
+	damaged bool
 }
 
 // moment is a message of a node's log, or "vote granted".
@@ -73,6 +75,10 @@ func (wt *watcher) withhold(s sieve) (release func()) {
 func (wt *watcher) happen(now moment) {
 	wt.w.reached[now.what]++
 	switch id := (hosted{now.group, now.replica}); now.what {
+	case "replicas differ or are damaged":
+		if !wt.damaged {
+			wt.w.failf("%s finds that the replicas of range %d differ", now.m.addr, id.group)
+		}
 	case "replica removed":
 		now.m.disk.removed[id] = true
 	case "replica created":
