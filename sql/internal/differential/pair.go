@@ -1,0 +1,173 @@
+// Package differential runs the same statements on shardsql and on MySQL 8.4, and reports
+// each one that shardsql neither answers alike nor refuses.
+package differential
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+)
+
+// Pair is the two servers. It runs one script at a time.
+type Pair struct {
+	// MySQL and Shardsql are addresses.
+	MySQL, Shardsql string
+	// Check, if set, looks for damage that SQL does not show, once a script has run.
+	Check func(context.Context) error
+
+	want, got client
+	// applied is the statements other than queries that the sessions have run.
+	applied []string
+}
+
+// Difference is a script whose last statement shardsql answers unlike MySQL.
+type Difference struct {
+	Script script.Script
+	Mismatch
+}
+
+func (d Difference) String() string {
+	return fmt.Sprintf("%s-- differs in: %s\n-- MySQL:    %.600s\n-- shardsql: %.600s\n", d.Script, d.Kind, d.MySQL, d.Shardsql)
+}
+
+// Close hangs up on both servers.
+func (p *Pair) Close() {
+	p.want.close()
+	p.got.close()
+	p.want, p.got, p.applied = client{}, client{}, nil
+}
+
+// reset starts new sessions in empty databases. Their name lets processes share a MySQL.
+func (p *Pair) reset(ctx context.Context) error {
+	p.Close()
+	database := fmt.Sprint("differential_", os.Getpid())
+	var wantErr, gotErr error
+	p.want, wantErr = connect(ctx, p.MySQL, database)
+	p.got, gotErr = connect(ctx, p.Shardsql, database)
+	return errors.Join(wantErr, gotErr)
+}
+
+// Run runs a script and counts its statements. It goes on past a query that differs, but
+// not past any other statement that does, since the servers' data may differ from then on.
+func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Difference, error) {
+	if err := p.reset(ctx); err != nil {
+		return nil, err
+	}
+	var differences []Difference
+	for i, statement := range s {
+		mismatch, got := p.step(statement)
+		tally.count(statement, got)
+		if mismatch == nil {
+			continue
+		}
+		differences = append(differences, Difference{s[:i+1], *mismatch})
+		if !statement.Query || got.disconnected() {
+			return differences, nil
+		}
+	}
+	if mismatch := p.compareState(ctx); mismatch != nil {
+		differences = append(differences, Difference{s, *mismatch})
+	}
+	return differences, nil
+}
+
+// step runs a statement on both servers, and returns shardsql's answer too. MySQL does not
+// get a statement that shardsql refuses, so the two stay alike if a refusal has no effect.
+func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
+	sql := s.SQL.String()
+	if !s.Query {
+		p.applied = append(p.applied, sql)
+	}
+	got := p.got.ask(sql)
+	if !got.refused() {
+		if mismatch := compare(s, p.want.ask(sql), got); mismatch != nil {
+			return mismatch, got
+		}
+	}
+	return p.compareTables(s.Tables), got
+}
+
+func (p *Pair) compareTables(tables []string) *Mismatch {
+	for _, table := range tables {
+		sql := "SELECT * FROM `" + table + "`"
+		if mismatch := compare(script.Statement{}, p.want.ask(sql), p.got.ask(sql)); mismatch != nil {
+			mismatch.Kind = "table " + table + " afterwards: " + mismatch.Kind
+			return mismatch
+		}
+	}
+	return nil
+}
+
+// compareState compares which tables there are, and their rows.
+func (p *Pair) compareState(ctx context.Context) *Mismatch {
+	const list = "SHOW FULL TABLES"
+	want, got := p.want.ask(list), p.got.ask(list)
+	if want.err != nil || got.err != nil {
+		return &Mismatch{"tables afterwards", describe(want), describe(got)}
+	}
+	wantRows, gotRows := rowsOf(script.Statement{}, want), rowsOf(script.Statement{}, got)
+	if printRows(wantRows) != printRows(gotRows) {
+		return &Mismatch{"tables afterwards", printRows(wantRows), printRows(gotRows)}
+	}
+	var tables []string
+	for _, r := range wantRows {
+		if r[1].text == "BASE TABLE" {
+			tables = append(tables, r[0].text)
+		}
+	}
+	if mismatch := p.compareTables(tables); mismatch != nil || p.Check == nil {
+		return mismatch
+	}
+	if err := p.Check(ctx); err != nil {
+		return &Mismatch{"stored data", "", err.Error()}
+	}
+	return nil
+}
+
+// Shrink returns the smallest script that it finds to differ in the same way.
+func (p *Pair) Shrink(ctx context.Context, d Difference) (Difference, error) {
+	var failure error
+	d.Script = script.Shrink(d.Script, func(s script.Script) bool {
+		if failure != nil {
+			return false
+		}
+		var mismatch *Mismatch
+		mismatch, failure = p.replay(ctx, s)
+		if mismatch == nil || mismatch.Kind != d.Kind {
+			return false
+		}
+		d.Mismatch = *mismatch
+		return true
+	})
+	return d, failure
+}
+
+// replay returns how a script's last statement differs, or else the state that it leaves.
+// If the servers already hold what the statements before it make, those are not run again.
+func (p *Pair) replay(ctx context.Context, s script.Script) (*Mismatch, error) {
+	earlier, last := s[:len(s)-1], s[len(s)-1]
+	applied := slices.EqualFunc(earlier, p.applied, func(s script.Statement, sql string) bool { return s.SQL.String() == sql })
+	fresh := !applied || p.got.conn == nil
+	if fresh {
+		if err := p.reset(ctx); err != nil {
+			return nil, err
+		}
+		for _, statement := range earlier {
+			if mismatch, _ := p.step(statement); mismatch != nil && !statement.Query {
+				p.Close()
+				return nil, nil
+			}
+		}
+	}
+	mismatch, got := p.step(last)
+	if got.disconnected() {
+		p.Close()
+	} else if mismatch == nil && (fresh || !last.Query) {
+		mismatch = p.compareState(ctx)
+	}
+	return mismatch, nil
+}
