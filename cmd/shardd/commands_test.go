@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -143,5 +144,5 @@ func TestSplitAtManyKeys(t *testing.T) {
 
 func TestVersion(t *testing.T) {
 	t.Parallel()
-	offline(t, "version").matches(lines(`shardd \S+`, `built with go.+ for \w+/\w+`, fmt.Sprint("data format ", store.FormatVersion)))
+	offline(t, "version").matches(lines(`shardd \S+`, `built with go.+ for \w+/\w+`, fmt.Sprint("data format ", store.FormatVersion), fmt.Sprint("protocol ", rpc.Protocol)))
 }

@@ -19,11 +19,15 @@ var plant = flag.Bool("bugs", false, "run TestDeliberateBugsAreCaught")
 // while this bug is the one being tried, so that one build serves for all.
 type bug struct{ name, file, old, new string }
 
-// stagedBy names the scenario that catches a bug, if random runs seldom reach it.
+// stagedBy names the scenario that catches a bug, if random runs take long to.
 var stagedBy = map[string]string{
-	"copy-waits-for-nobody": "TestARestoredDirectoryWaitsForItsOnlyWitness",
-	"no-vote-floor":         "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
-	"copy-keeps-cluster-ID": "TestACopyOfTheClusterRunsBesideTheOriginal",
+	"read-without-ReadIndex":   "TestSurvivesALeaderWhoseClockHasStopped",
+	"no-fence":                 "TestSurvivesTheLateLockOfAnAbortedTransaction",
+	"reads-ignore-the-horizon": "TestSurvivesCollectionAroundReadersAndLocks",
+	"no-check-of-the-lineage":  "TestADiskThatForgetsIsRefusedByAWitnessThatIsUp",
+	"copy-waits-for-nobody":    "TestARestoredDirectoryWaitsForItsOnlyWitness",
+	"no-vote-floor":            "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
+	"copy-keeps-cluster-ID":    "TestACopyOfTheClusterRunsBesideTheOriginal",
 }
 
 var bugs = []bug{
@@ -112,7 +116,7 @@ func buildWithBugs(t *testing.T) string {
 
 func TestDeliberateBugsAreCaught(t *testing.T) {
 	if !*plant {
-		t.Skip("it takes minutes; ask for it with -bugs")
+		t.Skip("it builds the tests again; ask for it with -bugs")
 	}
 	binary := buildWithBugs(t)
 	for _, b := range bugs {
