@@ -125,6 +125,7 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}
+	engine.OnFailure(n.Fail)
 	s := &Server{node: n, addr: advertise, routes: http.NewServeMux()}
 	dashboard.Register(s.routes, n)
 	s.routes.Handle("GET /metrics", metrics.Handler(n, engine))

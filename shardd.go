@@ -36,6 +36,7 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}
+	engine.OnFailure(n.Fail)
 	stop := func() error { return errors.Join(n.Stop(), engine.Close()) }
 	opts = append(slices.Clip(opts), router.WithNetwork(n.Local()), router.OnClose(stop))
 	db, err := router.Dial(ctx, []string{embeddedAddr}, opts...)

@@ -6,10 +6,12 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -403,4 +405,40 @@ func TestRefusalOfTheSystemIsNoDamage(t *testing.T) {
 			openOn(t, disk)
 		}
 	})
+}
+
+// childVariable tells a test that it runs in a process of its own.
+const childVariable = "SHARDD_TEST_CHILD"
+
+func TestDamageThatStallsOpenEndsTheProcess(t *testing.T) {
+	if os.Getenv(childVariable) == "" {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), childVariable+"=1")
+		out, _ := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != exitNoRestart || !strings.Contains(string(out), "is damaged") {
+			t.Errorf("the process ended with %v, and said:\n%s", cmd.ProcessState, out)
+		}
+		return
+	}
+	// An ingestion waits in the log. To place it, a flush must look inside an older table.
+	disk, stall := vfs.NewMem(), atomic.Bool{}
+	p := openOn(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if stall.Load() && op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, tableSuffix) && strings.Contains(op.Path, engineDir) {
+			select {}
+		}
+		return nil
+	})))
+	set(t, p, StateKey(1), "old")
+	set(t, p, StateKey(3), "old")
+	must(t, p.db.Flush())
+	table := newest(t, disk, tableSuffix)
+	stall.Store(true)
+	set(t, p, StateKey(2), "old")
+	in := NewIngestion(p)
+	must(t, errors.Join(in.ReplaceWith(ReplicaExtent(2), Records{string(StateKey(2)): nil}), in.Commit()))
+	killed := clone(t, disk)
+	injury{table, "flip", 10}.inflict(t, killed)
+	_, err := Open(dataDir, testOptions(killed))
+	fmt.Println("Open returned", err)
+	os.Exit(1)
 }

@@ -24,14 +24,14 @@ func fatal(cause error) {
 	nonblocking.Exit(2, fmt.Sprintf("shardd: stopping at once, with the writes under way unacknowledged: %v; %s", cause, advice))
 }
 
-// exitRefused is the status of a node that must not be started again.
-const exitRefused = 78
+// exitNoRestart is the status of a node that must not be started again.
+const exitNoRestart = 78
 
 // exitIfDamaged is for the flush that opens an engine, which reads a table if it has an
 // ingestion to place. Pebble would try that flush for ever, and never return from Open.
 func exitIfDamaged(err error) {
 	if errors.Is(err, ErrDamaged) {
-		nonblocking.Exit(exitRefused, "shardd: "+err.Error())
+		nonblocking.Exit(exitNoRestart, "shardd: "+err.Error())
 	}
 }
 

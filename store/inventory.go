@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"os"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -138,6 +139,11 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 			_ = f.Close()
 		}
 	}()
+	if f.Fd() != vfs.InvalidFd { // Pebble's file systems have no modes
+		if err := os.Chmod(d.join(inventoryTemp), 0o600); err != nil {
+			return nil, err
+		}
+	}
 	inv.origin, err = d.originOf(f)
 	if err != nil {
 		return nil, err

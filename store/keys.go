@@ -72,6 +72,11 @@ func prefixExtent(prefix byte) Extent { return Extent{[]byte{prefix}, []byte{pre
 // SystemExtent is all records of the system range.
 func SystemExtent() Extent { return prefixExtent(systemPrefix) }
 
+// MetadataExtents is every record that describes the node, its replicas or its cluster.
+func MetadataExtents() []Extent {
+	return []Extent{prefixExtent(tombstonePrefix), prefixExtent(nodePrefix), prefixExtent(replicaPrefix), SystemExtent()}
+}
+
 // ReplicaExtent is a replica's own records and Raft log, but not its data.
 func ReplicaExtent(id kv.RangeID) Extent {
 	return Extent{replicaKey(nil, id, 0), replicaKey(nil, id, 0xff)}

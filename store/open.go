@@ -76,11 +76,7 @@ func (p *Pebble) open() (err error) {
 }
 
 func (p *Pebble) openReadOnly() (err error) {
-	if p.format == 1 {
-		err = p.dir.checkForGaps()
-	} else {
-		p.found, err = p.dir.readInventory()
-	}
+	p.found, err = p.dir.inventoryOf(p.format)
 	if err != nil {
 		return err
 	}
@@ -102,6 +98,15 @@ func (p *Pebble) openReadOnly() (err error) {
 		}
 	}
 	return nil
+}
+
+// inventoryOf returns the inventory. Format 1 has none, and gets what checks it can instead.
+func (d directory) inventoryOf(format int) (inventory, error) {
+	inv, err := d.readInventory()
+	if format == 1 && errors.Is(err, missing(inventoryFile)) {
+		return inventory{}, d.checkForGaps()
+	}
+	return inv, err
 }
 
 // check returns the first damage that an inventory records or reveals.

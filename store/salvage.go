@@ -123,11 +123,7 @@ func (s *Salvage) examine() (err error) {
 	} else if err != nil {
 		return err
 	}
-	if format != 1 {
-		s.readInventory(r)
-	} else if err := d.checkForGaps(); err != nil {
-		r.note(engineDir, err).loseAny()
-	}
+	s.readInventory(r, format)
 	r.synced = s.synced
 	if err := r.run(); err != nil {
 		return err
@@ -142,10 +138,9 @@ func (s *Salvage) examine() (err error) {
 	return r.err
 }
 
-func (s *Salvage) readInventory(r *replay) {
-	inv, err := s.source.dir.readInventory()
-	if err != nil {
-		// Nothing else shows whether the logs are whole.
+func (s *Salvage) readInventory(r *replay, format int) {
+	inv, err := s.source.dir.inventoryOf(format)
+	if err != nil { // and nothing else shows whether the logs are whole
 		r.note(inventoryFile, err).loseAny()
 		return
 	}

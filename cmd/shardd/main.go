@@ -86,6 +86,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
 		settingsCommand(),
 		checkCommand(),
 		recoverCommand(),
+		salvageCommand(),
 		benchCommand(),
 	)
 	root.AddCommand(

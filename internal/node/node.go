@@ -114,6 +114,9 @@ func (p peerNetwork) Dial(ctx context.Context, addr string) (rpc.Stream, error) 
 // Context ends when the node stops, or fails and must be stopped.
 func (n *Node) Context() context.Context { return n.tasks.Context() }
 
+// Fail ends the node for a fault that was found outside it. Stop returns the cause.
+func (n *Node) Fail(cause error) { n.tasks.Cancel(cause) }
+
 // Stop stops the node and waits for it. It returns the failure, if any, that had
 // already ended it.
 func (n *Node) Stop() error {
