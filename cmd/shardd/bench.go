@@ -50,12 +50,18 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 	flags.Var(&valueSize, "value-size", "size of each value")
 	ranges := flags.Int("ranges", 1, "cut the keys into this many ranges for the run")
 	flags.StringVar(&b.plan.Prefix, "prefix", b.plan.Prefix, "`text` that starts every key; nine digits follow")
+	q := quotedFlag(cmd)
 	flags.BoolVar(&b.overwrite, "overwrite", false, "delete any keys already under the prefix, instead of refusing")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if b.plan.Workloads, err = bench.ParseWorkloads(*workloads...); err != nil {
 			return err
 		}
+		prefix, err := q.bytes(b.plan.Prefix)
+		if err != nil {
+			return fmt.Errorf("--prefix: %w", err)
+		}
+		b.plan.Prefix = string(prefix)
 		b.plan.Callers, b.plan.Duration, b.plan.ValueSize = []int{*callers}, time.Duration(duration), int(valueSize)
 		if b.plan.ValueSize > router.MaxValueSize {
 			return fmt.Errorf("--value-size is %d bytes, and a value is at most %d", b.plan.ValueSize, router.MaxValueSize)

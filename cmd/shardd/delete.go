@@ -17,52 +17,75 @@ func deleteCommand() *cobra.Command {
 		Short: "Remove a key, or all keys in a span",
 		Long: `Remove a key, if it is there, or all keys in a span.
 
-A span is deleted atomically in each range, but not across ranges.`,
-		Example: "  shardd delete greeting\n  shardd delete --prefix session/\n  shardd delete --from log/2024 --to log/2025",
-		Args:    argCount(0, 1),
+A span is deleted atomically in each range, but not across ranges. The command
+then says which bounds it deleted.`,
+		Example: `  shardd delete greeting
+  shardd delete --prefix session/
+  shardd delete --from log/2024 --to log/2025
+  shardd delete --quoted --prefix '"user\x00"'`,
+		Args: argCount(0, 1),
 	}
 	var (
-		c                = clientFlags(cmd)
-		from, to, prefix boundFlag
-		all              = cmd.Flags().Bool("all", false, "delete every key")
+		c      = clientFlags(cmd)
+		asJSON = jsonFlag(cmd)
+		bounds = addSpanFlags(cmd, "delete")
+		all    = cmd.Flags().Bool("all", false, "delete every key")
 	)
-	cmd.Flags().Var(&from, "from", "least `key` to delete")
-	cmd.Flags().Var(&to, "to", "delete only keys below this `key`")
-	cmd.Flags().Var(&prefix, "prefix", "delete only keys that start with this `text`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		bounded := from != "" || to != "" || prefix != ""
+		bounded, err := checkBounds(cmd, bounds.quoting)
+		if err != nil {
+			return err
+		}
 		if (len(args) == 1) == (bounded || *all) || (bounded && *all) {
 			return errors.New("say what to delete in one way: a KEY, a span with --prefix, --from and --to, or --all")
 		}
 		if len(args) == 1 {
-			key := []byte(args[0])
-			if err := kv.CheckKey(key); err != nil {
+			key, err := bounds.key(args[0])
+			if err != nil {
 				return err
 			}
 			return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Delete(ctx, key) })
 		}
-		span := kv.Span{Start: []byte(from), End: []byte(to)}
-		if to != "" && from > to {
-			return fmt.Errorf("--from %s is above --to %s; swap them", kv.Quote(span.Start), kv.Quote(span.End))
+		span, err := bounds.span()
+		if err != nil {
+			return err
 		}
-		span = span.Intersect(kv.Span{Start: []byte(prefix), End: router.PrefixEnd([]byte(prefix))})
-		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.DeleteRange(ctx, span.Start, span.End) })
+		return c.with(cmd, func(ctx context.Context, db *router.DB) error {
+			if err := db.DeleteRange(ctx, span.Start, span.End); err != nil {
+				return err
+			}
+			reportDeleted(cmd, span, *asJSON)
+			return nil
+		})
 	}
 	return cmd
 }
 
-// boundFlag limits what is deleted. It is never set to nothing, so that an unset
-// variable in a script cannot widen the span.
-type boundFlag string
-
-func (b *boundFlag) Set(text string) error {
-	if text == "" {
-		return errors.New("it is empty, so nothing was deleted; leave out a bound that is open, or use --all to delete every key")
+// checkBounds reports whether any bound was given. It refuses one that is empty, so that
+// an unset variable in a script cannot widen the span.
+func checkBounds(cmd *cobra.Command, q *quoting) (bounded bool, err error) {
+	for _, name := range []string{"from", "to", "prefix"} {
+		flag := cmd.Flags().Lookup(name)
+		if !flag.Changed {
+			continue
+		}
+		bounded = true
+		if bound, err := q.bytes(flag.Value.String()); err == nil && len(bound) == 0 {
+			return false, fmt.Errorf("--%s: it is empty, so nothing was deleted; leave out a bound that is open, or use --all to delete every key", name)
+		}
 	}
-	*b = boundFlag(text)
-	return nil
+	return bounded, nil
 }
 
-func (b *boundFlag) String() string { return string(*b) }
-
-func (*boundFlag) Type() string { return "key" }
+// reportDeleted ignores a failure to print, since status 2 would say that nothing was deleted.
+func reportDeleted(cmd *cobra.Command, span kv.Span, asJSON bool) {
+	start, end := cellOr(span.Start, openStart), cellOr(span.End, openEnd)
+	switch {
+	case asJSON:
+		_ = jsonLines(cmd.OutOrStdout()).Encode(newSpanJSON(span.Start, span.End))
+	case span.Empty():
+		cmd.PrintErrf("deleted nothing, as no key is both from %s and below %s\n", start, end)
+	default:
+		cmd.PrintErrf("deleted all keys from %s and below %s\n", start, end)
+	}
+}

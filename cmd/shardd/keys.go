@@ -20,13 +20,18 @@ func putCommand() *cobra.Command {
 		Example: "  shardd put greeting hello\n  shardd put photo < photo.jpg\n  shardd put -- balance -5",
 		Args:    argCount(1, 2),
 	}
-	c := clientFlags(cmd)
+	c, q := clientFlags(cmd), quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key := []byte(args[0])
-		if err := kv.CheckKey(key); err != nil {
+		key, err := q.key(args[0])
+		if err != nil {
 			return err
 		}
-		value, err := valueOf(args)
+		var value []byte
+		if len(args) == 2 {
+			value, err = q.bytes(args[1])
+		} else {
+			value, err = readValue(key)
+		}
 		if err != nil {
 			return err
 		}
@@ -35,11 +40,8 @@ func putCommand() *cobra.Command {
 	return cmd
 }
 
-// valueOf returns the value that put's arguments call for.
-func valueOf(args []string) ([]byte, error) {
-	if len(args) == 2 {
-		return []byte(args[1]), nil
-	}
+// readValue returns all of standard input, as the value for key.
+func readValue(key []byte) ([]byte, error) {
 	if isTerminal(os.Stdin) {
 		fmt.Fprintln(os.Stderr, "reading the value from standard input; end it with Ctrl-D")
 	}
@@ -49,7 +51,7 @@ func valueOf(args []string) ([]byte, error) {
 	}
 	if len(value) > router.MaxValueSize {
 		return nil, fmt.Errorf("%w: the value for key %s on standard input is past the limit of %d bytes (4 MiB); spread it over several keys",
-			router.ErrTooLarge, kv.Quote([]byte(args[0])), router.MaxValueSize)
+			router.ErrTooLarge, kv.Quote(key), router.MaxValueSize)
 	}
 	return value, nil
 }
@@ -71,10 +73,10 @@ func getCommand() *cobra.Command {
 // keyCommand is a client command of one key, which it checks before it connects.
 func keyCommand(use, short string, run func(context.Context, *router.DB, []byte) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: argCount(1, 1)}
-	c := clientFlags(cmd)
+	c, q := clientFlags(cmd), quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key := []byte(args[0])
-		if err := kv.CheckKey(key); err != nil {
+		key, err := q.key(args[0])
+		if err != nil {
 			return err
 		}
 		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return run(ctx, db, key) })

@@ -53,14 +53,11 @@ func (l listing[T, J]) write(w io.Writer, items []T, asJSON bool) (err error) {
 }
 
 type rangeJSON struct {
-	ID          router.RangeID  `json:"id"`
-	Start       *string         `json:"start,omitempty"`
-	StartBase64 []byte          `json:"start_base64,omitempty"`
-	End         *string         `json:"end,omitempty"`
-	EndBase64   []byte          `json:"end_base64,omitempty"`
-	Leader      router.NodeID   `json:"leader"`
-	Replicas    []router.NodeID `json:"replicas"`
-	Bytes       int64           `json:"bytes"`
+	ID router.RangeID `json:"id"`
+	spanJSON
+	Leader   router.NodeID   `json:"leader"`
+	Replicas []router.NodeID `json:"replicas"`
+	Bytes    int64           `json:"bytes"`
 }
 
 func rangesCommand() *cobra.Command {
@@ -68,10 +65,7 @@ func rangesCommand() *cobra.Command {
 		use: "ranges", short: "List the ranges, in key order",
 		fetch: (*router.DB).Ranges, header: rangeHeader(), cells: rangeCells,
 		object: func(r router.RangeInfo) rangeJSON {
-			j := rangeJSON{ID: r.ID, Leader: r.Leader, Replicas: r.Replicas, Bytes: r.Bytes}
-			j.Start, j.StartBase64 = textOrBase64(r.Start)
-			j.End, j.EndBase64 = textOrBase64(r.End)
-			return j
+			return rangeJSON{r.ID, newSpanJSON(r.Start, r.End), r.Leader, r.Replicas, r.Bytes}
 		},
 	}.command()
 }

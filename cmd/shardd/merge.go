@@ -24,9 +24,9 @@ func mergeCommand() *cobra.Command {
 All replicas of both ranges must be up. Removing a cut that does not exist succeeds.`,
 		Args: argCount(1, math.MaxInt),
 	}
-	c := clientFlags(cmd)
+	c, q := clientFlags(cmd), quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		keys, err := cutKeys(args)
+		keys, err := cutKeys(q, args)
 		if err != nil {
 			return fmt.Errorf("%w; nothing was merged", err)
 		}

@@ -61,7 +61,7 @@ const (
 // cell renders a user's bytes, quoted if they could disturb a terminal or be misread.
 func cell(b []byte) string {
 	s := string(b)
-	if s == "" || s[0] == '"' || s != strings.TrimSpace(s) || strings.Contains(s, "  ") ||
+	if s == "" || s == openStart || s == openEnd || s[0] == '"' || s != strings.TrimSpace(s) || strings.Contains(s, "  ") ||
 		!utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(s)
 	}

@@ -3,13 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"iter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/router"
 )
 
@@ -23,19 +21,15 @@ func scanCommand() *cobra.Command {
 	var (
 		c       = clientFlags(cmd)
 		asJSON  = jsonFlag(cmd)
-		from    = cmd.Flags().String("from", "", "least `key` to list")
-		to      = cmd.Flags().String("to", "", "list only keys below this `key`")
-		prefix  = cmd.Flags().String("prefix", "", "list only keys that start with this `text`")
+		bounds  = addSpanFlags(cmd, "list")
 		limit   = cmd.Flags().Int("limit", 0, "list at most `N` keys (default: all)")
 		reverse = cmd.Flags().Bool("reverse", false, "list from the last key to the first")
 	)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		span := kv.Span{Start: []byte(*from), End: []byte(*to)}
-		if *to != "" && *from > *to {
-			return fmt.Errorf("--from %s is above --to %s; swap them, as --from is the lower bound even with --reverse",
-				kv.Quote(span.Start), kv.Quote(span.End))
+		span, err := bounds.span()
+		if err != nil {
+			return err
 		}
-		span = span.Intersect(kv.Span{Start: []byte(*prefix), End: router.PrefixEnd([]byte(*prefix))})
 		var opts []router.ScanOption
 		if cmd.Flags().Changed("limit") {
 			opts = append(opts, router.Limit(*limit))

@@ -25,9 +25,9 @@ func splitCommand() *cobra.Command {
 A split moves no data. Asking for a cut that exists succeeds.`,
 		Args: argCount(1, math.MaxInt),
 	}
-	c := clientFlags(cmd)
+	c, q := clientFlags(cmd), quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		keys, err := cutKeys(args)
+		keys, err := cutKeys(q, args)
 		if err != nil {
 			return fmt.Errorf("%w; nothing was split", err)
 		}
@@ -42,12 +42,15 @@ A split moves no data. Asking for a cut that exists succeeds.`,
 	return cmd
 }
 
-// cutKeys checks keys, and returns them in order, each once.
-func cutKeys(keys []string) ([]string, error) {
-	for i, key := range keys {
-		if err := kv.CheckKey([]byte(key)); err != nil {
-			return nil, fmt.Errorf("key %d of %d: %w", i+1, len(keys), err)
+// cutKeys returns the keys that args name, in order, each once.
+func cutKeys(q *quoting, args []string) ([]string, error) {
+	keys := make([]string, len(args))
+	for i, arg := range args {
+		key, err := q.key(arg)
+		if err != nil {
+			return nil, fmt.Errorf("key %d of %d: %w", i+1, len(args), err)
 		}
+		keys[i] = string(key)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(keys))), nil
 }

@@ -21,13 +21,17 @@ func transferCommand() *cobra.Command {
 NODE is an ID from shardd nodes, as in 2 or n2. An empty KEY means the first range.`,
 		Args: argCount(2, 2),
 	}
-	c := clientFlags(cmd)
+	c, q := clientFlags(cmd), quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key, err := q.bound(args[0], openStart)
+		if err != nil {
+			return err
+		}
 		node, err := parseNode(args[1])
 		if err != nil {
 			return err
 		}
-		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Transfer(ctx, []byte(args[0]), node) })
+		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Transfer(ctx, key, node) })
 	}
 	return cmd
 }
