@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/node"
+	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -58,7 +59,8 @@ type Config struct {
 	// LogBytes is how much Raft log a range keeps for a replica that is down, by
 	// default 16 MiB. One that misses more gets a snapshot.
 	LogBytes int
-	// Logger defaults to slog's.
+	// Logger defaults to slog's. The node never waits for its handler: while that is
+	// blocked, it queues 4,096 records and counts the rest.
 	Logger *slog.Logger
 }
 
@@ -85,7 +87,9 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), cmp.Or(c.Logger, slog.Default())
+	log := nonblocking.NewHandler(cmp.Or(c.Logger, slog.Default()).Handler())
+	defer log.Flush()
+	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), slog.New(log)
 	id, err := c.identity()
 	if err != nil {
 		return nil, err
@@ -141,6 +145,7 @@ func Start(c Config) (_ *Server, err error) {
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = grpc.Serve(listener) }) // it retries all but a closed listener
 	s.close = sync.OnceValue(func() error {
+		defer log.Flush()
 		err := n.Stop()
 		grpc.Stop()
 		stopHTTP()
@@ -227,9 +232,6 @@ func (s *Server) Done() <-chan struct{} { return s.node.Context().Done() }
 // Retire hands the node's leaderships to others, so that a Close that follows delays
 // no call. It takes 5 seconds at most.
 func (s *Server) Retire(ctx context.Context) { s.node.Retire(ctx) }
-
-// ErrDecommissioned is what Close returns once the cluster has let the node go.
-var ErrDecommissioned = node.ErrDecommissioned
 
 // Close stops the node at once.
 func (s *Server) Close() error { return s.close() }

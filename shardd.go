@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/node"
+	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
 )
@@ -24,7 +25,9 @@ const embeddedAddr = "embedded:0"
 // be, and returns a client of it. Closing the client stops the node. The directory
 // can later be served by shardd start, and other nodes can then join it.
 func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, error) {
-	logger := slog.New(warningsOnly{slog.Default().Handler()})
+	log := nonblocking.NewHandler(warningsOnly{slog.Default().Handler()})
+	defer log.Flush()
+	logger := slog.New(log)
 	engine, err := store.Open(dir, store.Options{ReadOnly: true, Logger: logger})
 	if err != nil {
 		return nil, err
@@ -37,7 +40,10 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 		return nil, errors.Join(err, engine.Close())
 	}
 	engine.OnFailure(n.Fail)
-	stop := func() error { return errors.Join(n.Stop(), engine.Close()) }
+	stop := func() error {
+		defer log.Flush()
+		return errors.Join(n.Stop(), engine.Close())
+	}
 	opts = append(slices.Clip(opts), router.WithNetwork(n.Local()), router.OnClose(stop))
 	db, err := router.Dial(ctx, []string{embeddedAddr}, opts...)
 	if err != nil {

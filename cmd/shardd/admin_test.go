@@ -129,7 +129,5 @@ func TestDecommissionThatCannotFinish(t *testing.T) {
 	// A node that is away when it is removed learns of it on its return.
 	c.run("decommission", "4").prints("")
 	c.run("decommission", "4", "--cancel").fails(exitFailed, "has been decommissioned already")
-	back := spare.command().start()
-	back.await("decommissioned")
-	back.wait()
+	spare.command().fails(exitNoRestart, "decommissioned")
 }

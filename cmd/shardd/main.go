@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/router"
 )
 
@@ -22,20 +24,27 @@ const (
 	exitNotFound = 1
 	exitFailed   = 2
 	exitUnknown  = 3
+	// exitNoRestart is EX_CONFIG of sysexits.h.
+	exitNoRestart = 78
 )
 
 func main() {
-	err := rootCommand().Execute()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "shardd:", strings.TrimSpace(err.Error()))
+	cmd, err := rootCommand().ExecuteC()
+	if err == nil {
+		os.Exit(exitDone)
 	}
+	message := "shardd: " + strings.TrimSpace(err.Error())
+	if cmd.Name() == "start" { // a client waits for its reader, which may be a pager
+		nonblocking.Exit(exitStatus(err), message)
+	}
+	fmt.Fprintln(os.Stderr, message)
 	os.Exit(exitStatus(err))
 }
 
 func exitStatus(err error) int {
 	switch {
-	case err == nil:
-		return exitDone
+	case shardd.MustNotRestart(err):
+		return exitNoRestart
 	case errors.Is(err, router.ErrUnknownOutcome):
 		return exitUnknown
 	case errors.Is(err, router.ErrNotFound):
@@ -51,7 +60,8 @@ func rootCommand() *cobra.Command {
 		Short: "A replicated key-value store, sharded by range",
 		Long: `A replicated key-value store, sharded by range. To see it run: shardd demo
 
-Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown.`,
+Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown,
+78 the node must not be started again.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -104,7 +104,7 @@ func TestGrowAndShrink(t *testing.T) {
 		drain := c.run("decommission", n.id())
 		drain.prints("")
 		drain.await("is decommissioned")
-		n.prints("")
+		n.fails(exitNoRestart, "has been decommissioned")
 	}
 	settle(3)
 	load.stop()

@@ -41,7 +41,7 @@ func TestRecover(t *testing.T) {
 	kill(left)
 	left.start()
 	for _, n := range lost {
-		n.command().fails(exitFailed, "declared it lost", "empty directory")
+		n.command().fails(exitNoRestart, "declared it lost", "empty directory")
 	}
 	c.join()
 	c.join()

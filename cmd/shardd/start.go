@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	_ "net/http/pprof" // adds itself to the default mux, which only --pprof serves
@@ -15,8 +16,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/grpclog"
 
 	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/internal/version"
 	"github.com/shardd/shardd/rpc"
 )
@@ -36,7 +39,7 @@ func startCommand() *cobra.Command {
 Without --join, an empty directory becomes a working cluster of one node, which
 others can join. With --join, it joins their cluster, or waits for shardd init.`,
 		Args: argCount(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if config.Dir == "" {
 				return errors.New("a node needs a data directory; name one with --dir")
 			}
@@ -44,9 +47,12 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			if join, err := rpc.ParseAddrs(config.Join...); err == nil && len(join) == 0 && cmd.Flags().Changed("join") {
 				return errors.New("--join names no node; list nodes of the cluster, or leave it out to found a new one")
 			}
-			if config.Logger, err = newLogger(level); err != nil {
+			log, err := newLogHandler(level)
+			if err != nil {
 				return err
 			}
+			defer log.Flush()
+			config.Logger = slog.New(log)
 			config.MemoryBytes, config.LogBytes, config.DiskReserveBytes = int64(budget), int(raftLog), int64(reserve)
 			return serve(cmd.Context(), config, profiles)
 		},
@@ -68,14 +74,14 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	return cmd
 }
 
-func newLogger(name string) (*slog.Logger, error) {
+func newLogHandler(name string) (*nonblocking.Handler, error) {
 	var level slog.Level
 	if name = strings.TrimSpace(name); strings.EqualFold(name, "warning") {
 		level = slog.LevelWarn
 	} else if err := level.UnmarshalText([]byte(name)); err != nil {
 		return nil, fmt.Errorf("--log-level %q is not a level; choose debug, info, warn or error", name)
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+	return nonblocking.NewHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
 }
 
 func serve(ctx context.Context, config shardd.Config, profiles bool) error {
@@ -83,7 +89,11 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	if err := limitMemory(config.MemoryBytes); err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
-	signal.Ignore(syscall.SIGPIPE) // a node outlives the reader of its log
+	// A node outlives its terminal and the reader of its log.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	// Left alone, gRPC would write its errors straight to standard error.
+	grpcErrors := slog.NewLogLogger(config.Logger.Handler(), slog.LevelError).Writer()
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, grpcErrors))
 	ctx, release := interruptible(ctx)
 	defer release()
 	go trimWhenResting(ctx)
@@ -102,9 +112,11 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	}
 	release() // a second signal ends the process at once
 	server.Retire(context.WithoutCancel(ctx))
-	if err := server.Close(); errors.Is(err, shardd.ErrDecommissioned) {
-		config.Logger.Info(err.Error())
-	} else if err != nil {
+	err = server.Close()
+	if errors.Is(err, shardd.ErrDecommissioned) {
+		return err
+	}
+	if err != nil {
 		return fmt.Errorf("the node failed: %w", err)
 	}
 	config.Logger.Info("stopped")
