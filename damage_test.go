@@ -28,6 +28,8 @@ const (
 	memoryDir                 = "/data"
 )
 
+var everyone = []string{survivor, victim, laggard}
+
 // disks holds the file system of each node, by address.
 type disks map[string]vfs.FS
 
@@ -46,6 +48,7 @@ func (d disks) clone(t *testing.T) disks {
 type memoryCluster struct {
 	t       *testing.T
 	disks   disks
+	join    []string
 	nodes   sync.Map // by address
 	running sync.WaitGroup
 }
@@ -72,7 +75,7 @@ func (c *memoryCluster) start(addr string) (started bool) {
 		return false
 	}
 	n, err := node.Start(node.Config{
-		Engine: engine, Directory: engine, Advertise: addr, Join: []string{survivor, victim, laggard},
+		Engine: engine, Directory: engine, Advertise: addr, Join: c.join,
 		Network: c, Logger: quiet, RowCacheBytes: 1 << 20,
 	})
 	if ended(err) {
@@ -105,16 +108,19 @@ func (c *memoryCluster) stopAll() {
 }
 
 func (c *memoryCluster) dial() (*router.DB, error) {
-	return router.Dial(c.t.Context(), []string{survivor, victim, laggard}, router.WithNetwork(c), router.WithTimeout(10*time.Second))
+	return router.Dial(c.t.Context(), everyone, router.WithNetwork(c), router.WithTimeout(10*time.Second))
 }
 
 // loadedDisks returns a cluster that was killed, whose last writes the laggard lacks.
 func loadedDisks(t *testing.T, rng *rand.Rand) (killed disks, want map[string]string) {
-	c := &memoryCluster{t: t, disks: disks{survivor: vfs.NewMem(), victim: vfs.NewMem(), laggard: vfs.NewMem()}}
+	c := &memoryCluster{t: t, join: everyone, disks: disks{survivor: vfs.NewMem(), victim: vfs.NewMem(), laggard: vfs.NewMem()}}
 	want = map[string]string{}
 	write := func() {
 		db, err := c.dial()
 		must(t, err)
+		must(t, db.Split(t.Context(), fmt.Append(nil, 1+rng.IntN(9))))
+		must(t, db.DeleteRange(t.Context(), []byte("10"), []byte("11")))
+		maps.DeleteFunc(want, func(key, _ string) bool { return key >= "10" && key < "11" })
 		for range 50 {
 			key, value := fmt.Sprint(rng.IntN(120)), ""
 			for range 1 + 25*rng.IntN(2) {
@@ -125,10 +131,10 @@ func loadedDisks(t *testing.T, rng *rand.Rand) (killed disks, want map[string]st
 		}
 		must(t, db.Close())
 	}
-	for _, addr := range []string{survivor, victim, laggard} {
+	for _, addr := range everyone {
 		c.start(addr)
 	}
-	must(t, router.Init(t.Context(), []string{survivor, victim, laggard}, 3, router.WithNetwork(c)))
+	must(t, router.Init(t.Context(), everyone, 3, router.WithNetwork(c)))
 	write()
 	c.stop(laggard)
 	write()
@@ -237,7 +243,7 @@ func TestDamagedNodeNeverGivesAWrongAnswer(t *testing.T) {
 		for _, h := range all {
 			// With the laggard alone, the victim has the only copy of the last writes.
 			for _, others := range [][]string{{laggard}, {laggard, survivor}} {
-				c := &memoryCluster{t: t, disks: original.clone(t)}
+				c := &memoryCluster{t: t, join: everyone, disks: original.clone(t)}
 				h.inflict(t, c.disks[victim])
 				if !c.start(victim) {
 					break
@@ -267,6 +273,55 @@ func TestDamagedNodeNeverGivesAWrongAnswer(t *testing.T) {
 		}
 		if answers == 0 || stops == 0 {
 			t.Errorf("the victim answered %d times, and stopped while running %d times", answers, stops)
+		}
+	})
+}
+
+func TestSalvagedNodeServesWhatIsLeft(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(2, 2))
+		original, want := loadedDisks(t, rng)
+		for _, h := range harms(t, original[victim], memoryDir, rng) {
+			c := &memoryCluster{t: t, disks: disks{victim: original[victim]}.clone(t)}
+			h.inflict(t, c.disks[victim])
+			if path.Base(h.path) == "engine" { // then nothing is left
+				continue
+			}
+			s, err := store.Examine(memoryDir, store.Options{FS: c.disks[victim], CacheBytes: 1 << 20})
+			must(t, err)
+			if s.Lossy() {
+				_, err = s.Run(node.Refound)
+			}
+			must(t, errors.Join(err, s.Close()))
+			if !s.Lossy() {
+				continue
+			}
+			c.start(victim)
+			db, err := c.dial()
+			must(t, err)
+			got, err := readThrough(t.Context(), db, victim)
+			must(t, err)
+			for key, value := range want {
+				// The last write is only in the victim's Raft log, and losing INVENTORY loses nothing.
+				lost := s.Flaws[0].Keys
+				if got[key] != value && (path.Base(h.path) == "INVENTORY" || (lost != nil && !lost.Contains([]byte(key)))) {
+					t.Errorf("after %s, %s is %q, though the plan was %+v", h.name, key, got[key], s.Flaws)
+				}
+				must(t, db.Put(t.Context(), []byte(key), []byte("new")))
+			}
+			got, err = readThrough(t.Context(), db, victim)
+			must(t, err)
+			for key := range want {
+				if got[key] != "new" {
+					t.Errorf("after %s, a new write to %s reads as %q", h.name, key, got[key])
+				}
+			}
+			if report, err := db.Check(t.Context()); err != nil || len(report.Problems) > 0 {
+				t.Errorf("after %s, check says %+v, %v", h.name, report, err)
+			}
+			must(t, db.Close())
+			c.stopAll()
 		}
 	})
 }
