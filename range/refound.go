@@ -67,8 +67,8 @@ func Refound(e store.Engine, b store.Batch, first kv.NodeRecord) (system *kv.Des
 	return system, nil
 }
 
-// applyLog applies a user range's entries as far as they follow on from its state. The last
-// acknowledged writes may be nowhere else, since applying is not synced.
+// applyLog applies what is left of a user range's log, closing any gaps. The last acknowledged
+// writes may be nowhere else, since followers apply late and applying is not synced.
 func applyLog(e store.Engine, id kv.RangeID) error {
 	var tail []multiraft.Entry
 	v := store.NewView(e)
@@ -76,10 +76,10 @@ func applyLog(e store.Engine, id kv.RangeID) error {
 	if ok && id != kv.SystemRange && Tombstone(v, id) != Gone {
 		last := s.Applied
 		for entry := range v.Entries(id, last.Index+1) {
-			if changesMembers := entry.Type != 0; changesMembers || entry.Index != last.Index+1 || entry.Term < last.Term {
+			if changesMembers := entry.Type != 0; changesMembers || entry.Term < last.Term {
 				break
 			}
-			last = entry.Position
+			last = kv.Position{Index: last.Index + 1, Term: entry.Term}
 			tail = append(tail, multiraft.Entry{Position: last, Data: slices.Clone(entry.Data)})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -57,7 +58,8 @@ func asDamage(file string, err error) error {
 	case refused && !errors.Is(err, os.ErrNotExist) || errors.Is(err, context.Canceled):
 		return err
 	default:
-		return damagef(file, "cannot be read (%v)", err)
+		// A reader that was opened outside the engine gives its file the number zero.
+		return damagef(file, "cannot be read (%s)", strings.TrimPrefix(err.Error(), "pebble: file 000000: "))
 	}
 }
 

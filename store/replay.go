@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -252,7 +253,7 @@ func (t *tableReplay) points(table *sstable.Reader, backward bool, from []byte) 
 			t.note(t.name, err).lose(reached, reached)
 		}
 	}
-	return reached, errors.Join(it.Error(), it.Close())
+	return reached, cmp.Or(it.Error(), it.Close())
 }
 
 // blobFiles is a blob.ReaderProvider. It has type parameters only because Pebble does not

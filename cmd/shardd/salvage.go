@@ -51,7 +51,7 @@ are kept, so it needs room for a second copy of the data.`,
 		if *dir == "" {
 			return errors.New("name the data directory with --dir")
 		}
-		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		logger := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
 		options := store.Options{CacheBytes: salvageCacheBytes, Logger: logger}
 		s, err := store.Examine(*dir, options)
 		if err != nil {
