@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shardd/shardd/internal/fdlimit"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // listenHTTP returns nil for a node that is to have no HTTP port. An address that was
 // asked for must be had. The default gives way, since the node is useful without it.
-func listenHTTP(c Config) (net.Listener, error) {
+func listenHTTP(c Config) (*net.TCPListener, error) {
 	if strings.EqualFold(strings.TrimSpace(c.HTTP), HTTPOff) {
 		return nil, nil
 	}
@@ -70,8 +72,8 @@ type website struct {
 }
 
 // serve returns the port's address as a URL, and a function that ends all requests.
-func (w *website) serve(listener net.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
-	scheme := "http"
+func (w *website) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
+	scheme, listener := "http", net.Listener(port)
 	if config != nil {
 		scheme, listener = "https", tls.NewListener(listener, config)
 	}
@@ -80,6 +82,11 @@ func (w *website) serve(listener net.Listener, config *tls.Config, log *slog.Log
 		Handler: w, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			if state == http.StateIdle {
+				port.MarkIdle(conn.RemoteAddr())
+			}
+		},
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) }) // it retries all but a closed listener

@@ -15,6 +15,7 @@ import (
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/shardd/shardd/internal/dashboard"
+	"github.com/shardd/shardd/internal/fdlimit"
 	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/node"
@@ -87,6 +88,11 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	limit := fdlimit.Limit()
+	if err := fdlimit.Check(limit); err != nil {
+		return nil, err
+	}
+	descriptors := fdlimit.Divide(limit)
 	log := nonblocking.NewHandler(cmp.Or(c.Logger, slog.Default()).Handler())
 	defer log.Flush()
 	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), slog.New(log)
@@ -100,7 +106,7 @@ func Start(c Config) (_ *Server, err error) {
 	}
 	web, err := listenHTTP(c)
 	defer func() {
-		for _, l := range []net.Listener{listener, web} {
+		for _, l := range []*net.TCPListener{listener, web} {
 			if err != nil && l != nil {
 				_ = l.Close()
 			}
@@ -117,14 +123,17 @@ func Start(c Config) (_ *Server, err error) {
 		}
 		config = id.ServerConfig()
 	}
-	engine, err := store.Open(c.Dir, store.Options{ReadOnly: true, CacheBytes: plan.Blocks, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger})
+	engine, err := store.Open(c.Dir, store.Options{
+		ReadOnly: true, CacheBytes: plan.Blocks, MaxOpenFiles: descriptors.EngineFiles, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}
 	n, err := node.Start(node.Config{
 		Engine: engine, Directory: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
-		Network: rpc.GRPC{Certs: id},
+		Network: rpc.GRPC{Certs: id, Operator: true},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
+		MaxClients: descriptors.Clients,
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
@@ -138,12 +147,13 @@ func Start(c Config) (_ *Server, err error) {
 	stopHTTP := func() {}
 	if web != nil {
 		site := &website{routes: s.routes, names: []string{hostOf(advertise), hostOf(c.HTTP)}}
-		s.url, stopHTTP = site.serve(web, config, c.Logger)
+		s.url, stopHTTP = site.serve(fdlimit.NewListener(web, descriptors.Pending), config, c.Logger)
 	}
-	grpc := rpc.NewServer(n.Serve, config)
+	port := fdlimit.NewListener(listener, descriptors.Pending)
+	grpc := rpc.NewServer(n.Serve, config, port)
 	health.RegisterHealthServer(grpc, healthService{ready: n.Ready})
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = grpc.Serve(listener) }) // it retries all but a closed listener
+	serving.Go(func() { _ = grpc.Serve(port) }) // it retries all but a closed listener
 	s.close = sync.OnceValue(func() error {
 		defer log.Flush()
 		err := n.Stop()
@@ -155,7 +165,7 @@ func Start(c Config) (_ *Server, err error) {
 	return s, nil
 }
 
-func listen(c Config) (listener net.Listener, advertise string, err error) {
+func listen(c Config) (listener *net.TCPListener, advertise string, err error) {
 	addr, tcp, err := c.resolve("listening", c.Listen)
 	if err != nil {
 		return nil, "", err
@@ -187,7 +197,7 @@ func (c Config) resolve(role, text string) (addr string, tcp *net.TCPAddr, err e
 	return addr, tcp, c.checkExposure(addr, tcp.IP)
 }
 
-func bind(addr string, tcp *net.TCPAddr, flag string) (net.Listener, error) {
+func bind(addr string, tcp *net.TCPAddr, flag string) (*net.TCPListener, error) {
 	listener, err := net.ListenTCP("tcp", tcp)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("cannot listen on %s: the port is in use; stop what is using it, or choose another with %s (%w)", addr, flag, syscall.EADDRINUSE)

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/shardd/shardd/internal/fdlimit"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/router"
@@ -28,7 +29,7 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 	log := nonblocking.NewHandler(warningsOnly{slog.Default().Handler()})
 	defer log.Flush()
 	logger := slog.New(log)
-	engine, err := store.Open(dir, store.Options{ReadOnly: true, Logger: logger})
+	engine, err := store.Open(dir, store.Options{ReadOnly: true, MaxOpenFiles: fdlimit.Divide(fdlimit.Limit()).EngineFiles, Logger: logger})
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	for _, m := range []Message{
 		&RequestFrame{Seq: 9, Requests: []Request{{1, OpGet, 2, 3, 4, 5, []byte("key"), nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
 		&ResponseFrame{[]Response{{1, Mismatch, kv.Timestamp{Tick: 2, Sub: 3}, true, []byte{}, origin{}}, {Tag: 2}}},
-		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", Credentials{kv.Lineage{{Nonce: 8}}, kv.SyncPoint{Syncs: 9}}}},
+		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", Credentials{kv.Lineage{{Nonce: 8}}, kv.SyncPoint{Syncs: 9}}, true}},
 	} {
 		decode := func(data []byte) (Message, error) {
 			fresh := reflect.New(reflect.TypeOf(m).Elem()).Interface().(Message)

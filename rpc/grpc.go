@@ -14,9 +14,11 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/fdlimit"
 )
 
 const (
@@ -36,6 +38,9 @@ const (
 type GRPC struct {
 	// Certs turns on mutual TLS.
 	Certs *certs.Identity
+	// Operator sets Hello.Operator on every stream. It is for the shardd command, and
+	// for nodes, which call others as clients before they have joined.
+	Operator bool
 }
 
 // Dial implements Network. If the two ends disagree about TLS, the error is an
@@ -73,7 +78,7 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	s := &grpcStream{close: sync.OnceFunc(func() {
+	s := &grpcStream{operator: g.Operator, close: sync.OnceFunc(func() {
 		_ = socket.Close()
 		_ = conn.Close()
 	})}
@@ -91,9 +96,10 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 
 // NewServer returns a gRPC server that runs serve for each stream. Stopping the
 // server breaks the streams; it does not wait for serve. A nil config is plaintext.
+// The server must be given listener, which it tells of the streams that Accept admits.
 //
 // Give Accept and Conn.Serve the stream itself, unwrapped: it knows its caller's role.
-func NewServer(serve func(Stream), config *tls.Config) *grpc.Server {
+func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listener) *grpc.Server {
 	security, readBytes := insecure.NewCredentials(), bufferBytes
 	if config != nil { // each connection then keeps its buffer while idle, and reads a record at a time
 		security, readBytes = credentials.NewTLS(config), 16<<10
@@ -113,9 +119,13 @@ func NewServer(serve func(Stream), config *tls.Config) *grpc.Server {
 	// A server stream can only be closed by returning from its handler.
 	handler := func(_ any, stream grpc.ServerStream) error {
 		ctx, cancel := context.WithCancel(stream.Context())
+		keep := func() {
+			caller, _ := peer.FromContext(ctx) // a server's stream always has one
+			context.AfterFunc(ctx, listener.Admit(caller.Addr))
+		}
 		go func() {
 			defer cancel()
-			serve(&grpcStream{stream: stream, close: cancel, fromClient: config != nil && !provedNode(ctx)})
+			serve(&grpcStream{stream: stream, close: cancel, keep: keep, fromClient: config != nil && !provedNode(ctx)})
 		}()
 		<-ctx.Done()
 		return nil
@@ -132,8 +142,24 @@ type grpcStream struct {
 		SendMsg(any) error
 		RecvMsg(any) error
 	}
-	close      func()
+	close func()
+	// operator is set only at the end that dialled, and the rest only at the other.
+	operator   bool
+	keep       func()
 	fromClient bool
+}
+
+// isOperator reports whether a stream was dialled with GRPC.Operator.
+func isOperator(s Stream) bool {
+	dialled, ok := s.(*grpcStream)
+	return ok && dialled.operator
+}
+
+// keepConnection saves an accepted stream's connection from eviction, while the stream lasts.
+func keepConnection(s Stream) {
+	if accepted, ok := s.(*grpcStream); ok {
+		accepted.keep()
+	}
 }
 
 func (s *grpcStream) Send(m Message) error { return plain(s.stream.SendMsg(m)) }

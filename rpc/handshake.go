@@ -43,6 +43,8 @@ type Hello struct {
 	Build    string
 	// Credentials are those of a node.
 	Credentials Credentials
+	// Operator asks for the room that a node keeps when it has all the clients it can take.
+	Operator bool
 }
 
 // Verdict answers a Hello, and each stage of a snapshot.
@@ -109,6 +111,7 @@ func open(ctx context.Context, rt sched.Runtime, network Network, addr string, h
 
 func greet(s Stream, hello Hello, witness Witness) error {
 	hello.Protocol, hello.Build = Protocol, version.Build()
+	hello.Operator = isOperator(s)
 	if witness != nil {
 		hello.Credentials = witness.Credentials(hello.To)
 	}
@@ -143,6 +146,9 @@ func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (
 		return SendVerdict(s, errNotNode)
 	}
 	credentials, refusal := admit(hello)
+	if refusal == nil {
+		keepConnection(s)
+	}
 	return sendVerdict(s, credentials, refusal)
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/fdlimit"
 	"github.com/shardd/shardd/internal/sched"
 )
 
@@ -39,13 +40,18 @@ func newTasks(t *testing.T) *sched.Group {
 	return tasks
 }
 
+func newListener(t *testing.T) *fdlimit.Listener {
+	tcp, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	return fdlimit.NewListener(tcp, 1024)
+}
+
 // listen serves streams over gRPC on loopback.
 func listen(t *testing.T, serve func(Stream)) (addr string) { return listenTLS(t, serve, nil) }
 
 func listenTLS(t *testing.T, serve func(Stream), config *tls.Config) (addr string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	server := NewServer(serve, config)
+	listener := newListener(t)
+	server := NewServer(serve, config, listener)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return listener.Addr().String()
@@ -54,7 +60,7 @@ func listenTLS(t *testing.T, serve func(Stream), config *tls.Config) (addr strin
 // serveCalls serves streams as a node does.
 func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
 	tasks := newTasks(t)
-	sessions := NewSessions(tasks, queueBytes, handle)
+	sessions := NewSessions(tasks, queueBytes, 0, handle)
 	return func(s Stream) {
 		var conn *Conn
 		err := Accept(tasks.Context(), tasks, s, func(h Hello) (_ *Credentials, err error) {

@@ -30,7 +30,6 @@ type room struct {
 	// Unanswered requests draw on one of these. Large frames leave room for small ones, and
 	// clients' writes cannot keep out the calls between nodes that they are waiting for.
 	small, large, nodes *sched.Budget
-	maxClients          int
 	responseLimit       int64
 	unsent              atomic.Int64
 }
@@ -38,7 +37,7 @@ type room struct {
 func newRoom(rt sched.Runtime, queueBytes int) *room {
 	return &room{
 		small: sched.NewBudget(rt, queueBytes/2), large: sched.NewBudget(rt, queueBytes/2), nodes: sched.NewBudget(rt, max(queueBytes/4, FrameBytes)),
-		maxClients: max(queueBytes>>14, 64), responseLimit: int64(queueBytes / 2),
+		responseLimit: int64(queueBytes / 2),
 	}
 }
 

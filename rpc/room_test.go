@@ -146,19 +146,24 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 }
 
 func TestClientsPastTheLimitAreRefusedAndNodesAreNot(t *testing.T) {
-	sessions := NewSessions(newTasks(t), 1, echo)
-	var last *Conn
-	for range sessions.room.maxClients {
-		var err error
-		last, err = sessions.Register(Hello{})
+	for resource, limits := range map[string]struct{ descriptors, want int }{"--memory": {1000, 64}, "ulimit -n": {10, 10}} {
+		sessions := NewSessions(newTasks(t), 1, limits.descriptors, echo)
+		fill := func(h Hello, room int) (last *Conn) {
+			t.Helper()
+			for range room {
+				var err error
+				last, err = sessions.Register(h)
+				must(t, err)
+			}
+			if _, err := sessions.Register(h); err == nil || !strings.Contains(err.Error(), resource) {
+				t.Errorf("one too many of %+v: %v", h, err)
+			}
+			return last
+		}
+		fill(Hello{}, limits.want).Close()
+		fill(Hello{}, 1)
+		fill(Hello{Operator: true}, operatorStreams)
+		_, err := sessions.Register(Hello{From: kv.Address{Node: 1}})
 		must(t, err)
 	}
-	if _, err := sessions.Register(Hello{}); err == nil || !strings.Contains(err.Error(), "--memory") {
-		t.Errorf("one client too many: %v", err)
-	}
-	_, err := sessions.Register(Hello{From: kv.Address{Node: 1}})
-	must(t, err)
-	last.Close()
-	_, err = sessions.Register(Hello{})
-	must(t, err)
 }

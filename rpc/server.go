@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -11,10 +10,11 @@ import (
 
 // Sessions is a node's side of its clients' streams.
 type Sessions struct {
-	tasks   *sched.Group
-	handle  func([]Call)
-	room    *room
-	traffic trafficCounter
+	tasks       *sched.Group
+	handle      func([]Call)
+	room        *room
+	traffic     trafficCounter
+	clientLimit clientLimit
 
 	mu      sync.Mutex
 	clients int // streams
@@ -29,9 +29,11 @@ type session struct {
 
 // NewSessions returns a server that gives each frame's calls to handle, a
 // session's in the order that they were made. Handle must not block. Unanswered
-// requests take about queueBytes at most, and so do unsent responses.
-func NewSessions(tasks *sched.Group, queueBytes int, handle func([]Call)) *Sessions {
+// requests take about queueBytes at most, and so do unsent responses. There are
+// descriptors for maxClients streams of clients, or for any number if it is zero.
+func NewSessions(tasks *sched.Group, queueBytes, maxClients int, handle func([]Call)) *Sessions {
 	s := &Sessions{tasks: tasks, handle: handle, room: newRoom(tasks, queueBytes), byID: map[SessionID]*session{}}
+	s.clientLimit = newClientLimit(queueBytes, maxClients)
 	s.traffic.began = tasks.Now()
 	return s
 }
@@ -71,8 +73,8 @@ func (s *Sessions) Register(h Hello) (*Conn, error) {
 	defer s.mu.Unlock()
 	c := &Conn{sessions: s, id: h.Session, client: h.From.Node == 0, small: s.room.nodes, large: s.room.nodes}
 	if c.client {
-		if s.clients >= s.room.maxClients {
-			return nil, fmt.Errorf("this node has %d clients, as many as its --memory allows; share one router.DB among a program's callers", s.clients)
+		if err := s.clientLimit.check(s.clients, h.Operator); err != nil {
+			return nil, err
 		}
 		s.clients++
 		c.small, c.large = s.room.small, s.room.large

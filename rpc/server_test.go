@@ -133,9 +133,8 @@ func TestBadFrameEndsOnlyItsStream(t *testing.T) {
 
 func TestSilentConnectionDoesNotHoldUpStop(t *testing.T) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	server := NewServer(func(Stream) {}, nil)
+	listener := newListener(t)
+	server := NewServer(func(Stream) {}, nil, listener)
 	go func() { _ = server.Serve(listener) }()
 	idle, err := net.Dial("tcp", listener.Addr().String())
 	must(t, err)

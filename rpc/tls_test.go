@@ -60,8 +60,8 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 		addr    string
 		limited bool
 	}{
-		"client":     {GRPC{ca.client(t)}, addr, true},
-		"node":       {GRPC{node}, addr, false},
+		"client":     {GRPC{Certs: ca.client(t)}, addr, true},
+		"node":       {GRPC{Certs: node}, addr, false},
 		"plaintext":  {GRPC{}, listen(t, serve), false},
 		"in process": {Local{sched.Real{}, serve}, "", false},
 	} {
@@ -136,7 +136,7 @@ func TestMismatchesAreFinalAndExplained(t *testing.T) {
 		{client, distrustful, "does not accept", "from the cluster's CA"},
 	} {
 		addr := listenTLS(t, func(Stream) { t.Errorf("%s: a stream was served", c.cause) }, c.server)
-		_, err := GRPC{c.client}.Dial(t.Context(), addr)
+		_, err := GRPC{Certs: c.client}.Dial(t.Context(), addr)
 		for _, phrase := range []string{addr, c.cause, c.remedy} {
 			if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), phrase) {
 				t.Errorf("got %v, want a refusal with %q", err, phrase)
@@ -154,7 +154,7 @@ func TestHangingUpIsNoMismatch(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	for _, network := range []GRPC{{}, {newAuthority(t).client(t)}} {
+	for _, network := range []GRPC{{}, {Certs: newAuthority(t).client(t)}} {
 		if _, err := network.Dial(t.Context(), listener.Addr().String()); err == nil || errors.Is(err, ErrRefused) {
 			t.Errorf("got %v, want a failure worth another try", err)
 		}
@@ -171,7 +171,7 @@ func TestClientCertificateThatMayServeIsNoNode(t *testing.T) {
 	pair.Leaf.RawSubject, pair.Leaf.Subject.OrganizationalUnit = nil, nil
 	pair.Certificate[0], err = x509.CreateCertificate(rand.Reader, pair.Leaf, signer.Leaf, pair.Leaf.PublicKey, signer.PrivateKey)
 	must(t, err)
-	_, err = GRPC{ca.client(t)}.Dial(t.Context(), listenTLS(t, func(Stream) {}, config))
+	_, err = GRPC{Certs: ca.client(t)}.Dial(t.Context(), listenTLS(t, func(Stream) {}, config))
 	if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "is not a node's") {
 		t.Errorf("got %v, want a refusal", err)
 	}
@@ -197,7 +197,7 @@ func TestTwoCAsAreTrustedWhileOneReplacesTheOther(t *testing.T) {
 	}
 	for i, node := range nodes {
 		addr := listenTLS(t, serveCalls(t, echo), nodes[1-i].ServerConfig())
-		s, err := Open(t.Context(), sched.Real{}, GRPC{node}, addr, Hello{Purpose: ForRaft})
+		s, err := Open(t.Context(), sched.Real{}, GRPC{Certs: node}, addr, Hello{Purpose: ForRaft})
 		must(t, err)
 		s.Close()
 	}

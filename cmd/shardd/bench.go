@@ -42,6 +42,7 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 		Args: argCount(0, 0),
 	}
 	c, asJSON, flags := clientFlags(cmd), jsonFlag(cmd), cmd.Flags()
+	c.ordinary = true
 	workloads := flags.StringArray("workload", []string{"put,get"}, "`list` of what to measure, from: "+bench.WorkloadNames())
 	callers := flags.Int("callers", 512, "calls under way at once")
 	flags.IntVar(&b.plan.Rate, "rate", 0, "calls due each second (default: as many as are answered)")

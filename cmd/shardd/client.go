@@ -29,6 +29,8 @@ type client struct {
 	lists   []string
 	certs   certsFlag
 	timeout durationFlag
+	// ordinary keeps a command out of the room that nodes keep for operators.
+	ordinary bool
 }
 
 // clientFlags gives cmd the flags of a client.
@@ -41,23 +43,26 @@ func clientFlags(cmd *cobra.Command) *client {
 	return c
 }
 
-func (c *client) certsDir() string { return cmp.Or(string(c.certs), os.Getenv(certsVariable)) }
-
-func (c *client) options() []router.Option {
-	options := []router.Option{router.WithTimeout(time.Duration(c.timeout))}
-	if dir := c.certsDir(); dir != "" {
-		options = append(options, router.WithCerts(dir))
+// target returns the cluster's addresses, and the options with which to connect.
+func (c *client) target(ctx context.Context) ([]string, []router.Option, error) {
+	network := rpc.GRPC{Operator: !c.ordinary}
+	if dir := cmp.Or(string(c.certs), os.Getenv(certsVariable)); dir != "" {
+		var err error
+		if network.Certs, err = certs.LoadClient(dir); err != nil {
+			return nil, nil, err
+		}
 	}
-	return options
+	addrs, err := c.reach(ctx)
+	return addrs, []router.Option{router.WithTimeout(time.Duration(c.timeout)), router.WithNetwork(network)}, err
 }
 
 // dial connects. Each call on the DB is bounded by --timeout.
 func (c *client) dial(ctx context.Context) (*router.DB, error) {
-	addrs, err := c.reach(ctx)
+	addrs, options, err := c.target(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return router.Dial(ctx, addrs, c.options()...)
+	return router.Dial(ctx, addrs, options...)
 }
 
 // with runs use on a connection.
@@ -82,11 +87,6 @@ func (c *client) reach(ctx context.Context) ([]string, error) {
 	}
 	if len(addrs) == 0 {
 		return nil, fmt.Errorf("%s names no node; write HOST:PORT, as in %s", source, rpc.DefaultAddr)
-	}
-	if dir := c.certsDir(); dir != "" { // a fault here is not worth waiting for a node
-		if _, err := certs.LoadClient(dir); err != nil {
-			return nil, err
-		}
 	}
 	for limit := time.Now().Add(min(listenerPatience, time.Duration(c.timeout))); ; time.Sleep(50 * time.Millisecond) {
 		causes := refusals(ctx, addrs)

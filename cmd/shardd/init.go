@@ -21,11 +21,11 @@ replication.`,
 	c := clientFlags(cmd)
 	replicas := cmd.Flags().Int("replicas", 3, "copies of each range: 1, 3 or 5")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		addrs, err := c.reach(cmd.Context())
+		addrs, options, err := c.target(cmd.Context())
 		if err != nil {
 			return err
 		}
-		if err := router.Init(cmd.Context(), addrs, *replicas, c.options()...); err != nil {
+		if err := router.Init(cmd.Context(), addrs, *replicas, options...); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "the cluster is ready, with %s of each range\n", counted(*replicas, "replica"))

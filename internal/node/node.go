@@ -46,6 +46,8 @@ type Config struct {
 	Space func() (store.Space, error)
 	// RowCacheBytes is the size of the cache of newest versions.
 	RowCacheBytes int
+	// MaxClients is how many streams of clients there are descriptors for.
+	MaxClients int
 	// Defaults replaces settings.Defaults, on every node alike.
 	Defaults settings.Settings
 }
@@ -82,7 +84,7 @@ func Start(c Config) (*Node, error) {
 	}
 	n := &Node{rows: rows, tasks: sched.NewGroup(context.Background(), c.Runtime)}
 	c.Network = peerNetwork{cmp.Or[rpc.Network](c.Network, rpc.GRPC{}), c.Advertise, n.Local(), n.reportRefusal}
-	n.config, n.sessions = c, rpc.NewSessions(n.tasks, c.Limits.QueueBytes, n.handle)
+	n.config, n.sessions = c, rpc.NewSessions(n.tasks, c.Limits.QueueBytes, c.MaxClients, n.handle)
 	if err := n.boot(); err != nil {
 		n.tasks.Cancel(err)
 		_ = n.Stop()
@@ -153,7 +155,7 @@ func (n *Node) serve(s rpc.Stream) error {
 		}
 		return credentials, err
 	})
-	if errors.Is(err, rpc.ErrProtocol) {
+	if errors.Is(err, rpc.ErrProtocol) || errors.Is(err, rpc.ErrTooManyClients) {
 		n.refusals.warn(n.config.Logger, "refused a connection", err)
 	}
 	if conn != nil {

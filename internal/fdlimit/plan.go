@@ -1,0 +1,36 @@
+// Package fdlimit keeps a node within its limit on file descriptors. Each use gets a share,
+// so that no number of connections leaves the engine, a peer or an operator without one.
+package fdlimit
+
+import "fmt"
+
+// Least is the lowest limit under which a node listens.
+const Least = 256
+
+// Plan is a limit, divided. What it leaves over is for peers and operators, and for the
+// files that the engine is writing or has in use beyond its cache.
+type Plan struct {
+	// EngineFiles is the size of the engine's cache of open files.
+	EngineFiles int
+	// Clients is how many streams clients may have.
+	Clients int
+	// Pending is the limit of each port's Listener.
+	Pending int
+}
+
+// Divide shares out a limit, such as that of Limit. Clients get all that a high one adds.
+func Divide(limit int) Plan {
+	p := Plan{EngineFiles: min(limit/16*3, 1000), Pending: min(limit/8, 1024)}
+	const ports = 2
+	reserve := min(max(limit/4, 96), 4096)
+	p.Clients = limit - p.EngineFiles - ports*p.Pending - reserve
+	return p
+}
+
+// Check refuses a limit that is too low for a node that listens.
+func Check(limit int) error {
+	if limit < Least {
+		return fmt.Errorf("the process may have %d file descriptors, and a node needs at least %d; raise the limit (ulimit -n, LimitNOFILE)", limit, Least)
+	}
+	return nil
+}
