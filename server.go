@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/dustin/go-humanize"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/shardd/shardd/internal/dashboard"
@@ -50,8 +51,9 @@ type Config struct {
 	// Insecure allows listening beyond loopback without Certs, where anyone who can
 	// connect can read and change everything.
 	Insecure bool
-	// MemoryBytes is the node's budget for caches and queues: by default 1.75 GiB, and
-	// at least 512 MiB. Go's garbage comes on top, unless the program sets a soft limit,
+	// MemoryBytes is the node's budget for caches and queues, at least 512 MiB. The
+	// default is 1.75 GiB, or 7/8 of the cgroup's limit or half of the machine's memory
+	// if that is less. Go's garbage comes on top, unless the program sets a soft limit,
 	// as shardd start does.
 	MemoryBytes int64
 	// DiskReserveBytes is the free space under which the node takes no new data, by
@@ -84,7 +86,8 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("join list: %w", err)
 	}
-	plan, err := memory.Divide(c.MemoryBytes)
+	machine := memory.ThisHost()
+	plan, err := memory.Divide(c.MemoryBytes, machine)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +99,7 @@ func Start(c Config) (_ *Server, err error) {
 	log := nonblocking.NewHandler(cmp.Or(c.Logger, slog.Default()).Handler())
 	defer log.Flush()
 	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), slog.New(log)
+	warnOfMemory(c.Logger, plan, machine)
 	id, err := c.identity()
 	if err != nil {
 		return nil, err
@@ -163,6 +167,17 @@ func Start(c Config) (_ *Server, err error) {
 		return errors.Join(err, engine.Close())
 	})
 	return s, nil
+}
+
+// warnOfMemory says if a node may run out of memory in spite of its budget.
+func warnOfMemory(log *slog.Logger, plan memory.Plan, host memory.Host) {
+	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+	switch {
+	case plan.Budget > host.Limit():
+		log.Warn("the memory budget is more than the cgroup or the machine allows", "budget", size(plan.Budget), "limit", size(host.Limit()))
+	case plan.Budget < memory.Least:
+		log.Warn("there is so little memory that many large values at once could exhaust it", "budget", size(plan.Budget), "wanted", size(memory.Least))
+	}
 }
 
 func listen(c Config) (listener *net.TCPListener, advertise string, err error) {

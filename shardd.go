@@ -13,8 +13,10 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/fdlimit"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/internal/nonblocking"
+	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
 )
@@ -25,18 +27,30 @@ const embeddedAddr = "embedded:0"
 // Open runs a one-node cluster on the data directory dir, which it creates if need
 // be, and returns a client of it. Closing the client stops the node. The directory
 // can later be served by shardd start, and other nodes can then join it.
+//
+// The node's budget of memory is Start's default on a host of half the size, which
+// leaves the rest to the program. Open changes no setting of Go's runtime.
 func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, error) {
+	plan, err := memory.Divide(0, memory.ThisHost().Shared())
+	if err != nil {
+		return nil, err
+	}
 	log := nonblocking.NewHandler(warningsOnly{slog.Default().Handler()})
 	defer log.Flush()
 	logger := slog.New(log)
-	engine, err := store.Open(dir, store.Options{ReadOnly: true, MaxOpenFiles: fdlimit.Divide(fdlimit.Limit()).EngineFiles, Logger: logger})
+	engine, err := store.Open(dir, store.Options{
+		ReadOnly: true, CacheBytes: plan.Blocks, MaxOpenFiles: fdlimit.Divide(fdlimit.Limit()).EngineFiles, Logger: logger,
+	})
 	if err != nil {
 		return nil, err
 	}
 	if err := node.CheckAlone(engine); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", dir, err), engine.Close())
 	}
-	n, err := node.Start(node.Config{Engine: engine, Directory: engine, Offline: true, Space: engine.Space, Advertise: embeddedAddr, Logger: logger})
+	n, err := node.Start(node.Config{
+		Engine: engine, Directory: engine, Offline: true, Space: engine.Space, Advertise: embeddedAddr, Logger: logger,
+		Limits: multiraft.Limits{QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
+	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}

@@ -7,25 +7,47 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/shardd/shardd/internal/memory"
 )
 
 const (
-	trimPeriod = 3 * time.Second
+	measurePeriod = 500 * time.Millisecond
+	trimPeriod    = 3 * time.Second
 	// A process is resting if it allocates less than this in a period.
 	restingBytes = 2 << 20
 	// trimBytes is how much must have been allocated for another trim to be worth its collection.
 	trimBytes = 64 << 20
 )
 
-// limitMemory keeps garbage and freed blocks from taking the process past its budget.
-func limitMemory(budget int64) error {
-	memory.ReturnLargeBlocks()
-	plan, err := memory.Divide(budget)
-	if err == nil && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(plan.Heap)
+// limitHeap keeps garbage from taking the process past its budget, until ctx ends. Where
+// the process can be measured, the heap gives way to whatever has grown outside it.
+func limitHeap(ctx context.Context, plan memory.Plan) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
-	return err
+	debug.SetMemoryLimit(plan.Heap)
+	self, err := procfs.Self()
+	if err != nil {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	limit := plan.Heap
+	for tick := time.Tick(measurePeriod); ctx.Err() == nil; <-tick {
+		stat, err := self.Stat()
+		if err != nil {
+			continue
+		}
+		metrics.Read(samples)
+		inside := int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+		// Setting the limit stops the world, so small changes are left out.
+		next := plan.HeapLimit(int64(stat.ResidentMemory()) - inside)
+		if next>>20 != limit>>20 {
+			limit = next
+			debug.SetMemoryLimit(limit)
+		}
+	}
 }
 
 // trimWhenResting gives memory back once the node has gone quiet. The runtime would

@@ -260,3 +260,19 @@ func (o *overload) run(c *cluster) {
 		o.b.Error("the overload stopped all writes of a kind")
 	}
 }
+
+// BenchmarkBudget fails if a node with the least budget grows past it, under values that
+// churn its block cache from many threads. Run it with -benchtime 1x.
+func BenchmarkBudget(b *testing.B) {
+	b.Setenv("GOMAXPROCS", "8")
+	c := &cluster{t: b}
+	n := c.add("--memory", fmt.Sprint(memory.Least))
+	n.start()
+	c.run("bench", "--keys", "20000", "--value-size", "8000", "--workload", "get,cas,scan", "--duration", "15s").succeeds()
+	peak := n.peakBytes()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
+	if peak > memory.Least {
+		b.Errorf("the node grew to %d bytes, with a budget of %d", peak, memory.Least)
+	}
+}

@@ -15,10 +15,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/grpclog"
 
 	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/internal/version"
 	"github.com/shardd/shardd/rpc"
@@ -67,7 +69,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
 	flags.Var((*certsFlag)(&config.Certs), "certs", "use mutual TLS, with the files that shardd certs node made")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow listening beyond loopback, with no authentication or encryption")
-	flags.Var(&budget, "memory", "how much memory the node may use, at least 512MiB (default 1.75GiB)")
+	flags.Var(&budget, "memory", "how much memory the node may use, at least 512MiB (default 1.75GiB, or less in a small cgroup or machine)")
 	flags.Var(&reserve, "disk-reserve", "free space under which the node takes no new data (default 1GiB, at most a quarter of the disk)")
 	flags.Var(&raftLog, "raft-log-size", "Raft log that a range keeps for a replica that is down (default 16MiB)")
 	flags.StringVar(&level, "log-level", "info", "least `level` to log: debug, info, warn or error")
@@ -86,7 +88,8 @@ func newLogHandler(name string) (*nonblocking.Handler, error) {
 
 func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	tuneGC()
-	if err := limitMemory(config.MemoryBytes); err != nil {
+	plan, err := memory.Divide(config.MemoryBytes, memory.ThisHost())
+	if err != nil {
 		return fmt.Errorf("--memory: %w", err)
 	}
 	// A node outlives its terminal and the reader of its log.
@@ -96,6 +99,7 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, grpcErrors))
 	ctx, release := interruptible(ctx)
 	defer release()
+	go limitHeap(ctx, plan)
 	go trimWhenResting(ctx)
 	server, err := shardd.Start(config)
 	if err != nil {
@@ -104,7 +108,8 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	if profiles {
 		server.Handle("GET /debug/pprof/", http.DefaultServeMux)
 	}
-	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir, "version", version.Build())
+	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir,
+		"memory", humanize.IBytes(uint64(plan.Budget)), "version", version.Build())
 	select {
 	case <-ctx.Done():
 		config.Logger.Info("stopping", "cause", context.Cause(ctx))

@@ -1,8 +1,7 @@
-// Package memory divides a node's budget of memory among its uses.
+// Package memory chooses a node's budget of memory, and divides it among its uses.
 package memory
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 
@@ -10,14 +9,18 @@ import (
 )
 
 const (
-	// Default leaves room to spare under a cap of 2 GB.
+	// Default is the budget on a host that has room for it. It fits under a cap of 2 GiB.
 	Default = 1792 << 20
-	// Least is the smallest budget. A few of the largest values must fit, in every stage at once.
+	// Least is the smallest budget that holds under any load. A few of the largest values
+	// must fit, in every stage at once. Only a small host's default is less.
 	Least = 512 << 20
+	// leastDefault still gives the engine a cache that is larger than its memtables.
+	leastDefault = 128 << 20
 )
 
-// Plan is a budget, divided. The zero budget's is the default.
+// Plan is a budget, divided.
 type Plan struct {
+	Budget int64
 	// Blocks is the engine's cache, from which it also takes its memtables.
 	Blocks int64
 	// Rows is the cache of newest versions.
@@ -26,24 +29,40 @@ type Plan struct {
 	Queue int
 	// Heap is a soft limit for Go's runtime, and covers whichever caches live there.
 	Heap int64
+
+	// leastHeap is what Heap may be cut to. With less, the collector would never rest.
+	leastHeap int64
+	// margin is kept free for a heap that passes its soft limit, as it does when
+	// allocation outruns the collector.
+	margin int64
 }
 
-// Divide gives the caches a larger part of a larger budget: longer queues
-// would only make callers wait longer.
-func Divide(budget int64) (Plan, error) {
-	if budget = cmp.Or(budget, Default); budget < Least {
+// Divide divides a budget, or the host's default if it is zero. It gives the caches a
+// larger part of a larger budget: longer queues would only make callers wait longer.
+func Divide(budget int64, host Host) (Plan, error) {
+	if budget == 0 {
+		budget = host.defaultBudget()
+	} else if budget < Least {
 		return Plan{}, fmt.Errorf("a node needs at least %s of memory, and was given %s", humanize.IBytes(Least), humanize.IBytes(uint64(max(budget, 0))))
 	}
-	const program = 64 << 20
-	heap := max(min(budget*2/7, 1<<30+budget/8), Least/2)
+	program := min(64<<20, budget/8)
+	heap := max(min(budget*2/7, 1<<30+budget/8), min(budget, Least)/2)
 	// C's allocator wastes up to half as much again as the blocks take, when their sizes are mixed.
 	share := (budget - heap - program) / (8 + 6 + 5)
-	p := Plan{Blocks: 8 * share, Rows: int(6 * share), Queue: int(min(heap/8, 256<<20)), Heap: heap}
+	p := Plan{Budget: budget, Blocks: 8 * share, Rows: int(6 * share), Queue: int(min(heap/8, 256<<20)), Heap: heap, margin: heap / 4}
 	if blocksInHeap {
 		p.Heap += (8 + 4) * share
 	}
 	if runtime.GOOS != "linux" {
 		p.Heap += int64(p.Rows)
 	}
+	p.leastHeap = p.Heap - heap/2
 	return p, nil
+}
+
+// HeapLimit is Heap, less whatever it takes to stay within the budget while the process
+// has so many bytes resident outside Go's runtime. Only measuring finds that number,
+// since it depends on the sizes of values and on C's allocator.
+func (p Plan) HeapLimit(outside int64) int64 {
+	return max(min(p.Heap, p.Budget-p.margin-outside), p.leastHeap)
 }

@@ -3,6 +3,3 @@
 package memory
 
 const blocksInHeap = true
-
-// ReturnLargeBlocks has nothing to do where the blocks are in Go's heap.
-func ReturnLargeBlocks() {}
