@@ -31,6 +31,8 @@ type Attestation struct {
 	Credentials Credentials
 	// Serving is unset while the node waits for its peers to attest to it.
 	Serving bool
+	// Copied is set while it waits, if its directory is a copy.
+	Copied bool
 	// Relocated is set while it waits, if its directory is a copy and its address is new.
 	Relocated bool
 	// Hearing is set if the node still gets heartbeats in the name of the one that asks.

@@ -98,11 +98,12 @@ func union(sorted, more []kv.NodeID) []kv.NodeID {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(sorted, more))))
 }
 
-// Fork makes it the book of a new cluster, which is a copy of the old one.
-func (b *Book) Fork(cluster kv.ClusterID) {
+// Adopt takes r's cluster and addresses in place of its own, newer or not, and learns the rest.
+func (b *Book) Adopt(r Roster) {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.cluster = cluster
+	b.cluster, b.addresses = r.Cluster, nil
+	b.mu.Unlock()
+	b.Learn(r)
 }
 
 // Roster returns all that is known.

@@ -42,7 +42,10 @@ type inventory struct {
 	format   uint64
 	// origin is where this inventory was written. A copy of it is found somewhere else.
 	origin origin
-	copied bool
+	// formatChanged is set while the engine is open, and so after a crash. The inventory's file
+	// is then the one that a backup taken meanwhile had, and the origin would not tell them apart.
+	formatChanged uint64
+	copied        bool
 	// damages is what was found while the engine was open, the latest last.
 	damages []damage
 	files   []syncedFile
@@ -63,6 +66,7 @@ func (inv *inventory) appendSlot(b []byte) []byte {
 	for _, id := range inv.origin {
 		b = wire.AppendUint(wire.AppendUint(b, id.inode), id.birth)
 	}
+	b = wire.AppendUint(b, inv.formatChanged)
 	b = wire.AppendBool(b, inv.copied)
 	b = wire.AppendUint(b, uint64(min(len(inv.damages), mostDamages)))
 	for _, d := range inv.damages[max(0, len(inv.damages)-mostDamages):] {
@@ -89,6 +93,7 @@ func decodeSlot(slot []byte) (inv inventory, ok bool) {
 	for i := range inv.origin {
 		inv.origin[i] = fileID{inode: r.Uint(), birth: r.Uint()}
 	}
+	inv.formatChanged = r.Uint()
 	inv.copied = r.Bool()
 	for range r.Count(2) {
 		inv.damages = append(inv.damages, damage{file: string(r.Bytes()), cause: string(r.Bytes())})
@@ -123,6 +128,11 @@ func (d directory) readInventory() (inv inventory, err error) {
 	}
 	here, err := d.originOf(f)
 	inv.copied = inv.copied || !inv.origin.matches(here)
+	if err != nil || inv.formatChanged == 0 {
+		return inv, err
+	}
+	changed, err := d.formatChanged()
+	inv.copied = inv.copied || changed != inv.formatChanged
 	return inv, err
 }
 
@@ -148,7 +158,7 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	inv.format = FormatVersion
+	inv.format, inv.formatChanged = FormatVersion, 0
 	inv.sequence++
 	slots, slot := make([]byte, inventoryBytes), inv.appendSlot(nil)
 	for offset := 0; offset < inventoryBytes; offset += slotBytes {

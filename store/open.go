@@ -171,9 +171,15 @@ func (p *Pebble) openWritable() error {
 	if p.format == unfinished {
 		// Whoever made the directory may not have synced its name, and we may not be able to.
 		_ = p.dir.parent().sync()
-		return p.dir.rename(formatTemp, formatFile)
+		if err := p.dir.rename(formatTemp, formatFile); err != nil {
+			return err
+		}
 	}
-	return nil
+	changed, err := p.dir.formatChanged()
+	if err != nil {
+		return err
+	}
+	return p.recorder.updateDurably(func(inv *inventory) { inv.formatChanged = changed })
 }
 
 // startRecorder writes the inventory afresh, which is all that migrates format 1.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -121,7 +122,27 @@ func TestCopiesAreKnownUntilMarkedOriginal(t *testing.T) {
 			must(t, os.WriteFile(path, []byte(data), 0o600))
 		}
 	}
-	start("after old contents were written over the same files", dir, true, nil)
+	start("after old contents were written over the same files", dir, true, mark)
+
+	start("while it runs", dir, false, func(p *Pebble) {
+		overwritten := func() bool {
+			inv, err := p.dir.readInventory()
+			must(t, err)
+			return inv.copied
+		}
+		if overwritten() {
+			t.Error("a crash would leave it as a copy")
+		}
+		path := filepath.Join(dir, formatFile)
+		format, err := os.ReadFile(path)
+		must(t, err)
+		for limit := time.Now().Add(time.Minute); !overwritten(); { // the clock of file times is coarse
+			must(t, os.WriteFile(path, format, 0o600))
+			if time.Now().After(limit) {
+				t.Fatal("a backup that is written over the files after a crash would go unnoticed")
+			}
+		}
+	})
 }
 
 func TestFirstStartNeedsNoSyncOfOtherDirectories(t *testing.T) {

@@ -7,6 +7,9 @@ import "github.com/cockroachdb/pebble/v2/vfs"
 type fileID struct {
 	inode uint64
 	birth uint64 // nanoseconds since 1970
+	// changed is when its contents or attributes last did, which no program can set. It
+	// is no part of an origin.
+	changed uint64
 }
 
 // origin identifies the inventory's file and the engine's directory. The first shows a
@@ -39,4 +42,20 @@ func (d directory) originOf(inventory vfs.File) (o origin, err error) {
 		}
 	}
 	return o, nil
+}
+
+// formatChanged returns when the FORMAT file last changed. A node never changes it, so a new
+// time shows that a backup has been written over the files in place, or that their owner
+// has changed. It is zero if the file system does not say.
+func (d directory) formatChanged() (uint64, error) {
+	f, err := d.fs.Open(d.join(formatFile))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = f.Close() }()
+	if f.Fd() == vfs.InvalidFd {
+		return 0, nil
+	}
+	id, err := identify(f.Fd())
+	return id.changed, err
 }

@@ -27,8 +27,9 @@ import (
 // A copy then begins its incarnation, and inquires again to take over: each peer
 // stops heeding the original. One that was only out of reach can then never act beside it.
 //
-// A node at a new address whose join list has no address that it knows is detached. It may
-// be part of such a copy, so it looks for its peers only through that list.
+// A node at a new address whose join list has no address that it knows is detached. It is
+// taken for part of such a copy even if its files do not show it, and looks for its peers
+// only through that list.
 
 // ErrTwin ends a node that is already running on another copy of its directory.
 var ErrTwin = errors.New("the node is already running on another copy of this data directory")
@@ -38,7 +39,8 @@ var ErrDecommissioned = errors.New("has been decommissioned")
 
 const (
 	roundPause = 100 * time.Millisecond
-	// listenFor is how long a copy that knows of no peer gives later ones to find it.
+	// listenFor is how long a copy waits before it asks. An original that was started with it
+	// gets ahead meanwhile, and peers that the copy has never heard of can find it.
 	listenFor = time.Second
 )
 
@@ -48,8 +50,9 @@ type Inquiry struct {
 	Self kv.Address
 	// Stored is the directory's roster.
 	Stored rpc.Roster
-	Join   []string
-	// Copied is set if the directory is known to be a copy.
+	// Join is the node's join list, and LastJoin that of its last start.
+	Join, LastJoin []string
+	// Copied is set if the directory is taken for a copy.
 	Copied bool
 	// LossAccepted is set if an operator has agreed to go on with what the directory holds.
 	LossAccepted bool
@@ -79,9 +82,14 @@ func (q *Inquiry) Relocated() bool { return q.Copied && q.moved() }
 
 func (q *Inquiry) moved() bool { return !slices.Contains(addrsOf(q.Stored, q.Self.Node), q.Self.Addr) }
 
-func (q *Inquiry) detached() bool {
-	known := func(a kv.Address) bool { return slices.Contains(q.others(), a.Addr) }
-	return q.moved() && len(q.others()) > 0 && !slices.ContainsFunc(q.Stored.Addresses, known)
+// Detached reports whether the node has a new address and a join list that is wholly new to it.
+func (q *Inquiry) Detached() bool {
+	known := slices.Clone(q.LastJoin)
+	for _, a := range q.Stored.Addresses {
+		known = append(known, a.Addr)
+	}
+	isKnown := func(addr string) bool { return slices.Contains(known, addr) }
+	return q.moved() && len(q.others()) > 0 && !slices.ContainsFunc(q.others(), isKnown)
 }
 
 // others returns the join list without this node.
@@ -95,7 +103,8 @@ func (q *Inquiry) MayWait() bool {
 }
 
 func (q *Inquiry) mustListen() bool {
-	return q.Copied && !q.TakingOver && !q.Offline && !q.moved() && len(peersOf(q.Stored, q.Self.Node)) == 0
+	forksAlone := q.moved() && len(peersOf(q.Stored, q.Self.Node)) == 0
+	return q.Copied && !q.TakingOver && !q.Offline && !forksAlone
 }
 
 // Run returns once the node may start, or never may. Until then it tells waiting why not yet.
@@ -108,7 +117,7 @@ func (q *Inquiry) Run(ctx context.Context, waiting func(reason string)) (Outcome
 		if err := r.gather(ctx); err != nil {
 			return Outcome{}, err
 		}
-		reason := r.obstacle(ctx)
+		reason := r.obstacle()
 		if reason == "" && ctx.Err() == nil {
 			return r.outcome(), nil
 		}
@@ -124,7 +133,9 @@ func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.Book) error {
 	own := func(a *answer) bool { return a.cluster() == book.Cluster() }
 	for len(q.others()) > 0 && ctx.Err() == nil {
 		answers := poll(ctx, q.Runtime, q.Ask, q.others(), rpc.AttestRequest{Node: q.Self.Node})
-		if err := checkJoinList(q.others(), answers, q.Self.Node, book.Cluster(), own); err != nil {
+		roster := book.Roster()
+		err := checkJoinList(q.others(), answers, q.Self.Node, roster, own)
+		if err != nil && len(peersOf(roster, q.Self.Node)) == 0 { // or its own cluster may depend on it
 			return err
 		}
 		for _, a := range answers {
@@ -155,7 +166,7 @@ func (r *round) gather(ctx context.Context) error {
 	r.known.Learn(r.Stored)
 	self := r.Self.Node
 	next := r.others()
-	if peers := peersOf(r.Stored, self); len(peers) > 0 && !r.detached() {
+	if peers := peersOf(r.Stored, self); len(peers) > 0 && !r.Detached() {
 		next = append(next, addrsOf(r.Stored, append(peers, self)...)...)
 	}
 	request := rpc.AttestRequest{Node: self, WantLogs: r.TakingOver || r.LossAccepted}
@@ -183,7 +194,10 @@ func (r *round) gather(ctx context.Context) error {
 	if slices.Contains(r.known.Roster().Removed, self) {
 		return fmt.Errorf("node %d %w; its data directory can be deleted", self, ErrDecommissioned)
 	}
-	return checkJoinList(r.others(), all, self, r.Stored.Cluster, r.related)
+	if len(r.witnesses) > 0 {
+		return nil
+	}
+	return checkJoinList(r.others(), all, self, r.Stored, r.related)
 }
 
 // related reports whether an answer is from this cluster, or from a fork that this node is part of.
@@ -197,7 +211,7 @@ func (r *round) hear(a *answer) error {
 	switch {
 	case !r.related(a):
 		return nil
-	case peer == r.Self.Node && a.Serving:
+	case peer == r.Self.Node && (a.Serving || (r.Copied && !a.Copied)):
 		return fmt.Errorf("%w: node %d answers at %s. To move the node, stop it first and copy its directory then; "+
 			"to add a node, start it with --join and an empty directory", ErrTwin, peer, a.addr)
 	case peer == r.Self.Node:
@@ -229,7 +243,7 @@ func (r *round) hear(a *answer) error {
 func (r *round) leads(answers []answer) (addrs []string) {
 	missing := r.missing()
 	for _, a := range answers {
-		if r.witnesses[a.Address.Node].addr == a.addr && (a.Serving || !r.detached()) {
+		if r.witnesses[a.Address.Node].addr == a.addr && (a.Serving || !r.Detached()) {
 			addrs = append(addrs, addrsOf(a.Roster, missing...)...)
 		}
 	}
@@ -245,7 +259,7 @@ func (r *round) missing() []kv.NodeID {
 }
 
 // obstacle returns why the node may not start yet, if it may not.
-func (r *round) obstacle(ctx context.Context) string {
+func (r *round) obstacle() string {
 	peers := slices.Sorted(maps.Keys(r.witnesses))
 	for _, peer := range peers {
 		if r.witnesses[peer].Hearing && (r.Copied || r.moved()) {
@@ -257,14 +271,6 @@ func (r *round) obstacle(ctx context.Context) string {
 		return fmt.Sprintf("the data directory is a copy, and only nodes %v can tell whether it is the latest. "+
 			"Start them, and name them in --join if they have moved. Decommission any that is gone for good, "+
 			"or if the cluster cannot, see shardd salvage", missing)
-	}
-	if r.detached() {
-		for _, a := range poll(ctx, r.Runtime, r.Ask, addrsOf(r.Stored, missing...), rpc.AttestRequest{Node: r.Self.Node}) {
-			if a.cluster() == r.Stored.Cluster {
-				return fmt.Sprintf("node %d runs at %s, which is not on the join list. "+
-					"Add it if this node has moved, or start its copy if this is a copy of the cluster", a.Address.Node, a.addr)
-			}
-		}
 	}
 	if r.forks() && len(peers) > 0 && peers[0] < r.Self.Node {
 		return fmt.Sprintf("this is a copy of the cluster, and node %d has yet to give it an ID of its own", peers[0])
@@ -283,17 +289,17 @@ func (r *round) forks() bool {
 }
 
 func (r *round) outcome() Outcome {
-	o := Outcome{Forgotten: r.forgotten}
-	for _, peer := range slices.Sorted(maps.Keys(r.witnesses)) {
-		witness := r.witnesses[peer]
+	o := Outcome{Roster: r.known.Roster(), Forgotten: r.forgotten}
+	for i, known := range o.Roster.Addresses {
+		witness, attested := r.witnesses[known.Node]
 		o.Logs = append(o.Logs, witness.Logs...)
 		// A node that waits may yet be refused, and otherwise announces its address itself.
-		// But a copy of a cluster must not keep a single address of the original.
-		if r.detached() || r.forks() || r.fork != 0 {
-			r.known.Learn(rpc.Roster{Addresses: []kv.Address{witness.Address}})
+		// But a copy of a cluster must not keep a single address of the original. The
+		// incarnation stays, since the witness may begin its next one somewhere else.
+		if attested && (r.Detached() || r.forks() || r.fork != 0) {
+			o.Roster.Addresses[i].Addr = witness.Address.Addr
 		}
 	}
-	o.Roster = r.known.Roster()
 	o.Roster.Cluster = cmp.Or(r.fork, o.Roster.Cluster)
 	if r.forks() {
 		o.Roster.Cluster = kv.ClusterID(max(r.Runtime.Uint64(), 1))

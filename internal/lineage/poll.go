@@ -54,25 +54,32 @@ func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q 
 }
 
 // checkJoinList fails if most of the others on a join list are of another cluster, and
-// none is of this node's. One stranger at an old address is not reason enough. A
-// relocated copy counts for neither side, since it may be about to change its cluster.
-func checkJoinList(join []string, answers []answer, self kv.NodeID, cluster kv.ClusterID, related func(*answer) bool) error {
-	others := len(join)
+// none is of this node's. Strangers at its peers' addresses are reason enough only if they
+// have taken them all. A relocated copy counts for neither side, since it may be about to
+// change its cluster.
+func checkJoinList(join []string, answers []answer, self kv.NodeID, roster rpc.Roster, related func(*answer) bool) error {
+	peerAddrs := addrsOf(roster, peersOf(roster, self)...)
+	others, displaced := len(join), 0
 	var strangers []answer
 	for _, a := range answers {
 		switch {
-		case a.cluster() == 0 || a.Relocated || !slices.Contains(join, a.addr):
+		case a.cluster() == 0 || a.Relocated:
 		case !related(&a):
-			strangers = append(strangers, a)
-		case a.Address.Node == self:
-			others--
-		default:
+			if slices.Contains(peerAddrs, a.addr) {
+				displaced++
+			}
+			if slices.Contains(join, a.addr) {
+				strangers = append(strangers, a)
+			}
+		case a.Address.Node != self:
 			return nil
+		case slices.Contains(join, a.addr):
+			others--
 		}
 	}
-	if 2*len(strangers) <= others {
+	if 2*len(strangers) <= others || (displaced > 0 && displaced < len(peerAddrs)) {
 		return nil
 	}
 	return fmt.Errorf("%w: it is node %d of cluster %v, but %s is in cluster %v; correct the join list, or join with an empty directory",
-		ErrOtherCluster, self, cluster, strangers[0].addr, strangers[0].cluster())
+		ErrOtherCluster, self, roster.Cluster, strangers[0].addr, strangers[0].cluster())
 }

@@ -29,7 +29,7 @@ func (n *Node) boot() (err error) {
 	if record, _ := n.identity.get(); record.Node != 0 {
 		return n.resume()
 	}
-	if err := n.identity.begin(n.config.Advertise, lineage.Outcome{}); err != nil {
+	if err := n.identity.begin(n.config.Advertise, n.config.Join, lineage.Outcome{}); err != nil {
 		return err
 	}
 	if err := n.identity.adopt(nil); err != nil {

@@ -26,6 +26,8 @@ type identityRecord struct {
 	Node        kv.NodeID
 	// Parent is the cluster of which this one began as a copy, if it did.
 	Parent kv.ClusterID
+	// Join is the join list of the latest start.
+	Join []string
 }
 
 // Directory is what a node needs of its data directory besides the engine.
@@ -93,20 +95,20 @@ func loadIdentity(engine store.Engine, directory Directory, tasks *sched.Group) 
 
 // begin stores the start of an incarnation, with what the inquiry into it has found.
 // It is the directory's first write.
-func (id *identity) begin(addr string, found lineage.Outcome) error {
+func (id *identity) begin(addr string, join []string, found lineage.Outcome) error {
 	if err := id.directory.EnableWrites(); err != nil {
 		return err
 	}
 	record, _ := id.get()
+	record.Join = join
 	record.Incarnation = max(record.Incarnation, found.Forgotten+1)
 	b := id.engine.NewBatch()
 	if record.Node != 0 {
 		if cluster := id.book.Cluster(); found.Roster.Cluster != cluster {
 			record.Parent = cluster
-			id.book.Fork(found.Roster.Cluster)
 		}
+		id.book.Adopt(found.Roster)
 		id.book.Learn(rpc.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}}})
-		id.book.Learn(found.Roster)
 		store.Save(b, rosterKey, new(id.book.Roster()))
 	}
 	store.Save(b, identityKey, &record)

@@ -60,9 +60,9 @@ type Node struct {
 	rows     *rowcache.Cache
 	sessions *rpc.Sessions
 	server   atomic.Pointer[server] // set once the node belongs to a cluster, and may serve
-	// relocated is set while a copy at a new address has yet to begin. It is guarded
-	// by identity.settling.
-	relocated bool
+	// copied is set if the directory was a copy at the start, and relocated while a copy at
+	// a new address has yet to begin. They are guarded by identity.settling.
+	copied, relocated bool
 	// obstacle is why the inquiry has not let the node serve yet.
 	obstacle atomic.Pointer[string]
 	refusals onceLog

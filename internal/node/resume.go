@@ -24,7 +24,7 @@ var (
 // resume does not wait for peers. If there are any to ask, the node serves later.
 func (n *Node) resume() error {
 	inquiry := n.newInquiry()
-	n.relocated = inquiry.Relocated()
+	n.copied, n.relocated = inquiry.Copied, inquiry.Relocated()
 	if !inquiry.MayWait() {
 		return n.inquireAndServe(inquiry)
 	}
@@ -38,11 +38,14 @@ func (n *Node) resume() error {
 
 func (n *Node) newInquiry() *lineage.Inquiry {
 	id := n.identity
-	return &lineage.Inquiry{
-		Self: n.record().Address, Stored: id.book.Roster(), Join: n.config.Join,
-		Copied: id.directory.Copied(), LossAccepted: id.lossAccepted, Offline: n.config.Offline,
+	record, _ := id.get()
+	q := &lineage.Inquiry{
+		Self: n.record().Address, Stored: id.book.Roster(), Join: n.config.Join, LastJoin: record.Join,
+		LossAccepted: id.lossAccepted, Offline: n.config.Offline,
 		Tracker: id.tracker, Runtime: n.config.Runtime, Ask: n.askAttestation,
 	}
+	q.Copied = id.directory.Copied() || (q.Detached() && !q.LossAccepted)
+	return q
 }
 
 func (n *Node) inquireAndServe(inquiry *lineage.Inquiry) error {
@@ -59,7 +62,7 @@ func (n *Node) inquireAndServe(inquiry *lineage.Inquiry) error {
 	}
 	if inquiry.Copied {
 		inquiry = n.newInquiry()
-		inquiry.TakingOver = true
+		inquiry.Copied, inquiry.TakingOver = true, true
 		if found, err = inquiry.Run(ctx, n.setObstacle); err != nil {
 			return err
 		}
@@ -89,7 +92,7 @@ func (n *Node) beginIncarnation(found lineage.Outcome) error {
 		n.config.Logger.Info("this copy of a cluster becomes a cluster of its own", "cluster", found.Roster.Cluster, "original", original)
 	}
 	n.relocated = false
-	return id.begin(n.config.Advertise, found)
+	return id.begin(n.config.Advertise, n.config.Join, found)
 }
 
 func (n *Node) setObstacle(reason string) {
@@ -159,7 +162,7 @@ func (n *Node) attest(ctx context.Context, q rpc.AttestRequest) (a rpc.Attestati
 		a.Serving = true
 		a.Hearing, err = glance(ctx, s.env, func() bool { return s.host.Live(q.Node) })
 	} else {
-		a.Relocated = n.relocated
+		a.Copied, a.Relocated = n.copied, n.relocated
 	}
 	if err == nil && q.WantLogs {
 		a.Logs, err = lineage.SharedLogs(n.config.Engine, record.Node, q.Node)

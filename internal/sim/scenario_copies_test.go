@@ -218,7 +218,9 @@ func TestACopyDoesNotWaitForADecommissionedNode(t *testing.T) {
 }
 
 func TestACopyOfTheClusterRunsBesideTheOriginal(t *testing.T) {
-	for name, originalOn := range map[string]bool{"original on": true, "original off": false} {
+	for name, c := range map[string]struct{ originalOn, blockDevice bool }{
+		"original on": {true, false}, "original off": {false, false}, "block devices": {false, true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			setup{cuts: cut}.rehearse(t, func(d drill) {
 				d.put("x", 1)
@@ -231,9 +233,10 @@ func TestACopyOfTheClusterRunsBesideTheOriginal(t *testing.T) {
 				for _, m := range d.cast() {
 					twin := m.newTwin()
 					twin.onRefusal, twin.disk.onWrite = nil, func(store.Engine) {}
+					twin.disk.copied = !c.blockDevice
 					copies, addrs = append(copies, twin), append(addrs, twin.addr)
 				}
-				if originalOn {
+				if c.originalOn {
 					d.restart(d.machines...)
 					d.put("x", 2)
 				}
@@ -262,4 +265,40 @@ func TestACopyOfTheClusterRunsBesideTheOriginal(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOriginalOutlivesATwinThatStartsWithIt(t *testing.T) {
+	setup{}.rehearse(t, func(d drill) {
+		m := d.cast()[0]
+		m.crash(false)
+		twin := m.newTwin()
+		d.director.sleep(3 * time.Second)
+		twin.start()
+		d.director.sleep(d.w.between(0, 500*time.Millisecond))
+		m.start()
+		d.until("the twin is refused", func() bool { return twin.retired })
+		d.lead(low, m)
+	})
+}
+
+func TestAFounderOnAnEmptyDirectoryStopsNoOtherNode(t *testing.T) {
+	setup{}.rehearse(t, func(d drill) {
+		founder, others := d.machines[0], d.machines[1:]
+		founder.crash(false)
+		for _, m := range others {
+			m.join = []string{founder.addr}
+		}
+		d.restart(others...)
+		d.awaitServing(others...)
+		own, id := founder.disk, founder.id
+		founder.replaceDisk()
+		founder.join = []string{}
+		founder.start()
+		d.director.sleep(5 * time.Second)
+		d.bump(low)
+		d.restart(others...)
+		d.bump(low)
+		founder.crash(false)
+		founder.disk, founder.id, founder.join = own, id, nil
+	})
 }
