@@ -203,11 +203,20 @@ func (c *commit) try(ctx context.Context, born kv.Tick) error {
 	if err == nil {
 		err = c.validate(ctx, c.unwritten, o.Txn, at)
 	}
-	if err == nil {
-		err = c.decide(ctx, o, at)
+	deciding := err == nil
+	if deciding {
+		err = db.decide(ctx, o, at, false)
 	}
 	switch {
-	case len(o.Spans) == 0, errors.Is(err, ErrUnknownOutcome): // only the anchor can say what the locks are to become
+	case len(o.Spans) == 0, errors.Is(err, ErrUnknownOutcome) && !deciding:
+	case errors.Is(err, ErrUnknownOutcome):
+		// Only the anchor can say what the locks are to become. Left to the leaders, they
+		// would hold up others for seconds.
+		db.chores.start(ctx, func(ctx context.Context) {
+			if err := db.decide(ctx, o, at, true); err == nil || errors.Is(err, errAborted) {
+				_ = db.finish(ctx, o)
+			}
+		})
 	case err == nil:
 		db.chores.start(ctx, func(ctx context.Context) { _ = db.finish(ctx, o) })
 	default:
@@ -252,9 +261,10 @@ func (c *commit) lock(ctx context.Context, o *Orphan) error {
 }
 
 // decide leaves in o the verdict, and the spans that have yet to learn it.
-func (c *commit) decide(ctx context.Context, o *Orphan, at kv.Tick) error {
+// Again must be set if an earlier call of it ended in doubt.
+func (db *DB) decide(ctx context.Context, o *Orphan, at kv.Tick, again bool) error {
 	step := kv.Step{CommitAt: at, Spans: o.Spans}
-	response, err := c.db.sendWrite(ctx, &kv.Write{Kind: kv.Decide, ID: o.Txn, Key: o.Anchor, Value: step.Encode()}, nil)
+	response, err := db.sendWrite(ctx, &kv.Write{Kind: kv.Decide, ID: o.Txn, Retry: again, Key: o.Anchor, Value: step.Encode()}, nil)
 	if err = stepError(response, err); err == nil {
 		o.CommitAt, o.Spans = at, kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
 	}

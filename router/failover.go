@@ -24,11 +24,11 @@ const (
 	downAfter = time.Second
 )
 
-func suspectAfter(route rpc.Route) time.Duration {
-	if route.Term == 0 {
-		return suspectGuessAfter
+func suspectAfter(leaderReported bool) time.Duration {
+	if leaderReported {
+		return rpc.SuspectAfter
 	}
-	return rpc.SuspectAfter
+	return suspectGuessAfter
 }
 
 // Suspect spares calls the wait for a node that is known to have fallen silent.
@@ -63,7 +63,7 @@ func (db *DB) probe(r *route, t Target, suspect NodeID) {
 			// A member that fails to answer reads as one without the range.
 			view, _ := InvokeNode(ctx, db, members[i].Node, rpc.Inspect, r.desc.ID)
 			present[i] = view.Present
-			r.learn(rpc.Route{Leader: view.Leader, Term: view.Term})
+			r.learnLeader(view.Leader, view.Term)
 			return nil
 		})
 		if !slices.Contains(present, true) {

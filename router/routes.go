@@ -26,28 +26,47 @@ type route struct {
 
 	mu    sync.Mutex
 	known rpc.Route // its Leader is a guess after a failure
-	// reported is the leader in known.Term, as some replica has said. It is never a guess.
-	reported NodeID
+	// reported is the leader in reportedTerm, as some replica has said. It is never a guess.
+	// That term may be later than known.Term, which rises only together with the stamp.
+	reported     NodeID
+	reportedTerm kv.Term
 }
 
 func newRoute(desc *kv.Descriptor) *route {
 	return &route{desc: desc, known: rpc.Route{Desc: desc, Leader: desc.Members[0].Node}}
 }
 
-func (r *route) get() rpc.Route {
+// get also reports whether any replica has named a leader.
+func (r *route) get() (known rpc.Route, reported bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.known
+	return r.known, r.reported != 0
 }
 
 // learn never lowers the term or the stamp.
 func (r *route) learn(news rpc.Route) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if news.Leader != 0 && news.Term >= r.known.Term {
-		r.known.Leader, r.known.Term, r.reported = news.Leader, news.Term, news.Leader
+	if news.Leader != 0 {
+		r.follow(news.Leader, news.Term)
+		r.known.Term = max(r.known.Term, news.Term)
 	}
 	r.known.Stamp = r.known.Stamp.Max(news.Stamp)
+}
+
+// learnLeader is learn for news that has no stamp. The next write names the old term, so the
+// leader answers it with its route, and the write is not put in doubt with a stamp too old.
+func (r *route) learnLeader(leader NodeID, term kv.Term) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.follow(leader, term)
+}
+
+// follow turns to a leader, unless a later one is known. The caller holds r.mu.
+func (r *route) follow(leader NodeID, term kv.Term) {
+	if leader != 0 && term >= r.reportedTerm {
+		r.known.Leader, r.reported, r.reportedTerm = leader, leader, term
+	}
 }
 
 // ledByOther reports whether the latest word is that some other node leads.

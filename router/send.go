@@ -33,7 +33,9 @@ const (
 // call is what send needs to know of an operation.
 type call struct {
 	Target
-	changes  bool
+	changes bool
+	// resumed is set if an earlier call for the same write ended in doubt.
+	resumed  bool
 	patience time.Duration
 	// rank, if set, is given the place among claims that the call earns by waiting.
 	rank *kv.Rank
@@ -63,7 +65,7 @@ func (p *progress) delayed(c call, response rpc.Response) {
 // request, given its route and whether an earlier attempt is in doubt.
 func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doubt bool) rpc.Request) (rpc.Response, error) {
 	deadline := db.deadline(ctx)
-	p := progress{deadline: deadline}
+	p := progress{deadline: deadline, doubt: c.resumed}
 	for patience := max(c.patience, firstPatience); ; p.attempts++ {
 		left := deadline.Sub(db.tasks.Now())
 		if ended := db.ended(ctx, left); ended != nil {
@@ -75,11 +77,11 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 			db.pause(ctx, &p)
 			continue
 		}
-		route := r.get()
+		route, reported := r.get()
 		request := build(route, p.doubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
 		response, err := db.links.client(route.Leader).CallWithin(ctx, request, rpc.Wait{
-			Patience: patience, Limit: left, SuspectAfter: suspectAfter(route),
+			Patience: patience, Limit: left, SuspectAfter: suspectAfter(reported),
 			GiveUp: func() bool { return db.superseded(r, c.Target, route.Leader) },
 		})
 		p.where = route.Desc
@@ -107,7 +109,9 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 			db.routes.learn(hint)
 			p.doubt, err = p.doubt || response.Code == rpc.Unknown, hint
 		} else if !errors.Is(err, rpc.ErrNotSent) {
-			p.doubt, patience = true, max(patience, min(2*patience, maxPatience))
+			// No leader takes a write that names no term.
+			p.doubt = p.doubt || request.Op != rpc.OpWrite || request.Term != 0
+			patience = max(patience, min(2*patience, maxPatience))
 		}
 		p.failed(route.Leader, err, left)
 		if p.attempts >= 2 {

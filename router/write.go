@@ -98,7 +98,7 @@ func (db *DB) write(ctx context.Context, w kv.Write) (rpc.Response, error) {
 
 // sendWrite makes attempts at w. Fit, if given, first suits it to each one's range.
 func (db *DB) sendWrite(ctx context.Context, w *kv.Write, fit func(kv.Span)) (rpc.Response, error) {
-	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Decide, rank: &w.Rank}
+	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Decide, rank: &w.Rank, resumed: w.Retry}
 	return db.send(ctx, c, func(route rpc.Route, doubt bool) rpc.Request {
 		if w.Retry = doubt; !doubt {
 			w.Since = route.Stamp

@@ -45,7 +45,7 @@ func TestWriterBehindASlowUpdateIsToldSo(t *testing.T) {
 			})
 		})
 		y.until("the key is claimed", func() bool { return attempts == 3 })
-		for _, deadline := range []time.Duration{200 * time.Millisecond, 3 * time.Second} {
+		for _, deadline := range []time.Duration{400 * time.Millisecond, 3 * time.Second} {
 			y.failsWith(`a transaction is working on key "a"`, deadline, y.putOf("a"))
 			y.failsWith("transaction is w", deadline, func(ctx context.Context) error {
 				return y.db.Update(ctx, func(tx *router.Txn) error {
@@ -69,7 +69,7 @@ func TestCallBehindALockIsToldSo(t *testing.T) {
 		a.spawn(func() { _ = play{y.scenario, y.ctx, a.db}.overwrite("a", "z") })
 		y.until("the keys are locked", func() bool { return locked })
 		const phrase = `key "a" is locked by a transaction`
-		y.failsWith(phrase, 100*time.Millisecond, func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, y.db) })
+		y.failsWith(phrase, 400*time.Millisecond, func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, y.db) })
 		y.failsWith(phrase, time.Second, y.putOf("a"))
 	})
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -188,5 +190,41 @@ func TestLateAnswerIsAwaitedNotAskedForAgain(t *testing.T) {
 		y.net.delays[[2]string{y.machines[0].addr, a.p.name}] = 800 * time.Millisecond
 		a.before(nth(2, rpc.OpWrite), func() { y.expect(false, "the write was sent again") })
 		a.succeedsSoon(time.Hour, time.Second, put)
+	})
+}
+
+// Had its first attempt counted as in doubt, the range could no longer say what became of it.
+func TestWriteLeavesAFrozenGuessWithoutDoubt(t *testing.T) {
+	perform(t, 2, 3, "m", func(y play) {
+		y.put("z", 1)
+		y.put("z", 2)
+		y.until("old versions are collected", func() bool { return y.w.reached["garbage collected"] > 0 })
+		founder := slices.IndexFunc(y.machines, func(m *machine) bool { return m.id == 1 })
+		y.leadAll(y.machines[(founder+1)%3], "z")
+		a := y.newActor()
+		a.succeedsSoon(time.Hour, time.Second, func(ctx context.Context) error { return callsOfEveryKind["settings"](ctx, a.db) })
+		y.machines[founder].freeze()
+		a.spawn(func() { y.must(a.db.Put(y.ctx, []byte("z"), nil)) })
+		a.join()
+	})
+}
+
+// A freeze makes short deadlines fall in the middle of commits.
+func TestCommitThatEndsInDoubtFreesItsLocksAtOnce(t *testing.T) {
+	perform(t, 2, 3, "m", func(y play) {
+		a := y.newActor()
+		a.spawn(func() {
+			ctx, cancel := a.p.WithCancel(y.ctx)
+			a.before(nth(1, kv.Decide), func() { cancel(nil) })
+			err := play{y.scenario, ctx, a.db}.overwrite("a", "z")
+			y.expect(errors.Is(err, router.ErrUnknownOutcome), "the commit ended with %v", err)
+		})
+		a.join()
+		y.expect(y.within(time.Second, func() bool {
+			_, errA := y.db.Get(y.ctx, []byte("a"))
+			_, errZ := y.db.Get(y.ctx, []byte("z"))
+			return errA == nil && errZ == nil
+		}), "the commit has not taken effect")
+		y.expect(y.w.reached["abandoned transaction finished"] == 0, "it was left to the leaders")
 	})
 }

@@ -128,6 +128,7 @@ func TestSlownessThatFollowsARangeMovesItEverLessOften(t *testing.T) {
 				}
 			}
 		}
-		y.expect(len(moves) > 4 && moves[len(moves)-4] < 150*time.Second, "the range moved at %v", moves)
+		// With probations that did not grow, it would move every ten seconds or so.
+		y.expect(len(moves) > 5 && moves[len(moves)-5] < 150*time.Second, "the range moved at %v", moves)
 	})
 }
