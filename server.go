@@ -137,7 +137,7 @@ func Start(c Config) (_ *Server, err error) {
 		Engine: engine, Directory: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
 		Network: rpc.GRPC{Certs: id, Operator: true},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
-		MaxClients: descriptors.Clients,
+		MaxClients: descriptors.Clients, Runtime: exitingRuntime{},
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
@@ -154,7 +154,11 @@ func Start(c Config) (_ *Server, err error) {
 		s.url, stopHTTP = site.serve(fdlimit.NewListener(web, descriptors.Pending), config, c.Logger)
 	}
 	port := fdlimit.NewListener(listener, descriptors.Pending)
-	grpc := rpc.NewServer(n.Serve, config, port)
+	serve := func(stream rpc.Stream) {
+		defer nonblocking.ExitOnPanic()
+		n.Serve(stream)
+	}
+	grpc := rpc.NewServer(serve, config, port)
 	health.RegisterHealthServer(grpc, healthService{ready: n.Ready})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = grpc.Serve(port) }) // it retries all but a closed listener

@@ -3,6 +3,7 @@ package nonblocking
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -20,4 +21,13 @@ func Exit(status int, message string) {
 	time.AfterFunc(stallTimeout, func() { os.Exit(status) })
 	fmt.Fprintln(os.Stderr, message)
 	os.Exit(status)
+}
+
+// ExitOnPanic, when deferred, turns a panic into an Exit with the runtime's status and
+// the stack. The runtime would lose the queued records, and then wait for standard
+// error with every goroutine stopped, so that no supervisor would see the process end.
+func ExitOnPanic() {
+	if cause := recover(); cause != nil {
+		Exit(2, fmt.Sprintf("panic: %v\n\n%s", cause, debug.Stack()))
+	}
 }
