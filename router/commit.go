@@ -42,9 +42,11 @@ type commit struct {
 }
 
 func (tx *Txn) commit(ctx context.Context) error {
-	if tx.spoiled != nil {
-		return tx.spoiled
+	if err := cmp.Or(tx.spoiled, tx.lease.use()); err != nil {
+		return err
 	}
+	tx.lease.beginWait()
+	defer tx.lease.endWait()
 	if tx.writes.Len() == 0 {
 		return tx.confirmReads(ctx)
 	}

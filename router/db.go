@@ -29,8 +29,9 @@ var (
 	// ErrConflict means that what a transaction read has changed. It wrote nothing,
 	// and may succeed if run again.
 	ErrConflict = kv.ErrConflict
-	// ErrTooOld means that a transaction or snapshot lost touch with the cluster for
-	// so long that the versions it reads have been collected.
+	// ErrTooOld means that a transaction or snapshot made no call for longer than the
+	// reader-timeout setting, or lost touch with the cluster for so long that the versions
+	// it reads have been collected.
 	ErrTooOld = kv.ErrTooOld
 	// ErrUnknownOutcome means that a change may have taken effect, or may yet.
 	ErrUnknownOutcome = kv.ErrUnknownOutcome

@@ -6,18 +6,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
 )
 
 // renewEvery is well within the time after which nodes give a router up for dead.
 const renewEvery = 400 * time.Millisecond
 
 // leases keeps alive whatever nodes would otherwise let lapse: readers' versions,
-// claims, and commits. Most end before their first renewal, and cost no message.
+// claims and commits. Most end before their first renewal, and cost no message.
 type leases struct {
-	db *DB
+	db      *DB
+	readers readLeases
 
 	mu   sync.Mutex
 	open list.List
@@ -25,16 +24,14 @@ type leases struct {
 
 type lease struct {
 	leases *leases
-	// A lease is of a reader at a tick, or else has its own way to renew.
-	reading kv.Tick
-	renew   func(context.Context)
+	renew  func(context.Context)
 
 	place *list.Element
 	ripe  bool
 }
 
 func startLeases(db *DB) *leases {
-	ls := &leases{db: db}
+	ls := &leases{db: db, readers: readLeases{db: db}}
 	db.tasks.Go(func() {
 		for sched.Sleep(db.tasks.Context(), db.tasks, renewEvery) {
 			ls.renewAll()
@@ -69,22 +66,16 @@ func (ls *leases) renewAll() {
 			renew(ctx)
 		})
 	}
+	if oldest := ls.readers.oldest(); oldest != 0 {
+		start(func(ctx context.Context) { ls.readers.pin(ctx, oldest) })
+	}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	var oldest kv.Tick
 	for place := ls.open.Front(); place != nil; place = place.Next() {
-		switch l := place.Value.(*lease); {
-		case !l.ripe:
-			l.ripe = true
-		case l.renew != nil:
+		l := place.Value.(*lease)
+		if l.ripe {
 			start(l.renew)
-		case oldest == 0 || l.reading < oldest:
-			oldest = l.reading
 		}
-	}
-	if oldest != 0 {
-		start(func(ctx context.Context) {
-			_, _ = Invoke(ctx, db, Target{System: true}, rpc.Pin, rpc.PinRequest{Client: db.id, Oldest: oldest})
-		})
+		l.ripe = true
 	}
 }

@@ -60,8 +60,9 @@ var errNotPlain = errors.New("the read needs a tick")
 
 // reader reads at a tick or, with none, the present.
 type reader struct {
-	db *DB
-	at kv.Tick
+	db    *DB
+	at    kv.Tick
+	lease *readLease // set with the tick
 	// recent is told of spans in which something read may be younger than the tick.
 	// Several tasks may call it at once.
 	recent func(kv.Span)
@@ -74,6 +75,8 @@ func (rd reader) saw(response *rpc.Response, span func() kv.Span) {
 }
 
 func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
+	rd.lease.beginWait()
+	defer rd.lease.endWait()
 	response, err := rd.db.send(ctx, call{Target: Target{Key: key}}, func(rpc.Route, bool) rpc.Request {
 		return rpc.Request{Op: rpc.OpGet, At: rd.at, Key: key}
 	})
@@ -87,6 +90,8 @@ func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
 }
 
 func (rd reader) getMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	rd.lease.beginWait()
+	defer rd.lease.endWait()
 	wanted := sorted[int]{make([]int, len(keys)), func(i int) []byte { return keys[i] }}
 	for i := range keys {
 		wanted.items[i] = i

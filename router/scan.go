@@ -43,8 +43,8 @@ func PrefixEnd(prefix []byte) []byte {
 
 // Scan yields the pairs with from <= key < to, in order, as they were at one moment
 // before the first is yielded. A nil or empty bound is an open end. It holds only a
-// page at a time, for as long as the caller likes, and makes no writer wait. An
-// error is yielded once, last.
+// page at a time, for as long as the caller keeps taking pairs, and makes no writer wait.
+// An error is yielded once, last.
 func (db *DB) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
 	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error { return db.scan(ctx, c, yield) })
 }
@@ -105,6 +105,8 @@ func (c *cursor) advance(bound []byte) (passed kv.Span) {
 
 // page fetches up to most pairs, or as many as fit if most is zero, and moves past them.
 func (rd reader) page(ctx context.Context, c *cursor, most int) (pairs []KeyValue, err error) {
+	rd.lease.beginWait()
+	defer rd.lease.endWait()
 	request := rpc.Request{Op: rpc.OpScan, At: rd.at, Body: rpc.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: most}.Encode()}
 	response, err := rd.db.send(ctx, call{Target: c.target()}, func(rpc.Route, bool) rpc.Request { return request })
 	if err != nil {
@@ -132,20 +134,24 @@ func (rd reader) page(ctx context.Context, c *cursor, most int) (pairs []KeyValu
 func (rd reader) stream(ctx context.Context, c *cursor, yield func(KeyValue) bool) error {
 	for !c.done() {
 		pairs, err := rd.page(ctx, c, c.limit)
-		if err != nil || !yieldAll(pairs, yield) {
+		if err != nil {
 			return err
+		}
+		for _, pair := range pairs {
+			if err := rd.lease.use(); err != nil || !yield(pair) {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) bool {
+func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) {
 	for _, pair := range pairs {
 		if !yield(pair) {
-			return false
+			return
 		}
 	}
-	return true
 }
 
 // scan is a plain read if one page is enough. Otherwise it takes a snapshot, of

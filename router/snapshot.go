@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,13 +21,13 @@ type Snapshot struct {
 	reader
 	// covered is the ranges that it is a true cut of.
 	covered kv.Spans
-	lease   *lease
 	closed  atomic.Bool
 }
 
 // Snapshot returns the keys as they are at some moment during the call, which takes
 // two round trips to every range. The cluster keeps what the snapshot shows until it
-// is closed, whatever becomes of ctx. For a few keys, View costs much less.
+// is closed, or unused for the reader-timeout setting, whatever becomes of ctx.
+// For a few keys, View costs much less.
 func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
 	return db.snapshot(ctx, kv.Spans{{}})
 }
@@ -41,7 +42,7 @@ func (s *Snapshot) usable(keys ...[]byte) error {
 	if s.closed.Load() {
 		return ErrDone
 	}
-	return checkKeys(keys)
+	return cmp.Or(s.lease.use(), checkKeys(keys))
 }
 
 // Get is like DB.Get.
@@ -119,7 +120,9 @@ func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*
 		db.chores.start(ctx, func(ctx context.Context) { _ = db.lower(ctx, raised, 0) })
 		return nil, err
 	}
-	pinned := db.leases.hold(&lease{reading: tick})
+	pinned := db.leases.readers.hold(tick)
+	pinned.beginWait()
+	defer pinned.endWait()
 	if err := db.lower(ctx, raised, tick); err != nil {
 		pinned.release()
 		return nil, err
@@ -128,7 +131,7 @@ func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*
 	for i, b := range raised {
 		covered[i] = b.Span
 	}
-	return &Snapshot{reader: reader{db: db, at: tick}, covered: kv.Union(covered), lease: pinned}, nil
+	return &Snapshot{reader: reader{db: db, at: tick, lease: pinned}, covered: kv.Union(covered)}, nil
 }
 
 func (db *DB) lower(ctx context.Context, raised []rpc.Barrier, floor kv.Tick) error {

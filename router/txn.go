@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,6 @@ const MaxTxnKeys = 2_000_000
 // commits. Only one goroutine at a time may use it.
 type Txn struct {
 	reader // its tick is zero until the first read
-	lease  *lease
 	claim  *claim
 	// covered is the keys that it reads behind a barrier.
 	covered kv.Spans
@@ -67,7 +67,7 @@ func (db *DB) begin(c *claim) *Txn {
 func (tx *Txn) start(ctx context.Context) (err error) {
 	if tx.at == 0 {
 		if tx.at, err = tx.db.oracle.tick(ctx); err == nil {
-			tx.lease = tx.db.leases.hold(&lease{reading: tx.at})
+			tx.lease = tx.db.leases.readers.hold(tx.at)
 		}
 	}
 	return err
@@ -83,7 +83,7 @@ func (tx *Txn) usable(keys ...[]byte) error {
 	if tx.done {
 		return ErrDone
 	}
-	return checkKeys(keys)
+	return cmp.Or(tx.lease.use(), checkKeys(keys))
 }
 
 // Get returns the value of key, or ErrNotFound.

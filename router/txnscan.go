@@ -82,8 +82,8 @@ func (s *txnScan) before(a, b []byte) bool {
 }
 
 func (s *txnScan) fill(ctx context.Context) (err error) {
-	if s.tx.done {
-		return ErrDone
+	if err := s.tx.usable(); err != nil {
+		return err
 	}
 	for len(s.page) == 0 && !s.stored.done() && err == nil {
 		if s.whole.limited && s.most == firstPage {

@@ -17,7 +17,8 @@ const hopefulAttempts = 2
 // An error of f's own is returned only if what f read was current.
 //
 // A function that keeps conflicting is given its keys: their other writers then wait
-// until it is done. So it must not write them through db, or wait for anyone who does.
+// until it is done, for up to the claim-timeout setting. So it must not write them through
+// db, or wait for anyone who does.
 func (db *DB) Update(ctx context.Context, f func(tx *Txn) error) error { return db.run(ctx, f, false) }
 
 // View is Update for a function that only reads. It makes no writer wait.
@@ -70,7 +71,11 @@ func (tx *Txn) protect(ctx context.Context, born kv.Tick, touched kv.Spans, wrot
 
 func (tx *Txn) attempt(ctx context.Context, f func(*Txn) error) (again bool, err error) {
 	defer tx.end()
-	switch failure := f(tx); {
+	failure := f(tx)
+	if err := tx.lease.use(); err != nil {
+		return false, err // another run would most likely idle as long
+	}
+	switch {
 	case failure != nil && tx.expired:
 		return true, failure
 	case failure != nil:

@@ -57,8 +57,9 @@ var (
 	Set = Method[Setting, None]{Op: firstMethod + 22, Changes: true}
 	// Decommission starts or stops draining a node, or only says how that is going.
 	Decommission = Method[DecommissionRequest, Drain]{Op: firstMethod + 23, Changes: true, Patience: 5 * time.Second}
-	// Pin keeps, for a while, the versions that a router's oldest reader needs.
-	Pin = Method[PinRequest, None]{Op: firstMethod + 24}
+	// Pin keeps, for a while, the versions that a router's oldest reader needs. It returns
+	// how long a reader may be idle, or zero if that is not yet known.
+	Pin = Method[PinRequest, time.Duration]{Op: firstMethod + 24}
 	// OldestPin returns the highest tick that no pinned reader is below.
 	OldestPin = Method[None, kv.Tick]{Op: firstMethod + 72}
 )
@@ -243,6 +244,17 @@ type Drain struct {
 type PinRequest struct {
 	Client kv.ClientID
 	Oldest kv.Tick
+	// Expired is set if readers have just lost their hold by being idle.
+	Expired *ExpiredReaders
+}
+
+// ExpiredReaders describes them for the log.
+type ExpiredReaders struct {
+	// Program is the client's program, process ID and host.
+	Program string
+	Count   int
+	// Age is how long the oldest had been open.
+	Age time.Duration
 }
 
 // RaiseRequest is the request of Raise.

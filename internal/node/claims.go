@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/wire"
@@ -14,6 +15,10 @@ import (
 // and writes of a later rank wait until it is done. The earliest never waits, so
 // none starves and none deadlocks. Claims are no part of correctness: they live
 // in the leader's memory, and lapse unless renewed.
+//
+// Routers renew in the background, whatever becomes of the transaction. So a claim that
+// has kept others waiting for the claim-timeout setting is revoked, until its transaction
+// asks again at the start of another run.
 
 // claimRounds is how many of the janitor's rounds a claim outlives its last renewal.
 const claimRounds = 5
@@ -25,6 +30,9 @@ type claim struct {
 	rank  kv.Rank
 	spans kv.Spans
 	age   int
+	// blockedFor counts the janitor's rounds, from one, since it first made another wait.
+	blockedFor int
+	revoked    bool
 	// next is called when the claim ends, and at each of the janitor's rounds.
 	next []func(ended bool)
 }
@@ -41,14 +49,15 @@ func (cs claims) find(rank kv.Rank) (int, bool) {
 	return slices.BinarySearchFunc(cs, rank, func(c *claim, rank kv.Rank) int { return cmp.Compare(c.rank, rank) })
 }
 
-// ahead returns the last claim before rank whose keys are in the way.
+// ahead returns the last claim before rank whose keys are in the way, and notes that they are.
 func (cs claims) ahead(rank kv.Rank, inTheWay func(kv.Spans) bool) *claim {
 	if rank != 0 {
 		i, _ := cs.find(rank)
 		cs = cs[:i]
 	}
 	for _, c := range slices.Backward(cs) {
-		if inTheWay(c.spans) {
+		if !c.revoked && inTheWay(c.spans) {
+			c.blockedFor = max(c.blockedFor, 1)
 			return c
 		}
 	}
@@ -101,7 +110,7 @@ func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
 			resolve(false, errNotLeader)
 			return
 		}
-		l.claims.set(q.Rank, spans)
+		l.claims.set(q.Rank, spans, q.Wait)
 		var try func(wait bool)
 		try = func(wait bool) {
 			c := l.claims.ahead(q.Rank, func(other kv.Spans) bool { return slices.ContainsFunc(spans, other.Overlaps) })
@@ -116,17 +125,37 @@ func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
 	})
 }
 
-func (cs *claims) set(rank kv.Rank, spans kv.Spans) {
+// set makes, renews or ends a claim. Anew is set if its transaction has yet to start its run.
+func (cs *claims) set(rank kv.Rank, spans kv.Spans, anew bool) {
 	switch i, found := cs.find(rank); {
 	case found && len(spans) == 0:
 		c := (*cs)[i]
 		*cs = slices.Delete(*cs, i, i+1)
 		c.wake(true)
 	case found:
-		(*cs)[i].spans, (*cs)[i].age = spans, 0
+		c := (*cs)[i]
+		c.spans, c.age = spans, 0
+		if anew {
+			c.blockedFor, c.revoked = 0, false
+		}
 	case len(spans) > 0:
 		*cs = slices.Insert(*cs, i, &claim{rank: rank, spans: spans})
 	}
+}
+
+// revokeOverdue returns the claims that it revokes.
+func (cs claims) revokeOverdue(timeout time.Duration) (revoked claims) {
+	for _, c := range cs {
+		if c.blockedFor == 0 || c.revoked {
+			continue
+		}
+		c.blockedFor++
+		if time.Duration(c.blockedFor)*janitorRound > timeout {
+			c.revoked = true
+			revoked = append(revoked, c)
+		}
+	}
+	return revoked
 }
 
 // tend answers whoever waits, so that no router takes a wait for a failure.

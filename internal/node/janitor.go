@@ -90,6 +90,9 @@ func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
 		return
 	}
 	l.lockWaits.end()
+	for _, c := range l.claims.revokeOverdue(j.current().ClaimTimeout) {
+		j.log.Warn("a transaction that kept writers waiting lost its claim", "range", r.id, "keys", c.spans.Hull())
+	}
 	l.claims.tend()
 	l.barriers.tend(now)
 	l.marks.tend(l)

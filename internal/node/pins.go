@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -33,14 +34,21 @@ type pin struct {
 	until  time.Time
 }
 
-func (p *pins) pin(_ context.Context, q rpc.PinRequest) (rpc.None, error) {
+func (p *pins) pin(_ context.Context, q rpc.PinRequest) (readerTimeout time.Duration, err error) {
+	if e := q.Expired; e != nil {
+		p.log.Warn("idle readers lost their hold on old versions",
+			"client", fmt.Sprintf("%.200s", e.Program), "readers", e.Count, "age", e.Age.Round(time.Second))
+	}
+	if set := p.settings.Load(); set != nil { // the default may be shorter than what users chose
+		readerTimeout = set.ReaderTimeout
+	}
 	now, history := p.tasks.Now(), p.current().History
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byClient[q.Client] = (pin{q.Oldest, now.Add(history)}); len(p.byClient) > p.pruneAt {
 		p.prune(now)
 	}
-	return rpc.None{}, nil
+	return readerTimeout, nil
 }
 
 func (p *pins) prune(now time.Time) {

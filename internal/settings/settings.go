@@ -23,13 +23,15 @@ type Settings struct {
 	SnapshotRate  int64
 	History       time.Duration
 	CheckEvery    time.Duration
+	ReaderTimeout time.Duration
+	ClaimTimeout  time.Duration
 }
 
 // Defaults is a cluster on which nothing has been set.
 var Defaults = Settings{
 	Replicas: 3, RangeMaxBytes: 64 << 20, AutoSplit: true, SplitLoad: 5000, AutoMerge: true, MergeAfter: 5 * time.Minute,
 	DeadAfter: time.Minute, MaxMoves: 16, SnapshotRate: 64 << 20, History: 30 * time.Second,
-	CheckEvery: day,
+	CheckEvery: day, ReaderTimeout: time.Hour, ClaimTimeout: time.Minute,
 }
 
 // Replicas is the name of the replication factor.
@@ -54,6 +56,8 @@ func (s *Settings) List() []Setting {
 		{"max-moves", "replica moves under way at once", count{&s.MaxMoves, 2, 1024}},
 		{"snapshot-rate", "bytes a second that each node may send as snapshots", size{&s.SnapshotRate, 4 << 20, 64 << 30}},
 		{"history", "how long old versions are kept for retries and silent readers", period{&s.History, 5 * time.Second, 30 * day}},
+		{"reader-timeout", "how long a transaction, snapshot or scan may make no call and keep its view", period{&s.ReaderTimeout, 5 * time.Second, 365 * day}},
+		{"claim-timeout", "how long one run of a transaction may keep other writers waiting", period{&s.ClaimTimeout, 5 * time.Second, 365 * day}},
 		{"check-every", "how often each range's replicas are compared in the background", period{&s.CheckEvery, 10 * time.Second, 365 * day}},
 	}
 }
