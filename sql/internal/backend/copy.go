@@ -38,7 +38,7 @@ func (t *table) newCopy(ctx *sql.Context, to *catalog.Table) (*tableCopy, error)
 		return nil, err
 	}
 	id, err := t.txn.NewID(ctx)
-	to.ID = catalog.TableID(id)
+	to.ID, to.KeyFormat = catalog.TableID(id), catalog.CollatedKeys
 	c := &tableCopy{from: t, to: to}
 	c.batch.Insert = c.store
 	return c, err

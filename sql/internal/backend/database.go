@@ -81,7 +81,7 @@ func (d *database) CreateTable(ctx *sql.Context, name string, schema sql.Primary
 	if err != nil {
 		return err
 	}
-	def := &catalog.Table{Database: d.def.Name, Name: name, ID: catalog.TableID(id), Collation: catalog.CollationName(collation), Comment: comment}
+	def := &catalog.Table{Database: d.def.Name, Name: name, ID: catalog.TableID(id), KeyFormat: catalog.CollatedKeys, Collation: catalog.CollationName(collation), Comment: comment}
 	if err := def.SetSchema(schema); err != nil {
 		return err
 	}

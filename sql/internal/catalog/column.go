@@ -10,6 +10,7 @@ import (
 	"github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // Column defines a column. Its type and expressions are SQL text.
@@ -77,6 +78,11 @@ func (c Column) sqlType() (sql.Type, error) {
 		return types.CreateEnumType(append([]string{}, c.Members...), Collation(c.Collation))
 	case "set":
 		return types.CreateSetType(append([]string{}, c.Members...), Collation(c.Collation))
+	}
+	for scale := range value.MaxFraction + 1 {
+		if t := value.TimeType(scale); c.Type == t.String() || scale == 0 && c.Type == "time(0)" {
+			return t, nil
+		}
 	}
 	t, err := planbuilder.ParseColumnTypeString(context.Background(), c.Type)
 	if collated, ok := t.(sql.TypeWithCollation); ok && collated.Collation() != Collation(c.Collation) {

@@ -22,10 +22,22 @@ type Table struct {
 	Checks      []sql.CheckDefinition      `json:",omitempty"`
 	// IndexesMade counts the secondary indexes that it has ever had.
 	IndexesMade IndexID `json:",omitempty"`
+	// KeyFormat is fixed when the table gets its ID.
+	KeyFormat KeyFormat `json:",omitempty"`
 
 	// Schema is Columns and PrimaryKey as the engine takes them. Resolve sets it.
 	Schema sql.PrimaryKeySchema `json:"-"`
 }
+
+// KeyFormat is how text is encoded in a table's keys.
+type KeyFormat int
+
+const (
+	// RankedKeys is that of the first release. It neither pads text nor knows that 'ß' is 'ss'.
+	RankedKeys KeyFormat = iota
+	// CollatedKeys is that of every new table.
+	CollatedKeys
+)
 
 // Index defines an index.
 type Index struct {

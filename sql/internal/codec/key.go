@@ -2,13 +2,15 @@ package codec
 
 import (
 	"context"
-	"strings"
+	"time"
 
 	"github.com/cockroachdb/apd/v3"
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/tuple"
 )
 
@@ -27,62 +29,85 @@ func Widest(t sql.Type) sql.Type {
 		return types.Float64
 	case sqltypes.Date, sqltypes.Datetime, sqltypes.Timestamp:
 		return types.DatetimeMaxPrecision
-	case sqltypes.Char, sqltypes.VarChar, sqltypes.Binary, sqltypes.VarBinary:
+	case sqltypes.Time, sqltypes.Binary, sqltypes.VarBinary:
 		return t.Promote()
+	case sqltypes.Char, sqltypes.VarChar, sqltypes.Text:
+		return collated{t.Promote().(sql.StringType)}
 	}
 	return t
 }
 
-// AppendKey appends v, a value of type t, so that keys sort as t compares, NULL first,
-// and values that t holds equal have equal keys. Unless prefix is zero, only that many
-// characters of a string count.
-func AppendKey(ctx context.Context, key []byte, t sql.Type, v any, prefix int) ([]byte, error) {
+// collated is text that the engine, as it merges the bounds of lookups, orders as keys do.
+type collated struct{ sql.StringType }
+
+func (t collated) Promote() sql.Type { return t }
+
+func (t collated) Equals(other sql.Type) bool { return t == other }
+
+func (t collated) Compare(ctx context.Context, a, b any) (int, error) {
+	x, isText := a.(string)
+	if y, ok := b.(string); ok && isText {
+		return collation.Of(t.Collation()).Compare(x, y), nil
+	}
+	return t.StringType.Compare(ctx, a, b)
+}
+
+// KeyColumn is a column of an index.
+type KeyColumn struct {
+	Type sql.Type
+	// Prefix, unless zero, is how many characters of a string count.
+	Prefix int
+	// RankedText is set if text has the engine's one rank for each character, with no padding,
+	// in place of its collation's key.
+	RankedText bool
+}
+
+// Append appends a value of the column, so that keys sort as values do, NULL first, and equal
+// values have equal keys.
+func (c KeyColumn) Append(ctx context.Context, key []byte, v any) ([]byte, error) {
+	return c.appendAs(ctx, key, c.Type, v)
+}
+
+// AppendBound is Append for a value that may fall between those of the column.
+func (c KeyColumn) AppendBound(ctx context.Context, key []byte, v any) ([]byte, error) {
+	return c.appendAs(ctx, key, Widest(c.Type), v)
+}
+
+func (c KeyColumn) appendAs(ctx context.Context, key []byte, t sql.Type, v any) ([]byte, error) {
 	v, err := native(ctx, t, v)
 	if err != nil {
 		return nil, err
 	}
 	switch v := v.(type) {
 	case string:
-		return appendText(key, v, t.(sql.StringType).Collation(), prefix), nil
+		return c.appendText(key, v, collation.Of(t.(sql.StringType).Collation())), nil
 	case []byte:
-		if prefix > 0 {
-			v = v[:min(prefix, len(v))]
-		}
-		return tuple.AppendBytes(key, v, tuple.Asc), nil
+		return c.appendText(key, string(v), collation.Binary), nil
 	case *apd.Decimal:
-		return appendDecimal(key, v), nil
+		return value.AppendDecimalKey(key, v), nil
+	case time.Time:
+		return appendValue(key, toUTC(ctx, c.Type, v))
 	}
-	return appendValue(ctx, key, v)
+	return appendValue(key, v)
 }
 
-func appendText(key []byte, text string, collation sql.CollationID, prefix int) []byte {
-	if prefix > 0 {
-		for at := range text {
-			if prefix--; prefix < 0 {
-				text = text[:at]
-				break
-			}
-		}
+func (c KeyColumn) appendText(key []byte, text string, order *collation.Collation) []byte {
+	if c.Prefix > 0 {
+		text = text[:order.Offset(text, c.Prefix)]
 	}
-	if collation == sql.Collation_utf8mb4_0900_bin { // UTF-8 sorts by code point as it is
+	var weights []byte
+	switch {
+	case order == collation.Binary:
+		weights = []byte(text)
+	case order.Exact(): // UTF-8 sorts by code point as it is
 		return tuple.AppendString(key, text, tuple.Asc)
-	}
-	weigh := collation.Sorter()
-	weights := make([]byte, 0, 3*len(text))
-	for _, r := range text {
-		weights = tuple.AppendInt(weights, int64(weigh(r)), tuple.Asc)
+	case c.RankedText:
+		rank := order.ID().Sorter()
+		for _, r := range text {
+			weights = tuple.AppendInt(weights, int64(rank(r)), tuple.Asc)
+		}
+	default:
+		weights = order.AppendKey(make([]byte, 0, 2*len(text)), text)
 	}
 	return tuple.AppendBytes(key, weights, tuple.Asc)
-}
-
-// appendDecimal appends the sign and then, but for zero, the place of the first digit
-// and the digits. It depends on no scale, so 1.5 and 1.50 are one key.
-func appendDecimal(key []byte, d *apd.Decimal) []byte {
-	key = tuple.AppendInt(key, int64(d.Sign()), tuple.Asc)
-	if d.IsZero() {
-		return key
-	}
-	digits, order := d.Coeff.String(), tuple.Order(d.Negative)
-	key = tuple.AppendInt(key, int64(len(digits))+int64(d.Exponent), order)
-	return tuple.AppendString(key, strings.TrimRight(digits, "0"), order)
 }

@@ -1,5 +1,7 @@
 // Package codec turns SQL values into bytes: rows that can be read back, and keys
-// that sort as the engine compares their values. Both are tuples, and permanent.
+// that sort as their values do. Both are tuples, and permanent.
+//
+// A TIMESTAMP is stored in UTC. In a row, it is in the time zone of the context's session.
 package codec
 
 import (
@@ -13,6 +15,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/tuple"
 )
 
@@ -28,8 +31,11 @@ func EncodeRow(ctx context.Context, schema sql.Schema, row sql.Row) ([]byte, err
 	data := make([]byte, 0, 64)
 	for i, v := range row {
 		v, err := native(ctx, schema[i].Type, v)
+		if t, ok := v.(time.Time); ok {
+			v = toUTC(ctx, schema[i].Type, t)
+		}
 		if err == nil {
-			data, err = appendValue(ctx, data, v)
+			data, err = appendValue(data, v)
 		}
 		if err != nil {
 			return nil, err
@@ -50,7 +56,7 @@ func native(ctx context.Context, t sql.Type, v any) (any, error) {
 	return converted, err
 }
 
-func appendValue(ctx context.Context, data []byte, v any) ([]byte, error) {
+func appendValue(data []byte, v any) ([]byte, error) {
 	switch v := v.(type) {
 	case nil:
 		return tuple.AppendNull(data, tuple.Asc), nil
@@ -65,8 +71,7 @@ func appendValue(ctx context.Context, data []byte, v any) ([]byte, error) {
 	case types.GeometryValue:
 		return tuple.AppendBytes(data, v.Serialize(), tuple.Asc), nil
 	case sql.JSONWrapper:
-		text, err := jsonText(ctx, v)
-		return tuple.AppendBytes(data, text, tuple.Asc), err
+		return tuple.AppendBytes(data, []byte(value.FromEngine(value.JSONType, v).Root().Stored()), tuple.Asc), nil
 	}
 	switch number := reflect.ValueOf(v); {
 	case number.CanInt():
@@ -79,18 +84,17 @@ func appendValue(ctx context.Context, data []byte, v any) ([]byte, error) {
 	return nil, fmt.Errorf("storing a value of type %T is not supported", v)
 }
 
-// jsonText prints a document as it will be once it has been read back, since a row
-// must encode to the same bytes every time.
-func jsonText(ctx context.Context, document sql.JSONWrapper) ([]byte, error) {
-	text, err := types.MarshallJson(ctx, document)
-	if err != nil {
-		return nil, err
+// toUTC returns a time as it is stored. Only a TIMESTAMP is an instant.
+func toUTC(ctx context.Context, column sql.Type, t time.Time) time.Time {
+	if column.Type() != sqltypes.Timestamp || t.Equal(types.ZeroTime) {
+		return t
 	}
-	reread, _, err := types.JSON.Convert(ctx, text)
-	if err != nil {
-		return nil, err
-	}
-	return types.MarshallJson(ctx, reread.(sql.JSONWrapper))
+	return t.Add(-value.ZoneOf(ctx).Go())
+}
+
+// fromUTC is the reverse of toUTC.
+func fromUTC(ctx context.Context, column sql.Type, t time.Time) time.Time {
+	return t.Add(t.Sub(toUTC(ctx, column, t)))
 }
 
 // DecodeRow is the reverse of EncodeRow.
@@ -134,7 +138,7 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 		return d.Float()
 	case sqltypes.Date, sqltypes.Datetime, sqltypes.Timestamp:
 		micros, err := d.Int()
-		return time.UnixMicro(micros).UTC(), err
+		return fromUTC(ctx, t, time.UnixMicro(micros).UTC()), err
 	case sqltypes.Char, sqltypes.VarChar, sqltypes.Text:
 		return d.String()
 	case sqltypes.Decimal:
@@ -144,7 +148,14 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 		}
 		decimal, _, err := apd.NewFromString(text)
 		return decimal, err
-	case sqltypes.TypeJSON, sqltypes.Geometry:
+	case sqltypes.TypeJSON:
+		data, err := d.Bytes(nil)
+		if err != nil {
+			return nil, err
+		}
+		root, err := value.ParseStoredJSON(string(data))
+		return value.Document{Root: root}, err
+	case sqltypes.Geometry:
 		data, err := d.Bytes(nil)
 		if err != nil {
 			return nil, err

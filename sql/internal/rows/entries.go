@@ -76,11 +76,15 @@ func indexEntry(ctx context.Context, table *catalog.Table, x *catalog.Index, id 
 
 func appendColumns(ctx context.Context, key []byte, table *catalog.Table, x *catalog.Index, row sql.Row) (_ []byte, err error) {
 	for n, column := range x.Columns {
-		if key, err = codec.AppendKey(ctx, key, table.Schema.Schema[column].Type, row[column], x.Prefix(n)); err != nil {
+		if key, err = keyColumn(table, x, n).Append(ctx, key, row[column]); err != nil {
 			return nil, err
 		}
 	}
 	return key, nil
+}
+
+func keyColumn(table *catalog.Table, x *catalog.Index, n int) codec.KeyColumn {
+	return codec.KeyColumn{Type: table.Schema.Schema[x.Columns[n]].Type, Prefix: x.Prefix(n), RankedText: table.KeyFormat == catalog.RankedKeys}
 }
 
 func decode(ctx context.Context, table *catalog.Table, data []byte) (sql.Row, error) {

@@ -52,7 +52,7 @@ func partOf(ctx context.Context, table *catalog.Table, x *catalog.Index, r sql.M
 	p := part{ranges: []sql.MySQLRange{r}, point: x.Unique && len(r) == len(x.Columns)}
 	p.From = table.Space(x.ID).Prefix()
 	for n, column := range r {
-		b := bounds{ctx, slices.Clip(p.From), codec.Widest(table.Schema.Schema[x.Columns[n]].Type), x.Prefix(n)}
+		b := bounds{ctx, slices.Clip(p.From), keyColumn(table, x, n)}
 		from, exactFrom := b.key(column.LowerBound, false)
 		to, exactTo := b.key(column.UpperBound, true)
 		p.Span, p.loose = txn.Span{From: from, To: to}, p.loose || !exactFrom || !exactTo
@@ -76,8 +76,7 @@ func above(key []byte) []byte { return append(slices.Clip(key), 0xff) }
 type bounds struct {
 	ctx    context.Context
 	before []byte // the key so far
-	typ    sql.Type
-	prefix int
+	column codec.KeyColumn
 }
 
 // key returns where a cut falls. If no key is just there, it errs on the wide side.
@@ -101,8 +100,8 @@ func (b bounds) key(cut sql.MySQLRangeCut, upper bool) (key []byte, exact bool) 
 	if value == nil { // a comparison with NULL, which no row passes
 		return above(b.before), true
 	}
-	key, err := codec.AppendKey(b.ctx, b.before, b.typ, value, b.prefix)
-	if exact = b.prefix == 0; err != nil || len(key) >= router.MaxKeySize {
+	key, err := b.column.AppendBound(b.ctx, b.before, value)
+	if exact = b.column.Prefix == 0; err != nil || len(key) >= router.MaxKeySize {
 		key, exact = b.before, false
 	}
 	if exact && after || !exact && upper {
