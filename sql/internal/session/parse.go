@@ -11,6 +11,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -40,7 +41,11 @@ func (s *Session) Parse(ctx context.Context, text string, several bool) (stateme
 	case strings.HasPrefix(trimmed, "/*M!"):
 		text = forMariaDB.ReplaceAllString(text, "/**/")
 	}
-	statement.AST, statement.Text, rest, err = sql.NewMysqlParser().ParseWithOptions(ctx, text, ';', several, settings.ModeOf(s).ParserOptions())
+	options := settings.ModeOf(s).ParserOptions()
+	if text, err = scalar.Respell(text, options.AnsiQuotes); err != nil {
+		return statement, "", err
+	}
+	statement.AST, statement.Text, rest, err = sql.NewMysqlParser().ParseWithOptions(ctx, text, ';', several, options)
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
 		return Statement{}, "", sqlerr.Syntax.New(strings.TrimSpace(strings.TrimPrefix(err.Error(), "Code: INVALID_ARGUMENT")))
 	}

@@ -34,7 +34,7 @@ var Scalars = []Group{
 		call("PI"), call("DEGREES", Number), call("RADIANS", Number),
 		call("SIN", Number), call("COS", Number), call("TAN", Number).rare(), call("COT", Number).rare(),
 		call("ASIN", Number), call("ACOS", Number), call("ATAN", Number, Number).optional(1).rare(), call("ATAN2", Number, Number),
-		call("RAND").unstable(),
+		call("RAND", Integer).optional(1).unstable(),
 	}},
 	{"Text", []*Function{
 		syntax("LIKE", "(? LIKE ?)", Text, Pattern), syntax("LIKE ESCAPE", "(? LIKE ? ESCAPE ?)", Text, Pattern, Text),

@@ -36,8 +36,8 @@ const (
 	errMixOfMany  = 1271
 )
 
-// asText returns the type of t's values where text is needed. It has no length.
-func (t Type) asText() Type {
+// AsText returns the type of t's values where text is needed. It has no length.
+func (t Type) AsText() Type {
 	switch {
 	case t.Kind == KindNull:
 		return Type{Collation: collation.Binary, Coercibility: Ignorable, ASCII: true}
@@ -98,13 +98,13 @@ func tie(a, b Type) (_ Type, ok bool) {
 // CommonText returns the type, with no length, of a text that an operation makes from values
 // of these types.
 func (e *Env) CommonText(operation string, of ...Type) Type {
-	common, ascii := of[0].asText(), true
+	common, ascii := of[0].AsText(), true
 	for _, t := range of {
 		var ok bool
-		if common, ok = prevailing(common, t.asText()); !ok {
-			e.Fail(illegalMix(operation, of))
+		if common, ok = prevailing(common, t.AsText()); !ok {
+			e.Fail(IllegalMix(operation, of))
 		}
-		ascii = ascii && t.asText().ASCII
+		ascii = ascii && t.AsText().ASCII
 	}
 	if common.Coercibility == Numeric && !common.Binary() {
 		common.Collation, common.Coercibility = e.Collation(), Coercible
@@ -118,12 +118,13 @@ func (e *Env) CommonText(operation string, of ...Type) Type {
 func (e *Env) ComparedText(operation string, of ...Type) Type {
 	common := e.CommonText(operation, of...)
 	if common.Coercibility == Undecided {
-		e.Fail(illegalMix(operation, of))
+		e.Fail(IllegalMix(operation, of))
 	}
 	return common
 }
 
-func illegalMix(operation string, of []Type) error {
+// IllegalMix returns the error of an operation on texts that have no common collation.
+func IllegalMix(operation string, of []Type) error {
 	number := errMixOfMany
 	switch len(of) {
 	case 2:
@@ -133,9 +134,19 @@ func illegalMix(operation string, of []Type) error {
 	}
 	var names []string
 	for _, t := range of[:min(len(of), 3)] {
-		names = append(names, t.asText().Collation.String())
+		names = append(names, t.AsText().Collation.String())
 	}
 	return Error(number, "Illegal mix of collations (%s) for operation '%s'", strings.Join(names, ", "), strings.ToLower(operation))
+}
+
+// Fits reports whether v can become text of a collation without loss.
+func Fits(v Value, c *collation.Collation) (fits bool) {
+	if v.collation == collation.Binary {
+		_, fits = c.Decode(v.text)
+	} else {
+		_, fits = c.Restrict(v.String())
+	}
+	return fits
 }
 
 // Text returns v as text of a collation. A character that the collation lacks becomes '?'.

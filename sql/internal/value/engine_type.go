@@ -124,7 +124,12 @@ func (t Type) SQL() sql.Type {
 }
 
 // TimeType returns TIME with so many digits of a second. The engine's always has six.
-func TimeType(scale int) sql.Type { return timeType{types.Time, scale} }
+func TimeType(scale int) sql.Type {
+	if scale == MaxFraction {
+		return types.Time
+	}
+	return timeType{types.Time, scale}
+}
 
 type timeType struct {
 	types.TimeType

@@ -50,8 +50,9 @@ const maxWarnings = 1024
 type Env struct {
 	ctx *sql.Context
 	err error
-	// trial is set if warnings are errors, and the client is not told of them.
-	trial bool
+	// trial is set if warnings are errors, and quiet if they are dropped. Either way, the client
+	// is not told of them.
+	trial, quiet bool
 }
 
 // NewEnv returns an Env for a statement.
@@ -59,6 +60,9 @@ func NewEnv(ctx *sql.Context) *Env { return &Env{ctx: ctx} }
 
 // Trial returns an Env for finding out whether something can be done without a warning.
 func (e *Env) Trial() *Env { return &Env{ctx: e.ctx, trial: true} }
+
+// Quiet returns an Env for finding out what something gives, without its warnings.
+func (e *Env) Quiet() *Env { return &Env{ctx: e.ctx, quiet: true} }
 
 // Context returns that of the statement.
 func (e *Env) Context() *sql.Context { return e.ctx }
@@ -77,7 +81,7 @@ func (e *Env) Fail(err error) Value {
 // Strict reports whether a warning is an error, as it is in a write in strict mode.
 func (e *Env) Strict() bool {
 	s, ok := e.ctx.Session.(interface{ StrictWrite() bool })
-	return e.trial || ok && s.StrictWrite()
+	return e.trial || !e.quiet && ok && s.StrictWrite()
 }
 
 // Warn records a warning, or in a strict write an error, and returns NULL.
@@ -90,7 +94,7 @@ func (e *Env) Warn(number int, format string, args ...any) Value {
 
 // Note is Warn for what is never an error.
 func (e *Env) Note(number int, format string, args ...any) Value {
-	if !e.trial && e.ctx.WarningCount() < maxWarnings {
+	if !e.trial && !e.quiet && e.ctx.WarningCount() < maxWarnings {
 		e.ctx.Session.Warn(&sql.Warning{Level: "Warning", Code: number, Message: fmt.Sprintf(format, args...)})
 	}
 	return Null

@@ -15,6 +15,9 @@ import (
 // ErrDeepJSON is for a document that nests more than MaxJSONDepth deep.
 var ErrDeepJSON = Error(ErrJSONTooDeep, "The JSON document exceeds the maximum depth of %d", MaxJSONDepth)
 
+// ErrBinaryJSON is for a binary string that is given as JSON text.
+var ErrBinaryJSON = Error(ErrJSONCharset, "Cannot create a JSON value from a string with CHARACTER SET 'binary'")
+
 // ParseJSON reads a document, and keeps its integers exact.
 func ParseJSON(text string) (*JSON, error) {
 	return (&jsonParser{text: text, rest: text, depthLeft: MaxJSONDepth}).document()
@@ -33,7 +36,7 @@ func ParseStoredJSON(text string) (*JSON, error) {
 // character set, it fails with an error of the given number that ends with where.
 func (e *Env) ParseDocument(v Value, number int, where string) *JSON {
 	if v.collation == collation.Binary {
-		e.Fail(Error(ErrJSONCharset, "Cannot create a JSON value from a string with CHARACTER SET 'binary'"))
+		e.Fail(ErrBinaryJSON)
 		return &JSON{}
 	}
 	j, err := ParseJSON(v.text)

@@ -117,6 +117,9 @@ func DaysIn(year, month int) int {
 	return time.Date(max(year, 1), time.Month(month+1), 0, 0, 0, 0, 0, time.UTC).Day()
 }
 
+// DaysInYear returns the length of a year.
+func DaysInYear(year int) int { return 365 - 28 + DaysIn(year, 2) }
+
 // Days returns the number of a complete date's day, as TO_DAYS does.
 func (d DateTime) Days() int {
 	year, month, day := d.Date()

@@ -35,6 +35,13 @@ const (
 	KindJSON
 )
 
+func (k Kind) String() string {
+	return [...]string{
+		"NULL", "BIGINT", "BIGINT UNSIGNED", "YEAR", "BIT", "DECIMAL", "FLOAT", "DOUBLE", "VARCHAR", "VARBINARY", "ENUM",
+		"DATE", "DATETIME", "TIME", "JSON",
+	}[k]
+}
+
 // Integer reports whether values of the kind are whole numbers.
 func (k Kind) Integer() bool { return k >= KindInt && k <= KindBit }
 

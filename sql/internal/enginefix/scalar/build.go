@@ -1,0 +1,141 @@
+package scalar
+
+import (
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// Leaf answers for the parts of an expression that are not scalar operations, such as columns,
+// aggregates and subqueries. For any other part it returns nil.
+type Leaf func(ast.Expr) (sql.Expression, error)
+
+// Build binds a parsed expression. It asks leaf first about each of its parts, and may ask twice.
+func Build(ctx *sql.Context, e ast.Expr, leaf Leaf) (sql.Expression, error) {
+	t := &translator{Env: value.NewEnv(ctx), leaf: leaf}
+	built := t.expression(e)
+	if t.Err() != nil {
+		return nil, t.Err()
+	}
+	return built, nil
+}
+
+// Call binds one of supported.Scalars, by its name, to arguments that are bound already.
+func Call(ctx *sql.Context, name string, args ...sql.Expression) (sql.Expression, error) {
+	c, err := bind(ctx, supported.Scalar(name), args...)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Parts is the reverse of Call. The name is empty for any other expression. A constant that is
+// compared with a column may have been converted to its type.
+func Parts(e sql.Expression) (name string, args []sql.Expression) {
+	c, ok := e.(*call)
+	if !ok {
+		return "", nil
+	}
+	for _, o := range c.args {
+		args = append(args, o.expr)
+	}
+	return c.function.Name, args
+}
+
+// translator turns syntax into calls. After an error it gives NULL in place of each.
+type translator struct {
+	*value.Env
+	leaf Leaf
+}
+
+var null = &constant{typ: value.NullType, source: word("NULL")}
+
+func (t *translator) fail(err error) sql.Expression {
+	t.Fail(err)
+	return null
+}
+
+func (t *translator) call(name string, args ...ast.Expr) sql.Expression {
+	bound := make([]sql.Expression, len(args))
+	for i, arg := range args {
+		bound[i] = t.expression(arg)
+	}
+	return t.bind(name, bound...)
+}
+
+func (t *translator) bind(name string, args ...sql.Expression) sql.Expression {
+	if t.Err() != nil {
+		return null
+	}
+	c, err := Call(t.Context(), name, args...)
+	if err != nil {
+		return t.fail(err)
+	}
+	return c
+}
+
+func keyword(text string) sql.Expression {
+	return &constant{typ: value.IntType, v: value.Int(0), source: word(text)}
+}
+
+func (t *translator) literal(source ast.Expr, c *constant, err error) sql.Expression {
+	if err != nil {
+		return t.fail(err)
+	}
+	c.source = printer{source}
+	return c
+}
+
+// variable reads a variable now, since no statement can change one and then use it.
+func (t *translator) variable(n *ast.ColName) sql.Expression {
+	name, scope, written, err := ast.VarScopeForColName(n)
+	switch {
+	case err != nil:
+		return t.fail(err)
+	case scope == ast.SetScope_None:
+		return t.fail(value.Error(errUnknownColumn, "Unknown column '%s' in 'field list'", n))
+	case scope == ast.SetScope_User:
+		declared, native, err := t.Context().GetUserVariable(t.Context(), name.Name.String())
+		typ := value.TypeOf(declared)
+		if typ.Kind == value.KindNull {
+			typ = value.TypeOf(types.LongBlob)
+		}
+		v := value.FromEngine(typ, native)
+		typ.Declared = nil
+		return t.literal(n, &constant{typ: typ, v: v}, err)
+	}
+	c, err := systemVariable(t.Context(), strings.ToLower(name.Name.String()), scope, written)
+	return t.literal(n, c, err)
+}
+
+func systemVariable(ctx *sql.Context, name string, scope ast.SetScope, written string) (*constant, error) {
+	variable, native, ok := sql.SystemVariables.GetGlobal(name)
+	switch {
+	case !ok:
+		return nil, sql.ErrUnknownSystemVariable.New(name)
+	case scope != ast.SetScope_Global && written != "" && variable.IsGlobalOnly():
+		return nil, sql.ErrSystemVariableGlobalOnly.New(name)
+	case scope != ast.SetScope_Global && !variable.IsGlobalOnly():
+		var err error
+		if native, err = ctx.GetSessionVariable(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	typ := value.TypeOf(variable.GetType())
+	typ.Declared = nil
+	if typ.Kind.Textual() {
+		typ = nameType
+	}
+	return &constant{typ: typ, v: value.FromEngine(typ, native)}, nil
+}
+
+// parameter stands for a ? of a statement that is only being described.
+func parameter(n *ast.SQLVal) sql.Expression {
+	return expression.NewBindVar(strings.TrimPrefix(string(n.Val), ":"))
+}

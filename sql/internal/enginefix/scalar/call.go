@@ -1,0 +1,158 @@
+// Package scalar replaces go-mysql-server's operators and scalar functions with ones that
+// answer as MySQL does.
+//
+// Build turns each form of the syntax into a call of one of supported.Scalars, and refuses
+// whatever that does not list. The function's builder works out the type of the result from
+// those of the arguments, as MySQL does before it runs a statement, and returns the code for
+// just those types.
+package scalar
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// builders has an entry for each function of supported.Scalars.
+var builders = map[string]builder{}
+
+func init() {
+	for _, group := range []map[string]builder{
+		comparisons, logic, casts, arithmetic, rounding, mathematics, texts, searches, patterns, encodings,
+		dateParts, dateArithmetic, dateFormats, clocks, jsonReaders, jsonWriters, sessionFacts, volatiles,
+	} {
+		maps.Copy(builders, group)
+	}
+}
+
+// builder binds a call. If the arguments are wrong, it fails the binder, and may return anything.
+type builder func(*binder) binding
+
+// binding is the type of a call's result, and the code that computes it. That code gets the
+// arguments as parameters, since the engine replaces them as it plans.
+type binding struct {
+	typ  value.Type
+	eval func(f *frame, args []operand) value.Value
+	// raw is set if the result is one of the arguments, which MySQL converts only as it is used.
+	raw bool
+	// volatile is set if it has an effect, or may differ each time for one row.
+	volatile bool
+}
+
+// call is an operator or a function with its arguments.
+type call struct {
+	function *supported.Function
+	args     []operand
+	binding
+	declared sql.Type
+	// constant is set if the result is the same throughout a statement.
+	constant bool
+}
+
+var (
+	_ typed                  = (*call)(nil)
+	_ sql.CollationCoercible = (*call)(nil)
+	_ sql.NonDeterministicExpression = (*call)(nil)
+)
+
+// bind returns the call of a function with arguments that are bound already.
+func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression) (*call, error) {
+	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
+	for i, e := range args {
+		b.args[i] = b.operand(e)
+	}
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
+	c := &call{function: function, binding: builders[function.Name](b), args: b.args}
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
+	c.declared = c.typ.SQL()
+	c.volatile = c.volatile || slices.ContainsFunc(args, Volatile)
+	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
+	return c, nil
+}
+
+func (c *call) operand() operand {
+	return operand{Type: c.typ, expr: c, typed: c, constant: c.constant}
+}
+
+// value gives the result its type's kind and scale, so that builders need not.
+func (c *call) value(f *frame) value.Value {
+	v := c.eval(f, c.args)
+	switch {
+	case v.IsNull() || f.Err() != nil:
+		return value.Null
+	case c.raw:
+		return v
+	case v.Kind() != c.typ.Kind:
+		return f.Convert(v, c.typ)
+	}
+	return v.WithScale(c.typ.Scale)
+}
+
+func (c *call) Eval(ctx *sql.Context, row sql.Row) (any, error) {
+	f := newFrame(value.NewEnv(ctx), row)
+	native := f.ToEngine(f.settled(c.operand()), c.typ)
+	return native, f.Err()
+}
+
+func (c *call) Type(*sql.Context) sql.Type   { return c.declared }
+func (c *call) IsNullable(*sql.Context) bool { return true }
+func (c *call) IsNonDeterministic() bool { return c.volatile }
+
+func (c *call) CollationCoercibility(*sql.Context) (sql.CollationID, byte) {
+	return coercibility(c.typ)
+}
+
+func (c *call) Resolved() bool {
+	return !slices.ContainsFunc(c.args, func(o operand) bool { return !o.expr.Resolved() })
+}
+
+// Children leaves out the constants. The engine would fold them into literals, which have no
+// coercibility and none of a quotient's hidden digits.
+func (c *call) Children() (children []sql.Expression) {
+	for _, o := range c.args {
+		if !o.constant {
+			children = append(children, o.expr)
+		}
+	}
+	return children
+}
+
+// WithChildren keeps the binding, unless a child's type has changed.
+func (c *call) WithChildren(ctx *sql.Context, children ...sql.Expression) (sql.Expression, error) {
+	next := *c
+	next.args = slices.Clone(c.args)
+	exprs, retyped := make([]sql.Expression, len(c.args)), false
+	for i := range next.args {
+		o := &next.args[i]
+		if !o.constant {
+			retyped = retyped || !children[0].Type(ctx).Equals(o.expr.Type(ctx))
+			o.expr, children = children[0], children[1:]
+			o.typed = operandOf(ctx, o.expr).typed
+		}
+		exprs[i] = o.expr
+	}
+	if retyped {
+		return bind(ctx, c.function, exprs...)
+	}
+	return &next, nil
+}
+
+// String returns SQL that has the same meaning.
+func (c *call) String() string {
+	args := make([]string, len(c.args))
+	for i, o := range c.args {
+		args[i] = o.expr.String()
+	}
+	if c.function.Name == "CASE WHEN" || c.function.Name == "CASE OF" {
+		return formatCase(args)
+	}
+	return c.function.Format(args...)
+}

@@ -1,0 +1,278 @@
+package scalar
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+const (
+	errScaleTooBig         = 1425
+	errPrecisionTooBig     = 1426
+	errScaleAbovePrecision = 1427
+)
+
+var casts = map[string]builder{
+	"CAST AS":       cast,
+	"CONVERT USING": convertUsing,
+	"COLLATE":       collate,
+	"BINARY OF":     func(b *binder) binding { return castToText(b, collation.Binary, -1) },
+	"CHARSET":       describeText(func(c *collation.Collation) string { return c.Charset().Name() }),
+	"COLLATION":     describeText((*collation.Collation).String),
+}
+
+// castName prints the type of a cast, in the one form that castType reads.
+func castName(t *ast.ConvertType) string {
+	name := strings.ToLower(t.Type)
+	switch {
+	case t.Scale != nil:
+		name += "(" + string(t.Length.Val) + "," + string(t.Scale.Val) + ")"
+	case t.Length != nil:
+		name += "(" + string(t.Length.Val) + ")"
+	}
+	if t.Charset != "" {
+		name += " character set " + t.Charset
+	}
+	return name
+}
+
+var castType = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\))?(?: character set (.*))?$`)
+
+func cast(b *binder) binding {
+	parts := castType.FindStringSubmatch(b.keyword(1))
+	length, _ := strconv.Atoi(parts[2]) // which is the largest int on overflow
+	scale, _ := strconv.Atoi(parts[3])
+	name, charset := parts[1], parts[4]
+	if parts[2] == "" && (name == "char" || name == "binary") {
+		length = -1
+	}
+	switch name {
+	case "signed", "unsigned":
+		return castToInteger(b, name == "unsigned")
+	case "decimal":
+		return castToDecimal(b, length, scale)
+	case "double", "real":
+		return strict(value.DoubleType, func(e *value.Env, v []value.Value) value.Value { return value.Double(e.Float(v[0])) })
+	case "float":
+		return castToFloat()
+	case "binary":
+		return castToText(b, collation.Binary, length)
+	case "char":
+		if charset == "" {
+			return castToText(b, b.Collation(), length)
+		}
+		c, err := charsetNamed(charset)
+		if err != nil {
+			b.Fail(err)
+			return binding{}
+		}
+		return castToText(b, c, length)
+	case "date":
+		return toDate(b)
+	case "datetime":
+		return toDateTime(b.precision(length))
+	case "time":
+		return toTime(b.precision(length))
+	case "json":
+		return castToJSON(b)
+	}
+	return b.refuse("a cast to %s", strings.ToUpper(name))
+}
+
+// precision checks a number of digits of a second.
+func (b *binder) precision(digits int) int {
+	if digits > value.MaxFraction {
+		b.fail(errPrecisionTooBig, "Too-big precision %d specified for '%s'. Maximum is %d.", digits, b.name, value.MaxFraction)
+	}
+	return digits
+}
+
+// bits returns a value as the 64 bits of an integer. A float that is computed, and is out of
+// range, is an error, where one from a column or a literal becomes the nearest integer.
+func bitsOf(e *value.Env, v value.Value, computed bool) uint64 {
+	if computed && v.Kind().Approximate() && math.Abs(e.Float(v)) >= 1<<63 {
+		outOfRange(e, value.IntType, "UNARY -", []value.Value{v})
+	}
+	return e.Bits(v)
+}
+
+func (o operand) computed() bool {
+	_, ok := o.expr.(*call)
+	return ok
+}
+
+func castToInteger(b *binder, unsigned bool) binding {
+	from := b.args[0]
+	t := value.IntegerType(value.UintType.Length, unsigned)
+	computed := from.computed()
+	return strict(t, func(e *value.Env, v []value.Value) value.Value {
+		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
+			n, fits := value.IntegerOf(e.Decimal(d), true)
+			if !fits {
+				e.Warn(value.ErrTruncatedValue, "Truncated incorrect DECIMAL value: '%s'", d)
+			}
+			return n
+		}
+		return value.Uint(bitsOf(e, v[0], computed))
+	})
+}
+
+func castToDecimal(b *binder, precision, scale int) binding {
+	const defaultPrecision = 10
+	if precision == 0 && scale == 0 {
+		precision = defaultPrecision
+	}
+	switch {
+	case precision < scale:
+		return b.fail(errScaleAbovePrecision, "For float(M,D), double(M,D) or decimal(M,D), M must be >= D")
+	case precision > value.MaxPrecision:
+		return b.fail(errPrecisionTooBig, "Too-big precision %d specified. Maximum is %d.", precision, value.MaxPrecision)
+	case scale > value.MaxScale:
+		return b.fail(errScaleTooBig, "Too big scale %d specified. Maximum is %d.", scale, value.MaxScale)
+	}
+	t := value.DecimalType(precision-scale, scale)
+	return strict(t, func(e *value.Env, v []value.Value) value.Value {
+		d, fits := value.Clamp(e.Decimal(v[0]), t)
+		if !fits {
+			e.Warn(value.ErrOutOfRangeColumn, "Out of range value %.80s for DECIMAL(%d,%d)", v[0], precision, scale)
+		}
+		return value.Decimal(d)
+	})
+}
+
+func castToFloat() binding {
+	return strict(value.FloatType, func(e *value.Env, v []value.Value) value.Value {
+		f := e.Float(v[0])
+		if math.Abs(f) > math.MaxFloat32 {
+			return outOfRange(e, value.FloatType, "CAST AS", []value.Value{v[0], value.Bytes("float")})
+		}
+		return value.Float(float32(f))
+	})
+}
+
+// recode is Env.Text that gives NULL, with a warning, for bytes that are not valid text.
+func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collation) value.Value {
+	if !from.Binary() && from.Kind != value.KindBit {
+		return value.Text(e.Text(v, to), to)
+	}
+	text, valid := to.Decode(v.Encoded())
+	if !valid {
+		return e.Warn(value.ErrInvalidCharacters, "Invalid %s character string: '%.32X'", to.Charset(), v.Encoded())
+	}
+	return value.Text(text, to)
+}
+
+// castToText cuts the text to a length, unless that is negative, and pads bytes to it.
+func castToText(b *binder, c *collation.Collation, length int) binding {
+	from := b.args[0].Type
+	t := value.TextType(c, value.Implicit, length)
+	if length < 0 {
+		t.Length = min(from.CharsIn(c), value.MaxLength)
+	}
+	return strict(t, func(e *value.Env, v []value.Value) value.Value {
+		result := recode(e, v[0], from, c)
+		if length < 0 || result.IsNull() {
+			return result
+		}
+		text := result.String()
+		if end := c.Offset(text, length); end < len(text) {
+			e.Warn(value.ErrTruncatedValue, "Truncated incorrect CHAR(%d) value: '%.128s'", length, text)
+			return value.Text(text[:end], c)
+		}
+		if c == collation.Binary && fitsPacket(e, "cast_as_binary", length, 1) {
+			return value.Bytes(text + strings.Repeat("\x00", length-len(text)))
+		} else if c == collation.Binary {
+			return value.Null
+		}
+		return result
+	})
+}
+
+func convertUsing(b *binder) binding {
+	c, err := charsetNamed(b.keyword(1))
+	if err != nil {
+		b.Fail(err)
+		return binding{}
+	}
+	return castToText(b, c, -1)
+}
+
+func collate(b *binder) binding {
+	c, err := collationNamed(b.keyword(1))
+	if err != nil {
+		b.Fail(err)
+		return binding{}
+	}
+	from := b.args[0].Type
+	if own := from.AsText().Collation; from.Coercibility != value.Numeric && own.Charset() != c.Charset() {
+		return b.fail(value.ErrCollationMismatch, "COLLATION '%s' is not valid for CHARACTER SET '%s'", c, own.Charset())
+	}
+	t := value.TextType(c, value.Explicit, from.Chars())
+	t.ASCII = from.AsText().ASCII
+	return strict(t, func(_ *value.Env, v []value.Value) value.Value { return value.Text(v[0].String(), c) })
+}
+
+func describeText(name func(*collation.Collation) string) builder {
+	return func(b *binder) binding {
+		c := b.args[0].Collation
+		if c == nil {
+			c = collation.Binary
+		}
+		t := nameType
+		t.Coercibility, t.ASCII = value.Coercible, true
+		return binding{typ: t, eval: func(*frame, []operand) value.Value { return value.Text(name(c), t.Collation) }}
+	}
+}
+
+func toDate(*binder) binding {
+	return strict(value.DateType, func(e *value.Env, v []value.Value) value.Value {
+		d := e.Dated(v[0], value.ZerosByMode)
+		if d.IsNull() {
+			return d
+		}
+		return value.Date(d.DateTime())
+	})
+}
+
+func toDateTime(scale int) binding {
+	return strict(value.TemporalType(value.KindDateTime, scale), func(e *value.Env, v []value.Value) value.Value {
+		d := e.Dated(v[0], value.ZerosByMode)
+		if d.IsNull() {
+			return d
+		}
+		rounded, fits := d.DateTime().Round(scale)
+		if !fits {
+			return overflow(e)
+		}
+		return value.Moment(rounded, scale)
+	})
+}
+
+func toTime(scale int) binding {
+	return strict(value.TemporalType(value.KindTime, scale), func(e *value.Env, v []value.Value) value.Value {
+		t := e.Timed(v[0])
+		if t.IsNull() {
+			return t
+		}
+		return value.Duration(t.Time().Round(scale), scale)
+	})
+}
+
+func castToJSON(b *binder) binding {
+	from := b.args[0].Type
+	if from.Binary() {
+		return b.refuse("a cast of a binary string to JSON")
+	}
+	return strict(value.JSONType, func(e *value.Env, v []value.Value) value.Value {
+		if from.Kind.Textual() {
+			return value.Doc(e.ParseDocument(e.Convert(v[0], from), errJSONArgument, "in argument 1 to function cast_as_json"))
+		}
+		return value.Doc(e.JSON(v[0], from))
+	})
+}

@@ -1,0 +1,359 @@
+package scalar
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+var jsonReaders = map[string]builder{
+	"JSON_EXTRACT":       jsonExtract,
+	"JSON_UNQUOTE":       jsonUnquote,
+	"JSON_QUOTE":         jsonQuote,
+	"JSON_VALID":         jsonValid,
+	"JSON_TYPE":          ofDocument(jsonTextType(len("UNSIGNED INTEGER")), func(j *value.JSON) value.Value { return jsonText(j.TypeName()) }),
+	"JSON_PRETTY":        ofDocument(jsonTextType(value.MaxLength), func(j *value.JSON) value.Value { return jsonText(j.Pretty()) }),
+	"JSON_DEPTH":         ofDocument(value.IntType, func(j *value.JSON) value.Value { return value.Int(j.Depth()) }),
+	"JSON_LENGTH":        jsonLength,
+	"JSON_KEYS":          ofDocument(value.JSONType, jsonKeys),
+	"JSON_CONTAINS":      jsonContains,
+	"JSON_CONTAINS_PATH": jsonContainsPath,
+	"JSON_OVERLAPS":      jsonOverlaps,
+	"JSON_SEARCH":        jsonSearch,
+}
+
+func jsonTextType(length int) value.Type {
+	return value.TextType(collation.JSON, value.Coercible, length)
+}
+
+func jsonText(text string) value.Value { return value.Text(text, collation.JSON) }
+
+// jsonCall is the evaluation of a function of documents and paths. Once one of them has been
+// NULL or wrong, the rest are not evaluated, and the result is NULL.
+type jsonCall struct {
+	*frame
+	name string
+	args []operand
+	// paths is the arguments that are constant paths, by position.
+	paths []*path
+	null  bool
+}
+
+// withJSON binds a function that reads its arguments through a jsonCall.
+func (b *binder) withJSON(t value.Type, run func(c *jsonCall) value.Value) binding {
+	name, paths := strings.ToLower(b.name), make([]*path, len(b.args))
+	function := supported.Scalar(b.name)
+	for i, o := range b.args {
+		if v, ok := b.known(o); ok && function.Arg(i) == supported.Path {
+			if p, ok := parsePath(v.String()); ok {
+				paths[i] = &p
+			}
+		}
+	}
+	return binding{typ: t, eval: func(f *frame, args []operand) value.Value {
+		c := &jsonCall{frame: f, name: name, args: args, paths: paths}
+		if v := run(c); !c.null {
+			return v
+		}
+		return value.Null
+	}}
+}
+
+// argument returns a value, and reports whether the function is to go on.
+func (c *jsonCall) argument(at int) (v value.Value, ok bool) {
+	if !c.null {
+		v = c.settled(c.args[at])
+	}
+	c.null = v.IsNull()
+	return v, !c.null
+}
+
+func (c *jsonCall) document(at int) *value.JSON {
+	v, ok := c.argument(at)
+	switch {
+	case !ok:
+	case v.Kind() == value.KindJSON:
+		return v.Root()
+	case v.Kind().Textual():
+		return c.ParseDocument(v, errJSONArgument, fmt.Sprintf("in argument %d to function %s", at+1, c.name))
+	default:
+		c.Fail(value.Error(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, c.name))
+	}
+	return &value.JSON{}
+}
+
+// element returns an argument as a part of a document, in which NULL is null.
+func (c *jsonCall) element(at int) *value.JSON {
+	if c.null {
+		return &value.JSON{}
+	}
+	return c.JSON(c.settled(c.args[at]), c.args[at].Type)
+}
+
+func (c *jsonCall) path(at int) path {
+	if c.paths[at] != nil {
+		return *c.paths[at]
+	}
+	v, ok := c.argument(at)
+	if !ok {
+		return nil
+	}
+	p, ok := parsePath(v.String())
+	if !ok {
+		c.Fail(value.Error(errJSONPath, "Invalid JSON path expression: '%.128s'", v))
+		return nil
+	}
+	return p
+}
+
+// singlePath is path for one that must not be plural.
+func (c *jsonCall) singlePath(at int) path {
+	p := c.path(at)
+	if p.plural() && !c.null {
+		c.Fail(value.Error(errJSONWildcard, "In this situation, path expressions may not contain the * and ** tokens or an array range."))
+	}
+	if p.plural() {
+		return nil
+	}
+	return p
+}
+
+// within returns the part of a document that an optional last argument is the path of.
+func (c *jsonCall) within(j *value.JSON, at int) *value.JSON {
+	if at >= len(c.args) {
+		return j
+	}
+	if found := c.singlePath(at).find(j); len(found) > 0 {
+		return found[0]
+	}
+	c.null = true
+	return j
+}
+
+// all reads 'one' or 'all'.
+func (c *jsonCall) all(at int) bool {
+	v, ok := c.argument(at)
+	word := strings.ToLower(v.String())
+	if ok && word != "one" && word != "all" {
+		c.Fail(value.Error(errJSONOneOrAll, "The oneOrAll argument to %s may take these values: 'one' or 'all'.", c.name))
+	}
+	return word == "all"
+}
+
+func ofDocument(t value.Type, run func(*value.JSON) value.Value) builder {
+	return func(b *binder) binding {
+		return b.withJSON(t, func(c *jsonCall) value.Value { return run(c.within(c.document(0), 1)) })
+	}
+}
+
+// extracted returns what the paths from the second argument on match in the first.
+func (c *jsonCall) extracted() *value.JSON {
+	j, plural := c.document(0), len(c.args) > 2
+	var found []*value.JSON
+	for at := 1; at < len(c.args); at++ {
+		p := c.path(at)
+		found, plural = append(found, p.find(j)...), plural || p.plural()
+	}
+	if c.null = c.null || len(found) == 0; c.null || plural {
+		return value.Array(found...)
+	}
+	return found[0]
+}
+
+func jsonExtract(b *binder) binding {
+	return b.withJSON(value.JSONType, func(c *jsonCall) value.Value { return value.Doc(c.extracted()) })
+}
+
+func jsonLength(b *binder) binding {
+	return b.withJSON(value.IntType, func(c *jsonCall) value.Value {
+		var j *value.JSON
+		if len(c.args) == 1 {
+			j = c.document(0)
+		} else {
+			j = c.extracted()
+		}
+		if j.Container() {
+			return value.Int(len(j.Items))
+		}
+		return value.Int(1)
+	})
+}
+
+func jsonKeys(j *value.JSON) value.Value {
+	if j.Kind != value.JSONObject {
+		return value.Null
+	}
+	keys := make([]*value.JSON, len(j.Keys))
+	for i, key := range j.Keys {
+		keys[i] = value.JSONText(key)
+	}
+	return value.Doc(value.Array(keys...))
+}
+
+// text returns the first argument, which must be text.
+func (c *jsonCall) text() string {
+	v, ok := c.argument(0)
+	switch {
+	case !ok:
+	case !v.Kind().Textual():
+		c.Fail(value.Error(errArgumentType, "Incorrect type for argument 1 in function %s.", c.name))
+	case c.args[0].Binary():
+		c.Fail(value.ErrBinaryJSON)
+	}
+	return v.String()
+}
+
+func jsonQuote(b *binder) binding {
+	return b.withJSON(jsonTextType(b.args[0].Chars()*len(`\u0000`)+2), func(c *jsonCall) value.Value {
+		return jsonText(string(value.AppendJSONString(nil, c.text())))
+	})
+}
+
+func jsonUnquote(b *binder) binding {
+	return b.withJSON(jsonTextType(b.args[0].Chars()), func(c *jsonCall) value.Value {
+		if c.args[0].Kind == value.KindJSON {
+			j := c.document(0)
+			if j.Kind == value.JSONString || j.Scalar.Kind().Temporal() {
+				return jsonText(j.Scalar.String())
+			}
+			return jsonText(j.String())
+		}
+		text := c.text()
+		if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
+			return jsonText(text)
+		}
+		return c.ParseDocument(jsonText(text), errJSONArgument, "in argument 1 to function json_unquote").Scalar
+	})
+}
+
+func jsonValid(b *binder) binding {
+	from := b.args[0].Type
+	return strict(value.BooleanType, func(e *value.Env, v []value.Value) value.Value {
+		if !from.Kind.Textual() || from.Binary() {
+			return value.Bool(from.Kind == value.KindJSON)
+		}
+		_, err := value.ParseJSON(v[0].String())
+		if errors.Is(err, value.ErrDeepJSON) {
+			return e.Fail(err)
+		}
+		return value.Bool(err == nil)
+	})
+}
+
+func jsonContains(b *binder) binding {
+	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+		target, candidate := c.document(0), c.document(1)
+		return value.Bool(contains(c.within(target, 2), candidate))
+	})
+}
+
+// scalarsOf returns the keys of the values that are neither arrays nor objects.
+func scalarsOf(items []*value.JSON) map[string]bool {
+	keys := map[string]bool{}
+	for _, item := range items {
+		if !item.Container() {
+			keys[keyOf(item)] = true
+		}
+	}
+	return keys
+}
+
+func keyOf(j *value.JSON) string { return string(value.AppendKey(nil, value.Doc(j))) }
+
+func contains(target, candidate *value.JSON) bool {
+	switch target.Kind {
+	case value.JSONObject:
+		for i, key := range candidate.Keys {
+			if at, found := target.Find(key); !found || !contains(target.Items[at], candidate.Items[i]) {
+				return false
+			}
+		}
+		return candidate.Kind == value.JSONObject
+	case value.JSONArray:
+		scalars := scalarsOf(target.Items)
+		return !slices.ContainsFunc(elements(candidate), func(wanted *value.JSON) bool {
+			if !wanted.Container() {
+				return !scalars[keyOf(wanted)]
+			}
+			return !slices.ContainsFunc(target.Items, func(item *value.JSON) bool { return item.Kind == wanted.Kind && contains(item, wanted) })
+		})
+	}
+	return target.Compare(candidate) == 0
+}
+
+func jsonContainsPath(b *binder) binding {
+	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+		j, all := c.document(0), c.all(1)
+		for at := 2; at < len(c.args); at++ {
+			if found := len(c.path(at).find(j)) > 0; found != all {
+				return value.Bool(found)
+			}
+		}
+		return value.Bool(all)
+	})
+}
+
+func jsonOverlaps(b *binder) binding {
+	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+		x, y := c.document(0), c.document(1)
+		objects := x.Kind == value.JSONObject && y.Kind == value.JSONObject
+		parts := func(j *value.JSON) (keys []string) {
+			if objects {
+				for i, key := range j.Keys {
+					keys = append(keys, keyOf(j.Items[i])+key)
+				}
+				return keys
+			}
+			for _, item := range elements(j) {
+				keys = append(keys, keyOf(item))
+			}
+			return keys
+		}
+		have := parts(x)
+		slices.Sort(have)
+		return value.Bool(slices.ContainsFunc(parts(y), func(key string) bool { _, found := slices.BinarySearch(have, key); return found }))
+	})
+}
+
+func jsonSearch(b *binder) binding {
+	order := b.ComparedText(b.name, jsonTextType(0), b.args[2].Type).Collation
+	return b.withJSON(value.JSONType, func(c *jsonCall) value.Value {
+		j, all := c.document(0), c.all(1)
+		sought, _ := c.argument(2)
+		pattern := compileLike(order, c.Text(sought, order), '\\')
+		var found []*value.JSON
+		var search func(j *value.JSON, where string)
+		search = func(j *value.JSON, where string) {
+			if j.Kind == value.JSONString && pattern.matches(c.Env, c.Text(j.Scalar, order)) {
+				found = append(found, value.JSONText(where))
+			}
+			for i, item := range j.Items {
+				search(item, where+legTo(j, i))
+			}
+		}
+		search(j, "$")
+		switch {
+		case len(found) == 0:
+			return value.Null
+		case len(found) == 1 || !all:
+			return value.Doc(found[0])
+		}
+		return value.Doc(value.Array(found...))
+	})
+}
+
+// legTo prints the step from an array or an object to one of its items.
+func legTo(j *value.JSON, at int) string {
+	switch {
+	case j.Kind == value.JSONArray:
+		return fmt.Sprintf("[%d]", at)
+	case identifier.MatchString(j.Keys[at]):
+		return "." + j.Keys[at]
+	}
+	return string(value.AppendJSONString([]byte("."), j.Keys[at]))
+}

@@ -1,0 +1,178 @@
+package scalar
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+var patterns = map[string]builder{
+	"LIKE":           like,
+	"LIKE ESCAPE":    like,
+	"REGEXP":         regexpLike,
+	"REGEXP_LIKE":    regexpLike,
+	"REGEXP_INSTR":   regexpIndex,
+	"REGEXP_SUBSTR":  regexpSubstring,
+	"REGEXP_REPLACE": regexpReplace,
+}
+
+// The elements of a pattern that are not characters.
+const (
+	anyCharacter rune = -1 - iota
+	anyText
+	noEscape
+)
+
+// likePattern is characters and wildcards.
+type likePattern struct {
+	collation *collation.Collation
+	elements  []rune
+}
+
+// next returns the first character of a text that is not empty, and its size.
+func (p likePattern) next(text string) (rune, int) {
+	if p.collation == collation.Binary {
+		return rune(text[0]), 1
+	}
+	return utf8.DecodeRuneInString(text)
+}
+
+func compileLike(c *collation.Collation, text string, escape rune) likePattern {
+	p := likePattern{collation: c}
+	for text != "" {
+		r, size := p.next(text)
+		text = text[size:]
+		switch {
+		case r == '%':
+			r = anyText
+		case r == escape && text != "":
+			r, size = p.next(text)
+			text = text[size:]
+		case r == '_':
+			r = anyCharacter
+		}
+		p.elements = append(p.elements, r)
+	}
+	return p
+}
+
+// matches goes back only to the latest %, which is enough, and keeps the time polynomial.
+func (p likePattern) matches(e *value.Env, text string) bool {
+	rest := p.elements
+	var retry []rune
+	var retryText string
+	canRetry := false
+	for step := 0; !stopped(e, step); step++ {
+		if len(rest) > 0 && rest[0] == anyText {
+			if rest = rest[1:]; len(rest) == 0 {
+				return true
+			}
+			retry, retryText, canRetry = rest, text, true
+			continue
+		}
+		if text == "" {
+			return len(rest) == 0
+		}
+		r, size := p.next(text)
+		switch {
+		case len(rest) > 0 && (rest[0] == anyCharacter || p.collation.SameCharacter(r, rest[0])):
+			rest, text = rest[1:], text[size:]
+		case !canRetry:
+			return false
+		default:
+			_, size = p.next(retryText)
+			retryText = retryText[size:]
+			rest, text = retry, retryText
+		}
+	}
+	return false
+}
+
+// escape returns the character that makes the next one of a pattern plain.
+func (b *binder) escape() rune {
+	if len(b.args) < 3 {
+		return '\\'
+	}
+	v, ok := b.known(b.args[2])
+	characters := []rune(v.String())
+	switch {
+	case ok && v.IsNull():
+		return '\\'
+	case !ok || len(characters) > 1:
+		b.fail(value.ErrWrongArguments, "Incorrect arguments to ESCAPE")
+	case len(characters) == 1 && (characters[0] >= utf8.RuneSelf || strings.ContainsRune("%_", characters[0])):
+		b.refuse("ESCAPE '%s'", v)
+	case len(characters) == 1:
+		return characters[0]
+	}
+	return noEscape
+}
+
+// constantPattern returns the pattern of a LIKE, if that is a constant.
+func (b *binder) constantPattern(c *collation.Collation) (_ likePattern, ok bool) {
+	v, ok := b.known(b.args[1])
+	if !ok || v.IsNull() || !value.Fits(v, c) {
+		return likePattern{}, false
+	}
+	return compileLike(c, b.Text(v, c), b.escape()), true
+}
+
+func like(b *binder) binding {
+	c, escape := b.textComparison(), b.escape()
+	fixed, isFixed := b.constantPattern(c)
+	return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
+		text, pattern := f.eval(args[0]), fixed
+		if text.IsNull() {
+			return text
+		}
+		if !isFixed {
+			v := f.eval(args[1])
+			if v.IsNull() {
+				return v
+			}
+			pattern = compileLike(c, f.Text(v, c), escape)
+		}
+		return value.Bool(pattern.matches(f.Env, f.Text(text, c)))
+	}}
+}
+
+// likeRange adds to a LIKE the bounds that its first characters imply, so that an index can
+// serve it. It returns nil if there are none.
+//
+// The bounds are the prefix with its last letter or digit lowered and raised by one. They are a
+// little wide, but hold however a collation pads, expands or ignores what follows.
+func (b *binder) likeRange(like *call) sql.Expression {
+	x, c := b.args[0], b.textComparison()
+	pattern, ok := b.constantPattern(c)
+	if !ok || !x.column() || x.Kind != value.KindText || x.Collation != c {
+		return nil
+	}
+	last := -1
+	for at, r := range pattern.elements {
+		if r < 0 || r >= utf8.RuneSelf && c == collation.Binary {
+			break
+		}
+		if r >= '1' && r <= '8' || r|0x20 >= 'b' && r|0x20 <= 'y' {
+			last = at
+		}
+	}
+	if last < 0 {
+		return nil
+	}
+	head, r := string(pattern.elements[:last]), pattern.elements[last]
+	bound := func(text string) sql.Expression {
+		t := value.TextType(c, value.Coercible, value.MaxLength)
+		return expression.NewLiteral(b.ToEngine(value.Text(text, c), t), t.SQL())
+	}
+	low := head + string(r)
+	if c.Padded() || !c.Bytewise() && c != collation.Default {
+		low = head + string(r-1)
+	}
+	within := expression.NewAnd(expression.NewGreaterThanOrEqual(x.expr, bound(low)), expression.NewLessThan(x.expr, bound(head+string(r+1))))
+	return expression.NewAnd(within, like)
+}

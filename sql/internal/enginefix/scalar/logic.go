@@ -1,0 +1,176 @@
+package scalar
+
+import (
+	"strings"
+
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+var logic = map[string]builder{
+	"AND":       junction(false),
+	"OR":        junction(true),
+	"XOR":       exclusiveOr,
+	"NOT":       not,
+	"IS TRUE":   is(true),
+	"IS FALSE":  is(false),
+	"IF":        caseWhen,
+	"CASE WHEN": caseWhen,
+	"CASE OF":   caseOf,
+	"IFNULL":    coalesce,
+	"COALESCE":  coalesce,
+	"NULLIF":    nullIf,
+}
+
+func (f *frame) condition(o operand) value.Value { return Truth(f.Env, f.eval(o)) }
+
+func (f *frame) is(o operand, want bool) bool { return f.condition(o) == value.Bool(want) }
+
+// junction is OR if one true operand decides it, and AND if one false operand does.
+func junction(decisive bool) builder {
+	return func(*binder) binding {
+		return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
+			result := value.Bool(!decisive)
+			for _, o := range args {
+				switch v := f.condition(o); v {
+				case value.Bool(decisive):
+					return v
+				case value.Null:
+					result = v
+				}
+			}
+			return result
+		}}
+	}
+}
+
+func exclusiveOr(*binder) binding {
+	return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
+		a := f.condition(args[0])
+		if a.IsNull() {
+			return a
+		}
+		b := f.condition(args[1])
+		if b.IsNull() {
+			return b
+		}
+		return value.Bool(a != b)
+	}}
+}
+
+func not(*binder) binding {
+	return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
+		v := f.condition(args[0])
+		if v.IsNull() {
+			return v
+		}
+		return value.Bool(v == value.Bool(false))
+	}}
+}
+
+func is(want bool) builder {
+	return func(*binder) binding {
+		return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value { return value.Bool(f.is(args[0], want)) }}
+	}
+}
+
+// merge returns the type of a result that may be any of the operands.
+func (b *binder) merge(operands ...operand) value.Type {
+	t := b.Merge(b.name, typesOf(operands...)...)
+	b.checkFit(t, operands...)
+	return t
+}
+
+// choice binds a function that gives one of some results, by its position among the arguments.
+func (b *binder) choice(results []operand, choose func(f *frame, args []operand) int) binding {
+	t := b.merge(results...)
+	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
+		v := f.eval(args[choose(f, args)])
+		if v.Kind() == value.KindText || t.Kind.Temporal() {
+			return f.Convert(v, t)
+		}
+		return v
+	}}
+}
+
+// branches splits pairs of WHEN and THEN, which an ELSE follows.
+func branches(args []operand) (whens, results []operand) {
+	for i := 0; i+1 < len(args); i += 2 {
+		whens, results = append(whens, args[i]), append(results, args[i+1])
+	}
+	return whens, append(results, args[len(args)-1])
+}
+
+func caseWhen(b *binder) binding {
+	_, results := branches(b.args)
+	return b.choice(results, func(f *frame, args []operand) int {
+		for i := 0; i+1 < len(args); i += 2 {
+			if f.is(args[i], true) {
+				return i + 1
+			}
+		}
+		return len(args) - 1
+	})
+}
+
+func caseOf(b *binder) binding {
+	whens, results := branches(b.args[1:])
+	each := b.comparisonsWith(b.args[0], whens)
+	for _, c := range each {
+		if c.As == value.KindJSON {
+			return b.refuse("comparing JSON in CASE")
+		}
+	}
+	return b.choice(results, func(f *frame, args []operand) int {
+		v := f.eval(args[0])
+		for i := 0; i < len(each) && !v.IsNull(); i++ {
+			if when := f.eval(args[1+2*i]); !when.IsNull() && each[i].Compare(f.Env, v, when) == 0 {
+				return 2 + 2*i
+			}
+		}
+		return len(args) - 1
+	})
+}
+
+// formatCase prints either form of CASE.
+func formatCase(args []string) string {
+	words := []string{"CASE"}
+	if len(args)%2 == 0 {
+		words, args = append(words, args[0]), args[1:]
+	}
+	for ; len(args) > 1; args = args[2:] {
+		words = append(words, "WHEN", args[0], "THEN", args[1])
+	}
+	return strings.Join(append(words, "ELSE", args[0], "END"), " ")
+}
+
+func coalesce(b *binder) binding {
+	t := b.merge(b.args...)
+	return binding{typ: t, eval: func(f *frame, args []operand) value.Value {
+		for _, o := range args {
+			if v := f.eval(o); !v.IsNull() {
+				return f.Convert(v, t)
+			}
+		}
+		return value.Null
+	}}
+}
+
+func nullIf(b *binder) binding {
+	t := b.args[0].Type
+	if t.Kind.Temporal() || t.Kind.Textual() {
+		t = b.CommonText(b.name, t)
+		t.Length = b.args[0].Chars()
+	}
+	x := b.args[0]
+	c := b.comparison(&x, &b.args[1])
+	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
+		v := f.eval(args[0])
+		if v.IsNull() {
+			return v
+		}
+		if other := f.eval(args[1]); !other.IsNull() && c.Compare(f.Env, v, other) == 0 {
+			return value.Null
+		}
+		return v
+	}}
+}

@@ -1,0 +1,181 @@
+package scalar
+
+import (
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// typed is an expression of this package.
+type typed interface {
+	value(*frame) value.Value
+}
+
+// Typed is an expression of another package that knows more of its values than the engine's
+// types can say.
+type Typed interface {
+	sql.Expression
+	ValueType() value.Type
+	// Value returns NULL, or a value of the kind of ValueType.
+	Value(env *value.Env, row sql.Row) value.Value
+}
+
+// Column is an expression that may be a table's column. MySQL converts some constants to the
+// type of a column that they are compared with.
+type Column interface{ IsColumn() bool }
+
+type guest struct{ Typed }
+
+func (g guest) value(f *frame) value.Value { return g.Value(f.Env, f.row) }
+
+// Constant reports whether an expression of this package has one value throughout a statement.
+func Constant(e sql.Expression) bool {
+	own, ok := e.(interface{ operand() operand })
+	return ok && own.operand().constant
+}
+
+// Volatile reports whether an expression has an effect, or may differ each time for one row.
+func Volatile(e sql.Expression) bool {
+	v, ok := e.(sql.NonDeterministicExpression)
+	return ok && v.IsNonDeterministic()
+}
+
+// Truth returns a value as a condition: 0, 1 or NULL. MySQL compares a document with zero.
+func Truth(env *value.Env, v value.Value) value.Value {
+	switch v.Kind() {
+	case value.KindNull:
+		return v
+	case value.KindJSON:
+		return value.Bool(v.Root().Compare(env.JSON(value.Int(0), value.IntType)) != 0)
+	}
+	return value.Bool(env.Truth(v))
+}
+
+// operand is an argument of a call.
+type operand struct {
+	value.Type
+	expr sql.Expression
+	// typed is expr, unless that is one of the engine's.
+	typed    typed
+	constant bool
+}
+
+// TypeOf returns the type of any expression.
+func TypeOf(ctx *sql.Context, e sql.Expression) value.Type { return operandOf(ctx, e).Type }
+
+// Eval returns the value of any expression. Unlike the expression's own Eval, it keeps all that
+// the engine's values cannot hold.
+func Eval(env *value.Env, e sql.Expression, row sql.Row) value.Value {
+	return Compile(env.Context(), e)(env, row)
+}
+
+// Evaluator is Eval for one expression.
+type Evaluator func(env *value.Env, row sql.Row) value.Value
+
+// Compile returns an Evaluator, which is faster than Eval for more than one row.
+func Compile(ctx *sql.Context, e sql.Expression) Evaluator {
+	if alias, ok := e.(*expression.Alias); ok {
+		e = alias.Child
+	}
+	o := operandOf(ctx, e)
+	return func(env *value.Env, row sql.Row) value.Value {
+		if o.typed == nil {
+			return o.foreign(env, row)
+		}
+		if g, ok := o.typed.(guest); ok {
+			return g.Value(env, row)
+		}
+		return newFrame(env, row).settled(o)
+	}
+}
+
+func operandOf(ctx *sql.Context, e sql.Expression) operand {
+	switch e := e.(type) {
+	case *call:
+		return e.operand()
+	case *constant:
+		return e.operand()
+	case Typed:
+		return operand{Type: e.ValueType(), expr: e, typed: guest{e}}
+	case *expression.Literal:
+		return constantOf(ctx, e).operand()
+	case *expression.Alias:
+		return operand{Type: TypeOf(ctx, e.Child), expr: e}
+	}
+	return operand{Type: value.TypeOf(e.Type(ctx)), expr: e}
+}
+
+// operand is operandOf, but refuses a row.
+func (b *binder) operand(e sql.Expression) operand {
+	o := operandOf(b.Context(), e)
+	if _, row := o.Declared.(types.TupleType); row {
+		b.Fail(operandColumns(1))
+	}
+	return o
+}
+
+func operandColumns(n int) error {
+	return value.Error(value.ErrOperandColumns, "Operand should contain %d column(s)", n)
+}
+
+// column reports whether o is a column.
+func (o operand) column() bool {
+	if c, ok := o.expr.(Column); ok {
+		return c.IsColumn() && o.Declared != nil
+	}
+	_, ok := o.expr.(*expression.GetField)
+	return ok
+}
+
+func (o operand) foreign(env *value.Env, row sql.Row) value.Value {
+	native, err := o.expr.Eval(env.Context(), row)
+	if err != nil {
+		return env.Fail(err)
+	}
+	return value.FromEngine(o.Type, native)
+}
+
+func coercibility(t value.Type) (sql.CollationID, byte) {
+	if t.Collation == nil {
+		return sql.Collation_binary, byte(t.Coercibility)
+	}
+	return t.Collation.ID(), byte(t.Coercibility)
+}
+
+// frame is the evaluation of an expression for one row.
+type frame struct {
+	*value.Env
+	row sql.Row
+	// stack holds the arguments of the calls that are under way.
+	stack  []value.Value
+	buffer [3]value.Value
+}
+
+func newFrame(env *value.Env, row sql.Row) *frame {
+	f := &frame{Env: env, row: row}
+	f.stack = f.buffer[:0]
+	return f
+}
+
+// eval returns an operand's value, or NULL once there has been an error. The value may not be
+// of the operand's kind, so it must be read through a conversion.
+func (f *frame) eval(o operand) value.Value {
+	switch {
+	case f.Err() != nil:
+		return value.Null
+	case o.typed != nil:
+		return o.typed.value(f)
+	}
+	return o.foreign(f.Env, f.row)
+}
+
+// settled is eval that gives a value of the operand's kind.
+func (f *frame) settled(o operand) value.Value {
+	v := f.eval(o)
+	if v.Kind() != o.Kind && o.typed != nil {
+		return f.Convert(v, o.Type)
+	}
+	return v
+}

@@ -1,0 +1,177 @@
+package scalar
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+var searches = map[string]builder{
+	"LOCATE":          locate(1, 0),
+	"INSTR":           locate(0, 1),
+	"REPLACE":         replace,
+	"SUBSTRING_INDEX": substringIndex,
+	"STRCMP":          compareTexts,
+	"FIELD":           field,
+	"FIND_IN_SET":     findInSet,
+}
+
+// locate takes the positions of its arguments.
+func locate(haystack, needle int) builder {
+	return func(b *binder) binding {
+		c := b.textOf(b.args[haystack]).Collation
+		return eager(lengthType, func(e *value.Env, v []value.Value) value.Value {
+			text, from := e.Text(v[haystack], c), 1
+			if len(v) == 3 {
+				from = e.Int(v[2])
+			}
+			if from < 1 || from > c.Length(text)+1 {
+				return value.Int(0)
+			}
+			if at := index(e, c, text[c.Offset(text, from-1):], fitted(e, v[needle], c)); at >= 0 {
+				return value.Int(from + at)
+			}
+			return value.Int(0)
+		})
+	}
+}
+
+// index returns how many characters come before the first match of sought, or -1. Like MySQL,
+// it looks only at parts of the text that have as many bytes as sought has.
+func index(e *value.Env, c *collation.Collation, text, sought string) int {
+	if c.Bytewise() || sought == "" {
+		if at := strings.Index(text, sought); at >= 0 {
+			return c.Length(text[:at])
+		}
+		return -1
+	}
+	want, size := c.AppendKey(nil, sought), len(c.Encode(sought))
+	var key []byte
+	passed := 0
+	for at := range text {
+		end := at + size
+		if !c.Unicode() {
+			end = at + c.Offset(text[at:], size)
+		}
+		if end > len(text) || stopped(e, passed) {
+			break
+		}
+		if part := text[at:end]; (end == len(text) || utf8.RuneStart(text[end])) && len(c.Encode(part)) == size {
+			if key = c.AppendKey(key[:0], part); bytes.Equal(key, want) {
+				return passed
+			}
+		}
+		passed++
+	}
+	return -1
+}
+
+// stopped reports, every so many steps of a long loop, whether the statement has been stopped.
+func stopped(e *value.Env, step int) bool {
+	if step%1024 == 1023 {
+		e.Fail(e.Context().Err())
+	}
+	return e.Err() != nil
+}
+
+func replace(b *binder) binding {
+	t := b.widened(b.args[0].Chars() * min(max(b.args[2].Bytes(), 1), maxPacket))
+	c := t.Collation
+	return eager(t, func(e *value.Env, v []value.Value) value.Value {
+		text, old, replacement := e.Text(v[0], c), fitted(e, v[1], c), fitted(e, v[2], c)
+		if old == "" {
+			return value.Text(text, c)
+		}
+		if !fitsPacket(e, "replace", len(text)+strings.Count(text, old)*(len(replacement)-len(old)), 1) {
+			return value.Null
+		}
+		return value.Text(strings.ReplaceAll(text, old, replacement), c)
+	})
+}
+
+func substringIndex(b *binder) binding {
+	t := b.textOf(b.args[0])
+	return editText(t, func(e *value.Env, text string, v []value.Value) string {
+		delimiter, count := fitted(e, v[1], t.Collation), e.Int(v[2])
+		if delimiter == "" || count == 0 {
+			return ""
+		}
+		found := strings.Count(text, delimiter)
+		if count > found || count < -found {
+			return text
+		}
+		after := func(n int) (at int) {
+			for range n {
+				at += strings.Index(text[at:], delimiter) + len(delimiter)
+			}
+			return at
+		}
+		if count > 0 {
+			return text[:after(count)-len(delimiter)]
+		}
+		return text[after(found+count+1):]
+	})
+}
+
+// textComparison returns how the first two arguments are compared as text, whatever they are.
+func (b *binder) textComparison() *collation.Collation {
+	common := b.ComparedText(b.name, typesOf(b.args[:2]...)...)
+	b.checkFit(common, b.args[:2]...)
+	return common.Collation
+}
+
+func compareTexts(b *binder) binding {
+	c := b.textComparison()
+	return strict(value.IntegerType(1, false), func(e *value.Env, v []value.Value) value.Value {
+		return value.Int(c.Compare(e.Text(v[0], c), e.Text(v[1], c)))
+	})
+}
+
+// field compares dates and documents as text.
+func field(b *binder) binding {
+	operands := slices.Clone(b.args)
+	for i, o := range operands {
+		if !o.Kind.Numeric() {
+			operands[i].Type = o.AsText()
+			operands[i].Kind = value.KindText
+		}
+	}
+	c := b.jointComparison(operands...)
+	return binding{typ: value.IntegerType(2, false), eval: func(f *frame, args []operand) value.Value {
+		v := f.comparand(c, args[0])
+		for i := 1; i < len(args) && !v.IsNull(); i++ {
+			if other := f.eval(args[i]); !other.IsNull() && c.Compare(f.Env, v, other) == 0 {
+				return value.Int(i)
+			}
+		}
+		return value.Int(0)
+	}}
+}
+
+// findInSet gives a member's place in its column's definition, if it is a constant and the list
+// is a SET.
+func findInSet(b *binder) binding {
+	c := b.textComparison()
+	var members []string
+	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[0].constant && b.args[1].column() {
+		members = set.Values()
+	}
+	return eager(value.IntegerType(2, false), func(e *value.Env, v []value.Value) value.Value {
+		sought, list := e.Text(v[0], c), e.Text(v[1], c)
+		matches := func(item string) bool { return c.Compare(item+"|", sought+"|") == 0 } // spaces count
+		if list == "" {
+			return value.Int(0)
+		}
+		at := slices.IndexFunc(strings.Split(list, ","), matches)
+		if at >= 0 && members != nil {
+			at = slices.IndexFunc(members, matches)
+		}
+		return value.Int(at + 1)
+	})
+}
