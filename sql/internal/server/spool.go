@@ -1,13 +1,13 @@
 package server
 
 import (
-	"bytes"
-	"math"
-	"strconv"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // spoolBytes is how much of a result is held before it is streamed, if it may be.
@@ -47,12 +47,12 @@ func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
 		if row[i] == nil {
 			continue
 		}
-		v, err := column.Type.SQL(ctx, nil, row[i])
+		text, err := printed(ctx, column.Type, row[i])
 		if err != nil {
 			return err
 		}
-		values[i] = sqltypes.MakeTrusted(v.Type(), encode(printed(v), s.charsets[i]))
-		s.size += v.Len()
+		values[i] = sqltypes.MakeTrusted(column.Type.Type(), encode(text, s.charsets[i]))
+		s.size += len(text)
 	}
 	s.size += 32 * len(values)
 	s.held.Rows = append(s.held.Rows, values)
@@ -66,14 +66,15 @@ func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
 	return s.flush()
 }
 
-// printed spells out, as MySQL does, a float that the engine gives as 1e+06.
-func printed(v sqltypes.Value) []byte {
-	if v.IsFloat() && bytes.Contains(v.Raw(), []byte("e+")) {
-		if f, err := strconv.ParseFloat(string(v.Raw()), 64); err == nil && math.Abs(f) < 1e15 {
-			return strconv.AppendFloat(nil, f, 'f', -1, 64)
-		}
+// printed returns a value as MySQL prints it. The engine has its own way with floats, and takes
+// the range of a TIMESTAMP to be the same in every time zone.
+func printed(ctx *sql.Context, t sql.Type, native any) ([]byte, error) {
+	switch native.(type) {
+	case float32, float64, time.Time:
+		return []byte(value.FromEngine(value.TypeOf(t), native).String()), nil
 	}
-	return v.Raw()
+	v, err := t.SQL(ctx, nil, native)
+	return v.Raw(), err
 }
 
 func (s *spool) flush() error {

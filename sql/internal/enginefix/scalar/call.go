@@ -54,8 +54,8 @@ type call struct {
 }
 
 var (
-	_ typed                  = (*call)(nil)
-	_ sql.CollationCoercible = (*call)(nil)
+	_ typed                          = (*call)(nil)
+	_ sql.CollationCoercible         = (*call)(nil)
 	_ sql.NonDeterministicExpression = (*call)(nil)
 )
 
@@ -104,7 +104,7 @@ func (c *call) Eval(ctx *sql.Context, row sql.Row) (any, error) {
 
 func (c *call) Type(*sql.Context) sql.Type   { return c.declared }
 func (c *call) IsNullable(*sql.Context) bool { return true }
-func (c *call) IsNonDeterministic() bool { return c.volatile }
+func (c *call) IsNonDeterministic() bool     { return c.volatile }
 
 func (c *call) CollationCoercibility(*sql.Context) (sql.CollationID, byte) {
 	return coercibility(c.typ)

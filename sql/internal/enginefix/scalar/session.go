@@ -12,16 +12,16 @@ import (
 var nameType = value.TextType(collation.System, value.SystemConstant, 1024)
 
 var sessionFacts = map[string]builder{
-	"DATABASE":       name((*sql.Context).GetCurrentDatabase),
-	"SCHEMA":         name((*sql.Context).GetCurrentDatabase),
-	"VERSION":        name(func(ctx *sql.Context) string { return settings.Text(ctx.Session, "version") }),
-	"USER":           name(client),
-	"SESSION_USER":   name(client),
-	"SYSTEM_USER":    name(client),
-	"CURRENT_USER":   name(func(ctx *sql.Context) string { return ctx.Client().User + "@%" }),
-	"CONNECTION_ID":  number(value.UintType, func(ctx *sql.Context) int64 { return int64(ctx.ID()) }),
-	"ROW_COUNT":      number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().RowCount.Load() }),
-	"FOUND_ROWS":     number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().FoundRows.Load() }),
+	"DATABASE":      name((*sql.Context).GetCurrentDatabase),
+	"SCHEMA":        name((*sql.Context).GetCurrentDatabase),
+	"VERSION":       name(func(ctx *sql.Context) string { return settings.Text(ctx.Session, "version") }),
+	"USER":          name(client),
+	"SESSION_USER":  name(client),
+	"SYSTEM_USER":   name(client),
+	"CURRENT_USER":  name(func(ctx *sql.Context) string { return ctx.Client().User + "@%" }),
+	"CONNECTION_ID": number(value.UintType, func(ctx *sql.Context) int64 { return int64(ctx.ID()) }),
+	"ROW_COUNT":     number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().RowCount.Load() }),
+	"FOUND_ROWS":    number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().FoundRows.Load() }),
 }
 
 func client(ctx *sql.Context) string { return ctx.Client().User + "@" + ctx.Client().Address }
