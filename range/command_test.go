@@ -48,7 +48,7 @@ func TestAReplicaStopsOnWhatItDoesNotWhollyUnderstand(t *testing.T) {
 				t.Errorf("got %v, want an error with %q", err, c.cause)
 			}
 			if after := l.state(""); after.Progress != before.Progress {
-				t.Errorf("the replica went on to %+v", after.Progress)
+				t.Fatalf("the replica went on to %+v", after.Progress)
 			}
 			l.holds("")
 		})
