@@ -82,10 +82,10 @@ func describeRaftFrame(d description) {
 	frame := []byte{9, 1, 0, 2, byte(pb.MsgApp), 10, 11, 12, 13, 14, 15, 16, 17, 18, 1, 2, 'c', 1, 19, 0, 2, 'e'}
 	var read []string
 	written, err := multiraft.Sift(frame, func(group multiraft.GroupID, m *pb.Message) bool {
-		read = append(read, fmt.Sprint(group, m.GetType(), m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(),
+		read = append(read, fmt.Sprintf("%v %v %v %v %v %v %v %v %v %v %v", group, m.GetType(), m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(),
 			m.GetCommit(), m.GetRejectHint(), m.GetReject(), m.Context))
 		for _, e := range m.Entries {
-			read = append(read, fmt.Sprint(e.GetIndex(), e.GetTerm(), e.GetType(), e.Data))
+			read = append(read, fmt.Sprintf("%v %v %v %v", e.GetIndex(), e.GetTerm(), e.GetType(), e.Data))
 		}
 		return true
 	})

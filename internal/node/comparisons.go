@@ -46,6 +46,8 @@ type comparisons struct {
 
 	running int
 	ended   time.Time
+	// failed is set if the last one found a fault, or could not be made.
+	failed bool
 	// disputed is set from when the leader's digest is contradicted until a majority shares it.
 	disputed bool
 }
@@ -68,7 +70,8 @@ func (l *leader) tendComparisons(now time.Time, period time.Duration, queue *sch
 	if c.period != period {
 		c.period, c.due = period, nextComparison(l.replica.id, period, now)
 	}
-	if c.queued || now.Before(c.due) {
+	repeat := (c.failed || c.disputed) && c.running == 0 && now.Sub(c.ended) >= comparisonLasts
+	if c.queued || (now.Before(c.due) && !repeat) {
 		return
 	}
 	c.queued, c.due = true, nextComparison(l.replica.id, period, now)
@@ -143,12 +146,9 @@ func (l *leader) setDisputed(disputed bool) {
 	}
 }
 
-func (c *comparisons) end(now time.Time, repeat bool) {
+func (c *comparisons) end(now time.Time, failed bool) {
 	c.running--
-	c.ended = now
-	if soon := now.Add(comparisonLasts); repeat && soon.Before(c.due) {
-		c.due = soon
-	}
+	c.ended, c.failed = now, failed
 }
 
 // vouch waits until the replica may be copied to a node, or says why it may not. Were a

@@ -181,6 +181,9 @@ func TestWithoutAMajorityNoReplicaIsTouchedOrCopied(t *testing.T) {
 		d.bump(high)
 		d.expect(canaries(append(ms, spare)...) == "axy" && d.w.reached[quarantined] == 0, "the replicas hold %q", canaries(append(ms, spare)...))
 
+		// It is compared again soon, whatever the period.
+		d.must(d.db.SetSetting(d.ctx, "check-every", "365d"))
+		d.director.sleep(15 * time.Second)
 		ms[1].spoilCanary('a')
 		d.awaiting(rebuilt)()
 	}))
