@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shardd/shardd/internal/sched"
@@ -22,6 +23,8 @@ type links struct {
 	seeds   []string
 	// setup is how long Dial took to get its first answer. It is set before any call.
 	setup time.Duration
+	// pausedUntil is when rediscover may ask again, after a node had too many clients.
+	pausedUntil atomic.Pointer[time.Time]
 
 	mu      sync.RWMutex
 	clients map[NodeID]*rpc.Client
@@ -40,7 +43,7 @@ func (l *links) client(node NodeID) *rpc.Client {
 		l.clients[node] = rpc.NewClient(l.tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
 			s, err := l.book.Open(ctx, l.tasks, l.network, rpc.Hello{Purpose: rpc.ForCalls, To: node, Session: session})
 			if errors.Is(err, ErrRefused) {
-				return nil, turnedAway(err.Error())
+				return nil, turnedAway{err}
 			}
 			if err != nil {
 				return nil, errors.New(err.Error())
@@ -53,9 +56,14 @@ func (l *links) client(node NodeID) *rpc.Client {
 
 // turnedAway is a node's refusal of a stream. Unlike ErrRefused it is not final, since
 // the node that was wanted may be back, or at another address, by the next attempt.
-type turnedAway string
+type turnedAway struct{ refusal error }
 
-func (t turnedAway) Error() string { return string(t) }
+func (t turnedAway) Error() string { return t.refusal.Error() }
+
+// Is lets through only the cause that tells a client to redial slowly.
+func (t turnedAway) Is(target error) bool {
+	return target == rpc.ErrTooManyClients && errors.Is(t.refusal, target)
+}
 
 // discover learns the cluster from whatever node is at addr.
 func (l *links) discover(ctx context.Context, addr string) error {
@@ -76,8 +84,13 @@ func (l *links) rediscover(ctx context.Context) {
 	for _, a := range l.book.Roster().Addresses {
 		addrs = append(addrs, a.Addr)
 	}
-	if len(addrs) > 0 {
-		_ = l.discover(ctx, addrs[l.tasks.Uint64()%uint64(len(addrs))]) // the caller's retries lead here again
+	if until := l.pausedUntil.Load(); len(addrs) == 0 || (until != nil && l.tasks.Now().Before(*until)) {
+		return
+	}
+	// After any failure, the caller's retries lead here again.
+	err := l.discover(ctx, addrs[l.tasks.Uint64()%uint64(len(addrs))])
+	if errors.Is(err, rpc.ErrTooManyClients) {
+		l.pausedUntil.Store(new(l.tasks.Now().Add(rpc.FullPause)))
 	}
 }
 

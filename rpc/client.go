@@ -256,7 +256,7 @@ func (c *Client) send() {
 		l, busy := c.link, c.link != nil && len(c.link.pending) > 0
 		c.mu.Unlock()
 		if l == nil {
-			if dialErr == nil || c.tasks.Now().Sub(dialedAt) >= redialPause {
+			if dialErr == nil || c.tasks.Now().Sub(dialedAt) >= pauseAfter(dialErr) {
 				l, dialErr = c.connect(ctx)
 				dialedAt = c.tasks.Now()
 			}

@@ -3,10 +3,23 @@ package rpc
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // ErrTooManyClients refuses a stream for which a node has no memory or no descriptor.
 var ErrTooManyClients = errors.New("this node has too many clients")
+
+// FullPause is how long a client leaves a node alone after an ErrTooManyClients. There
+// may be thousands like it, and each attempt costs the node a handshake.
+const FullPause = 2 * time.Second
+
+// pauseAfter returns how long calls fail at once after a dial has failed with err.
+func pauseAfter(err error) time.Duration {
+	if errors.Is(err, ErrTooManyClients) {
+		return FullPause
+	}
+	return redialPause
+}
 
 // operatorStreams is how far operators may take a node past its limit on clients.
 const operatorStreams = 16

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/shardd/shardd/internal/kv"
@@ -56,6 +57,8 @@ type Verdict struct {
 	// Credentials answer those of a Hello that reached the node it was meant for. They
 	// come with a refusal too, since they may be the reason for it.
 	Credentials *Credentials
+	// Full is set if the refusal is an ErrTooManyClients.
+	Full bool
 }
 
 // Credentials let two nodes check that neither has gone back in time.
@@ -170,7 +173,7 @@ func protocolMismatch(hello Hello) error {
 func SendVerdict(s Stream, refusal error) error { return sendVerdict(s, nil, refusal) }
 
 func sendVerdict(s Stream, credentials *Credentials, refusal error) error {
-	verdict := Verdict{Barred: errors.Is(refusal, ErrBarred), Credentials: credentials}
+	verdict := Verdict{Barred: errors.Is(refusal, ErrBarred), Credentials: credentials, Full: errors.Is(refusal, ErrTooManyClients)}
 	if refusal != nil {
 		verdict.Refusal = refusal.Error()
 	}
@@ -190,6 +193,8 @@ func (v *Verdict) err() error {
 	switch {
 	case v.Barred:
 		return fmt.Errorf("this node %w", ErrBarred)
+	case v.Full:
+		return fmt.Errorf("%w: %w%s", ErrRefused, ErrTooManyClients, strings.TrimPrefix(v.Refusal, ErrTooManyClients.Error()))
 	case v.Refusal != "":
 		return fmt.Errorf("%w: %s", ErrRefused, v.Refusal)
 	default:
