@@ -41,7 +41,10 @@ func TestOpensTheTablesOfEveryFormat(t *testing.T) {
 
 		p := frontend(t, "--dir", filepath.Join(dir, "data"))
 		c := sqltest.Dial(t, p.addr)
-		require.Equal(t, string(want), shopRows(c), path)
+		// The first release printed a FLOAT with more digits than MySQL's six.
+		require.Equal(t, strings.Replace(string(want), "1.6777216e+07", "1.67772e+07", 1), shopRows(c), path)
+		c.Gives("1", "SELECT f = 16777216 FROM `every type` WHERE i8 = 0")
+		c.Gives("shop.customers,check,status,OK;shop.bills,check,status,OK;shop.every type,check,status,OK", "CHECK TABLE customers, bills, `every type`")
 		c.Gives("1", "SELECT id FROM customers WHERE name = 'ZOE'")
 		c.Run("INSERT INTO customers (name) VALUES ('new')", "DELETE FROM customers WHERE id = 1")
 		c.Gives("5", "SELECT id FROM customers WHERE name = 'new'")

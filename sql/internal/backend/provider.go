@@ -1,5 +1,5 @@
-// Package backend gives go-mysql-server its databases, tables and indexes. Each of
-// these values belongs to one statement, and works through that statement's transaction.
+// Package backend gives go-mysql-server the databases, tables and indexes that it reads. Each
+// of these values belongs to one statement, and works through that statement's transaction.
 package backend
 
 import (
@@ -24,8 +24,8 @@ type Session interface {
 type Provider struct{}
 
 var (
-	_ sql.CollatedDatabaseProvider = Provider{}
-	_ sql.FunctionProvider         = Provider{}
+	_ sql.DatabaseProvider = Provider{}
+	_ sql.FunctionProvider = Provider{}
 )
 
 func begin(ctx *sql.Context) (*txn.Txn, *catalog.Catalog, error) {
@@ -59,48 +59,6 @@ func (Provider) AllDatabases(ctx *sql.Context) (all []sql.Database) {
 		all = append(all, &database{t, def})
 	}
 	return all
-}
-
-func (p Provider) CreateDatabase(ctx *sql.Context, name string) error {
-	return p.CreateCollatedDatabase(ctx, name, sql.Collation_Default)
-}
-
-func (p Provider) CreateCollatedDatabase(ctx *sql.Context, name string, collation sql.CollationID) error {
-	if p.HasDatabase(ctx, name) || strings.EqualFold(name, sql.InformationSchemaDatabaseName) {
-		return sql.ErrDatabaseExists.New(name)
-	}
-	if err := checkName(name); err != nil {
-		return err
-	}
-	d := database{ctx.Session.(Session).Txn(), &catalog.Database{Name: name}}
-	return d.SetCollation(ctx, collation)
-}
-
-func (p Provider) DropDatabase(ctx *sql.Context, name string) error {
-	t, c, err := begin(ctx)
-	if err != nil {
-		return err
-	}
-	checks, err := ctx.GetSessionVariable(ctx, "foreign_key_checks")
-	if err != nil {
-		return err
-	}
-	for _, e := range c.Within(name) {
-		if e.View != nil {
-			err = t.Define(ctx, catalog.NameOf(name, e.View.Name), catalog.Entry{})
-		} else {
-			for _, fk := range c.References(catalog.NameOf(name, e.Table.Name)) {
-				if checks == int8(1) && !strings.EqualFold(fk.Database, name) {
-					return sql.ErrForeignKeyDropTable.New(e.Table.Name, fk.Name)
-				}
-			}
-			err = dropTable(ctx, t, e.Table)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return t.Define(ctx, catalog.NameOf(name, ""), catalog.Entry{})
 }
 
 // Function hides the engine's functions that act on one frontend's machine or memory, and

@@ -42,7 +42,8 @@ type View struct {
 	sql.ViewDefinition
 }
 
-func (e Entry) name() Name {
+// Name returns the name that stands for the entry.
+func (e Entry) Name() Name {
 	switch {
 	case e.Table != nil:
 		return NameOf(e.Table.Database, e.Table.Name)
@@ -101,7 +102,7 @@ func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
 			if !known {
 				entry, err = parse(pair.Value)
 			}
-			next.entries[entry.name()], next.parsed[string(pair.Value)] = entry, entry
+			next.entries[entry.Name()], next.parsed[string(pair.Value)] = entry, entry
 		}
 		if err != nil {
 			return nil, fmt.Errorf("key %q of the SQL catalog is unreadable, and may be from a later shardsql: %w", pair.Key, err)

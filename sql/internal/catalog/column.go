@@ -2,14 +2,11 @@ package catalog
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/planbuilder"
 	"github.com/dolthub/go-mysql-server/sql/types"
-	"github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -22,57 +19,16 @@ type Column struct {
 	Default, Generated, OnUpdate             string   `json:",omitempty"`
 	Comment, Extra                           string   `json:",omitempty"`
 	Nullable, AutoIncrement, Virtual, Hidden bool     `json:",omitempty"`
+	// Unsigned is set for a DECIMAL, a FLOAT or a DOUBLE that holds nothing below zero.
+	Unsigned bool `json:",omitempty"`
+	// Materialized is set for a virtual column whose value in each row is right for any reader.
+	Materialized bool `json:",omitempty"`
 	// System is set if the column only holds an expression for an index.
 	System bool `json:",omitempty"`
 }
 
-// NewColumn returns the definition of a column, unless it could not be read back.
-func NewColumn(from *sql.Column) (Column, error) {
-	c := Column{
-		Name: from.Name, Type: from.Type.String(), Comment: from.Comment, Extra: from.Extra,
-		Default: from.Default.String(), Generated: from.Generated.String(), OnUpdate: from.OnUpdate.String(),
-		Nullable: from.Nullable, AutoIncrement: from.AutoIncrement, Virtual: from.Virtual, Hidden: from.Hidden, System: from.HiddenSystem,
-	}
-	switch t := from.Type.(type) {
-	case sql.EnumType:
-		c.Type, c.Members = "enum", t.Values()
-	case sql.SetType:
-		c.Type, c.Members = "set", t.Values()
-	case sql.SpatialColumnType:
-		if srid, ok := t.GetSpatialTypeSRID(); ok {
-			c.Type += fmt.Sprintf(" SRID %d", srid)
-		}
-	case sql.NullType:
-		c.Type = "binary(0)" // as in MySQL, for CREATE TABLE ... SELECT NULL
-	}
-	if t, ok := from.Type.(sql.TypeWithCollation); ok {
-		if c.Collation = CollationName(t.Collation()); Collation(c.Collation).Sorter() == nil {
-			return c, supported.Refusal("collation " + c.Collation)
-		}
-	}
-	if _, err := c.sqlType(); err != nil {
-		return c, supported.Refusal(fmt.Sprintf("type %s, of column %s,", c.Type, c.Name))
-	}
-	for _, text := range []string{c.Default, c.Generated, c.OnUpdate} {
-		if text != "" {
-			if err := CheckExpression(text); err != nil {
-				return c, err
-			}
-		}
-	}
-	return c, nil
-}
-
-// CheckExpression refuses an expression that the engine prints but cannot parse. Once
-// stored, it would make its table unusable.
-func CheckExpression(text string) error {
-	if _, err := sqlparser.Parse("SELECT " + text); err != nil {
-		return supported.Refusal("storing the expression " + text)
-	}
-	return nil
-}
-
-func (c Column) sqlType() (sql.Type, error) {
+// SQLType returns the column's type as the engine takes it.
+func (c Column) SQLType() (sql.Type, error) {
 	switch c.Type {
 	case "enum":
 		return types.CreateEnumType(append([]string{}, c.Members...), Collation(c.Collation))
@@ -91,20 +47,15 @@ func (c Column) sqlType() (sql.Type, error) {
 	return t, err
 }
 
+// resolve leaves out all that only writes need. The engine computes a virtual column whose value may not be in the row.
 func (c Column) resolve() (*sql.Column, error) {
-	t, err := c.sqlType()
-	return &sql.Column{
-		Name: c.Name, Type: t, Comment: c.Comment, Extra: c.Extra,
-		Default: expression(c.Default), Generated: expression(c.Generated), OnUpdate: expression(c.OnUpdate),
-		Nullable: c.Nullable, AutoIncrement: c.AutoIncrement, Virtual: c.Virtual, Hidden: c.Hidden, HiddenSystem: c.System,
-	}, err
-}
-
-func expression(text string) *sql.ColumnDefaultValue {
-	if text == "" {
-		return nil
+	t, err := c.SQLType()
+	column := &sql.Column{Name: c.Name, Type: t, Nullable: c.Nullable, AutoIncrement: c.AutoIncrement, HiddenSystem: c.System}
+	column.Virtual = c.Virtual && !c.Materialized
+	if c.Virtual {
+		column.Generated = sql.NewUnresolvedColumnDefaultValue(c.Generated)
 	}
-	return sql.NewUnresolvedColumnDefaultValue(text)
+	return column, err
 }
 
 // CollationName returns the name under which a collation is stored.

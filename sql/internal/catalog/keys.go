@@ -16,10 +16,10 @@ const (
 	FirstTable
 )
 
-// Every table has the first of these indexes, and one without a primary key has both.
+// Every table has the first of these indexes.
 const (
 	RowsID IndexID = iota + 1
-	HashesID
+	_              // Tables without a primary key in format 1 may have keys here, which nothing reads.
 	firstIndex
 )
 

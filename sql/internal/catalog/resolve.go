@@ -2,7 +2,9 @@ package catalog
 
 import (
 	"cmp"
+	"strings"
 
+	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -31,4 +33,9 @@ func (c *Catalog) Resolve(current string, name ast.TableName) (Entry, error) {
 		return Entry{}, sqlerr.NoSuchTable.New(database.Name, name.Name.String())
 	}
 	return e, nil
+}
+
+// IsSystem reports whether a statement names something of information_schema, which is not in the catalog.
+func IsSystem(current string, name ast.TableName) bool {
+	return strings.EqualFold(cmp.Or(name.DbQualifier.String(), current), sql.InformationSchemaDatabaseName)
 }

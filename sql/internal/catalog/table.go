@@ -49,6 +49,10 @@ type Index struct {
 	Prefixes []uint16 `json:",omitempty"`
 	Unique   bool     `json:",omitempty"`
 	Comment  string   `json:",omitempty"`
+	// Descending is the parts that were declared DESC. They are stored like any other, and read in reverse.
+	Descending []int `json:",omitempty"`
+	// Implied is set if it was made only for a foreign key, and so goes when another can serve that.
+	Implied bool `json:",omitempty"`
 	// Building is set while writers keep the index up, but it may lack older rows.
 	Building bool `json:",omitempty"`
 }
@@ -61,12 +65,22 @@ func (x *Index) Prefix(n int) int {
 	return int(x.Prefixes[n])
 }
 
+// StartsWith reports whether the index's first columns are these, whole and in this order.
+func (x *Index) StartsWith(columns []int) bool {
+	for n, column := range columns {
+		if n >= len(x.Columns) || x.Columns[n] != column || x.Prefix(n) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // SameKeys reports whether two indexes of a table would have the same entries.
 func (x *Index) SameKeys(y *Index) bool {
 	return x.Unique == y.Unique && slices.Equal(x.Columns, y.Columns) && slices.Equal(x.Prefixes, y.Prefixes)
 }
 
-// Resolve makes Schema agree with the other fields, and puts keys in order of name.
+// Resolve makes Schema agree with the other fields, and puts keys in MySQL's order.
 func (t *Table) Resolve() (err error) {
 	schema := make(sql.Schema, len(t.Columns))
 	for i, c := range t.Columns {
@@ -75,22 +89,57 @@ func (t *Table) Resolve() (err error) {
 		}
 		schema[i].Source, schema[i].DatabaseSource, schema[i].PrimaryKey = t.Name, t.Database, slices.Contains(t.PrimaryKey, i)
 	}
-	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(t.Indexes, func(a, b Index) int { return t.rank(&a) - t.rank(&b) })
 	slices.SortFunc(t.ForeignKeys, func(a, b sql.ForeignKeyConstraint) int { return strings.Compare(a.Name, b.Name) })
 	t.Schema = sql.PrimaryKeySchema{Schema: schema, PkOrdinals: append([]int{}, t.PrimaryKey...)}
 	return nil
 }
 
-// SetSchema replaces the columns and the primary key.
-func (t *Table) SetSchema(schema sql.PrimaryKeySchema) (err error) {
-	t.Columns, t.PrimaryKey = make([]Column, len(schema.Schema)), slices.Clone(schema.PkOrdinals)
-	for i, c := range schema.Schema {
-		if t.Columns[i], err = NewColumn(c); err != nil {
-			return err
-		}
-		t.Columns[i].Nullable = c.Nullable && !slices.Contains(t.PrimaryKey, i)
+// rank orders indexes as MySQL lists and checks them: unique ones first, and among those
+// the ones that hold no NULL and then the ones on whole columns.
+func (t *Table) rank(x *Index) (rank int) {
+	if !x.Unique {
+		return 4
 	}
-	return t.Resolve()
+	if slices.ContainsFunc(x.Columns, func(at int) bool { return t.Columns[at].Nullable }) {
+		rank += 2
+	}
+	if len(x.Prefixes) > 0 {
+		rank++
+	}
+	return rank
+}
+
+// Keys returns the primary key, if there is one, and the finished secondary indexes.
+func (t *Table) Keys() (keys []*Index) {
+	if len(t.PrimaryKey) > 0 {
+		keys = append(keys, t.Primary())
+	}
+	for i := range t.Indexes {
+		if !t.Indexes[i].Building {
+			keys = append(keys, &t.Indexes[i])
+		}
+	}
+	return keys
+}
+
+// KeyOn returns the position in Keys of the first index that starts with whole columns, or -1.
+func (t *Table) KeyOn(columns []int) int {
+	return slices.IndexFunc(t.Keys(), func(x *Index) bool { return x.StartsWith(columns) })
+}
+
+// ColumnNamed returns the position of a column, or -1.
+func (t *Table) ColumnNamed(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return !c.System && strings.EqualFold(c.Name, name) })
+}
+
+// Positions is ColumnNamed for each of several names.
+func (t *Table) Positions(names []string) []int {
+	positions := make([]int, len(names))
+	for i, name := range names {
+		positions[i] = t.ColumnNamed(name)
+	}
+	return positions
 }
 
 // Clone returns a copy whose lists can be edited.
@@ -109,11 +158,23 @@ func (t *Table) Primary() *Index {
 
 // AddIndex adds a secondary index, and returns the ID that it gave it.
 func (t *Table) AddIndex(x Index) IndexID {
-	x.ID = firstIndex + t.IndexesMade
-	t.IndexesMade++
 	t.Indexes = append(t.Indexes, x)
-	return x.ID
+	t.NumberIndexes()
+	return t.Indexes[len(t.Indexes)-1].ID
 }
+
+// NumberIndexes gives an ID to each index that has none.
+func (t *Table) NumberIndexes() {
+	for i := range t.Indexes {
+		if t.Indexes[i].ID == 0 {
+			t.Indexes[i].ID = firstIndex + t.IndexesMade
+			t.IndexesMade++
+		}
+	}
+}
+
+// Key returns the name that stands for the table.
+func (t *Table) Key() Name { return NameOf(t.Database, t.Name) }
 
 // IndexNamed returns the position of a finished secondary index, or -1.
 func (t *Table) IndexNamed(name string) int {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
-	"github.com/dolthub/go-mysql-server/sql/transform"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/mysql"
 )
@@ -60,29 +59,4 @@ func setInteger(to *big.Int, value any) bool {
 		to.SetUint64(v.Uint())
 	}
 	return v.CanInt() || v.CanUint()
-}
-
-// assignments is mendExpression, and also keeps SET from storing a number that its column
-// cannot hold. The engine would clamp it or, for an unsigned column, wrap it around.
-func assignments(ignore bool) transform.ExprFunc {
-	return func(ctx *sql.Context, e sql.Expression) (sql.Expression, transform.TreeIdentity, error) {
-		set, ok := e.(*expression.SetField)
-		if !ok || !types.IsInteger(set.LeftChild.Type(ctx)) {
-			return mendExpression(ctx, e)
-		}
-		if _, mended := set.RightChild.(*mapped); mended {
-			return e, transform.SameTree, nil
-		}
-		t, strict := set.LeftChild.Type(ctx), !ignore && sql.LoadSqlMode(ctx).Strict()
-		return expression.NewSetField(set.LeftChild, mapTo(set.RightChild.Type(ctx), set.RightChild, func(v any) (any, error) {
-			switch _, fit, err := t.Convert(ctx, v); {
-			case err != nil || fit == sql.InRange:
-			case strict:
-				return nil, sql.ErrValueOutOfRange.New(v, t)
-			case fit == sql.Underflow && types.IsUnsigned(t):
-				return t.Zero(), nil
-			}
-			return v, nil
-		})), transform.NewTree, nil
-	}
 }

@@ -2,12 +2,9 @@ package enginefix
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
-
-	"github.com/shardd/shardd/sql/internal/catalog"
 )
 
 // Statement edits a query, an UPDATE or a DELETE so that the planner does not round a
@@ -44,21 +41,4 @@ func exact(e, other ast.Expr) ast.Expr {
 	}
 	number := func(n int) *ast.SQLVal { return ast.NewIntVal([]byte(strconv.Itoa(n))) }
 	return &ast.ConvertExpr{Name: "cast", Expr: e, Type: &ast.ConvertType{Type: "decimal", Length: number(maxDigits), Scale: number(len(fraction))}}
-}
-
-// DropGenerated has an INSERT of whole rows compute its generated columns, whatever it
-// gives for them. Dumps hold such values, and turn off strict mode to load.
-func DropGenerated(insert *ast.Insert, table *catalog.Table) {
-	values, ok := insert.Rows.(*ast.AliasedValues)
-	if !ok || len(insert.Columns) > 0 {
-		return
-	}
-	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(c catalog.Column) bool { return c.System })
-	for _, row := range values.Values {
-		for i := range min(len(row), len(columns)) {
-			if columns[i].Generated != "" {
-				row[i] = &ast.Default{}
-			}
-		}
-	}
 }

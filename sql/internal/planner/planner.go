@@ -2,23 +2,32 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
 	sqle "github.com/dolthub/go-mysql-server"
 	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/plan"
 	"github.com/dolthub/go-mysql-server/sql/planbuilder"
 	"github.com/dolthub/go-mysql-server/sql/rowexec"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/enginefix"
+	"github.com/shardd/shardd/sql/internal/infoschema"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // Planner plans queries. It is safe for concurrent use.
 type Planner struct{ engine *sqle.Engine }
 
 // New returns a planner of queries on some databases.
-func New(databases sql.DatabaseProvider) Planner { return Planner{enginefix.NewEngine(databases)} }
+func New(databases sql.DatabaseProvider) Planner {
+	p := Planner{enginefix.NewEngine(databases)}
+	c := p.engine.Analyzer.Catalog
+	c.InfoSchema = infoschema.Database{Engine: c.InfoSchema, Describe: p.Describe}
+	return p
+}
 
 // Plan is a query that can be run once.
 type Plan struct {
@@ -97,4 +106,30 @@ func (p *Plan) Each(ctx *sql.Context, take func(sql.Row) error) (err error) {
 		}
 	}
 	return ctx.Err()
+}
+
+// CheckUngrouped fails if the expressions that a plan selects hold an aggregate or a window function.
+func CheckUngrouped(node sql.Node) error {
+	for {
+		switch n := node.(type) {
+		case *plan.Project:
+			node = n.Child
+		case *plan.Window:
+			return sqlerr.MisplacedWindow.New()
+		case *plan.GroupBy:
+			return sqlerr.MisplacedGroup.New()
+		default:
+			return nil
+		}
+	}
+}
+
+// First returns the first row of the plan. Unlike Each, it may be called again.
+func (p *Plan) First(ctx *sql.Context) (sql.Row, error) {
+	rows, err := p.planner.engine.Analyzer.ExecBuilder.Build(ctx, p.node, nil)
+	if err != nil {
+		return nil, err
+	}
+	row, err := rows.Next(ctx)
+	return row, cmp.Or(err, rows.Close(ctx))
 }

@@ -1,10 +1,9 @@
 package rows
 
 import (
-	"context"
-
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // The size at which a batch is full.
@@ -15,14 +14,13 @@ const (
 
 // Batch gathers rows, to insert many at once.
 type Batch struct {
-	Insert func(context.Context, ...sql.Row) error
-	rows   []sql.Row
-	size   int
+	rows []sql.Row
+	size int
 }
 
-// Add keeps a copy of a row, and flushes the batch if that fills it.
-func (b *Batch) Add(ctx context.Context, row sql.Row) error {
-	b.rows = append(b.rows, row.Copy())
+// Add keeps a row, and reports whether that fills the batch.
+func (b *Batch) Add(row sql.Row) (full bool) {
+	b.rows = append(b.rows, row)
 	for _, v := range row {
 		switch v := v.(type) {
 		case string:
@@ -30,21 +28,15 @@ func (b *Batch) Add(ctx context.Context, row sql.Row) error {
 		case []byte:
 			b.size += len(v)
 		case sql.JSONWrapper:
-			text, _ := types.MarshallJson(ctx, v) // Insert reports the error
-			b.size += len(text)
+			b.size += len(value.FromEngine(value.JSONType, v).String())
 		}
 	}
-	if len(b.rows) < batchRows && b.size < batchBytes {
-		return nil
-	}
-	return b.Flush(ctx)
+	return len(b.rows) >= batchRows || b.size >= batchBytes
 }
 
-// Flush inserts the rows so far.
-func (b *Batch) Flush(ctx context.Context) error {
+// Take returns the rows so far, and empties the batch.
+func (b *Batch) Take() []sql.Row {
 	rows := b.rows
-	if b.rows, b.size = nil, 0; len(rows) == 0 {
-		return nil
-	}
-	return b.Insert(ctx, rows...)
+	*b = Batch{}
+	return rows
 }

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -26,12 +27,13 @@ type Cursor struct {
 	parts   []part // yet to be read
 	size    int    // of the next page
 	page    []found
+	idAt    int // in the key of a row
 }
 
 // found is a stored row, or at first an index's entry for it, and where it was found.
 type found struct {
-	value []byte
-	part  *part
+	id, value []byte
+	part      *part
 }
 
 // Scan returns a cursor on all rows of a table.
@@ -49,12 +51,30 @@ func Lookup(ctx context.Context, r txn.Reader, table *catalog.Table, x *catalog.
 	return c
 }
 
+// Matching returns a cursor on the rows whose first columns in an index equal some values.
+func Matching(ctx context.Context, r txn.Reader, table *catalog.Table, x *catalog.Index, values sql.Row) (*Cursor, error) {
+	leading, row := *x, make(sql.Row, len(table.Columns))
+	leading.Columns = x.Columns[:len(values)]
+	for n, column := range leading.Columns {
+		row[column] = values[n]
+	}
+	key, err := appendColumns(ctx, table.Space(x.ID).Prefix(), table, &leading, row)
+	p := part{Span: txn.Span{From: key, To: above(key)}, point: x.Unique && len(values) == len(x.Columns)}
+	return &Cursor{reader: r, table: table, index: x, parts: []part{p}, size: firstPage}, err
+}
+
 // Next returns the next row, or io.EOF.
 func (c *Cursor) Next(ctx *sql.Context) (sql.Row, error) {
+	stored, err := c.NextStored(ctx)
+	return stored.Row, err
+}
+
+// NextStored is Next for a caller that may change the row.
+func (c *Cursor) NextStored(ctx *sql.Context) (Stored, error) {
 	for len(c.page) > 0 || len(c.parts) > 0 {
 		if len(c.page) == 0 {
 			if err := c.turnPage(ctx); err != nil {
-				return nil, err
+				return Stored{}, err
 			}
 			continue
 		}
@@ -62,13 +82,40 @@ func (c *Cursor) Next(ctx *sql.Context) (sql.Row, error) {
 		c.page = c.page[1:]
 		row, err := decode(ctx, c.table, next.value)
 		if err != nil {
-			return nil, err
+			return Stored{}, err
 		}
 		if wanted, err := next.part.holds(ctx, c.index, row); wanted || err != nil {
-			return row, err
+			return Stored{next.id, next.value, row}, err
 		}
 	}
-	return nil, io.EOF
+	return Stored{}, io.EOF
+}
+
+// Each calls f with the remaining rows.
+func (c *Cursor) Each(ctx *sql.Context, f func(Stored) error) error {
+	for {
+		stored, err := c.NextStored(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = f(stored)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// idOf returns the ID of the row that a pair of the cursor's index is of.
+func (c *Cursor) idOf(key, value []byte) []byte {
+	if c.index.ID != catalog.RowsID {
+		return value
+	}
+	if c.idAt == 0 {
+		c.idAt = len(rowKey(c.table, nil))
+	}
+	return key[c.idAt:]
 }
 
 // Close does nothing.
@@ -98,7 +145,7 @@ func (c *Cursor) getPoints(ctx context.Context) (page []found, err error) {
 	values, err := c.reader.Get(ctx, keys...)
 	for n, value := range values {
 		if value != nil {
-			page = append(page, found{value, &c.parts[n]})
+			page = append(page, found{c.idOf(keys[n], value), value, &c.parts[n]})
 		}
 	}
 	c.parts = c.parts[len(values):]
@@ -118,7 +165,7 @@ func (c *Cursor) scanSpan(ctx context.Context) ([]found, error) {
 	}
 	page := make([]found, len(pairs))
 	for i, pair := range pairs {
-		page[i] = found{pair.Value, p}
+		page[i] = found{c.idOf(pair.Key, pair.Value), pair.Value, p}
 	}
 	return page, nil
 }
@@ -127,7 +174,7 @@ func (c *Cursor) scanSpan(ctx context.Context) ([]found, error) {
 func (c *Cursor) fetchRows(ctx context.Context, page []found) error {
 	keys := make([][]byte, len(page))
 	for i, f := range page {
-		keys[i] = rowKey(c.table, f.value)
+		keys[i] = rowKey(c.table, f.id)
 	}
 	values, err := c.reader.Get(ctx, keys...)
 	for i, value := range values {

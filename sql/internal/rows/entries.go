@@ -6,22 +6,18 @@
 //	the rows       ID             the row
 //	unique         columns        ID
 //	any other      columns, ID    ID
-//	the hashes     hash, ID       ID
 //
-// An entry of a unique index that holds a NULL is like any other index's. The engine
-// names a row by its values alone, so a table without a primary key finds it by hash.
+// An entry of a unique index that holds a NULL is like any other index's.
 package rows
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
-	"github.com/shardd/shardd/tuple"
 )
 
 // Entry is one of the pairs that store a row.
@@ -39,7 +35,7 @@ func Entries(ctx context.Context, table *catalog.Table, id []byte, row sql.Row) 
 		return nil, err
 	}
 	keyed := len(table.PrimaryKey) > 0
-	entries := append(make([]Entry, 0, 2+len(table.Indexes)), Entry{rowKey(table, id), data, table.Primary(), keyed})
+	entries := append(make([]Entry, 0, 1+len(table.Indexes)), Entry{rowKey(table, id), data, table.Primary(), keyed})
 	for i := range table.Indexes {
 		e, err := indexEntry(ctx, table, &table.Indexes[i], id, row)
 		if err != nil {
@@ -47,19 +43,11 @@ func Entries(ctx context.Context, table *catalog.Table, id []byte, row sql.Row) 
 		}
 		entries = append(entries, e)
 	}
-	if !keyed {
-		entries = append(entries, Entry{Key: append(hashPrefix(table, data), id...), Value: id})
-	}
 	return entries, nil
 }
 
 func rowKey(table *catalog.Table, id []byte) []byte {
 	return append(table.Space(catalog.RowsID).Prefix(), id...)
-}
-
-func hashPrefix(table *catalog.Table, data []byte) []byte {
-	hash := sha256.Sum256(data)
-	return tuple.AppendBytes(table.Space(catalog.HashesID).Prefix(), hash[:16], tuple.Asc)
 }
 
 func indexEntry(ctx context.Context, table *catalog.Table, x *catalog.Index, id []byte, row sql.Row) (Entry, error) {

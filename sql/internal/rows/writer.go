@@ -3,16 +3,15 @@ package rows
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/codec"
-	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/tuple"
 )
 
@@ -58,19 +57,25 @@ func (w Writer) newID(ctx context.Context, row sql.Row) ([]byte, error) {
 	return tuple.AppendUint(nil, n, tuple.Asc), err
 }
 
-// Update replaces a row, and touches only the entries that differ.
-func (w Writer) Update(ctx context.Context, old, row sql.Row) error {
-	id, before, err := w.find(ctx, old)
-	if err == nil && before != nil && len(w.Table.PrimaryKey) > 0 {
+// Update replaces a row, and touches only the entries that differ. It returns the new row.
+func (w Writer) Update(ctx context.Context, old Stored, row sql.Row) (Stored, error) {
+	id := old.ID
+	before, err := Entries(ctx, w.Table, id, old.Row)
+	if err == nil && len(w.Table.PrimaryKey) > 0 {
 		id, err = w.newID(ctx, row)
 	}
-	if err != nil || before == nil {
-		return err
+	if err != nil {
+		return Stored{}, err
 	}
+	before[0].Value = old.data
 	after, err := Entries(ctx, w.Table, id, row)
 	if err != nil {
-		return err
+		return Stored{}, err
 	}
+	return Stored{id, after[0].Value, row}, w.replace(ctx, before, after, row)
+}
+
+func (w Writer) replace(ctx context.Context, before, after []Entry, row sql.Row) error {
 	var (
 		changes []change
 		gone    []Entry
@@ -103,54 +108,27 @@ func (w Writer) Update(ctx context.Context, old, row sql.Row) error {
 }
 
 // Delete removes a row.
-func (w Writer) Delete(ctx context.Context, row sql.Row) error {
-	_, entries, err := w.find(ctx, row)
+func (w Writer) Delete(ctx context.Context, row Stored) error {
+	entries, err := Entries(ctx, w.Table, row.ID, row.Row)
 	if err != nil {
 		return err
 	}
 	return w.remove(ctx, entries)
 }
 
-// find returns the ID and the present entries of a row that the statement has read.
-// A join or a cascade may have changed it since, or removed it: then it has none.
-func (w Writer) find(ctx context.Context, row sql.Row) (id []byte, entries []Entry, err error) {
-	if len(w.Table.PrimaryKey) == 0 {
-		id, err = w.findByHash(ctx, row)
-	} else {
-		id, err = w.newID(ctx, row)
+// Current returns what has become of a row that the statement has read. A join or a
+// cascade may have changed it since, or removed it.
+func (w Writer) Current(ctx context.Context, row Stored) (_ Stored, exists bool, err error) {
+	key := rowKey(w.Table, row.ID)
+	if !w.Txn.Wrote(key) {
+		return row, true, nil
 	}
-	if err != nil || id == nil {
-		return nil, nil, err
+	values, err := w.reader().Get(ctx, key)
+	if err != nil || values[0] == nil {
+		return Stored{}, false, err
 	}
-	if key := rowKey(w.Table, id); w.Txn.Wrote(key) {
-		values, err := w.reader().Get(ctx, key)
-		if err != nil || values[0] == nil {
-			return nil, nil, err
-		}
-		if row, err = decode(ctx, w.Table, values[0]); err != nil {
-			return nil, nil, err
-		}
-	}
-	entries, err = Entries(ctx, w.Table, id, row)
-	return id, entries, err
-}
-
-func (w Writer) findByHash(ctx context.Context, row sql.Row) (id []byte, err error) {
-	data, err := codec.EncodeRow(ctx, w.Table.Schema.Schema, row)
-	if err != nil {
-		return nil, err
-	}
-	span := txn.SpanOf(hashPrefix(w.Table, data))
-	pairs, _, err := w.reader().Page(ctx, span, false, 1)
-	if len(pairs) > 0 {
-		return pairs[0].Value, nil
-	}
-	if err == nil {
-		if pairs, _, err = w.Txn.Before(w.Table.ID).Page(ctx, span, false, 1); err == nil && len(pairs) == 0 {
-			err = supported.Refusal("this change to a table without a primary key")
-		}
-	}
-	return nil, err
+	row, err = load(ctx, w.Table, row.ID, values[0])
+	return row, true, err
 }
 
 // owns reports whether an entry is in its index.
@@ -201,39 +179,57 @@ func (w Writer) checkUnique(ctx context.Context, changes []change) error {
 	if err != nil {
 		return err
 	}
-	taken := make(map[string]sql.Row, len(changes))
+	taken := make(map[string]bool, len(changes))
 	for i, c := range changes {
-		holder := taken[string(c.Key)]
 		// An index that is being built may have the very entry already.
 		if values[i] != nil && (!c.index.Building || !bytes.Equal(values[i], c.Value)) {
-			if holder, err = w.holder(ctx, c.index, values[i]); err != nil {
+			holder, err := w.holder(ctx, c.Entry, values[i])
+			if err != nil {
 				return err
 			}
+			return &Duplicate{w.Table, c.index, c.row, holder}
 		}
-		if holder != nil {
-			return duplicate(c, holder)
+		if taken[string(c.Key)] {
+			return &Duplicate{Table: w.Table, Index: c.index, Row: c.row}
 		}
-		taken[string(c.Key)] = c.row
+		taken[string(c.Key)] = true
 	}
 	return nil
 }
 
-// holder returns the row that has an entry with this value in an index.
-func (w Writer) holder(ctx context.Context, x *catalog.Index, value []byte) (sql.Row, error) {
-	if x.ID != catalog.RowsID {
-		values, err := w.reader().Get(ctx, rowKey(w.Table, value))
-		if err != nil {
-			return nil, err
-		}
-		value = values[0]
+// holder returns the row that has an entry's key, with this value.
+func (w Writer) holder(ctx context.Context, e Entry, value []byte) (Stored, error) {
+	if e.index.ID == catalog.RowsID {
+		return load(ctx, w.Table, e.Key[len(rowKey(w.Table, nil)):], value)
 	}
-	return decode(ctx, w.Table, value)
+	values, err := w.reader().Get(ctx, rowKey(w.Table, value))
+	if err != nil {
+		return Stored{}, err
+	}
+	return load(ctx, w.Table, value, values[0])
 }
 
-func duplicate(c change, holder sql.Row) error {
-	var values []string
-	for _, column := range c.index.Columns {
-		values = append(values, fmt.Sprint(c.row[column]))
+// Duplicate is the error of a row whose unique key is another's.
+type Duplicate struct {
+	Table *catalog.Table
+	Index *catalog.Index
+	Row   sql.Row
+	// Holder is the other row, unless that was to be added by the same call.
+	Holder Stored
+}
+
+func (d *Duplicate) Error() string { return d.Unwrap().Error() }
+
+// Unwrap returns the error as MySQL gives it.
+func (d *Duplicate) Unwrap() error {
+	return sqlerr.DuplicateEntry.New(Describe(d.Table, d.Index.Columns, d.Row), d.Table.Name+"."+d.Index.Name)
+}
+
+// Describe prints some columns of a row, for a message.
+func Describe(table *catalog.Table, columns []int, row sql.Row) string {
+	texts := make([]string, len(columns))
+	for n, column := range columns {
+		texts[n] = value.FromEngine(value.TypeOf(table.Schema.Schema[column].Type), row[column]).String()
 	}
-	return sql.NewUniqueKeyErr("["+strings.Join(values, ",")+"]", c.index.ID == catalog.RowsID, holder)
+	return strings.ToValidUTF8(strings.Join(texts, "-"), "?")
 }

@@ -54,12 +54,12 @@ func TestAJoinLooksUpTheRowsThatItNeeds(t *testing.T) {
 func TestIntegersDoNotWrapAround(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run("CREATE TABLE t (id INT PRIMARY KEY, stock INT UNSIGNED, big BIGINT)", "INSERT INTO t VALUES (1, 1, 9223372036854775807)")
-	c.Fails(1264, "UPDATE t SET stock = stock - 2")
+	c.Fails(1690, "UPDATE t SET stock = stock - 2")
 	c.Fails(1264, "UPDATE t SET id = 3000000000 WHERE id = 1")
-	c.Fails(1264, "INSERT INTO t (id) VALUES (1) ON DUPLICATE KEY UPDATE stock = stock - 2")
+	c.Fails(1690, "INSERT INTO t (id) VALUES (1) ON DUPLICATE KEY UPDATE stock = stock - 2")
 	c.Fails(1690, "UPDATE t SET big = big + 1")
 	c.Fails(1690, "SELECT big * 2 FROM t")
-	c.Run("UPDATE IGNORE t SET stock = stock - 2")
+	c.Run("UPDATE IGNORE t SET stock = -1")
 	c.Gives("1,0,9223372036854775807", allRows)
 }
 

@@ -140,7 +140,7 @@ func (h handler) execute(
 			stopWatching() // A cursor's client now sends commands, and any other's absence fails the write.
 			return send(r)
 		}
-		return c.session.Execute(ctx.WithQuery(statement.Text), statement, out)
+		return c.session.Execute(ctx.WithQuery(string(statement.Text)), statement, out)
 	})
 	switch {
 	case err == nil:

@@ -17,7 +17,7 @@ import (
 
 func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 	c := newStore(t).connect()
-	c.Run(makeTable, twoRows, "CREATE DATABASE e")
+	c.Run(makeTable, twoRows)
 	before := c.Ask("SHOW CREATE TABLE t")
 	for _, statement := range []string{
 		"CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.v = 0",
@@ -32,8 +32,16 @@ func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 		"CREATE TABLE u (v TEXT, FULLTEXT (v))",
 		"CREATE TABLE u (v POINT NOT NULL SRID 0, SPATIAL KEY (v))",
 		"CREATE VIEW w AS SELECT * FROM t WHERE v > 0 WITH CHECK OPTION",
-		"ALTER TABLE t CONVERT TO CHARACTER SET latin1",
-		"RENAME TABLE t TO e.t",
+		"CREATE TABLE u (id INT) ENGINE=MyISAM",
+		"CREATE TABLE u (id INT INVISIBLE, v INT)",
+		"CREATE TABLE u (id INT ZEROFILL)",
+		"CREATE TABLE u (n INT, at DATETIME AS (FROM_UNIXTIME(n)), KEY (at))",
+		"SHOW GRANTS",
+		"SELECT * FROM information_schema.INNODB_TRX",
+		"SET sql_mode = 'NO_BACKSLASH_ESCAPES'",
+		"SET sql_auto_is_null = 1",
+		"SET time_zone = 'Europe/Paris'",
+		"SET NAMES gbk",
 		"ANALYZE TABLE t",
 		"SELECT GET_LOCK('a', 0)",
 		"SET GLOBAL max_connections = 1",
@@ -67,8 +75,8 @@ func TestErrorsHaveMySQLsNumbersAndStates(t *testing.T) {
 
 func TestPastALimitNothingIsWritten(t *testing.T) {
 	c := newStore(t).connect()
-	c.Run("CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(10000), v LONGTEXT, KEY (k))", "BEGIN", "INSERT INTO t VALUES (0, '', '')")
-	c.Fails(sqltest.TooLarge, "INSERT INTO t VALUES (1, REPEAT('k', 9000), '')")
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(700), v LONGTEXT, KEY (k))", "BEGIN", "INSERT INTO t VALUES (0, '', '')")
+	c.Fails(sqltest.TooLarge, "INSERT INTO t VALUES (1, REPEAT('\ufdfa', 700), '')") // Each of these sorts as 18 letters.
 	c.Fails(sqltest.TooLarge, "INSERT INTO t VALUES (1, '', REPEAT('v', 5000000))")
 	c.Fails(sqltest.TooLarge, "INSERT INTO t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 20) SELECT n, '', REPEAT('v', 4000000) FROM s")
 	c.Run("COMMIT")

@@ -35,7 +35,7 @@ func (s *Session) control(ctx context.Context, statement Statement) error {
 	case *ast.Begin:
 		s.writeLocked = false
 		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && settings.On(s, "transaction_read_only")
-		if readOnly || statement.has(ast.SNAPSHOT) {
+		if readOnly || statement.Text.Has(ast.SNAPSHOT) {
 			return s.begin(ctx, s.store.Snapshot, true)
 		}
 		return s.begin(ctx, s.store.Begin, false)

@@ -16,12 +16,15 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/enginefix"
+	"github.com/shardd/shardd/sql/internal/ddl"
 	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/show"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/verify"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // Output takes a statement's result. The statement may be run again, so the output must
@@ -37,7 +40,7 @@ type Output interface {
 // Execute runs a statement. Nothing fails once it has committed.
 func (s *Session) Execute(ctx *sql.Context, statement Statement, out Output) (err error) {
 	defer survive(&err)
-	if show, ok := statement.AST.(*ast.Show); !ok || !slices.Contains([]string{"warnings", "errors"}, strings.ToLower(show.Type)) {
+	if !showsWarnings(statement.AST) {
 		s.diagnostics = diagnostics{}
 	}
 	if n, ok := statement.AST.(*ast.Execute); ok {
@@ -46,7 +49,7 @@ func (s *Session) Execute(ctx *sql.Context, statement Statement, out Output) (er
 			return err
 		}
 	}
-	kind, options, err := statement.classify(s.GetCurrentDatabase())
+	kind, options, err := statement.classify()
 	if err == nil && s.writeLocked && s.Autocommit() {
 		err = statement.checkLocked(kind)
 	}
@@ -73,6 +76,11 @@ func (s *Session) execute(ctx *sql.Context, statement Statement, kind kind, opti
 		err = s.run(ctx, description, options, attempt)
 		if err == nil {
 			err = s.control(ctx, statement)
+		}
+	case audit:
+		err = s.commit(ctx)
+		if err == nil {
+			err = s.runOnce(ctx, s.store.Snapshot, options, attempt)
 		}
 	case schemaChange:
 		err = s.changeSchema(ctx, attempt)
@@ -104,11 +112,21 @@ func (s *Session) attempts(ctx *sql.Context, statement Statement, out Output) fu
 
 // dispatch runs a statement once, in the transaction that has been chosen for it.
 func (s *Session) dispatch(ctx *sql.Context, statement Statement, out Output) (err error) {
+	defer func() { s.strict = false }()
 	var result types.OkResult
 	switch n := statement.AST.(type) {
 	case nil:
 	case *ast.Set:
+		s.rules = write.Cache{} // They depend on the settings.
 		err = s.set(ctx, statement, n)
+	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Load:
+		s.strict = settings.ModeOf(s).Strict() && !write.Ignores(n)
+		result, err = write.Run(ctx, s.txn, s.planner, &s.rules, n)
+	case *ast.DDL, *ast.AlterTable, *ast.DBDDL:
+		s.strict = settings.ModeOf(s).Strict()
+		result, err = s.define(ctx, statement)
+	case *ast.Show, checkTable:
+		return s.show(ctx, n, out)
 	case *ast.Use:
 		err = s.Use(ctx, n.DBName.String())
 	case *ast.Prepare:
@@ -129,16 +147,40 @@ func (s *Session) dispatch(ctx *sql.Context, statement Statement, out Output) (e
 	return err
 }
 
+func (s *Session) define(ctx *sql.Context, statement Statement) (types.OkResult, error) {
+	result, err := ddl.Run(ctx, s.txn, s.planner, statement.AST, statement.Text)
+	if n, ok := statement.AST.(*ast.DBDDL); ok && err == nil && n.Action == ast.DropStr && strings.EqualFold(n.DBName, s.GetCurrentDatabase()) {
+		s.undo = append(s.undo, func() { s.SetCurrentDatabase(n.DBName) })
+		s.SetCurrentDatabase("")
+	}
+	return result, err
+}
+
+// show runs a statement that answers with rows, and is not a query.
+func (s *Session) show(ctx *sql.Context, statement ast.Statement, out Output) (err error) {
+	var result show.Result
+	switch n, _ := statement.(*ast.Show); {
+	case n == nil:
+		result, err = verify.Run(ctx, s.txn, s.planner, statement.(checkTable).Tables)
+	case showsWarnings(n):
+		result, err = s.diagnostics.show(n)
+	default:
+		result, err = show.Run(ctx, s.txn, s.planner, n)
+	}
+	if err != nil {
+		return err
+	}
+	s.GetLastQueryInfo().RowCount.Store(-1)
+	out.Columns(ctx, result.Schema)
+	for i := 0; err == nil && i < len(result.Rows); i++ {
+		err = out.Row(ctx, result.Rows[i])
+	}
+	return err
+}
+
 // query has the engine run a statement.
 func (s *Session) query(ctx *sql.Context, statement ast.Statement, out Output) error {
 	s.limitRows(statement)
-	if insert, ok := statement.(*ast.Insert); ok && !settings.ModeOf(s).Strict() {
-		if c, err := s.txn.Catalog(ctx); err == nil {
-			if e, _ := c.Resolve(s.GetCurrentDatabase(), insert.Table); e.Table != nil {
-				enginefix.DropGenerated(insert, e.Table)
-			}
-		}
-	}
 	plan, err := s.planner.Plan(ctx, statement)
 	if err != nil {
 		return err
@@ -159,7 +201,7 @@ func returnsRows(statement ast.Statement) bool {
 	switch n := statement.(type) {
 	case ast.SelectStatement:
 		return n.GetInto() == nil
-	case *ast.Show, *ast.Explain:
+	case *ast.Explain:
 		return true
 	}
 	return false

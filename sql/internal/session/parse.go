@@ -3,9 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"iter"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -20,7 +18,7 @@ import (
 // Statement is a parsed statement, and its text. A comment has no tree.
 type Statement struct {
 	AST  ast.Statement
-	Text string
+	Text tree.Text
 	// again returns a new tree. The engine edits the one that it plans, and would read it
 	// differently a second time.
 	again func() (ast.Statement, error)
@@ -29,23 +27,34 @@ type Statement struct {
 // maxDepth bounds the recursion of all that walks a tree. A stack overflow cannot be recovered from.
 const maxDepth = 5000
 
-// forMariaDB is comments that only MariaDB is to run, as at the head of a dump.
-var forMariaDB = regexp.MustCompile(`(?s)^(\s*/\*M!.*?\*/)+`)
+// checkTable is CHECK TABLE. The parser does not know it, and so is given ANALYZE TABLE.
+type checkTable struct{ *ast.Analyze }
+
+var checkPattern = regexp.MustCompile(`(?is)^(?:/\*.*?\*/\s*|--[^\n]*\n\s*)*CHECK\s+TABLES?\b(.*?)(?:\s+(?:QUICK|FAST|MEDIUM|EXTENDED|CHANGED|FOR\s+UPGRADE))*\s*(;.*|$)`)
 
 // Parse returns the statement in a text of UTF-8 or, if there may be several, the first
 // one and the text that follows it.
 func (s *Session) Parse(ctx context.Context, text string, several bool) (statement Statement, rest string, err error) {
-	switch trimmed := strings.TrimSpace(text); {
-	case trimmed == "":
+	if strings.TrimSpace(text) == "" {
 		return statement, "", sqlerr.EmptyQuery.New()
-	case strings.HasPrefix(trimmed, "/*M!"):
-		text = forMariaDB.ReplaceAllString(text, "/**/")
 	}
-	options := settings.ModeOf(s).ParserOptions()
-	if text, err = scalar.Respell(text, options.AnsiQuotes); err != nil {
+	parser, options := sql.NewMysqlParser(), settings.ModeOf(s).ParserOptions()
+	text, err = scalar.Respell(expandComments(text), options.AnsiQuotes)
+	if err != nil {
 		return statement, "", err
 	}
-	statement.AST, statement.Text, rest, err = sql.NewMysqlParser().ParseWithOptions(ctx, text, ';', several, options)
+	var own string
+	statement.AST, own, rest, err = parser.ParseWithOptions(ctx, text, ';', several, options)
+	if err != nil {
+		if parts := checkPattern.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
+			own = "CHECK TABLE" + parts[1]
+			statement.AST, _, rest, err = parser.ParseWithOptions(ctx, "ANALYZE TABLE"+parts[1]+parts[2], ';', several, options)
+			if tables, ok := statement.AST.(*ast.Analyze); ok {
+				statement.AST = checkTable{tables}
+			}
+		}
+	}
+	statement.Text = tree.Text(own)
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
 		return Statement{}, "", sqlerr.Syntax.New(strings.TrimSpace(strings.TrimPrefix(err.Error(), "Code: INVALID_ARGUMENT")))
 	}
@@ -55,7 +64,6 @@ func (s *Session) Parse(ctx context.Context, text string, several bool) (stateme
 	if charset := settings.ClientCharset(s); charset == sql.CharacterSet_latin1 {
 		restoreBytes(statement.AST, charset)
 	}
-	own := statement.Text
 	statement.again = func() (ast.Statement, error) {
 		parsed, _, err := s.Parse(ctx, own, false)
 		return parsed.AST, err
@@ -71,33 +79,4 @@ func restoreBytes(statement ast.Statement, client sql.CharacterSetID) {
 			literal.Val = client.Encoder().EncodeReplaceUnknown(literal.Val)
 		}
 	}
-}
-
-// tokens returns the tokens of the text, without comments. They are for the clauses that
-// the parser leaves out of its tree.
-func (s Statement) tokens() iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		tokenizer := ast.NewStringTokenizer(s.Text)
-		for {
-			token, text := tokenizer.Scan()
-			if token == 0 || token == ast.LEX_ERROR {
-				return
-			}
-			if token != ast.COMMENT && !yield(token, string(text)) {
-				return
-			}
-		}
-	}
-}
-
-// has reports whether the text has these tokens in a row.
-func (s Statement) has(tokens ...int) bool {
-	last := make([]int, len(tokens))
-	for token := range s.tokens() {
-		last = append(last[1:], token)
-		if slices.Equal(last, tokens) {
-			return true
-		}
-	}
-	return false
 }

@@ -39,7 +39,7 @@ func (s *Session) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, 
 		return Prepared{}, nil, err
 	}
 	p := Prepared{template: template}
-	for token := range template.tokens() {
+	for token := range template.Text.Tokens() {
 		if token == ast.VALUE_ARG {
 			p.Parameters++
 		}
@@ -51,7 +51,7 @@ func (s *Session) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, 
 	case *ast.Prepare, *ast.Execute, *ast.Deallocate, *ast.Use, *ast.LockTables, *ast.UnlockTables, *ast.Load:
 		return p, nil, sqlerr.NotPreparable.New()
 	}
-	if _, _, err := template.classify(s.GetCurrentDatabase()); err != nil {
+	if _, _, err := template.classify(); err != nil {
 		return p, nil, err
 	}
 	// Zero can stand wherever a parameter can, even in a LIMIT. Each execution describes its own result.

@@ -17,6 +17,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // Session is the state of one connection.
@@ -29,6 +30,7 @@ type Session struct {
 	// writeLocked is set from LOCK TABLES ... WRITE until the locks are released.
 	writeLocked bool
 	diagnostics diagnostics
+	rules       write.Cache
 
 	// These are of the statement that is running.
 	txn     *txn.Txn

@@ -61,7 +61,7 @@ func (s *Session) set(ctx *sql.Context, statement Statement, n *ast.Set) error {
 // namedCollations returns the COLLATE, if any, of each SET NAMES. The parser drops it.
 func (s Statement) namedCollations() (collations []string) {
 	var last [3]int
-	for token, text := range s.tokens() {
+	for token, text := range s.Text.Tokens() {
 		switch {
 		case token == ast.NAMES:
 			collations = append(collations, "")
@@ -120,7 +120,7 @@ func (s *Session) setSystem(ctx *sql.Context, name string, e ast.Expr) ([]settin
 	if _, byDefault := e.(*ast.Default); byDefault {
 		return settings.Check(ctx, name, settings.Given{Kind: settings.GivenDefault})
 	}
-	if word, ok := e.(*ast.ColName); ok && !strings.HasPrefix(word.String(), "@") {
+	if word, ok := e.(*ast.ColName); ok && !tree.IsVariable(word) {
 		return settings.Check(ctx, name, settings.Given{Text: word.Name.String()})
 	}
 	v, t, err := s.userValue(ctx, e)

@@ -1,9 +1,6 @@
 package session
 
 import (
-	"slices"
-	"strings"
-
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -19,12 +16,14 @@ const (
 	query kind = iota
 	// description reads only the catalog, and does not begin a transaction.
 	description
-	// write may do anything to rows.
-	write
+	// change may do anything to rows.
+	change
 	// upload is a write whose rows the client sends only once.
 	upload
 	// schemaChange commits the open transaction, and is one of its own.
 	schemaChange
+	// audit commits the open transaction, and reads a snapshot.
+	audit
 	// control begins, ends or marks a transaction.
 	control
 	// lock is control that names tables, which the engine looks for.
@@ -33,7 +32,7 @@ const (
 
 // classify lists all that is supported. The engine would accept more, such as accounts
 // and statistics, and keep it in one frontend's memory.
-func (s Statement) classify(database string) (kind, txn.Options, error) {
+func (s Statement) classify() (kind, txn.Options, error) {
 	switch n := s.AST.(type) {
 	case nil: // a comment
 		return description, txn.Options{}, nil
@@ -44,57 +43,44 @@ func (s Statement) classify(database string) (kind, txn.Options, error) {
 		return query, txn.Options{Glance: true, ReadOnly: true}, nil
 	case *ast.Show, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
 		return description, txn.Options{}, nil
-	case *ast.Insert:
-		o := txn.Options{PlainInsert: n.Action == ast.InsertStr && n.Ignore == "" && len(n.OnDup) == 0}
-		switch values := n.Rows.(type) {
-		case *ast.AliasedValues:
-			o.Rows = len(values.Values)
-		case ast.Values:
-			o.Rows = len(values)
-		}
-		return write, o, nil
 	case *ast.Set:
 		if len(tree.All[*ast.Subquery](n)) == 0 {
 			return description, txn.Options{}, s.checkSet(n)
 		}
-		return write, txn.Options{ReadOnly: true}, s.checkSet(n)
-	case *ast.Update, *ast.Delete, *ast.Explain:
-		return write, txn.Options{}, nil
+		return change, txn.Options{ReadOnly: true}, s.checkSet(n)
+	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Explain:
+		return change, txn.Options{}, nil
 	case *ast.Load:
 		if !n.Local {
 			return 0, txn.Options{}, supported.Refusal("LOAD DATA without LOCAL, which reads a file on the server,")
 		}
-		return upload, txn.Options{PlainInsert: n.IgnoreOrReplace == ""}, nil
+		return upload, txn.Options{}, nil
 	case *ast.DDL, *ast.AlterTable, *ast.DBDDL:
-		return schemaChange, txn.Options{}, s.checkSchemaChange(database)
+		return schemaChange, txn.Options{}, s.checkSchemaChange()
 	case *ast.Commit, *ast.Rollback:
-		if s.has(ast.AND, ast.CHAIN) || s.has(ast.RELEASE) && !s.has(ast.NO, ast.RELEASE) {
+		if s.Text.Has(ast.AND, ast.CHAIN) || s.Text.Has(ast.RELEASE) && !s.Text.Has(ast.NO, ast.RELEASE) {
 			return 0, txn.Options{}, supported.Refusal("ending a transaction with CHAIN or RELEASE")
 		}
 		return control, txn.Options{}, nil
 	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.UnlockTables:
 		return control, txn.Options{}, nil
+	case checkTable:
+		return audit, txn.Options{}, nil
 	case *ast.LockTables:
 		return lock, txn.Options{}, nil
 	}
-	return 0, txn.Options{}, s.unsupported()
+	return 0, txn.Options{}, supported.Refusal(s.Text.Start())
 }
 
 // checkLocked refuses a statement that would rely on LOCK TABLES ... WRITE, under autocommit,
 // to keep others from changing what it reads. The inserts of a dump read nothing.
 func (s Statement) checkLocked(k kind) error {
 	_, inserts := s.AST.(*ast.Insert)
-	reads := (k == query || k == write) && len(tree.All[*ast.AliasedTableExpr](s.AST)) > 0
+	reads := (k == query || k == change) && len(tree.All[*ast.AliasedTableExpr](s.AST)) > 0
 	if !reads || inserts && len(tree.All[*ast.Select](s.AST)) == 0 {
 		return nil
 	}
 	return supported.Refusal("reading rows under LOCK TABLES ... WRITE without SET autocommit = 0")
-}
-
-// unsupported names the statement by its first words.
-func (s Statement) unsupported() error {
-	words := strings.Fields(s.Text)
-	return supported.Refusal(strings.Join(words[:min(2, len(words))], " ") + " ...")
 }
 
 // checkSet refuses settings that the engine would keep for longer or shorter than asked.
@@ -103,17 +89,16 @@ func (s Statement) checkSet(n *ast.Set) error {
 		switch {
 		case e.Scope == ast.SetScope_Global, e.Scope == ast.SetScope_Persist, e.Scope == ast.SetScope_PersistOnly:
 			return supported.Refusal("setting a global variable")
-		case e.Name.EqualString(ast.TransactionStr) && s.has(ast.SET, ast.TRANSACTION) && s.has(ast.READ, ast.ONLY):
+		case e.Name.EqualString(ast.TransactionStr) && s.Text.Has(ast.SET, ast.TRANSACTION) && s.Text.Has(ast.READ, ast.ONLY):
 			return supported.Refusal("SET TRANSACTION READ ONLY, unlike START TRANSACTION READ ONLY,")
 		}
 	}
 	return nil
 }
 
-// checkSchemaChange refuses clauses that the engine would accept and not act on.
-func (s Statement) checkSchemaChange(database string) error {
+// checkSchemaChange refuses clauses that the parser accepts, and that would not be acted on.
+func (s Statement) checkSchemaChange() error {
 	var partitioned bool
-	var clauses []*ast.DDL
 	switch n := s.AST.(type) {
 	case *ast.DDL:
 		if n.TriggerSpec != nil && n.Action == ast.CreateStr || n.ProcedureSpec != nil || n.EventSpec != nil || n.User.Name != "" {
@@ -125,25 +110,18 @@ func (s Statement) checkSchemaChange(database string) error {
 		if n.ViewSpec != nil && n.ViewSpec.CheckOption != ast.ViewCheckOptionUnspecified {
 			return supported.Refusal("WITH CHECK OPTION")
 		}
-		clauses, partitioned = []*ast.DDL{n}, n.TableSpec != nil && n.TableSpec.PartitionOpt != nil
+		partitioned = n.TableSpec != nil && n.TableSpec.PartitionOpt != nil
 	case *ast.AlterTable:
-		clauses, partitioned = n.Statements, len(n.PartitionSpecs) > 0 || s.has(ast.PARTITION)
-	}
-	for _, clause := range clauses {
-		for _, table := range slices.Concat(clause.FromTables, clause.ToTables) {
-			if in := table.DbQualifier.String(); clause.Action == ast.RenameStr && in != "" && !strings.EqualFold(in, database) {
-				return supported.Refusal("RENAME outside the current database")
-			}
-		}
+		partitioned = len(n.PartitionSpecs) > 0 || s.Text.Has(ast.PARTITION)
 	}
 	switch {
 	case partitioned:
 		return supported.Refusal("partitioning")
-	case s.has(ast.FULLTEXT):
-		return supported.Refusal("a full-text index")
-	case s.has(ast.CONVERT, ast.TO):
-		return supported.Refusal("CONVERT TO, unlike MODIFY of each column,")
-	case s.has(ast.SYSTEM, ast.VERSIONING):
+	case s.Text.Has(ast.FULLTEXT), s.Text.Has(ast.SPATIAL):
+		return supported.Refusal("a full-text or spatial index")
+	case s.Text.Has(ast.INVISIBLE):
+		return supported.Refusal("INVISIBLE")
+	case s.Text.Has(ast.SYSTEM, ast.VERSIONING):
 		return supported.Refusal("system versioning")
 	}
 	return nil

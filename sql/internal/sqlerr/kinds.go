@@ -84,6 +84,7 @@ var (
 var (
 	NotNull          = Kind{1048, "Column '%s' cannot be null"}
 	DuplicateEntry   = Kind{1062, "Duplicate entry '%.64s' for key '%s'"}
+	WrongSeparator   = Kind{1083, "Field separator argument is not what is expected; check the manual"}
 	TargetInSubquery = Kind{1093, "You can't specify target table '%s' for update in FROM clause"}
 	UnknownTarget    = Kind{1109, "Unknown table '%s' in MULTI DELETE"}
 	ColumnTwice      = Kind{1110, "Column '%s' specified twice"}
@@ -98,12 +99,15 @@ var (
 	Truncated        = Kind{1265, "Data truncated for column '%s' at row %d"}
 	NotUpdatable     = Kind{1288, "The target table %s of the %s is not updatable"}
 	WrongTemporal    = Kind{1292, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
+	ColumnListLength = Kind{1353, "In definition of view, derived table or common table expression, SELECT list and column names list have different column counts"}
 	NoDefault        = Kind{1364, "Field '%s' doesn't have a default value"}
 	WrongValue       = Kind{1366, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
 	TooLong          = Kind{1406, "Data too long for column '%s' at row %d"}
 	NotGeometry      = Kind{1416, "Cannot get geometry object from data you send to the GEOMETRY field"}
 	RowIsReferenced  = Kind{1451, "Cannot delete or update a parent row: a foreign key constraint fails (%s)"}
 	NoReferencedRow  = Kind{1452, "Cannot add or update a child row: a foreign key constraint fails (%s)"}
+	KeyUpdatedTwice  = Kind{1706, "Primary key/partition key update is not allowed since the table is updated both as '%s' and '%s'."}
+	CascadeDuplicate = Kind{1761, "Foreign key constraint for table '%s', record '%s' would lead to a duplicate entry in table '%s', key '%s'"}
 	CascadeTooDeep   = Kind{3008, "Foreign key cascade delete/update exceeds max depth of %d."}
 	GeneratedValue   = Kind{3105, "The value specified for generated column '%s' in table '%s' is not allowed."}
 	InvalidJSON      = Kind{3140, "Invalid JSON text: \"%s\" in value for column '%s'."}
@@ -133,7 +137,7 @@ var states = func() map[int]string {
 		"3D000": {1046},
 		"40001": {1213},
 		"42000": {
-			1044, 1049, 1055, 1056, 1059, 1061, 1063, 1064, 1065, 1066, 1067, 1068, 1069, 1070, 1071, 1072, 1074, 1075, 1090, 1091,
+			1044, 1049, 1055, 1056, 1059, 1061, 1063, 1064, 1065, 1066, 1067, 1068, 1069, 1070, 1071, 1072, 1074, 1075, 1083, 1090, 1091,
 			1101, 1102, 1103, 1110, 1113, 1115, 1118, 1140, 1166, 1170, 1171, 1172, 1176, 1231, 1232, 1235, 1239, 1248, 1253,
 			1280, 1305, 1425, 1426, 1427, 1439, 1461, 1582, 1583, 1701, 3143, 3149, 3152, 3153, 3165,
 		},

@@ -31,7 +31,7 @@ func CheckIndexes(ctx context.Context, db *router.DB) (keys int, err error) {
 }
 
 func checkTable(ctx context.Context, db *router.DB, table *catalog.Table) (keys int, err error) {
-	ids := []catalog.IndexID{catalog.RowsID, catalog.HashesID}
+	ids := []catalog.IndexID{catalog.RowsID}
 	for _, x := range table.Indexes {
 		ids = append(ids, x.ID)
 	}

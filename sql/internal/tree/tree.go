@@ -4,6 +4,7 @@ package tree
 
 import (
 	"reflect"
+	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 )
@@ -128,3 +129,11 @@ func Select(expressions ...ast.Expr) *ast.Select {
 	}
 	return query
 }
+
+// SelectAll returns SELECT * FROM a table.
+func SelectAll(table ast.SimpleTableExpr) *ast.Select {
+	return &ast.Select{SelectExprs: ast.SelectExprs{&ast.StarExpr{}}, From: ast.TableExprs{&ast.AliasedTableExpr{Expr: table}}}
+}
+
+// IsVariable reports whether what the parser takes for a column is a user's or a system variable.
+func IsVariable(name *ast.ColName) bool { return strings.HasPrefix(name.String(), "@") }

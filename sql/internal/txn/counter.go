@@ -17,10 +17,9 @@ import (
 type Counter struct {
 	t   *Txn
 	key []byte
-	// The values above last, up to reserved, are the statement's to use. If last is
-	// the greater, the stored counter has yet to learn of it.
+	// last is the greatest value that a row has been given. The stored counter is known
+	// to be at least reserved.
 	last, reserved int64
-	rows           int // that have asked, so far
 }
 
 // Counter returns the counter of a table.
@@ -32,36 +31,24 @@ func (t *Txn) Counter(table catalog.TableID) *Counter {
 		}
 		c = &Counter{t: t, key: table.CounterKey()}
 		t.counters[table] = c
-		t.AtEnd(c.publish)
 	}
 	return c
 }
 
-// Next returns a new value.
-func (c *Counter) Next(ctx context.Context) (uint64, error) {
-	if c.last >= c.reserved {
-		if err := c.publish(ctx); err != nil {
-			return 0, err
-		}
-		n := int64(max(1, c.t.Rows-c.rows, c.rows/8))
-		total, err := c.t.store.db.Increment(ctx, c.key, n)
-		if errors.Is(err, router.ErrInvalid) {
-			err = supported.Refusal("generating an AUTO_INCREMENT value above 2^63-1")
-		}
-		if err != nil {
-			return 0, c.t.Fail(err)
-		}
-		c.last, c.reserved = total-n, total
+// Reserve takes the next n values, and returns the first.
+func (c *Counter) Reserve(ctx context.Context, n uint64) (uint64, error) {
+	if err := c.publish(ctx); err != nil {
+		return 0, err
 	}
-	c.rows++
-	c.last++
-	return uint64(c.last), nil
-}
-
-// Skip takes the place of Next for a row that has a value of its own.
-func (c *Counter) Skip(value uint64) {
-	c.rows++
-	c.Observe(value)
+	total, err := c.t.store.db.Increment(ctx, c.key, int64(n))
+	if errors.Is(err, router.ErrInvalid) {
+		err = supported.Refusal("generating an AUTO_INCREMENT value above 2^63-1")
+	}
+	if err != nil {
+		return 0, c.t.Fail(err)
+	}
+	c.reserved = total
+	return uint64(total) - n + 1, nil
 }
 
 // Observe keeps later values above one that a row has been given.
@@ -100,4 +87,19 @@ func (c *Counter) publish(ctx context.Context) error {
 	}
 	c.reserved = max(c.reserved, c.last)
 	return nil
+}
+
+// Counters returns the last value of each of some tables' counters.
+func (t *Txn) Counters(ctx context.Context, tables []catalog.TableID) (map[catalog.TableID]uint64, error) {
+	last, keys := map[catalog.TableID]uint64{}, make([][]byte, len(tables))
+	for i, table := range tables {
+		keys[i] = table.CounterKey()
+	}
+	values, err := t.store.db.GetMany(ctx, keys)
+	for i := 0; err == nil && i < len(values); i++ {
+		if values[i] != nil {
+			last[tables[i]], err = strconv.ParseUint(string(values[i]), 10, 64)
+		}
+	}
+	return last, t.Fail(err)
 }

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -36,10 +37,6 @@ type Options struct {
 	Glance bool
 	// ReadOnly refuses writes.
 	ReadOnly bool
-	// PlainInsert is set if any duplicate key fails the whole statement.
-	PlainInsert bool
-	// Rows is how many rows it inserts, if that is known.
-	Rows int
 	// Job is set if it changes the schema.
 	Job *Job
 }
@@ -49,7 +46,7 @@ type statement struct {
 	start    Savepoint
 	written  map[string]struct{}
 	counters map[catalog.TableID]*Counter
-	atEnd    []func(context.Context) error
+	views    int
 }
 
 // Statement runs f. If that fails or panics, none of its writes remain.
@@ -64,8 +61,8 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err err
 		t.statement = statement{}
 	}()
 	err = f()
-	for i := 0; err == nil && i < len(t.atEnd); i++ {
-		err = t.atEnd[i](ctx)
+	for _, c := range t.counters { // As in MySQL, even a statement that fails moves them.
+		err = cmp.Or(err, c.publish(ctx))
 	}
 	if failure := t.failure.Load(); failure != nil {
 		err = *failure
@@ -74,8 +71,11 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err err
 	return err
 }
 
-// AtEnd makes f the last part of the statement so far.
-func (t *Txn) AtEnd(f func(context.Context) error) { t.atEnd = append(t.atEnd, f) }
+// OpenView returns how many times the statement has now used a view.
+func (t *Txn) OpenView() int {
+	t.views++
+	return t.views
+}
 
 // Fail returns err and, unless it is nil or not the first, makes it the statement's
 // outcome. The engine would turn it into text, or in places ignore it.
@@ -125,9 +125,12 @@ func (t *Txn) Rollback() {
 	}
 }
 
+// Writable reports whether the statement may write.
+func (t *Txn) Writable() bool { return t.tx != nil && !t.ReadOnly }
+
 // Write sets the value of a key or, if that is nil, removes the key.
 func (t *Txn) Write(key, value []byte) error {
-	if t.tx == nil || t.ReadOnly {
+	if !t.Writable() {
 		return t.Fail(sql.ErrReadOnlyTransaction.New())
 	}
 	if t.used = true; t.written == nil {

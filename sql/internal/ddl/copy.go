@@ -1,0 +1,141 @@
+package ddl
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/value"
+	"github.com/shardd/shardd/sql/internal/write"
+)
+
+// tableCopy takes a table's rows, and stores them in their new form.
+//
+// The rows go under a new ID in transactions of their own, so there can be any number.
+// The statement's transaction reads the old ones, so it commits only if none changed.
+type tableCopy struct {
+	*draft
+	to       *catalog.Table
+	rules    *write.Rules
+	env      *value.Env
+	oldTypes []value.Type
+	counter  *txn.Counter
+	sequence *write.Sequence
+	batch    rows.Batch
+	rows     int
+}
+
+// copyTo replaces the old table with a copy, and returns how many rows that has.
+func (d *draft) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error) {
+	ctx, t := d.s.ctx, d.s.txn
+	if err := d.s.renew(to); err != nil {
+		return 0, err
+	}
+	to.NumberIndexes()
+	c := &tableCopy{draft: d, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID)}
+	c.sequence = write.NewSequence(ctx.Session, c.counter, 0)
+	for _, column := range d.old.Schema.Schema {
+		c.oldTypes = append(c.oldTypes, value.TypeOf(column.Type))
+	}
+	if at := to.AutoIncrement(); at >= 0 && d.columns[at].from == d.old.AutoIncrement() && d.columns[at].from >= 0 {
+		last, err := t.Counter(d.old.ID).Last(ctx)
+		if err != nil {
+			return 0, err
+		}
+		c.counter.Observe(last)
+	} else if d.next > 0 {
+		c.counter.Observe(d.next - 1)
+	}
+	err := rows.Scan(t.Now(d.old.ID), d.old).Each(ctx, c.add)
+	if err := cmp.Or(c.flush(), err); err != nil {
+		return 0, err
+	}
+	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.Condemn(catalog.Space{Table: d.old.ID}), t.DefineTable(ctx, to))
+}
+
+func (c *tableCopy) add(old rows.Stored) error {
+	c.rows++
+	row := make(sql.Row, len(c.columns))
+	for at, column := range c.columns {
+		switch {
+		case column.Generated != "" || column.from < 0:
+		case c.retyped(column):
+			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
+		default:
+			row[at] = old.Row[column.from]
+		}
+		if column.from >= 0 && column.Generated == "" && !column.AutoIncrement {
+			c.require(row, at)
+		}
+	}
+	for at, column := range c.columns {
+		if column.from < 0 && !column.AutoIncrement {
+			c.fill(row, at)
+		}
+	}
+	if err := c.identify(row); err != nil {
+		return err
+	}
+	c.rules.Generate(c.env, row, c.rows)
+	if err := c.rules.Check(c.env, row); err != nil {
+		return err
+	}
+	if c.batch.Add(row) {
+		return c.flush()
+	}
+	return nil
+}
+
+// require replaces a NULL in a column that has become NOT NULL.
+func (c *tableCopy) require(row sql.Row, at int) {
+	if row[at] == nil && !c.columns[at].Nullable && c.env.Strict() && !c.converts() {
+		c.env.Fail(sqlerr.InvalidNull.New())
+	}
+	c.rules.Require(c.env, row, at, sqlerr.Truncated, c.rows)
+}
+
+// fill gives a new column its value.
+func (c *tableCopy) fill(row sql.Row, at int) {
+	column := c.columns[at]
+	c.rules.Fill(c.env, row, at, c.rows)
+	if column.Default == "" && column.Generated == "" && !column.Nullable && value.TypeOf(column.typ).Kind.Dated() {
+		c.rules.Set(c.env, row, at, value.FromEngine(value.TypeOf(column.typ), row[at]), c.rows) // sql_mode may forbid the zero date.
+	}
+	if column.Generated == "" {
+		c.rules.Require(c.env, row, at, sqlerr.NotNull)
+	}
+}
+
+// identify numbers a row that has no value in a column that has become AUTO_INCREMENT.
+func (c *tableCopy) identify(row sql.Row) error {
+	at := c.to.AutoIncrement()
+	if at < 0 {
+		return nil
+	}
+	from := c.columns[at].from
+	keepsZero := from >= 0 && c.old.Columns[from].AutoIncrement || settings.ModeOf(c.s.ctx.Session).Has("NO_AUTO_VALUE_ON_ZERO")
+	if given := value.FromEngine(value.TypeOf(c.columns[at].typ), row[at]); !given.IsNull() && (keepsZero || c.env.Truth(given)) {
+		c.sequence.Skip(write.Count(row[at]))
+		c.counter.Observe(write.Count(row[at]))
+		return nil
+	}
+	n, err := c.sequence.Next(c.s.ctx)
+	c.rules.Set(c.env, row, at, value.Uint(n), c.rows)
+	return err
+}
+
+func (c *tableCopy) flush() error {
+	batch, t := c.batch.Take(), c.s.txn
+	if len(batch) == 0 {
+		return nil
+	}
+	return t.Fail(t.Job.Batch(c.s.ctx, func(own *txn.Txn) (catalog.Space, error) {
+		return catalog.Space{Table: c.to.ID}, rows.Writer{Txn: own, Table: c.to}.Insert(c.s.ctx, batch...)
+	}))
+}

@@ -1,0 +1,221 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/write"
+)
+
+// createTable returns how many rows it put in the table.
+func (s *statement) createTable(n *ast.DDL) (inserted uint64, _ error) {
+	database, taken, err := s.place(n.Table)
+	if err != nil {
+		return 0, err
+	}
+	if taken != (catalog.Entry{}) {
+		return 0, s.unless(n.IfNotExists, sqlerr.TableExists.New(n.Table.Name.String()))
+	}
+	d := &draft{s: s, table: &catalog.Table{Database: database.Name, Name: n.Table.Name.String(), Collation: database.Collation}}
+	var selected ast.Columns
+	if n.OptLike != nil {
+		err = d.imitate(n.OptLike.LikeTables[0])
+	} else {
+		selected, err = d.define(cmp.Or(n.TableSpec, &ast.TableSpec{}), n.OptSelect)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if err := d.create(); err != nil || n.OptSelect == nil {
+		return 0, err
+	}
+	insert := &ast.Insert{Action: ast.InsertStr, Table: n.Table, Columns: selected, Rows: n.OptSelect.Select}
+	result, err := write.Run(s.ctx, s.txn, s.planner, new(write.Cache), insert)
+	return result.RowsAffected, err
+}
+
+func (d *draft) create() error {
+	d.materialize()
+	table, err := d.finish()
+	if err != nil {
+		return err
+	}
+	if _, err := write.NewRules(d.s.ctx, table); err != nil {
+		return err
+	}
+	if err := d.s.renew(table); err != nil {
+		return err
+	}
+	table.NumberIndexes()
+	if d.next > 1 && table.AutoIncrement() >= 0 {
+		d.s.txn.Counter(table.ID).Observe(d.next - 1)
+	}
+	return d.s.txn.DefineTable(d.s.ctx, table)
+}
+
+// materialize has virtual columns read from the rows, all of which are about to be written.
+func (d *draft) materialize() {
+	for _, c := range d.columns {
+		c.Materialized = c.Virtual && !d.zoned(c)
+	}
+}
+
+// imitate is CREATE TABLE ... LIKE, which leaves out foreign keys.
+func (d *draft) imitate(name ast.TableName) error {
+	model, err := d.s.tableNamed(name)
+	if err != nil {
+		return err
+	}
+	like := d.s.draftOf(model)
+	d.columns, d.primary, d.indexes = like.columns, like.primary, like.indexes
+	d.table.Collation, d.table.Comment = model.Collation, model.Comment
+	for _, c := range d.columns {
+		c.from = -1
+	}
+	for _, x := range d.indexes {
+		x.ID = 0
+	}
+	for n, check := range model.Checks {
+		check.Name = d.table.Name + checkInfix + strconv.Itoa(n+1)
+		d.table.Checks = append(d.table.Checks, check)
+	}
+	return nil
+}
+
+// define gives a draft the elements of CREATE TABLE, and returns the columns that its query fills.
+func (d *draft) define(spec *ast.TableSpec, query *ast.OptSelect) (selected ast.Columns, err error) {
+	if err := d.setOptions(spec.TableOpts); err != nil {
+		return nil, err
+	}
+	for _, def := range spec.Columns {
+		c, err := d.newColumn(def)
+		if err != nil {
+			return nil, err
+		}
+		d.columns = append(d.columns, c)
+	}
+	own := slices.Clone(d.columns)
+	if query != nil {
+		selected, err = d.addSelected(query.Select)
+	}
+	err = cmp.Or(err, d.checkColumnNames())
+	for i := 0; err == nil && i < len(own); i++ {
+		err = d.addOwn(own[i], spec.Columns[i].Type)
+	}
+	for i := 0; err == nil && i < len(spec.Indexes); i++ {
+		def := spec.Indexes[i]
+		if def.Info.Spatial || def.Info.Fulltext || def.Info.Vector {
+			return nil, supported.Refusal("a spatial, full-text or vector index")
+		}
+		err = d.addKey(keyDefinition{name: def.Info.Name.String(), primary: def.Info.Primary, unique: def.Info.Unique, fields: def.Fields, options: def.Options})
+	}
+	for i := 0; err == nil && i < len(spec.Constraints); i++ {
+		if !isOfAColumn(spec.Constraints[i], spec.Columns) {
+			err = d.addConstraint(spec.Constraints[i])
+		}
+	}
+	return selected, err
+}
+
+// isOfAColumn reports whether the parser has moved a constraint out of a column's definition.
+func isOfAColumn(constraint *ast.ConstraintDefinition, columns []*ast.ColumnDefinition) bool {
+	return slices.ContainsFunc(columns, func(c *ast.ColumnDefinition) bool {
+		return c.Type.Constraint == constraint
+	})
+}
+
+// addSelected puts the columns of a query last, with any definitions that the statement gives them.
+func (d *draft) addSelected(query ast.SelectStatement) (names ast.Columns, _ error) {
+	plan, err := d.s.planner.Plan(d.s.ctx, tree.Copy(query))
+	if err != nil {
+		return nil, err
+	}
+	for _, selected := range plan.Schema(d.s.ctx) {
+		if names.FindColumn(ast.NewColIdent(selected.Name)) >= 0 {
+			return nil, sqlerr.DuplicateColumn.New(selected.Name)
+		}
+		names = append(names, ast.NewColIdent(selected.Name))
+		c := d.column(selected.Name)
+		if c == nil {
+			c, err = d.selectedColumn(selected)
+			if err != nil {
+				return nil, err
+			}
+		}
+		d.columns = append(slices.DeleteFunc(d.columns, func(other *column) bool { return other == c }), c)
+	}
+	return names, nil
+}
+
+func (d *draft) selectedColumn(selected *sql.Column) (*column, error) {
+	c := &column{from: -1, defined: true}
+	c.Name, c.Nullable = selected.Name, true
+	if checkColumnName(c.Name) != nil {
+		return nil, sqlerr.WrongColumn.New(c.Name)
+	}
+	c.SetType(selected.Type)
+	if err := c.resolve(); err != nil {
+		return nil, err
+	}
+	source := d.s.catalog().Find(catalog.NameOf(cmp.Or(selected.DatabaseSource, d.s.ctx.GetCurrentDatabase()), selected.Source)).Table
+	if source != nil && source.ColumnNamed(c.Name) >= 0 {
+		model := source.Columns[source.ColumnNamed(c.Name)]
+		c.Nullable, c.Unsigned, c.Comment, c.OnUpdate = selected.Nullable, model.Unsigned, model.Comment, model.OnUpdate
+		switch {
+		case model.AutoIncrement:
+			c.Default = "'0'"
+		case len(catalog.ContentsOf(model.Default).Columns) == 0:
+			c.Default = model.Default
+		}
+	}
+	return c, nil
+}
+
+func (d *draft) setOptions(options []*ast.TableOption) (err error) {
+	var charset, collation string
+	for _, option := range options {
+		switch name := strings.ToUpper(option.Name); name {
+		case "CHARACTER SET":
+			charset = option.Value
+		case "COLLATE":
+			collation = option.Value
+		case "COMMENT":
+			d.table.Comment = option.Value
+		case "AUTO_INCREMENT":
+			d.next, _ = strconv.ParseUint(option.Value, 10, 64) // One that is too large comes back as the largest.
+		case "ENGINE":
+			err = d.s.checkEngine(option.Value)
+		default:
+			if !slices.Contains(supported.StorageHints, name) {
+				err = supported.Refusal("the table option " + name)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	d.table.Collation, err = collationOf(charset, collation, d.table.Collation)
+	return err
+}
+
+// checkEngine lets InnoDB, which every table behaves as, stand in for another engine if sql_mode allows that, as a dump's does.
+func (s *statement) checkEngine(name string) error {
+	switch {
+	case strings.EqualFold(name, "InnoDB"):
+	case settings.ModeOf(s.ctx.Session).Has("NO_ENGINE_SUBSTITUTION"):
+		return supported.Refusal("ENGINE=" + name)
+	default:
+		s.ctx.Warn(1266, "Using storage engine InnoDB in place of %s", name)
+	}
+	return nil
+}

@@ -1,0 +1,278 @@
+package ddl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+	"github.com/shardd/shardd/sql/internal/write"
+)
+
+// MySQL's limits on keys.
+const (
+	mostKeys     = 64
+	mostKeyParts = 16
+	mostKeyBytes = 3072
+)
+
+// index is an index of a draft. Its ID is zero if it is new, and its parts take the place of its columns.
+type index struct {
+	catalog.Index
+	parts []part
+}
+
+type part struct {
+	column *column
+	// prefix is how many characters count, or 0 for all.
+	prefix     int
+	descending bool
+}
+
+// keyDefinition is a key as any of the clauses that make one gives it.
+type keyDefinition struct {
+	name                     string
+	primary, unique, implied bool
+	fields                   []*ast.IndexField
+	options                  []*ast.IndexOption
+}
+
+func (d *draft) keys() []*index {
+	if d.primary == nil {
+		return d.indexes
+	}
+	return append([]*index{d.primary}, d.indexes...)
+}
+
+func (d *draft) indexNamed(name string) int {
+	return slices.IndexFunc(d.indexes, func(x *index) bool { return strings.EqualFold(x.Name, name) })
+}
+
+func (d *draft) addKey(def keyDefinition) error {
+	x := &index{Index: catalog.Index{Name: def.name, Unique: def.unique, Implied: def.implied}}
+	for _, option := range def.options {
+		if strings.EqualFold(option.Name, "comment") {
+			x.Comment = string(option.Value.Val)
+		}
+	}
+	if x.Name == "" && !def.primary {
+		x.Name = d.freeName(cmp.Or(def.fields[0].Column.String(), "functional_index"))
+	}
+	for n, field := range def.fields {
+		p, err := d.newPart(field, x.Name, n, def.primary)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(x.parts, func(other part) bool { return other.column == p.column }) {
+			return sqlerr.DuplicateColumn.New(p.column.Name)
+		}
+		x.parts = append(x.parts, p)
+	}
+	switch {
+	case def.primary && d.primary != nil:
+		return sqlerr.TwoPrimaryKeys.New()
+	case def.primary:
+		d.primary = x
+		return nil
+	}
+	d.indexes = append(d.indexes, x)
+	return checkIndexName(x.Name)
+}
+
+func checkIndexName(name string) error {
+	if strings.EqualFold(name, "primary") {
+		return sqlerr.WrongIndex.New(name)
+	}
+	return checkName(name, sqlerr.WrongIndex)
+}
+
+// freeName returns a name for an index that was given none.
+func (d *draft) freeName(base string) string {
+	if c := d.column(base); c != nil {
+		base = c.Name
+	}
+	name := base
+	for n := 2; d.indexNamed(name) >= 0 || strings.EqualFold(name, "primary"); n++ {
+		name = fmt.Sprintf("%s_%d", base, n)
+	}
+	return name
+}
+
+func (d *draft) newPart(field *ast.IndexField, indexName string, n int, primary bool) (p part, err error) {
+	p = part{prefix: size(field.Length, 0), descending: field.Order == ast.DescScr}
+	if field.Expression != nil {
+		if primary {
+			return p, sqlerr.ExpressionInPrimary.New()
+		}
+		p.column, err = d.addExpression(field.Expression, indexName, n)
+		return p, err
+	}
+	p.column = d.column(field.Column.String())
+	if p.column == nil {
+		return p, sqlerr.UnknownKeyColumn.New(field.Column.String())
+	}
+	t := p.column.typ
+	switch length := value.TypeOf(t).Length; {
+	case field.Length == nil:
+	case p.prefix == 0:
+		return p, sqlerr.EmptyKeyPart.New(p.column.Name)
+	case types.IsJSON(t):
+		return p, sqlerr.JSONKey.New(p.column.Name)
+	case !types.IsText(t) || p.prefix > length && !isBlob(t):
+		return p, sqlerr.WrongPrefix.New()
+	case p.prefix == length && !isBlob(t):
+		p.prefix = 0
+	}
+	return p, nil
+}
+
+// addExpression adds the hidden column that holds an expression for an index.
+func (d *draft) addExpression(e ast.Expr, indexName string, n int) (_ *column, err error) {
+	if _, isColumn := bare(e).(*ast.ColName); isColumn {
+		return nil, sqlerr.ColumnAsExpression.New()
+	}
+	c := &column{from: -1, defined: true}
+	c.Name, c.Nullable, c.Virtual, c.System = sql.HiddenSystemColumnName(indexName, n), true, true, true
+	for slices.ContainsFunc(d.columns, func(other *column) bool { return other.Name == c.Name }) { // Its index was renamed.
+		c.Name += "0"
+	}
+	c.Generated, err = saveInBrackets(e)
+	if err == nil {
+		err = d.checkExpression(c.Generated, indexName, len(d.columns), indexLimits)
+	}
+	if err == nil {
+		err = d.retype(c)
+	}
+	d.columns = append(d.columns, c)
+	return c, err
+}
+
+// retype gives the hidden column of an index the type that its expression now has.
+func (d *draft) retype(c *column) error {
+	table := d.outline()
+	if err := table.Resolve(); err != nil {
+		return err
+	}
+	t, err := write.TypeOf(d.s.ctx, table, c.Generated)
+	switch {
+	case err != nil:
+		return err
+	case types.IsTextBlob(t):
+		return sqlerr.BlobExpressionKey.New()
+	case isBlob(t):
+		return sqlerr.JSONExpressionKey.New()
+	}
+	c.SetType(t)
+	return c.resolve()
+}
+
+// dropIndex drops the index at a position, and the hidden columns of its expressions.
+func (d *draft) dropIndex(at int) {
+	for _, p := range d.indexes[at].parts {
+		d.columns = slices.DeleteFunc(d.columns, func(c *column) bool { return c.System && c == p.column })
+	}
+	d.indexes = slices.Delete(d.indexes, at, at+1)
+}
+
+// dropImplied drops each index that was made only for a foreign key, if another can serve that.
+func (d *draft) dropImplied() {
+	for at := len(d.indexes) - 1; at >= 0; at-- {
+		x := d.indexes[at]
+		serves := func(other *index) bool {
+			placed := d.place(other)
+			newer := len(other.parts) == len(x.parts) && other.Implied && slices.Index(d.indexes, other) < at
+			return other != x && !newer && placed.StartsWith(d.place(x).Columns)
+		}
+		if x.Implied && slices.ContainsFunc(d.keys(), serves) {
+			d.dropIndex(at)
+		}
+	}
+}
+
+// place returns an index with the positions that its columns now have.
+func (d *draft) place(x *index) catalog.Index {
+	placed := x.Index
+	placed.Columns, placed.Prefixes, placed.Descending = nil, nil, nil
+	for n, p := range x.parts {
+		placed.Columns, placed.Prefixes = append(placed.Columns, d.position(p.column)), append(placed.Prefixes, uint16(p.prefix))
+		if p.descending {
+			placed.Descending = append(placed.Descending, n)
+		}
+	}
+	if slices.Max(placed.Prefixes) == 0 {
+		placed.Prefixes = nil
+	}
+	return placed
+}
+
+func (d *draft) checkKeys() error {
+	var names []string
+	for _, x := range d.indexes {
+		names = append(names, x.Name)
+	}
+	if name := duplicate(names); name != "" {
+		return sqlerr.DuplicateKey.New(name)
+	}
+	if len(d.keys()) > mostKeys {
+		return sqlerr.TooManyKeys.New(mostKeys)
+	}
+	for _, x := range d.keys() {
+		if err := d.checkKey(x); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) checkKey(x *index) error {
+	changed, bytes := x.ID == 0 || slices.ContainsFunc(x.parts, func(p part) bool { return p.column.defined }), 0
+	for n := range x.parts {
+		p := &x.parts[n]
+		c, t := p.column, value.TypeOf(p.column.typ)
+		if !types.IsText(c.typ) || !isBlob(c.typ) && p.prefix >= t.Length { // Its column has changed.
+			p.prefix = 0
+		}
+		switch {
+		case c.Virtual && d.zoned(c):
+			return supported.Refusal("an index on an expression or a VIRTUAL column that depends on the time zone, unlike a STORED one,")
+		case !changed: // Tables in format 1 may break the rules that follow.
+		case types.IsJSON(c.typ):
+			return sqlerr.JSONKey.New(c.Name)
+		case types.IsGeometry(c.typ):
+			return supported.Refusal("an index on a geometry")
+		case isBlob(c.typ) && p.prefix == 0:
+			return sqlerr.BlobKey.New(c.Name)
+		case t.Kind == value.KindText && t.Length == 0:
+			return sqlerr.UnindexableColumn.New(c.Name)
+		case x != d.primary:
+		case c.saidNull:
+			return sqlerr.NullInPrimaryKey.New()
+		case c.Virtual:
+			return sqlerr.GeneratedMisuse.New("Defining a virtual generated column as primary key")
+		case p.prefix > 0:
+			return supported.Refusal("a prefix of a column in a primary key")
+		default:
+			c.Nullable = false
+		}
+		if p.prefix > 0 {
+			bytes += p.prefix * t.Collation.MaxBytes()
+		} else {
+			bytes += storedBytes(c.typ)
+		}
+	}
+	switch {
+	case changed && len(x.parts) > mostKeyParts:
+		return sqlerr.TooManyKeyParts.New(mostKeyParts)
+	case changed && bytes > mostKeyBytes:
+		return sqlerr.KeyTooLong.New(mostKeyBytes)
+	}
+	return nil
+}

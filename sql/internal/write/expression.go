@@ -1,0 +1,256 @@
+package write
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
+	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// expression computes a value from a row of a table. It reports errors to env.
+type expression = scalar.Evaluator
+
+func constant(v value.Value) expression { return func(*value.Env, sql.Row) value.Value { return v } }
+
+// scope is what the names in an expression mean.
+type scope struct {
+	planner planner.Planner
+	table   *catalog.Table
+	// alias is the name that may qualify the table's columns. If it is empty, any may.
+	alias string
+	with  *ast.With
+	// other, unless nil, returns what stands for an expression that is not of the table's row, or nil.
+	other func(ast.Expr) *slot
+}
+
+// compile returns an expression's evaluator. It leaves the tree as it is.
+func (s scope) compile(ctx *sql.Context, e ast.Expr) (expression, error) {
+	if v, ok := literal(ctx, e); ok {
+		return constant(v), nil
+	}
+	if len(tree.All[*ast.Subquery](e)) > 0 {
+		return s.compileQuery(ctx, e)
+	}
+	built, err := s.build(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return scalar.Compile(ctx, built), nil
+}
+
+// build binds an expression that has no subquery.
+func (s scope) build(ctx *sql.Context, e ast.Expr) (sql.Expression, error) {
+	return scalar.Build(ctx, e, func(e ast.Expr) (sql.Expression, error) {
+		if found, err := s.special(ctx, e); found != nil || err != nil {
+			return found, err
+		}
+		switch n := e.(type) {
+		case *ast.ColName:
+			if tree.IsVariable(n) {
+				return nil, nil
+			}
+			at := s.position(n)
+			if at < 0 {
+				return nil, sqlerr.UnknownColumn.New(n.String(), "field list")
+			}
+			return &slot{at: at, column: s.table.Schema.Schema[at]}, nil
+		case *ast.GroupConcatExpr:
+			return nil, sqlerr.MisplacedGroup.New()
+		case *ast.FuncExpr:
+			if n.Over != nil {
+				return nil, sqlerr.MisplacedWindow.New()
+			}
+			if supported.Named(supported.Aggregates, n.Name.String()) != nil {
+				return nil, sqlerr.MisplacedGroup.New()
+			}
+		}
+		return nil, nil
+	})
+}
+
+// special returns what stands for a part of an expression that only writes can have, or nil.
+func (s scope) special(ctx *sql.Context, e ast.Expr) (sql.Expression, error) {
+	if s.other != nil {
+		if found := s.other(e); found != nil {
+			return found, nil
+		}
+	}
+	switch n := e.(type) {
+	case *ast.Default:
+		return s.defaultOf(ctx, n.ColName)
+	case *ast.ValuesFuncExpr:
+		return &slot{row: &sql.Row{nil}, column: &sql.Column{Type: types.Null}}, nil
+	}
+	return nil, nil
+}
+
+// compileQuery has the engine select an expression from a table whose one row is the
+// current one, so that its subqueries can name that row's columns.
+func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure error) {
+	e = tree.Rewrite(e, func(e ast.Expr) ast.Expr {
+		found, err := s.special(ctx, e)
+		failure = cmp.Or(failure, err)
+		if found == nil {
+			return nil
+		}
+		return ast.InjectedExpr{Expression: found.(*slot)}
+	})
+	if failure != nil {
+		return nil, failure
+	}
+	current, row := new(sql.Row), &ast.Select{}
+	for at, column := range s.table.Schema.Schema {
+		if !column.HiddenSystem {
+			row.SelectExprs = append(row.SelectExprs, &ast.AliasedExpr{Expr: ast.InjectedExpr{Expression: &slot{current, at, column}}, As: ast.NewColIdent(column.Name)})
+		}
+	}
+	query := tree.Select(e)
+	query.With = tree.Copy(s.with)
+	query.From = ast.TableExprs{&ast.AliasedTableExpr{Expr: &ast.Subquery{Select: row}, As: ast.NewTableIdent(s.alias)}}
+	plan, err := s.planner.Plan(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	t := value.TypeOf(plan.Schema(ctx)[0].Type)
+	return func(env *value.Env, row sql.Row) value.Value {
+		*current = row
+		result, err := plan.First(env.Context())
+		if err != nil {
+			return env.Fail(err)
+		}
+		return value.FromEngine(t, result[0])
+	}, nil
+}
+
+// position returns which of the table's columns a name is of, or -1.
+func (s scope) position(name *ast.ColName) int {
+	table, database := name.Qualifier.Name.String(), name.Qualifier.DbQualifier.String()
+	if s.alias != "" && (table != "" && !strings.EqualFold(table, s.alias) || database != "" && !strings.EqualFold(database, s.table.Database)) {
+		return -1
+	}
+	return s.table.ColumnNamed(name.Name.String())
+}
+
+// defaultOf returns what DEFAULT(column) stands for.
+func (s scope) defaultOf(ctx *sql.Context, name string) (sql.Expression, error) {
+	at := s.table.ColumnNamed(name)
+	if at < 0 {
+		return nil, sqlerr.UnknownColumn.New(name, "field list")
+	}
+	c, column := s.table.Columns[at], s.table.Schema.Schema[at]
+	switch {
+	case c.Generated != "" || c.ComputedDefault() || c.AutoIncrement || c.Default == "" && types.IsEnum(column.Type):
+		return nil, supported.Refusal("DEFAULT() of a column whose default is not a literal")
+	case c.Default == "" && c.Nullable:
+		return &slot{row: &sql.Row{nil}, column: column}, nil
+	case c.Default == "":
+		return nil, sqlerr.NoDefault.New(c.Name)
+	}
+	env := value.NewEnv(ctx)
+	saved, err := compileSaved(ctx, s.table, c.DefaultIn(env.Zone().Go()))
+	if err != nil {
+		return nil, err
+	}
+	stored := env.Store(saved(env, nil), value.Column{Name: c.Name, Type: value.TypeOf(column.Type)}, 1)
+	return &slot{row: &sql.Row{stored}, column: column}, env.Err()
+}
+
+// compileSaved compiles an expression of a table's definition, for use in many statements.
+func compileSaved(ctx *sql.Context, table *catalog.Table, text string) (expression, error) {
+	e, err := catalog.ParseExpression(text)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := scope{table: table}.compile(withDefaultCollation(ctx), e)
+	if err != nil || !catalog.ContentsOf(text).Unstable {
+		return compiled, err
+	}
+	// It may hold on to the time at which its statement began.
+	return func(env *value.Env, row sql.Row) value.Value {
+		if env.Context() != ctx {
+			ctx = env.Context()
+			compiled, err = scope{table: table}.compile(withDefaultCollation(ctx), e)
+		}
+		if err != nil {
+			return env.Fail(err)
+		}
+		return compiled(env, row)
+	}, nil
+}
+
+// defaultCollation keeps a saved expression's meaning from depending on the connection.
+type defaultCollation struct{ sql.Session }
+
+func (defaultCollation) GetCollation() sql.CollationID { return sql.Collation_utf8mb4_0900_ai_ci }
+
+func (defaultCollation) GetCharacterSet() sql.CharacterSetID { return sql.CharacterSet_utf8mb4 }
+
+// literal returns the value of the commonest literals, which are most of a large INSERT, without the planner.
+func literal(ctx *sql.Context, e ast.Expr) (value.Value, bool) {
+	if _, null := e.(*ast.NullVal); null {
+		return value.Null, true
+	}
+	n, ok := e.(*ast.SQLVal)
+	if !ok {
+		return value.Null, false
+	}
+	switch text := string(n.Val); n.Type {
+	case ast.IntVal:
+		integer, err := strconv.ParseInt(text, 10, 64)
+		return value.Int(integer), err == nil
+	case ast.FloatVal:
+		if len(text) > value.MaxScale || slices.Contains(n.Val, 'e') || slices.Contains(n.Val, 'E') {
+			return value.Null, false
+		}
+		decimal, fits := value.ParseDecimal(text)
+		return value.Decimal(decimal), fits
+	case ast.StrVal:
+		return value.Text(text, collation.Of(ctx.GetCollation())), utf8.ValidString(text)
+	default:
+		return value.Null, false
+	}
+}
+
+// Constant returns the value of an expression that reads no column.
+func Constant(ctx *sql.Context, e ast.Expr) (value.Value, error) {
+	compiled, err := scope{table: &catalog.Table{}}.compile(ctx, e)
+	if err != nil {
+		return value.Null, err
+	}
+	env := value.NewEnv(ctx)
+	v := compiled(env, nil)
+	return v, env.Err()
+}
+
+// TypeOf returns the type of an expression of a table's definition.
+func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (sql.Type, error) {
+	e, err := catalog.ParseExpression(text)
+	if err != nil {
+		return nil, err
+	}
+	built, err := scope{table: table}.build(withDefaultCollation(ctx), e)
+	if err != nil {
+		return nil, err
+	}
+	return built.Type(ctx), nil
+}
+
+func withDefaultCollation(ctx *sql.Context) *sql.Context {
+	plain := *ctx
+	plain.Session = defaultCollation{ctx.Session}
+	return &plain
+}

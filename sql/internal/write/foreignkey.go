@@ -1,0 +1,200 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// ForeignKey is a foreign key, with its tables found.
+type ForeignKey struct {
+	sql.ForeignKeyConstraint
+	// parent is nil if it was dropped, or never made, while foreign_key_checks was off.
+	child, parent               *catalog.Table
+	childColumns, parentColumns []int
+	// childKey and parentKey are positions in each table's Keys, or -1.
+	childKey, parentKey int
+}
+
+// NewForeignKey finds the tables of a foreign key.
+func NewForeignKey(c *catalog.Catalog, def sql.ForeignKeyConstraint) *ForeignKey {
+	fk := &ForeignKey{ForeignKeyConstraint: def, parentKey: -1}
+	fk.child = c.Find(catalog.NameOf(def.Database, def.Table)).Table
+	fk.childColumns = fk.child.Positions(def.Columns)
+	fk.childKey = fk.child.KeyOn(fk.childColumns)
+	if parent := c.Find(catalog.NameOf(def.ParentDatabase, def.ParentTable)).Table; parent != nil {
+		if columns := parent.Positions(def.ParentColumns); !slices.Contains(columns, -1) {
+			fk.parent, fk.parentColumns, fk.parentKey = parent, columns, parent.KeyOn(columns)
+		}
+	}
+	return fk
+}
+
+func (fk *ForeignKey) failure(kind sqlerr.Kind) error {
+	return kind.New(fmt.Sprintf("%s.%s, %s", catalog.Quote(fk.Database), catalog.Quote(fk.Table), catalog.PrintForeignKey(fk.ForeignKeyConstraint)))
+}
+
+// pick returns some columns of a row, or nil if any is NULL, and so references nothing.
+func pick(row sql.Row, columns []int) sql.Row {
+	values := make(sql.Row, len(columns))
+	for n, at := range columns {
+		if row[at] == nil {
+			return nil
+		}
+		values[n] = row[at]
+	}
+	return values
+}
+
+func (fk *ForeignKey) matching(ctx *sql.Context, t *txn.Txn, table *catalog.Table, key int, values sql.Row) (*rows.Cursor, error) {
+	if key < 0 {
+		return nil, supported.Refusal(fmt.Sprintf("foreign key %s, whose columns no index of %s starts with,", fk.Name, table.Name))
+	}
+	return rows.Matching(ctx, t.Now(table.ID), table, table.Keys()[key], values)
+}
+
+// Check fails unless a row of the child table has its parent, or needs none.
+func (fk *ForeignKey) Check(ctx *sql.Context, t *txn.Txn, row sql.Row) error {
+	values := pick(row, fk.childColumns)
+	if values == nil {
+		return nil
+	}
+	if fk.parent == nil {
+		return fk.failure(sqlerr.NoReferencedRow)
+	}
+	parents, err := fk.matching(ctx, t, fk.parent, fk.parentKey, values)
+	if err != nil {
+		return err
+	}
+	_, err = parents.Next(ctx)
+	if errors.Is(err, io.EOF) {
+		return fk.failure(sqlerr.NoReferencedRow)
+	}
+	return err
+}
+
+// findParent is Check that remembers what it has found.
+func (s *statement) findParent(fk *ForeignKey, row sql.Row) error {
+	key := fmt.Appendf(nil, "%p", fk)
+	for _, at := range fk.childColumns {
+		key = value.AppendKey(key, value.FromEngine(s.targets[fk.child.ID].columns[at].Type, row[at]))
+	}
+	if s.parents[string(key)] {
+		return nil
+	}
+	err := fk.Check(s.ctx, s.txn, row)
+	if err == nil {
+		s.parents[string(key)] = true
+	}
+	return err
+}
+
+// maxCascade is how many tables deep a change may go.
+const maxCascade = 15
+
+// cascade is the steps by which a statement's change of one row has led to that of another.
+type cascade []step
+
+type step struct {
+	fk *ForeignKey
+	// updated is set if the parent's row was updated, and not deleted.
+	updated bool
+}
+
+func (c cascade) through(fk *ForeignKey) bool {
+	return len(c) > 0 && c[len(c)-1].fk.child == fk.child && c[len(c)-1].fk.Name == fk.Name
+}
+
+// updates reports whether a step began with an update of a table.
+func (c cascade) updates(table *catalog.Table) bool {
+	return slices.ContainsFunc(c, func(s step) bool { return s.updated && s.fk.parent == table })
+}
+
+// act does what a foreign key asks when a parent becomes another row or, if that is nil, is deleted.
+func (s *statement) act(fk *ForeignKey, parent rows.Stored, row sql.Row, above cascade) error {
+	values := pick(parent.Row, fk.parentColumns)
+	if fk.parent == nil || values == nil {
+		return nil
+	}
+	action, path := fk.OnDelete, append(slices.Clip(above), step{fk, row != nil})
+	if row != nil {
+		action = fk.OnUpdate
+	}
+	deletes := row == nil && action == sql.ForeignKeyReferentialAction_Cascade
+	// An update never returns to a table that it has updated, or it might not end.
+	restricts := action != sql.ForeignKeyReferentialAction_Cascade && action != sql.ForeignKeyReferentialAction_SetNull ||
+		!deletes && path.updates(fk.child)
+	child, err := s.targetOf(fk.child)
+	if err != nil {
+		return err
+	}
+	if restricts && fk.child == fk.parent && fk.childKey > fk.parentKey && child.references(fk, parent.Row) {
+		return fk.failure(sqlerr.RowIsReferenced) // InnoDB has yet to remove the row from that index.
+	}
+	children, err := fk.matching(s.ctx, s.txn, fk.child, fk.childKey, values)
+	if err != nil {
+		return err
+	}
+	return children.Each(s.ctx, func(found rows.Stored) error {
+		found, exists, err := child.writer.Current(s.ctx, found)
+		switch {
+		case err != nil || !exists:
+			return err
+		case fk.child == fk.parent && row != nil && !child.differs(fk.parentColumns, found.Row, row) && !child.references(fk, parent.Row):
+			return nil // It is the updated row, which only now references its old key.
+		case restricts:
+			return fk.failure(sqlerr.RowIsReferenced)
+		case len(path) >= maxCascade:
+			return sqlerr.CascadeTooDeep.New(maxCascade)
+		case deletes:
+			return child.delete(found, path)
+		case action == sql.ForeignKeyReferentialAction_SetNull:
+			return child.follow(fk, found, make(sql.Row, len(parent.Row)), path)
+		}
+		return child.follow(fk, found, row, path)
+	})
+}
+
+// references reports whether a row is its own parent.
+func (t *target) references(fk *ForeignKey, row sql.Row) bool {
+	for n, at := range fk.childColumns {
+		own := value.FromEngine(t.columns[at].Type, row[at])
+		referenced := value.FromEngine(t.columns[fk.parentColumns[n]].Type, row[fk.parentColumns[n]])
+		if own.IsNull() || value.Compare(own, referenced) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// follow gives a child its parent's new key. As in MySQL, that tests no check and sets no ON UPDATE column.
+func (t *target) follow(fk *ForeignKey, child rows.Stored, parent sql.Row, path cascade) error {
+	row, trial := child.Row.Copy(), t.s.env.Trial()
+	for n, at := range fk.childColumns {
+		from := fk.parentColumns[n]
+		t.Set(trial, row, at, value.FromEngine(value.TypeOf(fk.parent.Schema.Schema[from].Type), parent[from]), 1)
+		t.Require(trial, row, at, sqlerr.NotNull)
+	}
+	if trial.Err() != nil {
+		return fk.failure(sqlerr.RowIsReferenced)
+	}
+	t.Generate(t.s.env, row, 1)
+	if err := t.s.env.Err(); err != nil {
+		return err
+	}
+	err := t.update(child, row, path)
+	if duplicate, ok := errors.AsType[*rows.Duplicate](err); ok {
+		return sqlerr.CascadeDuplicate.New(fk.ParentTable, rows.Describe(fk.parent, fk.parentColumns, parent), fk.Table, duplicate.Index.Name)
+	}
+	return err
+}

@@ -1,0 +1,290 @@
+package write
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// inserter adds the rows of INSERT, REPLACE and LOAD DATA.
+//
+// It tests the unique keys of many rows in one read. If any is a duplicate, nothing has
+// been written, and it goes through those rows again one by one.
+type inserter struct {
+	*target
+	// given is the positions of the columns that the statement lists.
+	given   []int
+	replace bool
+	// onDuplicate is nil without ON DUPLICATE KEY UPDATE. Its expressions read proposed.
+	onDuplicate []assignment
+	proposed    *sql.Row
+	// gapless is set if a skipped row's AUTO_INCREMENT value must go to the next row.
+	gapless bool
+
+	sequence     *Sequence
+	zeroIsAValue bool
+	batch        rows.Batch
+	// generated is the AUTO_INCREMENT value that was made for each row of the batch, or zero.
+	generated []uint64
+
+	records, copied, deleted, updated, matched uint64
+	firstID, lastID                            uint64
+}
+
+// newInserter prepares to add so many rows, or zero if that is not known.
+func newInserter(t *target, given []int, rows int) *inserter {
+	in := &inserter{target: t, given: given, proposed: new(sql.Row), gapless: true}
+	if t.auto >= 0 {
+		in.sequence = NewSequence(t.s.ctx.Session, t.s.txn.Counter(t.table.ID), rows)
+		in.zeroIsAValue = t.s.mode().Has("NO_AUTO_VALUE_ON_ZERO")
+	}
+	return in
+}
+
+// number is that of the row that is being made, for messages.
+func (in *inserter) number() int { return int(in.records) }
+
+// newRow returns a row of the defaults that depend on no other column.
+func (in *inserter) newRow() sql.Row {
+	in.records++
+	row := make(sql.Row, len(in.columns))
+	for at := range in.columns {
+		if c := &in.columns[at]; !c.computedDefault && !slices.Contains(in.given, at) {
+			in.Fill(in.s.env, row, at, in.number())
+		}
+	}
+	return row
+}
+
+// set gives a column of a new row its value.
+func (in *inserter) set(row sql.Row, at int, v value.Value) {
+	in.Set(in.s.env, row, at, v, in.number())
+	if at != in.auto {
+		in.Require(in.s.env, row, at, sqlerr.NotNull)
+	}
+}
+
+// add completes a row whose given columns are set, and inserts it.
+func (in *inserter) add(row sql.Row) error {
+	env := in.s.env
+	for at := range in.columns {
+		switch c := &in.columns[at]; {
+		case slices.Contains(in.given, at):
+		case c.computedDefault:
+			in.Fill(env, row, at, in.number())
+			in.Require(env, row, at, sqlerr.NotNull)
+		case in.records == 1 && !in.hasDefault(at):
+			warn(env, sqlerr.NoDefault, c.Name)
+		}
+	}
+	in.Generate(env, row, in.number())
+	if err := in.Check(env, row); err != nil {
+		if in.s.skips(err) {
+			return nil
+		}
+		return in.failed(err)
+	}
+	var before uint64
+	if in.sequence != nil {
+		before = in.sequence.next
+	}
+	generated, err := in.identify(row)
+	if err != nil {
+		return in.failed(err)
+	}
+	if in.canWait(row, generated) {
+		in.generated = append(in.generated, generated)
+		if in.batch.Add(row) {
+			return in.flush()
+		}
+		return nil
+	}
+	if err := in.flush(); err != nil {
+		return err
+	}
+	inserted, err := in.put(row, generated)
+	if !inserted && in.sequence != nil {
+		in.sequence.restore(before, generated)
+	}
+	return err
+}
+
+// failed returns the error of an earlier row that is waiting in the batch, or else err.
+func (in *inserter) failed(err error) error { return cmp.Or(in.flush(), err) }
+
+// identify gives a row its AUTO_INCREMENT value, and returns that if it is a new one.
+func (in *inserter) identify(row sql.Row) (generated uint64, err error) {
+	if in.sequence == nil {
+		return 0, nil
+	}
+	c := &in.columns[in.auto]
+	given := value.FromEngine(c.Type, row[in.auto])
+	if !given.IsNull() && (in.s.env.Truth(given) || in.zeroIsAValue && slices.Contains(in.given, in.auto)) {
+		in.sequence.Skip(Count(row[in.auto]))
+		return 0, nil
+	}
+	fresh := in.sequence.exhausted()
+	if fresh {
+		err = in.flush() // The new values must be above those that earlier rows were given.
+	}
+	if err == nil {
+		generated, err = in.sequence.Next(in.s.ctx)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if c.Type.Kind.Integer() {
+		// A counter that has reached the column's end stays there, and so gives a duplicate.
+		_, greatest := c.Type.Range()
+		if most := in.s.env.Bits(greatest); generated > most && !fresh {
+			return 0, sqlerr.OutOfRange.New(c.Name, in.number())
+		} else if generated > most {
+			generated = most
+		}
+	}
+	in.Set(in.s.env, row, in.auto, value.Uint(generated), in.number())
+	return generated, in.s.env.Err()
+}
+
+// canWait reports whether nothing about later rows depends on what becomes of this one.
+func (in *inserter) canWait(row sql.Row, generated uint64) bool {
+	reusesValues := in.s.ignore && in.gapless && in.sequence != nil && (generated > 0 || in.sequence.reservations > 0)
+	return in.onDuplicate == nil && !reusesValues && in.findParents(nil, row, len(in.table.Indexes)) == nil
+}
+
+func (in *inserter) flush() error {
+	batch, generated := in.batch.Take(), in.generated
+	in.generated = nil
+	if len(batch) == 0 {
+		return nil
+	}
+	err := in.writer.Insert(in.s.ctx, batch...)
+	_, duplicate := errors.AsType[*rows.Duplicate](err)
+	if err != nil && !duplicate {
+		return err
+	}
+	for i, row := range batch {
+		if !duplicate {
+			in.observe(row)
+			in.count(row, generated[i])
+		} else if _, err := in.put(row, generated[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count notes a row that has been inserted.
+func (in *inserter) count(row sql.Row, generated uint64) {
+	in.copied++
+	in.noteID(row)
+	if in.firstID == 0 && generated > 0 {
+		in.firstID = generated
+	}
+}
+
+func (in *inserter) noteID(row sql.Row) {
+	if in.auto >= 0 {
+		in.lastID = in.s.env.Bits(value.FromEngine(in.columns[in.auto].Type, row[in.auto]))
+	}
+}
+
+// put inserts one row, or does what the statement asks if its key is taken.
+func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error) {
+	in.noteID(row)
+	err = in.s.atomically(func() error {
+		for {
+			err := in.insert(row)
+			duplicate, ok := errors.AsType[*rows.Duplicate](err)
+			switch {
+			case !ok || !in.replace && in.onDuplicate == nil:
+				inserted = err == nil
+				return err
+			case !in.replace:
+				return in.updateInstead(duplicate.Holder, row)
+			case in.replacesInPlace(duplicate.Index):
+				err = in.overwrite(duplicate.Holder, row)
+				inserted = err == nil
+				return err
+			}
+			if err := in.delete(duplicate.Holder, nil); err != nil {
+				return err
+			}
+			in.deleted++
+		}
+	})
+	if inserted {
+		in.count(row, generated)
+	}
+	if in.s.skips(err) {
+		return false, nil
+	}
+	return inserted, err
+}
+
+// replacesInPlace reports whether REPLACE updates the row that holds a key, as MySQL does
+// when no later key can be a duplicate and nothing references the table.
+func (in *inserter) replacesInPlace(x *catalog.Index) bool {
+	later := in.table.Keys()[in.keyPosition(x)+1:]
+	return !slices.ContainsFunc(later, func(x *catalog.Index) bool { return x.Unique }) &&
+		len(in.s.catalog.References(catalog.NameOf(in.table.Database, in.table.Name))) == 0
+}
+
+func (in *inserter) overwrite(old rows.Stored, row sql.Row) error {
+	same, err := old.Equals(in.s.ctx, in.table, row)
+	if same || err != nil {
+		return err
+	}
+	in.deleted++
+	return in.update(old, row, nil)
+}
+
+// updateInstead is ON DUPLICATE KEY UPDATE.
+func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row) error {
+	copy(*in.proposed, proposed)
+	row, changed, err := in.assign(old, in.onDuplicate, in.number())
+	if err != nil {
+		return err
+	}
+	in.noteID(row)
+	in.matched++
+	if changed {
+		in.updated++
+	}
+	return nil
+}
+
+// finish inserts the last rows. Err is that of the rows' source.
+func (in *inserter) finish(err error, choosesID bool) (types.OkResult, error) {
+	err = in.failed(err)
+	if in.firstID > 0 {
+		in.s.ctx.GetLastQueryInfo().LastInsertId.Store(int64(in.firstID))
+	}
+	updates := in.updated
+	if in.s.countsFound() {
+		updates = in.matched
+	}
+	result := types.OkResult{RowsAffected: in.copied + in.deleted + in.updated + updates, InsertID: in.firstID}
+	if result.InsertID == 0 {
+		result.InsertID = in.s.chosenID(choosesID)
+	}
+	if result.InsertID == 0 && in.copied+in.updated > 0 {
+		result.InsertID = in.lastID
+	}
+	duplicates := in.deleted + updates
+	if in.s.ignore {
+		duplicates = in.records - in.copied - in.updated
+	}
+	if in.records != 1 {
+		result.Info = in.s.info("Records: %d  Duplicates: %d", in.records, duplicates)
+	}
+	return result, err
+}

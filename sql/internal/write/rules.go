@@ -1,0 +1,194 @@
+package write
+
+import (
+	"fmt"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// Rules is what a table's definition says of each row by itself. It is for one session.
+type Rules struct {
+	table   *catalog.Table
+	columns []column
+	checks  []check
+}
+
+type column struct {
+	value.Column
+	nullable bool
+	// Each of these is nil if the column has none.
+	byDefault, generated, onUpdate expression
+	// computedDefault is set if byDefault may read other columns.
+	computedDefault bool
+	// zoned is set if generated depends on the time zone.
+	zoned bool
+}
+
+type check struct {
+	name string
+	test expression
+}
+
+// NewRules compiles a table's expressions.
+func NewRules(ctx *sql.Context, table *catalog.Table) (_ *Rules, err error) {
+	compile := func(text string) (e expression) {
+		if text != "" && err == nil {
+			e, err = compileSaved(ctx, table, text)
+		}
+		return e
+	}
+	r, zone := &Rules{table: table}, value.ZoneOf(ctx).Go()
+	for at, c := range table.Columns {
+		r.columns = append(r.columns, column{
+			Column:    value.Column{Name: c.Name, Type: value.TypeOf(table.Schema.Schema[at].Type), Unsigned: c.Unsigned},
+			nullable:  c.Nullable,
+			byDefault: compile(c.DefaultIn(zone)), generated: compile(c.Generated), onUpdate: compile(c.OnUpdate),
+			computedDefault: c.ComputedDefault(), zoned: table.Zoned(at),
+		})
+	}
+	for _, c := range table.Checks {
+		if c.Enforced {
+			r.checks = append(r.checks, check{c.Name, compile(c.CheckExpression)})
+		}
+	}
+	return r, err
+}
+
+// Cache keeps a session's Rules for as long as the catalog and the settings stay the same.
+type Cache struct {
+	catalog *catalog.Catalog
+	rules   map[catalog.TableID]*Rules
+}
+
+func (s *statement) rulesOf(table *catalog.Table) (*Rules, error) {
+	if s.cache.catalog != s.catalog {
+		*s.cache = Cache{s.catalog, map[catalog.TableID]*Rules{}}
+	}
+	if r := s.cache.rules[table.ID]; r != nil {
+		return r, nil
+	}
+	r, err := NewRules(s.ctx, table)
+	if err == nil {
+		s.cache.rules[table.ID] = r
+	}
+	return r, err
+}
+
+// Set converts a value to a column's type, and puts it in a row. Number is the row's, for messages.
+func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number int) {
+	row[at] = env.Store(v, r.columns[at].Column, number)
+}
+
+// SetDefault gives a column its default. Having none is a warning, or an error.
+func (r *Rules) SetDefault(env *value.Env, row sql.Row, at, number int) {
+	if !r.hasDefault(at) {
+		warn(env, sqlerr.NoDefault, r.columns[at].Name)
+	}
+	r.Fill(env, row, at, number)
+}
+
+func (r *Rules) hasDefault(at int) bool {
+	c := &r.columns[at]
+	return c.byDefault != nil || c.nullable || c.generated != nil || r.table.Columns[at].AutoIncrement || types.IsEnum(c.Type.Declared)
+}
+
+// Fill gives a column its default or, if it has none and cannot be NULL, the zero of its type.
+func (r *Rules) Fill(env *value.Env, row sql.Row, at, number int) {
+	switch c := &r.columns[at]; {
+	case c.byDefault != nil:
+		r.Set(env, row, at, c.byDefault(env, row), number)
+	case c.nullable || c.generated != nil:
+		row[at] = nil
+	case types.IsEnum(c.Type.Declared):
+		row[at] = uint16(1)
+	default:
+		row[at] = c.zero(env)
+	}
+}
+
+// zero returns the value that stands in for a NULL that the column cannot hold.
+func (c *column) zero(env *value.Env) any {
+	switch kind := c.Type.Kind; {
+	case types.IsGeometry(c.Type.Declared):
+		env.Fail(sqlerr.NotNull.New(c.Name))
+		return nil
+	case kind.Dated():
+		return env.ToEngine(value.Moment(0, 0), c.Type)
+	case kind == value.KindJSON:
+		return env.Store(value.Text("null", collation.Default), c.Column, 0)
+	case kind == value.KindText:
+		return env.Store(value.Text("", collation.Default), c.Column, 0)
+	case types.IsEnum(c.Type.Declared):
+		return uint16(0)
+	}
+	return env.Store(value.Int(0), c.Column, 0)
+}
+
+// Require replaces a NULL that a column cannot hold with its zero, which is a warning or an error.
+func (r *Rules) Require(env *value.Env, row sql.Row, at int, kind sqlerr.Kind, args ...any) {
+	if c := &r.columns[at]; row[at] == nil && !c.nullable {
+		warn(env, kind, append([]any{c.Name}, args...)...)
+		row[at] = c.zero(env)
+	}
+}
+
+// Generate computes a row's generated columns.
+func (r *Rules) Generate(env *value.Env, row sql.Row, number int) {
+	for at := range r.columns {
+		if c := &r.columns[at]; c.generated != nil {
+			r.Set(env, row, at, c.generated(env, row), number)
+			r.Require(env, row, at, sqlerr.NotNull)
+		}
+	}
+}
+
+// Check returns the first error so far, or that of the first check that a row fails.
+func (r *Rules) Check(env *value.Env, row sql.Row) error {
+	for _, c := range r.checks {
+		if v := c.test(env, row); !v.IsNull() && !env.Truth(v) && env.Err() == nil {
+			return sqlerr.CheckViolated.New(c.name)
+		}
+	}
+	return env.Err()
+}
+
+// warn gives a warning or, in a strict write, an error.
+func warn(env *value.Env, kind sqlerr.Kind, args ...any) {
+	env.Warn(kind.Number, "%s", kind.New(args...).Message)
+}
+
+// Violations returns each way in which a stored row is not one that could be written.
+func (r *Rules) Violations(ctx *sql.Context, row sql.Row) (found []string) {
+	for at := range r.columns {
+		c, env := &r.columns[at], value.NewEnv(ctx).Trial()
+		stored := value.FromEngine(c.Type, row[at])
+		wanted := stored
+		// A column that depends on the time zone has the value that its writer's zone gave it.
+		if c.generated != nil && !c.zoned {
+			wanted = value.FromEngine(c.Type, env.Store(c.generated(env, row), c.Column, 0))
+		} else if c.Type.Kind == value.KindText || c.Type.Kind.Numeric() {
+			env.Store(stored, c.Column, 0)
+		}
+		switch {
+		case row[at] == nil && !c.nullable:
+			found = append(found, fmt.Sprintf("Column '%s' is NULL", c.Name))
+		case env.Err() != nil && c.generated == nil:
+			found = append(found, fmt.Sprintf("Column '%s' has a value that its type cannot hold", c.Name))
+		case wanted.IsNull() != stored.IsNull() || wanted.String() != stored.String():
+			found = append(found, fmt.Sprintf("Generated column '%s' differs from its expression", c.Name))
+		}
+	}
+	for _, c := range r.checks {
+		env := value.NewEnv(ctx).Trial()
+		if v := c.test(env, row); !v.IsNull() && !env.Truth(v) {
+			found = append(found, fmt.Sprintf("Check constraint '%s' is violated", c.name))
+		}
+	}
+	return found
+}

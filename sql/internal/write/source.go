@@ -1,0 +1,186 @@
+package write
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/plan"
+	"github.com/dolthub/go-mysql-server/sql/transform"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
+)
+
+// source is the query that finds the rows of an UPDATE or a DELETE. Its first columns are
+// the handles of its targets.
+type source struct {
+	s       *statement
+	query   *ast.Select
+	tables  []*ast.AliasedTableExpr // of its FROM
+	targets []*aliased
+}
+
+// aliased is a target, under the name that a statement gives it.
+type aliased struct {
+	*target
+	alias string
+	node  *ast.AliasedTableExpr
+	// seen is the IDs of the rows that a join has given already.
+	seen map[string]bool
+}
+
+func (s *statement) newSource(query *ast.Select) (*source, error) {
+	src := &source{s: s, query: query}
+	tree.Inspect(query.From, func(n ast.SQLNode) bool {
+		table, ok := n.(*ast.AliasedTableExpr)
+		if ok {
+			src.tables = append(src.tables, table)
+		}
+		_, subquery := n.(*ast.Subquery)
+		return !ok && !subquery
+	})
+	switch {
+	case query.Limit != nil && query.Limit.Offset != nil:
+		return nil, sqlerr.Syntax.New("the LIMIT of an UPDATE or a DELETE cannot have an offset")
+	case src.joined() && len(query.OrderBy) > 0:
+		return nil, sqlerr.WrongUsage.New("UPDATE", "ORDER BY")
+	case src.joined() && query.Limit != nil:
+		return nil, sqlerr.WrongUsage.New("UPDATE", "LIMIT")
+	}
+	for _, order := range query.OrderBy {
+		if position, ok := order.Expr.(*ast.SQLVal); ok && position.Type == ast.IntVal {
+			return nil, sqlerr.UnknownColumn.New(string(position.Val), "order clause")
+		}
+	}
+	return src, nil
+}
+
+func (src *source) joined() bool {
+	_, plain := src.query.From[0].(*ast.AliasedTableExpr)
+	return len(src.query.From) > 1 || !plain
+}
+
+func aliasOf(table *ast.AliasedTableExpr) string {
+	name, _ := table.Expr.(ast.TableName)
+	return cmp.Or(table.As.String(), name.Name.String())
+}
+
+// stored returns the name of a table of the FROM, unless that is the result of a query.
+func (src *source) stored(table *ast.AliasedTableExpr) (ast.TableName, bool) {
+	name, named := table.Expr.(ast.TableName)
+	return name, named && !isCommonTable(src.query.With, name)
+}
+
+func isCommonTable(with *ast.With, name ast.TableName) bool {
+	return with != nil && name.DbQualifier.IsEmpty() && slices.ContainsFunc(with.Ctes, func(cte *ast.CommonTableExpr) bool {
+		return strings.EqualFold(cte.As.String(), name.Name.String())
+	})
+}
+
+// target makes a table of the FROM one that the statement changes.
+func (src *source) target(table *ast.AliasedTableExpr, verb string) (*aliased, error) {
+	if at := slices.IndexFunc(src.targets, func(t *aliased) bool { return t.node == table }); at >= 0 {
+		return src.targets[at], nil
+	}
+	name, stored := src.stored(table)
+	if !stored {
+		return nil, sqlerr.NotUpdatable.New(aliasOf(table), verb)
+	}
+	t, err := src.s.targetNamed(name)
+	if err != nil {
+		return nil, err
+	}
+	src.targets = append(src.targets, &aliased{target: t, alias: aliasOf(table), node: table, seen: map[string]bool{}})
+	return src.targets[len(src.targets)-1], src.s.checkSubqueries(t, src.query)
+}
+
+// checkSubqueries refuses, as MySQL does, a subquery that reads a target other than through a derived table.
+func (s *statement) checkSubqueries(t *target, clauses ast.SQLNode) (err error) {
+	var inspect func(n ast.SQLNode, within bool)
+	inspect = func(root ast.SQLNode, within bool) {
+		tree.Inspect(root, func(n ast.SQLNode) bool {
+			switch n := n.(type) {
+			case *ast.With:
+				return false
+			case *ast.Subquery:
+				inspect(n.Select, true)
+				return false
+			case *ast.AliasedTableExpr:
+				name, _ := n.Expr.(ast.TableName)
+				database := cmp.Or(name.DbQualifier.String(), s.ctx.GetCurrentDatabase())
+				if within && catalog.NameOf(database, name.Name.String()) == catalog.NameOf(t.table.Database, t.table.Name) {
+					err = sqlerr.TargetInSubquery.New(t.table.Name)
+				}
+				return false
+			}
+			return true
+		})
+	}
+	inspect(clauses, false)
+	return err
+}
+
+// plan plans the query, with some expressions after the handles.
+func (src *source) plan(also ...ast.Expr) (*planner.Plan, error) {
+	natural := slices.ContainsFunc(tree.All[*ast.JoinTableExpr](src.query.From), func(j *ast.JoinTableExpr) bool { return strings.HasPrefix(j.Join, "natural") })
+	if natural && len(src.targets) > 1 {
+		return nil, supported.Refusal("changing two tables of a NATURAL JOIN")
+	}
+	var selected []ast.Expr
+	for _, t := range src.targets {
+		name := t.node.Expr.(ast.TableName)
+		name.Name = ast.NewTableIdent(name.Name.String() + rows.TargetSuffix)
+		t.node.Expr = name
+		selected = append(selected, &ast.ColName{Qualifier: ast.TableName{Name: ast.NewTableIdent(t.alias)}, Name: ast.NewColIdent(rows.HandleColumn)})
+	}
+	src.query.SelectExprs = tree.Select(append(selected, also...)...).SelectExprs
+	limited := src.query.Limit != nil
+	p, err := src.s.planner.Plan(src.s.ctx, src.query)
+	if err == nil && !limited && settings.On(src.s.ctx.Session, "sql_safe_updates") && scansTarget(src.s.ctx, p.Node()) {
+		err = sqlerr.UnsafeUpdate.New()
+	}
+	return p, err
+}
+
+// scansTarget reports whether a plan reads all rows of a table that is to be changed.
+func scansTarget(ctx *sql.Context, root sql.Node) (scans bool) {
+	transform.Inspect(root, func(n sql.Node) bool {
+		switch n := n.(type) {
+		case *plan.IndexedTableAccess:
+			lookup, _, err := n.GetLookup(ctx, nil)
+			ranges, _ := lookup.Ranges.(sql.MySQLRangeCollection)
+			whole := n.IsStatic() && err == nil && len(ranges) == 1 && ranges[0][0].Type() == sql.RangeType_All
+			scans = scans || whole && n.Schema(ctx).IndexOfColName(rows.HandleColumn) >= 0
+			return false
+		case *plan.ResolvedTable:
+			scans = scans || n.Schema(ctx).IndexOfColName(rows.HandleColumn) >= 0
+		}
+		return true
+	})
+	return scans
+}
+
+// open returns the row that a selected handle is of, unless there is none, it is gone or
+// the statement has had it already.
+func (src *source) open(t *aliased, selected any) (_ rows.Stored, ok bool, err error) {
+	handle, matched := selected.([]byte)
+	if !matched { // It is of an outer join.
+		return rows.Stored{}, false, nil
+	}
+	row, err := rows.Open(src.s.ctx, t.table, handle)
+	if err != nil || t.seen[string(row.ID)] {
+		return row, false, err
+	}
+	if src.joined() {
+		t.seen[string(row.ID)] = true
+	}
+	return t.writer.Current(src.s.ctx, row)
+}

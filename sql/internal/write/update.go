@@ -1,0 +1,176 @@
+package write
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// updater is an UPDATE.
+type updater struct {
+	*source
+	assignments map[*aliased][]assignment
+	// selected is the row of the source that is being acted on.
+	selected sql.Row
+}
+
+func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
+	src, err := s.newSource(&ast.Select{With: n.With, From: n.TableExprs, Where: n.Where, OrderBy: n.OrderBy, Limit: n.Limit})
+	if err != nil {
+		return result, err
+	}
+	u, chooses := &updater{source: src, assignments: map[*aliased][]assignment{}}, choosesID(n.Exprs)
+	prepare := u.planOne
+	if src.joined() {
+		prepare = u.planJoin
+	}
+	plan, err := prepare(n.Exprs)
+	if err != nil {
+		return result, err
+	}
+	var matched, changed uint64
+	err = plan.Each(s.ctx, func(selected sql.Row) error {
+		u.selected = selected
+		for i, t := range src.targets {
+			old, ok, err := src.open(t, selected[i])
+			if ok && err == nil {
+				matched++
+				err = s.atomically(func() error {
+					_, differs, err := t.assign(old, u.assignments[t], int(matched))
+					if differs {
+						changed++
+					}
+					return err
+				})
+			}
+			if err != nil && !s.skips(err) {
+				return err
+			}
+		}
+		return nil
+	})
+	result = types.OkResult{RowsAffected: changed, InsertID: s.chosenID(chooses && matched > 0), Info: s.info("Rows matched: %d  Changed: %d", matched, changed)}
+	if s.countsFound() {
+		result.RowsAffected = matched
+	}
+	return result, err
+}
+
+// planOne plans an update of one table, whose assignments are computed one after another.
+func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
+	t, err := u.target(u.tables[0], "UPDATE")
+	if err != nil {
+		return nil, err
+	}
+	if err := u.s.checkSubqueries(t.target, list); err != nil {
+		return nil, err
+	}
+	u.assignments[t], err = t.compileAssignments(t.scope(t.alias, u.query.With), list)
+	if err != nil {
+		return nil, err
+	}
+	return u.plan()
+}
+
+// planJoin plans an update over a join, which selects the new values with the rows.
+func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
+	var (
+		values []ast.Expr
+		kinds  []value.Type
+	)
+	for _, n := range list {
+		t, err := u.owner(n.Name)
+		if err != nil {
+			return nil, err
+		}
+		if err := cmp.Or(u.checkIndependent(n.Expr), u.s.checkSubqueries(t.target, list)); err != nil {
+			return nil, err
+		}
+		a, k := assignment{at: t.table.ColumnNamed(n.Name.Name.String())}, len(values)
+		if !isDefault(n.Expr) {
+			if err := t.checkGenerated(a.at, true); err != nil {
+				return nil, err
+			}
+			values = append(values, n.Expr)
+			a.value = func(*value.Env, sql.Row) value.Value { return value.FromEngine(kinds[k], u.selected[len(u.targets)+k]) }
+		}
+		u.assignments[t] = append(u.assignments[t], a)
+	}
+	if err := u.checkKeys(); err != nil {
+		return nil, err
+	}
+	plan, err := u.plan(values...)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
+		kinds = append(kinds, value.TypeOf(column.Type))
+	}
+	return plan, planner.CheckUngrouped(plan.Node())
+}
+
+// owner returns the table of the join that has an assigned column.
+func (u *updater) owner(name *ast.ColName) (*aliased, error) {
+	var owners []*ast.AliasedTableExpr
+	for _, table := range u.tables {
+		if qualifier := name.Qualifier.Name.String(); qualifier != "" && !strings.EqualFold(qualifier, aliasOf(table)) {
+			continue
+		}
+		has := false
+		if stored, ok := u.stored(table); ok {
+			e, err := u.s.catalog.Resolve(u.s.ctx.GetCurrentDatabase(), stored)
+			if err != nil {
+				return nil, err
+			}
+			has = e.Table != nil && e.Table.ColumnNamed(name.Name.String()) >= 0
+			if e.Table != nil && !has {
+				continue
+			}
+		}
+		if has || u.s.canSelect(&ast.Select{With: u.query.With, From: ast.TableExprs{table}}, name) {
+			owners = append(owners, table)
+		}
+	}
+	switch len(owners) {
+	case 0:
+		return nil, sqlerr.UnknownColumn.New(name.String(), "field list")
+	case 1:
+		return u.target(owners[0], "UPDATE")
+	}
+	return nil, sqlerr.AmbiguousColumn.New(name.String(), "field list")
+}
+
+// checkIndependent refuses a value that reads a column which has been assigned before it.
+// Over a join, MySQL gives it the old or the new value, according to its plan.
+func (u *updater) checkIndependent(e ast.Expr) error {
+	for _, name := range tree.All[*ast.ColName](e) {
+		for t, assignments := range u.assignments {
+			at := t.scope(t.alias, nil).position(name)
+			if slices.ContainsFunc(assignments, func(a assignment) bool { return a.at == at }) {
+				return supported.Refusal("reading " + name.String() + " after setting it, in an UPDATE of a join,")
+			}
+		}
+	}
+	return nil
+}
+
+// checkKeys refuses, as MySQL does, to change the primary key of a table that is updated under two names.
+func (u *updater) checkKeys() error {
+	for _, t := range u.targets {
+		other := slices.IndexFunc(u.targets, func(o *aliased) bool { return o != t && o.table == t.table })
+		if other >= 0 && slices.ContainsFunc(u.assignments[t], func(a assignment) bool { return slices.Contains(t.table.PrimaryKey, a.at) }) {
+			return sqlerr.KeyUpdatedTwice.New(t.alias, u.targets[other].alias)
+		}
+	}
+	return nil
+}
