@@ -23,13 +23,13 @@ var (
 	ErrInconsistent = multiraft.ErrInconsistent
 	// ErrDecommissioned says that the cluster has drained the node and let it go.
 	ErrDecommissioned = node.ErrDecommissioned
-	// ErrBarred says that a recovery has declared the node lost.
-	ErrBarred = rpc.ErrBarred
+	// ErrFenced says that a recovery has declared the node lost.
+	ErrFenced = rpc.ErrFenced
 )
 
 // MustNotRestart reports whether err is one of those reasons. The shardd command then
 // exits with status 78.
 func MustNotRestart(err error) bool {
-	reasons := []error{ErrDamaged, ErrOutdated, ErrTwin, ErrInconsistent, ErrDecommissioned, ErrBarred}
+	reasons := []error{ErrDamaged, ErrOutdated, ErrTwin, ErrInconsistent, ErrDecommissioned, ErrFenced}
 	return slices.ContainsFunc(reasons, func(reason error) bool { return errors.Is(err, reason) })
 }

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"

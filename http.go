@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/fdlimit"
+	"github.com/shardd/shardd/internal/base/fdlimit"
 )
 
 const (

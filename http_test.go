@@ -25,7 +25,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shardd/shardd"
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/base/certs"
 	"github.com/shardd/shardd/router"
 )
 
@@ -86,7 +86,8 @@ func awaitAnswer(t *testing.T, url string, want int, pattern string) string {
 // which fits agrees.
 func startFrom(t *testing.T, port int, fits func(port int) bool) (*shardd.Server, int) {
 	for range 100 {
-		if port++; fits(port) {
+		port++
+		if fits(port) {
 			server, err := tryStart(t, shardd.Config{Listen: fmt.Sprint("127.0.0.1:", port)})
 			if !errors.Is(err, syscall.EADDRINUSE) {
 				must(t, err)
@@ -103,7 +104,8 @@ func TestDefaultHTTPPort(t *testing.T) {
 	var above net.Listener
 	takeAbove := func(port int) bool {
 		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+1000))
-		if above = l; err == nil {
+		above = l
+		if err == nil {
 			t.Cleanup(func() { _ = l.Close() })
 		}
 		return err == nil
@@ -171,7 +173,8 @@ func TestHTTPNeedsACertificateIfTheNodeDoes(t *testing.T) {
 		t.Error("a client was not served")
 	}
 	anonymous := id.ClientConfig("127.0.0.1")
-	if anonymous.Certificates = nil; served(server.URL(), anonymous) || served(strings.Replace(server.URL(), "https", "http", 1), nil) {
+	anonymous.Certificates = nil
+	if served(server.URL(), anonymous) || served(strings.Replace(server.URL(), "https", "http", 1), nil) {
 		t.Error("a caller without a certificate was served")
 	}
 }

@@ -16,10 +16,10 @@ const module = "github.com/shardd/shardd"
 // layers is the order of imports: a folder imports only from the rows below its own.
 var layers = [][]string{
 	{"cmd"},
-	{"internal/chaos", "internal/demo"},
+	{"internal/tools/chaos", "internal/tools/demo"},
 	{"bench"},
 	{"."},
-	{"internal/dashboard", "internal/metrics", "internal/sim"},
+	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
 	{"internal/node"},
 	{"router", "internal/lineage"},
 	{"range"},
@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"multiraft"},
 	{"internal/census", "internal/consistency"},
 	{"rpc", "store", "tuple"},
+	{"internal/api"},
 }
 
 // layer returns a folder's row, and the name under which it is listed there. Any

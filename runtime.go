@@ -1,8 +1,8 @@
 package shardd
 
 import (
-	"github.com/shardd/shardd/internal/nonblocking"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/nonblocking"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // exitingRuntime runs a node's tasks so that a panic ends the process, whether or not

@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/base/certs"
 )
 
 // renewalNotice is how long before its certificate expires a starting node warns.

@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/shardd/shardd"
-	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/certs"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -46,7 +47,7 @@ func TestClientCertificateUsesTheStoreButIsNoNode(t *testing.T) {
 	id, err := certs.LoadClient(dir)
 	must(t, err)
 	_, opening := rpc.Open(ctx, sched.Real{}, rpc.GRPC{Certs: id}, server.Addr(), rpc.Hello{Purpose: rpc.ForRaft})
-	_, calling := router.Invoke(ctx, db, router.Target{System: true}, rpc.NewRangeID, rpc.None{})
+	_, calling := router.Invoke(ctx, db, router.Target{System: true}, api.NewRangeID, api.None{})
 	for _, err := range []error{opening, calling} {
 		if !errors.Is(err, router.ErrRefused) || !strings.Contains(err.Error(), "cannot speak as a node") {
 			t.Errorf("got %v, want a refusal", err)
@@ -64,7 +65,8 @@ func TestClientCertificateUsesTheStoreButIsNoNode(t *testing.T) {
 func TestDataIsPrivateToItsOwner(t *testing.T) {
 	private := func(path string) {
 		info, err := os.Stat(path)
-		if must(t, err); info.Mode()&0o077 != 0 {
+		must(t, err)
+		if info.Mode()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 	}
@@ -77,7 +79,8 @@ func TestDataIsPrivateToItsOwner(t *testing.T) {
 	}
 	private(made)
 	entries, err := os.ReadDir(given)
-	if must(t, err); len(entries) < 2 {
+	must(t, err)
+	if len(entries) < 2 {
 		t.Fatalf("the directory holds only %v", entries)
 	}
 	for _, entry := range entries {

@@ -12,10 +12,10 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/shardd/shardd/internal/fdlimit"
-	"github.com/shardd/shardd/internal/memory"
+	"github.com/shardd/shardd/internal/base/fdlimit"
+	"github.com/shardd/shardd/internal/base/memory"
+	"github.com/shardd/shardd/internal/base/nonblocking"
 	"github.com/shardd/shardd/internal/node"
-	"github.com/shardd/shardd/internal/nonblocking"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"

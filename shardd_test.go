@@ -101,7 +101,8 @@ func TestCompareAndSwapTellsAbsentFromEmpty(t *testing.T) {
 	key, states := []byte("k"), [][]byte{nil, {}, []byte("v")}
 	for i, now := range states {
 		for j, old := range states {
-			if must(t, db.Put(ctx, key, now)); now == nil {
+			must(t, db.Put(ctx, key, now))
+			if now == nil {
 				must(t, db.Delete(ctx, key))
 			}
 			swapped, err := db.CompareAndSwap(ctx, key, old, []byte("new"))
@@ -159,7 +160,8 @@ func scan(t *testing.T, db *router.DB, from, to []byte, opts ...router.ScanOptio
 		if err != nil {
 			return keys, err
 		}
-		if keys = append(keys, string(pair.Key)); !bytes.Equal(pair.Value, valueOf(string(pair.Key))) {
+		keys = append(keys, string(pair.Key))
+		if !bytes.Equal(pair.Value, valueOf(string(pair.Key))) {
 			t.Errorf("key %q has the value %.20q", pair.Key, pair.Value)
 		}
 	}
@@ -174,7 +176,8 @@ func TestReadsCrossPagesRangesAndRestarts(t *testing.T) {
 		key := fmt.Sprintf("%03d", i)
 		all = append(all, []byte(key))
 		must(t, db.Put(ctx, all[i], valueOf(key)))
-		if stored[key] = true; i%7 == 0 || i/10 == 8 {
+		stored[key] = true
+		if i%7 == 0 || i/10 == 8 {
 			must(t, db.Delete(ctx, all[i]))
 			delete(stored, key)
 		}

@@ -91,7 +91,8 @@ func (d *Driver) measure(ctx context.Context, p Phase, call call) (Result, error
 				return
 			}
 			err := call(c, calls)
-			if now = clock.now(); err == nil {
+			now = clock.now()
+			if err == nil {
 				record.success(id, due, now)
 				continue
 			}

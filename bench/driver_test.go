@@ -149,7 +149,8 @@ func TestWrongAnswersAreErrors(t *testing.T) {
 			store := &memory{}
 			d := loaded(t, store)
 			for i, key := range store.pairs.Keys() {
-				if store.pairs.Set(key, []byte("wrong")); w == Scan && i%2 == 0 {
+				store.pairs.Set(key, []byte("wrong"))
+				if w == Scan && i%2 == 0 {
 					store.pairs.Delete(key)
 				}
 			}

@@ -30,7 +30,8 @@ func (s *schedule) next(running context.Context, now time.Duration) (due time.Du
 	if s.rate == 0 {
 		return now, true
 	}
-	if due = s.due(s.taken.Add(1) - 1); due > now && due < s.end {
+	due = s.due(s.taken.Add(1) - 1)
+	if due > now && due < s.end {
 		select {
 		case <-time.After(due - now):
 		case <-running.Done():

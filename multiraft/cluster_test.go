@@ -13,8 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
@@ -92,7 +92,7 @@ func (c *cluster) awaitCount(commands int, nodes ...NodeID) {
 func (c *cluster) awaitSleep(nodes ...NodeID) {
 	c.Helper()
 	for _, id := range nodes {
-		c.await("the groups to sleep", 5*time.Second, func() bool { return c.node(id).count((*replica).Asleep) == c.groups })
+		c.await("the groups to sleep", 5*time.Second, func() bool { return c.node(id).count((*replica).Quiesced) == c.groups })
 	}
 }
 
@@ -270,6 +270,6 @@ func (n *node) propose(size int) {
 // confirm starts a read on every group, and returns where the outcomes will be.
 func (n *node) confirm() <-chan bool {
 	outcomes := make(chan bool, n.cluster.groups)
-	n.each(func(r *replica) { r.Confirm(func(ok bool) { outcomes <- ok }) })
+	n.each(func(r *replica) { r.ReadIndex(func(ok bool) { outcomes <- ok }) })
 	return outcomes
 }

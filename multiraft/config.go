@@ -21,8 +21,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
@@ -40,8 +40,8 @@ type (
 	Position = kv.Position
 )
 
-// Origin is where a new group's log starts: every member begins having applied it.
-var Origin = Position{Index: 1, Term: 1}
+// InitialPosition is where a new group's log starts: every member begins having applied it.
+var InitialPosition = Position{Index: 1, Term: 1}
 
 // Config describes a host.
 type Config struct {
@@ -133,5 +133,5 @@ type Handler interface {
 	Propose()
 	// SendSnapshot asks for the applied state to be carried to a member, where
 	// [Group.Restore] takes it. The handler must call [Group.SnapshotSent].
-	SendSnapshot(Shipment)
+	SendSnapshot(SnapshotRequest)
 }

@@ -60,7 +60,7 @@ func (a *author) Propose() {
 }
 
 // SendSnapshot declines: these logs are too short ever to be truncated.
-func (a *author) SendSnapshot(s multiraft.Shipment) { a.group.SnapshotSent(s, false) }
+func (a *author) SendSnapshot(s multiraft.SnapshotRequest) { a.group.SnapshotSent(s, false) }
 
 // transport carries one node's frames to hosts in the same process.
 type transport struct {
@@ -102,7 +102,7 @@ func Example() {
 		})
 		for id, word := range words {
 			a := &author{word: word}
-			a.group, err = host.Add(id, members, multiraft.Origin, a)
+			a.group, err = host.Add(id, members, multiraft.InitialPosition, a)
 			check(err)
 			if m.Node == 1 {
 				a.group.Campaign() // or one of them would, after a second
@@ -117,7 +117,8 @@ func Example() {
 	}
 	for copies, complete := map[string]int{}, 0; complete < len(words); {
 		change := <-changes
-		if copies[change]++; copies[change] == len(members) {
+		copies[change]++
+		if copies[change] == len(members) {
 			fmt.Println(change, "on every node")
 			complete++
 		}

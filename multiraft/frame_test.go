@@ -8,8 +8,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/internal/wire/wiretest"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/base/wire/wiretest"
 )
 
 func TestFrameKeepsEveryField(t *testing.T) {
@@ -63,7 +63,8 @@ func FuzzFrame(f *testing.F) {
 			first frame
 			err   error
 		)
-		if wiretest.Frugal(t, data, func() { first, err = decodeFrame(data) }); err != nil {
+		wiretest.Frugal(t, data, func() { first, err = decodeFrame(data) })
+		if err != nil {
 			return
 		}
 		again := first.append(nil)

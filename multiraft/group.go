@@ -7,7 +7,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // ErrDropped means that a proposal was not made, and will never apply: this
@@ -169,8 +169,8 @@ func (g *Group) takeOver(m *pb.Message) {
 	}
 }
 
-// Summoned reports whether this replica stood for its present term by a transfer.
-func (g *Group) Summoned() bool { return g.summoned == g.status.Term }
+// ElectedByTransfer reports whether this replica stood for its present term by a transfer.
+func (g *Group) ElectedByTransfer() bool { return g.summoned == g.status.Term }
 
 // Committed returns the highest index that this replica knows to be committed.
 func (g *Group) Committed() kv.Index { return kv.Index(g.raft.BasicStatus().GetCommit()) }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
@@ -103,7 +103,8 @@ func (h *Host) loop(ctx context.Context) {
 			f()
 		}
 		// Missed ticks are not made up: a node that was paused blames nobody.
-		if now = h.tasks.Now(); !now.Before(nextTick) {
+		now = h.tasks.Now()
+		if !now.Before(nextTick) {
 			nextTick = now.Add(h.limits.Tick)
 			h.flush(now) // timers act on each group's status, so bring it up to date
 			h.tick()
@@ -114,7 +115,8 @@ func (h *Host) loop(ctx context.Context) {
 
 func (h *Host) tick() {
 	if stalled := max(h.writer.tick(), h.applier.tick()) > stallTicks; stalled != h.peers.muted {
-		if h.peers.muted = stalled; stalled {
+		h.peers.muted = stalled
+		if stalled {
 			h.logger.Warn("the disk has stalled; falling silent so that other nodes take over")
 		} else {
 			h.logger.Info("the disk works again")

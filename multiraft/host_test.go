@@ -9,8 +9,8 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -65,7 +65,8 @@ func TestIdleGroupsAreSilentAndStillFailOver(t *testing.T) {
 			return true
 		})
 		time.Sleep(100 * tick)
-		if c.watch(nil); messages != 0 || frames > 6*101 {
+		c.watch(nil)
+		if messages != 0 || frames > 6*101 {
 			c.Errorf("100 idle ticks took %d messages in %d frames", messages, frames)
 		}
 
@@ -98,7 +99,7 @@ func TestFailoverWhenOneSleeperLags(t *testing.T) {
 		c.watch(func(from, to NodeID, _ frame) bool { return from == 2 || to == 2 })
 		c.node(1).propose(1)
 		time.Sleep(2 * failover)
-		if c.node(1).count(func(r *replica) bool { return serving(r) && r.Status().Term == Origin.Term+1 }) != c.groups {
+		if c.node(1).count(func(r *replica) bool { return serving(r) && r.Status().Term == InitialPosition.Term+1 }) != c.groups {
 			c.Error("a follower that cannot reach its leader deposed it")
 		}
 		c.isolate(1)
@@ -116,7 +117,7 @@ func TestVotesWaitForTheirTermToBeSynced(t *testing.T) {
 			sent := c.tally(slow, func(e *envelope) bool { return e.typ == held })
 			c.node(1).each(func(r *replica) { r.Transfer(2) })
 			time.Sleep(5 * tick)
-			if n.count(func(r *replica) bool { return r.Status().Term > Origin.Term+1 }) != 1 || sent.Load() != 0 {
+			if n.count(func(r *replica) bool { return r.Status().Term > InitialPosition.Term+1 }) != 1 || sent.Load() != 0 {
 				c.Fatalf("node %d saw no election, or sent %d of %v with its disk stalled", slow, sent.Load(), held)
 			}
 			n.stalled.Store(false)
@@ -154,7 +155,8 @@ func TestBadDiskCostsANodeItsGroups(t *testing.T) {
 		c.awaitFailover(stallTicks*tick + failover)
 		n.broken.Store(true)
 		n.stalled.Store(false)
-		if <-n.ended; !errors.Is(n.cause, errDisk) {
+		<-n.ended
+		if !errors.Is(n.cause, errDisk) {
 			c.Errorf("after a failed sync, Run returned %v", n.cause)
 		}
 	})
@@ -176,7 +178,7 @@ func TestDeposedLeaderReadsNothingAndLosesItsTail(t *testing.T) {
 		c.watch(nil)
 		c.awaitCount(1, 1, 2, 3)
 		c.crash(1)()
-		if c.node(1).count(func(r *replica) bool { return r.log.last() == Origin.Index+3 }) != 1 {
+		if c.node(1).count(func(r *replica) bool { return r.log.last() == InitialPosition.Index+3 }) != 1 {
 			c.Error("the stored log is not just two leaders' first entries and one command")
 		}
 	})
@@ -214,10 +216,12 @@ func TestReadWaitsForWhatIsCommitted(t *testing.T) {
 		n.propose(1)
 		c.awaitCount(1, 2)
 		outcome := n.confirm()
-		if time.Sleep(3 * tick); len(outcome) > 0 {
+		time.Sleep(3 * tick)
+		if len(outcome) > 0 {
 			c.Fatal("a read was answered before a committed command had applied")
 		}
-		if n.stalled.Store(false); !<-outcome {
+		n.stalled.Store(false)
+		if !<-outcome {
 			c.Error("the read failed")
 		}
 	})
@@ -283,7 +287,8 @@ func TestMembershipDecidesTheQuorum(t *testing.T) {
 		c.isolate(1)
 		c.node(1).propose(1)
 		c.awaitCount(1, 1)
-		if time.Sleep(failover); !<-c.node(1).confirm() || c.node(2).count(serving)+c.node(3).count(serving) > 0 {
+		time.Sleep(failover)
+		if !<-c.node(1).confirm() || c.node(2).count(serving)+c.node(3).count(serving) > 0 {
 			c.Fatal("the one voter does not decide alone")
 		}
 
@@ -292,7 +297,8 @@ func TestMembershipDecidesTheQuorum(t *testing.T) {
 		c.awaitCount(1, 2, 3)
 		c.awaitSleep(1, 2, 3)
 		restart := c.crash(1)
-		if time.Sleep(failover); c.node(2).count(serving)+c.node(3).count(serving) > 0 {
+		time.Sleep(failover)
+		if c.node(2).count(serving)+c.node(3).count(serving) > 0 {
 			c.Fatal("the new voters of a joint configuration decided without the old")
 		}
 		restart()
@@ -317,7 +323,8 @@ func TestStopFailsReadsAndWaitsForWrites(t *testing.T) {
 		outcome := n.confirm()
 		time.Sleep(latency)
 		n.each(func(r *replica) { r.Stop(func() { drained <- struct{}{} }) })
-		if time.Sleep(tick); <-outcome || len(drained) > 0 {
+		time.Sleep(tick)
+		if <-outcome || len(drained) > 0 {
 			c.Fatal("a stopped group confirmed a read, or was drained with a write under way")
 		}
 		n.stalled.Store(false)

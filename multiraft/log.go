@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -44,7 +44,7 @@ func loadLog(engine store.Engine, usage *logUsage, id GroupID, members Members, 
 	l := &raftLog{engine: engine, usage: usage, id: id, members: members, applied: applied, hard: view.HardState(id)}
 	var ok bool
 	if l.truncated, ok = view.Truncated(id); !ok {
-		l.truncated = Origin
+		l.truncated = InitialPosition
 	}
 	for e := range view.Entries(id, l.truncated.Index+1) {
 		if e.Index != l.last()+1 {
@@ -194,7 +194,8 @@ func (l *raftLog) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	entries := make([]*pb.Entry, last-first+1)
 	missed := 0 // how many to read from disk, to reach the last that is not cached
 	for i := range entries {
-		if entries[i] = l.slot(first + kv.Index(i)).entry; entries[i] == nil {
+		entries[i] = l.slot(first + kv.Index(i)).entry
+		if entries[i] == nil {
 			missed = i + 1
 		}
 	}
@@ -212,7 +213,8 @@ func (l *raftLog) read(first kv.Index, into []*pb.Entry) error {
 			break
 		}
 		into[n] = newEntry(e.Position, pb.EntryType(e.Type), bytes.Clone(e.Data))
-		if n++; n == len(into) {
+		n++
+		if n == len(into) {
 			break
 		}
 	}

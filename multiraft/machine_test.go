@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -26,7 +26,7 @@ type replica struct {
 func (n *node) load(id GroupID) (s state, err error) {
 	v := store.NewView(n)
 	if !store.Load(v, store.AppliedKey(id), &s) {
-		s = state{Applied: Origin, Members: trio}
+		s = state{Applied: InitialPosition, Members: trio}
 	}
 	return s, v.Close()
 }
@@ -41,7 +41,8 @@ func (n *node) Apply(work []Committed) (func(), error) {
 			if e.Index != s.Applied.Index+1 {
 				return nil, fmt.Errorf("entry %v follows %v", e.Position, s.Applied)
 			}
-			if s.Applied = e.Position; len(e.Data) > 0 && e.Data[0] == 0 {
+			s.Applied = e.Position
+			if len(e.Data) > 0 && e.Data[0] == 0 {
 				s.Commands++
 			} else if len(e.Data) > 0 {
 				s.Members = nil
@@ -72,7 +73,7 @@ func (handler) StatusChanged() {}
 
 func (handler) Propose() {}
 
-func (h handler) SendSnapshot(shipment Shipment) {
+func (h handler) SendSnapshot(shipment SnapshotRequest) {
 	c, s := h.node.cluster, h.state
 	to := c.node(shipment.To.Node)
 	target := to.replicas[h.id-1]

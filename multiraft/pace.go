@@ -3,7 +3,7 @@ package multiraft
 import (
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // An entry costs several times what one more command in it does, and many groups

@@ -5,7 +5,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // frameBytes is the size past which a frame is sent without waiting for the
@@ -78,10 +78,12 @@ func (ps *peers) suspect(node NodeID) {
 
 func (ps *peers) tick() {
 	for _, p := range ps.ordered {
-		if p.silent++; p.silent > electionTicks {
+		p.silent++
+		if p.silent > electionTicks {
 			ps.suspect(p.node)
 		}
-		if p.unsent++; p.unsent >= 2 && (p.shared > 0 || (p.live && p.interested)) {
+		p.unsent++
+		if p.unsent >= 2 && (p.shared > 0 || (p.live && p.interested)) {
 			ps.begin(p)
 			ps.dispatch(p)
 		}
@@ -97,7 +99,8 @@ func (ps *peers) begin(p *peer) {
 func (ps *peers) send(to NodeID, kind envelopeKind, group GroupID, settled kv.Index, m *pb.Message) {
 	p := ps.get(to)
 	ps.begin(p)
-	if p.frame = appendEnvelope(p.frame, kind, group, settled, m); len(p.frame) >= frameBytes {
+	p.frame = appendEnvelope(p.frame, kind, group, settled, m)
+	if len(p.frame) >= frameBytes {
 		ps.dispatch(p)
 	}
 }

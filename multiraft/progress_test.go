@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // A follower that misses a full window of appends is found only by an empty one.

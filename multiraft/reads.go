@@ -5,14 +5,14 @@ import (
 
 	"go.etcd.io/raft/v3"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// Confirm calls done(true) once a majority has shown that this replica still led
+// ReadIndex calls done(true) once a majority has shown that this replica still led
 // at some moment after the call, and it has applied all that was committed by
 // then. State read afterwards is linearizable; no clock is involved. It calls
 // done(false) if this replica is not serving, or stops first.
-func (g *Group) Confirm(done func(ok bool)) {
+func (g *Group) ReadIndex(done func(ok bool)) {
 	if !g.status.Serving {
 		done(false)
 		return

@@ -4,7 +4,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // advance carries out whatever raft now wants.
@@ -128,7 +128,8 @@ func (g *Group) send(m *pb.Message) {
 		if g.spare(c, m) {
 			return
 		}
-		if c.unprobed = 0; told < g.announce {
+		c.unprobed = 0
+		if told < g.announce {
 			kind = kindUrgent
 		}
 	case pb.MsgHeartbeat:

@@ -2,9 +2,9 @@ package multiraft
 
 import pb "go.etcd.io/raft/v3/raftpb"
 
-// Sift returns a frame with only the messages that keep accepts. It lets a
+// FilterFrame returns a frame with only the messages that keep accepts. It lets a
 // [Transport] trace Raft's traffic, or lose that of one group.
-func Sift(data []byte, keep func(GroupID, *pb.Message) bool) ([]byte, error) {
+func FilterFrame(data []byte, keep func(GroupID, *pb.Message) bool) ([]byte, error) {
 	f, err := decodeFrame(data)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // A group is ticked only while awake.
@@ -65,8 +65,8 @@ func (g *Group) Wake() {
 	g.wake()
 }
 
-// Asleep reports whether the group is costing nothing.
-func (g *Group) Asleep() bool { return g.timer.asleep }
+// Quiesced reports whether the group is costing nothing.
+func (g *Group) Quiesced() bool { return g.timer.asleep }
 
 func (g *Group) wake() {
 	g.timer.asleep, g.timer.quiet = false, 0
@@ -110,7 +110,8 @@ func (g *Group) tickLeader() {
 	for i := range g.contacts.list {
 		g.contacts.list[i].unprobed++
 	}
-	if g.timer.quiet++; g.timer.skipped < maxSkips && g.busy() {
+	g.timer.quiet++
+	if g.timer.skipped < maxSkips && g.busy() {
 		g.timer.skipped++
 		return
 	}
@@ -148,13 +149,15 @@ func (g *Group) restful() bool {
 
 func (g *Group) tickFollower() {
 	t := &g.timer
-	if t.trust--; t.trust == 0 {
+	t.trust--
+	if t.trust == 0 {
 		g.forgetLeader()
 	}
 	if g.writing > 0 {
 		return // it may be a vote, and a new election would waste it
 	}
-	if t.campaign--; t.campaign > 0 {
+	t.campaign--
+	if t.campaign > 0 {
 		return
 	}
 	if self, _ := g.log.members.Get(g.self); self.Role != kv.Learner && g.quorumLive() {

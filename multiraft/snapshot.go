@@ -6,7 +6,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -22,8 +22,8 @@ import (
 // Either way, data and Raft state go in with one ingestion, so a crash leaves the
 // replica wholly old or wholly new.
 
-// Shipment asks for a snapshot to be sent.
-type Shipment struct {
+// SnapshotRequest asks for a snapshot to be sent.
+type SnapshotRequest struct {
 	To   Member
 	From kv.ReplicaID
 	// Term is zero if the sender does not lead.
@@ -52,7 +52,7 @@ func (g *Group) ship(to kv.ReplicaID) {
 		return
 	}
 	c.shipping, c.shipped = true, g.log.applied.Index
-	s := Shipment{To: m, From: g.self}
+	s := SnapshotRequest{To: m, From: g.self}
 	if g.leading {
 		s.Term = g.status.Term
 	}
@@ -60,7 +60,7 @@ func (g *Group) ship(to kv.ReplicaID) {
 }
 
 // SnapshotSent ends a shipment, whatever came of it.
-func (g *Group) SnapshotSent(s Shipment, ok bool) {
+func (g *Group) SnapshotSent(s SnapshotRequest, ok bool) {
 	c := g.contacts.get(s.To.Replica)
 	if c == nil {
 		return

@@ -34,8 +34,8 @@ func (g *Group) FullMembers() (nodes []NodeID) {
 	return nodes
 }
 
-// HasRoom reports whether the members that are live and not full are a majority.
-func (g *Group) HasRoom() bool {
+// QuorumHasSpace reports whether the members that are live and not full are a majority.
+func (g *Group) QuorumHasSpace() bool {
 	return g.log.members.Quorum(func(m Member) bool { return g.host.Live(m.Node) && !g.host.Full(m.Node) })
 }
 
@@ -45,7 +45,7 @@ func (g *Group) spare(c *contact, m *pb.Message) bool {
 		return false
 	}
 	c.spared = g.host.Full(c.node) && g.host.grows != nil && slices.ContainsFunc(m.Entries, func(e *pb.Entry) bool {
-		return (e.GetIndex() <= m.GetCommit() || g.HasRoom()) && e.GetType() == pb.EntryNormal && g.host.grows(e.Data)
+		return (e.GetIndex() <= m.GetCommit() || g.QuorumHasSpace()) && e.GetType() == pb.EntryNormal && g.host.grows(e.Data)
 	})
 	if c.spared {
 		g.ship(c.replica)

@@ -8,8 +8,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
@@ -206,7 +206,8 @@ func newApplier(h *Host, machine StateMachine) *applier {
 func (a *applier) add(job applyJob) {
 	g, size := job.group, entriesSize(job.msg.Entries)
 	a.bytes += size
-	if g.applying++; job.leading && !g.held {
+	g.applying++
+	if job.leading && !g.held {
 		a.next = append(a.next, job)
 		return
 	}

@@ -31,7 +31,8 @@ func (s *strays) hold(from NodeID, e *envelope) {
 	default:
 		return // these three are small, and a sender that cares repeats one of them
 	}
-	if s.count++; s.count > maxStrays {
+	s.count++
+	if s.count > maxStrays {
 		return
 	}
 	if s.fresh == nil {

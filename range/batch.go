@@ -7,7 +7,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/store"
 )
@@ -74,16 +74,17 @@ func (b *batch) touch(s *State) {
 
 // put adds a version, which must be the key's newest. It keeps key and the value.
 func (b *batch) put(s *State, key []byte, ver store.Version) {
-	if s.Dirty += ver.Size(key); ver.Tombstone { // any other version displaces about its own size
+	s.GarbageBytes += ver.Size(key)
+	if ver.Tombstone { // any other version displaces about its own size
 		old, _ := b.current(s, key)
-		s.Dirty += int64(len(old))
+		s.GarbageBytes += int64(len(old))
 	}
 	b.staged = append(b.staged, stagedVersion{key: key, Version: ver})
 	b.head = appendRow(b.head[:0], &ver)
-	b.rows.Set(s.Tenure, key, b.head, ver.Value)
+	b.rows.Set(s.CacheGeneration, key, b.head, ver.Value)
 	b.bytes += ver.Size(key)
 	s.Bytes += ver.Size(key)
-	s.Stamp = s.Stamp.Max(ver.Stamp)
+	s.MaxWriteTS = s.MaxWriteTS.Max(ver.TS)
 }
 
 // history yields a key's versions, newest first.
@@ -100,19 +101,19 @@ func (b *batch) history(key []byte) iter.Seq[store.Version] {
 
 // latest returns a key's newest version, whose value lasts until the next read.
 func (b *batch) latest(s *State, key []byte) (store.Version, bool) {
-	if ver, ok := b.cachedReader().cached(s.Tenure, key); ok {
+	if ver, ok := b.cachedReader().cached(s.CacheGeneration, key); ok {
 		return ver, true
 	}
 	if i := b.find(key); i >= 0 {
 		return b.staged[i].Version, true
 	}
-	return b.cachedReader().stored(s.Tenure, key)
+	return b.cachedReader().stored(s.CacheGeneration, key)
 }
 
 // current returns a key's value, which lasts until the next read.
 func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
 	ver, ok := b.latest(s, key)
-	if !ok || ver.Tombstone || ver.Stamp.Less(s.Erasures.last(key, kv.Newest)) {
+	if !ok || ver.Tombstone || ver.TS.Less(s.RangeTombstones.last(key, kv.MaxTimestamp)) {
 		return nil, false
 	}
 	return ver.Value, true
@@ -123,12 +124,12 @@ func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
 func (b *batch) within(span kv.Span) iter.Seq2[[]byte, kv.Timestamp] {
 	return func(yield func([]byte, kv.Timestamp) bool) {
 		for i := range b.staged {
-			if v := &b.staged[i]; span.Contains(v.key) && !yield(v.key, v.Stamp) {
+			if v := &b.staged[i]; span.Contains(v.key) && !yield(v.key, v.TS) {
 				return
 			}
 		}
-		for key, ver := range b.reader().Scan(span, kv.Newest, false) {
-			if !yield(key, ver.Stamp) {
+		for key, ver := range b.reader().Scan(span, kv.MaxTimestamp, false) {
+			if !yield(key, ver.TS) {
 				return
 			}
 		}

@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -17,12 +17,12 @@ type Checksum struct{}
 func (Checksum) kind() kind { return kindChecksum }
 
 func (Checksum) apply(_ *batch, s *State, _ *Effect) error {
-	return s.Open(s.Desc.Generation) // a frozen range's data may be its neighbour's by now
+	return s.CheckServing(s.Desc.Generation) // a frozen range's data may be its neighbour's by now
 }
 
 // Digest hashes everything that a range replicates: just what a snapshot carries.
 // It stops early, with an error, if stop returns one.
-func Digest(v *store.View, id kv.RangeID, stop func() error) (digest rpc.ReplicaDigest, err error) {
+func Digest(v *store.View, id kv.RangeID, stop func() error) (digest api.ReplicaDigest, err error) {
 	s, ok := Load(v, id)
 	if !ok {
 		return digest, cmp.Or(v.Err(), fmt.Errorf("range %d is not here", id))
@@ -33,5 +33,5 @@ func Digest(v *store.View, id kv.RangeID, stop func() error) (digest rpc.Replica
 		hash.Write(chunk)
 		return stop()
 	})
-	return rpc.ReplicaDigest(hash.Sum(nil)), err
+	return api.ReplicaDigest(hash.Sum(nil)), err
 }

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -17,33 +17,35 @@ import (
 //
 // A key's garbage goes in one entry, so a sweep that stops half way harms nothing.
 
-// Mark tells the age of versions, which their stamps alone do not: all local ones
+// AgeMark tells the age of versions, which their stamps alone do not: all local ones
 // up to Stamp had been written when Tick was handed out.
-type Mark struct {
-	Stamp kv.Timestamp
-	Tick  kv.Tick
+type AgeMark struct {
+	MaxWriteTS kv.Timestamp
+	OracleTS   kv.OracleTS
 }
 
-func (m Mark) max(other Mark) Mark { return Mark{m.Stamp.Max(other.Stamp), max(m.Tick, other.Tick)} }
+func (m AgeMark) max(other AgeMark) AgeMark {
+	return AgeMark{m.MaxWriteTS.Max(other.MaxWriteTS), max(m.OracleTS, other.OracleTS)}
+}
 
-// Collect deletes versions that no read at Mark.Tick or later can see.
-type Collect struct {
+// GC deletes versions that no read at Mark.Tick or later can see.
+type GC struct {
 	Generation kv.Generation
-	Mark       Mark
-	// Doomed holds packed pairs: an engine key and nil, or the bounds of an extent.
-	Doomed []byte
+	Threshold  AgeMark
+	// Garbage holds packed pairs: an engine key and nil, or the bounds of an extent.
+	Garbage []byte
 	// Quiet is set if the extents hold only garbage while nothing more is written.
 	Quiet bool
 	Freed int64
 	// Last ends the sweep. It corrects the range's estimates by what the sweep counted.
-	Last         bool
-	Bytes, Dirty int64
+	Last                bool
+	Bytes, GarbageBytes int64
 }
 
-func (Collect) kind() kind { return kindCollect }
+func (GC) kind() kind { return kindCollect }
 
-func (c Collect) check() error {
-	r := wire.NewReader(c.Doomed)
+func (c GC) check() error {
+	r := wire.NewReader(c.Garbage)
 	for r.More() {
 		r.Bytes()
 		r.Bytes()
@@ -54,27 +56,27 @@ func (c Collect) check() error {
 	return nil
 }
 
-func (c Collect) apply(b *batch, s *State, e *Effect) error {
-	if err := s.Open(c.Generation); err != nil {
+func (c GC) apply(b *batch, s *State, e *Effect) error {
+	if err := s.CheckServing(c.Generation); err != nil {
 		return err
 	}
-	if c.Quiet && (s.Stamp != c.Mark.Stamp || s.Locked) {
+	if c.Quiet && (s.MaxWriteTS != c.Threshold.MaxWriteTS || s.Locked) {
 		return ErrStale
 	}
-	for r := wire.NewReader(c.Doomed); r.More(); {
+	for r := wire.NewReader(c.Garbage); r.More(); {
 		if lower, upper := r.Bytes(), r.Bytes(); upper == nil {
 			b.writer().Delete(lower)
 		} else {
 			b.writer().Clear(store.Extent{Lower: lower, Upper: upper})
 		}
 	}
-	s.Swept, e.Reshaped = s.Swept.max(c.Mark), true
-	s.Bytes, s.Dirty = max(0, s.Bytes-c.Freed+c.Bytes), max(0, s.Dirty+c.Dirty)
-	s.Guessed = s.Guessed && !c.Last
-	if c.Last && s.Erasures.Len() > 0 {
-		kept := s.Erasures.keep(s.Desc.Span, c.Mark.Stamp)
-		s.Erasures.replace(b.writer(), kept)
-		s.Erasures, s.Tenure = kept, b.rows.NewTenure()
+	s.GCThreshold, e.MetadataChanged = s.GCThreshold.max(c.Threshold), true
+	s.Bytes, s.GarbageBytes = max(0, s.Bytes-c.Freed+c.Bytes), max(0, s.GarbageBytes+c.GarbageBytes)
+	s.SizeEstimated = s.SizeEstimated && !c.Last
+	if c.Last && s.RangeTombstones.Len() > 0 {
+		kept := s.RangeTombstones.keep(s.Desc.Span, c.Threshold.MaxWriteTS)
+		s.RangeTombstones.replace(b.writer(), kept)
+		s.RangeTombstones, s.CacheGeneration = kept, b.rows.NewGeneration()
 	}
 	b.engine.Reclaim(store.UserExtent(s.Desc.Span), c.Freed)
 	return nil
@@ -88,14 +90,15 @@ const (
 	extentBytes    = 16 << 10
 )
 
-// Sweep gives emit the commands that collect a range's garbage, as a view holds it.
+// FindGarbage gives emit the commands that collect a range's garbage, as a view holds it.
 // With a zero mark nothing is garbage, and it only counts.
-func Sweep(v *store.View, s *State, mark Mark, emit func(Collect) error) error {
-	sw := sweep{mark: mark, erasures: s.Erasures}
-	sw.next = Collect{Generation: s.Desc.Generation, Mark: mark, Quiet: s.Stamp == mark.Stamp && !s.Locked}
-	for key, ver := range v.Outlines(s.Desc.Span) {
+func FindGarbage(v *store.View, s *State, mark AgeMark, emit func(GC) error) error {
+	sw := sweep{mark: mark, erasures: s.RangeTombstones}
+	sw.next = GC{Generation: s.Desc.Generation, Threshold: mark, Quiet: s.MaxWriteTS == mark.MaxWriteTS && !s.Locked}
+	for key, ver := range v.VersionInfos(s.Desc.Span) {
 		if !bytes.Equal(key, sw.key) {
-			if sw.endKey(); sw.run == nil && len(sw.next.Doomed) >= collectBytes {
+			sw.endKey()
+			if sw.run == nil && len(sw.next.Garbage) >= collectBytes {
 				if err := sw.flush(v, emit); err != nil {
 					return err
 				}
@@ -106,14 +109,14 @@ func Sweep(v *store.View, s *State, mark Mark, emit func(Collect) error) error {
 	}
 	sw.endKey()
 	sw.endRun(s.Desc.Span.End)
-	sw.next.Last, sw.next.Bytes, sw.next.Dirty = true, sw.bytes-s.Bytes, sw.dirty-s.Dirty
+	sw.next.Last, sw.next.Bytes, sw.next.GarbageBytes = true, sw.bytes-s.Bytes, sw.dirty-s.GarbageBytes
 	return sw.flush(v, emit)
 }
 
 type sweep struct {
-	mark         Mark
-	erasures     Erasures
-	next         Collect
+	mark         AgeMark
+	erasures     RangeTombstones
+	next         GC
 	bytes, dirty int64 // of all versions, and of the garbage that is too young
 
 	// The key being visited.
@@ -133,13 +136,15 @@ type run struct {
 	long   bool // it will be one extent
 }
 
-func (sw *sweep) visit(ver store.Outline) {
-	size, old := ver.Size, !sw.mark.Stamp.Less(ver.Stamp)
-	switch sw.bytes += size; {
-	case old && (sw.shadowed || ver.Tombstone || ver.Stamp.Less(sw.erasures.last(sw.key, sw.mark.Stamp))):
+func (sw *sweep) visit(ver store.VersionInfo) {
+	size, old := ver.Size, !sw.mark.MaxWriteTS.Less(ver.TS)
+	sw.bytes += size
+	switch {
+	case old && (sw.shadowed || ver.Tombstone || ver.TS.Less(sw.erasures.last(sw.key, sw.mark.MaxWriteTS))):
 		sw.next.Freed += size
-		if sw.deadN++; sw.deadN <= extentVersions {
-			sw.dead = append(sw.dead, ver.Stamp)
+		sw.deadN++
+		if sw.deadN <= extentVersions {
+			sw.dead = append(sw.dead, ver.TS)
 		}
 	case sw.versions > 0 || ver.Tombstone:
 		sw.dirty += size
@@ -152,11 +157,11 @@ func (sw *sweep) endKey() {
 	if sw.deadN == 0 || sw.deadN < sw.versions || !sw.next.Quiet {
 		sw.endRun(sw.key)
 	} else if sw.run == nil {
-		sw.run = &run{start: bytes.Clone(sw.key), offset: len(sw.next.Doomed)}
+		sw.run = &run{start: bytes.Clone(sw.key), offset: len(sw.next.Garbage)}
 	}
 	switch {
-	case sw.run != nil && (sw.run.long || len(sw.next.Doomed)-sw.run.offset > extentBytes):
-		sw.run.long, sw.next.Doomed = true, sw.next.Doomed[:sw.run.offset]
+	case sw.run != nil && (sw.run.long || len(sw.next.Garbage)-sw.run.offset > extentBytes):
+		sw.run.long, sw.next.Garbage = true, sw.next.Garbage[:sw.run.offset]
 	case sw.deadN > extentVersions:
 		sw.doom(store.VersionExtent(sw.key, sw.dead[0]))
 	default:
@@ -175,14 +180,14 @@ func (sw *sweep) endRun(end []byte) {
 }
 
 func (sw *sweep) doom(e store.Extent) {
-	sw.next.Doomed = wire.AppendBytes(wire.AppendBytes(sw.next.Doomed, e.Lower), e.Upper)
+	sw.next.Garbage = wire.AppendBytes(wire.AppendBytes(sw.next.Garbage, e.Lower), e.Upper)
 }
 
-func (sw *sweep) flush(v *store.View, emit func(Collect) error) error {
+func (sw *sweep) flush(v *store.View, emit func(GC) error) error {
 	if err := v.Err(); err != nil {
 		return err
 	}
 	c := sw.next
-	sw.next.Doomed, sw.next.Freed = nil, 0
+	sw.next.Garbage, sw.next.Freed = nil, 0
 	return emit(c)
 }

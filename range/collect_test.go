@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
@@ -19,7 +19,7 @@ import (
 type churn struct {
 	*ledger
 	*rand.Rand
-	tick  kv.Tick
+	tick  kv.OracleTS
 	model map[int]string
 }
 
@@ -28,9 +28,9 @@ const churnKeys = 600
 func churnKey(i int) []byte { return fmt.Appendf(nil, "%04d%s", i, strings.Repeat("-", 400)) }
 
 // send applies writes, in one entry, to the range of the first.
-func (l *ledger) send(tick kv.Tick, writes ...kv.Write) []ranges.Result {
+func (l *ledger) send(tick kv.OracleTS, writes ...kv.Write) []ranges.Result {
 	s := l.state(string(writes[0].Key))
-	entry := ranges.BeginWrites(nil, s.Desc.Generation, tick.Stamp())
+	entry := ranges.BeginWrites(nil, s.Desc.Generation, tick.Timestamp())
 	for _, w := range writes {
 		entry = append(entry, w.Encode()...)
 	}
@@ -51,7 +51,7 @@ func (c *churn) write() {
 			put(from)
 		}
 	case 1:
-		writes = append(writes, kv.Write{Kind: kv.Erase, Key: churnKey(from), Value: churnKey(to), Delta: int64(c.IntN(2) * churnKeys)})
+		writes = append(writes, kv.Write{Kind: kv.DeleteRange, Key: churnKey(from), Value: churnKey(to), Delta: int64(c.IntN(2) * churnKeys)})
 		maps.DeleteFunc(c.model, func(i int, _ string) bool { return from <= i && i < to })
 	default:
 		for i := from; i < to; i++ {
@@ -65,7 +65,7 @@ func (c *churn) write() {
 func (c *churn) reads(at kv.Timestamp, want map[int]string) {
 	rows, err := rowcache.New(1)
 	c.must(err)
-	r, v := ranges.Reader{At: at, Erasures: c.state("").Erasures}, ranges.NewMachine(c.engine, rows, 1).NewView()
+	r, v := ranges.Reader{At: at, RangeTombstones: c.state("").RangeTombstones}, ranges.NewMachine(c.engine, rows, 1).NewView()
 	for i := range churnKeys {
 		if got := string(r.Get(v, churnKey(i))); got != want[i] {
 			c.Fatalf("at %v key %d holds %q, want %q", at, i, got, want[i])
@@ -81,37 +81,38 @@ func TestCollectionTakesAllGarbageAndNothingElse(t *testing.T) {
 		for range 30 {
 			c.write()
 		}
-		mark, marked := ranges.Mark{Stamp: c.state("").Stamp, Tick: c.tick + 1}, maps.Clone(c.model)
+		mark, marked := ranges.AgeMark{MaxWriteTS: c.state("").MaxWriteTS, OracleTS: c.tick + 1}, maps.Clone(c.model)
 		for range seed % 2 * 5 {
 			c.write()
 		}
 		s, v := c.state(""), store.NewView(c.engine)
-		err := ranges.Sweep(v, &s, mark, func(collect ranges.Collect) error {
+		err := ranges.FindGarbage(v, &s, mark, func(collect ranges.GC) error {
 			if !collect.Last {
 				several++
 			}
 			if seed%4 >= 2 { // under the sweep
 				c.write()
 			}
-			defer c.reads(kv.Newest, c.model)
-			defer c.reads(mark.Tick.Stamp(), marked)
+			defer c.reads(kv.MaxTimestamp, c.model)
+			defer c.reads(mark.OracleTS.Timestamp(), marked)
 			return c.offer(c.state(""), ranges.Encode(collect)).Refusal
 		})
-		if c.must(v.Close()); errors.Is(err, ranges.ErrStale) {
+		c.must(v.Close())
+		if errors.Is(err, ranges.ErrStale) {
 			refused++
 		} else {
 			c.must(err)
 		}
 
 		c.collect("")
-		c.reads(kv.Newest, c.model)
+		c.reads(kv.MaxTimestamp, c.model)
 		s, v = c.state(""), store.NewView(c.engine)
 		versions := 0
 		for range v.History(kv.Span{}) {
 			versions++
 		}
-		if size := ranges.Measure(v, kv.Span{}); versions != len(c.model) || s.Bytes != size || s.Dirty != 0 || s.Erasures.Len() > 0 {
-			t.Errorf("seed %d: %d keys are left with %d versions in %d bytes, %d erasures, and %+v", seed, len(c.model), versions, size, s.Erasures.Len(), s.Progress)
+		if size := ranges.Measure(v, kv.Span{}); versions != len(c.model) || s.Bytes != size || s.GarbageBytes != 0 || s.RangeTombstones.Len() > 0 {
+			t.Errorf("seed %d: %d keys are left with %d versions in %d bytes, %d erasures, and %+v", seed, len(c.model), versions, size, s.RangeTombstones.Len(), s.AppliedState)
 		}
 		c.must(v.Close())
 	}

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -69,14 +69,14 @@ var decoders = map[kind]func([]byte) (Command, error){
 	kindFreeze:      decodeAs[Freeze],
 	kindCommitMerge: decodeAs[CommitMerge],
 	kindAbortMerge:  decodeAs[AbortMerge],
-	kindThaw:        decodeAs[Thaw],
+	kindThaw:        decodeAs[Unfreeze],
 	kindEndMerge:    decodeAs[EndMerge],
-	kindCollect:     decodeAs[Collect],
+	kindCollect:     decodeAs[GC],
 	kindSet:         decodeAs[Set],
-	kindStanding:    decodeAs[SetStanding],
+	kindStanding:    decodeAs[SetMembership],
 	kindRegister:    decodeAs[Register],
 	kindPublish:     decodeAs[Publish],
-	kindAllot:       decodeAs[Allot],
+	kindAllot:       decodeAs[Allocate],
 }
 
 func decodeAs[C Command](body []byte) (Command, error) {
@@ -110,18 +110,18 @@ type Effect struct {
 	Results []Result
 	// Number is what a system command allotted.
 	Number uint64
-	// Reshaped is set if State.Shape changed.
-	Reshaped bool
+	// MetadataChanged is set if State.Shape changed.
+	MetadataChanged bool
 	// Sibling is the right half of a split, if it is to run on this node.
 	Sibling *State
 	// Absorbed is the right half of a merge. Its replica must be destroyed.
 	Absorbed kv.RangeID
-	// Audit is the replica as of a Checksum. The receiver must close it.
-	Audit *store.View
+	// ChecksumView is the replica as of a Checksum. The receiver must close it.
+	ChecksumView *store.View
 }
 
-// Open refuses what was made for another generation, or for a range now frozen.
-func (s *Shape) Open(generation kv.Generation) error {
+// CheckServing refuses what was made for another generation, or for a range now frozen.
+func (s *Metadata) CheckServing(generation kv.Generation) error {
 	switch {
 	case generation != s.Desc.Generation:
 		return ErrStale
@@ -133,17 +133,17 @@ func (s *Shape) Open(generation kv.Generation) error {
 }
 
 // pliable is Open for what would change the range's span or members.
-func (s *Shape) pliable(generation kv.Generation) error {
+func (s *Metadata) pliable(generation kv.Generation) error {
 	if s.Merge != nil {
 		return ErrMerging
 	}
-	return s.Open(generation)
+	return s.CheckServing(generation)
 }
 
 // reshape gives the range its next descriptor, which the caller then edits.
 func (s *State) reshape(e *Effect) *kv.Descriptor {
 	next := *s.Desc
 	next.Generation++
-	s.Desc, e.Reshaped = &next, true
+	s.Desc, e.MetadataChanged = &next, true
 	return &next
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
@@ -16,7 +16,7 @@ func TestAReplicaStopsOnWhatItDoesNotWhollyUnderstand(t *testing.T) {
 	key := []byte("k")
 	put := (&kv.Write{Kind: kv.Put, Key: key, Value: []byte("v")}).Encode()
 	afterPut := func(rest []byte) []byte { return slices.Concat(ranges.BeginWrites(nil, 1, kv.Timestamp{}), put, rest) }
-	step := (&kv.Step{Mutations: []kv.Mutation{{Key: key}}}).Encode()
+	step := (&kv.TxnStep{Mutations: []kv.Mutation{{Key: key}}}).Encode()
 	split := ranges.Encode(ranges.Split{Generation: 1, Key: key, Right: 3})
 	longerSplit := append(slices.Clone(split), 0)
 	longerSplit[1]++ // the length of msgpack's array
@@ -29,12 +29,12 @@ func TestAReplicaStopsOnWhatItDoesNotWhollyUnderstand(t *testing.T) {
 		"a surplus field":     {longerSplit, "ranges.Split"},
 		"bytes after it":      {append(split, 0), "1 trailing bytes"},
 		"a role":              {ranges.Encode(ranges.ChangeMembers{Generation: 1, Members: kv.Members{{Role: 9}}}), "unknown role 9"},
-		"a counter":           {ranges.Encode(ranges.Allot{Counter: 9}), "unknown counter 9"},
-		"a standing":          {ranges.Encode(ranges.SetStanding{Node: 1, To: 9}), "unknown standing 9"},
-		"keys to collect":     {ranges.Encode(ranges.Collect{Generation: 1, Doomed: []byte{2, 'u', 0, 0}}), "its list of keys"},
+		"a counter":           {ranges.Encode(ranges.Allocate{Counter: 9}), "unknown counter 9"},
+		"a standing":          {ranges.Encode(ranges.SetMembership{Node: 1, To: 9}), "unknown standing 9"},
+		"keys to collect":     {ranges.Encode(ranges.GC{Generation: 1, Garbage: []byte{2, 'u', 0, 0}}), "its list of keys"},
 		"a write's kind":      {afterPut((&kv.Write{Kind: 99, ID: kv.RequestID{Seq: 1}, Key: key, Value: step}).Encode()), "unknown kind of write 99"},
 		"bytes after a write": {afterPut([]byte{1}), "not a whole write"},
-		"bytes after a step":  {afterPut((&kv.Write{Kind: kv.Commit, ID: kv.RequestID{Seq: 1}, Key: key, Value: append(step, 0)}).Encode()), "step of kind 6"},
+		"bytes after a step":  {afterPut((&kv.Write{Kind: kv.OnePhaseCommit, ID: kv.RequestID{Seq: 1}, Key: key, Value: append(step, 0)}).Encode()), "step of kind 6"},
 		"a short header":      {afterPut(nil)[:1], "header"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -47,8 +47,8 @@ func TestAReplicaStopsOnWhatItDoesNotWhollyUnderstand(t *testing.T) {
 			if !errors.Is(err, ranges.ErrNotUnderstood) || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("got %v, want an error with %q", err, c.cause)
 			}
-			if after := l.state(""); after.Progress != before.Progress {
-				t.Fatalf("the replica went on to %+v", after.Progress)
+			if after := l.state(""); after.AppliedState != before.AppliedState {
+				t.Fatalf("the replica went on to %+v", after.AppliedState)
 			}
 			l.holds("")
 		})

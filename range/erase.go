@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // An Erase of a few keys writes their tombstones. One of many only stores an Erasure,
@@ -20,7 +20,7 @@ const (
 	crowdedBytes = 64 << 10
 )
 
-func (es Erasures) crowded() bool { return es.bytes >= crowdedBytes }
+func (es RangeTombstones) crowded() bool { return es.bytes >= crowdedBytes }
 
 // erase answers with the bound that it reached.
 func (w *write) erase() Result {
@@ -28,12 +28,13 @@ func (w *write) erase() Result {
 	span := kv.Span{Start: w.Key, End: w.Value}.Intersect(s.Desc.Span)
 	span = kv.Span{Start: bytes.Clone(span.Start), End: bytes.Clone(span.End)}
 	done := Result{Body: span.End}
-	if lock := s.Locks.First(span, kv.Newest, false); lock != nil {
-		return about(rpc.Busy, lock.Key)
+	if lock := s.Locks.First(span, kv.MaxTimestamp, false); lock != nil {
+		return about(api.Busy, lock.Key)
 	}
 	keys, few := map[string]bool{}, int(min(w.Delta, maxTombstones))
 	for key := range w.b.within(span) {
-		if keys[string(key)] = true; len(keys) > few {
+		keys[string(key)] = true
+		if len(keys) > few {
 			break
 		}
 	}
@@ -47,12 +48,12 @@ func (w *write) erase() Result {
 				w.b.put(s, []byte(key), w.version(nil))
 			}
 		}
-	case w.format1 && s.Erasures.crowded():
+	case w.format1 && s.RangeTombstones.crowded():
 		return Result{} // the leader that proposed it is gone, so nobody waits for an answer
 	default:
-		erasure := Erasure{span, w.stamp}
+		erasure := RangeTombstone{span, w.stamp}
 		erasure.save(w.b.writer())
-		s.Erasures = s.Erasures.with(erasure)
+		s.RangeTombstones = s.RangeTombstones.with(erasure)
 	}
 	record := w.version(nil)
 	record.Value = span.End

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 func TestErasuresFindWhatASearchOfAllWould(t *testing.T) {
@@ -18,26 +18,26 @@ func TestErasuresFindWhatASearchOfAllWould(t *testing.T) {
 		return kv.Span{Start: []byte{start}, End: []byte{start + 1 + byte(random.IntN(1<<random.IntN(7)))}}
 	}
 	var (
-		list  []Erasure
-		index Erasures
+		list  []RangeTombstone
+		index RangeTombstones
 	)
 	for n := 1; n <= 150; n++ {
-		list = append(list, Erasure{span(), kv.Tick(n).Stamp()})
+		list = append(list, RangeTombstone{span(), kv.OracleTS(n).Timestamp()})
 		index = index.with(list[n-1])
 		for range 50 {
-			read, after, through := span(), kv.Tick(random.IntN(n+1)).Stamp(), kv.Tick(random.IntN(n+2)).Stamp()
+			read, after, through := span(), kv.OracleTS(random.IntN(n+1)).Timestamp(), kv.OracleTS(random.IntN(n+2)).Timestamp()
 			var last kv.Timestamp
 			for _, e := range list {
-				if e.Span.Contains(read.Start) && !through.Less(e.Stamp) {
-					last = e.Stamp
+				if e.Span.Contains(read.Start) && !through.Less(e.TS) {
+					last = e.TS
 				}
 			}
 			if got := index.last(read.Start, through); got != last {
 				t.Fatalf("of %d erasures, %q was last hit at %v up to %v, not at %v", n, read.Start, last, through, got)
 			}
 			hits := func(span kv.Span) bool {
-				return slices.ContainsFunc(list, func(e Erasure) bool {
-					return e.Span.Overlaps(span) && after.Less(e.Stamp) && !through.Less(e.Stamp)
+				return slices.ContainsFunc(list, func(e RangeTombstone) bool {
+					return e.Span.Overlaps(span) && after.Less(e.TS) && !through.Less(e.TS)
 				})
 			}
 			key := index.between(read, after, through)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/internal/wire/wiretest"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/base/wire/wiretest"
 	"github.com/shardd/shardd/store"
 )
 
@@ -22,7 +22,7 @@ func FuzzEntry(f *testing.F) {
 	f.Add(Encode(Split{Key: []byte("k")}))
 	f.Add(Encode(BeginMerge{Right: desc}))
 	f.Add(Encode(Publish{[]*kv.Descriptor{desc}}))
-	f.Add(Encode(Collect{Doomed: []byte{2, 'u', 0}}))
+	f.Add(Encode(GC{Garbage: []byte{2, 'u', 0}}))
 	f.Add(append(BeginWrites(nil, 1, kv.Timestamp{}), (&kv.Write{Kind: kv.Put, Key: []byte("k")}).Encode()...))
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		if len(entry) == 0 {
@@ -49,12 +49,12 @@ func FuzzEntry(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	pair := func(key, value []byte) []byte { return wire.AppendBytes(wire.AppendBytes(nil, key), value) }
 	lock := &Lock{Key: []byte("k"), Txn: kv.RequestID{Seq: 1}, Value: []byte("v")}
-	user := State{Shape: Shape{Desc: &kv.Descriptor{ID: 2}, Format1Erasures: []Erasure{{}}}, Progress: Progress{Locked: true}}
+	user := State{Metadata: Metadata{Desc: &kv.Descriptor{ID: 2}, Format1Erasures: []RangeTombstone{{}}}, AppliedState: AppliedState{Locked: true}}
 	f.Add(wire.Marshal(&user), pair(store.AppendLockKey(nil, lock.Key, kv.RequestID{}), lock.append(nil)),
-		pair(store.VersionKey([]byte("k\x00"), kv.Timestamp{Tick: 1}), []byte("\x00clientid\x01value")))
+		pair(store.VersionKey([]byte("k\x00"), kv.Timestamp{Oracle: 1}), []byte("\x00clientid\x01value")))
 	f.Add(wire.Marshal(&user), []byte{}, pair([]byte("u"), nil))
-	system := wire.Marshal(&State{Shape: Shape{Desc: &kv.Descriptor{ID: kv.SystemRange}}})
-	f.Add(system, append(pair(counterKey(Ticks), []byte{7}), pair(nodeKey(1), wire.Marshal(&kv.NodeRecord{}))...), []byte{})
+	system := wire.Marshal(&State{Metadata: Metadata{Desc: &kv.Descriptor{ID: kv.SystemRange}}})
+	f.Add(system, append(pair(counterKey(Timestamps), []byte{7}), pair(nodeKey(1), wire.Marshal(&kv.NodeRecord{}))...), []byte{})
 	f.Add(system, pair(store.SystemKey(counterRecord, nil), []byte{7}), []byte{})
 	f.Fuzz(func(t *testing.T, state, first, second []byte) {
 		s, err := DecodeState(state)
@@ -82,7 +82,7 @@ func FuzzSnapshot(f *testing.F) {
 		_, loaded := Load(v, s.Desc.ID)
 		new(System).load(v)
 		Measure(v, s.Desc.Span)
-		for range v.Scan(s.Desc.Span, kv.Newest, true) {
+		for range v.Scan(s.Desc.Span, kv.MaxTimestamp, true) {
 			continue
 		}
 		if v.Close() == nil && !loaded {

@@ -3,17 +3,17 @@ package ranges
 import (
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // WriteGrows reports whether a write, with its step if it has one, brings new data.
 // The steps that finish a commit do not: its locks hold the values already.
-func WriteGrows(w *kv.Write, step *kv.Step) bool {
+func WriteGrows(w *kv.Write, step *kv.TxnStep) bool {
 	switch w.Kind {
 	case kv.Put, kv.CompareAndSwap, kv.Increment:
 		return true
-	case kv.Commit, kv.Lock:
+	case kv.OnePhaseCommit, kv.Prewrite:
 		return slices.ContainsFunc(step.Mutations, func(m kv.Mutation) bool { return m.Value != nil })
 	default:
 		return false
@@ -29,10 +29,10 @@ func Grows(entry []byte) bool {
 	r.Uint()
 	kv.ReadTimestamp(r)
 	for r.More() {
-		var step kv.Step
+		var step kv.TxnStep
 		w := kv.ReadWrite(r)
-		if w.Kind.IsStep() {
-			step, _ = kv.DecodeStep(&w) // its leader has checked it
+		if w.Kind.IsTxnStep() {
+			step, _ = kv.DecodeTxnStep(&w) // its leader has checked it
 		}
 		if WriteGrows(&w, &step) {
 			return true

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
 )
@@ -30,9 +30,9 @@ func TestHalve(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := written(t, writes, c.key)
-			s := &ranges.State{Shape: ranges.Shape{Desc: &kv.Descriptor{}}}
+			s := &ranges.State{Metadata: ranges.Metadata{Desc: &kv.Descriptor{}}}
 			s.Bytes = ranges.Measure(v, kv.Span{})
-			cut, ok := ranges.Halve(v, s, int64(c.limit*float64(s.Bytes)))
+			cut, ok := ranges.FindSplitKey(v, s, int64(c.limit*float64(s.Bytes)))
 			if share := float64(cut.LeftBytes) / float64(s.Bytes); ok != (c.left > 0) || share < c.left-0.02 || share > c.left+0.02 {
 				t.Fatalf("the cut at %q (%v) leaves %.2f on the left, want %.2f", cut.Key, ok, share, c.left)
 			}
@@ -52,7 +52,7 @@ func written(t *testing.T, writes int, key func(write int) int) *store.View {
 	var w store.VersionWriter
 	b := engine.NewBatch()
 	for i := range writes {
-		w.Put(b, fmt.Appendf(nil, "%04d", key(i)), &store.Version{Stamp: kv.Timestamp{Tick: kv.Tick(1 + i)}, Value: make([]byte, 100)})
+		w.Put(b, fmt.Appendf(nil, "%04d", key(i)), &store.Version{TS: kv.Timestamp{Oracle: kv.OracleTS(1 + i)}, Value: make([]byte, 100)})
 	}
 	if err := b.Commit(false); err != nil {
 		t.Fatal(err)

@@ -36,7 +36,8 @@ func (es *lockEdits) write(b store.Batch) {
 			continue
 		}
 		slot := e.lock.slot()
-		if es.key = store.AppendLockKey(es.key[:0], slot.key, slot.verdictOf); e.drop {
+		es.key = store.AppendLockKey(es.key[:0], slot.key, slot.verdictOf)
+		if e.drop {
 			b.Delete(es.key)
 		} else {
 			es.value = e.lock.append(es.value[:0])

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -17,22 +17,22 @@ type Lock struct {
 	Key []byte
 	Txn kv.RequestID
 
-	// Stamp is when the lock was taken. Its transaction commits above it.
-	Stamp  kv.Timestamp
-	Born   kv.Tick
-	Anchor []byte
-	Value  []byte // nil deletes
+	// TS is when the lock was taken. Its transaction commits above it.
+	TS      kv.Timestamp
+	StartTS kv.OracleTS
+	Primary []byte
+	Value   []byte // nil deletes
 
-	CommitAt kv.Tick
+	CommitTS kv.OracleTS
 	// Spans is where the transaction may still have locks.
 	Spans kv.Spans
 }
 
-// IsVerdict reports whether l is a verdict.
-func (l *Lock) IsVerdict() bool { return l.CommitAt != 0 }
+// IsTxnRecord reports whether l is a verdict.
+func (l *Lock) IsTxnRecord() bool { return l.CommitTS != 0 }
 
 func (l *Lock) slot() slot {
-	if l.IsVerdict() {
+	if l.IsTxnRecord() {
 		return slot{l.Key, l.Txn, l}
 	}
 	return slot{key: l.Key, lock: l}
@@ -40,12 +40,12 @@ func (l *Lock) slot() slot {
 
 // append encodes l after b.
 func (l *Lock) append(b []byte) []byte {
-	b = wire.AppendUint(l.Stamp.Append(l.Txn.Append(wire.AppendBytes(b, l.Key))), l.Born)
-	return l.Spans.Append(wire.AppendUint(wire.AppendBytes(wire.AppendBytes(b, l.Anchor), l.Value), l.CommitAt))
+	b = wire.AppendUint(l.TS.Append(l.Txn.Append(wire.AppendBytes(b, l.Key))), l.StartTS)
+	return l.Spans.Append(wire.AppendUint(wire.AppendBytes(wire.AppendBytes(b, l.Primary), l.Value), l.CommitTS))
 }
 
 func readLock(r *wire.Reader) *Lock {
-	return &Lock{r.Bytes(), kv.ReadRequestID(r), kv.ReadTimestamp(r), kv.Tick(r.Uint()), r.Bytes(), r.Bytes(), kv.Tick(r.Uint()), kv.ReadSpans(r)}
+	return &Lock{r.Bytes(), kv.ReadRequestID(r), kv.ReadTimestamp(r), kv.OracleTS(r.Uint()), r.Bytes(), r.Bytes(), kv.OracleTS(r.Uint()), kv.ReadSpans(r)}
 }
 
 // Locks is a range's locks and verdicts at one index. They are short-lived, so all
@@ -113,7 +113,7 @@ func (ls Locks) Within(span kv.Span) iter.Seq[*Lock] {
 }
 
 // Blocks reports whether a read at a timestamp depends on how l ends.
-func (l *Lock) Blocks(at kv.Timestamp) bool { return l != nil && !l.IsVerdict() && l.Stamp.Less(at) }
+func (l *Lock) Blocks(at kv.Timestamp) bool { return l != nil && !l.IsTxnRecord() && l.TS.Less(at) }
 
 // First returns the first lock that would block a scan of span.
 func (ls Locks) First(span kv.Span, at kv.Timestamp, reverse bool) (found *Lock) {
@@ -174,7 +174,8 @@ func (s *State) trimLocks() {
 }
 
 func (s *State) setLocks(locks Locks) {
-	if s.Locks, s.Locked = locks, locks.tree.Len() > 0; !s.Locked {
+	s.Locks, s.Locked = locks, locks.tree.Len() > 0
+	if !s.Locked {
 		s.Locks = Locks{}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
@@ -54,7 +54,7 @@ func (m *Machine) Apply(work []multiraft.Committed) ([]Effect, error) {
 			if err := m.applyEntry(s, entry, &e); err != nil {
 				return nil, b.endReads(fmt.Errorf("applying entry %d of %v: %w", entry.Index, s.Desc, err))
 			}
-			if committed.Leading || e.Reshaped || e.Audit != nil || i == len(committed.Entries)-1 {
+			if committed.Leading || e.MetadataChanged || e.ChecksumView != nil || i == len(committed.Entries)-1 {
 				e.State = *s
 				effects = append(effects, e)
 			}
@@ -85,7 +85,7 @@ func (m *Machine) state(id kv.RangeID, next kv.Index) (*State, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.states[id], loaded.Tenure = &loaded, m.batch.rows.NewTenure()
+	m.states[id], loaded.CacheGeneration = &loaded, m.batch.rows.NewGeneration()
 	return &loaded, nil
 }
 
@@ -129,7 +129,7 @@ func (m *Machine) applyCommand(s *State, entry multiraft.Entry, e *Effect) error
 		return err
 	}
 	if _, audit := command.(Checksum); audit && e.Refusal == nil {
-		e.Audit = store.NewView(b.engine)
+		e.ChecksumView = store.NewView(b.engine)
 	}
 	return nil
 }
@@ -140,7 +140,7 @@ func (m *Machine) advance(s *State, entry multiraft.Entry) {
 }
 
 func (m *Machine) saveShape(s *State, e *Effect) {
-	if e.Reshaped {
+	if e.MetadataChanged {
 		m.Epoch.Begin()
 		s.save(m.batch.writer())
 	}

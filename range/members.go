@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // Replicas move in steps, each of which leaves a working group:

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -32,19 +32,19 @@ type Merge struct {
 }
 
 // Awaits reports whether the range has begun to absorb the one with a descriptor.
-func (s *Shape) Awaits(right *kv.Descriptor) bool {
+func (s *Metadata) Awaits(right *kv.Descriptor) bool {
 	return s.Merge != nil && same(s.Merge.Right, right)
 }
 
 // FrozenAs reports whether the range is frozen with a descriptor.
-func (s *Shape) FrozenAs(desc *kv.Descriptor) bool { return s.Frozen && same(s.Desc, desc) }
+func (s *Metadata) FrozenAs(desc *kv.Descriptor) bool { return s.Frozen && same(s.Desc, desc) }
 
 func same(a, b *kv.Descriptor) bool { return a.ID == b.ID && a.Generation == b.Generation }
 
 // Mergeable reports whether two ranges are neighbours, at rest on the same nodes.
 func Mergeable(left, right *kv.Descriptor) bool {
 	return len(left.Span.End) > 0 && bytes.Equal(left.Span.End, right.Span.Start) &&
-		left.Members.Settled() && right.Members.Settled() && slices.Equal(left.Members.Voters(), right.Members.Voters())
+		left.Members.Stable() && right.Members.Stable() && slices.Equal(left.Members.Voters(), right.Members.Voters())
 }
 
 // BeginMerge starts an attempt.
@@ -62,10 +62,10 @@ func (c BeginMerge) apply(_ *batch, s *State, e *Effect) error {
 	if !Mergeable(s.Desc, c.Right) {
 		return ErrStale
 	}
-	if s.Erasures.crowded() {
+	if s.RangeTombstones.crowded() {
 		return errCrowded
 	}
-	s.Merge, e.Reshaped = &Merge{Right: c.Right}, true
+	s.Merge, e.MetadataChanged = &Merge{Right: c.Right}, true
 	return nil
 }
 
@@ -80,10 +80,10 @@ func (c Freeze) apply(_ *batch, s *State, e *Effect) error {
 		return ErrStale
 	case s.Merge != nil:
 		return ErrMerging
-	case s.Erasures.crowded():
+	case s.RangeTombstones.crowded():
 		return errCrowded
 	}
-	s.Frozen, e.Reshaped = true, true
+	s.Frozen, e.MetadataChanged = true, true
 	return nil
 }
 
@@ -104,14 +104,14 @@ func (c CommitMerge) apply(b *batch, s *State, e *Effect) error {
 	}
 	desc := s.reshape(e)
 	desc.Generation, desc.Span.End = max(desc.Generation, right.Desc.Generation+1), right.Desc.Span.End
-	s.Merge, s.Erasures = nil, s.Erasures.join(right.Erasures)
-	s.Swept, s.Fence, s.Guessed = s.Swept.max(right.Swept), max(s.Fence, right.Fence), s.Guessed || right.Guessed
-	s.Bytes, s.Dirty, s.Stamp = s.Bytes+right.Bytes, s.Dirty+right.Dirty, s.Stamp.Max(right.Stamp)
-	s.Tenure = b.rows.NewTenure()
+	s.Merge, s.RangeTombstones = nil, s.RangeTombstones.join(right.RangeTombstones)
+	s.GCThreshold, s.MinStartTS, s.SizeEstimated = s.GCThreshold.max(right.GCThreshold), max(s.MinStartTS, right.MinStartTS), s.SizeEstimated || right.SizeEstimated
+	s.Bytes, s.GarbageBytes, s.MaxWriteTS = s.Bytes+right.Bytes, s.GarbageBytes+right.GarbageBytes, s.MaxWriteTS.Max(right.MaxWriteTS)
+	s.CacheGeneration = b.rows.NewGeneration()
 	if right.Locked {
 		s.loadLocks(v)
 	}
-	store.Save(b.writer(), store.TombstoneKey(right.Desc.ID), new(Gone))
+	store.Save(b.writer(), store.ReplicaTombstoneKey(right.Desc.ID), new(Gone))
 	e.Absorbed = right.Desc.ID
 	return nil
 }
@@ -125,16 +125,16 @@ func (c AbortMerge) apply(_ *batch, s *State, e *Effect) error {
 	if !s.Awaits(c.Right) {
 		return ErrStale
 	}
-	s.Merge, e.Reshaped = &Merge{Right: s.Merge.Right, Aborted: true}, true
+	s.Merge, e.MetadataChanged = &Merge{Right: s.Merge.Right, Aborted: true}, true
 	return nil
 }
 
-// Thaw ends an aborted attempt for the right range, frozen or not.
-type Thaw struct{ Right *kv.Descriptor }
+// Unfreeze ends an aborted attempt for the right range, frozen or not.
+type Unfreeze struct{ Right *kv.Descriptor }
 
-func (Thaw) kind() kind { return kindThaw }
+func (Unfreeze) kind() kind { return kindThaw }
 
-func (c Thaw) apply(_ *batch, s *State, e *Effect) error {
+func (c Unfreeze) apply(_ *batch, s *State, e *Effect) error {
 	if same(s.Desc, c.Right) {
 		s.reshape(e)
 		s.Frozen = false
@@ -149,7 +149,7 @@ func (EndMerge) kind() kind { return kindEndMerge }
 
 func (c EndMerge) apply(_ *batch, s *State, e *Effect) error {
 	if s.Awaits(c.Right) && s.Merge.Aborted {
-		s.Merge, e.Reshaped = nil, true
+		s.Merge, e.MetadataChanged = nil, true
 	}
 	return nil
 }

@@ -3,10 +3,10 @@ package ranges
 import (
 	"bytes"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -20,9 +20,9 @@ const (
 // Reader reads a range as it was at one timestamp. The caller sees to it that no
 // lock or proposal can still add a version beneath that.
 type Reader struct {
-	At       kv.Timestamp
-	Erasures Erasures
-	Tenure   rowcache.Tenure
+	At              kv.Timestamp
+	RangeTombstones RangeTombstones
+	CacheGeneration rowcache.Generation
 	// Aged is a stamp up to which local versions were written before At was handed out.
 	Aged kv.Timestamp
 	// Recent is set once a local version above Aged has been seen.
@@ -31,20 +31,21 @@ type Reader struct {
 
 // value returns what a version shows, or nil.
 func (r *Reader) value(key []byte, ver *store.Version) []byte {
-	if r.Erasures.Len() > 0 {
-		if erased := r.Erasures.last(key, r.At); ver.Stamp.Less(erased) {
+	if r.RangeTombstones.Len() > 0 {
+		if erased := r.RangeTombstones.last(key, r.At); ver.TS.Less(erased) {
 			r.Recent = r.Recent || r.Aged.Less(erased)
 			return nil
 		}
 	}
-	if r.Recent = r.Recent || (ver.Local && r.Aged.Less(ver.Stamp)); ver.Tombstone {
+	r.Recent = r.Recent || (ver.Local && r.Aged.Less(ver.TS))
+	if ver.Tombstone {
 		return nil
 	}
 	return ver.Value
 }
 
 func (r *Reader) get(v *View, key []byte) []byte {
-	if ver, ok := v.version(r.Tenure, key, r.At); ok {
+	if ver, ok := v.version(r.CacheGeneration, key, r.At); ok {
 		return r.value(key, &ver)
 	}
 	return nil
@@ -56,7 +57,8 @@ func (r *Reader) Get(v *View, key []byte) []byte { return bytes.Clone(r.get(v, k
 // GetMany returns the packed values of as many of the first keys as fill a page.
 func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
 	for _, key := range keys {
-		if values = wire.AppendBytes(values, r.get(v, key)); len(values) >= pageBytes {
+		values = wire.AppendBytes(values, r.get(v, key))
+		if len(values) >= pageBytes {
 			break
 		}
 	}
@@ -65,17 +67,20 @@ func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
 
 // Scan returns the first page of a scan, and reads only within a part of its span
 // that starts where the scan does.
-func (r *Reader) Scan(v *View, within kv.Span, q *rpc.ScanRequest) (page rpc.Page) {
+func (r *Reader) Scan(v *View, within kv.Span, q *api.ScanRequest) (page api.Page) {
 	pairs, keys := 0, 0
-	for key, ver := range v.scan(r.Tenure, within, r.At, q.Reverse) {
+	for key, ver := range v.scan(r.CacheGeneration, within, r.At, q.Reverse) {
 		if value := r.value(key, &ver); value != nil {
-			if pairs++; pairs == 1 && q.Limit > 0 {
+			pairs++
+			if pairs == 1 && q.Limit > 0 {
 				page.Pairs = make([]byte, 0, min(min(q.Limit, pageKeys)*(len(key)+len(value)+4), pageBytes)+len(key)+16)
 			}
 			page.Pairs = wire.AppendBytes(wire.AppendBytes(page.Pairs, key), value)
 		}
-		if keys++; keys == pageKeys || len(page.Pairs) >= pageBytes || (q.Limit > 0 && pairs == q.Limit) {
-			if page.Resume = bytes.Clone(key); !q.Reverse {
+		keys++
+		if keys == pageKeys || len(page.Pairs) >= pageBytes || (q.Limit > 0 && pairs == q.Limit) {
+			page.Resume = bytes.Clone(key)
+			if !q.Reverse {
 				page.Resume = kv.After(page.Resume)
 			}
 			return page
@@ -90,20 +95,20 @@ func (r *Reader) Scan(v *View, within kv.Span, q *rpc.ScanRequest) (page rpc.Pag
 }
 
 // Changed returns a key in spans that was written after a tick, if any was.
-func (r *Reader) Changed(v *View, spans kv.Spans, since kv.Tick) []byte {
-	after := since.Stamp()
+func (r *Reader) Changed(v *View, spans kv.Spans, since kv.OracleTS) []byte {
+	after := since.Timestamp()
 	for _, span := range spans {
-		if key := r.Erasures.between(span, after, r.At); key != nil {
+		if key := r.RangeTombstones.between(span, after, r.At); key != nil {
 			return key
 		}
 		if span.IsPoint() {
-			if ver, ok := v.version(r.Tenure, span.Start, r.At); ok && after.Less(ver.Stamp) {
+			if ver, ok := v.version(r.CacheGeneration, span.Start, r.At); ok && after.Less(ver.TS) {
 				return span.Start
 			}
 			continue
 		}
-		for key, ver := range v.scan(r.Tenure, span, r.At, false) {
-			if after.Less(ver.Stamp) {
+		for key, ver := range v.scan(r.CacheGeneration, span, r.At, false) {
+			if after.Less(ver.TS) {
 				return bytes.Clone(key)
 			}
 		}

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
 )
@@ -15,9 +15,9 @@ import (
 // or state can be trusted to agree with another's. Its versions, locks and erasures each
 // stand alone, and become the data of a new cluster of one node.
 
-// Refound is Found on an engine that holds what is left of a node's replicas. It keeps their
+// Rebootstrap is Found on an engine that holds what is left of a node's replicas. It keeps their
 // data, their bounds and the settings, and clears all else, the node's own records included.
-func Refound(e store.Engine, b store.Batch, first kv.NodeRecord) (system *kv.Descriptor, err error) {
+func Rebootstrap(e store.Engine, b store.Batch, first kv.NodeRecord) (system *kv.Descriptor, err error) {
 	if err := Upgrade(e); err != nil {
 		return nil, err
 	}
@@ -42,27 +42,27 @@ func Refound(e store.Engine, b store.Batch, first kv.NodeRecord) (system *kv.Des
 	if err := v.Close(); err != nil {
 		return nil, err
 	}
-	fresh := kv.Tick(old.counters[Ticks])
+	fresh := kv.OracleTS(old.counters[Timestamps])
 	for i := range states {
-		fresh = max(fresh, states[i].Stamp.Tick)
+		fresh = max(fresh, states[i].MaxWriteTS.Oracle)
 	}
 	fresh++
 
-	for _, extent := range append(store.MetadataExtents(), store.ErasureExtent(kv.Span{})) {
+	for _, extent := range append(store.MetadataExtents(), store.RangeTombstoneExtent(kv.Span{})) {
 		b.Clear(extent)
 	}
 	foundSystem(b, first, states[0].Desc, old.settings)
 	store.Save(b, counterKey(RangeIDs), &states[len(states)-1].Desc.ID)
-	store.Save(b, counterKey(Ticks), &fresh)
+	store.Save(b, counterKey(Timestamps), &fresh)
 	for i := range states {
 		s := &states[i]
-		s.Stamp, s.Swept, s.Fence = fresh.Stamp(), Mark{fresh.Stamp(), fresh}, fresh
+		s.MaxWriteTS, s.GCThreshold, s.MinStartTS = fresh.Timestamp(), AgeMark{fresh.Timestamp(), fresh}, fresh
 		s.save(b)
-		Erasures{}.replace(b, s.Erasures)
+		RangeTombstones{}.replace(b, s.RangeTombstones)
 		store.Save(b, store.SystemKey(pieceRecord, s.Desc.Span.Start), s.Desc)
 	}
 	system = &kv.Descriptor{ID: kv.SystemRange, Generation: 1, Members: members, NextReplica: 2}
-	s := State{Shape: Shape{Desc: system}, Progress: Progress{Applied: multiraft.Origin}}
+	s := State{Metadata: Metadata{Desc: system}, AppliedState: AppliedState{Applied: multiraft.InitialPosition}}
 	s.save(b)
 	return system, nil
 }
@@ -73,7 +73,7 @@ func applyLog(e store.Engine, id kv.RangeID) error {
 	var tail []multiraft.Entry
 	v := store.NewView(e)
 	s, ok := Load(v, id)
-	if ok && id != kv.SystemRange && Tombstone(v, id) != Gone {
+	if ok && id != kv.SystemRange && MinReplicaID(v, id) != Gone {
 		last := s.Applied
 		for entry := range v.Entries(id, last.Index+1) {
 			if changesMembers := entry.Type != 0; changesMembers || entry.Term < last.Term {
@@ -94,7 +94,7 @@ func applyLog(e store.Engine, id kv.RangeID) error {
 func survivingRanges(v *store.View, ids []kv.RangeID, members kv.Members) (states []State) {
 	manual := map[string]bool{"": false} // by cut
 	for _, id := range ids {
-		if shape, ok := LoadShape(v, id); ok && id != kv.SystemRange && Tombstone(v, id) != Gone {
+		if shape, ok := LoadMetadata(v, id); ok && id != kv.SystemRange && MinReplicaID(v, id) != Gone {
 			start, end := string(shape.Desc.Span.Start), string(shape.Desc.Span.End)
 			manual[start] = shape.Desc.Manual
 			if _, known := manual[end]; !known {
@@ -102,24 +102,24 @@ func survivingRanges(v *store.View, ids []kv.RangeID, members kv.Members) (state
 			}
 		}
 	}
-	whole := State{Shape: Shape{Desc: &kv.Descriptor{ID: kv.SystemRange + 1}}}
+	whole := State{Metadata: Metadata{Desc: &kv.Descriptor{ID: kv.SystemRange + 1}}}
 	whole.loadErasures(v)
 	cuts := append(slices.Sorted(maps.Keys(manual)), "")
 	for i, start := range cuts[:len(cuts)-1] {
 		span := kv.Span{Start: []byte(start), End: []byte(cuts[i+1])}
 		desc := &kv.Descriptor{ID: kv.SystemRange + 1 + kv.RangeID(i), Generation: 1, Span: span, Members: members, NextReplica: 2, Manual: manual[start]}
-		s := State{Shape: Shape{Desc: desc}, Progress: Progress{Applied: multiraft.Origin}, Erasures: whole.Erasures.keep(span, kv.Timestamp{})}
+		s := State{Metadata: Metadata{Desc: desc}, AppliedState: AppliedState{Applied: multiraft.InitialPosition}, RangeTombstones: whole.RangeTombstones.keep(span, kv.Timestamp{})}
 		s.loadLocks(v)
-		for _, ver := range v.Outlines(span) {
+		for _, ver := range v.VersionInfos(span) {
 			s.Bytes += ver.Size
-			s.Stamp = s.Stamp.Max(ver.Stamp)
+			s.MaxWriteTS = s.MaxWriteTS.Max(ver.TS)
 		}
-		s.Dirty = s.Bytes // until a sweep has counted
+		s.GarbageBytes = s.Bytes // until a sweep has counted
 		for lock := range s.Locks.Within(span) {
-			s.Stamp = s.Stamp.Max(lock.Stamp).Max(lock.CommitAt.Stamp())
+			s.MaxWriteTS = s.MaxWriteTS.Max(lock.TS).Max(lock.CommitTS.Timestamp())
 		}
-		for _, erasure := range s.Erasures.list() {
-			s.Stamp = s.Stamp.Max(erasure.Stamp)
+		for _, erasure := range s.RangeTombstones.list() {
+			s.MaxWriteTS = s.MaxWriteTS.Max(erasure.TS)
 		}
 		states = append(states, s)
 	}

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/rowcache"
 	"github.com/shardd/shardd/multiraft"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -51,33 +51,33 @@ func CatchUp(e store.Engine, node kv.NodeID, id kv.RangeID, tail []multiraft.Ent
 	return err
 }
 
-// Revive starts user ranges, in order, on the data of a source that covers them, or on
+// UnsafeRecover starts user ranges, in order, on the data of a source that covers them, or on
 // none. Whoever read or wrote before the fresh tick may have seen what is lost, so it is
 // as if all history up to there had been collected.
-func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh kv.Tick) (states []State, err error) {
+func UnsafeRecover(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh kv.OracleTS) (states []State, err error) {
 	v := store.NewView(e)
 	var (
 		old      State
-		erasures []Erasures
+		erasures []RangeTombstones
 	)
 	if source != nil {
 		old, _ = Load(v, source.ID)
 	}
 	for _, desc := range descs {
 		s := State{
-			Erasures: old.Erasures.keep(desc.Span, kv.Timestamp{}),
-			Shape:    Shape{Desc: desc, Swept: Mark{fresh.Stamp(), fresh}, Fence: fresh, Guessed: old.Guessed},
-			Progress: Progress{Applied: multiraft.Origin, Bytes: old.Bytes, Dirty: old.Dirty, Stamp: fresh.Stamp()},
+			RangeTombstones: old.RangeTombstones.keep(desc.Span, kv.Timestamp{}),
+			Metadata:        Metadata{Desc: desc, GCThreshold: AgeMark{fresh.Timestamp(), fresh}, MinStartTS: fresh, SizeEstimated: old.SizeEstimated},
+			AppliedState:    AppliedState{Applied: multiraft.InitialPosition, Bytes: old.Bytes, GarbageBytes: old.GarbageBytes, MaxWriteTS: fresh.Timestamp()},
 		}
 		if source != nil && !desc.Span.Covers(source.Span) {
 			s.Bytes = Measure(v, desc.Span)
-			s.Dirty = min(s.Dirty, s.Bytes)
+			s.GarbageBytes = min(s.GarbageBytes, s.Bytes)
 		}
 		if old.Merge != nil && bytes.Equal(desc.Span.End, source.Span.End) { // its neighbour may need a Thaw
 			s.Merge = &Merge{Right: old.Merge.Right, Aborted: true}
 		}
 		s.loadLocks(v)
-		states, erasures = append(states, s), append(erasures, s.Erasures)
+		states, erasures = append(states, s), append(erasures, s.RangeTombstones)
 	}
 	if err := v.Close(); err != nil {
 		return nil, err
@@ -86,10 +86,10 @@ func Revive(e store.Engine, source *kv.Descriptor, descs []*kv.Descriptor, fresh
 	if source != nil {
 		self, _ := source.Members.On(descs[0].Members[0].Node)
 		b.Clear(store.ReplicaExtent(source.ID))
-		store.Save(b, store.TombstoneKey(source.ID), new(self.Replica+1))
+		store.Save(b, store.ReplicaTombstoneKey(source.ID), new(self.Replica+1))
 		clearAllBut(b, source.Span, descs)
 	}
-	old.Erasures.replace(b, erasures...)
+	old.RangeTombstones.replace(b, erasures...)
 	for i := range states {
 		states[i].save(b)
 	}
@@ -113,9 +113,9 @@ func clearAllBut(b store.Batch, span kv.Span, descs []*kv.Descriptor) {
 	drop(from, span.End)
 }
 
-// ReviveSystem starts the system range on whatever this node has of it. If that is
+// UnsafeRecoverSystem starts the system range on whatever this node has of it. If that is
 // nothing, it begins with the given settings.
-func ReviveSystem(e store.Engine, desc *kv.Descriptor, q *rpc.Adoption, settings map[string]string) (State, error) {
+func UnsafeRecoverSystem(e store.Engine, desc *kv.Descriptor, q *api.UnsafeRecoverRequest, settings map[string]string) (State, error) {
 	var sys System
 	v := store.NewView(e)
 	sys.load(v)
@@ -124,7 +124,7 @@ func ReviveSystem(e store.Engine, desc *kv.Descriptor, q *rpc.Adoption, settings
 	}
 	b := e.NewBatch()
 	b.Clear(store.ReplicaExtent(kv.SystemRange))
-	store.Save(b, store.TombstoneKey(kv.SystemRange), &desc.Members[0].Replica)
+	store.Save(b, store.ReplicaTombstoneKey(kv.SystemRange), &desc.Members[0].Replica)
 	if q.Source == nil {
 		// The directory needs a descriptor for every key, and any other displaces this one.
 		store.Save(b, store.SystemKey(pieceRecord, nil), &kv.Descriptor{ID: kv.SystemRange + 1, Members: desc.Members})
@@ -133,19 +133,19 @@ func ReviveSystem(e store.Engine, desc *kv.Descriptor, q *rpc.Adoption, settings
 		}
 	}
 	for i, record := range q.Nodes {
-		if i < len(sys.nodes) && record.Standing == kv.Active {
-			record.Standing = sys.nodes[i].Standing
+		if i < len(sys.nodes) && record.Membership == kv.Active {
+			record.Membership = sys.nodes[i].Membership
 		} else if i < len(sys.nodes) {
 			record = sys.nodes[i]
-			record.Standing = kv.Removed
+			record.Membership = kv.Removed
 		}
 		store.Save(b, nodeKey(record.Address.Node), &record)
 	}
 	// The generation leaps with every recovery, so the ticks do even if none was stored since the last.
-	ticks := max(sys.counters[Ticks], uint64(q.LastTick)) + uint64(desc.Generation)<<8
-	store.Save(b, counterKey(Ticks), &ticks)
+	ticks := max(sys.counters[Timestamps], uint64(q.LastTS)) + uint64(desc.Generation)<<8
+	store.Save(b, counterKey(Timestamps), &ticks)
 	store.Save(b, counterKey(RangeIDs), new(max(sys.counters[RangeIDs], uint64(q.LastRange))+rangeIDLeap))
-	s := State{Shape: Shape{Desc: desc}, Progress: Progress{Applied: multiraft.Origin}}
+	s := State{Metadata: Metadata{Desc: desc}, AppliedState: AppliedState{Applied: multiraft.InitialPosition}}
 	s.save(b)
 	return s, b.Commit(true)
 }

@@ -3,9 +3,9 @@ package ranges
 import (
 	"iter"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -32,21 +32,21 @@ func (b *batch) newView() *View {
 }
 
 func appendRow(b []byte, ver *store.Version) []byte {
-	b = wire.AppendFixed(wire.AppendFixed(b, ver.Stamp.Tick), ver.Stamp.Sub)
+	b = wire.AppendFixed(wire.AppendFixed(b, ver.TS.Oracle), ver.TS.Logical)
 	return wire.AppendBool(wire.AppendBool(b, ver.Tombstone), ver.Local)
 }
 
-func (v *View) cached(t rowcache.Tenure, key []byte) (ver store.Version, ok bool) {
+func (v *View) cached(t rowcache.Generation, key []byte) (ver store.Version, ok bool) {
 	if v.scratch, ok = v.rows.Get(v.scratch[:0], t, key); ok {
 		r := wire.NewReader(v.scratch)
-		ver = store.Version{Stamp: kv.Timestamp{Tick: kv.Tick(r.Fixed()), Sub: r.Fixed()}, Tombstone: r.Bool(), Local: r.Bool(), Value: r.Rest()}
+		ver = store.Version{TS: kv.Timestamp{Oracle: kv.OracleTS(r.Fixed()), Logical: r.Fixed()}, Tombstone: r.Bool(), Local: r.Bool(), Value: r.Rest()}
 	}
 	return ver, ok
 }
 
 // stored returns the engine's newest version of key, and offers it to the cache.
-func (v *View) stored(t rowcache.Tenure, key []byte) (store.Version, bool) {
-	ver, ok := v.At(key, kv.Newest)
+func (v *View) stored(t rowcache.Generation, key []byte) (store.Version, bool) {
+	ver, ok := v.At(key, kv.MaxTimestamp)
 	if ok && v.Err() == nil {
 		v.scratch = appendRow(v.scratch[:0], &ver)
 		v.rows.Offer(v.seen, t, key, v.scratch, ver.Value)
@@ -55,18 +55,18 @@ func (v *View) stored(t rowcache.Tenure, key []byte) (store.Version, bool) {
 }
 
 // version returns the newest version of key up to a timestamp.
-func (v *View) version(t rowcache.Tenure, key []byte, at kv.Timestamp) (store.Version, bool) {
+func (v *View) version(t rowcache.Generation, key []byte, at kv.Timestamp) (store.Version, bool) {
 	ver, ok := v.cached(t, key)
 	if !ok {
 		ver, ok = v.stored(t, key)
 	}
-	if ok && at.Less(ver.Stamp) {
+	if ok && at.Less(ver.TS) {
 		return v.At(key, at)
 	}
 	return ver, ok
 }
 
 // scan yields what version would return for each key in span.
-func (v *View) scan(t rowcache.Tenure, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, store.Version] {
+func (v *View) scan(t rowcache.Generation, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, store.Version] {
 	return v.ScanBeside(func(key []byte) (store.Version, bool) { return v.cached(t, key) }, span, at, reverse)
 }

@@ -3,8 +3,8 @@ package ranges
 import (
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -21,7 +21,8 @@ func WriteSnapshot(v *store.View, desc *kv.Descriptor, emit func(chunk []byte) e
 	for _, extent := range Extents(desc) {
 		var chunk []byte
 		for key, value := range v.All(extent) {
-			if chunk = wire.AppendBytes(wire.AppendBytes(chunk, key), value); len(chunk) >= chunkBytes {
+			chunk = wire.AppendBytes(wire.AppendBytes(chunk, key), value)
+			if len(chunk) >= chunkBytes {
 				if err := emit(chunk); err != nil {
 					return err
 				}
@@ -100,7 +101,7 @@ func unpack(chunk []byte, set func(key, value []byte) error) error {
 // Raft records. Nothing may be applied to the replica meanwhile.
 func (in *Incoming) Install(records store.Records) error {
 	v := store.NewView(in.engine)
-	old, exists := LoadShape(v, in.Desc.ID)
+	old, exists := LoadMetadata(v, in.Desc.ID)
 	if err := v.Close(); err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (in *Incoming) Install(records store.Records) error {
 }
 
 // supersede stages what the snapshot does to the replica that it replaces.
-func (in *Incoming) supersede(old *Shape) error {
+func (in *Incoming) supersede(old *Metadata) error {
 	if old.FrozenAs(in.Desc) {
 		// The data here is the same, and the left neighbour may be writing to it by now.
 		in.ingestion.Discard()
@@ -135,7 +136,7 @@ func (in *Incoming) supersede(old *Shape) error {
 		}
 		right := old.Merge.Right
 		in.Absorbed, oldEnd = right.ID, right.Span.End
-		key, records := store.TombstoneKey(right.ID), store.Records{}
+		key, records := store.ReplicaTombstoneKey(right.ID), store.Records{}
 		store.Save(records, key, new(Gone))
 		if err := in.ingestion.ReplaceWith(store.Extent{Lower: key, Upper: kv.After(key)}, records); err != nil {
 			return err

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
 )
@@ -52,22 +52,22 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 	rightDesc.ID, rightDesc.Span.Start, rightDesc.Manual = c.Right, c.Key, c.Manual
 	left.Span.End = c.Key
 
-	s.Guessed = s.Guessed || s.Applied.Index != c.Measured+1
+	s.SizeEstimated = s.SizeEstimated || s.Applied.Index != c.Measured+1
 	right := *s
-	right.Desc, right.Applied = &rightDesc, multiraft.Origin
+	right.Desc, right.Applied = &rightDesc, multiraft.InitialPosition
 	s.Bytes = min(s.Bytes, c.LeftBytes)
 	right.Bytes -= s.Bytes
-	whole := s.Erasures
+	whole := s.RangeTombstones
 	for _, half := range []*State{s, &right} {
-		half.Erasures, half.Dirty = half.Erasures.keep(half.Desc.Span, kv.Timestamp{}), min(half.Dirty, half.Bytes+1)
+		half.RangeTombstones, half.GarbageBytes = half.RangeTombstones.keep(half.Desc.Span, kv.Timestamp{}), min(half.GarbageBytes, half.Bytes+1)
 		if half.Locked {
 			half.trimLocks()
 		}
 	}
-	whole.replace(b.writer(), s.Erasures, right.Erasures)
+	whole.replace(b.writer(), s.RangeTombstones, right.RangeTombstones)
 
 	// A replica can apply a split late, when its right half has come and gone.
-	if self, ok := rightDesc.Members.On(b.node); !ok || self.Replica < Tombstone(b.reader(), c.Right) {
+	if self, ok := rightDesc.Members.On(b.node); !ok || self.Replica < MinReplicaID(b.reader(), c.Right) {
 		for _, extent := range spanExtents(rightDesc.Span) {
 			b.writer().Clear(extent)
 		}
@@ -80,7 +80,7 @@ func (c Split) apply(b *batch, s *State, e *Effect) error {
 
 // Measure returns the size of the versions in span.
 func Measure(v *store.View, span kv.Span) (size int64) {
-	for _, ver := range v.Outlines(span) {
+	for _, ver := range v.VersionInfos(span) {
 		size += ver.Size
 	}
 	return size
@@ -95,29 +95,30 @@ type slice struct {
 
 const slicesPerRange = 64
 
-// Cut is where to split a range.
-type Cut struct {
+// SplitPoint is where to split a range.
+type SplitPoint struct {
 	Key       []byte
 	LeftBytes int64
 }
 
-// Halve returns a cut for a range that has outgrown a limit. It is in the middle,
+// FindSplitKey returns a cut for a range that has outgrown a limit. It is in the middle,
 // unless the keys were written in order: then the part left behind will grow no
 // more, so it is left three quarters full. A range of one key has no cut.
-func Halve(v *store.View, s *State, limit int64) (cut Cut, ok bool) {
+func FindSplitKey(v *store.View, s *State, limit int64) (cut SplitPoint, ok bool) {
 	var (
 		parts []slice
 		total int64
 		last  []byte
 	)
-	for key, ver := range v.Outlines(s.Desc.Span) {
+	for key, ver := range v.VersionInfos(s.Desc.Span) {
 		n := len(parts)
 		if n == 0 || (total-parts[n-1].before > s.Bytes/slicesPerRange && !bytes.Equal(key, last)) {
-			parts, n = append(parts, slice{bytes.Clone(key), total, ver.Stamp, ver.Stamp}), n+1
+			parts, n = append(parts, slice{bytes.Clone(key), total, ver.TS, ver.TS}), n+1
 		}
 		p := &parts[n-1]
-		if p.newest = p.newest.Max(ver.Stamp); ver.Stamp.Less(p.oldest) {
-			p.oldest = ver.Stamp
+		p.newest = p.newest.Max(ver.TS)
+		if ver.TS.Less(p.oldest) {
+			p.oldest = ver.TS
 		}
 		total, last = total+ver.Size, append(last[:0], key...)
 	}
@@ -135,5 +136,5 @@ func Halve(v *store.View, s *State, limit int64) (cut Cut, ok bool) {
 	}
 	distance := func(p slice) int64 { return max(p.before-want, want-p.before) }
 	best := slices.MinFunc(parts[1:], func(a, b slice) int { return cmp.Compare(distance(a), distance(b)) })
-	return Cut{best.start, best.before}, true
+	return SplitPoint{best.start, best.before}, true
 }

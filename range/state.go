@@ -10,51 +10,51 @@ package ranges
 import (
 	"math"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/store"
 )
 
 // State is all of a replica but its data. What it points to is never changed.
 type State struct {
-	Shape
-	Progress
+	Metadata
+	AppliedState
 	// Locks and Erasures are stored beside the data, and travel with it.
-	Locks    Locks    `codec:"-"`
-	Erasures Erasures `codec:"-"`
-	// Tenure is of this node's cache, and is set only in the states of effects.
-	Tenure rowcache.Tenure `codec:"-"`
+	Locks           Locks           `codec:"-"`
+	RangeTombstones RangeTombstones `codec:"-"`
+	// CacheGeneration is of this node's cache, and is set only in the states of effects.
+	CacheGeneration rowcache.Generation `codec:"-"`
 }
 
-// Shape is the part of the state that seldom changes.
-type Shape struct {
+// Metadata is the part of the state that seldom changes.
+type Metadata struct {
 	Desc *kv.Descriptor
 	// Merge is set while the range is trying to absorb its right neighbour.
 	Merge *Merge
 	// Frozen is set while its left neighbour is trying to absorb it.
 	Frozen bool
 	// Format1Erasures is nil once Upgrade has run.
-	Format1Erasures []Erasure
-	// Swept is how far garbage may have been collected.
-	Swept Mark
-	// Fence bars the locks of transactions born below it.
-	Fence kv.Tick
-	// Guessed is set from a split that writes raced until a sweep has counted Bytes anew.
-	Guessed bool
+	Format1Erasures []RangeTombstone
+	// GCThreshold is how far garbage may have been collected.
+	GCThreshold AgeMark
+	// MinStartTS bars the locks of transactions born below it.
+	MinStartTS kv.OracleTS
+	// SizeEstimated is set from a split that writes raced until a sweep has counted Bytes anew.
+	SizeEstimated bool
 }
 
-// Progress is the part of the state that changes with every entry. It is written
+// AppliedState is the part of the state that changes with every entry. It is written
 // in the same batch as that entry's effects.
-type Progress struct {
+type AppliedState struct {
 	Applied kv.Position
 	// Bytes is the size of all versions, unless it is Guessed.
 	Bytes int64
-	// Stamp is the highest timestamp written.
-	Stamp kv.Timestamp
-	// Dirty is about how many of those bytes may be garbage.
-	Dirty int64
+	// MaxWriteTS is the highest timestamp written.
+	MaxWriteTS kv.Timestamp
+	// GarbageBytes is about how many of those bytes may be garbage.
+	GarbageBytes int64
 	// Locked spares looking for locks where there are none.
 	Locked bool
 }
@@ -68,29 +68,29 @@ func Extents(desc *kv.Descriptor) []store.Extent {
 }
 
 func spanExtents(span kv.Span) []store.Extent {
-	return []store.Extent{store.LockExtent(span), store.UserExtent(span), store.ErasureExtent(span)}
+	return []store.Extent{store.LockExtent(span), store.UserExtent(span), store.RangeTombstoneExtent(span)}
 }
 
-// LoadShape reads a replica's shape, if the replica is here.
-func LoadShape(v *store.View, id kv.RangeID) (shape Shape, ok bool) {
+// LoadMetadata reads a replica's shape, if the replica is here.
+func LoadMetadata(v *store.View, id kv.RangeID) (shape Metadata, ok bool) {
 	ok = store.Load(v, store.StateKey(id), &shape)
 	return shape, ok
 }
 
 // Load reads a replica's state, if the replica is here.
 func Load(v *store.View, id kv.RangeID) (s State, ok bool) {
-	if s.Shape, ok = LoadShape(v, id); !ok {
+	if s.Metadata, ok = LoadMetadata(v, id); !ok {
 		return s, false
 	}
 	key := store.AppliedKey(id)
 	value, _ := v.Get(key)
 	r := wire.NewReader(value)
-	s.Progress = Progress{
-		Applied: kv.Position{Index: kv.Index(r.Uint()), Term: kv.Term(r.Uint())},
-		Bytes:   int64(r.Uint()),
-		Stamp:   kv.ReadTimestamp(r),
-		Dirty:   int64(r.Uint()),
-		Locked:  r.Bool(),
+	s.AppliedState = AppliedState{
+		Applied:      kv.Position{Index: kv.Index(r.Uint()), Term: kv.Term(r.Uint())},
+		Bytes:        int64(r.Uint()),
+		MaxWriteTS:   kv.ReadTimestamp(r),
+		GarbageBytes: int64(r.Uint()),
+		Locked:       r.Bool(),
 	}
 	v.Fail(key, r.Err())
 	s.loadIndexes(v)
@@ -106,22 +106,22 @@ func (s *State) loadIndexes(v *store.View) {
 }
 
 func (s *State) save(b store.Setter) {
-	store.Save(b, store.StateKey(s.Desc.ID), &s.Shape)
+	store.Save(b, store.StateKey(s.Desc.ID), &s.Metadata)
 	s.saveProgress(b)
 }
 
 func (s *State) saveProgress(b store.Setter) {
 	value := wire.AppendUint(wire.AppendUint(make([]byte, 0, 32), s.Applied.Index), s.Applied.Term)
-	value = s.Stamp.Append(wire.AppendUint(value, uint64(s.Bytes)))
-	b.Set(store.AppliedKey(s.Desc.ID), wire.AppendBool(wire.AppendUint(value, uint64(s.Dirty)), s.Locked), nil)
+	value = s.MaxWriteTS.Append(wire.AppendUint(value, uint64(s.Bytes)))
+	b.Set(store.AppliedKey(s.Desc.ID), wire.AppendBool(wire.AppendUint(value, uint64(s.GarbageBytes)), s.Locked), nil)
 }
 
-// Found writes the first state of a cluster: on its one node, the system range and
+// Bootstrap writes the first state of a cluster: on its one node, the system range and
 // a range that holds every key. It returns the system range's descriptor.
-func Found(b store.Batch, first kv.NodeRecord, settings map[string]string) *kv.Descriptor {
+func Bootstrap(b store.Batch, first kv.NodeRecord, settings map[string]string) *kv.Descriptor {
 	found := func(id kv.RangeID) *kv.Descriptor {
 		desc := &kv.Descriptor{ID: id, Generation: 1, Members: kv.Members{{Replica: 1, Node: first.Address.Node}}, NextReplica: 2}
-		s := State{Shape: Shape{Desc: desc}, Progress: Progress{Applied: multiraft.Origin}}
+		s := State{Metadata: Metadata{Desc: desc}, AppliedState: AppliedState{Applied: multiraft.InitialPosition}}
 		s.save(b)
 		return desc
 	}
@@ -132,10 +132,10 @@ func Found(b store.Batch, first kv.NodeRecord, settings map[string]string) *kv.D
 // Gone is the tombstone of a range that will never have a replica again.
 const Gone kv.ReplicaID = math.MaxUint64
 
-// Tombstone returns the lowest ID that a new replica of the range may have here.
+// MinReplicaID returns the lowest ID that a new replica of the range may have here.
 // A replica that came back empty would have forgotten its votes.
-func Tombstone(v *store.View, id kv.RangeID) (lowest kv.ReplicaID) {
-	store.Load(v, store.TombstoneKey(id), &lowest)
+func MinReplicaID(v *store.View, id kv.RangeID) (lowest kv.ReplicaID) {
+	store.Load(v, store.ReplicaTombstoneKey(id), &lowest)
 	return lowest
 }
 
@@ -144,7 +144,7 @@ func Tombstone(v *store.View, id kv.RangeID) (lowest kv.ReplicaID) {
 func Destroy(e store.Engine, id kv.RangeID, tombstone kv.ReplicaID) error {
 	v := store.NewView(e)
 	s, exists := Load(v, id)
-	old := Tombstone(v, id)
+	old := MinReplicaID(v, id)
 	if err := v.Close(); err != nil {
 		return err
 	}
@@ -156,6 +156,6 @@ func Destroy(e store.Engine, id kv.RangeID, tombstone kv.ReplicaID) error {
 		defer e.Reclaim(store.UserExtent(s.Desc.Span), s.Bytes)
 	}
 	b.Clear(store.ReplicaExtent(id))
-	store.Save(b, store.TombstoneKey(id), new(max(tombstone, old)))
+	store.Save(b, store.ReplicaTombstoneKey(id), new(max(tombstone, old)))
 	return b.Commit(true)
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -21,7 +21,7 @@ type System struct {
 	nodes     []kv.NodeRecord // node n is at n-1
 	counters  map[Counter]uint64
 	settings  map[string]string
-	directory kv.Atlas[struct{}]
+	directory kv.IntervalMap[struct{}]
 }
 
 // The kinds of system record. Each value is msgpack.
@@ -49,7 +49,7 @@ func (sys *System) load(v *store.View) {
 	sys.mu.Lock()
 	defer sys.mu.Unlock()
 	sys.nodes, sys.counters, sys.settings = nil, map[Counter]uint64{}, map[string]string{}
-	sys.directory = kv.Atlas[struct{}]{}
+	sys.directory = kv.IntervalMap[struct{}]{}
 	for key, value := range v.All(store.SystemExtent()) {
 		v.Fail(key, sys.loadRecord(key, value))
 	}
@@ -65,7 +65,7 @@ func (sys *System) loadRecord(key, value []byte) (err error) {
 		err = wire.Unmarshal(value, &last)
 		sys.counters[Counter(name[0])] = last
 	case pieceRecord:
-		piece := kv.Piece[struct{}]{Start: bytes.Clone(name), Desc: &kv.Descriptor{}}
+		piece := kv.Interval[struct{}]{Start: bytes.Clone(name), Desc: &kv.Descriptor{}}
 		err = wire.Unmarshal(value, piece.Desc)
 		sys.directory.Restore(piece)
 	case nodeRecord:
@@ -105,7 +105,8 @@ func (sys *System) Lookup(key []byte, before bool, more int) (found []*kv.Descri
 		key = sys.directory.Before(key).Start
 	}
 	for piece := range sys.directory.Within(kv.Span{Start: key}) {
-		if found = append(found, piece.Desc); len(found) > more {
+		found = append(found, piece.Desc)
+		if len(found) > more {
 			break
 		}
 	}
@@ -147,26 +148,26 @@ type Counter uint8
 
 // The counters. Their numbers are stored.
 const (
-	RangeIDs Counter = iota
-	Ticks            // its value is the oracle's ceiling
+	RangeIDs   Counter = iota
+	Timestamps         // its value is the oracle's ceiling
 )
 
-// Allot takes the next Count numbers of a counter. Its effect's Number is the last.
-type Allot struct {
+// Allocate takes the next Count numbers of a counter. Its effect's Number is the last.
+type Allocate struct {
 	Counter Counter
 	Count   uint64
 }
 
-func (Allot) kind() kind { return kindAllot }
+func (Allocate) kind() kind { return kindAllot }
 
-func (c Allot) check() error {
-	if c.Counter > Ticks {
+func (c Allocate) check() error {
+	if c.Counter > Timestamps {
 		return fmt.Errorf("unknown counter %d", c.Counter)
 	}
 	return nil
 }
 
-func (c Allot) apply(b *batch, _ *State, e *Effect) error {
+func (c Allocate) apply(b *batch, _ *State, e *Effect) error {
 	e.Number = b.system.counters[c.Counter] + c.Count // only this stage reads counters
 	b.system.counters[c.Counter] = e.Number
 	store.Save(b.writer(), counterKey(c.Counter), &e.Number)
@@ -192,11 +193,11 @@ func (c Register) apply(b *batch, _ *State, e *Effect) error {
 		sys.nodes = append(sys.nodes, kv.NodeRecord{})
 	}
 	known := sys.nodes[i]
-	record.Address.Node, record.Standing = kv.NodeID(i+1), known.Standing
+	record.Address.Node, record.Membership = kv.NodeID(i+1), known.Membership
 	e.Number = uint64(record.Address.Node)
-	if known.Standing == kv.Removed {
+	if known.Membership == kv.Removed {
 		return fmt.Errorf("%w: node %d has been decommissioned; to add this machine again, start it with an empty directory",
-			rpc.ErrRefused, record.Address.Node)
+			api.ErrRefused, record.Address.Node)
 	}
 	if record.Address.Incarnation > known.Address.Incarnation {
 		sys.nodes[i] = record
@@ -221,30 +222,30 @@ func (c Set) apply(b *batch, _ *State, _ *Effect) error {
 	return nil
 }
 
-// SetStanding moves a node from one standing to another.
-type SetStanding struct {
+// SetMembership moves a node from one standing to another.
+type SetMembership struct {
 	Node     kv.NodeID
-	From, To kv.Standing
+	From, To kv.Membership
 }
 
-func (SetStanding) kind() kind { return kindStanding }
+func (SetMembership) kind() kind { return kindStanding }
 
-func (c SetStanding) check() error {
+func (c SetMembership) check() error {
 	if highest := max(c.From, c.To); highest > kv.Removed {
 		return fmt.Errorf("unknown standing %d", highest)
 	}
 	return nil
 }
 
-func (c SetStanding) apply(b *batch, _ *State, _ *Effect) error {
+func (c SetMembership) apply(b *batch, _ *State, _ *Effect) error {
 	sys := b.system
 	sys.mu.Lock()
 	defer sys.mu.Unlock()
 	record := &sys.nodes[c.Node-1]
-	if record.Standing != c.From {
+	if record.Membership != c.From {
 		return ErrStale
 	}
-	record.Standing = c.To
+	record.Membership = c.To
 	store.Save(b.writer(), nodeKey(c.Node), record)
 	return nil
 }

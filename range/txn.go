@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -25,30 +25,30 @@ import (
 // to the anchor, which returns the verdict or makes sure that there will be none.
 // One that has an old verdict does steps 4 and 5.
 
-func (w *write) applyStep(step *kv.Step) Result {
-	for _, spent := range step.Spent {
-		if verdict := w.s.Locks.verdict(spent.Anchor, spent.Txn); verdict != nil && verdict.IsVerdict() {
+func (w *write) applyStep(step *kv.TxnStep) Result {
+	for _, spent := range step.ResolvedRecords {
+		if verdict := w.s.Locks.verdict(spent.Primary, spent.Txn); verdict != nil && verdict.IsTxnRecord() {
 			w.b.dropLock(w.s, verdict)
 		}
 	}
 	switch w.Kind {
-	case kv.Commit:
+	case kv.OnePhaseCommit:
 		return w.commit(step)
-	case kv.Lock:
+	case kv.Prewrite:
 		return w.lock(step)
-	case kv.Decide:
+	case kv.Commit:
 		return w.decide(step)
-	case kv.Resolve:
+	case kv.ResolveLocks:
 		return Result{Body: w.resolve(step)}
-	case kv.Judge:
+	case kv.CheckTxnStatus:
 		return w.judge(step)
 	default:
 		return Result{}
 	}
 }
 
-func (w *write) commit(step *kv.Step) Result {
-	if result := w.vet(step, rpc.Busy); result.Code != rpc.OK {
+func (w *write) commit(step *kv.TxnStep) Result {
+	if result := w.vet(step, api.Busy); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
@@ -57,42 +57,42 @@ func (w *write) commit(step *kv.Step) Result {
 	return Result{}
 }
 
-func (w *write) lock(step *kv.Step) Result {
-	if step.Born < w.s.Fence {
-		return Result{Code: rpc.Aborted}
+func (w *write) lock(step *kv.TxnStep) Result {
+	if step.StartTS < w.s.MinStartTS {
+		return Result{Code: api.Aborted}
 	}
-	if result := w.vet(step, rpc.Blocked); result.Code != rpc.OK {
+	if result := w.vet(step, api.Blocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
 		if w.s.Locks.On(m.Key) == nil { // or an earlier attempt took it
-			w.b.addLock(w.s, &Lock{Key: m.Key, Txn: w.ID, Stamp: w.stamp, Born: step.Born, Anchor: step.Anchor, Value: m.Value})
+			w.b.addLock(w.s, &Lock{Key: m.Key, Txn: w.ID, TS: w.stamp, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value})
 		}
 	}
-	w.s.Stamp = w.stamp
+	w.s.MaxWriteTS = w.stamp
 	return Result{}
 }
 
 // vet says why a step's mutations cannot be made now, if they cannot.
-func (w *write) vet(step *kv.Step, locked rpc.Code) Result {
+func (w *write) vet(step *kv.TxnStep, locked api.Code) Result {
 	s, span := w.s, w.s.Desc.Span
 	if !step.Spans.Inside(span) || !span.Contains(step.Mutations[len(step.Mutations)-1].Key) {
-		return Result{Code: rpc.Spread}
+		return Result{Code: api.NotOneRange}
 	}
-	if err := s.Readable(step.ReadAt); err != nil {
+	if err := s.CheckReadable(step.ReadTS); err != nil {
 		return refusal(err)
 	}
 	for _, read := range step.Spans {
-		if key := w.changed(read, step.ReadAt); key != nil {
-			return about(rpc.Conflict, key)
+		if key := w.changed(read, step.ReadTS); key != nil {
+			return about(api.Conflict, key)
 		}
 	}
 	for _, m := range step.Mutations {
-		if m.Read && w.changed(kv.Point(m.Key), step.ReadAt) != nil {
-			return about(rpc.Conflict, m.Key)
+		if m.Read && w.changed(kv.Point(m.Key), step.ReadTS) != nil {
+			return about(api.Conflict, m.Key)
 		}
 	}
-	if lock := s.Locks.Foreign(step.Spans, kv.Newest, w.ID); lock != nil {
+	if lock := s.Locks.Foreign(step.Spans, kv.MaxTimestamp, w.ID); lock != nil {
 		return about(locked, lock.Key)
 	}
 	for _, m := range step.Mutations {
@@ -101,7 +101,7 @@ func (w *write) vet(step *kv.Step, locked rpc.Code) Result {
 		}
 		if m.Insert {
 			if _, exists := w.b.current(s, m.Key); exists {
-				return about(rpc.Exists, m.Key)
+				return about(api.Exists, m.Key)
 			}
 		}
 	}
@@ -109,22 +109,22 @@ func (w *write) vet(step *kv.Step, locked rpc.Code) Result {
 }
 
 // changed returns a key of span that has been written since a tick, until the next read.
-func (w *write) changed(span kv.Span, since kv.Tick) []byte {
+func (w *write) changed(span kv.Span, since kv.OracleTS) []byte {
 	if !span.IsPoint() {
 		for key, stamp := range w.b.within(span) {
-			if since.Stamp().Less(stamp) {
+			if since.Timestamp().Less(stamp) {
 				return key
 			}
 		}
-	} else if ver, ok := w.b.latest(w.s, span.Start); ok && since.Stamp().Less(ver.Stamp) {
+	} else if ver, ok := w.b.latest(w.s, span.Start); ok && since.Timestamp().Less(ver.TS) {
 		return span.Start
 	}
-	return w.s.Erasures.between(span, since.Stamp(), kv.Newest)
+	return w.s.RangeTombstones.between(span, since.Timestamp(), kv.MaxTimestamp)
 }
 
-// Readable refuses a tick whose versions may have been collected. Zero is the present.
-func (s *Shape) Readable(at kv.Tick) error {
-	if at != 0 && at < s.Swept.Tick {
+// CheckReadable refuses a tick whose versions may have been collected. Zero is the present.
+func (s *Metadata) CheckReadable(at kv.OracleTS) error {
+	if at != 0 && at < s.GCThreshold.OracleTS {
 		return fmt.Errorf("%w: %v has collected versions that the reader needs, which was silent for longer than the history setting; start again",
 			kv.ErrTooOld, s.Desc)
 	}
@@ -132,11 +132,11 @@ func (s *Shape) Readable(at kv.Tick) error {
 }
 
 // decide answers with the spans that are left to resolve.
-func (w *write) decide(step *kv.Step) Result {
+func (w *write) decide(step *kv.TxnStep) Result {
 	if lock := w.s.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
-		w.unlock(lock, step.CommitAt)
+		w.unlock(lock, step.CommitTS)
 		rest := w.resolve(step)
-		verdict := &Lock{Key: w.Key, Txn: w.ID, CommitAt: step.CommitAt}
+		verdict := &Lock{Key: w.Key, Txn: w.ID, CommitTS: step.CommitTS}
 		for _, span := range step.Spans {
 			if rest != nil || !w.s.Desc.Span.Covers(span) {
 				verdict.Spans = append(verdict.Spans, span)
@@ -151,14 +151,14 @@ func (w *write) decide(step *kv.Step) Result {
 		return Result{Body: verdict.Spans.Append(nil)}
 	}
 	if w.Retry {
-		w.Since = kv.Timestamp{Tick: step.CommitAt - 1, Sub: kv.Newest.Sub}
-		if earlier, known := w.earlier(); known && earlier.Code == rpc.OK {
+		w.Since = kv.Timestamp{Oracle: step.CommitTS - 1, Logical: kv.MaxTimestamp.Logical}
+		if earlier, known := w.earlier(); known && earlier.Code == api.OK {
 			return Result{Body: kv.Spans{}.Append(nil)}
 		} else if known {
 			return earlier
 		}
 	}
-	return Result{Code: rpc.Aborted}
+	return Result{Code: api.Aborted}
 }
 
 // resolveBytes is about the most that one step turns into versions. All of a node's
@@ -167,13 +167,13 @@ const resolveBytes = 1 << 20
 
 // resolve ends the transaction's locks in the step's spans. If there are too many
 // for one step, it returns the key of the first that it leaves.
-func (w *write) resolve(step *kv.Step) (rest []byte) {
+func (w *write) resolve(step *kv.TxnStep) (rest []byte) {
 	var own []*Lock
 	room := resolveBytes
 gather:
 	for _, span := range step.Spans {
 		for lock := range w.s.Locks.Within(span) {
-			if lock.Txn != w.ID || lock.IsVerdict() {
+			if lock.Txn != w.ID || lock.IsTxnRecord() {
 				continue
 			}
 			if room <= 0 {
@@ -184,16 +184,17 @@ gather:
 		}
 	}
 	for _, lock := range own {
-		w.unlock(lock, step.CommitAt)
+		w.unlock(lock, step.CommitTS)
 	}
 	return rest
 }
 
 // unlock ends a lock by its verdict. Only an oracle's tick stamps the version: the
 // lock has kept out all others since before that tick.
-func (w *write) unlock(lock *Lock, commitAt kv.Tick) {
-	if w.b.dropLock(w.s, lock); commitAt != 0 {
-		w.b.put(w.s, lock.Key, store.Version{Stamp: commitAt.Stamp(), Writer: w.ID, Tombstone: lock.Value == nil, Value: lock.Value})
+func (w *write) unlock(lock *Lock, commitAt kv.OracleTS) {
+	w.b.dropLock(w.s, lock)
+	if commitAt != 0 {
+		w.b.put(w.s, lock.Key, store.Version{TS: commitAt.Timestamp(), Writer: w.ID, Tombstone: lock.Value == nil, Value: lock.Value})
 	}
 }
 
@@ -201,12 +202,12 @@ func (w *write) unlock(lock *Lock, commitAt kv.Tick) {
 //
 // An abort leaves no record to collect. The fence keeps the anchor from being
 // locked later, and others that it catches only try again with a newer tick.
-func (w *write) judge(step *kv.Step) Result {
-	var commitAt kv.Tick
+func (w *write) judge(step *kv.TxnStep) Result {
+	var commitAt kv.OracleTS
 	if verdict := w.s.Locks.verdict(w.Key, w.ID); verdict != nil {
-		commitAt = verdict.CommitAt
-	} else if w.s.Fence <= step.Born {
-		w.s.Fence, w.e.Reshaped = step.Born+1, true
+		commitAt = verdict.CommitTS
+	} else if w.s.MinStartTS <= step.StartTS {
+		w.s.MinStartTS, w.e.MetadataChanged = step.StartTS+1, true
 	}
 	if lock := w.s.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
 		w.b.dropLock(w.s, lock)

@@ -9,12 +9,12 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -32,7 +32,7 @@ func newLedger(t *testing.T) *ledger {
 	l.must(err)
 	t.Cleanup(func() { l.must(engine.Close()) })
 	b := engine.NewBatch()
-	ranges.Found(b, kv.NodeRecord{Address: kv.Address{Node: 1}}, nil)
+	ranges.Bootstrap(b, kv.NodeRecord{Address: kv.Address{Node: 1}}, nil)
 	l.must(b.Commit(false))
 	return l
 }
@@ -48,7 +48,8 @@ func (l *ledger) state(key string) (s ranges.State) {
 	v := store.NewView(l.engine)
 	defer func() { l.must(v.Close()) }()
 	for _, id := range l.ids {
-		if s, _ = ranges.Load(v, id); s.Desc.Span.Contains([]byte(key)) {
+		s, _ = ranges.Load(v, id)
+		if s.Desc.Span.Contains([]byte(key)) {
 			break
 		}
 	}
@@ -90,7 +91,7 @@ func (l *ledger) mergeLast(left, key string) {
 // collect collects all garbage of key's range.
 func (l *ledger) collect(key string) {
 	s, v := l.state(key), store.NewView(l.engine)
-	l.must(errors.Join(ranges.Sweep(v, &s, ranges.Mark{Stamp: s.Stamp, Tick: s.Stamp.Tick + 1}, func(c ranges.Collect) error {
+	l.must(errors.Join(ranges.FindGarbage(v, &s, ranges.AgeMark{MaxWriteTS: s.MaxWriteTS, OracleTS: s.MaxWriteTS.Oracle + 1}, func(c ranges.GC) error {
 		l.apply(l.state(key), ranges.Encode(c))
 		return nil
 	}), v.Close()))
@@ -101,14 +102,14 @@ func (l *ledger) holds(want string) {
 	l.Helper()
 	var got []string
 	v := store.NewView(l.engine)
-	for key, ver := range v.Scan(kv.Span{}, kv.Newest, false) {
+	for key, ver := range v.Scan(kv.Span{}, kv.MaxTimestamp, false) {
 		got = append(got, fmt.Sprintf("%s=%s", key, ver.Value))
 	}
 	l.must(v.Close())
 	for key, more := "", true; more; more = key != "" {
 		s := l.state(key)
 		for lock := range s.Locks.Within(kv.Span{}) {
-			got = append(got, fmt.Sprintf("%s:%s", map[bool]string{false: "lock", true: "verdict"}[lock.IsVerdict()], lock.Key))
+			got = append(got, fmt.Sprintf("%s:%s", map[bool]string{false: "lock", true: "verdict"}[lock.IsTxnRecord()], lock.Key))
 		}
 		key = string(s.Desc.Span.End)
 	}
@@ -121,17 +122,17 @@ func (l *ledger) holds(want string) {
 type party struct {
 	*ledger
 	n     uint64
-	born  kv.Tick
+	born  kv.OracleTS
 	retry bool
 }
 
 var everywhere = kv.Spans{{Start: []byte("a")}}
 
-func (p party) send(want rpc.Code, kind kv.WriteKind, key string, step kv.Step) []byte {
+func (p party) send(want api.Code, kind kv.WriteKind, key string, step kv.TxnStep) []byte {
 	p.Helper()
 	s := p.state(key)
 	w := kv.Write{Kind: kind, ID: kv.RequestID{Client: 1, Seq: p.n}, Retry: p.retry, Key: []byte(key), Value: step.Encode()}
-	floor := s.Stamp.Max(p.born.Stamp()).Max(step.CommitAt.Stamp())
+	floor := s.MaxWriteTS.Max(p.born.Timestamp()).Max(step.CommitTS.Timestamp())
 	result := p.apply(s, append(ranges.BeginWrites(nil, s.Desc.Generation, floor), w.Encode()...)).Results[0]
 	if result.Code != want {
 		p.Fatalf("step %d of transaction %d at %s gave code %d (%q), want %d", kind, p.n, key, result.Code, result.Body, want)
@@ -139,9 +140,9 @@ func (p party) send(want rpc.Code, kind kv.WriteKind, key string, step kv.Step) 
 	return result.Body
 }
 
-func (p party) write(want rpc.Code, kind kv.WriteKind, keys ...string) {
+func (p party) write(want api.Code, kind kv.WriteKind, keys ...string) {
 	p.Helper()
-	step := kv.Step{Born: p.born, Anchor: []byte("a")}
+	step := kv.TxnStep{StartTS: p.born, Primary: []byte("a")}
 	for _, key := range keys {
 		step.Mutations = append(step.Mutations, kv.Mutation{Key: []byte(key), Value: fmt.Append(nil, p.n)})
 	}
@@ -150,24 +151,24 @@ func (p party) write(want rpc.Code, kind kv.WriteKind, keys ...string) {
 
 func (p party) forget() {
 	p.Helper()
-	p.send(rpc.OK, kv.Forget, "a", kv.Step{Spent: []kv.Verdict{{Anchor: []byte("a"), Txn: kv.RequestID{Client: 1, Seq: p.n}}}})
+	p.send(api.OK, kv.DropTxnRecords, "a", kv.TxnStep{ResolvedRecords: []kv.TxnRecordID{{Primary: []byte("a"), Txn: kv.RequestID{Client: 1, Seq: p.n}}}})
 }
 
-func (p party) decide(want rpc.Code, at kv.Tick) kv.Spans {
+func (p party) decide(want api.Code, at kv.OracleTS) kv.Spans {
 	p.Helper()
-	return kv.ReadSpans(wire.NewReader(p.send(want, kv.Decide, "a", kv.Step{CommitAt: at, Spans: everywhere})))
+	return kv.ReadSpans(wire.NewReader(p.send(want, kv.Commit, "a", kv.TxnStep{CommitTS: at, Spans: everywhere})))
 }
 
-func (p party) judged(want kv.Tick) {
+func (p party) judged(want kv.OracleTS) {
 	p.Helper()
-	if got := kv.Tick(wire.NewReader(p.send(rpc.OK, kv.Judge, "a", kv.Step{Born: p.born})).Uint()); got != want {
+	if got := kv.OracleTS(wire.NewReader(p.send(api.OK, kv.CheckTxnStatus, "a", kv.TxnStep{StartTS: p.born})).Uint()); got != want {
 		p.Fatalf("transaction %d is judged to commit at %d, want %d", p.n, got, want)
 	}
 }
 
-func (p party) resolve(key string, at kv.Tick) (rest string) {
+func (p party) resolve(key string, at kv.OracleTS) (rest string) {
 	p.Helper()
-	return string(p.send(rpc.OK, kv.Resolve, key, kv.Step{CommitAt: at, Spans: kv.Spans{{Start: []byte(key)}}}))
+	return string(p.send(api.OK, kv.ResolveLocks, key, kv.TxnStep{CommitTS: at, Spans: kv.Spans{{Start: []byte(key)}}}))
 }
 
 func TestLateStepsCannotReviveAnAbortedTransaction(t *testing.T) {
@@ -182,18 +183,19 @@ func TestLateStepsCannotReviveAnAbortedTransaction(t *testing.T) {
 				l.split("m")
 				l.split("A")
 				late, older, newer := party{ledger: l, n: 1, born: 10}, party{ledger: l, n: 2, born: 5}, party{ledger: l, n: 3, born: 11}
-				if late.write(rpc.OK, kv.Lock, "x"); anchored {
-					late.write(rpc.OK, kv.Lock, "a")
+				late.write(api.OK, kv.Prewrite, "x")
+				if anchored {
+					late.write(api.OK, kv.Prewrite, "a")
 				}
 				late.judged(0)
 				older.judged(0)
 				reshape(l)
 				for _, late.retry = range []bool{false, true} {
-					late.write(rpc.Aborted, kv.Lock, "a")
-					late.decide(rpc.Aborted, 20)
+					late.write(api.Aborted, kv.Prewrite, "a")
+					late.decide(api.Aborted, 20)
 				}
-				newer.write(rpc.OK, kv.Lock, "a")
-				late.decide(rpc.Aborted, 20)
+				newer.write(api.OK, kv.Prewrite, "a")
+				late.decide(api.Aborted, 20)
 				late.judged(0)
 				late.resolve("x", 0)
 				l.holds("lock:a")
@@ -205,15 +207,15 @@ func TestLateStepsCannotReviveAnAbortedTransaction(t *testing.T) {
 func TestVerdictDecidesEveryKeyWhereverItMoves(t *testing.T) {
 	l := newLedger(t)
 	p, other := party{ledger: l, n: 1, born: 10}, party{ledger: l, n: 2, born: 10}
-	p.write(rpc.OK, kv.Lock, "a", "b", "x", "y")
-	other.write(rpc.Blocked, kv.Lock, "c", "x")
-	other.write(rpc.Busy, kv.Commit, "c", "x")
+	p.write(api.OK, kv.Prewrite, "a", "b", "x", "y")
+	other.write(api.Blocked, kv.Prewrite, "c", "x")
+	other.write(api.Busy, kv.OnePhaseCommit, "c", "x")
 	l.split("m")
 	l.holds("lock:a lock:b lock:x lock:y")
-	p.decide(rpc.OK, 20)
+	p.decide(api.OK, 20)
 	l.holds("a=1 b=1 verdict:a lock:x lock:y")
 
-	other.write(rpc.OK, kv.Lock, "a") // a verdict locks nothing
+	other.write(api.OK, kv.Prewrite, "a") // a verdict locks nothing
 	other.resolve("x", 0)
 	l.split("y")
 	l.split("A")
@@ -227,11 +229,11 @@ func TestVerdictDecidesEveryKeyWhereverItMoves(t *testing.T) {
 }
 
 func TestRetryLearnsTheOutcomeOrThatItIsUnknown(t *testing.T) {
-	for name, commit := range map[string]func(party, rpc.Code){
-		"one entry": func(p party, want rpc.Code) { p.write(want, kv.Commit, "a", "x") },
-		"two phases": func(p party, want rpc.Code) {
+	for name, commit := range map[string]func(party, api.Code){
+		"one entry": func(p party, want api.Code) { p.write(want, kv.OnePhaseCommit, "a", "x") },
+		"two phases": func(p party, want api.Code) {
 			if !p.retry {
-				p.write(rpc.OK, kv.Lock, "a", "x")
+				p.write(api.OK, kv.Prewrite, "a", "x")
 			}
 			p.decide(want, 20)
 		},
@@ -239,14 +241,14 @@ func TestRetryLearnsTheOutcomeOrThatItIsUnknown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newLedger(t)
 			p := party{ledger: l, n: 1, born: 10}
-			commit(p, rpc.OK)
-			party{ledger: l, n: 2, born: 30}.write(rpc.OK, kv.Commit, "a")
-			party{ledger: l, n: 3, born: 30}.write(rpc.OK, kv.Lock, "a")
+			commit(p, api.OK)
+			party{ledger: l, n: 2, born: 30}.write(api.OK, kv.OnePhaseCommit, "a")
+			party{ledger: l, n: 3, born: 30}.write(api.OK, kv.Prewrite, "a")
 			l.split("m")
 			p.retry = true
-			commit(p, rpc.OK)
+			commit(p, api.OK)
 			l.collect("a")
-			commit(p, rpc.Forgotten)
+			commit(p, api.OutcomeCollected)
 			l.holds("a=2 x=1 lock:a")
 		})
 	}
@@ -260,8 +262,8 @@ func TestManyLocksEndOverSeveralSteps(t *testing.T) {
 		keys = append(keys, fmt.Sprintf("b%08000d", i))
 		want += " " + keys[i+1] + "=1"
 	}
-	p.write(rpc.OK, kv.Lock, keys...)
-	if left := p.decide(rpc.OK, 20); !left.Contains([]byte(keys[400])) {
+	p.write(api.OK, kv.Prewrite, keys...)
+	if left := p.decide(api.OK, 20); !left.Contains([]byte(keys[400])) {
 		t.Fatalf("one step is said to leave only %v", left)
 	}
 	p.judged(20)
@@ -270,18 +272,19 @@ func TestManyLocksEndOverSeveralSteps(t *testing.T) {
 		steps++
 	}
 	p.forget()
-	if l.holds(want); steps < 2 {
+	l.holds(want)
+	if steps < 2 {
 		t.Errorf("the rest took %d steps", steps)
 	}
 }
 
 func TestReadsBelowWhatWasCollectedCannotBeChecked(t *testing.T) {
 	l := newLedger(t)
-	party{ledger: l, n: 1, born: 10}.send(rpc.OK, kv.Commit, "a", kv.Step{Mutations: []kv.Mutation{{Key: []byte("a")}}})
-	stale, p := kv.Step{ReadAt: 5, Anchor: []byte("a"), Mutations: []kv.Mutation{{Key: []byte("a"), Read: true}}}, party{ledger: l, n: 2, born: 20}
-	for _, want := range []rpc.Code{rpc.Conflict, rpc.TooOld} {
-		p.send(want, kv.Commit, "a", stale)
-		p.send(want, kv.Lock, "a", stale)
+	party{ledger: l, n: 1, born: 10}.send(api.OK, kv.OnePhaseCommit, "a", kv.TxnStep{Mutations: []kv.Mutation{{Key: []byte("a")}}})
+	stale, p := kv.TxnStep{ReadTS: 5, Primary: []byte("a"), Mutations: []kv.Mutation{{Key: []byte("a"), Read: true}}}, party{ledger: l, n: 2, born: 20}
+	for _, want := range []api.Code{api.Conflict, api.TooOld} {
+		p.send(want, kv.OnePhaseCommit, "a", stale)
+		p.send(want, kv.Prewrite, "a", stale)
 		l.collect("a") // the tombstone that showed the change
 	}
 	l.holds("")

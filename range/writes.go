@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
 
@@ -23,17 +23,17 @@ func BeginWrites(b []byte, generation kv.Generation, floor kv.Timestamp) []byte 
 
 // Result is the answer to one write.
 type Result struct {
-	Code rpc.Code
+	Code api.Code
 	Body []byte
 }
 
 func refusal(err error) Result {
-	response, _ := rpc.Final(err)
+	response, _ := api.Final(err)
 	return Result{response.Code, response.Body}
 }
 
 // about returns a result that names a key.
-func about(code rpc.Code, key []byte) Result { return Result{code, bytes.Clone(key)} }
+func about(code api.Code, key []byte) Result { return Result{code, bytes.Clone(key)} }
 
 // write is a kv.Write being applied.
 type write struct {
@@ -42,7 +42,7 @@ type write struct {
 	s     *State
 	e     *Effect
 	stamp kv.Timestamp
-	step  kv.Step // if its kind holds one
+	step  kv.TxnStep // if its kind holds one
 	// format1 is set if it comes from an entry of kindWrites1.
 	format1 bool
 }
@@ -54,11 +54,12 @@ func applyWrites(b *batch, s *State, entry []byte, e *Effect) error {
 	if r.Failed() {
 		return notUnderstood(fmt.Errorf("the header of its writes: %w", r.Err()))
 	}
-	if e.Refusal = s.Open(generation); e.Refusal != nil {
+	e.Refusal = s.CheckServing(generation)
+	if e.Refusal != nil {
 		return nil
 	}
-	if w.stamp.Less(s.Stamp) {
-		return fmt.Errorf("writes stamped above %v follow one at %v", w.stamp, s.Stamp)
+	if w.stamp.Less(s.MaxWriteTS) {
+		return fmt.Errorf("writes stamped above %v follow one at %v", w.stamp, s.MaxWriteTS)
 	}
 	for b.ownLocks = false; r.More(); {
 		if err := w.read(r); err != nil {
@@ -79,8 +80,8 @@ func (w *write) read(r *wire.Reader) (err error) {
 	if r.Failed() {
 		return fmt.Errorf("its last bytes are not a whole write: %w", r.Err())
 	}
-	if err = w.Check(); err == nil && w.Kind.IsStep() {
-		w.step, err = kv.DecodeStep(&w.Write)
+	if err = w.Check(); err == nil && w.Kind.IsTxnStep() {
+		w.step, err = kv.DecodeTxnStep(&w.Write)
 	}
 	return err
 }
@@ -92,22 +93,23 @@ func (w *write) apply() (result Result) {
 		}
 	}
 	switch {
-	case w.Kind.IsStep():
+	case w.Kind.IsTxnStep():
 		return w.applyStep(&w.step)
-	case w.Kind == kv.Erase:
+	case w.Kind == kv.DeleteRange:
 		return w.erase()
 	case w.s.Locks.On(w.Key) != nil:
-		return about(rpc.Busy, w.Key)
+		return about(api.Busy, w.Key)
 	}
 	ver := w.version(w.Value)
 	ver.Tombstone = w.Kind == kv.Delete
 	switch w.Kind {
 	case kv.CompareAndSwap:
 		if value, exists := w.b.current(w.s, w.Key); exists != (w.Old != nil) || !bytes.Equal(value, w.Old) {
-			return Result{Code: rpc.Mismatch}
+			return Result{Code: api.Mismatch}
 		}
 	case kv.Increment:
-		if result = w.increment(); result.Code != rpc.OK {
+		result = w.increment()
+		if result.Code != api.OK {
 			return result
 		}
 		ver.Value = result.Body
@@ -119,23 +121,23 @@ func (w *write) apply() (result Result) {
 
 // version returns a version by w: a tombstone if value is nil.
 func (w *write) version(value []byte) store.Version {
-	return store.Version{Stamp: w.stamp, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
+	return store.Version{TS: w.stamp, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
 }
 
 // earlier looks for the version that an earlier attempt wrote.
 func (w *write) earlier() (result Result, known bool) {
 	for ver := range w.b.history(w.Key) {
-		if !w.Since.Less(ver.Stamp) {
+		if !w.Since.Less(ver.TS) {
 			break
 		}
 		if ver.Writer == w.ID {
-			if w.Kind == kv.Increment || w.Kind == kv.Erase {
+			if w.Kind == kv.Increment || w.Kind == kv.DeleteRange {
 				result.Body = bytes.Clone(ver.Value)
 			}
 			return result, true
 		}
 	}
-	if w.Since.Less(w.s.Swept.Stamp) {
+	if w.Since.Less(w.s.GCThreshold.MaxWriteTS) {
 		return refusal(fmt.Errorf("%w: the write of key %s was retried after its record may have been collected",
 			kv.ErrUnknownOutcome, kv.Quote(w.Key))), true
 	}

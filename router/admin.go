@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -18,7 +19,7 @@ func (db *DB) Split(ctx context.Context, key []byte) error {
 	if err := kv.CheckKey(key); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key}, rpc.Split, rpc.SplitRequest{Key: key})
+	_, err := Invoke(ctx, db, Target{Key: key}, api.Split, api.SplitRequest{Key: key})
 	return err
 }
 
@@ -29,7 +30,7 @@ func (db *DB) Merge(ctx context.Context, key []byte) error {
 	if err := kv.CheckKey(key); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key, Before: true}, rpc.Merge, key)
+	_, err := Invoke(ctx, db, Target{Key: key, Before: true}, api.Merge, key)
 	return err
 }
 
@@ -40,7 +41,7 @@ type Setting struct {
 
 // Settings lists the cluster's settings.
 func (db *DB) Settings(ctx context.Context) ([]Setting, error) {
-	cluster, err := Invoke(ctx, db, Target{System: true}, rpc.Overview, rpc.None{})
+	cluster, err := Invoke(ctx, db, Target{System: true}, api.Overview, api.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (db *DB) Settings(ctx context.Context) ([]Setting, error) {
 // SetSetting changes a setting for the whole cluster, or with the value "default"
 // restores it. Nodes follow within a second or so.
 func (db *DB) SetSetting(ctx context.Context, name, value string) error {
-	_, err := Invoke(ctx, db, Target{System: true}, rpc.Set, rpc.Setting{Name: name, Value: value})
+	_, err := Invoke(ctx, db, Target{System: true}, api.Set, api.Setting{Name: name, Value: value})
 	return err
 }
 
@@ -72,8 +73,8 @@ type Drain struct {
 // progress, if given, at each change; the cluster goes on even if the wait ends.
 func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain)) error {
 	last := Drain{Replicas: -1}
-	for q := (rpc.DecommissionRequest{Node: node, Start: true}); ; q.Start = false {
-		d, err := Invoke(ctx, db, Target{System: true}, rpc.Decommission, q)
+	for q := (api.DecommissionRequest{Node: node, Start: true}); ; q.Start = false {
+		d, err := Invoke(ctx, db, Target{System: true}, api.Decommission, q)
 		switch {
 		case err != nil && q.Start:
 			return err
@@ -83,13 +84,14 @@ func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain
 				why += "; " + last.Obstacle
 			}
 			return &stalledError{ErrUnknownOutcome, fmt.Sprintf("node %d is still draining (replicas left: %d): %s", node, last.Replicas, why), ctx.Err()}
-		case d.Standing == kv.Removed:
+		case d.Membership == kv.Removed:
 			return nil
-		case d.Standing == kv.Active:
+		case d.Membership == kv.Active:
 			return fmt.Errorf("%w: the decommission of node %d has been cancelled", ErrRefused, node)
 		}
 		if now := (Drain{d.Replicas, d.Obstacle}); now != last {
-			if last = now; progress != nil {
+			last = now
+			if progress != nil {
 				progress(now)
 			}
 		}
@@ -99,7 +101,7 @@ func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain
 
 // CancelDecommission lets a node that is still draining stay.
 func (db *DB) CancelDecommission(ctx context.Context, node NodeID) error {
-	_, err := Invoke(ctx, db, Target{System: true}, rpc.Decommission, rpc.DecommissionRequest{Node: node, Cancel: true})
+	_, err := Invoke(ctx, db, Target{System: true}, api.Decommission, api.DecommissionRequest{Node: node, Cancel: true})
 	return err
 }
 
@@ -110,7 +112,7 @@ func (db *DB) Transfer(ctx context.Context, key []byte, node NodeID) error {
 	if err := kv.CheckSpan(kv.Span{Start: key}); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key}, rpc.Transfer, rpc.TransferRequest{To: node})
+	_, err := Invoke(ctx, db, Target{Key: key}, api.Transfer, api.TransferRequest{To: node})
 	return err
 }
 
@@ -151,11 +153,11 @@ func (db *DB) found(ctx context.Context, replicas int) (founder string, err erro
 				continue
 			}
 			founder = seed.addr
-			_, err := InvokeAt(ctx, rt, network, founder, rpc.Init, rpc.InitRequest{Replicas: replicas})
+			_, err := InvokeAt(ctx, rt, network, founder, api.Init, api.InitRequest{Replicas: replicas})
 			if err == nil || final(err) {
 				return err
 			}
-			if hint, ok := errors.AsType[*rpc.Hint](err); ok {
+			if hint, ok := errors.AsType[*api.Hint](err); ok {
 				return hint
 			}
 			if !errors.Is(err, rpc.ErrNotSent) {
@@ -183,7 +185,7 @@ func (db *DB) replicated(ctx context.Context, replicas int) error {
 	}
 	for _, r := range append(s.Ranges, s.System) {
 		desc := r.Route.Desc
-		if !r.Leading || !desc.Members.Settled() || len(desc.Members)-len(r.Lagging) < replicas {
+		if !r.Leading || !desc.Members.Stable() || len(desc.Members)-len(r.Lagging) < replicas {
 			return fmt.Errorf("%v does not have its %d replicas yet", desc, replicas)
 		}
 	}

@@ -174,7 +174,8 @@ func TestScanConflictsOnlyAsFarAsItGot(t *testing.T) {
 						}
 					}
 					for pair, err := range tx.Scan(s.ctx, nil, nil, opts...) {
-						if s.must(err); string(pair.Key) == "c" && stop != "limit" {
+						s.must(err)
+						if string(pair.Key) == "c" && stop != "limit" {
 							if stop != "break" {
 								finish()
 							}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/base/certs"
 	"github.com/shardd/shardd/rpc"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/consistency"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
 )
 
 // CheckReport is the outcome of Check.
@@ -75,7 +75,7 @@ func (db *DB) checkSpan(ctx context.Context, span kv.Span) (report CheckReport) 
 
 func (db *DB) checkRange(ctx context.Context, t Target) (*kv.Descriptor, error) {
 	for tries := 1; ; tries++ {
-		started, err := Invoke(ctx, db, t, rpc.Checksum, rpc.None{})
+		started, err := Invoke(ctx, db, t, api.Checksum, api.None{})
 		if err != nil {
 			return nil, err
 		}
@@ -88,9 +88,9 @@ func (db *DB) checkRange(ctx context.Context, t Target) (*kv.Descriptor, error) 
 }
 
 // CompareReplicas collects the answers of some nodes to a Checksum. It is for shardd's own nodes.
-func CompareReplicas(ctx context.Context, db *DB, started rpc.ChecksumStarted, nodes []NodeID) consistency.Result {
-	ask := func(ctx context.Context, node NodeID, q rpc.DigestRequest) (rpc.DigestResponse, error) {
-		return InvokeNode(ctx, db, node, rpc.Digest, q)
+func CompareReplicas(ctx context.Context, db *DB, started api.ChecksumStarted, nodes []NodeID) consistency.Result {
+	ask := func(ctx context.Context, node NodeID, q api.DigestRequest) (api.DigestResponse, error) {
+		return InvokeNode(ctx, db, node, api.Digest, q)
 	}
 	return consistency.Compare(ctx, db.tasks, ask, started, nodes)
 }

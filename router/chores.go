@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const (

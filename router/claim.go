@@ -4,9 +4,9 @@ import (
 	"context"
 	"math"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // It lasts over the transaction's attempts.
 type claim struct {
 	db   *DB
-	rank kv.Rank
+	rank kv.Priority
 	// turn keeps a renewal from outlasting the release.
 	turn  *sched.Budget
 	spans kv.Spans // guarded by turn
@@ -28,15 +28,15 @@ type claim struct {
 }
 
 // extend adds spans, and waits until no earlier claim is on any of them.
-func (c *claim) extend(ctx context.Context, born kv.Tick, spans kv.Spans) error {
+func (c *claim) extend(ctx context.Context, born kv.OracleTS, spans kv.Spans) error {
 	return c.send(ctx, c.add(ctx, born, spans), true, false)
 }
 
 // add returns all that is now claimed, and tells nobody yet. The rank comes from a
 // tick of the transaction's first attempt, so the oldest goes first.
-func (c *claim) add(ctx context.Context, born kv.Tick, spans kv.Spans) kv.Spans {
+func (c *claim) add(ctx context.Context, born kv.OracleTS, spans kv.Spans) kv.Spans {
 	if db := c.db; c.lease == nil {
-		c.rank, c.turn = kv.Rank(uint64(born)<<rankBits|db.tasks.Uint64()>>(64-rankBits)|1), sched.NewBudget(db.tasks, 1)
+		c.rank, c.turn = kv.Priority(uint64(born)<<rankBits|db.tasks.Uint64()>>(64-rankBits)|1), sched.NewBudget(db.tasks, 1)
 		c.lease = db.leases.hold(&lease{renew: c.renew})
 	}
 	c.inTurn(ctx, func() {
@@ -55,14 +55,15 @@ func (c *claim) renew(ctx context.Context) {
 
 // sendWrite is for a write that needs many keys to be free of locks at one moment,
 // which may never come by chance. If it keeps waiting, it claims them.
-func (c *claim) sendWrite(ctx context.Context, w *kv.Write, keys func() kv.Spans) (rpc.Response, error) {
+func (c *claim) sendWrite(ctx context.Context, w *kv.Write, keys func() kv.Spans) (api.Response, error) {
 	attempts := 0
 	return c.db.sendWrite(ctx, w, func(kv.Span) {
-		if attempts++; attempts == 2*hopefulAttempts {
+		attempts++
+		if attempts == 2*hopefulAttempts {
 			// It stays behind any claim that it has been waiting for.
-			c.add(ctx, max(w.Since.Tick, c.db.oracle.latest.Load().tick, kv.Tick(w.Rank>>rankBits)+1), keys())
+			c.add(ctx, max(w.Since.Oracle, c.db.oracle.latest.Load().tick, kv.OracleTS(w.Priority>>rankBits)+1), keys())
 			c.db.chores.start(ctx, c.renew)
-			w.Rank = c.rank
+			w.Priority = c.rank
 		}
 	})
 }
@@ -92,13 +93,14 @@ func (c *claim) send(ctx context.Context, spans kv.Spans, wait, release bool) er
 	return c.db.spread(ctx, spans.Seek, func(part kv.Span) ([]byte, error) {
 		var within kv.Spans
 		if !release {
-			if within, _ = spans.Within(part, math.MaxInt); len(within) > claimSpans {
+			within, _ = spans.Within(part, math.MaxInt)
+			if len(within) > claimSpans {
 				within = kv.Spans{within.Hull()}
 			}
 		}
-		q := rpc.ClaimRequest{Rank: c.rank, Spans: within.Append(nil), Wait: wait}
+		q := api.ClaimRequest{Priority: c.rank, Spans: within.Append(nil), Wait: wait}
 		for {
-			granted, err := Invoke(ctx, c.db, Target{Key: part.Start}, rpc.Claim, q)
+			granted, err := Invoke(ctx, c.db, Target{Key: part.Start}, api.Claim, q)
 			if err != nil || granted || !wait {
 				return part.End, err
 			}

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // Package ranges has the protocol of a commit. Here the router drives it.
@@ -86,7 +86,7 @@ func (tx *Txn) confirmReads(ctx context.Context) error {
 }
 
 // validate checks that nothing in spans has changed, up to a tick or until now.
-func (tx *Txn) validate(ctx context.Context, spans kv.Spans, id kv.RequestID, at kv.Tick) error {
+func (tx *Txn) validate(ctx context.Context, spans kv.Spans, id kv.RequestID, at kv.OracleTS) error {
 	return tx.db.spread(ctx, spans.Seek, func(part kv.Span) (end []byte, err error) {
 		ctx := ctx
 		if at != 0 {
@@ -94,27 +94,27 @@ func (tx *Txn) validate(ctx context.Context, spans kv.Spans, id kv.RequestID, at
 			ctx, cancel = tx.db.holding(ctx)
 			defer cancel()
 		}
-		response, err := tx.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route rpc.Route, _ bool) rpc.Request {
-			v := rpc.Validation{Txn: id, ReadAt: tx.at}
+		response, err := tx.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route api.Route, _ bool) api.Request {
+			v := api.Validation{Txn: id, ReadTS: tx.at}
 			v.Spans, end = spans.Within(part.Intersect(route.Desc.Span), requestBytes)
-			return rpc.Request{Op: rpc.OpValidate, At: at, Key: part.Start, Body: v.Encode()}
+			return api.Request{Op: api.OpValidate, ReadTS: at, Key: part.Start, Body: v.Encode()}
 		})
 		return end, stepError(response, err)
 	})
 }
 
 // stepError returns why a step did not succeed.
-func stepError(response rpc.Response, err error) error {
+func stepError(response api.Response, err error) error {
 	switch {
-	case err != nil || response.Code == rpc.OK:
+	case err != nil || response.Code == api.OK:
 		return err
-	case response.Code == rpc.Conflict:
+	case response.Code == api.Conflict:
 		return conflict(response.Body)
-	case response.Code == rpc.Exists:
+	case response.Code == api.Exists:
 		return keyError(ErrExists, response.Body)
-	case response.Code == rpc.Spread:
+	case response.Code == api.NotOneRange:
 		return errSpread
-	case response.Code == rpc.Blocked:
+	case response.Code == api.Blocked:
 		return keyError(errBlocked, response.Body)
 	default:
 		return errAborted
@@ -135,8 +135,8 @@ func (c *commit) inOneEntry(ctx context.Context) error {
 		c.size+8*len(mutations)+c.unwritten.Size() > oneEntryBytes || len(c.unwritten)+c.scanned > oneEntryReads {
 		return errSpread
 	}
-	step := kv.Step{ReadAt: c.at, Spans: c.unwritten, Mutations: mutations}
-	w := kv.Write{Kind: kv.Commit, ID: c.db.newID(), Rank: c.claim.rank, Key: mutations[0].Key, Value: step.Encode()}
+	step := kv.TxnStep{ReadTS: c.at, Spans: c.unwritten, Mutations: mutations}
+	w := kv.Write{Kind: kv.OnePhaseCommit, ID: c.db.newID(), Priority: c.claim.rank, Key: mutations[0].Key, Value: step.Encode()}
 	return stepError(c.claim.sendWrite(ctx, &w, func() kv.Spans { return kv.Union(c.unwritten, c.written()) }))
 }
 
@@ -169,7 +169,7 @@ func (c *commit) inTwoPhases(ctx context.Context) error {
 }
 
 // regroup waits, with no lock held, until another try is worth making, and returns its tick.
-func (c *commit) regroup(ctx context.Context, left time.Duration, tries int, blocked bool) (kv.Tick, error) {
+func (c *commit) regroup(ctx context.Context, left time.Duration, tries int, blocked bool) (kv.OracleTS, error) {
 	db := c.db
 	ctx, cancel := db.tasks.WithTimeout(ctx, left)
 	defer cancel()
@@ -186,16 +186,16 @@ func (db *DB) holding(ctx context.Context) (context.Context, context.CancelFunc)
 	return db.tasks.WithTimeout(ctx, min(holdPatience, db.deadline(ctx).Sub(db.tasks.Now())))
 }
 
-func (c *commit) try(ctx context.Context, born kv.Tick) error {
+func (c *commit) try(ctx context.Context, born kv.OracleTS) error {
 	db := c.db
 	// Every lock names the anchor, so the shortest key costs least.
 	anchor := slices.MinFunc(c.mutations.items, func(a, b kv.Mutation) int { return len(a.Key) - len(b.Key) }).Key
-	o := &Orphan{Txn: db.newID(), Anchor: anchor, Born: born}
+	o := &UnresolvedTxn{Txn: db.newID(), Primary: anchor, StartTS: born}
 	defer db.leases.hold(&lease{renew: func(ctx context.Context) {
-		_, _ = Invoke(ctx, db, Target{Key: anchor}, rpc.Touch, o.Txn)
+		_, _ = Invoke(ctx, db, Target{Key: anchor}, api.TxnKeepalive, o.Txn)
 	}}).release()
 
-	var at kv.Tick
+	var at kv.OracleTS
 	err := c.lock(ctx, o)
 	if err == nil {
 		brief, cancel := db.holding(ctx)
@@ -228,7 +228,7 @@ func (c *commit) try(ctx context.Context, born kv.Tick) error {
 }
 
 // lock notes in o where locks may have been taken, whatever comes of it.
-func (c *commit) lock(ctx context.Context, o *Orphan) error {
+func (c *commit) lock(ctx context.Context, o *UnresolvedTxn) error {
 	var (
 		mu    sync.Mutex
 		tried []kv.Span
@@ -237,26 +237,27 @@ func (c *commit) lock(ctx context.Context, o *Orphan) error {
 		ctx, cancel := c.db.holding(ctx)
 		defer cancel()
 		reach := kv.Point(part.Start)
-		w := kv.Write{Kind: kv.Lock, ID: o.Txn, Rank: c.claim.rank, Key: part.Start}
+		w := kv.Write{Kind: kv.Prewrite, ID: o.Txn, Priority: c.claim.rank, Key: part.Start}
 		response, err := c.db.sendWrite(ctx, &w, func(span kv.Span) {
-			step := kv.Step{ReadAt: c.at, Born: o.Born, Anchor: o.Anchor, Spent: c.db.spent.take(span)}
+			step := kv.TxnStep{ReadTS: c.at, StartTS: o.StartTS, Primary: o.Primary, ResolvedRecords: c.db.spent.take(span)}
 			step.Mutations, end = c.mutations.within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
 			if last := step.Mutations[len(step.Mutations)-1].Key; bytes.Compare(last, reach.End) >= 0 {
 				reach.End = kv.After(last)
 			}
 			w.Value = step.Encode()
 		})
-		if err != nil || response.Code == rpc.OK || w.Retry {
+		if err != nil || response.Code == api.OK || w.Retry {
 			mu.Lock()
 			defer mu.Unlock()
 			tried = append(tried, reach)
 		}
-		if response.Code == rpc.Blocked && c.all.Contains(response.Body) && c.claim.rank == 0 {
+		if response.Code == api.Blocked && c.all.Contains(response.Body) && c.claim.rank == 0 {
 			return nil, conflict(response.Body) // as it all but surely would be after the wait
 		}
 		return end, stepError(response, err)
 	})
-	if o.Spans = kv.Union(tried); o.Spans.Size() > requestBytes {
+	o.Spans = kv.Union(tried)
+	if o.Spans.Size() > requestBytes {
 		o.Spans = kv.Spans{o.Spans.Hull()}
 	}
 	return err
@@ -264,11 +265,11 @@ func (c *commit) lock(ctx context.Context, o *Orphan) error {
 
 // decide leaves in o the verdict, and the spans that have yet to learn it.
 // Again must be set if an earlier call of it ended in doubt.
-func (db *DB) decide(ctx context.Context, o *Orphan, at kv.Tick, again bool) error {
-	step := kv.Step{CommitAt: at, Spans: o.Spans}
-	response, err := db.sendWrite(ctx, &kv.Write{Kind: kv.Decide, ID: o.Txn, Retry: again, Key: o.Anchor, Value: step.Encode()}, nil)
+func (db *DB) decide(ctx context.Context, o *UnresolvedTxn, at kv.OracleTS, again bool) error {
+	step := kv.TxnStep{CommitTS: at, Spans: o.Spans}
+	response, err := db.sendWrite(ctx, &kv.Write{Kind: kv.Commit, ID: o.Txn, Retry: again, Key: o.Primary, Value: step.Encode()}, nil)
 	if err = stepError(response, err); err == nil {
-		o.CommitAt, o.Spans = at, kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
+		o.CommitTS, o.Spans = at, kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
 	}
 	return err
 }

@@ -15,8 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -45,7 +46,7 @@ var (
 	// ErrInvalid means that the call makes no sense, as with an empty key.
 	ErrInvalid = kv.ErrInvalid
 	// ErrRefused means that the cluster will not do what was asked, and says why.
-	ErrRefused = rpc.ErrRefused
+	ErrRefused = api.ErrRefused
 	// ErrReadOnly means a write in a transaction of View.
 	ErrReadOnly = errors.New("the transaction is read-only")
 	// ErrDone means the use of a transaction or snapshot that has ended.
@@ -132,11 +133,11 @@ func unconnected(addrs []string, opts []Option) (*DB, error) {
 	if len(seeds) == 0 {
 		return nil, fmt.Errorf("%w: no address was given; name at least one node, as in %s", ErrInvalid, rpc.DefaultAddr)
 	}
-	return Attach(&rpc.Book{}, seeds, opts...), nil
+	return Attach(&rpc.NodeDirectory{}, seeds, opts...), nil
 }
 
 // Attach is Dial for shardd's own nodes, which know their cluster already.
-func Attach(book *rpc.Book, seeds []string, opts ...Option) *DB {
+func Attach(book *rpc.NodeDirectory, seeds []string, opts ...Option) *DB {
 	o := options{network: rpc.GRPC{}, runtime: sched.Real{}}
 	for _, opt := range opts {
 		opt(&o)

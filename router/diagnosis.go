@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/rpc"
 )
 

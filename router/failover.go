@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -61,7 +62,7 @@ func (db *DB) probe(r *route, t Target, suspect NodeID) {
 				return nil
 			}
 			// A member that fails to answer reads as one without the range.
-			view, _ := InvokeNode(ctx, db, members[i].Node, rpc.Inspect, r.desc.ID)
+			view, _ := InvokeNode(ctx, db, members[i].Node, api.Inspect, r.desc.ID)
 			present[i] = view.Present
 			r.learnLeader(view.Leader, view.Term)
 			return nil

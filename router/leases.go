@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // renewEvery is well within the time after which nodes give a router up for dead.

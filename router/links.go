@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -19,7 +20,7 @@ import (
 type links struct {
 	tasks   *sched.Group
 	network rpc.Network
-	book    *rpc.Book
+	book    *rpc.NodeDirectory
 	seeds   []string
 	// setup is how long Dial took to get its first answer. It is set before any call.
 	setup time.Duration
@@ -67,7 +68,7 @@ func (t turnedAway) Is(target error) bool {
 
 // discover learns the cluster from whatever node is at addr.
 func (l *links) discover(ctx context.Context, addr string) error {
-	d, err := InvokeAt(ctx, l.tasks.Runtime, l.network, addr, rpc.Describe, rpc.None{})
+	d, err := InvokeAt(ctx, l.tasks.Runtime, l.network, addr, api.Describe, api.None{})
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (l *links) rediscover(ctx context.Context) {
 
 // InvokeAt makes one attempt at a method of whatever node is at addr.
 // It is for shardd's own nodes.
-func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Network, addr string, m rpc.Method[Q, R], q Q) (R, error) {
+func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Network, addr string, m api.Method[Q, R], q Q) (R, error) {
 	tasks := sched.NewGroup(ctx, rt)
 	defer tasks.Wait()
 	defer tasks.Cancel(nil)
@@ -104,7 +105,7 @@ func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Netwo
 		return rpc.Open(ctx, rt, network, addr, rpc.Hello{Purpose: rpc.ForCalls, Session: session})
 	})
 	r, err := invokeOnce(ctx, client, m, q, nil)
-	if _, notReady := errors.AsType[*rpc.Hint](err); notReady {
+	if _, notReady := errors.AsType[*api.Hint](err); notReady {
 		err = fmt.Errorf("the node at %s is not ready: %w", addr, err)
 	} else if err != nil && !final(err) {
 		err = noAnswerAt(addr, err)
@@ -114,7 +115,7 @@ func InvokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Netwo
 
 // InvokeNode makes one attempt at a method of a node, and gives up if the node is down,
 // however long the method may take. It is for shardd's own nodes.
-func InvokeNode[Q, R any](ctx context.Context, db *DB, node NodeID, m rpc.Method[Q, R], q Q) (R, error) {
+func InvokeNode[Q, R any](ctx context.Context, db *DB, node NodeID, m api.Method[Q, R], q Q) (R, error) {
 	client := db.links.client(node)
 	r, err := invokeOnce(ctx, client, m, q, func() bool { return client.Down(downAfter + db.links.setup) })
 	if err != nil {
@@ -123,27 +124,27 @@ func InvokeNode[Q, R any](ctx context.Context, db *DB, node NodeID, m rpc.Method
 	return r, err
 }
 
-func invokeOnce[Q, R any](ctx context.Context, c *rpc.Client, m rpc.Method[Q, R], q Q, giveUp func() bool) (r R, err error) {
-	patience := max(m.Patience, 2*firstPatience)
-	wait := rpc.Wait{Patience: patience, Limit: patience, SuspectAfter: rpc.SuspectAfter, GiveUp: giveUp}
-	response, err := c.CallWithin(ctx, rpc.Request{Op: m.Op, Body: wire.Marshal(&q)}, wait)
+func invokeOnce[Q, R any](ctx context.Context, c *rpc.Client, m api.Method[Q, R], q Q, giveUp func() bool) (r R, err error) {
+	patience := max(m.Timeout, 2*firstPatience)
+	wait := rpc.Wait{Timeout: patience, Limit: patience, SuspectAfter: rpc.SuspectAfter, GiveUp: giveUp}
+	response, err := c.CallWithin(ctx, api.Request{Op: m.Op, Body: wire.Marshal(&q)}, wait)
 	if err == nil {
 		err = response.Err()
 	}
 	if err != nil {
 		return r, err
 	}
-	if response.Code != rpc.OK {
+	if response.Code != api.OK {
 		return r, decodeHint(response)
 	}
 	err = wire.Unmarshal(response.Body, &r)
 	return r, err
 }
 
-func decodeHint(response rpc.Response) *rpc.Hint {
-	var hint rpc.Hint
+func decodeHint(response api.Response) *api.Hint {
+	var hint api.Hint
 	if err := wire.Unmarshal(response.Body, &hint); err != nil {
-		return &rpc.Hint{Reason: err.Error()}
+		return &api.Hint{Reason: err.Error()}
 	}
 	return &hint
 }

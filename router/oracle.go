@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // oracle fetches ticks. Callers that wait together share one, but none joins a
@@ -20,7 +20,7 @@ type oracle struct {
 }
 
 type ticked struct {
-	tick kv.Tick
+	tick kv.OracleTS
 	at   time.Time
 	err  error
 }
@@ -37,7 +37,7 @@ func (o *oracle) run() {
 	for ctx := tasks.Context(); ctx.Err() == nil; {
 		waiting := slices.Clone(o.waiting.Take(ctx, sched.Forever))
 		brief, cancel := tasks.WithTimeout(ctx, 2*firstPatience)
-		tick, err := Invoke(brief, o.db, Target{System: true}, rpc.Tick, rpc.None{})
+		tick, err := Invoke(brief, o.db, Target{System: true}, api.GetTimestamp, api.None{})
 		cancel()
 		result := ticked{tick, tasks.Now(), err}
 		if err == nil {
@@ -51,7 +51,7 @@ func (o *oracle) run() {
 
 // recent returns a tick that was handed out lately. It goes before whatever would
 // hold up plain calls if the oracle were away.
-func (o *oracle) recent(ctx context.Context) (kv.Tick, error) {
+func (o *oracle) recent(ctx context.Context) (kv.OracleTS, error) {
 	if latest := o.latest.Load(); o.db.tasks.Now().Sub(latest.at) <= firstPatience {
 		return latest.tick, nil
 	}
@@ -59,7 +59,7 @@ func (o *oracle) recent(ctx context.Context) (kv.Tick, error) {
 }
 
 // tick returns a tick above all that were handed out before the call.
-func (o *oracle) tick(ctx context.Context) (kv.Tick, error) {
+func (o *oracle) tick(ctx context.Context) (kv.OracleTS, error) {
 	tasks := o.db.tasks
 	deadline := o.db.deadline(ctx)
 	for why := "the system range did not answer"; ; {

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // Get returns the value of key, or ErrNotFound. It sees every write that was
@@ -61,14 +61,14 @@ var errNotPlain = errors.New("the read needs a tick")
 // reader reads at a tick or, with none, the present.
 type reader struct {
 	db    *DB
-	at    kv.Tick
+	at    kv.OracleTS
 	lease *readLease // set with the tick
 	// recent is told of spans in which something read may be younger than the tick.
 	// Several tasks may call it at once.
 	recent func(kv.Span)
 }
 
-func (rd reader) saw(response *rpc.Response, span func() kv.Span) {
+func (rd reader) saw(response *api.Response, span func() kv.Span) {
 	if response.Recent && rd.recent != nil {
 		rd.recent(span())
 	}
@@ -77,13 +77,14 @@ func (rd reader) saw(response *rpc.Response, span func() kv.Span) {
 func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
 	rd.lease.beginWait()
 	defer rd.lease.endWait()
-	response, err := rd.db.send(ctx, call{Target: Target{Key: key}}, func(rpc.Route, bool) rpc.Request {
-		return rpc.Request{Op: rpc.OpGet, At: rd.at, Key: key}
+	response, err := rd.db.send(ctx, call{Target: Target{Key: key}}, func(api.Route, bool) api.Request {
+		return api.Request{Op: api.OpGet, ReadTS: rd.at, Key: key}
 	})
 	if err != nil {
 		return nil, err
 	}
-	if rd.saw(&response, func() kv.Span { return kv.Point(key) }); response.Code == rpc.NotFound {
+	rd.saw(&response, func() kv.Span { return kv.Point(key) })
+	if response.Code == api.NotFound {
 		return nil, notFound(bytes.Clone(key))
 	}
 	return append([]byte{}, response.Body...), nil // a copy, or it would hold its whole frame
@@ -119,18 +120,18 @@ func (rd reader) getPart(ctx context.Context, wanted sorted[int], part kv.Span, 
 	if rd.at == 0 && len(asked) < len(wanted.items) {
 		return nil, errNotPlain
 	}
-	response, err := rd.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route rpc.Route, _ bool) rpc.Request {
+	response, err := rd.db.send(ctx, call{Target: Target{Key: part.Start}}, func(route api.Route, _ bool) api.Request {
 		var body []byte
 		asked, _ = wanted.within(part.Intersect(route.Desc.Span), size)
 		for _, i := range asked {
 			body = wire.AppendBytes(body, wanted.key(i))
 		}
-		return rpc.Request{Op: rpc.OpGetMany, At: rd.at, Key: part.Start, Body: body}
+		return api.Request{Op: api.OpGetMany, ReadTS: rd.at, Key: part.Start, Body: body}
 	})
 	if err != nil {
 		return nil, err
 	}
-	if response.Code == rpc.Blocked {
+	if response.Code == api.Blocked {
 		return nil, errNotPlain
 	}
 	r, n := wire.NewReader(bytes.Clone(response.Body)), 0

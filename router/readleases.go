@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // readLeases keeps the versions of a router's open readers from being collected, by
@@ -28,7 +28,7 @@ type readLeases struct {
 // the present, which needs none. Calls only set flags, so that they read no clock.
 type readLease struct {
 	leases *readLeases
-	at     kv.Tick
+	at     kv.OracleTS
 
 	used    atomic.Bool  // since the last renewal
 	calls   atomic.Int32 // under way
@@ -39,7 +39,7 @@ type readLease struct {
 	began, lastUsed time.Time
 }
 
-func (ls *readLeases) hold(at kv.Tick) *readLease {
+func (ls *readLeases) hold(at kv.OracleTS) *readLease {
 	l := &readLease{leases: ls, at: at}
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -88,7 +88,7 @@ func (l *readLease) active() bool { return l.calls.Load() > 0 || l.used.Load() }
 
 // oldest notes which readers have been used, and returns the tick to pin, if any. Most
 // readers end before their second renewal, and cost no message.
-func (ls *readLeases) oldest() (oldest kv.Tick) {
+func (ls *readLeases) oldest() (oldest kv.OracleTS) {
 	now := ls.db.tasks.Now()
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -110,19 +110,20 @@ func (ls *readLeases) oldest() (oldest kv.Tick) {
 }
 
 // pin renews the router's pin, and tells the cluster of the readers that expire.
-func (ls *readLeases) pin(ctx context.Context, oldest kv.Tick) {
-	q := rpc.PinRequest{Client: ls.db.id, Oldest: oldest}
-	timeout, err := Invoke(ctx, ls.db, Target{System: true}, rpc.Pin, q)
+func (ls *readLeases) pin(ctx context.Context, oldest kv.OracleTS) {
+	q := api.ProtectRequest{Client: ls.db.id, Oldest: oldest}
+	timeout, err := Invoke(ctx, ls.db, Target{System: true}, api.ProtectTimestamp, q)
 	if err != nil || timeout == 0 {
 		return
 	}
-	if q.Expired = ls.expire(timeout); q.Expired != nil {
-		_, _ = Invoke(ctx, ls.db, Target{System: true}, rpc.Pin, q) // it is only for the log
+	q.Expired = ls.expire(timeout)
+	if q.Expired != nil {
+		_, _ = Invoke(ctx, ls.db, Target{System: true}, api.ProtectTimestamp, q) // it is only for the log
 	}
 }
 
-func (ls *readLeases) expire(timeout time.Duration) *rpc.ExpiredReaders {
-	var expired rpc.ExpiredReaders
+func (ls *readLeases) expire(timeout time.Duration) *api.ExpiredReaders {
+	var expired api.ExpiredReaders
 	now := ls.db.tasks.Now()
 	ls.mu.Lock()
 	defer ls.mu.Unlock()

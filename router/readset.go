@@ -3,7 +3,7 @@ package router
 import (
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // readSet is the keys that a transaction has read. Its size follows how many
@@ -16,7 +16,8 @@ type readSet struct {
 }
 
 func (r *readSet) add(span kv.Span) {
-	if r.spans = append(r.spans, span); len(r.spans) > 2*r.merged+64 {
+	r.spans = append(r.spans, span)
+	if len(r.spans) > 2*r.merged+64 {
 		r.spans = kv.Union(r.spans)
 		r.merged = len(r.spans)
 	}

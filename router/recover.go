@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
 )
 
 // A recovery gives up the promise that no acknowledged write is lost:
@@ -38,7 +38,7 @@ type Recovery struct {
 	// Ranges has the system range first, if it is lost, and then keys in order.
 	Ranges []LostRange
 
-	rescues []census.Rescue
+	rescues []census.RecoveryStep
 	nodes   []kv.NodeRecord // by ID
 	reports []*census.Report
 }
@@ -89,7 +89,7 @@ func (db *DB) PlanRecovery(ctx context.Context, lost ...NodeID) (*Recovery, erro
 // decommissioned returns the nodes that have left, if the system range can say.
 func (db *DB) decommissioned(ctx context.Context) (nodes []NodeID) {
 	for _, n := range db.overview(ctx) {
-		if n.Record.Standing == kv.Removed {
+		if n.Record.Membership == kv.Removed {
 			nodes = append(nodes, n.Record.Address.Node)
 		}
 	}
@@ -101,19 +101,19 @@ func (db *DB) surveyLoss(ctx context.Context, lost, removed []NodeID) (plan *Rec
 	if plan.nodes, err = db.callRoll(ctx, plan.Lost, removed); err != nil {
 		return nil, err
 	}
-	left := slices.DeleteFunc(slices.Clone(plan.nodes), func(n kv.NodeRecord) bool { return n.Standing == kv.Removed })
+	left := slices.DeleteFunc(slices.Clone(plan.nodes), func(n kv.NodeRecord) bool { return n.Membership == kv.Removed })
 	if len(left) == 0 {
 		return nil, errors.New("no node is left")
 	}
 	plan.reports = make([]*census.Report, len(left))
 	err = sched.Each(db.tasks, len(left), fanOut, func(i int) (err error) {
-		if _, err = InvokeNode(ctx, db, left[i].Address.Node, rpc.Bar, rpc.BarRequest{Nodes: plan.Lost, Trial: true}); err == nil {
+		if _, err = InvokeNode(ctx, db, left[i].Address.Node, api.Fence, api.FenceRequest{Nodes: plan.Lost, DryRun: true}); err == nil {
 			plan.reports[i], err = Report(ctx, db, left[i].Address.Node, nil)
 		}
 		return err
 	})
 	if err == nil {
-		plan.rescues, err = census.Salvage(plan.reports)
+		plan.rescues, err = census.PlanRecovery(plan.reports)
 	}
 	if err != nil {
 		return nil, err
@@ -146,12 +146,13 @@ func (db *DB) callRoll(ctx context.Context, lost, removed []NodeID) (nodes []kv.
 		nodes = make([]kv.NodeRecord, book.LastNode())
 		_ = sched.Each(db.tasks, len(nodes), fanOut, func(i int) error {
 			id := NodeID(i + 1)
-			d, err := InvokeNode(ctx, db, id, rpc.Describe, rpc.None{})
+			d, err := InvokeNode(ctx, db, id, api.Describe, api.None{})
 			book.Learn(d.Roster)
 			address, _ := book.Address(id)
 			address.Node = id
-			if nodes[i] = (kv.NodeRecord{Address: address, Zone: d.Zone, Token: d.Token}); err != nil {
-				nodes[i].Standing = kv.Removed
+			nodes[i] = (kv.NodeRecord{Address: address, Zone: d.Zone, Token: d.Token})
+			if err != nil {
+				nodes[i].Membership = kv.Removed
 			}
 			return nil
 		})
@@ -159,9 +160,9 @@ func (db *DB) callRoll(ctx context.Context, lost, removed []NodeID) (nodes []kv.
 	var silent []NodeID
 	for _, n := range nodes {
 		switch id := n.Address.Node; {
-		case n.Standing == kv.Active && slices.Contains(lost, id):
+		case n.Membership == kv.Active && slices.Contains(lost, id):
 			return nil, fmt.Errorf("%w: node %d is not lost: it answers at %s", ErrRefused, id, n.Address.Addr)
-		case n.Standing == kv.Removed && !slices.Contains(lost, id) && !slices.Contains(removed, id) && book.Barred(id) == nil:
+		case n.Membership == kv.Removed && !slices.Contains(lost, id) && !slices.Contains(removed, id) && book.CheckFenced(id) == nil:
 			silent = append(silent, id)
 		}
 	}
@@ -171,7 +172,7 @@ func (db *DB) callRoll(ctx context.Context, lost, removed []NodeID) (nodes []kv.
 	return nodes, nil
 }
 
-func lostRanges(r census.Rescue) (lost []LostRange) {
+func lostRanges(r census.RecoveryStep) (lost []LostRange) {
 	l := LostRange{System: len(r.Spans) == 0, Node: r.Node}
 	if s := r.Source; s != nil {
 		l.From, l.Replicas, l.Bytes = s.Route.Desc.ID, s.Route.Desc.Members.Voters(), s.Bytes
@@ -197,7 +198,7 @@ func (plan *Recovery) same(other *Recovery) bool {
 func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
 	var removed []NodeID
 	for _, n := range agreed.nodes {
-		if n.Standing == kv.Removed {
+		if n.Membership == kv.Removed {
 			removed = append(removed, n.Address.Node)
 		}
 	}
@@ -215,9 +216,9 @@ func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
 		return err
 	}
 	// A try that was cut short may have barred some on only a few nodes.
-	bar := rpc.BarRequest{Nodes: plan.Lost, Others: append(plan.unseen(), db.links.book.Roster().Barred...)}
+	bar := api.FenceRequest{Nodes: plan.Lost, Others: append(plan.unseen(), db.links.book.Roster().Fenced...)}
 	err = sched.Each(db.tasks, len(plan.reports), fanOut, func(i int) error {
-		_, err := InvokeNode(ctx, db, plan.reports[i].Node, rpc.Bar, bar)
+		_, err := InvokeNode(ctx, db, plan.reports[i].Node, api.Fence, bar)
 		return err
 	})
 	if err == nil {
@@ -234,11 +235,11 @@ func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
 
 func (db *DB) adopt(ctx context.Context, plan *Recovery) error {
 	book := db.links.book
-	q := rpc.Adoption{Generation: book.System().Generation, Nodes: plan.nodes}
+	q := api.UnsafeRecoverRequest{Generation: book.System().Generation, Nodes: plan.nodes}
 	for _, report := range plan.reports {
 		for _, r := range report.Replicas {
 			q.Generation, q.LastRange = max(q.Generation, r.Route.Desc.Generation), max(q.LastRange, r.Route.Desc.ID)
-			q.LastTick = max(q.LastTick, r.Route.Stamp.Tick)
+			q.LastTS = max(q.LastTS, r.Route.MaxWriteTS.Oracle)
 		}
 	}
 	q.Generation += generationLeap
@@ -250,10 +251,11 @@ func (db *DB) adopt(ctx context.Context, plan *Recovery) error {
 		slices.Reverse(rescues)
 	}
 	for _, r := range rescues {
-		if q.Roster, q.Spans, q.Source = book.Roster(), r.Spans, nil; r.Source != nil {
+		q.Roster, q.Spans, q.Source = book.Roster(), r.Spans, nil
+		if r.Source != nil {
 			q.Source = r.Source.Route.Desc
 		}
-		roster, err := InvokeNode(ctx, db, r.Node, rpc.Adopt, q)
+		roster, err := InvokeNode(ctx, db, r.Node, api.UnsafeRecover, q)
 		if err != nil {
 			return err
 		}

@@ -4,8 +4,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -25,7 +26,7 @@ type route struct {
 	probing    atomic.Bool
 
 	mu    sync.Mutex
-	known rpc.Route // its Leader is a guess after a failure
+	known api.Route // its Leader is a guess after a failure
 	// reported is the leader in reportedTerm, as some replica has said. It is never a guess.
 	// That term may be later than known.Term, which rises only together with the stamp.
 	reported     NodeID
@@ -33,25 +34,25 @@ type route struct {
 }
 
 func newRoute(desc *kv.Descriptor) *route {
-	return &route{desc: desc, known: rpc.Route{Desc: desc, Leader: desc.Members[0].Node}}
+	return &route{desc: desc, known: api.Route{Desc: desc, Leader: desc.Members[0].Node}}
 }
 
 // get also reports whether any replica has named a leader.
-func (r *route) get() (known rpc.Route, reported bool) {
+func (r *route) get() (known api.Route, reported bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.known, r.reported != 0
 }
 
 // learn never lowers the term or the stamp.
-func (r *route) learn(news rpc.Route) {
+func (r *route) learn(news api.Route) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if news.Leader != 0 {
 		r.follow(news.Leader, news.Term)
 		r.known.Term = max(r.known.Term, news.Term)
 	}
-	r.known.Stamp = r.known.Stamp.Max(news.Stamp)
+	r.known.MaxWriteTS = r.known.MaxWriteTS.Max(news.MaxWriteTS)
 }
 
 // learnLeader is learn for news that has no stamp. The next write names the old term, so the
@@ -94,11 +95,11 @@ func (r *route) passOver(node NodeID) {
 
 // routes is the route cache. Only a newer generation displaces a route.
 type routes struct {
-	book    *rpc.Book
+	book    *rpc.NodeDirectory
 	lookups *sched.Budget // one at a time for unknown keys: it will answer for others too
 
 	mu     sync.RWMutex
-	atlas  kv.Atlas[*route]
+	atlas  kv.IntervalMap[*route]
 	system *route
 }
 
@@ -125,15 +126,15 @@ func (rs *routes) findSystem() *route {
 	return rs.system
 }
 
-func (rs *routes) learn(hint *rpc.Hint) {
-	rs.book.Learn(rpc.Roster{Addresses: hint.Addresses})
+func (rs *routes) learn(hint *api.Hint) {
+	rs.book.Learn(api.Roster{Addresses: hint.Addresses})
 	for _, news := range hint.Routes {
 		if news.Desc == nil || len(news.Desc.Members) == 0 {
 			continue
 		}
 		if r := rs.install(news.Desc); r != nil && r.desc.ID == news.Desc.ID {
 			if r.desc.Generation != news.Desc.Generation {
-				news.Stamp = kv.Timestamp{} // it says nothing of keys that have since left
+				news.MaxWriteTS = kv.Timestamp{} // it says nothing of keys that have since left
 			}
 			r.learn(news)
 		}
@@ -143,7 +144,7 @@ func (rs *routes) learn(hint *rpc.Hint) {
 // install returns the route that now holds desc's first key.
 func (rs *routes) install(desc *kv.Descriptor) *route {
 	if desc.ID == kv.SystemRange {
-		rs.book.Learn(rpc.Roster{System: desc})
+		rs.book.Learn(api.Roster{System: desc})
 		return rs.findSystem()
 	}
 	rs.mu.Lock()

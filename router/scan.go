@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // KeyValue is one pair of a scan. The caller may keep and change its bytes.
@@ -79,11 +79,11 @@ type cursor struct {
 func (c *cursor) done() bool { return c.ended || c.span.Empty() || (c.limited && c.limit <= 0) }
 
 func (c *cursor) target() Target {
-	return ScanTarget(&rpc.ScanRequest{Span: c.span, Reverse: c.reverse})
+	return ScanTarget(&api.ScanRequest{Span: c.span, Reverse: c.reverse})
 }
 
 // ScanTarget names the range in which a scan begins. It is for shardd's own nodes.
-func ScanTarget(q *rpc.ScanRequest) Target {
+func ScanTarget(q *api.ScanRequest) Target {
 	if q.Reverse {
 		return Target{Key: q.Span.End, Before: true}
 	}
@@ -92,7 +92,8 @@ func ScanTarget(q *rpc.ScanRequest) Target {
 
 // advance moves the cursor to a bound. It returns the span passed over.
 func (c *cursor) advance(bound []byte) (passed kv.Span) {
-	switch passed = c.span; {
+	passed = c.span
+	switch {
 	case len(bound) == 0:
 		c.ended = true
 	case c.reverse:
@@ -107,18 +108,19 @@ func (c *cursor) advance(bound []byte) (passed kv.Span) {
 func (rd reader) page(ctx context.Context, c *cursor, most int) (pairs []KeyValue, err error) {
 	rd.lease.beginWait()
 	defer rd.lease.endWait()
-	request := rpc.Request{Op: rpc.OpScan, At: rd.at, Body: rpc.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: most}.Encode()}
-	response, err := rd.db.send(ctx, call{Target: c.target()}, func(rpc.Route, bool) rpc.Request { return request })
+	request := api.Request{Op: api.OpScan, ReadTS: rd.at, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: most}.Encode()}
+	response, err := rd.db.send(ctx, call{Target: c.target()}, func(api.Route, bool) api.Request { return request })
 	if err != nil {
 		return nil, err
 	}
-	page, err := rpc.DecodePage(bytes.Clone(response.Body))
+	page, err := api.DecodePage(bytes.Clone(response.Body))
 	if err != nil {
 		return nil, err
 	}
 	pairs = make([]KeyValue, 0, min(most, 128))
 	for r := wire.NewReader(page.Pairs); r.More(); {
-		if pairs = append(pairs, KeyValue{r.Bytes(), r.Bytes()}); pairs[len(pairs)-1].Value == nil {
+		pairs = append(pairs, KeyValue{r.Bytes(), r.Bytes()})
+		if pairs[len(pairs)-1].Value == nil {
 			return nil, wire.ErrMalformed
 		}
 	}
@@ -190,7 +192,8 @@ func (db *DB) reach(ctx context.Context, c cursor, n int) (kv.Span, error) {
 		if err != nil {
 			return span, err
 		}
-		if passed = append(passed, span.Intersect(c.span)); c.reverse {
+		passed = append(passed, span.Intersect(c.span))
+		if c.reverse {
 			c.advance(span.Start)
 		} else {
 			c.advance(span.End)
@@ -213,7 +216,8 @@ func (db *DB) scanSnapshot(ctx context.Context, c cursor, whole bool, yield func
 		var held []KeyValue
 		size, trial := 0, c
 		err := snapshot.stream(ctx, &trial, func(pair KeyValue) bool {
-			if size += len(pair.Key) + len(pair.Value) + 48; size <= heldBytes {
+			size += len(pair.Key) + len(pair.Value) + 48
+			if size <= heldBytes {
 				held = append(held, pair)
 			}
 			return true

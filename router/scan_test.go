@@ -103,7 +103,8 @@ func TestReadsAgreeWithAModel(t *testing.T) {
 			}
 			s.agrees(r, s.db, stored)
 			s.must(tx.Commit(s.ctx))
-			if stored = own; r.IntN(2) == 0 {
+			stored = own
+			if r.IntN(2) == 0 {
 				from, to := anyKey(r), anyBound(r)
 				s.must(s.db.DeleteRange(s.ctx, []byte(from), []byte(to)))
 				maps.DeleteFunc(stored, func(key, _ string) bool { return key >= from && key < cmp.Or(to, "z") })
@@ -145,10 +146,12 @@ func TestScanOfManyPagesIsOneView(t *testing.T) {
 		for round, opts := range [][]router.ScanOption{nil, {router.Reverse()}, {router.Limit(8)}, {router.Limit(8), router.Reverse()}} {
 			seen := 0
 			for pair, err := range s.db.Scan(s.ctx, nil, nil, opts...) {
-				if s.must(err); pair.Value[0] != byte(round) {
+				s.must(err)
+				if pair.Value[0] != byte(round) {
 					s.Fatalf("scan %d saw %s of round %d", round, pair.Key, pair.Value[0])
 				}
-				if seen++; seen == 1 {
+				seen++
+				if seen == 1 {
 					s.must(s.db.Split(s.ctx, []byte("c2")))
 					fill(byte(round + 1))
 					s.must(s.db.Merge(s.ctx, []byte("c2")))

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -24,7 +25,7 @@ const (
 // seed is an address that the user gave, and what the node there said of itself.
 type seed struct {
 	addr string
-	rpc.Description
+	api.Description
 	err error
 	// pending is set while the attempt has not ended, and took once it has.
 	pending bool
@@ -36,7 +37,7 @@ func (s *seed) inCluster() bool { return s.err == nil && s.Node != 0 }
 
 // answered reports whether a node is there, even if it is not ready or refuses.
 func (s *seed) answered() bool {
-	_, notReady := errors.AsType[*rpc.Hint](s.err)
+	_, notReady := errors.AsType[*api.Hint](s.err)
 	return s.err == nil || notReady || final(s.err)
 }
 
@@ -54,7 +55,7 @@ func (db *DB) askSeeds(ctx context.Context, useful func(*seed) bool) []seed {
 	for i, addr := range db.links.seeds {
 		seeds[i] = seed{addr: addr, pending: true, err: noAnswerAt(addr, rpc.ErrNoAnswer)}
 		asking.Go(func() {
-			d, err := InvokeAt(asking.Context(), db.tasks.Runtime, db.links.network, addr, rpc.Describe, rpc.None{})
+			d, err := InvokeAt(asking.Context(), db.tasks.Runtime, db.links.network, addr, api.Describe, api.None{})
 			replies.Push(reply{i, seed{addr: addr, Description: d, err: err, took: db.tasks.Now().Sub(began)}}, 0)
 		})
 	}
@@ -90,7 +91,7 @@ func graceAfter(first *seed, seeds []seed) time.Duration {
 }
 
 // nodeAt returns the latest node to have had an address, or zero.
-func nodeAt(roster rpc.Roster, addr string) NodeID {
+func nodeAt(roster api.Roster, addr string) NodeID {
 	for _, a := range slices.Backward(roster.Addresses) {
 		if a.Addr == addr {
 			return a.Node

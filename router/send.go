@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -38,7 +39,7 @@ type call struct {
 	resumed  bool
 	patience time.Duration
 	// rank, if set, is given the place among claims that the call earns by waiting.
-	rank *kv.Rank
+	rank *kv.Priority
 }
 
 // progress is how far a call has got.
@@ -53,23 +54,24 @@ type progress struct {
 	busy  string // what the last attempt waited for
 }
 
-func (p *progress) delayed(c call, response rpc.Response) {
-	var delay rpc.Delay
+func (p *progress) delayed(c call, response api.Response) {
+	var delay api.Delay
 	_ = wire.Unmarshal(response.Body, &delay) // it is only advice
-	if p.busy = delay.Reason; c.rank != nil && *c.rank == 0 {
-		*c.rank = delay.Rank
+	p.busy = delay.Reason
+	if c.rank != nil && *c.rank == 0 {
+		*c.rank = delay.Priority
 	}
 }
 
 // send makes attempts until one has a final answer. Build makes each one's
 // request, given its route and whether an earlier attempt is in doubt.
-func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doubt bool) rpc.Request) (rpc.Response, error) {
+func (db *DB) send(ctx context.Context, c call, build func(route api.Route, doubt bool) api.Request) (api.Response, error) {
 	deadline := db.deadline(ctx)
 	p := progress{deadline: deadline, doubt: c.resumed}
 	for patience := max(c.patience, firstPatience); ; p.attempts++ {
 		left := deadline.Sub(db.tasks.Now())
 		if ended := db.ended(ctx, left); ended != nil {
-			return rpc.Response{}, p.failure(c, db.links, ended)
+			return api.Response{}, p.failure(c, db.links, ended)
 		}
 		r := db.routes.find(c.Target)
 		if r == nil {
@@ -81,11 +83,11 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		request := build(route, p.doubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
 		response, err := db.links.client(route.Leader).CallWithin(ctx, request, rpc.Wait{
-			Patience: patience, Limit: left, SuspectAfter: suspectAfter(reported),
+			Timeout: patience, Limit: left, SuspectAfter: suspectAfter(reported),
 			GiveUp: func() bool { return db.superseded(r, c.Target, route.Leader) },
 		})
 		p.where = route.Desc
-		if err == nil && response.Code == rpc.Busy { // the node has done the waiting
+		if err == nil && response.Code == api.Busy { // the node has done the waiting
 			p.delayed(c, response)
 			p.attempts--
 			continue
@@ -94,9 +96,9 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 			p.busy = fmt.Sprintf("node %d: %v", route.Leader, err)
 			continue
 		}
-		if err == nil && response.Code != rpc.Redirect && response.Code != rpc.Unknown {
-			if !response.Stamp.IsZero() {
-				r.learn(rpc.Route{Stamp: response.Stamp})
+		if err == nil && response.Code != api.Redirect && response.Code != api.Unknown {
+			if !response.MaxWriteTS.IsZero() {
+				r.learn(api.Route{MaxWriteTS: response.MaxWriteTS})
 			}
 			return response, response.Err()
 		}
@@ -107,10 +109,10 @@ func (db *DB) send(ctx context.Context, c call, build func(route rpc.Route, doub
 		if err == nil {
 			hint := decodeHint(response)
 			db.routes.learn(hint)
-			p.doubt, err = p.doubt || response.Code == rpc.Unknown, hint
+			p.doubt, err = p.doubt || response.Code == api.Unknown, hint
 		} else if !errors.Is(err, rpc.ErrNotSent) {
 			// No leader takes a write that names no term.
-			p.doubt = p.doubt || request.Op != rpc.OpWrite || request.Term != 0
+			p.doubt = p.doubt || request.Op != api.OpWrite || request.Term != 0
 			patience = max(patience, min(2*patience, maxPatience))
 		}
 		p.failed(route.Leader, err, left)
@@ -174,7 +176,7 @@ func (db *DB) locate(ctx context.Context, t Target, left time.Duration) error {
 }
 
 func (db *DB) lookup(ctx context.Context, t Target) error {
-	hint, err := Invoke(ctx, db, Target{System: true}, rpc.Lookup, rpc.LookupRequest{Key: t.Key, Before: t.Before})
+	hint, err := Invoke(ctx, db, Target{System: true}, api.Lookup, api.LookupRequest{Key: t.Key, Before: t.Before})
 	db.routes.learn(&hint)
 	return err
 }
@@ -200,9 +202,9 @@ func (db *DB) refresh(r *route, t Target) {
 }
 
 // Invoke calls a method of a range, with retries. It is for shardd's own nodes.
-func Invoke[Q, R any](ctx context.Context, db *DB, t Target, m rpc.Method[Q, R], q Q) (r R, err error) {
-	request := rpc.Request{Op: m.Op, Key: t.Key, Body: wire.Marshal(&q)}
-	response, err := db.send(ctx, call{Target: t, changes: m.Changes, patience: m.Patience}, func(rpc.Route, bool) rpc.Request { return request })
+func Invoke[Q, R any](ctx context.Context, db *DB, t Target, m api.Method[Q, R], q Q) (r R, err error) {
+	request := api.Request{Op: m.Op, Key: t.Key, Body: wire.Marshal(&q)}
+	response, err := db.send(ctx, call{Target: t, changes: m.Changes, patience: m.Timeout}, func(api.Route, bool) api.Request { return request })
 	if err == nil {
 		err = wire.Unmarshal(response.Body, &r)
 	}

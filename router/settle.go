@@ -4,34 +4,34 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// Orphan is a transaction that has locks left, and nobody waiting for it. It is for
+// UnresolvedTxn is a transaction that has locks left, and nobody waiting for it. It is for
 // shardd's own nodes.
-type Orphan struct {
-	Txn    kv.RequestID
-	Anchor []byte
-	Born   kv.Tick
-	// CommitAt is set if it has committed, and Spans then holds all of its locks.
-	CommitAt kv.Tick
+type UnresolvedTxn struct {
+	Txn     kv.RequestID
+	Primary []byte
+	StartTS kv.OracleTS
+	// CommitTS is set if it has committed, and Spans then holds all of its locks.
+	CommitTS kv.OracleTS
 	Spans    kv.Spans
 }
 
-// Settle ends the locks of a transaction by its verdict, unless its router is still
+// ResolveLocks ends the locks of a transaction by its verdict, unless its router is still
 // at work. It is for shardd's own nodes.
-func Settle(ctx context.Context, db *DB, o *Orphan) (committed bool, err error) {
-	if o.CommitAt != 0 {
+func ResolveLocks(ctx context.Context, db *DB, o *UnresolvedTxn) (committed bool, err error) {
+	if o.CommitTS != 0 {
 		return true, db.finish(ctx, o)
 	}
-	step := kv.Step{Born: o.Born}
-	response, err := db.sendWrite(ctx, &kv.Write{Kind: kv.Judge, ID: o.Txn, Key: o.Anchor, Value: step.Encode()}, nil)
+	step := kv.TxnStep{StartTS: o.StartTS}
+	response, err := db.sendWrite(ctx, &kv.Write{Kind: kv.CheckTxnStatus, ID: o.Txn, Key: o.Primary, Value: step.Encode()}, nil)
 	if err = stepError(response, err); err != nil {
 		return false, err
 	}
 	r := wire.NewReader(response.Body)
-	at := kv.Tick(r.Uint())
+	at := kv.OracleTS(r.Uint())
 	if err := r.Err(); err != nil {
 		return false, err
 	}
@@ -39,19 +39,19 @@ func Settle(ctx context.Context, db *DB, o *Orphan) (committed bool, err error) 
 }
 
 // finish ends all locks of a transaction whose fate is known, and then its verdict.
-func (db *DB) finish(ctx context.Context, o *Orphan) error {
-	err := db.resolve(ctx, o, o.CommitAt)
-	if v := (kv.Verdict{Anchor: o.Anchor, Txn: o.Txn}); err == nil && o.CommitAt != 0 && !db.spent.add(v) {
-		err = db.forget(ctx, []kv.Verdict{v})
+func (db *DB) finish(ctx context.Context, o *UnresolvedTxn) error {
+	err := db.resolve(ctx, o, o.CommitTS)
+	if v := (kv.TxnRecordID{Primary: o.Primary, Txn: o.Txn}); err == nil && o.CommitTS != 0 && !db.spent.add(v) {
+		err = db.forget(ctx, []kv.TxnRecordID{v})
 	}
 	return err
 }
 
-func (db *DB) resolve(ctx context.Context, o *Orphan, at kv.Tick) error {
+func (db *DB) resolve(ctx context.Context, o *UnresolvedTxn, at kv.OracleTS) error {
 	return db.spread(ctx, o.Spans.Seek, func(part kv.Span) (end []byte, err error) {
-		w := kv.Write{Kind: kv.Resolve, ID: o.Txn, Key: part.Start}
+		w := kv.Write{Kind: kv.ResolveLocks, ID: o.Txn, Key: part.Start}
 		response, err := db.sendWrite(ctx, &w, func(span kv.Span) {
-			step := kv.Step{CommitAt: at, Spent: db.spent.take(span)}
+			step := kv.TxnStep{CommitTS: at, ResolvedRecords: db.spent.take(span)}
 			step.Spans, end = o.Spans.Within(part.Intersect(span), requestBytes)
 			w.Value = step.Encode()
 		})

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // Snapshot is all keys as they were at one moment. It never conflicts, and makes no
@@ -100,12 +100,12 @@ func (db *DB) snapshot(ctx context.Context, spans kv.Spans) (*Snapshot, error) {
 func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*Snapshot, error) {
 	var (
 		mu     sync.Mutex
-		raised []rpc.Barrier
-		tick   kv.Tick
+		raised []api.Barrier
+		tick   kv.OracleTS
 	)
-	q := rpc.RaiseRequest{ID: db.newID(), For: lasting}
+	q := api.RaiseRequest{ID: db.newID(), For: lasting}
 	err := db.spreadBy(ctx, barrierFanOut, spans.Seek, func(part kv.Span) ([]byte, error) {
-		b, err := Invoke(ctx, db, Target{Key: part.Start}, rpc.Raise, q)
+		b, err := Invoke(ctx, db, Target{Key: part.Start}, api.RaiseBarrier, q)
 		if err == nil {
 			mu.Lock()
 			defer mu.Unlock()
@@ -134,19 +134,20 @@ func (db *DB) cut(ctx context.Context, spans kv.Spans, lasting time.Duration) (*
 	return &Snapshot{reader: reader{db: db, at: tick, lease: pinned}, covered: kv.Union(covered)}, nil
 }
 
-func (db *DB) lower(ctx context.Context, raised []rpc.Barrier, floor kv.Tick) error {
+func (db *DB) lower(ctx context.Context, raised []api.Barrier, floor kv.OracleTS) error {
 	var fell atomic.Bool
 	err := sched.Each(db.tasks, len(raised), barrierFanOut, func(i int) error {
-		q := rpc.LowerRequest{Barrier: raised[i], Floor: floor}
+		q := api.LowerRequest{Barrier: raised[i], ReadTS: floor}
 		for key := q.Barrier.Span.Start; ; { // the range may have split
 			if fell.Load() {
-				q.Floor = 0
+				q.ReadTS = 0
 			}
-			lowered, err := Invoke(ctx, db, Target{Key: key}, rpc.Lower, q)
+			lowered, err := Invoke(ctx, db, Target{Key: key}, api.LowerBarrier, q)
 			if !lowered.Held {
 				fell.Store(true)
 			}
-			if key = lowered.End; !lowered.Held || kv.CompareEnds(key, q.Barrier.Span.End) >= 0 {
+			key = lowered.End
+			if !lowered.Held || kv.CompareEnds(key, q.Barrier.Span.End) >= 0 {
 				return err
 			}
 		}

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const (
@@ -34,7 +34,8 @@ func (db *DB) spreadBy(ctx context.Context, width int, seek seeker, do func(part
 		if err != nil {
 			return err
 		}
-		if parts = append(parts, kv.Span{Start: key, End: span.End}); len(span.End) == 0 {
+		parts = append(parts, kv.Span{Start: key, End: span.End})
+		if len(span.End) == 0 {
 			break
 		}
 	}
@@ -58,8 +59,9 @@ func (db *DB) rangeOf(ctx context.Context, t Target) (kv.Span, error) {
 	if r == nil {
 		err := db.persist(ctx, func(ctx context.Context) error {
 			err := db.locate(ctx, t, db.timeout)
-			if r = db.routes.find(t); r == nil && err == nil {
-				return &rpc.Hint{Reason: "the directory has no range for key " + kv.Quote(t.Key)}
+			r = db.routes.find(t)
+			if r == nil && err == nil {
+				return &api.Hint{Reason: "the directory has no range for key " + kv.Quote(t.Key)}
 			}
 			return err
 		})

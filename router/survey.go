@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
 )
 
 // RangeInfo describes a user range.
@@ -90,11 +90,11 @@ func (db *DB) Nodes(ctx context.Context) ([]NodeInfo, error) {
 	return infos, nil
 }
 
-func nodeState(n rpc.NodeOverview, answered bool) NodeState {
+func nodeState(n api.NodeOverview, answered bool) NodeState {
 	switch {
-	case n.Record.Standing == kv.Removed:
+	case n.Record.Membership == kv.Removed:
 		return NodeDecommissioned
-	case n.Record.Standing == kv.Draining:
+	case n.Record.Membership == kv.Draining:
 		return NodeDecommissioning
 	case answered:
 		return NodeLive
@@ -107,8 +107,8 @@ func nodeState(n rpc.NodeOverview, answered bool) NodeState {
 
 // survey is what all nodes say of themselves.
 type survey struct {
-	census.Census
-	Nodes   []rpc.NodeOverview
+	census.View
+	Nodes   []api.NodeOverview
 	reports []*census.Report // by node; nil for one that did not answer
 }
 
@@ -117,12 +117,13 @@ func (db *DB) survey(ctx context.Context) (*survey, error) {
 	s.reports = make([]*census.Report, len(s.Nodes))
 	failures := make([]error, len(s.Nodes))
 	_ = sched.Each(db.tasks, len(s.Nodes), fanOut, func(i int) error {
-		if record := s.Nodes[i].Record; record.Standing != kv.Removed {
+		if record := s.Nodes[i].Record; record.Membership != kv.Removed {
 			s.reports[i], failures[i] = Report(ctx, db, record.Address.Node, nil)
 		}
 		return nil
 	})
-	if s.Census = census.Take(s.reports); s.System.Route.Desc == nil && len(s.Ranges) == 0 {
+	s.View = census.Combine(s.reports)
+	if s.System.Route.Desc == nil && len(s.Ranges) == 0 {
 		ended := db.ended(ctx, sched.Forever)
 		return nil, &stalledError{ErrUnavailable, "no replica answered: " + errors.Join(append(failures, ended)...).Error(), ended}
 	}
@@ -130,17 +131,17 @@ func (db *DB) survey(ctx context.Context) (*survey, error) {
 }
 
 // overview lists the nodes. Without the system range, those already known will do.
-func (db *DB) overview(ctx context.Context) []rpc.NodeOverview {
+func (db *DB) overview(ctx context.Context) []api.NodeOverview {
 	ctx, cancel := db.tasks.WithTimeout(ctx, 2*firstPatience)
 	defer cancel()
-	cluster, err := Invoke(ctx, db, Target{System: true}, rpc.Overview, rpc.None{})
+	cluster, err := Invoke(ctx, db, Target{System: true}, api.Overview, api.None{})
 	if err != nil {
 		for _, a := range db.links.book.Roster().Addresses {
-			cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: kv.NodeRecord{Address: a}})
+			cluster.Nodes = append(cluster.Nodes, api.NodeOverview{Record: kv.NodeRecord{Address: a}})
 		}
 	}
 	for _, n := range cluster.Nodes {
-		db.links.book.Learn(rpc.Roster{Addresses: []kv.Address{n.Record.Address}})
+		db.links.book.Learn(api.Roster{Addresses: []kv.Address{n.Record.Address}})
 	}
 	return cluster.Nodes
 }
@@ -161,14 +162,14 @@ func (db *DB) completeSurvey(ctx context.Context) (s *survey, err error) {
 func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*census.Report, error) {
 	report := &census.Report{Node: node}
 	var (
-		q    rpc.StatusRequest
-		kept []rpc.ReplicaStatus
+		q    api.StatusRequest
+		kept []api.ReplicaStatus
 	)
 	if last != nil {
 		q.Seen = last.Version
 	}
 	for {
-		page, err := InvokeNode(ctx, db, node, rpc.Status, q)
+		page, err := InvokeNode(ctx, db, node, api.Status, q)
 		if err != nil {
 			return nil, err
 		}
@@ -194,8 +195,8 @@ func Report(ctx context.Context, db *DB, node NodeID, last *census.Report) (*cen
 }
 
 // overlay merges two lists that are in order of range ID, preferring the newer.
-func overlay(older, newer []rpc.ReplicaStatus) []rpc.ReplicaStatus {
-	all := make([]rpc.ReplicaStatus, 0, len(older)+len(newer))
+func overlay(older, newer []api.ReplicaStatus) []api.ReplicaStatus {
+	all := make([]api.ReplicaStatus, 0, len(older)+len(newer))
 	for _, r := range newer {
 		for id := r.Route.Desc.ID; len(older) > 0 && older[0].Route.Desc.ID <= id; older = older[1:] {
 			if older[0].Route.Desc.ID < id {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // MaxTxnKeys is how many keys a transaction may write. Each is a lock in the memory

@@ -24,7 +24,8 @@ func TestInsert(t *testing.T) {
 			runs++
 			return errors.Join(insert(tx, "a"), insert(tx, "b"), tx.Put([]byte("b"), nil))
 		}), router.ErrExists, `"b"`)
-		if s.holds("b=old"); runs != 1 {
+		s.holds("b=old")
+		if runs != 1 {
 			s.Errorf("the function ran %d times", runs)
 		}
 
@@ -205,7 +206,8 @@ func TestFunctionsOwnErrorIsReturnedAndWritesNothing(t *testing.T) {
 	for _, own := range []error{errors.New("no"), router.ErrConflict, router.ErrTooOld} {
 		runs := 0
 		s.fails(s.db.Update(s.ctx, func(tx *router.Txn) error {
-			if runs++; runs > 1 {
+			runs++
+			if runs > 1 {
 				s.Fatalf("%v caused another run", own)
 			}
 			s.get(tx, "a")
@@ -227,7 +229,8 @@ func TestViewOutlastsWritersWithoutHoldingThem(t *testing.T) {
 		s.put("a=0 b=0")
 		runs, saw := 0, ""
 		s.must(s.db.View(s.ctx, func(tx *router.Txn) error {
-			if runs++; runs > 3 {
+			runs++
+			if runs > 3 {
 				s.Fatal("the function ran a fourth time")
 			}
 			saw = s.get(tx, "a")

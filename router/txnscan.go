@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // firstPage is how many pairs a transaction's scan fetches before it has seen
@@ -66,7 +66,8 @@ func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
 		if next.Value != nil {
 			s.coverThrough(next.Key)
 			s.tx.scanned++
-			if s.left--; !yield(next) {
+			s.left--
+			if !yield(next) {
 				return nil
 			}
 		}
@@ -109,7 +110,8 @@ func (s *txnScan) coverThrough(key []byte) {
 }
 
 func (s *txnScan) cover(span kv.Span) {
-	if s.read = span; !s.begun {
+	s.read = span
+	if !s.begun {
 		s.begun = true
 		s.tx.reads.open(&s.read)
 	}
@@ -120,7 +122,8 @@ func ownWrites(writes *btree.Map[string, kv.Mutation], c cursor) func() (kv.Muta
 	it := writes.Copy().Iter()
 	valid, step := it.Seek(string(c.span.Start)), it.Next
 	if c.reverse {
-		if step = it.Prev; len(c.span.End) > 0 && it.Seek(string(c.span.End)) {
+		step = it.Prev
+		if len(c.span.End) > 0 && it.Seek(string(c.span.End)) {
 			valid = it.Prev()
 		} else {
 			valid = it.Last()

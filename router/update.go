@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // hopefulAttempts is how many times a function is run before it gets protection.
@@ -27,7 +27,7 @@ func (db *DB) View(ctx context.Context, f func(tx *Txn) error) error { return db
 func (db *DB) run(ctx context.Context, f func(*Txn) error, readOnly bool) error {
 	var (
 		claim   = &claim{db: db}
-		born    kv.Tick
+		born    kv.OracleTS
 		touched kv.Spans // by all attempts so far
 		wrote   bool
 	)
@@ -58,7 +58,7 @@ func (db *DB) run(ctx context.Context, f func(*Txn) error, readOnly bool) error 
 }
 
 // protect sees to it that the keys of earlier attempts cause no more conflicts.
-func (tx *Txn) protect(ctx context.Context, born kv.Tick, touched kv.Spans, wrote bool) error {
+func (tx *Txn) protect(ctx context.Context, born kv.OracleTS, touched kv.Spans, wrote bool) error {
 	if wrote {
 		return tx.claim.extend(ctx, born, touched)
 	}

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // Put sets the value of key.
@@ -30,7 +30,7 @@ func (db *DB) Delete(ctx context.Context, key []byte) error {
 // must be empty.
 func (db *DB) CompareAndSwap(ctx context.Context, key, old, value []byte) (swapped bool, err error) {
 	response, err := db.write(ctx, kv.Write{Kind: kv.CompareAndSwap, Key: key, Old: old, Value: value})
-	return err == nil && response.Code == rpc.OK, err
+	return err == nil && response.Code == api.OK, err
 }
 
 // Increment adds delta to the number that key holds as decimal text, or to zero
@@ -66,7 +66,8 @@ func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
 	if len(from) == 0 {
 		span.Start = []byte{0}
 	} else if len(from) > MaxKeySize {
-		if span.Start = PrefixEnd(from[:MaxKeySize]); span.Start == nil {
+		span.Start = PrefixEnd(from[:MaxKeySize])
+		if span.Start == nil {
 			return nil
 		}
 	}
@@ -75,7 +76,7 @@ func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
 		part = part.Intersect(span)
 		claim := &claim{db: db}
 		defer claim.release(ctx)
-		w := kv.Write{Kind: kv.Erase, ID: db.newID(), Key: part.Start, Value: part.End, Delta: fewKeys}
+		w := kv.Write{Kind: kv.DeleteRange, ID: db.newID(), Key: part.Start, Value: part.End, Delta: fewKeys}
 		response, err := claim.sendWrite(ctx, &w, func() kv.Spans { return kv.Spans{part} })
 		if err == nil || errors.Is(err, ErrUnknownOutcome) {
 			begun.Store(true)
@@ -88,24 +89,25 @@ func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
 	return err
 }
 
-func (db *DB) write(ctx context.Context, w kv.Write) (rpc.Response, error) {
+func (db *DB) write(ctx context.Context, w kv.Write) (api.Response, error) {
 	if err := w.Check(); err != nil {
-		return rpc.Response{}, err
+		return api.Response{}, err
 	}
 	w.ID = db.newID()
 	return db.sendWrite(ctx, &w, nil)
 }
 
 // sendWrite makes attempts at w. Fit, if given, first suits it to each one's range.
-func (db *DB) sendWrite(ctx context.Context, w *kv.Write, fit func(kv.Span)) (rpc.Response, error) {
-	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Decide, rank: &w.Rank, resumed: w.Retry}
-	return db.send(ctx, c, func(route rpc.Route, doubt bool) rpc.Request {
-		if w.Retry = doubt; !doubt {
-			w.Since = route.Stamp
+func (db *DB) sendWrite(ctx context.Context, w *kv.Write, fit func(kv.Span)) (api.Response, error) {
+	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Commit, rank: &w.Priority, resumed: w.Retry}
+	return db.send(ctx, c, func(route api.Route, doubt bool) api.Request {
+		w.Retry = doubt
+		if !doubt {
+			w.Since = route.MaxWriteTS
 		}
 		if fit != nil {
 			fit(route.Desc.Span)
 		}
-		return rpc.Request{Op: rpc.OpWrite, Body: w.Encode()}
+		return api.Request{Op: api.OpWrite, Body: w.Encode()}
 	})
 }

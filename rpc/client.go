@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // ErrNotSent marks the failure of a request that never left the client. After any
@@ -68,7 +69,7 @@ type link struct {
 
 // call's fields are guarded by Client.mu until it is over.
 type call struct {
-	request  Request
+	request  api.Request
 	key      []byte // a copy: a caller that gives up may reuse its own at once
 	done     sched.Signal
 	link     *link // set when sent
@@ -76,7 +77,7 @@ type call struct {
 	through  int     // what the link had sent, with its frame
 	delay    Delayed // what the node has said that it waits for
 	over     bool
-	response Response
+	response api.Response
 	err      error
 }
 
@@ -89,15 +90,15 @@ func NewClient(tasks *sched.Group, open func(context.Context, SessionID) (Stream
 
 // Call sends a request and waits for its response, whose body shares a buffer
 // with others. The request's body must not be changed afterwards.
-func (c *Client) Call(ctx context.Context, request Request, timeout time.Duration) (Response, error) {
-	return c.CallWithin(ctx, request, Wait{Patience: timeout, Limit: timeout})
+func (c *Client) Call(ctx context.Context, request api.Request, timeout time.Duration) (api.Response, error) {
+	return c.CallWithin(ctx, request, Wait{Timeout: timeout, Limit: timeout})
 }
 
 // Wait says how long a call waits for its response.
 type Wait struct {
-	// A call waits for Patience, and longer, up to Limit, while the node answers others.
+	// A call waits for Timeout, and longer, up to Limit, while the node answers others.
 	// To give up one's turn and ask again would only add to an overload.
-	Patience, Limit time.Duration
+	Timeout, Limit time.Duration
 	// GiveUp, if set, is asked again and again whether to end the call early, while the node
 	// has been unresponsive for SuspectAfter. That time may have begun before the call did.
 	GiveUp       func() bool
@@ -105,12 +106,13 @@ type Wait struct {
 }
 
 // CallWithin is Call with a wait that depends on how the node is doing.
-func (c *Client) CallWithin(ctx context.Context, request Request, w Wait) (Response, error) {
+func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (api.Response, error) {
 	k, _ := c.spare.Get().(*call)
 	if k == nil {
 		k = &call{done: c.tasks.NewSignal()}
 	}
-	if k.request = request; len(request.Key) > 0 {
+	k.request = request
+	if len(request.Key) > 0 {
 		k.key = append(k.key[:0], request.Key...)
 		k.request.Key = k.key
 	}
@@ -119,7 +121,7 @@ func (c *Client) CallWithin(ctx context.Context, request Request, w Wait) (Respo
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
-		return Response{}, notSent{ErrStreamClosed}
+		return api.Response{}, notSent{ErrStreamClosed}
 	}
 	c.lastTag++
 	k.request.Tag = c.lastTag
@@ -143,7 +145,7 @@ func (c *Client) CallWithin(ctx context.Context, request Request, w Wait) (Respo
 
 // await reports whether the call ended before it was time to give up.
 func (c *Client) await(ctx context.Context, k *call, w Wait, unresponsive time.Duration) bool {
-	left, due := w.Limit, min(w.Patience, w.Limit)
+	left, due := w.Limit, min(w.Timeout, w.Limit)
 	for look, poll := w.SuspectAfter-unresponsive, minPoll; ; {
 		wait := due
 		if w.GiveUp != nil {
@@ -154,7 +156,7 @@ func (c *Client) await(ctx context.Context, k *call, w Wait, unresponsive time.D
 		}
 		left, due = left-wait, due-wait
 		if due <= 0 {
-			due = c.grace(k, w.Patience, left)
+			due = c.grace(k, w.Timeout, left)
 		}
 		if due <= 0 || ctx.Err() != nil {
 			return false
@@ -193,7 +195,7 @@ func (c *Client) grace(k *call, patience, left time.Duration) time.Duration {
 	return min(max(due, min(alive, due+overdue)), left)
 }
 
-func (c *Client) abandon(k *call) (Response, error) {
+func (c *Client) abandon(k *call) (api.Response, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if k.over {
@@ -204,17 +206,18 @@ func (c *Client) abandon(k *call) (Response, error) {
 		l.Close()
 	}
 	if k.link == nil {
-		k.request = Request{}
-		if c.given++; 2*c.given > len(c.queue) {
+		k.request = api.Request{}
+		c.given++
+		if 2*c.given > len(c.queue) {
 			c.prune()
 		}
 		if l := c.link; l != nil && l.asked > 0 && c.tasks.Now().Sub(l.heard) < 4*roomNotice {
-			return Response{}, notSent{ErrOverloaded}
+			return api.Response{}, notSent{ErrOverloaded}
 		}
-		return Response{}, notSent{c.whyUnanswered(k)}
+		return api.Response{}, notSent{c.whyUnanswered(k)}
 	}
 	delete(k.link.pending, k.request.Tag)
-	return Response{}, c.whyUnanswered(k)
+	return api.Response{}, c.whyUnanswered(k)
 }
 
 func (c *Client) whyUnanswered(k *call) error {
@@ -236,7 +239,7 @@ func (c *Client) prune() {
 	}
 }
 
-func (k *call) finish(response Response, err error) {
+func (k *call) finish(response api.Response, err error) {
 	if !k.over {
 		k.over, k.response, k.err = true, response, err
 		k.done.Notify()
@@ -331,7 +334,7 @@ func (c *Client) failQueue(err error, closed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, k := range c.queue {
-		k.finish(Response{}, notSent{err})
+		k.finish(api.Response{}, notSent{err})
 	}
 	c.queue, c.given, c.closed = nil, 0, closed
 }
@@ -348,16 +351,16 @@ func (c *Client) receive(l *link) {
 	}
 }
 
-func (c *Client) deliver(l *link, responses []Response) {
+func (c *Client) deliver(l *link, responses []api.Response) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, response := range responses {
 		switch k := l.pending[response.Tag]; {
-		case response.Code == roomGranted:
+		case response.Code == api.CreditGranted:
 			l.granted, l.asked = l.asked, 0
 			c.wake.Notify()
 		case k == nil:
-		case response.Code == waiting:
+		case response.Code == api.Waiting:
 			k.delay = Delayed(response.Body)
 		default:
 			delete(l.pending, response.Tag)
@@ -367,7 +370,7 @@ func (c *Client) deliver(l *link, responses []Response) {
 	}
 	now := c.tasks.Now()
 	c.liveness.heard(now, len(l.pending) > 0 || l.asked > 0)
-	if len(responses) == 1 && responses[0].Code == waiting && responses[0].Tag == 0 {
+	if len(responses) == 1 && responses[0].Code == api.Waiting && responses[0].Tag == 0 {
 		return
 	}
 	l.owed, l.heard = time.Time{}, now
@@ -387,7 +390,7 @@ func (c *Client) drop(l *link, cause error) {
 		c.wake.Notify()
 	}
 	for _, tag := range slices.Sorted(maps.Keys(l.pending)) {
-		l.pending[tag].finish(Response{}, err)
+		l.pending[tag].finish(api.Response{}, err)
 	}
 }
 

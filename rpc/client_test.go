@@ -11,8 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 func TestCallersShareFramesAndGetTheirOwnAnswers(t *testing.T) {
@@ -37,13 +38,14 @@ func TestCallersShareFramesAndGetTheirOwnAnswers(t *testing.T) {
 			for i := range c.callers {
 				callers.Go(func() {
 					key, body := fmt.Append(nil, i), bytes.Repeat([]byte{byte(i)}, c.size)
-					r, err := client.Call(t.Context(), Request{Key: key, Body: body}, patience)
+					r, err := client.Call(t.Context(), api.Request{Key: key, Body: body}, patience)
 					if err != nil || !bytes.Equal(r.Body, append(key, body...)) {
 						t.Errorf("caller %d got %.20q, %v", i, r.Body, err)
 					}
 				})
 			}
-			if callers.Wait(); int(frames.Load()) > c.mostFrames {
+			callers.Wait()
+			if int(frames.Load()) > c.mostFrames {
 				t.Errorf("%d waiting calls took %d frames", c.callers, frames.Load())
 			}
 		})
@@ -137,14 +139,15 @@ func TestCallsGivenUpWhileQueuedAreFreedAndNeverSent(t *testing.T) {
 		})
 		ended := start(t.Context(), client, "patient")
 		for range 5 {
-			if _, err := client.Call(t.Context(), Request{Key: []byte("hasty")}, time.Second); !errors.Is(err, ErrNotSent) {
+			if _, err := client.Call(t.Context(), api.Request{Key: []byte("hasty")}, time.Second); !errors.Is(err, ErrNotSent) {
 				t.Errorf("got %v, want ErrNotSent", err)
 			}
 		}
 		if n := client.queued(); n > 2 { // they are swept once they are most of the queue
 			t.Errorf("%d calls are queued for one caller", n)
 		}
-		if must(t, <-ended); fmt.Sprint(keys) != "[patient]" {
+		must(t, <-ended)
+		if fmt.Sprint(keys) != "[patient]" {
 			t.Errorf("the node saw %q", keys)
 		}
 	})
@@ -162,7 +165,7 @@ func TestSilentStreamIsReplaced(t *testing.T) {
 			}
 		}))
 		for range 2 {
-			_, err := client.Call(t.Context(), Request{}, deadSilence*2/3)
+			_, err := client.Call(t.Context(), api.Request{}, deadSilence*2/3)
 			inDoubt(t, "on a silent stream", err)
 			synctest.Wait()
 		}

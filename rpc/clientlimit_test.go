@@ -8,7 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 func TestRefusedClientKeepsTheReasonAndRedialsSlowly(t *testing.T) {
@@ -18,11 +19,11 @@ func TestRefusedClientKeepsTheReasonAndRedialsSlowly(t *testing.T) {
 		client := NewClient(newTasks(t), opensLocal(func(s Stream) {
 			defer s.Close()
 			dials.Add(1)
-			_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, refusal })
+			_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, refusal })
 			time.Sleep(time.Millisecond)
 		}))
 		for end := time.Now().Add(FullPause * 3 / 2); time.Now().Before(end); time.Sleep(2 * redialPause) {
-			_, err := client.Call(t.Context(), Request{}, time.Second)
+			_, err := client.Call(t.Context(), api.Request{}, time.Second)
 			if !errors.Is(err, ErrTooManyClients) || !strings.HasSuffix(err.Error(), refusal.Error()) {
 				t.Fatalf("the call failed with %v", err)
 			}

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // Every message is a msgpack header, with its length, and then a payload. Keys,
@@ -16,8 +16,6 @@ const (
 	// MaxMessageBytes is the most that a stream will receive at once. Senders
 	// close a frame at FrameBytes, and one item more is at most two values.
 	MaxMessageBytes = 16 << 20
-	// FrameBytes is the size at which a frame, page or chunk counts as full.
-	FrameBytes = 1 << 20
 	// maxFrameCalls bounds what decoding a frame allocates.
 	maxFrameCalls = 4096
 	// maxHeaderBytes bounds decoding, in which a byte can become a struct.

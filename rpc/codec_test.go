@@ -9,16 +9,17 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, m := range []Message{
-		&RequestFrame{Seq: 9, Requests: []Request{{1, OpGet, 2, 3, 4, 5, []byte("key"), nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
-		&ResponseFrame{[]Response{{1, Mismatch, kv.Timestamp{Tick: 2, Sub: 3}, true, []byte{}, origin{}}, {Tag: 2}}},
-		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", Credentials{kv.Lineage{{Nonce: 8}}, kv.SyncPoint{Syncs: 9}}, true}},
+		&RequestFrame{Seq: 9, Requests: []api.Request{{Tag: 1, Op: api.OpGet, Range: 2, Generation: 3, Term: 4, ReadTS: 5, Key: []byte("key"), Body: nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
+		&ResponseFrame{[]api.Response{{Tag: 1, Code: api.Mismatch, MaxWriteTS: kv.Timestamp{Oracle: 2, Logical: 3}, Recent: true, Body: []byte{}, Origin: api.Origin{}}, {Tag: 2}}},
+		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", api.Credentials{Lineage: kv.Lineage{{Nonce: 8}}, Witnessed: kv.SyncPoint{Syncs: 9}}, true}},
 	} {
 		decode := func(data []byte) (Message, error) {
 			fresh := reflect.New(reflect.TypeOf(m).Elem()).Interface().(Message)
@@ -45,21 +46,21 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 
 func TestFullestFramesDecode(t *testing.T) {
 	const most = math.MaxUint64
-	requests := slices.Repeat([]Request{{Tag: most, Op: math.MaxUint8, Range: most, Generation: most, Term: most}}, 3*maxFrameCalls)
-	responses := slices.Repeat([]Response{{Tag: most, Stamp: kv.Timestamp{Tick: most, Sub: most}}}, 3*maxFrameCalls)
-	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{Seq: most, Requests: requests[:frameLen(requests, (*Request).Size)]})), new(RequestFrame)))
-	must(t, Unmarshal(slices.Concat(Marshal(&ResponseFrame{responses[:frameLen(responses, (*Response).Size)]})), new(ResponseFrame)))
+	requests := slices.Repeat([]api.Request{{Tag: most, Op: math.MaxUint8, Range: most, Generation: most, Term: most}}, 3*maxFrameCalls)
+	responses := slices.Repeat([]api.Response{{Tag: most, MaxWriteTS: kv.Timestamp{Oracle: most, Logical: most}}}, 3*maxFrameCalls)
+	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{Seq: most, Requests: requests[:frameLen(requests, (*api.Request).Size)]})), new(RequestFrame)))
+	must(t, Unmarshal(slices.Concat(Marshal(&ResponseFrame{responses[:frameLen(responses, (*api.Response).Size)]})), new(ResponseFrame)))
 }
 
 func TestFinalErrorsCrossUnchanged(t *testing.T) {
-	for _, kind := range []error{kv.ErrInvalid, kv.ErrTooLarge, ErrRefused} {
+	for _, kind := range []error{kv.ErrInvalid, kv.ErrTooLarge, api.ErrRefused} {
 		sent := fmt.Errorf("%w: for a reason", kind)
-		response, _ := Final(sent)
+		response, _ := api.Final(sent)
 		if got := response.Err(); !errors.Is(got, kind) || got.Error() != sent.Error() {
 			t.Errorf("%q arrived as %v", sent, got)
 		}
 	}
-	if _, final := Final(kv.ErrUnavailable); final {
+	if _, final := api.Final(kv.ErrUnavailable); final {
 		t.Error("an error worth a retry is final")
 	}
 }

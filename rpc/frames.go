@@ -1,8 +1,9 @@
 package rpc
 
 import (
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // A frame's calls are packed in its payload. Msgpack's reflection would cost each
@@ -36,7 +37,7 @@ type RequestFrame struct {
 	// Seq rises over a session. A node drops a frame that is not the highest yet,
 	// so it sees a session's requests in order, and once, across reconnections.
 	Seq      uint64
-	Requests []Request
+	Requests []api.Request
 	// Asks, in place of requests, is the size of the next frame, which waits for room.
 	Asks int
 }
@@ -50,15 +51,15 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 	for i := range f.Requests {
 		q := &f.Requests[i]
 		b = append(wire.AppendUint(b, q.Tag), byte(q.Op))
-		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, q.Range), q.Generation), q.Term), q.At)
+		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, q.Range), q.Generation), q.Term), q.ReadTS)
 		b = wire.AppendBytes(wire.AppendBytes(b, q.Key), q.Body)
 	}
 	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests), f.Asks}), b
 }
 
 func (f *RequestFrame) decode(header, payload []byte) error {
-	h, requests, err := decodeCalls(header, payload, func(r *wire.Reader) Request {
-		return Request{r.Uint(), Op(r.Byte()), kv.RangeID(r.Uint()), kv.Generation(r.Uint()), kv.Term(r.Uint()), kv.Tick(r.Uint()), r.Bytes(), r.Bytes()}
+	h, requests, err := decodeCalls(header, payload, func(r *wire.Reader) api.Request {
+		return api.Request{Tag: r.Uint(), Op: api.Op(r.Byte()), Range: kv.RangeID(r.Uint()), Generation: kv.Generation(r.Uint()), Term: kv.Term(r.Uint()), ReadTS: kv.OracleTS(r.Uint()), Key: r.Bytes(), Body: r.Bytes()}
 	})
 	*f = RequestFrame{h.Seq, requests, h.Asks}
 	return err
@@ -66,7 +67,7 @@ func (f *RequestFrame) decode(header, payload []byte) error {
 
 // ResponseFrame is the responses that were waiting together.
 type ResponseFrame struct {
-	Responses []Response
+	Responses []api.Response
 }
 
 func (f *ResponseFrame) encode() (header, payload []byte) {
@@ -77,14 +78,14 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 	b := make([]byte, 0, size)
 	for i := range f.Responses {
 		r := &f.Responses[i]
-		b = wire.AppendBytes(wire.AppendBool(r.Stamp.Append(append(wire.AppendUint(b, r.Tag), byte(r.Code))), r.Recent), r.Body)
+		b = wire.AppendBytes(wire.AppendBool(r.MaxWriteTS.Append(append(wire.AppendUint(b, r.Tag), byte(r.Code))), r.Recent), r.Body)
 	}
 	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), b
 }
 
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {
-	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) Response {
-		return Response{r.Uint(), Code(r.Byte()), kv.ReadTimestamp(r), r.Bool(), r.Bytes(), origin{}}
+	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) api.Response {
+		return api.Response{Tag: r.Uint(), Code: api.Code(r.Byte()), MaxWriteTS: kv.ReadTimestamp(r), Recent: r.Bool(), Body: r.Bytes(), Origin: api.Origin{}}
 	})
 	return err
 }
@@ -93,7 +94,7 @@ func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 func frameLen[T any](items []T, size func(*T) int) int {
 	bytes := 0
 	for i := range items {
-		if bytes >= FrameBytes || i == maxFrameCalls {
+		if bytes >= api.FrameBytes || i == maxFrameCalls {
 			return i
 		}
 		bytes += size(&items[i])

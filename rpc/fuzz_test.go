@@ -6,19 +6,20 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/internal/wire/wiretest"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/base/wire/wiretest"
 )
 
 // FuzzMessages checks that whatever decodes as a message survives another trip.
 func FuzzMessages(f *testing.F) {
 	seeds := []Message{
-		&RequestFrame{Seq: 9, Requests: []Request{{Tag: 1, Op: OpGet, Range: 2, Key: []byte("key")}, {Body: []byte{0}}}},
-		&ResponseFrame{[]Response{{Tag: 1, Code: Mismatch, Body: []byte("value")}, {Code: roomGranted}}},
+		&RequestFrame{Seq: 9, Requests: []api.Request{{Tag: 1, Op: api.OpGet, Range: 2, Key: []byte("key")}, {Body: []byte{0}}}},
+		&ResponseFrame{[]api.Response{{Tag: 1, Code: api.Mismatch, Body: []byte("value")}, {Code: api.CreditGranted}}},
 		&Record[Hello]{Hello{Protocol: Protocol, From: kv.Address{Node: 1, Addr: "a:1"}}},
-		&Record[Verdict]{Verdict{Refusal: "no"}},
-		&Record[SnapshotOffer]{SnapshotOffer{State: []byte("state")}},
+		&Record[Acceptance]{Acceptance{Refusal: "no"}},
+		&Record[api.SnapshotOffer]{api.SnapshotOffer{State: []byte("state")}},
 		&Chunk{Payload: []byte("payload")},
 	}
 	for i, m := range seeds {
@@ -30,7 +31,8 @@ func FuzzMessages(f *testing.F) {
 		}
 		var err error
 		first, second := fresh(), fresh()
-		if wiretest.Frugal(t, data, func() { err = Unmarshal(data, first) }); err != nil {
+		wiretest.Frugal(t, data, func() { err = Unmarshal(data, first) })
+		if err != nil {
 			return
 		}
 		if err = Unmarshal(slices.Concat(Marshal(first)), second); err != nil || !reflect.DeepEqual(first, second) {
@@ -64,22 +66,22 @@ func packed[T interface{ Encode() []byte }](seed T, decode func([]byte) (T, erro
 func FuzzBodies(f *testing.F) {
 	span := kv.Span{Start: []byte("a"), End: []byte("b")}
 	desc := &kv.Descriptor{ID: 2, Span: span, Members: kv.Members{{Replica: 1, Node: 1}}}
-	roster := Roster{1, desc, []kv.Address{{Node: 1, Addr: "a:1"}}, []kv.NodeID{2}, []kv.NodeID{3}}
+	roster := api.Roster{Cluster: 1, System: desc, Addresses: []kv.Address{{Node: 1, Addr: "a:1"}}, Fenced: []kv.NodeID{2}, Removed: []kv.NodeID{3}}
 	bodies := []body{
-		packed(ScanRequest{span, true, 3}, DecodeScanRequest),
-		packed(Page{[]byte("\x02k\x02v"), []byte("l")}, DecodePage),
-		packed(Validation{ReadAt: 1, Spans: kv.Spans{span}}, DecodeValidation),
-		record(Hint{"moved", []Route{{Desc: desc}}, roster.Addresses}),
-		record(Description{Roster: roster}),
-		record(Briefing{roster, map[string]string{"replicas": "3"}, []Order{{Desc: desc, Nodes: []kv.NodeID{1}}}, false, true}),
-		record(NodeStatus{Replicas: []ReplicaStatus{{Route: Route{Desc: desc}, Lagging: []kv.NodeID{1}}}}),
-		record(Cluster{Nodes: []NodeOverview{{}}}),
-		record(Adoption{Roster: roster, Source: desc, Spans: kv.Spans{span}, Nodes: []kv.NodeRecord{{}}}),
-		record(Observation{Events: []Event{{Kind: EventSplit, To: []kv.NodeID{1}}}}),
+		packed(api.ScanRequest{Span: span, Reverse: true, Limit: 3}, api.DecodeScanRequest),
+		packed(api.Page{Pairs: []byte("\x02k\x02v"), Resume: []byte("l")}, api.DecodePage),
+		packed(api.Validation{ReadTS: 1, Spans: kv.Spans{span}}, api.DecodeValidation),
+		record(api.Hint{Reason: "moved", Routes: []api.Route{{Desc: desc}}, Addresses: roster.Addresses}),
+		record(api.Description{Roster: roster}),
+		record(api.Instructions{Roster: roster, Settings: map[string]string{"replicas": "3"}, Operators: []api.Operator{{Desc: desc, Nodes: []kv.NodeID{1}}}, Decommissioned: false, Slow: true}),
+		record(api.NodeStatus{Replicas: []api.ReplicaStatus{{Route: api.Route{Desc: desc}, Lagging: []kv.NodeID{1}}}}),
+		record(api.Cluster{Nodes: []api.NodeOverview{{}}}),
+		record(api.UnsafeRecoverRequest{Roster: roster, Source: desc, Spans: kv.Spans{span}, Nodes: []kv.NodeRecord{{}}}),
+		record(api.Observation{Events: []api.Event{{Kind: api.EventSplit, To: []kv.NodeID{1}}}}),
 		record([]*kv.Descriptor{desc}),
-		record(ClaimRequest{Spans: kv.Spans{span}.Append(nil)}),
-		record(LowerRequest{Barrier: Barrier{Span: span}}),
-		record(ReplicaDigest{}),
+		record(api.ClaimRequest{Spans: kv.Spans{span}.Append(nil)}),
+		record(api.LowerRequest{Barrier: api.Barrier{Span: span}}),
+		record(api.ReplicaDigest{}),
 	}
 	for i, b := range bodies {
 		f.Add(uint8(i), b.seed)
@@ -90,7 +92,8 @@ func FuzzBodies(f *testing.F) {
 			first []byte
 			err   error
 		)
-		if wiretest.Frugal(t, data, func() { first, err = again(data) }); err != nil {
+		wiretest.Frugal(t, data, func() { first, err = again(data) })
+		if err != nil {
 			return
 		}
 		if second, err := again(first); err != nil || !bytes.Equal(first, second) {
@@ -101,7 +104,7 @@ func FuzzBodies(f *testing.F) {
 
 func TestDeepNestingIsMalformed(t *testing.T) {
 	nested := append([]byte{0x92, 0}, bytes.Repeat([]byte{0x91}, MaxMessageBytes)...) // in a field that is skipped
-	if err := wire.Unmarshal(append(nested, 0), new(TransferRequest)); err == nil {
+	if err := wire.Unmarshal(append(nested, 0), new(api.TransferRequest)); err == nil {
 		t.Error("it decodes")
 	}
 }

@@ -17,8 +17,9 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/fdlimit"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/certs"
+	"github.com/shardd/shardd/internal/base/fdlimit"
 )
 
 const (
@@ -87,7 +88,7 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	if s.stream, err = conn.NewStream(context.WithoutCancel(ctx), desc, "/"+serviceName+"/"+streamName); err != nil {
 		s.close()
 		if g.Certs == nil && wantsTLS(ctx, addr) {
-			return nil, fmt.Errorf("%w: %s requires TLS; name a directory of certificates with --certs (router.WithCerts in Go)", ErrRefused, addr)
+			return nil, fmt.Errorf("%w: %s requires TLS; name a directory of certificates with --certs (router.WithCerts in Go)", api.ErrRefused, addr)
 		}
 		return nil, fmt.Errorf("%s does not answer as a shardd node does: %w", addr, plain(err))
 	}

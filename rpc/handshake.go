@@ -8,9 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/version"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/version"
 )
 
 // Protocol is the version of the messages in this package, and of the commands that
@@ -43,42 +44,30 @@ type Hello struct {
 	Session  SessionID  // of a client
 	Build    string
 	// Credentials are those of a node.
-	Credentials Credentials
+	Credentials api.Credentials
 	// Operator asks for the room that a node keeps when it has all the clients it can take.
 	Operator bool
 }
 
-// Verdict answers a Hello, and each stage of a snapshot.
-type Verdict struct {
+// Acceptance answers a Hello, and each stage of a snapshot.
+type Acceptance struct {
 	// Refusal is empty when all is well.
 	Refusal string
-	// Barred is set if the refusal is an ErrBarred.
-	Barred bool
+	// Fenced is set if the refusal is an ErrBarred.
+	Fenced bool
 	// Credentials answer those of a Hello that reached the node it was meant for. They
 	// come with a refusal too, since they may be the reason for it.
-	Credentials *Credentials
+	Credentials *api.Credentials
 	// Full is set if the refusal is an ErrTooManyClients.
 	Full bool
 }
 
-// Credentials let two nodes check that neither has gone back in time.
-type Credentials struct {
-	// Lineage is the sender's own.
-	Lineage kv.Lineage
-	// Witnessed is the latest point at which the sender has seen the receiver.
-	Witnessed kv.SyncPoint
-}
-
 // Witness is a node's memory of how far it and its peers have got.
 type Witness interface {
-	Credentials(peer kv.NodeID) Credentials
+	Credentials(peer kv.NodeID) api.Credentials
 	// Verify refuses a peer's credentials if either node is behind what the other has seen of it.
-	Verify(peer kv.NodeID, c Credentials) error
+	Verify(peer kv.NodeID, c api.Credentials) error
 }
-
-// ErrRefused wraps the text of a refusal, and of any other final answer that has
-// no error of its own.
-var ErrRefused = errors.New("refused")
 
 // ErrProtocol refuses a build with another Protocol.
 var ErrProtocol = errors.New("the two builds cannot work together")
@@ -121,7 +110,7 @@ func greet(s Stream, hello Hello, witness Witness) error {
 	if err := s.Send(&Record[Hello]{hello}); err != nil {
 		return err
 	}
-	var answer Record[Verdict]
+	var answer Record[Acceptance]
 	if err := s.Recv(&answer); err != nil {
 		return err
 	}
@@ -135,7 +124,7 @@ func greet(s Stream, hello Hello, witness Witness) error {
 }
 
 // Accept reads a stream's Hello, and answers with what admit makes of it.
-func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (*Credentials, error)) error {
+func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (*api.Credentials, error)) error {
 	defer Watch(ctx, rt, s, handshakeTimeout).Stop()
 	var greeting Record[Hello]
 	if err := s.Recv(&greeting); err != nil {
@@ -143,16 +132,16 @@ func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (
 	}
 	hello := greeting.Value
 	if hello.Protocol != Protocol {
-		return SendVerdict(s, protocolMismatch(hello))
+		return SendAcceptance(s, protocolMismatch(hello))
 	}
 	if fromClient(s) && hello.nodeOnly() {
-		return SendVerdict(s, errNotNode)
+		return SendAcceptance(s, errNotNode)
 	}
 	credentials, refusal := admit(hello)
 	if refusal == nil {
 		keepConnection(s)
 	}
-	return sendVerdict(s, credentials, refusal)
+	return sendAcceptance(s, credentials, refusal)
 }
 
 func protocolMismatch(hello Hello) error {
@@ -168,35 +157,35 @@ func protocolMismatch(hello Hello) error {
 		ErrProtocol, version.Build(), Protocol, caller, build, hello.Protocol)
 }
 
-// SendVerdict tells the other end about a refusal, or that there is none.
+// SendAcceptance tells the other end about a refusal, or that there is none.
 // It returns the refusal, or else any failure to send.
-func SendVerdict(s Stream, refusal error) error { return sendVerdict(s, nil, refusal) }
+func SendAcceptance(s Stream, refusal error) error { return sendAcceptance(s, nil, refusal) }
 
-func sendVerdict(s Stream, credentials *Credentials, refusal error) error {
-	verdict := Verdict{Barred: errors.Is(refusal, ErrBarred), Credentials: credentials, Full: errors.Is(refusal, ErrTooManyClients)}
+func sendAcceptance(s Stream, credentials *api.Credentials, refusal error) error {
+	verdict := Acceptance{Fenced: errors.Is(refusal, ErrFenced), Credentials: credentials, Full: errors.Is(refusal, ErrTooManyClients)}
 	if refusal != nil {
 		verdict.Refusal = refusal.Error()
 	}
-	return cmp.Or(refusal, s.Send(&Record[Verdict]{verdict}))
+	return cmp.Or(refusal, s.Send(&Record[Acceptance]{verdict}))
 }
 
-// AwaitVerdict receives what SendVerdict sent.
-func AwaitVerdict(s Stream) error {
-	var verdict Record[Verdict]
+// AwaitAcceptance receives what SendVerdict sent.
+func AwaitAcceptance(s Stream) error {
+	var verdict Record[Acceptance]
 	if err := s.Recv(&verdict); err != nil {
 		return err
 	}
 	return verdict.Value.err()
 }
 
-func (v *Verdict) err() error {
+func (v *Acceptance) err() error {
 	switch {
-	case v.Barred:
-		return fmt.Errorf("this node %w", ErrBarred)
+	case v.Fenced:
+		return fmt.Errorf("this node %w", ErrFenced)
 	case v.Full:
-		return fmt.Errorf("%w: %w%s", ErrRefused, ErrTooManyClients, strings.TrimPrefix(v.Refusal, ErrTooManyClients.Error()))
+		return fmt.Errorf("%w: %w%s", api.ErrRefused, ErrTooManyClients, strings.TrimPrefix(v.Refusal, ErrTooManyClients.Error()))
 	case v.Refusal != "":
-		return fmt.Errorf("%w: %s", ErrRefused, v.Refusal)
+		return fmt.Errorf("%w: %s", api.ErrRefused, v.Refusal)
 	default:
 		return nil
 	}

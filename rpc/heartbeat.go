@@ -4,7 +4,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // heartbeatInterval is how often a node shows that it is alive to a client whose calls
@@ -40,7 +41,7 @@ func (c *Conn) sendHeartbeats() {
 			}
 		}
 		if c.outbox.bytes() == 0 {
-			c.outbox.push(Response{Code: waiting})
+			c.outbox.push(api.Response{Code: api.Waiting})
 		}
 	}
 }
@@ -48,5 +49,5 @@ func (c *Conn) sendHeartbeats() {
 // Waiting tells the caller what the call waits for, so that it can say so if its
 // deadline comes before the answer. Any task may call it; it does not block.
 func (c *Call) Waiting(reason string) {
-	c.conn.outbox.push(Response{Tag: c.Tag, Code: waiting, Body: []byte(reason)})
+	c.conn.outbox.push(api.Response{Tag: c.Tag, Code: api.Waiting, Body: []byte(reason)})
 }

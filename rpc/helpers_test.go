@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/fdlimit"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/fdlimit"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // patience bounds waits that are expected to end.
@@ -63,7 +64,7 @@ func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
 	sessions := NewSessions(tasks, queueBytes, 0, handle)
 	return func(s Stream) {
 		var conn *Conn
-		err := Accept(tasks.Context(), tasks, s, func(h Hello) (_ *Credentials, err error) {
+		err := Accept(tasks.Context(), tasks, s, func(h Hello) (_ *api.Credentials, err error) {
 			conn, err = sessions.Register(h)
 			return nil, err
 		})
@@ -79,7 +80,7 @@ func serveCalls(t *testing.T, handle func([]Call)) func(Stream) {
 // echo answers each call with its key and its body.
 func echo(calls []Call) {
 	for _, c := range calls {
-		c.Reply(Response{Body: append(c.Key, c.Body...)})
+		c.Reply(api.Response{Body: append(c.Key, c.Body...)})
 	}
 }
 
@@ -97,7 +98,7 @@ func opensLocal(serve func(Stream)) opener { return opens(Local{sched.Real{}, se
 func start(ctx context.Context, c *Client, key string) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := c.Call(ctx, Request{Key: []byte(key)}, patience)
+		_, err := c.Call(ctx, api.Request{Key: []byte(key)}, patience)
 		ended <- err
 	}()
 	return ended

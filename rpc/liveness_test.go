@@ -7,18 +7,19 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // unlessDown waits for an hour, unless the node is silent for a second.
 func unlessDown(c *Client) Wait {
-	return Wait{Patience: time.Hour, Limit: time.Hour, SuspectAfter: SuspectAfter, GiveUp: func() bool { return c.Down(time.Second) }}
+	return Wait{Timeout: time.Hour, Limit: time.Hour, SuspectAfter: SuspectAfter, GiveUp: func() bool { return c.Down(time.Second) }}
 }
 
 // frozenAfterGreeting accepts a stream, and then sends nothing.
 func frozenAfterGreeting(ctx context.Context) func(Stream) {
 	return func(s Stream) {
-		err := Accept(ctx, sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, nil })
+		err := Accept(ctx, sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, nil })
 		for err == nil {
 			err = s.Recv(new(RequestFrame))
 		}
@@ -31,7 +32,7 @@ func TestNodeThatIsAtWorkIsNotDown(t *testing.T) {
 			time.AfterFunc(time.Minute, func() { echo(calls) })
 		})))
 		for range 2 { // heartbeats stop on an idle stream, and start again
-			_, err := c.CallWithin(t.Context(), Request{}, unlessDown(c))
+			_, err := c.CallWithin(t.Context(), api.Request{}, unlessDown(c))
 			must(t, err)
 			time.Sleep(time.Minute)
 			must(t, c.Unreachable())
@@ -50,7 +51,7 @@ func TestNodeThatHasStoppedReadingForLackOfRoomIsNotDown(t *testing.T) {
 		for range clients {
 			c := NewClient(newTasks(t), open)
 			go func() {
-				_, err := c.CallWithin(t.Context(), Request{Body: body}, unlessDown(c))
+				_, err := c.CallWithin(t.Context(), api.Request{Body: body}, unlessDown(c))
 				results <- err
 			}()
 		}
@@ -64,11 +65,11 @@ func TestShortCallsAddUpToOneSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewClient(newTasks(t), opensLocal(frozenAfterGreeting(t.Context())))
 		for range 9 {
-			_, err := c.Call(t.Context(), Request{}, 100*time.Millisecond)
+			_, err := c.Call(t.Context(), api.Request{}, 100*time.Millisecond)
 			inDoubt(t, "at a frozen node", err)
 		}
 		began := time.Now()
-		_, err := c.CallWithin(t.Context(), Request{}, unlessDown(c))
+		_, err := c.CallWithin(t.Context(), api.Request{}, unlessDown(c))
 		if _, silent := errors.AsType[silentFor](err); !silent || time.Since(began) > 2*confirmAfter {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}

@@ -5,8 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const peerRedialPause = 100 * time.Millisecond
@@ -43,7 +44,7 @@ func (ps *Peers) Send(to kv.NodeID, frame []byte) {
 		ps.byID[to] = p
 		ps.tasks.Go(func() { ps.run(to, p) })
 	}
-	if own := p.unsent.Load(); own < FrameBytes || (own < ps.limit/3 && ps.total.Load() < ps.limit) {
+	if own := p.unsent.Load(); own < api.FrameBytes || (own < ps.limit/3 && ps.total.Load() < ps.limit) {
 		ps.count(p, frame, 1)
 		p.frames.Push(frame, 0)
 	}

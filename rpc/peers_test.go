@@ -8,8 +8,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 func TestPeersReconnect(t *testing.T) {
@@ -22,13 +23,15 @@ func TestPeersReconnect(t *testing.T) {
 	})
 	dials := 0
 	peers := NewPeers(newTasks(t), queueBytes, func() uint64 { return 0 }, func(ctx context.Context, _ kv.NodeID) (Stream, error) {
-		if dials++; dials == 1 {
+		dials++
+		if dials == 1 {
 			return nil, errors.New("not yet")
 		}
 		return GRPC{}.Dial(ctx, addr)
 	})
 	for deadline := time.Now().Add(patience); len(arrived) < 3; time.Sleep(time.Millisecond) {
-		if peers.Send(2, []byte("frame")); time.Now().After(deadline) {
+		peers.Send(2, []byte("frame"))
+		if time.Now().After(deadline) {
 			t.Fatalf("frames came on only %d streams", len(arrived))
 		}
 	}
@@ -50,13 +53,13 @@ func TestStuckPeerHoldsUpNobody(t *testing.T) {
 				}
 			}}.Dial(ctx, "")
 		})
-		frame := make([]byte, FrameBytes)
+		frame := make([]byte, api.FrameBytes)
 		for range 100 {
 			peers.Send(2, frame)
 			peers.Send(3, frame[:1])
 			synctest.Wait()
 		}
-		if queued := peers.total.Load(); queued > queueBytes/3+2*FrameBytes || received.Load() != 100 {
+		if queued := peers.total.Load(); queued > queueBytes/3+2*api.FrameBytes || received.Load() != 100 {
 			t.Errorf("%d bytes wait for the stuck peer, and the other got %d of 100 frames", queued, received.Load())
 		}
 	})

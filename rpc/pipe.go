@@ -5,7 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // ErrStreamClosed reports that one end of a stream has closed it.
@@ -43,7 +44,7 @@ type lane struct {
 }
 
 func newLane(rt sched.Runtime) lane {
-	return lane{sched.NewQueue[[]byte](rt), sched.NewBudget(rt, FrameBytes)}
+	return lane{sched.NewQueue[[]byte](rt), sched.NewBudget(rt, api.FrameBytes)}
 }
 
 func (p *pipe) Send(m Message) error {

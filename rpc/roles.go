@@ -4,17 +4,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // This file is all that a client's certificate may not do. Streams in plaintext
 // or within a process have no roles, and may do everything.
-
-// NodeOnly reports whether only nodes may call a method. To make a new one so,
-// number it from firstMethod+64 up.
-func (op Op) NodeOnly() bool {
-	return op >= firstMethod+64 || op == Brief.Op || op == Register.Op || op == Publish.Op || op == NewRangeID.Op
-}
 
 var errNotNode = errors.New("a client's certificate cannot speak as a node; a node needs one from shardd certs node")
 
@@ -32,7 +27,7 @@ func refuseNodeOnly(calls []Call) []Call {
 	allowed := calls[:0]
 	for _, call := range calls {
 		if call.Op.NodeOnly() {
-			call.Reply(Response{Code: Refused, Body: fmt.Appendf(nil, "operation %d: %v", call.Op, errNotNode)})
+			call.Reply(api.Response{Code: api.Refused, Body: fmt.Appendf(nil, "operation %d: %v", call.Op, errNotNode)})
 		} else {
 			allowed = append(allowed, call)
 		}

@@ -5,7 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // A transport buffers for each stream whatever its sender writes, so a node that merely
@@ -36,7 +37,7 @@ type room struct {
 
 func newRoom(rt sched.Runtime, queueBytes int) *room {
 	return &room{
-		small: sched.NewBudget(rt, queueBytes/2), large: sched.NewBudget(rt, queueBytes/2), nodes: sched.NewBudget(rt, max(queueBytes/4, FrameBytes)),
+		small: sched.NewBudget(rt, queueBytes/2), large: sched.NewBudget(rt, queueBytes/2), nodes: sched.NewBudget(rt, max(queueBytes/4, api.FrameBytes)),
 		responseLimit: int64(queueBytes / 2),
 	}
 }
@@ -44,14 +45,14 @@ func newRoom(rt sched.Runtime, queueBytes int) *room {
 // outbox is one stream's unsent responses.
 type outbox struct {
 	room      *room
-	responses *sched.Queue[Response]
+	responses *sched.Queue[api.Response]
 
 	mu     sync.Mutex
 	unsent int64
 	closed bool
 }
 
-func (o *outbox) push(r Response) {
+func (o *outbox) push(r api.Response) {
 	if o.count(r.Size()) {
 		o.responses.Push(r, 0)
 	}
@@ -103,13 +104,13 @@ func (c *Conn) grant(size int) error {
 	tasks.Go(func() {
 		for !over.Wait(c.ctx, roomNotice) && !c.gone() {
 			if c.outbox.bytes() == 0 {
-				c.outbox.push(Response{Code: roomComing})
+				c.outbox.push(api.Response{Code: api.CreditPending})
 			}
 		}
 	})
 	err := c.large.Acquire(c.ctx, size)
 	if err == nil {
-		c.outbox.push(Response{Code: roomGranted})
+		c.outbox.push(api.Response{Code: api.CreditGranted})
 	}
 	return err
 }
@@ -126,16 +127,18 @@ func (a *allowance) fit(queue []*call) (n, ask int) {
 	queue = queue[:frameLen(queue, func(k **call) int { return (*k).request.Size() })]
 	size, payload := 0, 0
 	for _, k := range queue {
-		if size += k.request.Size(); a.granted > 0 && size > a.granted {
+		size += k.request.Size()
+		if a.granted > 0 && size > a.granted {
 			break
 		}
-		n, payload = n+1, payload+k.request.payload()
+		n, payload = n+1, payload+k.request.PayloadSize()
 	}
 	if a.granted == 0 && a.sent-a.admitted+payload > freeBytes {
-		a.asked = max(size, FrameBytes) // more calls will have come by then
+		a.asked = max(size, api.FrameBytes) // more calls will have come by then
 		return 0, a.asked
 	}
-	if a.sent += payload; a.granted > 0 {
+	a.sent += payload
+	if a.granted > 0 {
 		a.admitted, a.granted = a.sent, 0
 	}
 	return n, 0

@@ -9,8 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // metered counts the bytes of requests that leave clients.
@@ -52,11 +53,12 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 			}
 			for i := range calls {
 				go func() {
-					_, err := all[i%clients].CallWithin(t.Context(), Request{Body: body}, Wait{Patience: time.Second, Limit: time.Hour})
+					_, err := all[i%clients].CallWithin(t.Context(), api.Request{Body: body}, Wait{Timeout: time.Second, Limit: time.Hour})
 					results <- err
 				}()
 			}
-			if synctest.Wait(); sent.Load() > int64(queueBytes/2+size+FrameBytes+clients*freeBytes) {
+			synctest.Wait()
+			if sent.Load() > int64(queueBytes/2+size+api.FrameBytes+clients*freeBytes) {
 				t.Errorf("clients sent %d bytes to a node that answers nothing", sent.Load())
 			}
 			must(t, next(t, start(t.Context(), NewClient(newTasks(t), open), "a small call gets by")))
@@ -66,7 +68,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 				time.Sleep(900 * time.Millisecond)
 				for range len(held) {
 					for _, c := range <-held {
-						c.Reply(Response{})
+						c.Reply(api.Response{})
 						answered++
 					}
 				}
@@ -81,12 +83,12 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewClient(newTasks(t), opensLocal(func(s Stream) {
-			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, nil }); err == nil; {
+			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, nil }); err == nil; {
 				err = s.Recv(new(RequestFrame))
 			}
 		}))
 		began := time.Now()
-		_, err := c.CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, Wait{Patience: time.Second, Limit: time.Hour})
+		_, err := c.CallWithin(t.Context(), api.Request{Body: make([]byte, 2*freeBytes)}, Wait{Timeout: time.Second, Limit: time.Hour})
 		if !errors.Is(err, ErrNotSent) || time.Since(began) != time.Second {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
@@ -103,7 +105,7 @@ func TestRoomThatIsNotUsedComesBack(t *testing.T) {
 		}
 		synctest.Wait()
 		began := time.Now()
-		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), Request{Body: make([]byte, 2*freeBytes)}, Wait{Patience: time.Second, Limit: time.Hour})
+		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), api.Request{Body: make([]byte, 2*freeBytes)}, Wait{Timeout: time.Second, Limit: time.Hour})
 		if err != nil || time.Since(began) != roomPatience {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
@@ -117,10 +119,10 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 		open := opensLocal(serveCalls(t, func(calls []Call) {
 			for _, c := range calls {
 				if c.Congested(len(value)) {
-					c.Reply(Response{Code: Redirect})
+					c.Reply(api.Response{Code: api.Redirect})
 				} else {
 					given.Add(1)
-					c.Reply(Response{Body: value})
+					c.Reply(api.Response{Body: value})
 				}
 			}
 		}))
@@ -128,7 +130,7 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 		for id := range SessionID(40) {
 			s, err := open(t.Context(), id)
 			must(t, err)
-			must(t, s.Send(&RequestFrame{Seq: 1, Requests: make([]Request, 100)}))
+			must(t, s.Send(&RequestFrame{Seq: 1, Requests: make([]api.Request, 100)}))
 			deaf = append(deaf, s)
 			synctest.Wait()
 		}
@@ -139,7 +141,7 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 			s.Close()
 		}
 		synctest.Wait()
-		if response, err := NewClient(newTasks(t), open).Call(t.Context(), Request{}, patience); err != nil || response.Code != OK {
+		if response, err := NewClient(newTasks(t), open).Call(t.Context(), api.Request{}, patience); err != nil || response.Code != api.OK {
 			t.Errorf("once they have gone, a read gets code %d (%v)", response.Code, err)
 		}
 	})

@@ -5,7 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // Sessions is a node's side of its clients' streams.
@@ -40,15 +41,15 @@ func NewSessions(tasks *sched.Group, queueBytes, maxClients int, handle func([]C
 
 // Call is a request that must be answered, once.
 type Call struct {
-	Request
+	api.Request
 	conn    *Conn
 	budget  *sched.Budget
 	arrived time.Duration
 }
 
 // Reply answers the call. Any task may call it; it does not block.
-func (c *Call) Reply(r Response) {
-	r.Tag, r.origin = c.Tag, origin{c.Op, c.arrived}
+func (c *Call) Reply(r api.Response) {
+	r.Tag, r.Origin = c.Tag, api.Origin{Op: c.Op, Arrived: c.arrived}
 	c.budget.Release(c.Size())
 	c.conn.outbox.push(r)
 }
@@ -83,7 +84,7 @@ func (s *Sessions) Register(h Hello) (*Conn, error) {
 		s.byID[c.id] = &session{}
 	}
 	s.byID[c.id].streams++
-	c.outbox, c.slots = &outbox{room: s.room, responses: sched.NewQueue[Response](s.tasks)}, sched.NewBudget(s.tasks, streamCalls)
+	c.outbox, c.slots = &outbox{room: s.room, responses: sched.NewQueue[api.Response](s.tasks)}, sched.NewBudget(s.tasks, streamCalls)
 	c.ctx, c.cancel = s.tasks.WithCancel(s.tasks.Context())
 	return c, nil
 }
@@ -98,7 +99,8 @@ func (c *Conn) Close() {
 	if c.client {
 		s.clients--
 	}
-	if s.byID[c.id].streams--; s.byID[c.id].streams == 0 {
+	s.byID[c.id].streams--
+	if s.byID[c.id].streams == 0 {
 		delete(s.byID, c.id)
 	}
 }
@@ -131,7 +133,8 @@ func (c *Conn) serveAnnounced(stream Stream, size int) error {
 	var frame RequestFrame
 	dog := Watch(c.ctx, c.sessions.tasks, stream, roomPatience)
 	err := stream.Recv(&frame)
-	if dog.Stop(); err != nil {
+	dog.Stop()
+	if err != nil {
 		c.large.Release(size)
 		return err
 	}
@@ -179,9 +182,10 @@ func (c *Conn) respond(stream Stream) {
 	defer stream.Close()
 	for !c.gone() {
 		for rest := c.outbox.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
-			n, size, calls := frameLen(rest, (*Response).Size), 0, 0
+			n, size, calls := frameLen(rest, (*api.Response).Size), 0, 0
 			for i := range n {
-				if size += rest[i].Size(); rest[i].Code < waiting {
+				size += rest[i].Size()
+				if rest[i].Code < api.Waiting {
 					calls++
 				}
 			}

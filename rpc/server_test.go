@@ -8,9 +8,10 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/version"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/version"
 )
 
 func TestLateAndRepeatedFramesAreDropped(t *testing.T) {
@@ -25,10 +26,11 @@ func TestLateAndRepeatedFramesAreDropped(t *testing.T) {
 	onlyLastIsServed := func(s Stream, seqs ...uint64) {
 		t.Helper()
 		for i, seq := range seqs {
-			must(t, s.Send(&RequestFrame{Seq: seq, Requests: []Request{{Tag: uint64(len(seqs) - i)}}}))
+			must(t, s.Send(&RequestFrame{Seq: seq, Requests: []api.Request{{Tag: uint64(len(seqs) - i)}}}))
 		}
 		var frame ResponseFrame
-		if must(t, s.Recv(&frame)); len(frame.Responses) != 1 || frame.Responses[0].Tag != 1 {
+		must(t, s.Recv(&frame))
+		if len(frame.Responses) != 1 || frame.Responses[0].Tag != 1 {
 			t.Fatalf("frames %v were answered with %+v", seqs, frame)
 		}
 	}
@@ -49,13 +51,15 @@ func TestNodeStopsReadingWhileCallsPileUp(t *testing.T) {
 		defer s.Close()
 		const frames = streamCalls / maxFrameCalls
 		for seq := range uint64(frames + 2) {
-			must(t, s.Send(&RequestFrame{Seq: seq + 1, Requests: make([]Request, maxFrameCalls)}))
+			must(t, s.Send(&RequestFrame{Seq: seq + 1, Requests: make([]api.Request, maxFrameCalls)}))
 		}
-		if synctest.Wait(); len(arrived) != frames+1 {
+		synctest.Wait()
+		if len(arrived) != frames+1 {
 			t.Fatalf("%d frames were taken with none answered, want %d", len(arrived), frames+1)
 		}
 		echo(<-arrived)
-		if synctest.Wait(); len(arrived) != frames+1 {
+		synctest.Wait()
+		if len(arrived) != frames+1 {
 			t.Errorf("answering a frame made no room for the next")
 		}
 	})
@@ -63,9 +67,9 @@ func TestNodeStopsReadingWhileCallsPileUp(t *testing.T) {
 
 func TestRefusalsSayWhy(t *testing.T) {
 	addr := listen(t, func(s Stream) {
-		_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*Credentials, error) { return nil, errors.New("this is node 2") })
+		_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, errors.New("this is node 2") })
 	})
-	if _, err := opens(GRPC{}, addr)(t.Context(), 1); !errors.Is(err, ErrRefused) || err.Error() != addr+": refused: this is node 2" {
+	if _, err := opens(GRPC{}, addr)(t.Context(), 1); !errors.Is(err, api.ErrRefused) || err.Error() != addr+": refused: this is node 2" {
 		t.Errorf("a stream for another node: %v", err)
 	}
 	s, err := GRPC{}.Dial(t.Context(), addr)
@@ -73,7 +77,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 	defer s.Close()
 	must(t, s.Send(&Record[Hello]{Hello{Protocol: Protocol + 1, From: kv.Address{Node: 3}, Build: "v9.9.9"}}))
 	want := fmt.Sprintf(`this node is shardd %s with protocol %d, and node 3 is shardd "v9.9.9" with protocol %d`, version.Build(), Protocol, Protocol+1)
-	if err := AwaitVerdict(s); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), want) {
+	if err := AwaitAcceptance(s); !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), want) {
 		t.Errorf("a stream of another protocol: %v", err)
 	}
 }
@@ -91,7 +95,7 @@ func TestRefusesTheFirstProtocolByName(t *testing.T) {
 	must(t, err)
 	defer s.Close()
 	must(t, s.Send(&Record[firstHello]{firstHello{Protocol: 1, Purpose: ForCalls}}))
-	if err := AwaitVerdict(s); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "a client is an earlier shardd with protocol 1") {
+	if err := AwaitAcceptance(s); !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), "a client is an earlier shardd with protocol 1") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -119,7 +123,7 @@ func TestBadFrameEndsOnlyItsStream(t *testing.T) {
 	for name, m := range map[string]Message{
 		"no header":    &Chunk{Payload: []byte("GET / HTTP/1.1")},
 		"wrong header": &Record[string]{"text"},
-		"too large":    &RequestFrame{Seq: 1, Requests: []Request{{Body: make([]byte, MaxMessageBytes)}}},
+		"too large":    &RequestFrame{Seq: 1, Requests: []api.Request{{Body: make([]byte, MaxMessageBytes)}}},
 	} {
 		s, err := open(t.Context(), 1)
 		must(t, err)

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // Stream is a connection. One task may send while another receives.
@@ -47,8 +47,8 @@ func Watch(ctx context.Context, rt sched.Runtime, s Stream, patience time.Durati
 	return w
 }
 
-// Pet restarts the watchdog's patience.
-func (w *Watchdog) Pet() { w.progress.Notify() }
+// Reset restarts the watchdog's patience.
+func (w *Watchdog) Reset() { w.progress.Notify() }
 
 // Stop ends the watch, and reports whether the stream was closed by it.
 func (w *Watchdog) Stop() (barked bool) {

@@ -13,7 +13,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/certs"
 )
 
 // secure runs a client's handshake. gRPC would do that too, but keeps only the text
@@ -30,7 +31,7 @@ func secure(ctx context.Context, socket net.Conn, addr string, id *certs.Identit
 	if _, err := reader.Peek(1); err != nil {
 		_ = socket.Close()
 		if why, lasting := id.Explain(err); lasting {
-			return nil, fmt.Errorf("%w: %s %s", ErrRefused, addr, why)
+			return nil, fmt.Errorf("%w: %s %s", api.ErrRefused, addr, why)
 		}
 		return nil, fmt.Errorf("no TLS handshake with %s: %w", addr, cmp.Or(ctx.Err(), err))
 	}

@@ -12,9 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/certs"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // authority is the directory of a CA.
@@ -68,7 +69,7 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			check := func(err error, wantRefusal bool) bool {
 				return err == nil && !wantRefusal ||
-					wantRefusal && errors.Is(err, ErrRefused) && strings.Contains(err.Error(), "cannot speak as a node")
+					wantRefusal && errors.Is(err, api.ErrRefused) && strings.Contains(err.Error(), "cannot speak as a node")
 			}
 			for _, hello := range []Hello{
 				{Purpose: ForRaft},
@@ -86,13 +87,13 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 			}
 
 			// One frame holds them all, so a refusal must spare its neighbours.
-			nodeOnly := map[Op]bool{
-				Brief.Op: true, Register.Op: true, Publish.Op: true, NewRangeID.Op: true, firstMethod + 64: true, 255: true,
-				OpGet: false, OpWrite: false, Describe.Op: false, Init.Op: false, Split.Op: false, firstMethod + 63: false,
+			nodeOnly := map[api.Op]bool{
+				api.Instruct.Op: true, api.Register.Op: true, api.Publish.Op: true, api.NewRangeID.Op: true, api.FirstMethod + 64: true, 255: true,
+				api.OpGet: false, api.OpWrite: false, api.Describe.Op: false, api.Init.Op: false, api.Split.Op: false, api.FirstMethod + 63: false,
 			}
 			frame, body := RequestFrame{Seq: 1}, bytes.Repeat([]byte("v"), 40<<10)
 			for op := range nodeOnly {
-				frame.Requests = append(frame.Requests, Request{Tag: uint64(op), Op: op, Body: body})
+				frame.Requests = append(frame.Requests, api.Request{Tag: uint64(op), Op: op, Body: body})
 			}
 			s, err := opens(c.network, c.addr)(t.Context(), SessionID(sched.Real{}.Uint64()))
 			must(t, err)
@@ -103,11 +104,11 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 				var answers ResponseFrame
 				must(t, s.Recv(&answers))
 				for _, r := range answers.Responses {
-					only, asked := nodeOnly[Op(r.Tag)]
-					if !asked || !check(r.Err(), c.limited && only) || r.Code == OK && !bytes.Equal(r.Body, body) {
+					only, asked := nodeOnly[api.Op(r.Tag)]
+					if !asked || !check(r.Err(), c.limited && only) || r.Code == api.OK && !bytes.Equal(r.Body, body) {
 						t.Errorf("operation %d: code %d, %d bytes, %v", r.Tag, r.Code, len(r.Body), r.Err())
 					}
-					delete(nodeOnly, Op(r.Tag))
+					delete(nodeOnly, api.Op(r.Tag))
 				}
 			}
 		})
@@ -138,7 +139,7 @@ func TestMismatchesAreFinalAndExplained(t *testing.T) {
 		addr := listenTLS(t, func(Stream) { t.Errorf("%s: a stream was served", c.cause) }, c.server)
 		_, err := GRPC{Certs: c.client}.Dial(t.Context(), addr)
 		for _, phrase := range []string{addr, c.cause, c.remedy} {
-			if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), phrase) {
+			if !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), phrase) {
 				t.Errorf("got %v, want a refusal with %q", err, phrase)
 			}
 		}
@@ -155,7 +156,7 @@ func TestHangingUpIsNoMismatch(t *testing.T) {
 		}
 	}()
 	for _, network := range []GRPC{{}, {Certs: newAuthority(t).client(t)}} {
-		if _, err := network.Dial(t.Context(), listener.Addr().String()); err == nil || errors.Is(err, ErrRefused) {
+		if _, err := network.Dial(t.Context(), listener.Addr().String()); err == nil || errors.Is(err, api.ErrRefused) {
 			t.Errorf("got %v, want a failure worth another try", err)
 		}
 	}
@@ -172,7 +173,7 @@ func TestClientCertificateThatMayServeIsNoNode(t *testing.T) {
 	pair.Certificate[0], err = x509.CreateCertificate(rand.Reader, pair.Leaf, signer.Leaf, pair.Leaf.PublicKey, signer.PrivateKey)
 	must(t, err)
 	_, err = GRPC{Certs: ca.client(t)}.Dial(t.Context(), listenTLS(t, func(Stream) {}, config))
-	if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "is not a node's") {
+	if !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), "is not a node's") {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }

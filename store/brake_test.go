@@ -15,7 +15,8 @@ func TestBrakeMatchesWritesToCompactionsWithoutStopping(t *testing.T) {
 			delay := b.delay(batch)
 			took := delay + batch*time.Second/unbraked
 			backlog = max(0, backlog+batch-compacted*took.Seconds())
-			if now += took; now > time.Hour-time.Minute {
+			now += took
+			if now > time.Hour-time.Minute {
 				lastMinute += batch
 			}
 			if b.measure() >= stopDepth || delay > 0 && compacted > unbraked {

@@ -57,7 +57,8 @@ func TestCrashLeavesIngestionWhollyOldOrNew(t *testing.T) {
 			crash := func(arm bool) {
 				mu.Lock()
 				defer mu.Unlock()
-				if armed = armed || arm; armed {
+				armed = armed || arm
+				if armed {
 					crashes = append(crashes, disk.CrashClone(vfs.CrashCloneCfg{}))
 				}
 			}

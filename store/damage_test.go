@@ -20,7 +20,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 const dataDir = "/var/data"
@@ -31,7 +31,7 @@ type expected map[string]string
 // churn makes synced writes of every kind: small values, large ones, deletions and ingestions.
 func (m expected) churn(t *testing.T, e Engine, rng *rand.Rand, writes int) {
 	key := func(i int) []byte {
-		return VersionKey(fmt.Appendf(nil, "%04d", i/2), kv.Timestamp{Tick: kv.Tick(2 - i%2)})
+		return VersionKey(fmt.Appendf(nil, "%04d", i/2), kv.Timestamp{Oracle: kv.OracleTS(2 - i%2)})
 	}
 	forget := func(e Extent) { maps.DeleteFunc(m, func(key, _ string) bool { return e.Contains([]byte(key)) }) }
 	for range writes {

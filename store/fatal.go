@@ -8,7 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/nonblocking"
+	"github.com/shardd/shardd/internal/base/nonblocking"
 )
 
 // After a failed sync the operating system may have dropped the pages, and a second

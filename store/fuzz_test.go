@@ -6,12 +6,12 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // FuzzKeys checks that a snapshot's keys are taken only if they are the one encoding of something.
 func FuzzKeys(f *testing.F) {
-	f.Add(VersionKey([]byte("a\x00b"), kv.Timestamp{Tick: 1, Sub: 2}))
+	f.Add(VersionKey([]byte("a\x00b"), kv.Timestamp{Oracle: 1, Logical: 2}))
 	f.Add(SystemKey('c', []byte{1}))
 	f.Fuzz(func(t *testing.T, key []byte) {
 		if len(key) == 0 || !wellFormed(key) {
@@ -42,9 +42,9 @@ func FuzzRecords(f *testing.F) {
 		key  []byte
 		read func(*View) bool
 	}{
-		{VersionKey(user, kv.Timestamp{Tick: 1}), func(v *View) (found bool) {
-			for range v.Outlines(kv.Span{}) {
-				_, found = v.At(user, kv.Newest)
+		{VersionKey(user, kv.Timestamp{Oracle: 1}), func(v *View) (found bool) {
+			for range v.VersionInfos(kv.Span{}) {
+				_, found = v.At(user, kv.MaxTimestamp)
 				break
 			}
 			return found

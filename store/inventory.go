@@ -10,7 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // Pebble takes a bad record of its MANIFEST or of its newest write-ahead log for the end

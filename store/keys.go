@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // The first byte of a key says what it belongs to. docs/storage.md has the layout.
@@ -55,8 +55,8 @@ func StateKey(id kv.RangeID) []byte { return replicaKey(nil, id, stateKind) }
 // QuarantineKey holds the ID of a replica whose data is known to be wrong, until it is rebuilt.
 func QuarantineKey(id kv.RangeID) []byte { return replicaKey(nil, id, quarantineKind) }
 
-// TombstoneKey holds the lowest ID that a new replica of the range may have here.
-func TombstoneKey(id kv.RangeID) []byte { return wire.AppendFixed([]byte{tombstonePrefix}, id) }
+// ReplicaTombstoneKey holds the lowest ID that a new replica of the range may have here.
+func ReplicaTombstoneKey(id kv.RangeID) []byte { return wire.AppendFixed([]byte{tombstonePrefix}, id) }
 
 // NodeKey holds a record of the node itself.
 func NodeKey(name string) []byte { return append([]byte{nodePrefix}, name...) }
@@ -88,11 +88,11 @@ func UserExtent(span kv.Span) Extent { return spanExtent(userPrefix, span) }
 // LockExtent is the locks and verdicts of the keys in span.
 func LockExtent(span kv.Span) Extent { return spanExtent(lockPrefix, span) }
 
-// ErasureExtent is the range tombstones that start in span.
-func ErasureExtent(span kv.Span) Extent { return spanExtent(erasurePrefix, span) }
+// RangeTombstoneExtent is the range tombstones that start in span.
+func RangeTombstoneExtent(span kv.Span) Extent { return spanExtent(erasurePrefix, span) }
 
-// ErasureKey holds the range tombstone with a first key and a timestamp.
-func ErasureKey(start []byte, stamp kv.Timestamp) []byte {
+// RangeTombstoneKey holds the range tombstone with a first key and a timestamp.
+func RangeTombstoneKey(start []byte, stamp kv.Timestamp) []byte {
 	return stamp.Append(appendEscaped(nil, erasurePrefix, start))
 }
 
@@ -110,7 +110,8 @@ func spanExtent(prefix byte, span kv.Span) Extent {
 // AppendLockKey appends the engine key of the lock on key or, given a transaction,
 // of that transaction's verdict.
 func AppendLockKey(b, key []byte, verdictOf kv.RequestID) []byte {
-	if b = appendEscaped(b, lockPrefix, key); verdictOf != (kv.RequestID{}) {
+	b = appendEscaped(b, lockPrefix, key)
+	if verdictOf != (kv.RequestID{}) {
 		b = verdictOf.Append(b)
 	}
 	return b
@@ -172,12 +173,12 @@ func wellFormed(key []byte) bool {
 }
 
 func appendSuffix(b []byte, stamp kv.Timestamp) []byte {
-	return append(wire.AppendFixed(wire.AppendFixed(b, ^stamp.Tick), ^stamp.Sub), suffixSize)
+	return append(wire.AppendFixed(wire.AppendFixed(b, ^stamp.Oracle), ^stamp.Logical), suffixSize)
 }
 
 func decodeSuffix(key []byte) kv.Timestamp {
 	suffix := key[len(key)-suffixSize:]
-	return kv.Timestamp{Tick: kv.Tick(^binary.BigEndian.Uint64(suffix)), Sub: ^binary.BigEndian.Uint64(suffix[8:])}
+	return kv.Timestamp{Oracle: kv.OracleTS(^binary.BigEndian.Uint64(suffix)), Logical: ^binary.BigEndian.Uint64(suffix[8:])}
 }
 
 // PrefixLen returns the length of an engine key without its timestamp, if any.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 var edgeStamps = []kv.Timestamp{
-	{}, {Sub: 1}, {Sub: math.MaxUint64}, {Tick: 1}, {Tick: 255, Sub: 256}, {Tick: math.MaxUint64, Sub: math.MaxUint64},
+	{}, {Logical: 1}, {Logical: math.MaxUint64}, {Oracle: 1}, {Oracle: 255, Logical: 256}, {Oracle: math.MaxUint64, Logical: math.MaxUint64},
 }
 
 // This is pebble.CheckComparer without its rule for synthetic prefixes: see comparer.

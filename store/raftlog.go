@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"iter"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // HardState is what Raft must remember across a crash, besides its log.
@@ -96,7 +96,8 @@ func (v *View) Entries(id kv.RangeID, first kv.Index) iter.Seq[Entry] {
 				Type:     r.Byte(),
 				Data:     r.Rest(),
 			}
-			if v.Fail(key, r.Err()); v.err != nil || !yield(e) {
+			v.Fail(key, r.Err())
+			if v.err != nil || !yield(e) {
 				return
 			}
 		}

@@ -84,7 +84,8 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 	metrics := db.Metrics()
 	space, _ := r.space() // the node reports a failure; it reads as a disk with no reserve
 	quiet, worth := metrics.WAL.BytesIn-*written < quietBytes, int64(reclaimBytes)
-	if *written = metrics.WAL.BytesIn; !space.Tight() {
+	*written = metrics.WAL.BytesIn
+	if !space.Tight() {
 		if !quiet {
 			return nil
 		}

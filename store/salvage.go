@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // A salvage replaces a damaged directory's files with all that can be read from them:

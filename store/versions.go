@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"iter"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // Version is one state of a user key.
 type Version struct {
-	Stamp kv.Timestamp
+	TS kv.Timestamp
 	// Writer lets a retry find its first result wherever the key has moved.
 	Writer    kv.RequestID
 	Tombstone bool
@@ -33,9 +33,9 @@ func (ver *Version) Size(key []byte) int64 {
 	return int64(len(key) + keyOverhead + 1 + len(ver.Writer.Append(writer[:0])) + len(ver.Value))
 }
 
-// Outline is what is known of a version without reading its value.
-type Outline struct {
-	Stamp     kv.Timestamp
+// VersionInfo is what is known of a version without reading its value.
+type VersionInfo struct {
+	TS        kv.Timestamp
 	Tombstone bool
 	Size      int64
 }
@@ -55,7 +55,7 @@ func (w *VersionWriter) Put(b Batch, key []byte, ver *Version) {
 		flags |= localFlag
 	}
 	w.head = ver.Writer.Append(append(w.head[:0], flags))
-	b.Set(w.encode(key, ver.Stamp), w.head, ver.Value)
+	b.Set(w.encode(key, ver.TS), w.head, ver.Value)
 }
 
 func (w *VersionWriter) encode(key []byte, stamp kv.Timestamp) []byte {
@@ -68,7 +68,7 @@ func (v *View) version() Version {
 	r := wire.NewReader(v.value())
 	flags := r.Byte()
 	ver := Version{
-		Stamp:     decodeSuffix(v.it.Key()),
+		TS:        decodeSuffix(v.it.Key()),
 		Writer:    kv.ReadRequestID(r),
 		Tombstone: flags&tombstoneFlag != 0,
 		Local:     flags&localFlag != 0,
@@ -105,7 +105,7 @@ func (v *View) At(key []byte, at kv.Timestamp) (Version, bool) {
 // Versions yields the versions of key, newest first.
 func (v *View) Versions(key []byte) iter.Seq[Version] {
 	return func(yield func(Version) bool) {
-		for ok := v.seekVersion(key, kv.Newest); ok && yield(v.version()); ok = v.at(v.it.Next()) {
+		for ok := v.seekVersion(key, kv.MaxTimestamp); ok && yield(v.version()); ok = v.at(v.it.Next()) {
 		}
 	}
 }
@@ -120,7 +120,7 @@ func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byt
 func (v *View) ScanBeside(kept func(key []byte) (Version, bool), span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
 	return v.scan(span, at, reverse, func() Version {
 		if length, _ := v.it.Peek(); length >= blobBytes {
-			if ver, ok := kept(v.key); ok && ver.Stamp == decodeSuffix(v.it.Key()) {
+			if ver, ok := kept(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
 				return ver
 			}
 		}
@@ -216,11 +216,11 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yiel
 	}
 }
 
-// Outlines yields every version in span: keys ascending, each newest first.
-func (v *View) Outlines(span kv.Span) iter.Seq2[[]byte, Outline] {
-	return history(v, span, func() Outline {
+// VersionInfos yields every version in span: keys ascending, each newest first.
+func (v *View) VersionInfos(span kv.Span) iter.Seq2[[]byte, VersionInfo] {
+	return history(v, span, func() VersionInfo {
 		length, flags := v.it.Peek()
-		return Outline{decodeSuffix(v.it.Key()), flags&tombstoneFlag != 0, int64(len(v.key) + keyOverhead + length)}
+		return VersionInfo{decodeSuffix(v.it.Key()), flags&tombstoneFlag != 0, int64(len(v.key) + keyOverhead + length)}
 	})
 }
 
@@ -235,7 +235,8 @@ func history[T any](v *View, span kv.Span, read func() T) iter.Seq2[[]byte, T] {
 		e := UserExtent(span)
 		v.bound(e)
 		for ok := v.it.SeekGE(e.Lower); v.at(ok); ok = v.it.Next() {
-			if v.enter(); !yield(v.key, read()) {
+			v.enter()
+			if !yield(v.key, read()) {
 				return
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 func describe(key []byte, ver Version) string { return fmt.Sprintf("%q %+v", key, ver) }
@@ -33,7 +33,8 @@ func (m model) within(span kv.Span, at kv.Timestamp) (newest, history []string) 
 			if !span.Contains([]byte(key)) {
 				break
 			}
-			if history = append(history, describe([]byte(key), ver)); !found && !at.Less(ver.Stamp) {
+			history = append(history, describe([]byte(key), ver))
+			if !found && !at.Less(ver.TS) {
 				found, newest = true, append(newest, describe([]byte(key), ver))
 			}
 		}
@@ -58,7 +59,7 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 	}
 	for range 30 {
 		key := awkwardKey(rng, 3)
-		at := kv.Timestamp{Tick: kv.Tick(rng.Uint64N(uint64(last.Tick)*3/2 + 2)), Sub: rng.Uint64N(3)}
+		at := kv.Timestamp{Oracle: kv.OracleTS(rng.Uint64N(uint64(last.Oracle)*3/2 + 2)), Logical: rng.Uint64N(3)}
 		var latest, versions []string
 		if ver, ok := v.At(key, at); ok {
 			latest = append(latest, describe(key, ver))
@@ -79,11 +80,11 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 		same(fmt.Sprint("reverse scan beside a cache of ", span), describeAll(v.ScanBeside(kept, span, at, true)), newest)
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
 		var outlines, want []string
-		for key, outline := range v.Outlines(span) {
+		for key, outline := range v.VersionInfos(span) {
 			outlines = append(outlines, fmt.Sprintf("%q %v", key, outline))
 		}
 		for key, ver := range v.History(span) {
-			want = append(want, fmt.Sprintf("%q %v", key, Outline{ver.Stamp, ver.Tombstone, ver.Size(key)}))
+			want = append(want, fmt.Sprintf("%q %v", key, VersionInfo{ver.TS, ver.Tombstone, ver.Size(key)}))
 		}
 		same(fmt.Sprint("outlines of ", span), outlines, want)
 		if value, _ := v.Get(SystemKey('k', nil)); string(value) != "neighbour" {
@@ -109,12 +110,13 @@ func TestViewAgreesWithModel(t *testing.T) {
 			maps.DeleteFunc(m, func(key string, _ []Version) bool { return span.Contains([]byte(key)) })
 		}
 		for range 60 {
-			if stamp = stamp.Next(); rng.IntN(10) == 0 {
-				stamp = kv.Timestamp{Tick: stamp.Tick + 100}
+			stamp = stamp.Next()
+			if rng.IntN(10) == 0 {
+				stamp = kv.Timestamp{Oracle: stamp.Oracle + 100}
 			}
 			key := awkwardKey(rng, 3)
 			ver := Version{
-				Stamp: stamp, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
+				TS: stamp, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
 				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4+300*rng.IntN(2))[1:],
 			}
 			w.Put(b, key, &ver)
@@ -140,12 +142,13 @@ func TestCorruptRecordsFailTheView(t *testing.T) {
 	b.Set(entryKey(nil, 1, 2), []byte{0x80}, nil)
 	must(t, b.Commit(false))
 	for name, read := range map[string]func(*View){
-		"version":    func(v *View) { v.At([]byte("k"), kv.Newest) },
+		"version":    func(v *View) { v.At([]byte("k"), kv.MaxTimestamp) },
 		"hard state": func(v *View) { v.HardState(1) },
 		"entry":      func(v *View) { _ = slices.Collect(v.Entries(1, 0)) },
 	} {
 		v := NewView(p)
-		if read(v); v.Close() == nil {
+		read(v)
+		if v.Close() == nil {
 			t.Errorf("a corrupt %s was read without an error", name)
 		}
 	}

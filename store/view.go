@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 )
 
 // View reads one consistent state of an engine, on one task. Bytes that it

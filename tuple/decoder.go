@@ -246,7 +246,8 @@ func (d *Decoder) textSize() (int, error) {
 	element, mask := d.Rest(), d.mask()
 	for size := 1; ; {
 		zero := bytes.IndexByte(element[size:], mask)
-		if size += zero + 2; zero < 0 || size > len(element) {
+		size += zero + 2
+		if zero < 0 || size > len(element) {
 			return 0, d.malformed("a string has no end")
 		}
 		if after := element[size-1] ^ mask; after == textEnd {

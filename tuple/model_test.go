@@ -66,14 +66,16 @@ func encode(elements ...element) (key []byte) {
 
 // read decodes one element with the method for its kind.
 func read(d *Decoder) (e element, err error) {
-	switch e.kind, e.order = d.Peek(), d.Order(); {
+	e.kind, e.order = d.Peek(), d.Order()
+	switch {
 	case d.Null():
 	case e.kind == Bool:
 		e.truth, err = d.Bool()
 	case e.kind == Int:
 		var i int64
 		i, err = d.Int()
-		if e.number = big.NewInt(i); errors.Is(err, ErrRange) {
+		e.number = big.NewInt(i)
+		if errors.Is(err, ErrRange) {
 			var u uint64
 			u, err = d.Uint()
 			e.number.SetUint64(u)

@@ -74,7 +74,8 @@ func (e etcd) groups(ctx context.Context) ([]group, error) {
 		g, ready := group{leader: -1, key: []byte{0}}, 0
 		for i, addr := range e.addrs {
 			if status, err := e.anyMember.Status(ctx, addr); err == nil && status.Leader != 0 {
-				if ready++; status.Leader == status.Header.MemberId {
+				ready++
+				if status.Leader == status.Header.MemberId {
 					g.leader, g.term = i, status.RaftTerm
 				}
 			}

@@ -89,7 +89,8 @@ func (l *lab) measure(ctx context.Context, trials []trial) (map[trial]measuremen
 			}
 			for i, t := range group {
 				m := measured[t]
-				if m.trial = t; err != nil {
+				m.trial = t
+				if err != nil {
 					m.Failure = err.Error()
 				} else {
 					m.Samples = append(m.Samples, samples[i])

@@ -29,7 +29,8 @@ func TestBenchTouchesOnlyItsPrefix(t *testing.T) {
 	for line := range strings.Lines(p.stdout.String()) {
 		var r bench.Result
 		must(t, json.Unmarshal([]byte(line), &r))
-		if measured = append(measured, string(r.Workload)); r.Errors > 0 {
+		measured = append(measured, string(r.Workload))
+		if r.Errors > 0 {
 			t.Errorf("got %+v", r)
 		}
 	}

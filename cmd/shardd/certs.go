@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/base/certs"
 )
 
 const maxCertDays = 36500

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/chaos"
+	"github.com/shardd/shardd/internal/tools/chaos"
 )
 
 func chaosCommand() *cobra.Command {

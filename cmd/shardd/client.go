@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/base/certs"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 )
 
 // addCompletions keeps a shell from offering files, which no argument is, and has it

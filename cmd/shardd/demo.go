@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/demo"
+	"github.com/shardd/shardd/internal/tools/demo"
 	"github.com/shardd/shardd/rpc"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/shardd/shardd/internal/dashboard"
-	"github.com/shardd/shardd/internal/demo"
+	"github.com/shardd/shardd/internal/monitor/dashboard"
+	"github.com/shardd/shardd/internal/tools/demo"
 	"github.com/shardd/shardd/router"
 )
 
@@ -68,7 +68,8 @@ func (n *narrator) show(f demo.Frame) error {
 		}
 		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text))
 	}
-	if n.footed = n.terminal; n.terminal {
+	n.footed = n.terminal
+	if n.terminal {
 		fmt.Fprintf(&b, "\n%s%s\n%s\n%s", wrapOff, n.strip(f.View), summary(f), wrapOn)
 	} else if f.Elapsed-n.summarized >= plainInterval {
 		n.summarized = f.Elapsed

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardd/shardd/bench"
-	"github.com/shardd/shardd/internal/dashboard"
+	"github.com/shardd/shardd/internal/monitor/dashboard"
 )
 
 func (n *node) get(path string) (status int, body []byte) {

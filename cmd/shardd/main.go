@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd"
-	"github.com/shardd/shardd/internal/nonblocking"
+	"github.com/shardd/shardd/internal/base/nonblocking"
 	"github.com/shardd/shardd/router"
 )
 

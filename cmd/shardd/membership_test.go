@@ -44,7 +44,8 @@ func awaitBalance(t testing.TB, db *router.DB, live, replicas int) {
 		near := func(count, total int) bool { return math.Abs(float64(count*live)/float64(total)-1) <= 0.15 }
 		held := 0
 		for _, n := range nodes {
-			if held += n.Replicas; !near(n.Replicas, replicas*len(ranges)) || !near(n.Leaders, len(ranges)) {
+			held += n.Replicas
+			if !near(n.Replicas, replicas*len(ranges)) || !near(n.Leaders, len(ranges)) {
 				return false
 			}
 		}

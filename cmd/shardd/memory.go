@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/shardd/shardd/internal/memory"
+	"github.com/shardd/shardd/internal/base/memory"
 )
 
 const (

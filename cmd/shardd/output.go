@@ -40,7 +40,8 @@ func (t *table) row(cells ...string) error {
 	if _, err := io.WriteString(t.w, line); err != nil {
 		return err
 	}
-	if t.held += len(line); t.held < tableBlockBytes {
+	t.held += len(line)
+	if t.held < tableBlockBytes {
 		return nil
 	}
 	return t.flush()

@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/memory"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/memory"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/router"
 )
 
@@ -65,7 +65,8 @@ func BenchmarkOverload(b *testing.B) {
 	}
 	b.ReportMetric(time.Since(ended).Seconds(), "recovery-s")
 	b.ReportMetric(after/before, "after/before")
-	if b.Logf("%.0f increments a second before, and %.0f after", before, after); after < before/2 {
+	b.Logf("%.0f increments a second before, and %.0f after", before, after)
+	if after < before/2 {
 		b.Error("throughput has not recovered")
 	}
 	must(b, sched.Each(sched.Real{}, len(o.tallies), 16, func(i int) error { return o.tallies[i].verify(db) }))
@@ -76,7 +77,8 @@ func BenchmarkOverload(b *testing.B) {
 		peak = max(peak, n.peakBytes())
 	}
 	b.ReportMetric(0, "ns/op")
-	if b.ReportMetric(float64(peak)/1e6, "peak-MB"); peak > budget {
+	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+	if peak > budget {
 		b.Errorf("a node grew to %d bytes, with a budget of %d", peak, budget)
 	}
 }
@@ -230,7 +232,8 @@ func (o *overload) run(c *cluster) {
 		}
 		repeat("slow scans", func() error {
 			for _, err := range db.Scan(ctx, fmt.Appendf(nil, "%05d/fill/9", r%overloadRanges), nil) {
-				if time.Sleep(time.Millisecond); err != nil || time.Now().After(end) {
+				time.Sleep(time.Millisecond)
+				if err != nil || time.Now().After(end) {
 					return err
 				}
 			}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // BenchmarkScanMemory scans 2 GB from a node, and reports the peak resident size of
@@ -45,7 +45,8 @@ func BenchmarkScanMemory(b *testing.B) {
 		must(b, err)
 		peakMB = max(peakMB, kib*1024/1e6)
 	}
-	if b.ReportMetric(peakMB, "client-MB"); peakMB >= limitMB {
+	b.ReportMetric(peakMB, "client-MB")
+	if peakMB >= limitMB {
 		b.Errorf("the client grew to %.0f MB, and the limit is %d", peakMB, limitMB)
 	}
 }

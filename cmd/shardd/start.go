@@ -20,9 +20,9 @@ import (
 	"google.golang.org/grpc/grpclog"
 
 	"github.com/shardd/shardd"
-	"github.com/shardd/shardd/internal/memory"
-	"github.com/shardd/shardd/internal/nonblocking"
-	"github.com/shardd/shardd/internal/version"
+	"github.com/shardd/shardd/internal/base/memory"
+	"github.com/shardd/shardd/internal/base/nonblocking"
+	"github.com/shardd/shardd/internal/base/version"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -78,7 +78,8 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 
 func newLogHandler(name string) (*nonblocking.Handler, error) {
 	var level slog.Level
-	if name = strings.TrimSpace(name); strings.EqualFold(name, "warning") {
+	name = strings.TrimSpace(name)
+	if strings.EqualFold(name, "warning") {
 		level = slog.LevelWarn
 	} else if err := level.UnmarshalText([]byte(name)); err != nil {
 		return nil, fmt.Errorf("--log-level %q is not a level; choose debug, info, warn or error", name)

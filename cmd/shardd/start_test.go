@@ -58,7 +58,7 @@ func TestNodeOutlivesAHangupAndFlushesItsLog(t *testing.T) {
 func TestOnlyANodeThatMustNotRestartHasThatStatus(t *testing.T) {
 	for cause, want := range map[error]int{
 		shardd.ErrDamaged: 78, shardd.ErrOutdated: 78, shardd.ErrTwin: 78, shardd.ErrInconsistent: 78,
-		shardd.ErrDecommissioned: 78, shardd.ErrBarred: 78, syscall.EADDRINUSE: 2, syscall.EMFILE: 2,
+		shardd.ErrDecommissioned: 78, shardd.ErrFenced: 78, syscall.EADDRINUSE: 2, syscall.EMFILE: 2,
 	} {
 		if got := exitStatus(fmt.Errorf("node 1: %w", cause)); got != want {
 			t.Errorf("%v gives status %d, want %d", cause, got, want)

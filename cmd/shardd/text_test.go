@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/dashboard"
-	"github.com/shardd/shardd/internal/demo"
+	"github.com/shardd/shardd/internal/monitor/dashboard"
+	"github.com/shardd/shardd/internal/tools/demo"
 	"github.com/shardd/shardd/router"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/version"
+	"github.com/shardd/shardd/internal/base/version"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // Report is one node's account of its replicas.
@@ -23,20 +23,20 @@ type Report struct {
 	Full, Tight bool
 	Lag         time.Duration
 	Slow        bool
-	Replicas    []rpc.ReplicaStatus
+	Replicas    []api.ReplicaStatus
 }
 
-// Census has the best account of each range: its leader's, if that one answered.
-type Census struct {
+// View has the best account of each range: its leader's, if that one answered.
+type View struct {
 	// System has no descriptor if none of its replicas answered.
-	System rpc.ReplicaStatus
+	System api.ReplicaStatus
 	// Ranges is in key order and has no overlaps, but may have gaps.
-	Ranges []rpc.ReplicaStatus
+	Ranges []api.ReplicaStatus
 }
 
-// Take combines reports, of which some may be nil.
-func Take(reports []*Report) Census {
-	best := map[kv.RangeID]*rpc.ReplicaStatus{}
+// Combine combines reports, of which some may be nil.
+func Combine(reports []*Report) View {
+	best := map[kv.RangeID]*api.ReplicaStatus{}
 	for _, report := range reports {
 		if report == nil {
 			continue
@@ -48,16 +48,16 @@ func Take(reports []*Report) Census {
 			}
 		}
 	}
-	var c Census
+	var c View
 	if system := best[kv.SystemRange]; system != nil {
 		c.System = *system
 		delete(best, kv.SystemRange)
 	}
-	byStart := func(a, b *rpc.ReplicaStatus) int {
+	byStart := func(a, b *api.ReplicaStatus) int {
 		x, y := a.Route.Desc, b.Route.Desc
 		return cmp.Or(bytes.Compare(x.Span.Start, y.Span.Start), cmp.Compare(x.Generation, y.Generation))
 	}
-	c.Ranges = make([]rpc.ReplicaStatus, 0, len(best))
+	c.Ranges = make([]api.ReplicaStatus, 0, len(best))
 	for _, r := range slices.SortedFunc(maps.Values(best), byStart) {
 		n := len(c.Ranges)
 		if n == 0 || !c.Ranges[n-1].Route.Desc.Span.Overlaps(r.Route.Desc.Span) {
@@ -69,7 +69,7 @@ func Take(reports []*Report) Census {
 	return c
 }
 
-func better(a, b *rpc.ReplicaStatus) bool {
+func better(a, b *api.ReplicaStatus) bool {
 	if order := cmp.Or(cmp.Compare(a.Route.Desc.Generation, b.Route.Desc.Generation), cmp.Compare(a.Route.Term, b.Route.Term)); order != 0 {
 		return order > 0
 	}
@@ -77,7 +77,7 @@ func better(a, b *rpc.ReplicaStatus) bool {
 }
 
 // Complete returns nil if every key is in some range, and the system range is there.
-func (c *Census) Complete() error {
+func (c *View) Complete() error {
 	if c.System.Route.Desc == nil {
 		return fmt.Errorf("no replica of the system range answered")
 	}
@@ -96,8 +96,8 @@ func (c *Census) Complete() error {
 }
 
 // At returns the range that holds key, if any.
-func (c *Census) At(key []byte) *rpc.ReplicaStatus {
-	i, found := slices.BinarySearchFunc(c.Ranges, key, func(r rpc.ReplicaStatus, key []byte) int {
+func (c *View) At(key []byte) *api.ReplicaStatus {
+	i, found := slices.BinarySearchFunc(c.Ranges, key, func(r api.ReplicaStatus, key []byte) int {
 		return bytes.Compare(r.Route.Desc.Span.Start, key)
 	})
 	if !found {

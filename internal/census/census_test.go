@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
-func replica(id kv.RangeID, generation kv.Generation, start, end string) rpc.ReplicaStatus {
+func replica(id kv.RangeID, generation kv.Generation, start, end string) api.ReplicaStatus {
 	span := kv.Span{Start: []byte(start), End: []byte(end)}
-	return rpc.ReplicaStatus{Route: rpc.Route{Desc: &kv.Descriptor{ID: id, Generation: generation, Span: span}}}
+	return api.ReplicaStatus{Route: api.Route{Desc: &kv.Descriptor{ID: id, Generation: generation, Span: span}}}
 }
 
 func TestTake(t *testing.T) {
-	type replicas = []rpc.ReplicaStatus
+	type replicas = []api.ReplicaStatus
 	system := replica(kv.SystemRange, 1, "", "")
 	for name, c := range map[string]struct {
 		replicas replicas
@@ -34,7 +34,7 @@ func TestTake(t *testing.T) {
 	} {
 		for range 2 {
 			slices.Reverse(c.replicas)
-			census, holders := Take([]*Report{nil, {Replicas: c.replicas}}), ""
+			census, holders := Combine([]*Report{nil, {Replicas: c.replicas}}), ""
 			for _, key := range []string{"a", "m", "z"} {
 				if r := census.At([]byte(key)); r != nil {
 					holders += fmt.Sprint(r.Route.Desc.ID)
@@ -54,13 +54,13 @@ func TestBestAccountWins(t *testing.T) {
 	account := func(generation kv.Generation, term kv.Term, leading bool, applied kv.Index) *Report {
 		r := replica(2, generation, "", "")
 		r.Route.Term, r.Leading, r.Applied = term, leading, applied
-		return &Report{Replicas: []rpc.ReplicaStatus{r}}
+		return &Report{Replicas: []api.ReplicaStatus{r}}
 	}
 	rising := []*Report{account(1, 5, false, 8), account(1, 5, false, 9), account(1, 5, true, 7), account(1, 6, false, 6), account(2, 0, false, 5)}
 	for i, best := range rising {
 		for _, worse := range rising[:i] {
 			for _, reports := range [][]*Report{{best, worse}, {worse, best}} {
-				if got := Take(reports).Ranges[0]; got.Applied != best.Replicas[0].Applied {
+				if got := Combine(reports).Ranges[0]; got.Applied != best.Replicas[0].Applied {
 					t.Errorf("%+v beat %+v", got, best.Replicas[0])
 				}
 			}

@@ -5,22 +5,22 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// Rescue is what one node must adopt.
-type Rescue struct {
+// RecoveryStep is what one node must adopt.
+type RecoveryStep struct {
 	Node kv.NodeID
 	// Source is its replica that has the latest data, or nil if none survives anywhere.
-	Source *rpc.ReplicaStatus
+	Source *api.ReplicaStatus
 	// Spans is the keys for which that is so. It is empty for the system range.
 	Spans kv.Spans
 }
 
 type survivor struct {
 	node kv.NodeID
-	*rpc.ReplicaStatus
+	*api.ReplicaStatus
 }
 
 // survivors is a range's replicas, the latest first.
@@ -32,11 +32,11 @@ func latestFirst(a, b survivor) int {
 		cmp.Compare(b.Last.Term, a.Last.Term), cmp.Compare(b.Last.Index, a.Last.Index), cmp.Compare(a.node, b.node))
 }
 
-// Salvage works out what is lost for good if the nodes that have reported are all that
+// PlanRecovery works out what is lost for good if the nodes that have reported are all that
 // is left. Each key goes to the latest replica that holds it, so a range that was caught
 // in a split or a merge needs no care of its own. The system range comes first, and the
 // others follow in key order. It fails if some range may yet come back by itself.
-func Salvage(reports []*Report) (rescues []Rescue, err error) {
+func PlanRecovery(reports []*Report) (rescues []RecoveryStep, err error) {
 	var (
 		all  survivors
 		byID = map[kv.RangeID]survivors{}
@@ -55,24 +55,24 @@ func Salvage(reports []*Report) (rescues []Rescue, err error) {
 	}
 
 	if system := byID[kv.SystemRange]; len(system) == 0 {
-		rescues = append(rescues, Rescue{Node: home})
+		rescues = append(rescues, RecoveryStep{Node: home})
 	} else if lost, err := system.lost(system[0], up); err != nil {
 		return nil, err
 	} else if lost {
-		rescues = append(rescues, Rescue{Node: system[0].node, Source: system[0].ReplicaStatus})
+		rescues = append(rescues, RecoveryStep{Node: system[0].node, Source: system[0].ReplicaStatus})
 	}
 
-	known := map[*rpc.ReplicaStatus]int{}
+	known := map[*api.ReplicaStatus]int{}
 	for span, s := range all.latest {
 		if s.ReplicaStatus == nil {
-			rescues = append(rescues, Rescue{Node: home, Spans: kv.Spans{span}})
+			rescues = append(rescues, RecoveryStep{Node: home, Spans: kv.Spans{span}})
 			continue
 		}
 		switch lost, err := byID[s.Route.Desc.ID].lost(s, up); {
 		case err != nil:
 			return nil, err
 		case lost && known[s.ReplicaStatus] == 0:
-			rescues = append(rescues, Rescue{s.node, s.ReplicaStatus, kv.Spans{span}})
+			rescues = append(rescues, RecoveryStep{s.node, s.ReplicaStatus, kv.Spans{span}})
 			known[s.ReplicaStatus] = len(rescues)
 		case lost:
 			r := &rescues[known[s.ReplicaStatus]-1]
@@ -86,14 +86,14 @@ func Salvage(reports []*Report) (rescues []Rescue, err error) {
 func (all survivors) latest(yield func(kv.Span, survivor) bool) {
 	oldestFirst := slices.Clone(all)
 	slices.SortStableFunc(oldestFirst, func(a, b survivor) int { return cmp.Compare(a.Route.Desc.Generation, b.Route.Desc.Generation) })
-	var atlas kv.Atlas[survivor]
-	atlas.Restore(kv.Piece[survivor]{})
+	var atlas kv.IntervalMap[survivor]
+	atlas.Restore(kv.Interval[survivor]{})
 	for _, s := range oldestFirst {
 		if s.Route.Desc.ID != kv.SystemRange {
 			atlas.Learn(s.Route.Desc, s)
 		}
 	}
-	pieces := append(slices.Collect(atlas.Within(kv.Span{})), kv.Piece[survivor]{})
+	pieces := append(slices.Collect(atlas.Within(kv.Span{})), kv.Interval[survivor]{})
 	for i, p := range pieces[:len(pieces)-1] {
 		if !yield(kv.Span{Start: p.Start, End: pieces[i+1].Start}, p.Value) {
 			return

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // catchUpTimeout is how long a replica may take to reach the Checksum's index.
@@ -22,13 +22,13 @@ const catchUpTimeout = 10 * time.Second
 // ErrIncomplete means that no replicas were found to differ, but some gave no answer.
 var ErrIncomplete = errors.New("could not be compared")
 
-// Ask calls rpc.Digest on a node.
-type Ask func(context.Context, kv.NodeID, rpc.DigestRequest) (rpc.DigestResponse, error)
+// Ask calls api.Digest on a node.
+type Ask func(context.Context, kv.NodeID, api.DigestRequest) (api.DigestResponse, error)
 
 // Answer is what came of asking one replica. Only one of Digest, Damage and Err is set.
 type Answer struct {
 	Node   kv.NodeID
-	Digest *rpc.ReplicaDigest
+	Digest *api.ReplicaDigest
 	// Damage is why the replica cannot read its own data.
 	Damage string
 	// Err is why nothing is known of the replica.
@@ -37,7 +37,7 @@ type Answer struct {
 
 // Result is the answers of a range's replicas at one index.
 type Result struct {
-	rpc.ChecksumStarted
+	api.ChecksumStarted
 	Answers []Answer
 }
 
@@ -53,18 +53,18 @@ func Voters(members kv.Members) (nodes []kv.NodeID) {
 }
 
 // Compare waits for the answers of the replicas on the given nodes.
-func Compare(ctx context.Context, rt sched.Runtime, ask Ask, started rpc.ChecksumStarted, nodes []kv.NodeID) Result {
+func Compare(ctx context.Context, rt sched.Runtime, ask Ask, started api.ChecksumStarted, nodes []kv.NodeID) Result {
 	result := Result{ChecksumStarted: started}
-	q, giveUp := rpc.DigestRequest{Range: started.Desc.ID, Index: started.Index}, rt.Now().Add(catchUpTimeout)
+	q, giveUp := api.DigestRequest{Range: started.Desc.ID, Index: started.Index}, rt.Now().Add(catchUpTimeout)
 	for _, node := range nodes {
 		response, err := ask(ctx, node, q)
-		for err == nil && (response.State == rpc.DigestRunning || (response.State == rpc.DigestBehind && rt.Now().Before(giveUp))) {
+		for err == nil && (response.State == api.DigestRunning || (response.State == api.DigestBehind && rt.Now().Before(giveUp))) {
 			response, err = ask(ctx, node, q) // the node has done the waiting
 		}
 		answer := Answer{Node: node, Err: err}
 		switch {
 		case err != nil:
-		case response.State == rpc.DigestBehind:
+		case response.State == api.DigestBehind:
 			answer.Err = fmt.Errorf("node %d: its replica has not reached index %d", node, q.Index)
 		case response.Damage != "":
 			answer.Damage = response.Damage
@@ -76,12 +76,12 @@ func Compare(ctx context.Context, rt sched.Runtime, ask Ask, started rpc.Checksu
 	return result
 }
 
-func (r Result) holds(node kv.NodeID, digest rpc.ReplicaDigest) bool {
+func (r Result) holds(node kv.NodeID, digest api.ReplicaDigest) bool {
 	return slices.ContainsFunc(r.Answers, func(a Answer) bool { return a.Node == node && a.Digest != nil && *a.Digest == digest })
 }
 
 // majority returns the digest that a majority of all the range's voters gave, if there is one.
-func (r Result) majority() *rpc.ReplicaDigest {
+func (r Result) majority() *api.ReplicaDigest {
 	for _, a := range r.Answers {
 		if a.Digest != nil && r.Desc.Members.Quorum(func(m kv.Member) bool { return r.holds(m.Node, *a.Digest) }) {
 			return a.Digest
@@ -107,7 +107,7 @@ func (r Result) Wrong() (nodes []kv.NodeID) {
 
 // Disputed reports whether the digests differ, and none has a majority.
 func (r Result) Disputed() bool {
-	digests := map[rpc.ReplicaDigest]bool{}
+	digests := map[api.ReplicaDigest]bool{}
 	for _, a := range r.Answers {
 		if a.Digest != nil {
 			digests[*a.Digest] = true

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 func TestOnlyAMajorityOfAllVotersShowsAReplicaWrong(t *testing.T) {
@@ -37,20 +37,20 @@ func TestOnlyAMajorityOfAllVotersShowsAReplicaWrong(t *testing.T) {
 			desc.Members = append(desc.Members, kv.Member{Node: kv.NodeID(i + 1)})
 		}
 		calls := 0
-		ask := func(_ context.Context, node kv.NodeID, _ rpc.DigestRequest) (rpc.DigestResponse, error) {
+		ask := func(_ context.Context, node kv.NodeID, _ api.DigestRequest) (api.DigestResponse, error) {
 			calls++
 			switch letter := c.replicas[node-1]; {
 			case calls%2 == 1:
-				return rpc.DigestResponse{State: rpc.DigestRunning}, nil
+				return api.DigestResponse{State: api.DigestRunning}, nil
 			case letter == '?':
-				return rpc.DigestResponse{}, errors.New("it is down")
+				return api.DigestResponse{}, errors.New("it is down")
 			case letter == '!':
-				return rpc.DigestResponse{Damage: "a bad file"}, nil
+				return api.DigestResponse{Damage: "a bad file"}, nil
 			default:
-				return rpc.DigestResponse{Digest: rpc.ReplicaDigest{letter}}, nil
+				return api.DigestResponse{Digest: api.ReplicaDigest{letter}}, nil
 			}
 		}
-		r := Compare(t.Context(), sched.Real{}, ask, rpc.ChecksumStarted{Desc: desc}, Voters(desc.Members))
+		r := Compare(t.Context(), sched.Real{}, ask, api.ChecksumStarted{Desc: desc}, Voters(desc.Members))
 		if !slices.Equal(r.Wrong(), c.wrong) || r.Disputed() != c.disputed || !strings.Contains(fmt.Sprint(r.Err()), c.says) {
 			t.Errorf("%s: nodes %v are wrong, disputed is %v, and it says %v", c.replicas, r.Wrong(), r.Disputed(), r.Err())
 		}

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -33,14 +33,14 @@ func (f Floors) At(group kv.RangeID, replica kv.ReplicaID) kv.Position {
 
 // RaiseFloors adds log ends to the stored floors, drops those that the node's own logs
 // have reached, and stores the result.
-func RaiseFloors(engine store.Engine, ends []rpc.LogEnd) (Floors, error) {
-	var stored []rpc.LogEnd
+func RaiseFloors(engine store.Engine, ends []api.LogEnd) (Floors, error) {
+	var stored []api.LogEnd
 	v := store.NewView(engine)
 	store.Load(v, floorsKey, &stored)
 	floors := Floors{}
 	for _, end := range slices.Concat(stored, ends) {
 		id := replicaID{end.Range, end.Replica}
-		removed := end.Replica < ranges.Tombstone(v, end.Range)
+		removed := end.Replica < ranges.MinReplicaID(v, end.Range)
 		if !removed && floors[id].Before(end.Position) && v.LogEnd(end.Range).Before(end.Position) {
 			floors[id] = end.Position
 		}
@@ -50,7 +50,7 @@ func RaiseFloors(engine store.Engine, ends []rpc.LogEnd) (Floors, error) {
 	}
 	stored = nil
 	for _, id := range slices.SortedFunc(maps.Keys(floors), compareReplicas) {
-		stored = append(stored, rpc.LogEnd{Range: id.group, Replica: id.replica, Position: floors[id]})
+		stored = append(stored, api.LogEnd{Range: id.group, Replica: id.replica, Position: floors[id]})
 	}
 	b := engine.NewBatch()
 	store.Save(b, floorsKey, &stored)
@@ -63,18 +63,18 @@ func compareReplicas(a, b replicaID) int {
 
 // SharedLogs returns the ends of this node's logs of the ranges that it shares with a peer.
 // A learner's is left out: it cannot be elected, so nobody might ever reach it.
-func SharedLogs(engine store.Engine, self, peer kv.NodeID) ([]rpc.LogEnd, error) {
-	var ends []rpc.LogEnd
+func SharedLogs(engine store.Engine, self, peer kv.NodeID) ([]api.LogEnd, error) {
+	var ends []api.LogEnd
 	v := store.NewView(engine)
 	for _, id := range v.Replicas() {
-		shape, ok := ranges.LoadShape(v, id)
+		shape, ok := ranges.LoadMetadata(v, id)
 		if !ok {
 			continue
 		}
 		own, isMember := shape.Desc.Members.On(self)
 		other, isShared := shape.Desc.Members.On(peer)
 		if isMember && isShared && own.Role != kv.Learner {
-			ends = append(ends, rpc.LogEnd{Range: id, Replica: other.Replica, Position: v.LogEnd(id)})
+			ends = append(ends, api.LogEnd{Range: id, Replica: other.Replica, Position: v.LogEnd(id)})
 		}
 	}
 	return ends, v.Close()

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -49,7 +50,7 @@ type Inquiry struct {
 	// Self has the address and the incarnation that the node is about to announce.
 	Self kv.Address
 	// Stored is the directory's roster.
-	Stored rpc.Roster
+	Stored api.Roster
 	// Join is the node's join list, and LastJoin that of its last start.
 	Join, LastJoin []string
 	// Copied is set if the directory is taken for a copy.
@@ -69,9 +70,9 @@ type Inquiry struct {
 // Outcome is what a node must store before it serves.
 type Outcome struct {
 	// Roster has what the peers knew. After a fork, it names the new cluster.
-	Roster rpc.Roster
+	Roster api.Roster
 	// Logs are the ends of the peers' logs, if the node may have forgotten some of its own.
-	Logs []rpc.LogEnd
+	Logs []api.LogEnd
 	// Forgotten is the latest incarnation that a peer has seen and the directory has lost
 	// some of. It is zero unless the loss was accepted.
 	Forgotten kv.Incarnation
@@ -129,10 +130,10 @@ func (q *Inquiry) Run(ctx context.Context, waiting func(reason string)) (Outcome
 
 // FollowJoinList runs once the node serves, until a peer on the join list has answered.
 // The peers that were away at the start may have moved, or belong to another cluster.
-func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.Book) error {
+func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.NodeDirectory) error {
 	own := func(a *answer) bool { return a.cluster() == book.Cluster() }
 	for len(q.others()) > 0 && ctx.Err() == nil {
-		answers := poll(ctx, q.Runtime, q.Ask, q.others(), rpc.AttestRequest{Node: q.Self.Node})
+		answers := poll(ctx, q.Runtime, q.Ask, q.others(), api.AttestRequest{Node: q.Self.Node})
 		roster := book.Roster()
 		err := checkJoinList(q.others(), answers, q.Self.Node, roster, own)
 		if err != nil && len(peersOf(roster, q.Self.Node)) == 0 { // or its own cluster may depend on it
@@ -154,7 +155,7 @@ func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.Book) error {
 type round struct {
 	*Inquiry
 	// known is the stored roster with all that the witnesses have added.
-	known     rpc.Book
+	known     rpc.NodeDirectory
 	witnesses map[kv.NodeID]answer
 	// fork is the cluster that the other copies have become, if they have.
 	fork      kv.ClusterID
@@ -169,9 +170,9 @@ func (r *round) gather(ctx context.Context) error {
 	if peers := peersOf(r.Stored, self); len(peers) > 0 && !r.Detached() {
 		next = append(next, addrsOf(r.Stored, append(peers, self)...)...)
 	}
-	request := rpc.AttestRequest{Node: self, WantLogs: r.TakingOver || r.LossAccepted}
+	request := api.AttestRequest{Node: self, WantLogs: r.TakingOver || r.LossAccepted}
 	if r.TakingOver {
-		request.Takeover = &rpc.Takeover{Cluster: r.Stored.Cluster, Lineage: r.Tracker.own()}
+		request.Takeover = &api.Takeover{Cluster: r.Stored.Cluster, Lineage: r.Tracker.own()}
 	}
 	asked := []string{r.Self.Addr}
 	var all []answer
@@ -188,7 +189,7 @@ func (r *round) gather(ctx context.Context) error {
 		}
 		next = r.leads(answers)
 	}
-	if err := r.known.Barred(self); err != nil {
+	if err := r.known.CheckFenced(self); err != nil {
 		return err
 	}
 	if slices.Contains(r.known.Roster().Removed, self) {
@@ -308,16 +309,16 @@ func (r *round) outcome() Outcome {
 }
 
 // peersOf returns the other nodes that are still part of a cluster.
-func peersOf(roster rpc.Roster, self kv.NodeID) (peers []kv.NodeID) {
+func peersOf(roster api.Roster, self kv.NodeID) (peers []kv.NodeID) {
 	for _, a := range roster.Addresses {
-		if a.Node != self && !slices.Contains(roster.Barred, a.Node) && !slices.Contains(roster.Removed, a.Node) {
+		if a.Node != self && !slices.Contains(roster.Fenced, a.Node) && !slices.Contains(roster.Removed, a.Node) {
 			peers = append(peers, a.Node)
 		}
 	}
 	return peers
 }
 
-func addrsOf(roster rpc.Roster, nodes ...kv.NodeID) (addrs []string) {
+func addrsOf(roster api.Roster, nodes ...kv.NodeID) (addrs []string) {
 	for _, a := range roster.Addresses {
 		if slices.Contains(nodes, a.Node) {
 			addrs = append(addrs, a.Addr)

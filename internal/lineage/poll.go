@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // ErrOtherCluster ends a node whose join list leads to a cluster not its own.
@@ -24,18 +24,18 @@ const (
 )
 
 // AskFunc makes one attempt to get an attestation from whatever node is at addr.
-type AskFunc func(ctx context.Context, addr string, q rpc.AttestRequest) (rpc.Attestation, error)
+type AskFunc func(ctx context.Context, addr string, q api.AttestRequest) (api.Attestation, error)
 
 // answer is what one address said. It is zero but for addr if there was no answer.
 type answer struct {
 	addr string
-	rpc.Attestation
+	api.Attestation
 }
 
 func (a *answer) cluster() kv.ClusterID { return a.Roster.Cluster }
 
 // poll asks all the addresses at once.
-func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q rpc.AttestRequest) []answer {
+func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q api.AttestRequest) []answer {
 	timeout := attestTimeout
 	if q.WantLogs {
 		timeout = logsTimeout
@@ -57,7 +57,7 @@ func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q 
 // none is of this node's. Strangers at its peers' addresses are reason enough only if they
 // have taken them all. A relocated copy counts for neither side, since it may be about to
 // change its cluster.
-func checkJoinList(join []string, answers []answer, self kv.NodeID, roster rpc.Roster, related func(*answer) bool) error {
+func checkJoinList(join []string, answers []answer, self kv.NodeID, roster api.Roster, related func(*answer) bool) error {
 	peerAddrs := addrsOf(roster, peersOf(roster, self)...)
 	others, displaced := len(join), 0
 	var strangers []answer

@@ -27,9 +27,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
@@ -61,8 +61,10 @@ type Tracker struct {
 	lineage kv.Lineage // never changed in place
 	// witnessed has the latest point seen of each peer.
 	witnessed map[kv.NodeID]kv.SyncPoint
-	unsaved   bool
-	begun     bool // nothing may be written before Begin
+	// saved is what the disk has of that. It is never changed in place.
+	saved   map[kv.NodeID]kv.SyncPoint
+	unsaved bool
+	begun   bool // nothing may be written before Begin
 }
 
 // Load reads what a directory remembers, and writes nothing. The tracker cancels tasks
@@ -72,6 +74,7 @@ func Load(engine store.Engine, tasks *sched.Group) (*Tracker, error) {
 	v := store.NewView(engine)
 	t.counter = loadSyncCounter(v, engine, tasks)
 	store.Load(v, witnessedKey, &t.witnessed)
+	t.saved = maps.Clone(t.witnessed)
 	if store.Load(v, lineageKey, &t.lineage) && len(t.lineage) > 0 {
 		t.lineage[len(t.lineage)-1].Syncs = t.counter.Syncs()
 	}
@@ -112,23 +115,32 @@ func (t *Tracker) own() kv.Lineage {
 }
 
 // Credentials implements rpc.Witness.
-func (t *Tracker) Credentials(peer kv.NodeID) rpc.Credentials {
+func (t *Tracker) Credentials(peer kv.NodeID) api.Credentials {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return rpc.Credentials{Lineage: t.lineage, Witnessed: t.witnessed[peer]}
+	return api.Credentials{Lineage: t.lineage, Witnessed: t.witnessed[peer]}
 }
 
 // Verify implements rpc.Witness. It stops this node if this is the one that is behind,
-// and otherwise notes the peer's incarnation.
-func (t *Tracker) Verify(peer kv.NodeID, c rpc.Credentials) error {
+// and otherwise stores the peer's incarnation before anything is heard from it.
+func (t *Tracker) Verify(peer kv.NodeID, c api.Credentials) error {
 	err := t.admit(peer, c)
 	if errors.Is(err, ErrOutdated) {
 		t.tasks.Cancel(err)
 	}
-	return err
+	if err != nil || t.hasSaved(peer, c.Lineage.Last().Incarnation) {
+		return err
+	}
+	return t.save()
 }
 
-func (t *Tracker) admit(peer kv.NodeID, c rpc.Credentials) error {
+func (t *Tracker) hasSaved(peer kv.NodeID, incarnation kv.Incarnation) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.saved[peer].Incarnation >= incarnation
+}
+
+func (t *Tracker) admit(peer kv.NodeID, c api.Credentials) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.compareLocked(peer, c); err != nil {
@@ -142,7 +154,7 @@ func (t *Tracker) admit(peer kv.NodeID, c rpc.Credentials) error {
 }
 
 // compare says which of the two nodes is behind, if either is. It changes nothing.
-func (t *Tracker) compare(peer kv.NodeID, c rpc.Credentials) error {
+func (t *Tracker) compare(peer kv.NodeID, c api.Credentials) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.compareLocked(peer, c)
@@ -151,7 +163,7 @@ func (t *Tracker) compare(peer kv.NodeID, c rpc.Credentials) error {
 // compareLocked looks at the peer first, and believes nothing from one that is behind.
 // Two copies of a cluster that have both run are each behind the other, and neither may
 // stop the other's nodes.
-func (t *Tracker) compareLocked(peer kv.NodeID, c rpc.Credentials) error {
+func (t *Tracker) compareLocked(peer kv.NodeID, c api.Credentials) error {
 	if seen := t.witnessed[peer]; !c.Lineage.Includes(seen) {
 		return fmt.Errorf("node %d has been seen at %v, which its data directory does not reach", peer, seen)
 	}
@@ -168,7 +180,7 @@ func (t *Tracker) compareLocked(peer kv.NodeID, c rpc.Credentials) error {
 // that the lineage includes all that has been seen of the peer. If it does not, the peer
 // finds that out from this node's credentials.
 func (t *Tracker) Fence(peer kv.NodeID, lineage kv.Lineage) error {
-	if t.admit(peer, rpc.Credentials{Lineage: lineage}) != nil {
+	if t.admit(peer, api.Credentials{Lineage: lineage}) != nil {
 		return nil
 	}
 	return t.save()
@@ -195,14 +207,13 @@ func (t *Tracker) Observe(from kv.Address, syncs uint64) error {
 func (t *Tracker) keepSaving() {
 	for running := true; running; {
 		running = sched.Sleep(t.tasks.Context(), t.tasks, savePeriod)
-		if err := t.save(); err != nil {
-			t.tasks.Cancel(err)
+		if t.save() != nil {
 			return
 		}
 	}
 }
 
-// save is not a counted sync. Peers would witness it, and save in turn for ever.
+// save stops the node if it fails. It is not a counted sync. Peers would witness it, and save in turn for ever.
 func (t *Tracker) save() error {
 	if err := t.saving.Acquire(context.Background(), 1); err != nil {
 		return err
@@ -214,7 +225,14 @@ func (t *Tracker) save() error {
 	}
 	b := t.engine.NewBatch()
 	store.Save(b, witnessedKey, &witnessed)
-	return b.Commit(true)
+	if err := b.Commit(true); err != nil {
+		t.tasks.Cancel(err)
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.saved = witnessed
+	return nil
 }
 
 func (t *Tracker) takeUnsaved() map[kv.NodeID]kv.SyncPoint {

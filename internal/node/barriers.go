@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 )
 
 // Local stamps do not follow real time from one range to another, so a tick alone
@@ -42,9 +42,9 @@ func (bs *barriers) tend(now time.Time) {
 	*bs = slices.DeleteFunc(*bs, func(b barrier) bool { return now.After(b.until) })
 }
 
-func (l *leader) raiseBarrier(_ context.Context, q rpc.RaiseRequest) (rpc.Barrier, error) {
-	return await(l.env, func(resolve func(rpc.Barrier, error)) {
-		desc, stamp := l.replica.state.Desc, l.replica.state.Stamp
+func (l *leader) raiseBarrier(_ context.Context, q api.RaiseRequest) (api.Barrier, error) {
+	return await(l.env, func(resolve func(api.Barrier, error)) {
+		desc, stamp := l.replica.state.Desc, l.replica.state.MaxWriteTS
 		l.barriers.remove(q.ID)
 		l.barriers = append(l.barriers, barrier{q.ID, l.tasks.Now().Add(min(q.For, maxBarrier))})
 		answer := func() {
@@ -52,38 +52,38 @@ func (l *leader) raiseBarrier(_ context.Context, q rpc.RaiseRequest) (rpc.Barrie
 			if l.over {
 				err = errNotLeader
 			}
-			resolve(rpc.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: l.term, Stamp: stamp}, err)
+			resolve(api.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: l.term, MaxWriteTS: stamp}, err)
 		}
-		if !l.writes.await(kv.Newest, answer) {
+		if !l.writes.await(kv.MaxTimestamp, answer) {
 			answer()
 		}
 	})
 }
 
 // lowerBarrier confirms leadership last: a later term's floor is then above the tick.
-func (l *leader) lowerBarrier(_ context.Context, q rpc.LowerRequest) (rpc.Lowered, error) {
+func (l *leader) lowerBarrier(_ context.Context, q api.LowerRequest) (api.Lowered, error) {
 	b := q.Barrier
 	stood, err := whileLeading(l, func() bool {
-		l.writes.raise(q.Floor)
+		l.writes.raise(q.ReadTS)
 		return l.replica.id == b.Range && l.barriers.remove(b.ID) && l.term == b.Term
 	})
-	if err != nil || q.Floor == 0 {
-		return rpc.Lowered{}, err
+	if err != nil || q.ReadTS == 0 {
+		return api.Lowered{}, err
 	}
 	s, err := l.confirm()
-	if err != nil || (stood && s.Open(b.Generation) == nil) {
-		return rpc.Lowered{Held: err == nil, End: b.Span.End}, err
+	if err != nil || (stood && s.CheckServing(b.Generation) == nil) {
+		return api.Lowered{Held: err == nil, End: b.Span.End}, err
 	}
 	// Every write of a key raises its range's stamp, and no split or merge lowers it.
-	return await(l.env, func(resolve func(rpc.Lowered, error)) {
-		l.writes.whenClear(q.Floor, func() {
+	return await(l.env, func(resolve func(api.Lowered, error)) {
+		l.writes.whenClear(q.ReadTS, func() {
 			switch s := &l.replica.state; {
 			case l.over:
-				resolve(rpc.Lowered{}, errNotLeader)
+				resolve(api.Lowered{}, errNotLeader)
 			case s.Frozen:
-				resolve(rpc.Lowered{}, ranges.ErrMerging)
+				resolve(api.Lowered{}, ranges.ErrMerging)
 			default:
-				resolve(rpc.Lowered{Held: !b.Stamp.Less(s.Stamp), End: s.Desc.Span.End}, nil)
+				resolve(api.Lowered{Held: !b.MaxWriteTS.Less(s.MaxWriteTS), End: s.Desc.Span.End}, nil)
 			}
 		})
 	})

@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/lineage"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -62,9 +63,9 @@ func (n *Node) found(set map[string]string) error {
 	first := n.record()
 	first.Address.Node = 1
 	b := n.config.Engine.NewBatch()
-	roster := rpc.Roster{
+	roster := api.Roster{
 		Cluster:   kv.ClusterID(max(n.tasks.Uint64(), 1)),
-		System:    ranges.Found(b, first, set),
+		System:    ranges.Bootstrap(b, first, set),
 		Addresses: []kv.Address{first.Address},
 	}
 	if err := n.identity.settle(b, first.Address.Node, roster); err != nil {
@@ -73,22 +74,22 @@ func (n *Node) found(set map[string]string) error {
 	return n.startServer()
 }
 
-func (n *Node) describe(context.Context, rpc.None) (rpc.Description, error) {
+func (n *Node) describe(context.Context, api.None) (api.Description, error) {
 	record, founding := n.identity.get()
 	if record.Node != 0 && n.server.Load() == nil { // its roster may be of a cluster that it will never serve
-		return rpc.Description{}, n.notServing()
+		return api.Description{}, n.notServing()
 	}
-	return rpc.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding, Zone: n.config.Zone}, nil
+	return api.Description{Node: record.Node, Token: record.Token, Roster: n.identity.book.Roster(), Founding: founding, Zone: n.config.Zone}, nil
 }
 
-func (n *Node) ask(ctx context.Context, addr string) (rpc.Description, error) {
-	return router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, rpc.Describe, rpc.None{})
+func (n *Node) ask(ctx context.Context, addr string) (api.Description, error) {
+	return router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Describe, api.None{})
 }
 
 // initialize founds a cluster if no node of the join list has one or is founding
 // one. It says that it is founding before it asks, so of two at once, at least one
 // sees the other.
-func (n *Node) initialize(ctx context.Context, q rpc.InitRequest) (none rpc.None, err error) {
+func (n *Node) initialize(ctx context.Context, q api.InitRequest) (none api.None, err error) {
 	_, replicas, err := settings.Check(settings.Replicas, strconv.Itoa(q.Replicas))
 	if err != nil {
 		return none, err
@@ -123,7 +124,7 @@ func (n *Node) initialize(ctx context.Context, q rpc.InitRequest) (none rpc.None
 
 func alreadyFounded(addr string, cluster kv.ClusterID) error {
 	return fmt.Errorf("%w: the cluster is already initialized (the node at %s belongs to cluster %v); init is needed only once, and new nodes join by themselves",
-		rpc.ErrRefused, addr, cluster)
+		api.ErrRefused, addr, cluster)
 }
 
 // join keeps asking the join list until this node belongs to a cluster.
@@ -141,7 +142,7 @@ func (n *Node) join() {
 	}
 }
 
-func (n *Node) joinThrough(ctx context.Context, roster rpc.Roster) error {
+func (n *Node) joinThrough(ctx context.Context, roster api.Roster) error {
 	if err := n.identity.settling.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -149,14 +150,14 @@ func (n *Node) joinThrough(ctx context.Context, roster rpc.Roster) error {
 	if n.server.Load() != nil {
 		return nil
 	}
-	book := &rpc.Book{}
+	book := &rpc.NodeDirectory{}
 	book.Learn(roster)
 	db := attach(n.config, book)
 	defer func() { _ = db.Close() }()
 	ctx, cancel := n.tasks.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	joined, err := router.Invoke(ctx, db, systemRange, rpc.Register, n.record())
-	if errors.Is(err, rpc.ErrRefused) { // it was decommissioned before it learnt its ID
+	joined, err := router.Invoke(ctx, db, systemRange, api.Register, n.record())
+	if errors.Is(err, api.ErrRefused) { // it was decommissioned before it learnt its ID
 		n.tasks.Cancel(err)
 	}
 	if err != nil {
@@ -175,8 +176,8 @@ func (n *Node) joinThrough(ctx context.Context, roster rpc.Roster) error {
 func (n *Node) register() {
 	s := n.server.Load()
 	for ctx := n.Context(); ctx.Err() == nil; {
-		r, err := router.Invoke(ctx, s.db, systemRange, rpc.Register, n.record())
-		if errors.Is(err, rpc.ErrRefused) {
+		r, err := router.Invoke(ctx, s.db, systemRange, api.Register, n.record())
+		if errors.Is(err, api.ErrRefused) {
 			n.tasks.Cancel(err)
 		} else if err == nil {
 			s.book.Learn(r.Roster)

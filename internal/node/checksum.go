@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -24,7 +24,7 @@ const (
 // digest is a replica's answer to a Checksum. It belongs to the loop.
 type digest struct {
 	index    kv.Index
-	response rpc.DigestResponse
+	response api.DigestResponse
 	// of is the replica that was read. One that has been rebuilt since is another.
 	of *replica
 }
@@ -46,8 +46,8 @@ func (ds digests) at(index kv.Index) *digest {
 // audit runs on the apply stage, so the view is closed even if the loop has stopped.
 // A damaged file is an answer like any other: the comparison decides what becomes of it.
 func (s *server) audit(e *ranges.Effect) {
-	id, view := e.Range, e.Audit
-	d := &digest{index: e.State.Applied.Index, response: rpc.DigestResponse{State: rpc.DigestRunning}}
+	id, view := e.Range, e.ChecksumView
+	d := &digest{index: e.State.Applied.Index, response: api.DigestResponse{State: api.DigestRunning}}
 	s.host.Do(func() {
 		d.of = s.table.byID[id]
 		d.of.digests = d.of.digests.with(d)
@@ -55,9 +55,9 @@ func (s *server) audit(e *ranges.Effect) {
 	s.tasks.Go(func() {
 		sum, err := ranges.Digest(view, id, s.tasks.Context().Err)
 		err = cmp.Or(view.Close(), err)
-		response := rpc.DigestResponse{Digest: sum}
+		response := api.DigestResponse{Digest: sum}
 		if errors.Is(err, store.ErrDamaged) {
-			response = rpc.DigestResponse{Damage: err.Error()}
+			response = api.DigestResponse{Damage: err.Error()}
 		} else if s.fail(err) {
 			return
 		}
@@ -65,11 +65,11 @@ func (s *server) audit(e *ranges.Effect) {
 	})
 }
 
-func (s *server) digest(ctx context.Context, q rpc.DigestRequest) (rpc.DigestResponse, error) {
+func (s *server) digest(ctx context.Context, q api.DigestRequest) (api.DigestResponse, error) {
 	answerBy := s.tasks.Now().Add(digestWait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		response, err := onLoop(s.env, func() (rpc.DigestResponse, error) { return s.table.digest(q) })
-		if err != nil || response.State == rpc.DigestDone || s.tasks.Now().After(answerBy) {
+		response, err := onLoop(s.env, func() (api.DigestResponse, error) { return s.table.digest(q) })
+		if err != nil || response.State == api.DigestDone || s.tasks.Now().After(answerBy) {
 			return response, err
 		}
 		if !sched.Sleep(ctx, s.tasks, pause) {
@@ -78,8 +78,8 @@ func (s *server) digest(ctx context.Context, q rpc.DigestRequest) (rpc.DigestRes
 	}
 }
 
-func (t *table) digest(q rpc.DigestRequest) (rpc.DigestResponse, error) {
-	behind := rpc.DigestResponse{State: rpc.DigestBehind}
+func (t *table) digest(q api.DigestRequest) (api.DigestResponse, error) {
+	behind := api.DigestResponse{State: api.DigestBehind}
 	r := t.byID[q.Range]
 	if r == nil {
 		return behind, nil

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -27,7 +28,7 @@ const claimRounds = 5
 type claims []*claim
 
 type claim struct {
-	rank  kv.Rank
+	rank  kv.Priority
 	spans kv.Spans
 	age   int
 	// blockedFor counts the janitor's rounds, from one, since it first made another wait.
@@ -45,12 +46,12 @@ func (c *claim) wake(ended bool) {
 	}
 }
 
-func (cs claims) find(rank kv.Rank) (int, bool) {
-	return slices.BinarySearchFunc(cs, rank, func(c *claim, rank kv.Rank) int { return cmp.Compare(c.rank, rank) })
+func (cs claims) find(rank kv.Priority) (int, bool) {
+	return slices.BinarySearchFunc(cs, rank, func(c *claim, rank kv.Priority) int { return cmp.Compare(c.rank, rank) })
 }
 
 // ahead returns the last claim before rank whose keys are in the way, and notes that they are.
-func (cs claims) ahead(rank kv.Rank, inTheWay func(kv.Spans) bool) *claim {
+func (cs claims) ahead(rank kv.Priority, inTheWay func(kv.Spans) bool) *claim {
 	if rank != 0 {
 		i, _ := cs.find(rank)
 		cs = cs[:i]
@@ -65,13 +66,13 @@ func (cs claims) ahead(rank kv.Rank, inTheWay func(kv.Spans) bool) *claim {
 }
 
 // holdBack reports whether a write must wait for a claim, and if so answers it.
-func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
-	if len(cs) == 0 || w.Kind > kv.Lock {
+func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.TxnStep) bool {
+	if len(cs) == 0 || w.Kind > kv.Prewrite {
 		return false
 	}
 	key, read := w.Key, false
-	c := cs.ahead(w.Rank, func(spans kv.Spans) bool {
-		if w.Kind == kv.Erase {
+	c := cs.ahead(w.Priority, func(spans kv.Spans) bool {
+		if w.Kind == kv.DeleteRange {
 			return spans.Overlaps(kv.Span{Start: w.Key, End: w.Value})
 		}
 		for _, m := range step.Mutations {
@@ -86,20 +87,20 @@ func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.Step) bool {
 		return false
 	}
 	if read && !w.Retry { // after the wait, which may outlast the call, it would all but surely conflict
-		call.Reply(rpc.Response{Code: rpc.Conflict, Body: key})
+		call.Reply(api.Response{Code: api.Conflict, Body: key})
 		return true
 	}
-	if w.Kind == kv.Lock { // it may hold locks that the claimant is waiting to read
-		call.Reply(rpc.Response{Code: rpc.Blocked, Body: key})
+	if w.Kind == kv.Prewrite { // it may hold locks that the claimant is waiting to read
+		call.Reply(api.Response{Code: api.Blocked, Body: key})
 		return true
 	}
-	delay := rpc.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Rank: cmp.Or(w.Rank, c.rank+1)}
+	delay := api.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Priority: cmp.Or(w.Priority, c.rank+1)}
 	call.Waiting(delay.Reason)
 	c.next = append(c.next, func(bool) { call.Reply(delay.Response()) })
 	return true
 }
 
-func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
+func (l *leader) claim(call *rpc.Call, q api.ClaimRequest) (bool, error) {
 	r := wire.NewReader(q.Spans)
 	spans := kv.ReadSpans(r)
 	if r.Err() != nil {
@@ -110,10 +111,10 @@ func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
 			resolve(false, errNotLeader)
 			return
 		}
-		l.claims.set(q.Rank, spans, q.Wait)
+		l.claims.set(q.Priority, spans, q.Wait)
 		var try func(wait bool)
 		try = func(wait bool) {
-			c := l.claims.ahead(q.Rank, func(other kv.Spans) bool { return slices.ContainsFunc(spans, other.Overlaps) })
+			c := l.claims.ahead(q.Priority, func(other kv.Spans) bool { return slices.ContainsFunc(spans, other.Overlaps) })
 			if c != nil && wait {
 				call.Waiting(fmt.Sprintf("an earlier transaction is working on keys in %v", spans.Hull()))
 				c.next = append(c.next, try)
@@ -126,7 +127,7 @@ func (l *leader) claim(call *rpc.Call, q rpc.ClaimRequest) (bool, error) {
 }
 
 // set makes, renews or ends a claim. Anew is set if its transaction has yet to start its run.
-func (cs *claims) set(rank kv.Rank, spans kv.Spans, anew bool) {
+func (cs *claims) set(rank kv.Priority, spans kv.Spans, anew bool) {
 	switch i, found := cs.find(rank); {
 	case found && len(spans) == 0:
 		c := (*cs)[i]

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/consistency"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // A leader compares its range's replicas once in each period, when a user checks them,
@@ -85,7 +85,7 @@ func (l *leader) tendComparisons(now time.Time, period time.Duration, queue *sch
 }
 
 // checksum answers a user's check, which collects the digests too.
-func (l *leader) checksum(ctx context.Context, _ rpc.None) (rpc.ChecksumStarted, error) {
+func (l *leader) checksum(ctx context.Context, _ api.None) (api.ChecksumStarted, error) {
 	started, err := l.logChecksum()
 	if err == nil {
 		l.host.Do(func() { l.comparisons.running++ })
@@ -94,12 +94,12 @@ func (l *leader) checksum(ctx context.Context, _ rpc.None) (rpc.ChecksumStarted,
 	return started, err
 }
 
-func (l *leader) logChecksum() (rpc.ChecksumStarted, error) {
+func (l *leader) logChecksum() (api.ChecksumStarted, error) {
 	e, err := commit(l, ranges.Checksum{})
 	if err != nil {
-		return rpc.ChecksumStarted{}, err
+		return api.ChecksumStarted{}, err
 	}
-	return rpc.ChecksumStarted{Desc: e.State.Desc, Index: e.State.Applied.Index}, nil
+	return api.ChecksumStarted{Desc: e.State.Desc, Index: e.State.Applied.Index}, nil
 }
 
 // compare waits while it makes a comparison that has been counted as running.
@@ -112,7 +112,7 @@ func (l *leader) compare(ctx context.Context) {
 }
 
 // judge waits while it collects the digests and acts on them, even if the term ends.
-func (l *leader) judge(ctx context.Context, started rpc.ChecksumStarted) {
+func (l *leader) judge(ctx context.Context, started api.ChecksumStarted) {
 	lagging, _ := whileLeading(l, l.replica.group.Lagging)
 	voters := consistency.Voters(started.Desc.Members)
 	following := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return slices.Contains(lagging, n) })
@@ -134,7 +134,7 @@ func (l *leader) judge(ctx context.Context, started rpc.ChecksumStarted) {
 		l.host.Do(func() { l.setDisputed(disputed) })
 	}
 	for _, node := range wrong {
-		_, _ = router.InvokeNode(ctx, l.db, node, rpc.Quarantine, started) // or the next comparison will
+		_, _ = router.InvokeNode(ctx, l.db, node, api.Quarantine, started) // or the next comparison will
 	}
 	l.host.Do(func() { l.comparisons.end(l.tasks.Now(), faulty) })
 }

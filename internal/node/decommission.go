@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/placement"
-	"github.com/shardd/shardd/internal/sched"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 )
 
 // A node is decommissioned by marking it as draining. Placement moves its replicas
@@ -26,7 +26,7 @@ func (p *placer) health(id kv.NodeID) placement.Health {
 	return placement.Live
 }
 
-func (p *placer) decommission(ctx context.Context, q rpc.DecommissionRequest) (drain rpc.Drain, err error) {
+func (p *placer) decommission(ctx context.Context, q api.DecommissionRequest) (drain api.Drain, err error) {
 	if err := p.standings.Acquire(ctx, 1); err != nil {
 		return drain, err
 	}
@@ -36,23 +36,24 @@ func (p *placer) decommission(ctx context.Context, q rpc.DecommissionRequest) (d
 	}
 	records := p.machine.System().Nodes()
 	if q.Node == 0 || q.Node > kv.NodeID(len(records)) {
-		return drain, fmt.Errorf("%w: there is no node %d; shardd nodes lists them", rpc.ErrRefused, q.Node)
+		return drain, fmt.Errorf("%w: there is no node %d; shardd nodes lists them", api.ErrRefused, q.Node)
 	}
-	switch drain.Standing = records[q.Node-1].Standing; {
-	case drain.Standing == kv.Removed && q.Cancel:
-		return drain, fmt.Errorf("%w: node %d %w already; start it with an empty directory to add it again", rpc.ErrRefused, q.Node, ErrDecommissioned)
-	case drain.Standing == kv.Draining && q.Cancel:
-		return rpc.Drain{}, p.setStanding(q.Node, kv.Draining, kv.Active)
-	case drain.Standing == kv.Removed, drain.Standing == kv.Active && !q.Start:
+	drain.Membership = records[q.Node-1].Membership
+	switch {
+	case drain.Membership == kv.Removed && q.Cancel:
+		return drain, fmt.Errorf("%w: node %d %w already; start it with an empty directory to add it again", api.ErrRefused, q.Node, ErrDecommissioned)
+	case drain.Membership == kv.Draining && q.Cancel:
+		return api.Drain{}, p.setStanding(q.Node, kv.Draining, kv.Active)
+	case drain.Membership == kv.Removed, drain.Membership == kv.Active && !q.Start:
 		return drain, nil
 	}
 	view := p.refreshed(records)
 	if view == nil {
 		return drain, errors.New("not every range has been heard from")
 	}
-	if drain.Standing == kv.Active {
+	if drain.Membership == kv.Active {
 		if err := placement.CanDrain(view, q.Node); err != nil {
-			return drain, fmt.Errorf("%w: %w", rpc.ErrRefused, err)
+			return drain, fmt.Errorf("%w: %w", api.ErrRefused, err)
 		}
 		if err := p.setStanding(q.Node, kv.Active, kv.Draining); err != nil {
 			return drain, err
@@ -70,21 +71,21 @@ func (p *placer) refreshed(records []kv.NodeRecord) *placement.View {
 	view := *latest
 	view.Replicas, view.Nodes = p.defaults.With(p.machine.System().Settings()).Replicas, nil
 	for _, r := range records {
-		if id := r.Address.Node; r.Standing != kv.Removed {
-			view.Nodes = append(view.Nodes, placement.Node{ID: id, Zone: r.Zone, Health: p.health(id), Draining: r.Standing == kv.Draining})
+		if id := r.Address.Node; r.Membership != kv.Removed {
+			view.Nodes = append(view.Nodes, placement.Node{ID: id, Zone: r.Zone, Health: p.health(id), Draining: r.Membership == kv.Draining})
 		}
 	}
 	return &view
 }
 
-func (p *placer) setStanding(node kv.NodeID, from, to kv.Standing) error {
+func (p *placer) setStanding(node kv.NodeID, from, to kv.Membership) error {
 	defer p.nudge()
-	_, err := commit(p.leader, ranges.SetStanding{Node: node, From: from, To: to})
+	_, err := commit(p.leader, ranges.SetMembership{Node: node, From: from, To: to})
 	return err
 }
 
-func progress(view *placement.View, node kv.NodeID) rpc.Drain {
-	drain := rpc.Drain{Standing: kv.Draining}
+func progress(view *placement.View, node kv.NodeID) api.Drain {
+	drain := api.Drain{Membership: kv.Draining}
 	var down []kv.NodeID
 	for _, n := range view.Nodes {
 		if n.Health == placement.Down && n.ID != node {
@@ -108,14 +109,15 @@ func progress(view *placement.View, node kv.NodeID) rpc.Drain {
 
 // dismissDrained marks as removed the draining nodes that no range has or is about
 // to have. It reports whether it found any.
-func (p *placer) dismissDrained(view *placement.View, c *census.Census) (found bool) {
+func (p *placer) dismissDrained(view *placement.View, c *census.View) (found bool) {
 	for _, n := range view.Nodes {
-		involved := func(r rpc.ReplicaStatus) bool {
+		involved := func(r api.ReplicaStatus) bool {
 			_, member := r.Route.Desc.Members.On(n.ID)
 			return member || slices.Contains(r.Target, n.ID)
 		}
 		if n.Draining && !involved(c.System) && !slices.ContainsFunc(c.Ranges, involved) {
-			if found = true; p.setStanding(n.ID, kv.Draining, kv.Removed) == nil {
+			found = true
+			if p.setStanding(n.ID, kv.Draining, kv.Removed) == nil {
 				p.log.Info("node decommissioned", "drained", n.ID)
 			}
 		}
@@ -130,14 +132,14 @@ func (s *server) dismiss() {
 // watchStanding finds out about a dismissal that the node has missed. Placement tells
 // it only once, and from then on never asks for its status.
 func (s *server) watchStanding() {
-	removed := func(n rpc.NodeOverview) bool {
-		return n.Record.Address.Node == s.self.Node && n.Record.Standing == kv.Removed
+	removed := func(n api.NodeOverview) bool {
+		return n.Record.Address.Node == s.self.Node && n.Record.Membership == kv.Removed
 	}
 	for ctx := s.tasks.Context(); sched.Sleep(ctx, s.tasks, 10*restfulRound); {
 		if s.asked.Swap(false) {
 			continue
 		}
-		if cluster, err := invokeBriefly(ctx, s.env, rpc.Overview, rpc.None{}); err == nil && slices.ContainsFunc(cluster.Nodes, removed) {
+		if cluster, err := invokeBriefly(ctx, s.env, api.Overview, api.None{}); err == nil && slices.ContainsFunc(cluster.Nodes, removed) {
 			s.dismiss()
 		}
 	}

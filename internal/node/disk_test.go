@@ -18,7 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
 )
@@ -43,7 +43,8 @@ func startAlone(t testing.TB, dir string, o store.Options, logger *slog.Logger) 
 	engine, err := store.Open(dir, o)
 	must(t, err)
 	config := Config{Engine: engine, Advertise: "alone:0", Logger: logger, Defaults: settings.Defaults}
-	if config.Defaults.History = 100 * time.Millisecond; o.ReserveBytes > 0 {
+	config.Defaults.History = 100 * time.Millisecond
+	if o.ReserveBytes > 0 {
 		config.Space = engine.Space
 	}
 	n, err := Start(config)
@@ -159,7 +160,8 @@ func TestFullDiskRefusesGrowthUntilKeysAreDeleted(t *testing.T) {
 		must(t, a.DeleteRange(ctx, nil, nil))
 		time.Sleep(time.Minute)
 		before := n
-		if fill(); n-before < before/2 {
+		fill()
+		if n-before < before/2 {
 			t.Errorf("the disk took %d values at first, and %d after they were deleted", before, n-before)
 		}
 		if disk.overflow.Load() {

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -32,7 +33,7 @@ type request struct {
 func (s *server) dispatch(calls []rpc.Call) {
 	for i := range calls {
 		if call := &calls[i]; call.Range != 0 {
-			q := request{call, router.Target{Key: call.Key, Before: call.Op == rpc.Merge.Op}}
+			q := request{call, router.Target{Key: call.Key, Before: call.Op == api.Merge.Op}}
 			if err := s.admit(&q); err != nil {
 				s.table.refuse(q, err)
 			}
@@ -46,9 +47,9 @@ func (s *server) admit(q *request) error {
 		return err
 	}
 	switch q.Op {
-	case rpc.OpWrite:
+	case api.OpWrite:
 		return s.admitWrite(q)
-	case rpc.OpGet, rpc.OpGetMany, rpc.OpScan, rpc.OpValidate:
+	case api.OpGet, api.OpGetMany, api.OpScan, api.OpValidate:
 		return s.readers.admit(q)
 	default:
 		l, err := s.table.leaderFor(q)
@@ -72,84 +73,84 @@ func (s *server) runMethod(l *leader, q request) {
 }
 
 // answer runs a method of the leader's range.
-func (l *leader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, error) {
+func (l *leader) answer(ctx context.Context, call *rpc.Call) (api.Response, error) {
 	switch op := call.Op; {
-	case op == rpc.Transfer.Op:
-		return run(ctx, call, rpc.Transfer, l.transfer)
-	case op == rpc.Checksum.Op:
-		return run(ctx, call, rpc.Checksum, l.checksum)
+	case op == api.Transfer.Op:
+		return run(ctx, call, api.Transfer, l.transfer)
+	case op == api.Checksum.Op:
+		return run(ctx, call, api.Checksum, l.checksum)
 	case l.system != nil:
 		return l.system.answer(ctx, call)
-	case op == rpc.Split.Op:
-		return run(ctx, call, rpc.Split, l.manualSplit)
-	case op == rpc.Merge.Op:
-		return run(ctx, call, rpc.Merge, l.manualMerge)
-	case op == rpc.Align.Op:
-		return run(ctx, call, rpc.Align, l.answerAlign)
-	case op == rpc.Freeze.Op:
-		return run(ctx, call, rpc.Freeze, l.answerFreeze)
-	case op == rpc.Thaw.Op:
-		return run(ctx, call, rpc.Thaw, l.answerThaw)
-	case op == rpc.Raise.Op:
-		return run(ctx, call, rpc.Raise, l.raiseBarrier)
-	case op == rpc.Lower.Op:
-		return run(ctx, call, rpc.Lower, l.lowerBarrier)
-	case op == rpc.Claim.Op:
-		return run(ctx, call, rpc.Claim, func(_ context.Context, q rpc.ClaimRequest) (bool, error) { return l.claim(call, q) })
-	case op == rpc.Touch.Op:
-		return run(ctx, call, rpc.Touch, l.touch)
+	case op == api.Split.Op:
+		return run(ctx, call, api.Split, l.manualSplit)
+	case op == api.Merge.Op:
+		return run(ctx, call, api.Merge, l.manualMerge)
+	case op == api.Colocate.Op:
+		return run(ctx, call, api.Colocate, l.answerAlign)
+	case op == api.Freeze.Op:
+		return run(ctx, call, api.Freeze, l.answerFreeze)
+	case op == api.Unfreeze.Op:
+		return run(ctx, call, api.Unfreeze, l.answerThaw)
+	case op == api.RaiseBarrier.Op:
+		return run(ctx, call, api.RaiseBarrier, l.raiseBarrier)
+	case op == api.LowerBarrier.Op:
+		return run(ctx, call, api.LowerBarrier, l.lowerBarrier)
+	case op == api.Claim.Op:
+		return run(ctx, call, api.Claim, func(_ context.Context, q api.ClaimRequest) (bool, error) { return l.claim(call, q) })
+	case op == api.TxnKeepalive.Op:
+		return run(ctx, call, api.TxnKeepalive, l.touch)
 	default:
-		return rpc.Response{}, unknownOp(op)
+		return api.Response{}, unknownOp(op)
 	}
 }
 
 // answer runs a method of a node that belongs to a cluster.
-func (s *server) answer(ctx context.Context, call *rpc.Call) (rpc.Response, error) {
+func (s *server) answer(ctx context.Context, call *rpc.Call) (api.Response, error) {
 	switch call.Op {
-	case rpc.Status.Op:
-		return run(ctx, call, rpc.Status, s.status)
-	case rpc.Inspect.Op:
-		return run(ctx, call, rpc.Inspect, s.inspect)
-	case rpc.Digest.Op:
-		return run(ctx, call, rpc.Digest, s.digest)
-	case rpc.Quarantine.Op:
-		return run(ctx, call, rpc.Quarantine, s.quarantine)
-	case rpc.Brief.Op:
-		return run(ctx, call, rpc.Brief, s.brief)
-	case rpc.Adopt.Op:
-		return run(ctx, call, rpc.Adopt, s.adopt)
-	case rpc.AwaitFreeze.Op:
-		return run(ctx, call, rpc.AwaitFreeze, s.awaitFreeze)
+	case api.Status.Op:
+		return run(ctx, call, api.Status, s.status)
+	case api.Inspect.Op:
+		return run(ctx, call, api.Inspect, s.inspect)
+	case api.Digest.Op:
+		return run(ctx, call, api.Digest, s.digest)
+	case api.Quarantine.Op:
+		return run(ctx, call, api.Quarantine, s.quarantine)
+	case api.Instruct.Op:
+		return run(ctx, call, api.Instruct, s.brief)
+	case api.UnsafeRecover.Op:
+		return run(ctx, call, api.UnsafeRecover, s.adopt)
+	case api.AwaitFreeze.Op:
+		return run(ctx, call, api.AwaitFreeze, s.awaitFreeze)
 	default:
-		return rpc.Response{}, unknownOp(call.Op)
+		return api.Response{}, unknownOp(call.Op)
 	}
 }
 
 // run calls the handler of a method. The method is there to fix the types.
-func run[Q, R any](ctx context.Context, call *rpc.Call, _ rpc.Method[Q, R], handler func(context.Context, Q) (R, error)) (rpc.Response, error) {
+func run[Q, R any](ctx context.Context, call *rpc.Call, _ api.Method[Q, R], handler func(context.Context, Q) (R, error)) (api.Response, error) {
 	if err := call.Check(); err != nil {
-		return rpc.Response{}, err
+		return api.Response{}, err
 	}
 	var q Q
 	if err := wire.Unmarshal(call.Body, &q); err != nil {
-		return rpc.Response{}, malformed(err)
+		return api.Response{}, malformed(err)
 	}
 	r, err := handler(ctx, q)
-	return rpc.Response{Body: wire.Marshal(&r)}, err
+	return api.Response{Body: wire.Marshal(&r)}, err
 }
 
 func malformed(err error) error { return fmt.Errorf("%w: %w", kv.ErrInvalid, err) }
 
-func unknownOp(op rpc.Op) error {
+func unknownOp(op api.Op) error {
 	return fmt.Errorf("%w: operation %d is not known here", kv.ErrInvalid, op)
 }
 
 // failure is the response for an error that has nothing to do with routes.
-func failure(err error) rpc.Response {
-	if response, final := rpc.Final(err); final {
+func failure(err error) api.Response {
+	if response, final := api.Final(err); final {
 		return response
 	}
-	return (&rpc.Hint{Reason: err.Error()}).Response(rpc.Redirect)
+	return (&api.Hint{Reason: err.Error()}).Response(api.Redirect)
 }
 
 // leaderFor returns the leader of exactly the range that a request names.
@@ -192,12 +193,12 @@ func (l *leader) check(q *request) error {
 	case q.Generation != desc.Generation:
 		return ranges.ErrStale
 	case desc.ID == kv.SystemRange:
-		if q.Op <= rpc.OpWrite {
+		if q.Op <= api.OpWrite {
 			return unknownOp(q.Op)
 		}
 	case !holds(desc.Span, q.where):
 		return ranges.ErrStale
-	case l.replica.state.Frozen && q.Op != rpc.Freeze.Op && q.Op != rpc.Thaw.Op:
+	case l.replica.state.Frozen && q.Op != api.Freeze.Op && q.Op != api.Unfreeze.Op:
 		return ranges.ErrMerging
 	}
 	return nil
@@ -212,24 +213,24 @@ func holds(span kv.Span, t router.Target) bool {
 
 // refuse answers a request with an error, and with what is known here of its route.
 func (t *table) refuse(q request, err error) {
-	if response, final := rpc.Final(err); final {
+	if response, final := api.Final(err); final {
 		q.Reply(response)
 		return
 	}
-	hint := rpc.Hint{Reason: err.Error()}
+	hint := api.Hint{Reason: err.Error()}
 	named := t.byID[q.Range]
 	if named != nil {
 		hint.Routes = append(hint.Routes, named.route())
 	}
 	if q.Range == kv.SystemRange {
-		hint.Routes = append(hint.Routes, rpc.Route{Desc: t.book.System()})
+		hint.Routes = append(hint.Routes, api.Route{Desc: t.book.System()})
 	} else if holder := t.holder(q.where); holder != nil && holder != named {
 		hint.Routes = append(hint.Routes, holder.route())
 	}
 	hint.Addresses = t.book.Addresses(hint.Routes)
-	code := rpc.Redirect
+	code := api.Redirect
 	if errors.Is(err, errInDoubt) {
-		code = rpc.Unknown
+		code = api.Unknown
 	}
 	q.Reply(hint.Response(code))
 }

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
@@ -25,10 +25,10 @@ type env struct {
 	machine *ranges.Machine
 	host    *multiraft.Host
 	network rpc.Network
-	book    *rpc.Book
+	book    *rpc.NodeDirectory
 	db      *router.DB
 	// tickWanted is the herald's queue.
-	tickWanted *sched.Queue[func(kv.Tick, error)]
+	tickWanted *sched.Queue[func(kv.OracleTS, error)]
 	defaults   settings.Settings
 	disk       gauge
 	journal    journal
@@ -41,7 +41,7 @@ func (e *env) current() *settings.Settings { return cmp.Or(e.settings.Load(), &e
 
 var systemRange = router.Target{System: true}
 
-func attach(c Config, book *rpc.Book) *router.DB {
+func attach(c Config, book *rpc.NodeDirectory) *router.DB {
 	return router.Attach(book, c.Join, router.WithNetwork(c.Network), router.WithRuntime(c.Runtime))
 }
 

@@ -9,10 +9,11 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/internal/wire/wiretest"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/base/wire/wiretest"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
@@ -34,13 +35,13 @@ func startRaw(t *testing.T) *raw {
 }
 
 // send gives a request the generation and term that get it past the door.
-func (r *raw) send(q rpc.Request, patience time.Duration) (rpc.Response, error) {
+func (r *raw) send(q api.Request, patience time.Duration) (api.Response, error) {
 	s := r.node.server.Load()
-	_, _ = onLoop(s.env, func() (rpc.None, error) {
+	_, _ = onLoop(s.env, func() (api.None, error) {
 		if replica := s.table.byID[q.Range]; replica != nil {
 			q.Generation, q.Term = replica.state.Desc.Generation, replica.route().Term
 		}
-		return rpc.None{}, nil
+		return api.None{}, nil
 	})
 	return r.client.Call(r.node.Context(), q, patience)
 }
@@ -53,47 +54,47 @@ func (r *raw) stop() error {
 
 const firstRange = kv.SystemRange + 1
 
-func script(requests ...rpc.Request) (b []byte) {
+func script(requests ...api.Request) (b []byte) {
 	for _, q := range requests {
-		b = wire.AppendBytes(wire.AppendBytes(wire.AppendUint(append(b, byte(q.Op), byte(q.Range)), q.At), q.Key), q.Body)
+		b = wire.AppendBytes(wire.AppendBytes(wire.AppendUint(append(b, byte(q.Op), byte(q.Range)), q.ReadTS), q.Key), q.Body)
 	}
 	return b
 }
 
-func method[Q, R any](id kv.RangeID, m rpc.Method[Q, R], q Q) rpc.Request {
-	return rpc.Request{Op: m.Op, Range: id, Key: []byte("a"), Body: wire.Marshal(&q)}
+func method[Q, R any](id kv.RangeID, m api.Method[Q, R], q Q) api.Request {
+	return api.Request{Op: m.Op, Range: id, Key: []byte("a"), Body: wire.Marshal(&q)}
 }
 
 func scripts() [][]byte {
 	a, b, txn := []byte("a"), []byte("b"), kv.RequestID{Client: 1, Seq: 1}
 	spans := kv.Spans{{Start: a, End: []byte("c")}}
-	step := kv.Step{ReadAt: 9, Born: 9, CommitAt: 10, Anchor: a, Spans: spans, Mutations: []kv.Mutation{{Key: a, Value: b}, {Key: b}}}
-	write := func(kind kv.WriteKind, value []byte) rpc.Request {
-		return rpc.Request{Op: rpc.OpWrite, Range: firstRange, Body: (&kv.Write{Kind: kind, ID: txn, Key: a, Value: value, Delta: 1}).Encode()}
+	step := kv.TxnStep{ReadTS: 9, StartTS: 9, CommitTS: 10, Primary: a, Spans: spans, Mutations: []kv.Mutation{{Key: a, Value: b}, {Key: b}}}
+	write := func(kind kv.WriteKind, value []byte) api.Request {
+		return api.Request{Op: api.OpWrite, Range: firstRange, Body: (&kv.Write{Kind: kind, ID: txn, Key: a, Value: value, Delta: 1}).Encode()}
 	}
-	read := func(op rpc.Op, body []byte) rpc.Request {
-		return rpc.Request{Op: op, Range: firstRange, At: 9, Key: a, Body: body}
+	read := func(op api.Op, body []byte) api.Request {
+		return api.Request{Op: op, Range: firstRange, ReadTS: 9, Key: a, Body: body}
 	}
 	desc := kv.Descriptor{ID: firstRange, Generation: 9, Members: kv.Members{{Replica: 1, Node: 1}}}
 	return [][]byte{
-		script(write(kv.Put, b), write(kv.CompareAndSwap, b), write(kv.Increment, nil), write(kv.Erase, nil), write(kv.Commit, step.Encode())),
-		script(write(kv.Lock, step.Encode()), write(kv.Decide, step.Encode()), write(kv.Forget, step.Encode())),
-		script(write(kv.Lock, step.Encode()), write(kv.Judge, step.Encode()), write(kv.Resolve, step.Encode())),
-		script(read(rpc.OpGet, nil), read(rpc.OpGetMany, wire.AppendBytes(wire.AppendBytes(nil, a), b)),
-			read(rpc.OpScan, rpc.ScanRequest{Span: spans[0], Limit: 2}.Encode()), read(rpc.OpValidate, rpc.Validation{ReadAt: 1, Spans: spans}.Encode())),
-		script(read(rpc.OpScan, rpc.ScanRequest{Reverse: true, Limit: -1}.Encode()), read(rpc.OpScan, rpc.ScanRequest{Limit: 1 << 62}.Encode())),
-		script(method(firstRange, rpc.Split, rpc.SplitRequest{Key: b}), method(firstRange, rpc.Merge, b), method(firstRange, rpc.Transfer, rpc.TransferRequest{To: 1})),
-		script(method(firstRange, rpc.Raise, rpc.RaiseRequest{ID: txn, For: time.Second}), write(kv.Put, b),
-			method(firstRange, rpc.Lower, rpc.LowerRequest{Barrier: rpc.Barrier{ID: txn, Range: firstRange}, Floor: 9})),
-		script(method(firstRange, rpc.Claim, rpc.ClaimRequest{Rank: 1, Spans: spans.Append(nil)}), method(firstRange, rpc.Touch, txn), method(firstRange, rpc.Checksum, rpc.None{})),
-		script(method(kv.SystemRange, rpc.Lookup, rpc.LookupRequest{Key: a, Before: true}), method(kv.SystemRange, rpc.Set, rpc.Setting{Name: "history", Value: "9s"}),
-			method(kv.SystemRange, rpc.Pin, rpc.PinRequest{Oldest: 1}), method(kv.SystemRange, rpc.Decommission, rpc.DecommissionRequest{Node: 1, Start: true})),
-		script(method(0, rpc.Status, rpc.StatusRequest{}), method(0, rpc.Digest, rpc.DigestRequest{Range: firstRange, Index: 1}), method(0, rpc.Init, rpc.InitRequest{Replicas: 1}),
-			method(0, rpc.Observe, rpc.Bookmark{Incarnation: 1, Events: 1}), method(0, rpc.Inspect, firstRange)),
-		script(method(kv.SystemRange, rpc.Publish, []*kv.Descriptor{&desc}), method(kv.SystemRange, rpc.Register, kv.NodeRecord{Token: 1}),
-			method(0, rpc.Brief, rpc.Briefing{Orders: []rpc.Order{{Kind: rpc.OrderMerge, Desc: &desc}}})),
-		script(method(firstRange, rpc.Freeze, desc), method(firstRange, rpc.Thaw, desc), method(firstRange, rpc.Align, []kv.NodeID{1}),
-			method(0, rpc.Bar, rpc.BarRequest{Nodes: []kv.NodeID{2}}), method(0, rpc.Adopt, rpc.Adoption{Source: &desc, Generation: 10, Spans: spans})),
+		script(write(kv.Put, b), write(kv.CompareAndSwap, b), write(kv.Increment, nil), write(kv.DeleteRange, nil), write(kv.OnePhaseCommit, step.Encode())),
+		script(write(kv.Prewrite, step.Encode()), write(kv.Commit, step.Encode()), write(kv.DropTxnRecords, step.Encode())),
+		script(write(kv.Prewrite, step.Encode()), write(kv.CheckTxnStatus, step.Encode()), write(kv.ResolveLocks, step.Encode())),
+		script(read(api.OpGet, nil), read(api.OpGetMany, wire.AppendBytes(wire.AppendBytes(nil, a), b)),
+			read(api.OpScan, api.ScanRequest{Span: spans[0], Limit: 2}.Encode()), read(api.OpValidate, api.Validation{ReadTS: 1, Spans: spans}.Encode())),
+		script(read(api.OpScan, api.ScanRequest{Reverse: true, Limit: -1}.Encode()), read(api.OpScan, api.ScanRequest{Limit: 1 << 62}.Encode())),
+		script(method(firstRange, api.Split, api.SplitRequest{Key: b}), method(firstRange, api.Merge, b), method(firstRange, api.Transfer, api.TransferRequest{To: 1})),
+		script(method(firstRange, api.RaiseBarrier, api.RaiseRequest{ID: txn, For: time.Second}), write(kv.Put, b),
+			method(firstRange, api.LowerBarrier, api.LowerRequest{Barrier: api.Barrier{ID: txn, Range: firstRange}, ReadTS: 9})),
+		script(method(firstRange, api.Claim, api.ClaimRequest{Priority: 1, Spans: spans.Append(nil)}), method(firstRange, api.TxnKeepalive, txn), method(firstRange, api.Checksum, api.None{})),
+		script(method(kv.SystemRange, api.Lookup, api.LookupRequest{Key: a, Before: true}), method(kv.SystemRange, api.Set, api.Setting{Name: "history", Value: "9s"}),
+			method(kv.SystemRange, api.ProtectTimestamp, api.ProtectRequest{Oldest: 1}), method(kv.SystemRange, api.Decommission, api.DecommissionRequest{Node: 1, Start: true})),
+		script(method(0, api.Status, api.StatusRequest{}), method(0, api.Digest, api.DigestRequest{Range: firstRange, Index: 1}), method(0, api.Init, api.InitRequest{Replicas: 1}),
+			method(0, api.Observe, api.EventCursor{Incarnation: 1, Events: 1}), method(0, api.Inspect, firstRange)),
+		script(method(kv.SystemRange, api.Publish, []*kv.Descriptor{&desc}), method(kv.SystemRange, api.Register, kv.NodeRecord{Token: 1}),
+			method(0, api.Instruct, api.Instructions{Operators: []api.Operator{{Kind: api.MergeRight, Desc: &desc}}})),
+		script(method(firstRange, api.Freeze, desc), method(firstRange, api.Unfreeze, desc), method(firstRange, api.Colocate, []kv.NodeID{1}),
+			method(0, api.Fence, api.FenceRequest{Nodes: []kv.NodeID{2}}), method(0, api.UnsafeRecover, api.UnsafeRecoverRequest{Source: &desc, Generation: 10, Spans: spans})),
 	}
 }
 
@@ -106,13 +107,13 @@ func FuzzCalls(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, trusted := startRaw(t), false
 		for in, n := wire.NewReader(data), 0; in.More() && n < 8; n++ {
-			q := rpc.Request{Op: rpc.Op(in.Byte()), Range: kv.RangeID(in.Byte() % 4), At: kv.Tick(in.Uint()), Key: in.Bytes(), Body: in.Bytes()}
+			q := api.Request{Op: api.Op(in.Byte()), Range: kv.RangeID(in.Byte() % 4), ReadTS: kv.OracleTS(in.Uint()), Key: in.Bytes(), Body: in.Bytes()}
 			trusted = trusted || q.Op.NodeOnly()
 			_, _ = r.send(q, 20*time.Millisecond) // it may be waiting for a lock
 		}
 		// Some damage shows only when the next entry applies.
 		last := kv.Write{Kind: kv.Put, Key: []byte{0}, Value: []byte{}}
-		_, _ = r.send(rpc.Request{Op: rpc.OpWrite, Range: firstRange, Body: last.Encode()}, 20*time.Millisecond)
+		_, _ = r.send(api.Request{Op: api.OpWrite, Range: firstRange, Body: last.Encode()}, 20*time.Millisecond)
 		if err := r.stop(); err != nil && !trusted {
 			t.Errorf("the node failed: %v", err)
 		}
@@ -126,16 +127,16 @@ func TestDensestCallsCostAFewTimesTheirSize(t *testing.T) {
 		key := []byte{byte(i >> 16), byte(i >> 8), byte(i)}
 		spans = append(spans, kv.Point(key))
 	}
-	step := func(s kv.Step) []byte {
-		return (&kv.Write{Kind: kv.Resolve, ID: kv.RequestID{Seq: 1}, Key: []byte("a"), Value: s.Encode()}).Encode()
+	step := func(s kv.TxnStep) []byte {
+		return (&kv.Write{Kind: kv.ResolveLocks, ID: kv.RequestID{Seq: 1}, Key: []byte("a"), Value: s.Encode()}).Encode()
 	}
 	r := startRaw(t)
-	for name, q := range map[string]rpc.Request{
-		"keys":        {Op: rpc.OpGetMany, Body: slices.Repeat([]byte{2, 'k'}, size/2)},
-		"validation":  {Op: rpc.OpValidate, Body: rpc.Validation{Spans: spans}.Encode()},
-		"claim":       method(firstRange, rpc.Claim, rpc.ClaimRequest{Spans: spans.Append(nil)}),
-		"step, spans": {Op: rpc.OpWrite, Body: step(kv.Step{Spans: spans})},
-		"step, spent": {Op: rpc.OpWrite, Body: step(kv.Step{Spent: make([]kv.Verdict, size/10)})},
+	for name, q := range map[string]api.Request{
+		"keys":        {Op: api.OpGetMany, Body: slices.Repeat([]byte{2, 'k'}, size/2)},
+		"validation":  {Op: api.OpValidate, Body: api.Validation{Spans: spans}.Encode()},
+		"claim":       method(firstRange, api.Claim, api.ClaimRequest{Spans: spans.Append(nil)}),
+		"step, spans": {Op: api.OpWrite, Body: step(kv.TxnStep{Spans: spans})},
+		"step, spent": {Op: api.OpWrite, Body: step(kv.TxnStep{ResolvedRecords: make([]kv.TxnRecordID, size/10)})},
 	} {
 		var err error
 		q.Range = firstRange

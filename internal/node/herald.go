@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // heraldPatience bounds one try at another range.
@@ -36,12 +36,12 @@ func (h *herald) publish(descs ...*kv.Descriptor) {
 }
 
 // askTick has the loop call done with a tick that was handed out after this call.
-func (e *env) askTick(done func(kv.Tick, error)) { e.tickWanted.Push(done, 0) }
+func (e *env) askTick(done func(kv.OracleTS, error)) { e.tickWanted.Push(done, 0) }
 
 func (h *herald) fetchTicks() {
 	for ctx := h.tasks.Context(); ctx.Err() == nil; {
 		waiting := slices.Clone(h.tickWanted.Take(ctx, sched.Forever))
-		tick, err := invokeBriefly(ctx, h.env, rpc.Tick, rpc.None{})
+		tick, err := invokeBriefly(ctx, h.env, api.GetTimestamp, api.None{})
 		h.host.Do(func() {
 			for _, done := range waiting {
 				done(tick, err)
@@ -59,10 +59,10 @@ func (h *herald) keepDirectory() {
 		}
 		backlog = newestOnly(append(backlog, h.news.Take(ctx, wait)...))
 		n, size := 0, 0
-		for ; n < len(backlog) && size < rpc.FrameBytes; n++ {
+		for ; n < len(backlog) && size < api.FrameBytes; n++ {
 			size += descriptorBytes(backlog[n])
 		}
-		if _, err := invokeBriefly(ctx, h.env, rpc.Publish, backlog[:n]); err == nil {
+		if _, err := invokeBriefly(ctx, h.env, api.Publish, backlog[:n]); err == nil {
 			backlog = backlog[n:]
 		}
 	}
@@ -79,14 +79,14 @@ func newestOnly(descs []*kv.Descriptor) []*kv.Descriptor {
 // descriptorBytes is about the size of a descriptor in a message.
 func descriptorBytes(d *kv.Descriptor) int { return len(d.Span.Start) + len(d.Span.End) + 128 }
 
-func invokeBriefly[Q, R any](ctx context.Context, e *env, m rpc.Method[Q, R], q Q) (R, error) {
+func invokeBriefly[Q, R any](ctx context.Context, e *env, m api.Method[Q, R], q Q) (R, error) {
 	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
 	defer cancel()
 	return router.Invoke(ctx, e.db, systemRange, m, q)
 }
 
 // invokeAt is invokeBriefly for the range that holds key.
-func invokeAt[Q, R any](ctx context.Context, e *env, key []byte, m rpc.Method[Q, R], q Q) (R, error) {
+func invokeAt[Q, R any](ctx context.Context, e *env, key []byte, m api.Method[Q, R], q Q) (R, error) {
 	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
 	defer cancel()
 	return router.Invoke(ctx, e.db, router.Target{Key: key}, m, q)

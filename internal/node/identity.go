@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/lineage"
-	"github.com/shardd/shardd/internal/sched"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
@@ -52,7 +53,7 @@ type identity struct {
 	engine    store.Engine
 	directory Directory
 	tasks     *sched.Group
-	book      *rpc.Book
+	book      *rpc.NodeDirectory
 	tracker   *lineage.Tracker
 	// floors is set by adopt.
 	floors       lineage.Floors
@@ -70,10 +71,10 @@ type identity struct {
 // loadIdentity writes nothing. The record has the incarnation that is about to begin.
 func loadIdentity(engine store.Engine, directory Directory, tasks *sched.Group) (id *identity, err error) {
 	id = &identity{
-		engine: engine, directory: directory, tasks: tasks, book: &rpc.Book{},
+		engine: engine, directory: directory, tasks: tasks, book: &rpc.NodeDirectory{},
 		settling: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1),
 	}
-	var roster rpc.Roster
+	var roster api.Roster
 	v := store.NewView(engine)
 	known := store.Load(v, identityKey, &id.record)
 	store.Load(v, rosterKey, &roster)
@@ -108,7 +109,7 @@ func (id *identity) begin(addr string, join []string, found lineage.Outcome) err
 			record.Parent = cluster
 		}
 		id.book.Adopt(found.Roster)
-		id.book.Learn(rpc.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}}})
+		id.book.Learn(api.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}}})
 		store.Save(b, rosterKey, new(id.book.Roster()))
 	}
 	store.Save(b, identityKey, &record)
@@ -123,7 +124,7 @@ func (id *identity) begin(addr string, join []string, found lineage.Outcome) err
 }
 
 // adopt makes the directory the node's own, given the ends of its peers' logs.
-func (id *identity) adopt(logs []rpc.LogEnd) (err error) {
+func (id *identity) adopt(logs []api.LogEnd) (err error) {
 	if id.floors, err = lineage.RaiseFloors(id.engine, logs); err != nil {
 		return err
 	}
@@ -134,7 +135,7 @@ func (id *identity) adopt(logs []rpc.LogEnd) (err error) {
 // Otherwise the lost nodes could form a majority again while the survivors were away.
 func (id *identity) barSelf(ctx context.Context) error {
 	record, _ := id.get()
-	id.book.Learn(rpc.Roster{Barred: []kv.NodeID{record.Node}})
+	id.book.Learn(api.Roster{Fenced: []kv.NodeID{record.Node}})
 	if err := id.directory.EnableWrites(); err != nil {
 		return err
 	}
@@ -173,7 +174,7 @@ func (id *identity) countFounder(n int) {
 }
 
 // settle commits b, with the directory's place in a cluster.
-func (id *identity) settle(b store.Batch, node kv.NodeID, roster rpc.Roster) error {
+func (id *identity) settle(b store.Batch, node kv.NodeID, roster api.Roster) error {
 	record, _ := id.get()
 	record.Node = node
 	store.Save(b, identityKey, &record)
@@ -197,7 +198,7 @@ func (id *identity) set(record identityRecord) {
 func CheckAlone(engine store.Engine) error {
 	var (
 		record identityRecord
-		roster rpc.Roster
+		roster api.Roster
 	)
 	v := store.NewView(engine)
 	store.Load(v, identityKey, &record)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const (
@@ -59,7 +59,8 @@ func (r *replica) stir() {
 func (j *janitor) round(last time.Time) time.Time {
 	t, now := j.table, j.tasks.Now()
 	elapsed := max(now.Sub(last), janitorRound)
-	if j.rounds++; j.rounds%fullRound == 0 {
+	j.rounds++
+	if j.rounds%fullRound == 0 {
 		t.ordered.Scan(func(_ kv.RangeID, r *replica) bool {
 			j.tend(r, now, elapsed)
 			return true
@@ -82,7 +83,7 @@ func (j *janitor) tend(r *replica, now time.Time, elapsed time.Duration) {
 	if l == nil {
 		return
 	}
-	if len(l.lagged) > 0 || !r.group.Asleep() { // asleep, only followers that are down lag
+	if len(l.lagged) > 0 || !r.group.Quiesced() { // asleep, only followers that are down lag
 		l.lagging()
 	}
 	l.tendComparisons(now, j.current().CheckEvery, j.comparisons)

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/placement"
 	"github.com/shardd/shardd/multiraft"
-	"github.com/shardd/shardd/rpc"
 )
 
 const journalEvents = 256
@@ -19,18 +19,18 @@ const journalEvents = 256
 // depends on it. Any task may use it.
 type journal struct {
 	mu     sync.Mutex
-	latest []rpc.Event
+	latest []api.Event
 	total  uint64
-	counts map[rpc.EventKind]uint64
+	counts map[api.EventKind]uint64
 }
 
-func (e *env) note(event rpc.Event) {
+func (e *env) note(event api.Event) {
 	event.At = time.Duration(e.tasks.Now().UnixNano())
 	j := &e.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.counts == nil {
-		j.counts = map[rpc.EventKind]uint64{}
+		j.counts = map[api.EventKind]uint64{}
 	}
 	j.total++
 	j.counts[event.Kind]++
@@ -38,14 +38,14 @@ func (e *env) note(event rpc.Event) {
 }
 
 // after returns what is kept of all but the first seen events, and how many there have been.
-func (j *journal) after(seen uint64) ([]rpc.Event, uint64) {
+func (j *journal) after(seen uint64) ([]api.Event, uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	unseen := min(j.total-min(seen, j.total), uint64(len(j.latest)))
 	return slices.Clone(j.latest[len(j.latest)-int(unseen):]), j.total
 }
 
-func (j *journal) tally() map[rpc.EventKind]uint64 {
+func (j *journal) tally() map[api.EventKind]uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return maps.Clone(j.counts)
@@ -56,14 +56,14 @@ func (j *journal) tally() map[rpc.EventKind]uint64 {
 type succession struct {
 	last kv.NodeID // the latest leader known to have served, or been followed
 	// offer is the transfer that this replica last began, in the term before offerTerm.
-	offer     *rpc.Event
+	offer     *api.Event
 	offerTerm kv.Term
 }
 
 // offer starts a transfer of leadership.
 func (l *leader) offer(to kv.NodeID, reason string) {
 	r := l.replica
-	r.succession.offer = &rpc.Event{Kind: rpc.EventTransfer, Range: r.id, Node: to, From: []kv.NodeID{l.self.Node}, Reason: reason}
+	r.succession.offer = &api.Event{Kind: api.EventTransfer, Range: r.id, Node: to, From: []kv.NodeID{l.self.Node}, Reason: reason}
 	r.succession.offerTerm = l.term + 1
 	r.group.Transfer(to)
 }
@@ -76,8 +76,8 @@ func (r *replica) noteSuccession(now multiraft.Status) {
 	switch {
 	case s.offer != nil && s.offer.Node == now.Leader && s.offerTerm == now.Term:
 		t.note(*s.offer)
-	case now.Serving && !r.group.Summoned() && now.Term > multiraft.Origin.Term+1: // a first term is part of a split
-		t.note(rpc.Event{Kind: rpc.EventElection, Range: r.id, Node: t.self.Node, Reason: t.whyLeaderless(s.last)})
+	case now.Serving && !r.group.ElectedByTransfer() && now.Term > multiraft.InitialPosition.Term+1: // a first term is part of a split
+		t.note(api.Event{Kind: api.EventElection, Range: r.id, Node: t.self.Node, Reason: t.whyLeaderless(s.last)})
 	}
 	*s = succession{last: now.Leader}
 }
@@ -102,14 +102,15 @@ func (p *placer) noteHealth(view *placement.View) {
 		if n.noted == node.Health {
 			continue
 		}
-		switch n.noted = node.Health; node.Health {
+		n.noted = node.Health
+		switch node.Health {
 		case placement.Live:
-			p.note(rpc.Event{Kind: rpc.EventBack, Node: node.ID, Reason: "it answers again"})
+			p.note(api.Event{Kind: api.EventBack, Node: node.ID, Reason: "it answers again"})
 		case placement.Down:
-			p.note(rpc.Event{Kind: rpc.EventDown, Node: node.ID, Reason: "it does not answer"})
+			p.note(api.Event{Kind: api.EventDown, Node: node.ID, Reason: "it does not answer"})
 		case placement.Dead:
 			silence := p.tasks.Now().Sub(n.heard).Round(time.Second)
-			p.note(rpc.Event{Kind: rpc.EventDead, Node: node.ID, Reason: fmt.Sprintf("silent for %v, so its replicas are to be rebuilt", silence)})
+			p.note(api.Event{Kind: api.EventDead, Node: node.ID, Reason: fmt.Sprintf("silent for %v, so its replicas are to be rebuilt", silence)})
 		}
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
 )
 
@@ -51,7 +51,7 @@ func (l *leader) applied(e *ranges.Effect) {
 	if e.Absorbed != 0 {
 		// Nothing known of the range so far holds for the keys that it has gained.
 		l.marks.forget()
-		l.collector.mark, l.collector.spotless = ranges.Mark{}, kv.Timestamp{}
+		l.collector.mark, l.collector.spotless = ranges.AgeMark{}, kv.Timestamp{}
 		l.writes.ground()
 	}
 	l.writes.applied(e)
@@ -101,7 +101,7 @@ func (l *leader) state() (ranges.State, error) {
 // confirm waits for a state that has all that was acknowledged before the call.
 func (l *leader) confirm() (ranges.State, error) {
 	return await(l.env, func(resolve func(ranges.State, error)) {
-		l.replica.group.Confirm(func(ok bool) {
+		l.replica.group.ReadIndex(func(ok bool) {
 			if !ok || l.over {
 				resolve(ranges.State{}, errNotLeader)
 			} else {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 const (
@@ -25,18 +25,18 @@ type lockRoom struct {
 	used, limit int
 
 	favourite kv.RequestID
-	born      kv.Tick
+	born      kv.OracleTS
 	until     time.Time
 }
 
-func (r *lockRoom) admits(w *kv.Write, step *kv.Step, rt sched.Runtime) bool {
+func (r *lockRoom) admits(w *kv.Write, step *kv.TxnStep, rt sched.Runtime) bool {
 	if r.used <= r.limit || len(w.Value) <= smallStep {
 		return true
 	}
 	now := rt.Now()
-	if now.Before(r.until) && cmp.Or(cmp.Compare(step.Born, r.born), w.ID.Compare(r.favourite)) > 0 {
+	if now.Before(r.until) && cmp.Or(cmp.Compare(step.StartTS, r.born), w.ID.Compare(r.favourite)) > 0 {
 		return false
 	}
-	r.favourite, r.born, r.until = w.ID, step.Born, now.Add(favourFor)
+	r.favourite, r.born, r.until = w.ID, step.StartTS, now.Add(favourFor)
 	return true
 }

@@ -6,7 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -26,7 +27,7 @@ func (w *lockWait) reason() string {
 	return fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
 }
 
-func (w *lockWait) answer() { w.call.Reply(rpc.Delay{Reason: w.reason()}.Response()) }
+func (w *lockWait) answer() { w.call.Reply(api.Delay{Reason: w.reason()}.Response()) }
 
 func (ws *lockWaits) add(w lockWait) {
 	w.call.Waiting(w.reason())
@@ -88,13 +89,13 @@ func (s *settler) alive(txn kv.RequestID) bool {
 	return ok
 }
 
-func (l *leader) touch(_ context.Context, txn kv.RequestID) (rpc.None, error) {
-	return whileLeading(l, func() rpc.None {
+func (l *leader) touch(_ context.Context, txn kv.RequestID) (api.None, error) {
+	return whileLeading(l, func() api.None {
 		if l.settler.touched == nil {
 			l.settler.touched = map[kv.RequestID]int{}
 		}
 		l.settler.touched[txn] = l.settler.round
-		return rpc.None{}
+		return api.None{}
 	})
 }
 
@@ -104,7 +105,8 @@ func (s *settler) tend(l *leader) {
 	switch state := &l.replica.state; {
 	case s.busy:
 	case !state.Locked:
-		if s.seen = nil; len(s.settling) == 0 {
+		s.seen = nil
+		if len(s.settling) == 0 {
 			s.settling = nil
 		}
 	default:
@@ -123,12 +125,12 @@ func (s *settler) tend(l *leader) {
 }
 
 // orphans returns the transactions that have been here for too long.
-func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.Orphan) {
+func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.UnresolvedTxn) {
 	var (
-		byTxn = map[kv.RequestID]*router.Orphan{}
+		byTxn = map[kv.RequestID]*router.UnresolvedTxn{}
 		seen  = map[kv.RequestID]int{}
-		txn   kv.RequestID   // of the last lock: a large transaction's come in runs
-		o     *router.Orphan // its own, or nil while it is young
+		txn   kv.RequestID          // of the last lock: a large transaction's come in runs
+		o     *router.UnresolvedTxn // its own, or nil while it is young
 	)
 	for lock := range locks.Within(kv.Span{}) {
 		if lock.Txn != txn {
@@ -136,21 +138,22 @@ func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.Orph
 			if !known {
 				first = round
 			}
-			if txn, o, seen[lock.Txn] = lock.Txn, byTxn[lock.Txn], first; o == nil && round-first >= lockRounds {
-				o = &router.Orphan{Txn: txn, Anchor: lock.Anchor, Born: lock.Born, Spans: kv.Spans{kv.Point(lock.Key)}}
+			txn, o, seen[lock.Txn] = lock.Txn, byTxn[lock.Txn], first
+			if o == nil && round-first >= lockRounds {
+				o = &router.UnresolvedTxn{Txn: txn, Primary: lock.Primary, StartTS: lock.StartTS, Spans: kv.Spans{kv.Point(lock.Key)}}
 				orphans, byTxn[txn] = append(orphans, o), o
 			}
 		}
 		switch {
-		case o == nil || o.CommitAt != 0:
-		case lock.IsVerdict(): // its spans hold the locks here too
-			*o = router.Orphan{Txn: txn, Anchor: lock.Key, CommitAt: lock.CommitAt, Spans: lock.Spans}
+		case o == nil || o.CommitTS != 0:
+		case lock.IsTxnRecord(): // its spans hold the locks here too
+			*o = router.UnresolvedTxn{Txn: txn, Primary: lock.Key, CommitTS: lock.CommitTS, Spans: lock.Spans}
 		default:
 			o.Spans[0].End = lock.Key
 		}
 	}
 	for _, o := range orphans {
-		if o.CommitAt == 0 {
+		if o.CommitTS == 0 {
 			o.Spans[0].End = kv.After(o.Spans[0].End)
 		}
 	}
@@ -159,7 +162,7 @@ func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.Orph
 }
 
 // settle runs on the loop. A later round finds whatever its task leaves.
-func (s *settler) settle(e *env, o *router.Orphan) {
+func (s *settler) settle(e *env, o *router.UnresolvedTxn) {
 	if s.settling[o.Txn] {
 		return
 	}
@@ -168,7 +171,7 @@ func (s *settler) settle(e *env, o *router.Orphan) {
 	}
 	s.settling[o.Txn] = true
 	e.tasks.Go(func() {
-		if committed, err := router.Settle(e.tasks.Context(), e.db, o); err == nil && committed {
+		if committed, err := router.ResolveLocks(e.tasks.Context(), e.db, o); err == nil && committed {
 			e.log.Debug("abandoned transaction finished")
 		} else if err == nil {
 			e.log.Debug("abandoned transaction undone")

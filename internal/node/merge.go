@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // Package ranges has the protocol of a merge. Here the left range's leader drives it.
@@ -25,7 +25,7 @@ const (
 )
 
 // manualMerge waits while it removes the cut at key, if there is one.
-func (l *leader) manualMerge(ctx context.Context, key []byte) (none rpc.None, err error) {
+func (l *leader) manualMerge(ctx context.Context, key []byte) (none api.None, err error) {
 	if err := kv.CheckKey(key); err != nil {
 		return none, err
 	}
@@ -91,7 +91,7 @@ func (l *leader) merge(ctx context.Context, s *ranges.State, reason string) erro
 		return err
 	}
 	l.log.Info("ranges merged", "range", s.Desc.ID, "right", right.ID, "reason", reason)
-	l.note(rpc.Event{Kind: rpc.EventMerge, Range: s.Desc.ID, Other: right.ID, Key: kv.Quote(right.Span.Start), Reason: reason})
+	l.note(api.Event{Kind: api.EventMerge, Range: s.Desc.ID, Other: right.ID, Key: kv.Quote(right.Span.Start), Reason: reason})
 	return nil
 }
 
@@ -104,12 +104,12 @@ func (l *leader) align(ctx context.Context, left *kv.Descriptor) (*kv.Descriptor
 		switch {
 		case err != nil:
 			return nil, err
-		case st.desc.Generation != left.Generation || !left.Members.Settled():
+		case st.desc.Generation != left.Generation || !left.Members.Stable():
 			return nil, ranges.ErrStale
 		case len(st.lagging) > 0:
 			return nil, fmt.Errorf("a merge needs every replica, and node %d is down or behind", st.lagging[0])
 		}
-		right, err := invokeAt(ctx, l.env, left.Span.End, rpc.Align, left.Members.Voters())
+		right, err := invokeAt(ctx, l.env, left.Span.End, api.Colocate, left.Members.Voters())
 		if err != nil || ranges.Mergeable(left, &right) {
 			return &right, err
 		}
@@ -120,12 +120,12 @@ func (l *leader) align(ctx context.Context, left *kv.Descriptor) (*kv.Descriptor
 func (l *leader) freeze(ctx context.Context, right *kv.Descriptor) error {
 	ctx, cancel := l.tasks.WithTimeout(ctx, freezePatience)
 	defer cancel()
-	if _, err := invokeAt(ctx, l.env, right.Span.Start, rpc.Freeze, *right); err != nil {
+	if _, err := invokeAt(ctx, l.env, right.Span.Start, api.Freeze, *right); err != nil {
 		return err
 	}
 	nodes := right.Members.Voters()
 	return sched.Each(l.tasks, len(nodes), len(nodes), func(i int) error {
-		_, err := router.InvokeNode(ctx, l.db, nodes[i], rpc.AwaitFreeze, *right)
+		_, err := router.InvokeNode(ctx, l.db, nodes[i], api.AwaitFreeze, *right)
 		return err
 	})
 }
@@ -139,7 +139,7 @@ func (l *leader) undoMerge(ctx context.Context, m *ranges.Merge) error {
 			return err
 		}
 	}
-	if _, err := invokeAt(ctx, l.env, m.Right.Span.Start, rpc.Thaw, *m.Right); err != nil {
+	if _, err := invokeAt(ctx, l.env, m.Right.Span.Start, api.Unfreeze, *m.Right); err != nil {
 		return err
 	}
 	_, err := commit(l, ranges.EndMerge{Right: m.Right})
@@ -152,29 +152,29 @@ func (l *leader) undoMerge(ctx context.Context, m *ranges.Merge) error {
 func (l *leader) answerAlign(_ context.Context, voters []kv.NodeID) (kv.Descriptor, error) {
 	return whileLeading(l, func() kv.Descriptor {
 		desc := l.replica.state.Desc
-		if !desc.Members.Settled() || !slices.Equal(desc.Members.Voters(), voters) {
+		if !desc.Members.Stable() || !slices.Equal(desc.Members.Voters(), voters) {
 			l.startRelocation(voters, "to merge with its neighbour")
 		}
 		return *desc
 	})
 }
 
-func (l *leader) answerFreeze(_ context.Context, right kv.Descriptor) (none rpc.None, err error) {
+func (l *leader) answerFreeze(_ context.Context, right kv.Descriptor) (none api.None, err error) {
 	e, err := commit(l, ranges.Freeze{Right: &right})
 	if e != nil && e.Refusal != nil {
-		err = fmt.Errorf("%w: %w", rpc.ErrRefused, err)
+		err = fmt.Errorf("%w: %w", api.ErrRefused, err)
 	}
 	return none, err
 }
 
-func (l *leader) answerThaw(_ context.Context, right kv.Descriptor) (none rpc.None, err error) {
-	_, err = commit(l, ranges.Thaw{Right: &right})
+func (l *leader) answerThaw(_ context.Context, right kv.Descriptor) (none api.None, err error) {
+	_, err = commit(l, ranges.Unfreeze{Right: &right})
 	return none, err
 }
 
 // awaitFreeze syncs last: a crash must not take this node back before the freeze,
 // since the two ranges would then apply their logs in any order.
-func (s *server) awaitFreeze(ctx context.Context, right kv.Descriptor) (none rpc.None, err error) {
+func (s *server) awaitFreeze(ctx context.Context, right kv.Descriptor) (none api.None, err error) {
 	ctx, cancel := s.tasks.WithTimeout(ctx, freezePatience)
 	defer cancel()
 	for pause := time.Millisecond; ; pause = min(2*pause, relocatePoll) {

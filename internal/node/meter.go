@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 )
 
 const (
@@ -35,13 +35,15 @@ type meter struct {
 }
 
 func (m *meter) count(key []byte) {
-	if m.requests++; m.stride > 0 && m.requests%m.stride == 0 && len(m.samples) < 2*wantedSamples {
+	m.requests++
+	if m.stride > 0 && m.requests%m.stride == 0 && len(m.samples) < 2*wantedSamples {
 		m.samples = append(m.samples, bytes.Clone(key))
 	}
 }
 
 func (m *meter) tend(now time.Time, elapsed time.Duration, set *settings.Settings, empty bool) {
-	if m.rate = (m.rate + float64(m.requests)/elapsed.Seconds()) / 2; m.rate < 0.5 {
+	m.rate = (m.rate + float64(m.requests)/elapsed.Seconds()) / 2
+	if m.rate < 0.5 {
 		m.rate = 0
 	}
 	if m.rate*quietDivisor > float64(set.SplitLoad) {
@@ -72,7 +74,8 @@ func (m *meter) weigh() {
 		left, _ := slices.BinarySearchFunc(m.samples, key, bytes.Compare)
 		return float64(min(left, n-left)) / float64(n)
 	}
-	if m.kept++; share(m.candidate) < leastShare {
+	m.kept++
+	if share(m.candidate) < leastShare {
 		m.kept = 0
 		for _, key := range m.samples {
 			if share(key) > share(m.candidate) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 )
 
 // metered is a meter under the default settings, on a clock of its own.
@@ -25,7 +25,8 @@ func (m *metered) run(d time.Duration, rate int, key func(request int) int) (cut
 			m.count(fmt.Appendf(nil, "%07d", key(m.requests)))
 		}
 		m.now = m.now.Add(janitorRound)
-		if m.tend(m.now, janitorRound, &settings.Defaults, m.empty); cut == "" {
+		m.tend(m.now, janitorRound, &settings.Defaults, m.empty)
+		if cut == "" {
 			cut = string(m.cut())
 		}
 	}
@@ -56,18 +57,22 @@ func TestMeterWaitsOutALull(t *testing.T) {
 	wait, key := settings.Defaults.MergeAfter, func(int) int { return 0 }
 	for range 2 {
 		m.run(2*time.Second, 1000, key)
-		if m.run(wait-time.Minute, 0, key); m.cold {
+		m.run(wait-time.Minute, 0, key)
+		if m.cold {
 			t.Fatal("a lull made the range cold")
 		}
 	}
-	if m.run(2*time.Minute, 10, key); !m.cold {
+	m.run(2*time.Minute, 10, key)
+	if !m.cold {
 		t.Error("a trickle keeps the range from being cold")
 	}
-	if m.run(janitorRound, 1000, key); m.cold {
+	m.run(janitorRound, 1000, key)
+	if m.cold {
 		t.Error("the range is still cold under load")
 	}
 	m.empty = true
-	if m.run(wait/5, 0, key); !m.cold {
+	m.run(wait/5, 0, key)
+	if !m.cold {
 		t.Error("an empty range waits as long as any")
 	}
 }

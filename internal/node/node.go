@@ -14,10 +14,11 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -147,7 +148,7 @@ func (n *Node) serve(s rpc.Stream) error {
 		hello rpc.Hello
 		conn  *rpc.Conn
 	)
-	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) (credentials *rpc.Credentials, err error) {
+	err := rpc.Accept(n.Context(), n.tasks, s, func(h rpc.Hello) (credentials *api.Credentials, err error) {
 		hello = h
 		credentials, err = n.admit(h)
 		if err == nil && h.Purpose == rpc.ForCalls {
@@ -175,7 +176,7 @@ func (n *Node) serve(s rpc.Stream) error {
 
 // admit checks that a stream is meant for this very node. To another node it returns
 // credentials, whether or not it accepts the stream.
-func (n *Node) admit(h rpc.Hello) (*rpc.Credentials, error) {
+func (n *Node) admit(h rpc.Hello) (*api.Credentials, error) {
 	switch h.Purpose {
 	case rpc.ForCalls:
 		if h.Cluster == 0 && h.To == 0 {
@@ -197,10 +198,10 @@ func (n *Node) admit(h rpc.Hello) (*rpc.Credentials, error) {
 	case h.To != record.Node:
 		return nil, fmt.Errorf("this is node %d, not node %d", record.Node, h.To)
 	}
-	if err := book.Barred(h.From.Node); err != nil {
+	if err := book.CheckFenced(h.From.Node); err != nil {
 		return nil, err
 	}
-	var credentials *rpc.Credentials
+	var credentials *api.Credentials
 	if h.From.Node != 0 && (serving || !n.identity.lossAccepted) { // or the inquiry weighs the loss
 		err := tracker.Verify(h.From.Node, h.Credentials)
 		if serving {
@@ -215,7 +216,7 @@ func (n *Node) admit(h rpc.Hello) (*rpc.Credentials, error) {
 		return nil, n.notServing()
 	}
 	if h.From.Node != 0 {
-		book.Learn(rpc.Roster{Addresses: []kv.Address{h.From}})
+		book.Learn(api.Roster{Addresses: []kv.Address{h.From}})
 	}
 	return credentials, nil
 }
@@ -241,25 +242,25 @@ func (n *Node) handle(calls []rpc.Call) {
 var errNoCluster = errors.New("the node belongs to no cluster yet")
 
 // answer runs a method of the node itself.
-func (n *Node) answer(call *rpc.Call, s *server) rpc.Response {
+func (n *Node) answer(call *rpc.Call, s *server) api.Response {
 	ctx := n.Context()
 	var (
-		response rpc.Response
+		response api.Response
 		err      error
 	)
 	switch op := call.Op; {
-	case op == rpc.Describe.Op:
-		response, err = run(ctx, call, rpc.Describe, n.describe)
-	case op == rpc.Init.Op:
-		response, err = run(ctx, call, rpc.Init, n.initialize)
-	case op == rpc.Attest.Op:
-		response, err = run(ctx, call, rpc.Attest, n.attest)
+	case op == api.Describe.Op:
+		response, err = run(ctx, call, api.Describe, n.describe)
+	case op == api.Init.Op:
+		response, err = run(ctx, call, api.Init, n.initialize)
+	case op == api.Attest.Op:
+		response, err = run(ctx, call, api.Attest, n.attest)
 	case s == nil:
 		err = n.notServing()
-	case op == rpc.Bar.Op:
-		response, err = run(ctx, call, rpc.Bar, n.bar)
-	case op == rpc.Observe.Op:
-		response, err = run(ctx, call, rpc.Observe, n.observe)
+	case op == api.Fence.Op:
+		response, err = run(ctx, call, api.Fence, n.bar)
+	case op == api.Observe.Op:
+		response, err = run(ctx, call, api.Observe, n.observe)
 	default:
 		response, err = s.answer(ctx, call)
 	}

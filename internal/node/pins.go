@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 var errPinned = errors.New("a reader may still need the versions")
@@ -30,11 +30,11 @@ type pins struct {
 }
 
 type pin struct {
-	oldest kv.Tick
+	oldest kv.OracleTS
 	until  time.Time
 }
 
-func (p *pins) pin(_ context.Context, q rpc.PinRequest) (readerTimeout time.Duration, err error) {
+func (p *pins) pin(_ context.Context, q api.ProtectRequest) (readerTimeout time.Duration, err error) {
 	if e := q.Expired; e != nil {
 		p.log.Warn("idle readers lost their hold on old versions",
 			"client", fmt.Sprintf("%.200s", e.Program), "readers", e.Count, "age", e.Age.Round(time.Second))
@@ -45,7 +45,8 @@ func (p *pins) pin(_ context.Context, q rpc.PinRequest) (readerTimeout time.Dura
 	now, history := p.tasks.Now(), p.current().History
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byClient[q.Client] = (pin{q.Oldest, now.Add(history)}); len(p.byClient) > p.pruneAt {
+	p.byClient[q.Client] = (pin{q.Oldest, now.Add(history)})
+	if len(p.byClient) > p.pruneAt {
 		p.prune(now)
 	}
 	return readerTimeout, nil
@@ -56,7 +57,7 @@ func (p *pins) prune(now time.Time) {
 	p.pruneAt = 2 * len(p.byClient)
 }
 
-func (p *pins) oldest(context.Context, rpc.None) (kv.Tick, error) {
+func (p *pins) oldest(context.Context, api.None) (kv.OracleTS, error) {
 	now := p.tasks.Now()
 	if now.Sub(p.began) < min(p.current().History, pinsGather) {
 		return 0, nil
@@ -64,7 +65,7 @@ func (p *pins) oldest(context.Context, rpc.None) (kv.Tick, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.prune(now)
-	oldest := kv.Newest.Tick
+	oldest := kv.MaxTimestamp.Oracle
 	for _, pin := range p.byClient {
 		oldest = min(oldest, pin.oldest)
 	}

@@ -7,14 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/internal/kv"
 	"github.com/shardd/shardd/internal/placement"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 const (
@@ -50,7 +50,7 @@ type visited struct {
 	dismissed bool // it has been told that it is decommissioned, if it was there to hear
 	slowness  slowness
 	briefed   []byte // the roster and settings that it has
-	orders    []rpc.Order
+	orders    []api.Operator
 	noted     placement.Health // as the journal has it
 }
 
@@ -82,7 +82,7 @@ func (p *placer) run() {
 func (p *placer) round(ctx context.Context) (busy bool) {
 	system := p.machine.System()
 	records := system.Nodes()
-	briefing := rpc.Briefing{Roster: roster(p.book, records), Settings: system.Settings()}
+	briefing := api.Instructions{Roster: roster(p.book, records), Settings: system.Settings()}
 	for i, record := range records {
 		if i == len(p.nodes) {
 			p.nodes = append(p.nodes, &visited{heard: p.tasks.Now()})
@@ -90,7 +90,8 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 		p.nodes[i].record = record
 	}
 	p.visit(func(n *visited) {
-		if n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report); n.report != nil {
+		n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report)
+		if n.report != nil {
 			n.heard = p.tasks.Now()
 		}
 	})
@@ -99,7 +100,8 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	findSlow(view, p.nodes, p.tasks.Now())
 	p.noteHealth(view)
 	if summary := p.summarize(view); !bytes.Equal(summary, p.restful) {
-		if p.restful, busy = summary, p.plan(view); busy {
+		p.restful, busy = summary, p.plan(view)
+		if busy {
 			p.restful = nil
 		}
 	}
@@ -107,13 +109,13 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 	common := wire.Marshal(&briefing)
 	p.visit(func(n *visited) {
 		b := briefing
-		b.Orders, n.orders = n.orders, nil
-		b.Dismissed, b.Slow = n.record.Standing == kv.Removed, n.slowness.confirmed
-		n.dismissed = b.Dismissed
+		b.Operators, n.orders = n.orders, nil
+		b.Decommissioned, b.Slow = n.record.Membership == kv.Removed, n.slowness.confirmed
+		n.dismissed = b.Decommissioned
 		if n.report == nil {
 			n.briefed = nil
-		} else if len(b.Orders) > 0 || b.Dismissed || b.Slow || !bytes.Equal(n.briefed, common) {
-			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, rpc.Brief, b); err == nil {
+		} else if len(b.Operators) > 0 || b.Decommissioned || b.Slow || !bytes.Equal(n.briefed, common) {
+			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, api.Instruct, b); err == nil {
 				n.briefed = common
 			}
 		}
@@ -146,10 +148,10 @@ func (p *placer) cluster(s settings.Settings) *placement.View {
 		}
 	}
 	for _, n := range p.nodes {
-		if n.record.Standing == kv.Removed {
+		if n.record.Membership == kv.Removed {
 			continue
 		}
-		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Draining: n.record.Standing == kv.Draining}
+		node := placement.Node{ID: n.record.Address.Node, Zone: n.record.Zone, Draining: n.record.Membership == kv.Draining}
 		switch {
 		case n.report != nil:
 			node.Health, node.Stopping, node.Full, node.Tight = placement.Live, n.report.Stopping, n.report.Full, n.report.Tight
@@ -180,14 +182,14 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 	for i, n := range p.nodes {
 		reports[i] = n.report
 	}
-	c := census.Take(reports)
+	c := census.Combine(reports)
 	if c.System.Route.Desc == nil {
 		return true
 	}
 	p.mend(&c)
 	now := p.tasks.Now()
 	view.Unmeasured, view.Swapping = now.Sub(p.movedAt) < meterWarmUp, now.Sub(p.swappedAt) < restfulRound
-	byID := map[kv.RangeID]*rpc.ReplicaStatus{kv.SystemRange: &c.System}
+	byID := map[kv.RangeID]*api.ReplicaStatus{kv.SystemRange: &c.System}
 	view.System = placementRange(&c.System)
 	for i := range c.Ranges {
 		r := &c.Ranges[i]
@@ -201,18 +203,19 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 		busy = p.dismissDrained(view, &c)
 	}
 	for _, move := range placement.Plan(view) {
-		if p.movedAt = now; move.Reason == placement.Swap {
+		p.movedAt = now
+		if move.Reason == placement.Swap {
 			p.swappedAt = now
 		}
 		r := byID[move.Range]
-		order := rpc.Order{Desc: r.Route.Desc, Reason: move.Reason, Pinned: r.Pinned}
+		order := api.Operator{Desc: r.Route.Desc, Reason: move.Reason, Pinned: r.Pinned}
 		switch move.Kind {
 		case placement.Transfer:
-			order.Kind, order.Nodes = rpc.OrderTransfer, []kv.NodeID{move.Leader}
+			order.Kind, order.Nodes = api.TransferLeader, []kv.NodeID{move.Leader}
 		case placement.Relocate:
-			order.Kind, order.Nodes = rpc.OrderRelocate, move.Voters
+			order.Kind, order.Nodes = api.MoveReplicas, move.Voters
 		case placement.Merge:
-			order.Kind = rpc.OrderMerge
+			order.Kind = api.MergeRight
 		}
 		p.order(r.Route.Leader, order)
 	}
@@ -226,14 +229,14 @@ func (p *placer) plan(view *placement.View) (busy bool) {
 // maxOrders keeps a briefing within a message, whatever the keys' length.
 const maxOrders = 512
 
-func (p *placer) order(to kv.NodeID, order rpc.Order) {
+func (p *placer) order(to kv.NodeID, order api.Operator) {
 	if n := p.nodes[to-1]; len(n.orders) < maxOrders {
 		n.orders = append(n.orders, order)
 	}
 }
 
 // evictStrays tells nodes of replicas that were removed, or merged away, behind their backs.
-func (p *placer) evictStrays(reports []*census.Report, c *census.Census, byID map[kv.RangeID]*rpc.ReplicaStatus) {
+func (p *placer) evictStrays(reports []*census.Report, c *census.View, byID map[kv.RangeID]*api.ReplicaStatus) {
 	for _, report := range reports {
 		if report == nil {
 			continue
@@ -248,16 +251,16 @@ func (p *placer) evictStrays(reports []*census.Report, c *census.Census, byID ma
 			}
 			self, _ := own.Members.On(report.Node)
 			if _, member := best.Route.Desc.Members.Get(self.Replica); !member || best.Route.Desc.ID != own.ID {
-				p.order(report.Node, rpc.Order{Kind: rpc.OrderEvict, Desc: best.Route.Desc})
+				p.order(report.Node, api.Operator{Kind: api.RemoveStaleReplica, Desc: best.Route.Desc})
 			}
 		}
 	}
 }
 
-func placementRange(r *rpc.ReplicaStatus) placement.Range {
+func placementRange(r *api.ReplicaStatus) placement.Range {
 	desc := r.Route.Desc
 	pr := placement.Range{
-		ID: desc.ID, Voters: desc.Members.Voters(), Unsettled: !desc.Members.Settled(), Manual: desc.Manual,
+		ID: desc.ID, Voters: desc.Members.Voters(), Unsettled: !desc.Members.Stable(), Manual: desc.Manual,
 		Lagging: r.Lagging, Target: r.Target, Busy: r.Busy, Pinned: r.Pinned, Cold: r.Cold, Bytes: r.Bytes, Load: r.Load,
 	}
 	if r.Leading {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -40,7 +40,7 @@ const (
 )
 
 // quarantine acts on a comparison that found this node's replica wrong.
-func (s *server) quarantine(ctx context.Context, q rpc.ChecksumStarted) (none rpc.None, err error) {
+func (s *server) quarantine(ctx context.Context, q api.ChecksumStarted) (none api.None, err error) {
 	if q.Desc == nil {
 		return none, malformed(errors.New("no range is named"))
 	}
@@ -61,7 +61,7 @@ func (s *server) quarantine(ctx context.Context, q rpc.ChecksumStarted) (none rp
 	})
 	// A split or a merge since the comparison may have passed the wrong keys on.
 	for _, heir := range heirs {
-		_, _ = invokeAt(ctx, s.env, heir.Span.Start, rpc.Checksum, rpc.None{}) // or its turn will come
+		_, _ = invokeAt(ctx, s.env, heir.Span.Start, api.Checksum, api.None{}) // or its turn will come
 	}
 	return none, err
 }
@@ -151,7 +151,7 @@ func (t *table) rebuild(in *ranges.Incoming, old *replica, snapshot *multiraft.S
 	if err := q.group.Rebuild(snapshot); t.fail(err) {
 		return err
 	}
-	_, err = onLoop(t.env, func() (none rpc.None, err error) {
+	_, err = onLoop(t.env, func() (none api.None, err error) {
 		t.engine.Reclaim(store.UserExtent(old.state.Desc.Span), old.state.Bytes)
 		t.forget(old)
 		t.absorbed(in.Absorbed)

@@ -3,12 +3,12 @@ package node
 import (
 	"errors"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 const (
@@ -33,8 +33,8 @@ type read struct {
 	request
 	leader     *leader
 	keys       [][]byte
-	scan       *rpc.ScanRequest
-	validation *rpc.Validation
+	scan       *api.ScanRequest
+	validation *api.Validation
 
 	// As the loop saw things, once the read had nothing more to wait for. It reads
 	// the versions of that moment, whatever has been applied since.
@@ -77,15 +77,15 @@ func (rs *readers) admit(q *request) (err error) {
 		return ranges.ErrStale
 	}
 	l.meter.count(rd.where.Key)
-	l.writes.raise(q.At)
-	l.replica.group.Confirm(func(ok bool) {
+	l.writes.raise(q.ReadTS)
+	l.replica.group.ReadIndex(func(ok bool) {
 		switch {
 		case !ok:
 			rs.table.refuse(rd.request, errNotLeader)
-		case l.writes.clear(rd.request.At):
+		case l.writes.clear(rd.request.ReadTS):
 			rs.release(rd)
 		default:
-			l.writes.whenClear(rd.request.At, func() { rs.release(rd) })
+			l.writes.whenClear(rd.request.ReadTS, func() { rs.release(rd) })
 		}
 	})
 	return nil
@@ -93,7 +93,7 @@ func (rs *readers) admit(q *request) (err error) {
 
 func (rd *read) decode() error {
 	switch rd.Op {
-	case rpc.OpGetMany:
+	case api.OpGetMany:
 		r := wire.NewReader(rd.Body)
 		for r.More() {
 			key := r.Bytes()
@@ -103,15 +103,15 @@ func (rd *read) decode() error {
 			rd.keys = append(rd.keys, key)
 		}
 		return nil
-	case rpc.OpScan:
-		q, err := rpc.DecodeScanRequest(rd.Body)
+	case api.OpScan:
+		q, err := api.DecodeScanRequest(rd.Body)
 		if err != nil {
 			return malformed(err)
 		}
 		rd.scan, rd.where = &q, router.ScanTarget(&q)
 		return kv.CheckSpan(q.Span)
-	case rpc.OpValidate:
-		v, err := rpc.DecodeValidation(rd.Body)
+	case api.OpValidate:
+		v, err := api.DecodeValidation(rd.Body)
 		if err != nil {
 			return malformed(err)
 		}
@@ -132,29 +132,29 @@ func (rd *read) inside(span kv.Span) bool {
 }
 
 // readable refuses a read whose versions may have been collected.
-func (rd *read) readable(s *ranges.Shape) error {
+func (rd *read) readable(s *ranges.Metadata) error {
 	if rd.validation != nil {
-		return s.Readable(rd.validation.ReadAt)
+		return s.CheckReadable(rd.validation.ReadTS)
 	}
-	return s.Readable(rd.request.At)
+	return s.CheckReadable(rd.request.ReadTS)
 }
 
 // release gives a confirmed read to the pool, unless a lock is in its way.
 func (rs *readers) release(rd *read) {
-	l, tick := rd.leader, rd.request.At
+	l, tick := rd.leader, rd.request.ReadTS
 	s := &l.replica.state
 	err := l.check(&rd.request) // the range may have changed during the wait
 	if err == nil {
-		err = rd.readable(&s.Shape)
+		err = rd.readable(&s.Metadata)
 	}
 	if err != nil {
 		rs.table.refuse(rd.request, err)
 		return
 	}
-	rd.Reader, rd.desc = ranges.Reader{At: s.Stamp, Erasures: s.Erasures, Tenure: s.Tenure, Aged: kv.Newest}, s.Desc
-	horizon := kv.Newest
+	rd.Reader, rd.desc = ranges.Reader{At: s.MaxWriteTS, RangeTombstones: s.RangeTombstones, CacheGeneration: s.CacheGeneration, Aged: kv.MaxTimestamp}, s.Desc
+	horizon := kv.MaxTimestamp
 	if tick != 0 {
-		horizon = tick.Stamp()
+		horizon = tick.Timestamp()
 		rd.At, rd.Aged = horizon, l.marks.aged(tick)
 	}
 	switch lock := rd.obstacle(s.Locks, horizon); {
@@ -163,9 +163,9 @@ func (rs *readers) release(rd *read) {
 		rs.served++
 		rs.queues[rs.served/readsPerView%len(rs.queues)].Push(rd, 0)
 	case rd.validation != nil:
-		rd.Reply(rpc.Response{Code: rpc.Conflict, Body: lock.Key})
+		rd.Reply(api.Response{Code: api.Conflict, Body: lock.Key})
 	case rd.keys != nil && tick == 0: // the keys might never all be free at once
-		rd.Reply(rpc.Response{Code: rpc.Blocked, Body: lock.Key})
+		rd.Reply(api.Response{Code: api.Blocked, Body: lock.Key})
 	default:
 		l.lockWaits.add(lockWait{rd.Call, lock, func() { rs.release(rd) }})
 	}
@@ -174,9 +174,9 @@ func (rs *readers) release(rd *read) {
 // obstacle returns a lock that the read cannot get past. A scan stops short of its first.
 func (rd *read) obstacle(locks ranges.Locks, at kv.Timestamp) *ranges.Lock {
 	switch rd.Op {
-	case rpc.OpValidate:
+	case api.OpValidate:
 		return locks.Foreign(rd.validation.Spans, at, rd.validation.Txn)
-	case rpc.OpScan:
+	case api.OpScan:
 		rd.within = rd.scan.Span.Intersect(rd.desc.Span)
 		lock := locks.First(rd.within, at, rd.scan.Reverse)
 		if lock != nil && rd.scan.Reverse {
@@ -187,7 +187,7 @@ func (rd *read) obstacle(locks ranges.Locks, at kv.Timestamp) *ranges.Lock {
 		if rd.within.Empty() {
 			return lock
 		}
-	case rpc.OpGetMany:
+	case api.OpGetMany:
 		for _, key := range rd.keys {
 			if lock := locks.On(key); lock.Blocks(at) {
 				return lock
@@ -217,33 +217,35 @@ func (rs *readers) serve(reads []*read) error {
 	return v.Close()
 }
 
-func (rs *readers) read(v *ranges.View, rd *read) (response rpc.Response, err error) {
+func (rs *readers) read(v *ranges.View, rd *read) (response api.Response, err error) {
 	if rd.Congested(0) {
 		return response, errCongested
 	}
 	// The view must hold the versions that the loop saw: they may be gone.
 	if !rs.machine.Epoch.Holds(rd.epoch) {
-		s, ok := ranges.LoadShape(v.View, rd.desc.ID)
-		if !ok || s.Open(rd.desc.Generation) != nil || rd.At.Less(s.Swept.Stamp) || rd.readable(&s) != nil {
+		s, ok := ranges.LoadMetadata(v.View, rd.desc.ID)
+		if !ok || s.CheckServing(rd.desc.Generation) != nil || rd.At.Less(s.GCThreshold.MaxWriteTS) || rd.readable(&s) != nil {
 			return response, ranges.ErrStale
 		}
 	}
 	switch rd.Op {
-	case rpc.OpGetMany:
+	case api.OpGetMany:
 		response.Body = rd.GetMany(v, rd.keys)
-	case rpc.OpScan:
+	case api.OpScan:
 		response.Body = rd.Scan(v, rd.within, rd.scan).Encode()
-	case rpc.OpValidate:
-		if response.Body = rd.Changed(v, rd.validation.Spans, rd.validation.ReadAt); response.Body != nil {
-			response.Code = rpc.Conflict
+	case api.OpValidate:
+		response.Body = rd.Changed(v, rd.validation.Spans, rd.validation.ReadTS)
+		if response.Body != nil {
+			response.Code = api.Conflict
 		}
 	default:
-		if response.Body = rd.Get(v, rd.Key); response.Body == nil {
-			response.Code = rpc.NotFound
+		response.Body = rd.Get(v, rd.Key)
+		if response.Body == nil {
+			response.Code = api.NotFound
 		}
 	}
 	if size := len(response.Body); size > smallResponse && rd.Congested(size) {
-		return rpc.Response{}, errCongested
+		return api.Response{}, errCongested
 	}
 	response.Recent = rd.Recent
 	return response, nil

@@ -5,34 +5,34 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // Package router plans a recovery, and package ranges revives a replica. A node checks
 // what it is asked against what it sees itself.
 
 func refusedf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", rpc.ErrRefused, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", api.ErrRefused, fmt.Sprintf(format, args...))
 }
 
-func (n *Node) bar(ctx context.Context, q rpc.BarRequest) (none rpc.None, err error) {
+func (n *Node) bar(ctx context.Context, q api.FenceRequest) (none api.None, err error) {
 	s := n.server.Load()
-	_, err = onLoop(s.env, func() (rpc.None, error) {
+	_, err = onLoop(s.env, func() (api.None, error) {
 		if i := slices.IndexFunc(q.Nodes, s.host.Live); i >= 0 {
 			return none, refusedf("node %d is not lost: node %d still hears from it", q.Nodes[i], s.self.Node)
 		}
 		return none, nil
 	})
-	if err != nil || q.Trial {
+	if err != nil || q.DryRun {
 		return none, err
 	}
-	s.book.Learn(rpc.Roster{Barred: slices.Concat(q.Nodes, q.Others)})
+	s.book.Learn(api.Roster{Fenced: slices.Concat(q.Nodes, q.Others)})
 	s.log.Warn("nodes barred for good", "barred", q.Nodes)
 	err = n.identity.saveRoster(ctx)
 	s.fail(err)
@@ -42,17 +42,17 @@ func (n *Node) bar(ctx context.Context, q rpc.BarRequest) (none rpc.None, err er
 // checkBarred returns why this node must never serve again, if so.
 func (id *identity) checkBarred() error {
 	record, _ := id.get()
-	if err := id.book.Barred(record.Node); err != nil {
+	if err := id.book.CheckFenced(record.Node); err != nil {
 		return fmt.Errorf("%w; its data is out of date, so to add this machine again, start it with an empty directory", err)
 	}
 	return nil
 }
 
-func (s *server) adopt(ctx context.Context, q rpc.Adoption) (roster rpc.Roster, err error) {
+func (s *server) adopt(ctx context.Context, q api.UnsafeRecoverRequest) (roster api.Roster, err error) {
 	if err := checkAdoption(&q, s.self.Node); err != nil {
 		return roster, err
 	}
-	if len(s.book.Roster().Barred) == 0 {
+	if len(s.book.Roster().Fenced) == 0 {
 		return roster, refusedf("no node has been declared lost")
 	}
 	s.book.Learn(q.Roster)
@@ -64,7 +64,7 @@ func (s *server) adopt(ctx context.Context, q rpc.Adoption) (roster rpc.Roster, 
 	return s.book.Roster(), err
 }
 
-func checkAdoption(q *rpc.Adoption, self kv.NodeID) error {
+func checkAdoption(q *api.UnsafeRecoverRequest, self kv.NodeID) error {
 	system := len(q.Spans) == 0
 	ok := q.Generation > 0 && (!system || self <= kv.NodeID(len(q.Nodes)))
 	for i, record := range q.Nodes {
@@ -82,7 +82,7 @@ func checkAdoption(q *rpc.Adoption, self kv.NodeID) error {
 	return nil
 }
 
-func (s *server) adoptSystem(q *rpc.Adoption) error {
+func (s *server) adoptSystem(q *api.UnsafeRecoverRequest) error {
 	// The ID stays, so the replica's must be new too.
 	self := kv.Member{Replica: kv.ReplicaID(q.Generation), Node: s.self.Node}
 	desc := &kv.Descriptor{ID: kv.SystemRange, Generation: q.Generation, Members: kv.Members{self}, NextReplica: self.Replica + 1}
@@ -93,13 +93,13 @@ func (s *server) adoptSystem(q *rpc.Adoption) error {
 		}
 	}
 	return s.table.revive(q.Source, []*kv.Descriptor{desc}, func() ([]ranges.State, error) {
-		state, err := ranges.ReviveSystem(s.engine, desc, q, set)
+		state, err := ranges.UnsafeRecoverSystem(s.engine, desc, q, set)
 		return []ranges.State{state}, err
 	})
 }
 
-func (s *server) adoptSpans(ctx context.Context, q *rpc.Adoption) error {
-	fresh, err := router.Invoke(ctx, s.db, systemRange, rpc.Tick, rpc.None{})
+func (s *server) adoptSpans(ctx context.Context, q *api.UnsafeRecoverRequest) error {
+	fresh, err := router.Invoke(ctx, s.db, systemRange, api.GetTimestamp, api.None{})
 	if err != nil {
 		return err
 	}
@@ -107,12 +107,12 @@ func (s *server) adoptSpans(ctx context.Context, q *rpc.Adoption) error {
 	for _, span := range q.Spans {
 		desc := &kv.Descriptor{Generation: q.Generation, Span: span, Members: kv.Members{{Replica: 1, Node: s.self.Node}}, NextReplica: 2}
 		desc.Manual = q.Source != nil && q.Source.Manual && span.Contains(q.Source.Span.Start)
-		if desc.ID, err = router.Invoke(ctx, s.db, systemRange, rpc.NewRangeID, rpc.None{}); err != nil {
+		if desc.ID, err = router.Invoke(ctx, s.db, systemRange, api.NewRangeID, api.None{}); err != nil {
 			return err
 		}
 		descs = append(descs, desc)
 	}
-	return s.table.revive(q.Source, descs, func() ([]ranges.State, error) { return ranges.Revive(s.engine, q.Source, descs, fresh) })
+	return s.table.revive(q.Source, descs, func() ([]ranges.State, error) { return ranges.UnsafeRecover(s.engine, q.Source, descs, fresh) })
 }
 
 // revive waits while it stops the source, if there is one, and starts what write stores in its place.
@@ -143,7 +143,7 @@ func (t *table) revive(source *kv.Descriptor, descs []*kv.Descriptor, write func
 	if t.fail(err) {
 		return err
 	}
-	_, err = onLoop(t.env, func() (none rpc.None, err error) {
+	_, err = onLoop(t.env, func() (none api.None, err error) {
 		t.reserved = slices.DeleteFunc(t.reserved, func(d *kv.Descriptor) bool { return slices.Contains(descs, d) })
 		if old != nil {
 			t.forget(old)
@@ -162,10 +162,11 @@ func (t *table) revive(source *kv.Descriptor, descs []*kv.Descriptor, write func
 // forsaken returns the replica that source describes, if new ranges may take its place.
 func (t *table) forsaken(source *kv.Descriptor, descs []*kv.Descriptor) (old *replica, err error) {
 	if source != nil {
-		if old = t.byID[source.ID]; old == nil || old.leaving || old.state.Desc.Generation != source.Generation || t.clashes(old.state.Desc) {
+		old = t.byID[source.ID]
+		if old == nil || old.leaving || old.state.Desc.Generation != source.Generation || t.clashes(old.state.Desc) {
 			return nil, fmt.Errorf("%w: %v", ranges.ErrStale, source)
 		}
-		unbarred := func(m kv.Member) bool { return t.book.Barred(m.Node) == nil }
+		unbarred := func(m kv.Member) bool { return t.book.CheckFenced(m.Node) == nil }
 		if old.group.Status().Leader != 0 && old.state.Desc.Members.Quorum(unbarred) {
 			return nil, refusedf("%v has a leader and a majority", source)
 		}
@@ -181,11 +182,11 @@ func (t *table) forsaken(source *kv.Descriptor, descs []*kv.Descriptor) (old *re
 
 // mend finishes recoveries, whether or not their commands lived to. It records the barred
 // nodes as removed, and once in each term restores a directory that may have gone back.
-func (p *placer) mend(c *census.Census) {
-	barred := p.book.Roster().Barred
+func (p *placer) mend(c *census.View) {
+	barred := p.book.Roster().Fenced
 	for _, n := range p.nodes {
-		if id := n.record.Address.Node; n.record.Standing != kv.Removed && slices.Contains(barred, id) {
-			_ = p.setStanding(id, n.record.Standing, kv.Removed) // or the next plan will
+		if id := n.record.Address.Node; n.record.Membership != kv.Removed && slices.Contains(barred, id) {
+			_ = p.setStanding(id, n.record.Membership, kv.Removed) // or the next plan will
 		}
 	}
 	if len(barred) == 0 || p.mended {

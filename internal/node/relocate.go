@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 )
 
 const (
@@ -66,7 +66,7 @@ func (l *leader) relocate(ctx context.Context, voters []kv.NodeID, reason string
 		}
 		if err == nil {
 			if from, to := st.desc.Members.Voters(), next.Voters(); !slices.Equal(from, to) {
-				l.note(rpc.Event{Kind: rpc.EventMove, Range: st.desc.ID, From: from, To: to, Reason: reason})
+				l.note(api.Event{Kind: api.EventMove, Range: st.desc.ID, From: from, To: to, Reason: reason})
 			}
 			continue
 		}

@@ -1,11 +1,11 @@
 package node
 
 import (
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // replica joins a range's state to its Raft group. It belongs to the loop.
@@ -39,12 +39,12 @@ func (r *replica) setState(s ranges.State) {
 	}
 	r.state = s
 	if r.id == kv.SystemRange {
-		r.table.book.Learn(rpc.Roster{System: s.Desc})
+		r.table.book.Learn(api.Roster{System: s.Desc})
 	}
 }
 
-func (r *replica) route() rpc.Route {
-	route := rpc.Route{Desc: r.state.Desc, Stamp: r.state.Stamp}
+func (r *replica) route() api.Route {
+	route := api.Route{Desc: r.state.Desc, MaxWriteTS: r.state.MaxWriteTS}
 	if s := r.group.Status(); s.Leader != 0 {
 		route.Leader, route.Term = s.Leader, s.Term
 	}
@@ -71,11 +71,12 @@ func (r *replica) StatusChanged() {
 	if last := r.succession.last; s.Serving && last != 0 && !r.table.host.Live(last) {
 		router.Suspect(r.table.db, last)
 	}
-	if r.noteSuccession(s); !s.Serving {
+	r.noteSuccession(s)
+	if !s.Serving {
 		return
 	}
 	r.leader = newLeader(r, s.Term)
-	if s.Term == multiraft.Origin.Term+1 && !r.heirloom.IsZero() { // then nobody else has led these keys since
+	if s.Term == multiraft.InitialPosition.Term+1 && !r.heirloom.IsZero() { // then nobody else has led these keys since
 		r.leader.writes.floor, r.leader.writes.grounded = r.heirloom, true
 	}
 	r.table.events.began(r.leader)
@@ -89,4 +90,4 @@ func (r *replica) Propose() {
 }
 
 // SendSnapshot implements multiraft.Handler.
-func (r *replica) SendSnapshot(s multiraft.Shipment) { r.table.events.ship(r, s) }
+func (r *replica) SendSnapshot(s multiraft.SnapshotRequest) { r.table.events.ship(r, s) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -51,7 +52,7 @@ func (n *Node) newInquiry() *lineage.Inquiry {
 func (n *Node) inquireAndServe(inquiry *lineage.Inquiry) error {
 	ctx, id := n.Context(), n.identity
 	found, err := inquiry.Run(ctx, n.setObstacle)
-	if errors.Is(err, rpc.ErrBarred) {
+	if errors.Is(err, rpc.ErrFenced) {
 		return id.barSelf(ctx)
 	}
 	if err != nil {
@@ -114,15 +115,15 @@ func (n *Node) notServing() error {
 	}
 }
 
-func (n *Node) askAttestation(ctx context.Context, addr string, q rpc.AttestRequest) (rpc.Attestation, error) {
-	attestation, err := router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, rpc.Attest, q)
+func (n *Node) askAttestation(ctx context.Context, addr string, q api.AttestRequest) (api.Attestation, error) {
+	attestation, err := router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Attest, q)
 	n.reportRefusal(err)
 	return attestation, err
 }
 
 // reportRefusal logs an error that no retry will cure, such as a mismatch of builds or of TLS.
 func (n *Node) reportRefusal(err error) {
-	if errors.Is(err, rpc.ErrRefused) {
+	if errors.Is(err, api.ErrRefused) {
 		n.refusals.warn(n.config.Logger, "cannot connect to a node", err)
 	}
 }
@@ -138,7 +139,7 @@ func (n *Node) reportStranger(h rpc.Hello) {
 }
 
 // attest answers another node's inquiry.
-func (n *Node) attest(ctx context.Context, q rpc.AttestRequest) (a rpc.Attestation, err error) {
+func (n *Node) attest(ctx context.Context, q api.AttestRequest) (a api.Attestation, err error) {
 	id := n.identity
 	if record, _ := id.get(); record.Node == 0 {
 		return a, nil
@@ -152,12 +153,11 @@ func (n *Node) attest(ctx context.Context, q rpc.AttestRequest) (a rpc.Attestati
 	}
 	if q.Takeover != nil && q.Takeover.Cluster == id.book.Cluster() {
 		if err := id.tracker.Fence(q.Node, q.Takeover.Lineage); err != nil {
-			n.tasks.Cancel(err)
 			return a, err
 		}
 	}
 	record, _ := id.get()
-	a = rpc.Attestation{Address: n.record().Address, Roster: id.book.Roster(), Parent: record.Parent, Credentials: id.tracker.Credentials(q.Node)}
+	a = api.Attestation{Address: n.record().Address, Roster: id.book.Roster(), Parent: record.Parent, Credentials: id.tracker.Credentials(q.Node)}
 	if s != nil {
 		a.Serving = true
 		a.Hearing, err = glance(ctx, s.env, func() bool { return s.host.Live(q.Node) })

@@ -3,9 +3,9 @@ package node
 import (
 	"math/rand/v2"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -19,11 +19,11 @@ func Refound(engine store.Engine) error {
 	record := identityRecord{Token: kv.JoinToken(rand.Uint64()), Incarnation: 1, Node: 1}
 	address := kv.Address{Node: record.Node, Incarnation: record.Incarnation, Addr: salvagedAddr}
 	b := engine.NewBatch()
-	system, err := ranges.Refound(engine, b, kv.NodeRecord{Address: address, Token: record.Token})
+	system, err := ranges.Rebootstrap(engine, b, kv.NodeRecord{Address: address, Token: record.Token})
 	if err != nil {
 		return err
 	}
 	store.Save(b, identityKey, &record)
-	store.Save(b, rosterKey, &rpc.Roster{Cluster: kv.ClusterID(max(rand.Uint64(), 1)), System: system, Addresses: []kv.Address{address}})
+	store.Save(b, rosterKey, &api.Roster{Cluster: kv.ClusterID(max(rand.Uint64(), 1)), System: system, Addresses: []kv.Address{address}})
 	return b.Commit(true)
 }

@@ -5,11 +5,12 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/rowcache"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -33,13 +34,13 @@ type server struct {
 
 func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, id *identity) (*server, error) {
 	book, counter := id.book, id.tracker.Counter()
-	book.Learn(rpc.Roster{Addresses: []kv.Address{self}})
+	book.Learn(api.Roster{Addresses: []kv.Address{self}})
 	book.SetSelf(self, id.tracker)
 	e := &env{
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
 		engine: c.Engine, machine: ranges.NewMachine(c.Engine, rows, self.Node),
 		network: c.Network, book: book, db: attach(c, book),
-		tickWanted: sched.NewQueue[func(kv.Tick, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
+		tickWanted: sched.NewQueue[func(kv.OracleTS, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}
 	s := &server{env: e, tracker: id.tracker, heeded: map[kv.NodeID]rpc.Stream{}}
 	e.host = multiraft.NewHost(multiraft.Config{
@@ -74,7 +75,7 @@ func (s *server) Apply(work []multiraft.Committed) (func(), error) {
 		return nil, err
 	}
 	for i := range effects {
-		if e := &effects[i]; e.Audit != nil {
+		if e := &effects[i]; e.ChecksumView != nil {
 			s.audit(e)
 		}
 	}
@@ -101,7 +102,7 @@ func (s *server) began(l *leader) {
 func (s *server) reshaped(descs ...*kv.Descriptor) { s.herald.publish(descs...) }
 
 // ship implements events.
-func (s *server) ship(r *replica, shipment multiraft.Shipment) { s.snapshots.send(r, shipment) }
+func (s *server) ship(r *replica, shipment multiraft.SnapshotRequest) { s.snapshots.send(r, shipment) }
 
 func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
 	s.host.Do(func() { s.heeded[from.Node] = stream })
@@ -113,7 +114,7 @@ func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
 	})
 	for {
 		var chunk rpc.Chunk
-		if err := cmp.Or(stream.Recv(&chunk), s.book.Barred(from.Node)); err != nil {
+		if err := cmp.Or(stream.Recv(&chunk), s.book.CheckFenced(from.Node)); err != nil {
 			return err
 		}
 		if err := s.tracker.Observe(from, chunk.Syncs); err != nil {

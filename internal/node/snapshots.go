@@ -8,9 +8,10 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -48,7 +49,7 @@ func newSnapshots(e *env, t *table) *snapshots {
 }
 
 // send runs on the loop.
-func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
+func (sn *snapshots) send(r *replica, shipment multiraft.SnapshotRequest) {
 	full := sn.host.Full(shipment.To.Node)
 	sn.tasks.Go(func() {
 		err := r.vouch(sn.tasks.Context(), shipment.To.Node)
@@ -63,7 +64,7 @@ func (sn *snapshots) send(r *replica, shipment multiraft.Shipment) {
 	})
 }
 
-func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error {
+func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.SnapshotRequest) error {
 	ctx := sn.tasks.Context()
 	if err := sn.sending.Acquire(ctx, 1); err != nil {
 		return err
@@ -86,25 +87,25 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.Shipment) error 
 	if ranges.Quarantined(v, id, shipment.From) { // while it waited for its turn
 		return errQuarantined
 	}
-	offer := rpc.SnapshotOffer{From: shipment.From, To: shipment.To.Replica, State: wire.Marshal(&s)}
+	offer := api.SnapshotOffer{From: shipment.From, To: shipment.To.Replica, State: wire.Marshal(&s)}
 	if s.Applied.Term <= shipment.Term { // or we have been deposed, and applied a successor's entries
 		offer.Term = shipment.Term
 	}
-	if err := stream.Send(&rpc.Record[rpc.SnapshotOffer]{Value: offer}); err != nil {
+	if err := stream.Send(&rpc.Record[api.SnapshotOffer]{Value: offer}); err != nil {
 		return err
 	}
-	if err := rpc.AwaitVerdict(stream); err != nil {
+	if err := rpc.AwaitAcceptance(stream); err != nil {
 		return err
 	}
 	err = ranges.WriteSnapshot(v, s.Desc, func(chunk []byte) error {
 		sn.throttle(len(chunk))
-		dog.Pet()
+		dog.Reset()
 		return stream.Send(&rpc.Chunk{Payload: chunk})
 	})
 	if err != nil {
 		return err
 	}
-	return rpc.AwaitVerdict(stream)
+	return rpc.AwaitAcceptance(stream)
 }
 
 // throttle keeps all of the node's snapshots together within the set rate.
@@ -119,13 +120,13 @@ func (sn *snapshots) throttle(bytes int) {
 func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	dog := rpc.Watch(sn.tasks.Context(), sn.tasks, stream, snapshotPatience)
 	defer dog.Stop()
-	var offer rpc.Record[rpc.SnapshotOffer]
+	var offer rpc.Record[api.SnapshotOffer]
 	if err := stream.Recv(&offer); err != nil {
 		return err
 	}
 	s, err := ranges.DecodeState(offer.Value.State)
 	if err != nil {
-		return rpc.SendVerdict(stream, err)
+		return rpc.SendAcceptance(stream, err)
 	}
 	install := sn.install
 	old, err := onLoop(sn.env, func() (*replica, error) {
@@ -136,18 +137,18 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 		return old, err
 	})
 	if err != nil {
-		return rpc.SendVerdict(stream, err)
+		return rpc.SendAcceptance(stream, err)
 	}
 	defer sn.host.Do(func() {
 		sn.table.reserved = slices.DeleteFunc(sn.table.reserved, func(d *kv.Descriptor) bool { return d == s.Desc })
 	})
-	if err := rpc.SendVerdict(stream, nil); err != nil {
+	if err := rpc.SendAcceptance(stream, nil); err != nil {
 		return err
 	}
 
 	in := ranges.NewIncoming(sn.engine, s)
 	err = in.Stage(func() ([]byte, error) {
-		dog.Pet()
+		dog.Reset()
 		var chunk rpc.Chunk
 		err := stream.Recv(&chunk)
 		return chunk.Payload, err
@@ -161,12 +162,12 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	if !errors.Is(err, errStopped) { // then the log stage may still be at it
 		in.Discard()
 	}
-	return rpc.SendVerdict(stream, err)
+	return rpc.SendAcceptance(stream, err)
 }
 
 // reserve runs on the loop. It returns the replica that the snapshot would
 // replace, if there is one.
-func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.State) (*replica, error) {
+func (sn *snapshots) reserve(from kv.NodeID, offer api.SnapshotOffer, s ranges.State) (*replica, error) {
 	t, desc := sn.table, s.Desc
 	if m, ok := desc.Members.On(sn.self.Node); !ok || m.Replica != offer.To {
 		return nil, errors.New("the snapshot does not include this replica")
@@ -178,7 +179,7 @@ func (sn *snapshots) reserve(from kv.NodeID, offer rpc.SnapshotOffer, s ranges.S
 		return nil, errors.New("other snapshots are in the way")
 	case old == nil:
 		v := store.NewView(sn.engine)
-		lowest := ranges.Tombstone(v, desc.ID)
+		lowest := ranges.MinReplicaID(v, desc.ID)
 		if err := v.Close(); sn.fail(err) {
 			return nil, err
 		}
@@ -245,7 +246,8 @@ func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multir
 			}
 			sn.engine.Reclaim(store.UserExtent(old.state.Desc.Span), old.state.Bytes)
 			old.setState(in.State)
-			if sn.table.absorbed(in.Absorbed); in.Absorbed != 0 {
+			sn.table.absorbed(in.Absorbed)
+			if in.Absorbed != 0 {
 				sn.log.Debug("snapshot completed a merge", "range", in.Desc.ID)
 			}
 			finish(nil)

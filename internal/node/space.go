@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
 )
@@ -86,13 +86,13 @@ func (t *table) setSpace(space store.Space) {
 
 // refuseGrowth says why a write cannot be stored, if so. One in doubt is let through:
 // only applying it can tell whether an earlier attempt took effect.
-func (l *leader) refuseGrowth(w *kv.Write, step *kv.Step) error {
+func (l *leader) refuseGrowth(w *kv.Write, step *kv.TxnStep) error {
 	group := l.replica.group
 	full := group.FullMembers()
 	if len(full) == 0 || w.Retry || !ranges.WriteGrows(w, step) {
 		return nil
 	}
-	if group.HasRoom() {
+	if group.QuorumHasSpace() {
 		if !slices.Contains(full, l.self.Node) {
 			return nil
 		}

@@ -7,24 +7,25 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
 const byUser = "asked for by a user"
 
 // chooser picks a cut, or reports that there is none to make.
-type chooser func(*store.View, *ranges.State) (ranges.Cut, bool)
+type chooser func(*store.View, *ranges.State) (ranges.SplitPoint, bool)
 
 func cutAt(key []byte) chooser {
-	return func(v *store.View, s *ranges.State) (cut ranges.Cut, ok bool) {
+	return func(v *store.View, s *ranges.State) (cut ranges.SplitPoint, ok bool) {
 		span := s.Desc.Span
-		if cut.Key = key; !bytes.Equal(key, span.Start) && span.Contains(key) {
+		cut.Key = key
+		if !bytes.Equal(key, span.Start) && span.Contains(key) {
 			cut.LeftBytes = ranges.Measure(v, kv.Span{Start: span.Start, End: key})
 		}
 		return cut, true
@@ -32,7 +33,7 @@ func cutAt(key []byte) chooser {
 }
 
 // manualSplit waits while it makes, or marks as manual, a cut.
-func (l *leader) manualSplit(ctx context.Context, q rpc.SplitRequest) (none rpc.None, err error) {
+func (l *leader) manualSplit(ctx context.Context, q api.SplitRequest) (none api.None, err error) {
 	if err := kv.CheckKey(q.Key); err != nil {
 		return none, err
 	}
@@ -52,11 +53,11 @@ func (l *leader) tendSplit(set *settings.Settings, jobs *sched.Queue[func()]) {
 	)
 	if key := l.meter.cut(); key != nil {
 		choose, reason = cutAt(key), fmt.Sprintf("busy with %.0f requests a second", l.meter.rate)
-	} else if size := r.state.Bytes; size > set.RangeMaxBytes && size > r.indivisible*5/4 && !r.state.Guessed {
+	} else if size := r.state.Bytes; size > set.RangeMaxBytes && size > r.indivisible*5/4 && !r.state.SizeEstimated {
 		reason = "grown to " + humanize.IBytes(uint64(size))
-		choose = func(v *store.View, s *ranges.State) (cut ranges.Cut, ok bool) {
-			if s.Bytes > set.RangeMaxBytes && !s.Guessed {
-				if cut, ok = ranges.Halve(v, s, set.RangeMaxBytes); !ok {
+		choose = func(v *store.View, s *ranges.State) (cut ranges.SplitPoint, ok bool) {
+			if s.Bytes > set.RangeMaxBytes && !s.SizeEstimated {
+				if cut, ok = ranges.FindSplitKey(v, s, set.RangeMaxBytes); !ok {
 					l.host.Do(func() { r.indivisible = size })
 				}
 			}
@@ -106,7 +107,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	case !span.Contains(cut.Key):
 		return ranges.ErrStale
 	case !bytes.Equal(cut.Key, span.Start):
-		if command.Right, err = router.Invoke(ctx, l.db, systemRange, rpc.NewRangeID, rpc.None{}); err != nil {
+		if command.Right, err = router.Invoke(ctx, l.db, systemRange, api.NewRangeID, api.None{}); err != nil {
 			return err
 		}
 	case s.Desc.Manual || !command.Manual:
@@ -115,7 +116,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	if _, err = commit(l, command); err == nil && command.Right != 0 {
 		l.host.Do(func() { l.meter.halved(l.tasks.Now()) })
 		l.log.Info("range split", "range", s.Desc.ID, "right", command.Right, "reason", reason)
-		l.note(rpc.Event{Kind: rpc.EventSplit, Range: s.Desc.ID, Other: command.Right, Key: kv.Quote(cut.Key), Reason: reason})
+		l.note(api.Event{Kind: api.EventSplit, Range: s.Desc.ID, Other: command.Right, Key: kv.Quote(cut.Key), Reason: reason})
 	}
 	return err
 }

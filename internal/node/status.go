@@ -4,24 +4,26 @@ import (
 	"context"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // statusPageBytes keeps one page of status from holding up the loop.
 const statusPageBytes = 256 << 10
 
-func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus, error) {
+func (s *server) status(_ context.Context, q api.StatusRequest) (api.NodeStatus, error) {
 	s.asked.Store(true)
-	return onLoop(s.env, func() (rpc.NodeStatus, error) {
+	return onLoop(s.env, func() (api.NodeStatus, error) {
 		t := s.table
-		status, size := rpc.NodeStatus{Version: t.version, Stopping: t.stopping, Full: t.disk.full, Tight: t.disk.Tight()}, 0
+		status, size := api.NodeStatus{Version: t.version, Stopping: t.stopping, Full: t.disk.full, Tight: t.disk.Tight()}, 0
 		status.Lag, status.Slow = s.host.Lag(), s.probation.active(s.tasks.Now())
-		if status.Partial = q.Seen >= t.pruned; q.Seen == t.version {
+		status.Partial = q.Seen >= t.pruned
+		if q.Seen == t.version {
 			return status, nil
 		}
 		t.ordered.Ascend(q.After+1, func(_ kv.RangeID, r *replica) bool {
-			if status.More = size > statusPageBytes; !status.More && !r.leaving && (!status.Partial || r.changed > q.Seen) {
+			status.More = size > statusPageBytes
+			if !status.More && !r.leaving && (!status.Partial || r.changed > q.Seen) {
 				status.Replicas = append(status.Replicas, r.status())
 				size += descriptorBytes(r.state.Desc)
 			}
@@ -31,8 +33,8 @@ func (s *server) status(_ context.Context, q rpc.StatusRequest) (rpc.NodeStatus,
 	})
 }
 
-func (r *replica) status() rpc.ReplicaStatus {
-	status := rpc.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes, Last: r.group.Last()}
+func (r *replica) status() api.ReplicaStatus {
+	status := api.ReplicaStatus{Route: r.route(), Applied: r.state.Applied.Index, Bytes: r.state.Bytes, Last: r.group.Last()}
 	if r.quarantine != nil {
 		status.Quarantined, status.Last = true, kv.Position{}
 	}
@@ -61,10 +63,10 @@ func (l *leader) lagging() []kv.NodeID {
 }
 
 // brief takes in what placement has to say.
-func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
+func (s *server) brief(_ context.Context, b api.Instructions) (api.None, error) {
 	s.book.Learn(b.Roster)
 	s.settings.Store(new(s.defaults.With(b.Settings)))
-	if b.Dismissed {
+	if b.Decommissioned {
 		s.dismiss()
 	}
 	if b.Slow {
@@ -73,18 +75,18 @@ func (s *server) brief(_ context.Context, b rpc.Briefing) (rpc.None, error) {
 			s.log.Warn("this node is much slower than the others, and gives up its leaderships; check its processor and disk", "lag", s.host.Lag())
 		}
 	}
-	return onLoop(s.env, func() (rpc.None, error) {
-		for _, order := range b.Orders {
+	return onLoop(s.env, func() (api.None, error) {
+		for _, order := range b.Operators {
 			if order.Desc != nil {
 				s.obey(order)
 			}
 		}
-		return rpc.None{}, nil
+		return api.None{}, nil
 	})
 }
 
-func (s *server) obey(order rpc.Order) {
-	if order.Kind == rpc.OrderEvict {
+func (s *server) obey(order api.Operator) {
+	if order.Kind == api.RemoveStaleReplica {
 		s.table.evict(order.Desc)
 		return
 	}
@@ -93,13 +95,13 @@ func (s *server) obey(order rpc.Order) {
 		return
 	}
 	switch order.Kind {
-	case rpc.OrderTransfer:
+	case api.TransferLeader:
 		if len(order.Nodes) == 1 && r.leader.mayYield(order) {
 			_ = r.leader.handOver(order.Nodes[0], order.Reason) // placement will see what came of it
 		}
-	case rpc.OrderRelocate:
+	case api.MoveReplicas:
 		r.leader.startRelocation(order.Nodes, order.Reason)
-	case rpc.OrderMerge:
+	case api.MergeRight:
 		r.leader.startMerge(order.Reason)
 	default:
 	}

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/placement"
-	"github.com/shardd/shardd/internal/settings"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
 )
@@ -33,30 +34,30 @@ func newSystemLeader(l *leader) *systemLeader {
 	}
 }
 
-func (s *systemLeader) answer(ctx context.Context, call *rpc.Call) (rpc.Response, error) {
+func (s *systemLeader) answer(ctx context.Context, call *rpc.Call) (api.Response, error) {
 	switch call.Op {
-	case rpc.Tick.Op:
-		return run(ctx, call, rpc.Tick, s.tick)
-	case rpc.Lookup.Op:
-		return run(ctx, call, rpc.Lookup, s.lookup)
-	case rpc.Publish.Op:
-		return run(ctx, call, rpc.Publish, s.publish)
-	case rpc.NewRangeID.Op:
-		return run(ctx, call, rpc.NewRangeID, s.newRangeID)
-	case rpc.Register.Op:
-		return run(ctx, call, rpc.Register, s.register)
-	case rpc.Overview.Op:
-		return run(ctx, call, rpc.Overview, s.overview)
-	case rpc.Set.Op:
-		return run(ctx, call, rpc.Set, s.set)
-	case rpc.Decommission.Op:
-		return run(ctx, call, rpc.Decommission, s.placer.decommission)
-	case rpc.Pin.Op:
-		return run(ctx, call, rpc.Pin, s.pins.pin)
-	case rpc.OldestPin.Op:
-		return run(ctx, call, rpc.OldestPin, s.pins.oldest)
+	case api.GetTimestamp.Op:
+		return run(ctx, call, api.GetTimestamp, s.tick)
+	case api.Lookup.Op:
+		return run(ctx, call, api.Lookup, s.lookup)
+	case api.Publish.Op:
+		return run(ctx, call, api.Publish, s.publish)
+	case api.NewRangeID.Op:
+		return run(ctx, call, api.NewRangeID, s.newRangeID)
+	case api.Register.Op:
+		return run(ctx, call, api.Register, s.register)
+	case api.Overview.Op:
+		return run(ctx, call, api.Overview, s.overview)
+	case api.Set.Op:
+		return run(ctx, call, api.Set, s.set)
+	case api.Decommission.Op:
+		return run(ctx, call, api.Decommission, s.placer.decommission)
+	case api.ProtectTimestamp.Op:
+		return run(ctx, call, api.ProtectTimestamp, s.pins.pin)
+	case api.OldestProtected.Op:
+		return run(ctx, call, api.OldestProtected, s.pins.oldest)
 	default:
-		return rpc.Response{}, unknownOp(call.Op)
+		return api.Response{}, unknownOp(call.Op)
 	}
 }
 
@@ -67,10 +68,10 @@ const tickWindow = 1 << 20
 // with none, so all of its ticks are above all of every earlier term's.
 type oracle struct {
 	mu         sync.Mutex
-	last, roof kv.Tick
+	last, roof kv.OracleTS
 }
 
-func (o *oracle) take(ceiling kv.Tick) (kv.Tick, bool) {
+func (o *oracle) take(ceiling kv.OracleTS) (kv.OracleTS, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if ceiling > o.roof {
@@ -84,72 +85,73 @@ func (o *oracle) take(ceiling kv.Tick) (kv.Tick, bool) {
 }
 
 // tick confirms leadership first: a later term may have given out higher ticks.
-func (s *systemLeader) tick(context.Context, rpc.None) (kv.Tick, error) {
+func (s *systemLeader) tick(context.Context, api.None) (kv.OracleTS, error) {
 	if _, err := s.leader.confirm(); err != nil {
 		return 0, err
 	}
-	for ceiling := kv.Tick(0); ; {
+	for ceiling := kv.OracleTS(0); ; {
 		if tick, ok := s.oracle.take(ceiling); ok {
 			return tick, nil
 		}
-		e, err := commit(s.leader, ranges.Allot{Counter: ranges.Ticks, Count: tickWindow})
+		e, err := commit(s.leader, ranges.Allocate{Counter: ranges.Timestamps, Count: tickWindow})
 		if err != nil {
 			return 0, err
 		}
-		ceiling = kv.Tick(e.Number)
+		ceiling = kv.OracleTS(e.Number)
 	}
 }
 
 // lookup does not confirm leadership: the directory is only a hint.
-func (s *systemLeader) lookup(_ context.Context, q rpc.LookupRequest) (hint rpc.Hint, err error) {
+func (s *systemLeader) lookup(_ context.Context, q api.LookupRequest) (hint api.Hint, err error) {
 	for _, desc := range s.system.Lookup(q.Key, q.Before, lookupAhead) {
-		hint.Routes = append(hint.Routes, rpc.Route{Desc: desc})
+		hint.Routes = append(hint.Routes, api.Route{Desc: desc})
 	}
 	hint.Addresses = s.leader.book.Addresses(hint.Routes)
 	return hint, nil
 }
 
-func (s *systemLeader) publish(_ context.Context, descs []*kv.Descriptor) (none rpc.None, err error) {
+func (s *systemLeader) publish(_ context.Context, descs []*kv.Descriptor) (none api.None, err error) {
 	for _, desc := range descs {
 		if desc == nil || desc.ID == kv.SystemRange || desc.Span.Empty() {
 			return none, fmt.Errorf("%w: not the descriptor of a user range", kv.ErrInvalid)
 		}
 	}
-	if descs = slices.DeleteFunc(descs, s.system.Knows); len(descs) > 0 {
+	descs = slices.DeleteFunc(descs, s.system.Knows)
+	if len(descs) > 0 {
 		_, err = commit(s.leader, ranges.Publish{Descs: descs})
 		s.placer.nudge()
 	}
 	return none, err
 }
 
-func (s *systemLeader) newRangeID(context.Context, rpc.None) (kv.RangeID, error) {
-	e, err := commit(s.leader, ranges.Allot{Counter: ranges.RangeIDs, Count: 1})
+func (s *systemLeader) newRangeID(context.Context, api.None) (kv.RangeID, error) {
+	e, err := commit(s.leader, ranges.Allocate{Counter: ranges.RangeIDs, Count: 1})
 	if err != nil {
 		return 0, err
 	}
 	return kv.RangeID(e.Number), nil
 }
 
-func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (rpc.Registration, error) {
+func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (api.Registration, error) {
 	e, err := commit(s.leader, ranges.Register{Record: record})
 	if err != nil {
-		return rpc.Registration{}, err
+		return api.Registration{}, err
 	}
 	if record.Address.Node == 0 {
-		s.leader.note(rpc.Event{Kind: rpc.EventJoin, Node: kv.NodeID(e.Number), Reason: "started at " + record.Address.Addr})
+		s.leader.note(api.Event{Kind: api.EventJoin, Node: kv.NodeID(e.Number), Reason: "started at " + record.Address.Addr})
 	}
 	s.placer.nudge()
-	return rpc.Registration{Node: kv.NodeID(e.Number), Roster: roster(s.leader.book, s.system.Nodes())}, nil
+	return api.Registration{Node: kv.NodeID(e.Number), Roster: roster(s.leader.book, s.system.Nodes())}, nil
 }
 
 // roster adds the recorded addresses to the book, and returns the result.
-func roster(book *rpc.Book, nodes []kv.NodeRecord) rpc.Roster {
-	var recorded rpc.Roster
+func roster(book *rpc.NodeDirectory, nodes []kv.NodeRecord) api.Roster {
+	var recorded api.Roster
 	for _, n := range nodes {
 		if !n.Blank() {
 			recorded.Addresses = append(recorded.Addresses, n.Address)
 		}
-		if n.Standing == kv.Removed {
+		if n.Membership == kv.Removed {
 			recorded.Removed = append(recorded.Removed, n.Address.Node)
 		}
 	}
@@ -157,18 +159,18 @@ func roster(book *rpc.Book, nodes []kv.NodeRecord) rpc.Roster {
 	return book.Roster()
 }
 
-func (s *systemLeader) overview(context.Context, rpc.None) (rpc.Cluster, error) {
+func (s *systemLeader) overview(context.Context, api.None) (api.Cluster, error) {
 	if _, err := s.leader.confirm(); err != nil {
-		return rpc.Cluster{}, err
+		return api.Cluster{}, err
 	}
-	cluster := rpc.Cluster{Settings: s.system.Settings()}
+	cluster := api.Cluster{Settings: s.system.Settings()}
 	for _, record := range slices.DeleteFunc(s.system.Nodes(), kv.NodeRecord.Blank) {
-		cluster.Nodes = append(cluster.Nodes, rpc.NodeOverview{Record: record, Dead: s.placer.health(record.Address.Node) == placement.Dead})
+		cluster.Nodes = append(cluster.Nodes, api.NodeOverview{Record: record, Dead: s.placer.health(record.Address.Node) == placement.Dead})
 	}
 	return cluster, nil
 }
 
-func (s *systemLeader) set(_ context.Context, q rpc.Setting) (none rpc.None, err error) {
+func (s *systemLeader) set(_ context.Context, q api.Setting) (none api.None, err error) {
 	name, value, err := settings.Check(q.Name, q.Value)
 	if err == nil {
 		_, err = commit(s.leader, ranges.Set{Name: name, Value: value})

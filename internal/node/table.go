@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
@@ -18,7 +18,7 @@ import (
 type events interface {
 	began(*leader)
 	reshaped(...*kv.Descriptor)
-	ship(*replica, multiraft.Shipment)
+	ship(*replica, multiraft.SnapshotRequest)
 }
 
 // table is the one owner of a node's key spans: no two of its replicas and
@@ -59,7 +59,7 @@ func (t *table) load() error {
 	v := store.NewView(t.engine)
 	for _, id := range v.Replicas() {
 		s, ok := ranges.Load(v, id)
-		if ok && ranges.Tombstone(v, id) != ranges.Gone {
+		if ok && ranges.MinReplicaID(v, id) != ranges.Gone {
 			states = append(states, s)
 		} else {
 			doomed = append(doomed, id)
@@ -202,7 +202,7 @@ func (t *table) applied(e *ranges.Effect) {
 		t.absorbed(e.Absorbed)
 		t.reshaped(r, e)
 	}
-	if e.Reshaped {
+	if e.MetadataChanged {
 		t.machine.Epoch.End()
 	}
 	if r.leader != nil {

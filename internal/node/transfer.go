@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 // pinFor is how long placement leaves alone a leader that a user chose.
@@ -19,22 +19,22 @@ const pinWithin = 500 * time.Millisecond
 
 // mayYield reports whether a transfer that placement ordered can cross no user's choice
 // that it did not know of. If not, placement will plan again.
-func (l *leader) mayYield(order rpc.Order) bool {
-	awaitsPin := l.replica.group.Summoned() && l.tasks.Now().Sub(l.began) < pinWithin
+func (l *leader) mayYield(order api.Operator) bool {
+	awaitsPin := l.replica.group.ElectedByTransfer() && l.tasks.Now().Sub(l.began) < pinWithin
 	return order.Pinned || l.pins == 0 && !awaitsPin
 }
 
 // transfer succeeds only on the node asked for. Elsewhere it starts a handover,
 // and the caller's retries follow the leadership.
-func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.None, err error) {
+func (l *leader) transfer(_ context.Context, q api.TransferRequest) (none api.None, err error) {
 	s, err := l.confirm()
 	if err != nil {
 		return none, err
 	}
 	if m, ok := s.Desc.Members.On(q.To); !ok || m.Role == kv.Learner {
-		return none, fmt.Errorf("%w: node %d has no replica of %v; choose one of nodes %v", rpc.ErrRefused, q.To, s.Desc, s.Desc.Members.Voters())
+		return none, fmt.Errorf("%w: node %d has no replica of %v; choose one of nodes %v", api.ErrRefused, q.To, s.Desc, s.Desc.Members.Voters())
 	}
-	return onLoop(l.env, func() (rpc.None, error) {
+	return onLoop(l.env, func() (api.None, error) {
 		if q.To == l.self.Node {
 			if l.replica.leader != l || l.replica.group.Transferring() {
 				return none, errTransferring // a pin would not outlast it
@@ -47,7 +47,7 @@ func (l *leader) transfer(_ context.Context, q rpc.TransferRequest) (none rpc.No
 			return none, nil
 		}
 		if !l.host.Live(q.To) {
-			return none, fmt.Errorf("%w: node %d is down, and cannot lead %v", rpc.ErrRefused, q.To, s.Desc)
+			return none, fmt.Errorf("%w: node %d is down, and cannot lead %v", api.ErrRefused, q.To, s.Desc)
 		}
 		return none, l.handOver(q.To, byUser)
 	})

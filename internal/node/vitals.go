@@ -6,16 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // Vitals is a node's figures at one moment. Until it joins a cluster they are zero.
 type Vitals struct {
-	Traffic rpc.Traffic
-	Events  map[rpc.EventKind]uint64
+	Traffic api.Traffic
+	Events  map[api.EventKind]uint64
 	// Replicas counts those of user ranges, and so do the rest but for the next two.
 	Replicas, Leaders, Awake int
 	// Leaderless replicas know of no leader. The system range's counts too.
@@ -68,7 +68,7 @@ func (t *table) vitals() Vitals {
 		}
 		v.Replicas++
 		v.Bytes += r.state.Bytes
-		if !r.group.Asleep() {
+		if !r.group.Quiesced() {
 			v.Awake++
 		}
 		if r.leader != nil {
@@ -104,39 +104,39 @@ func (n *Node) Ready(ctx context.Context) error {
 	} else if stopping {
 		return errStopped
 	}
-	_, err := router.Invoke(ctx, s.db, systemRange, rpc.Overview, rpc.None{})
+	_, err := router.Invoke(ctx, s.db, systemRange, api.Overview, api.None{})
 	return err
 }
 
 // Client returns the node's own router, and what it knows of the cluster. The
 // router is nil until the node belongs to one.
-func (n *Node) Client() (db *router.DB, self kv.NodeID, roster rpc.Roster) {
+func (n *Node) Client() (db *router.DB, self kv.NodeID, roster api.Roster) {
 	if s := n.server.Load(); s != nil {
 		return s.db, s.self.Node, s.book.Roster()
 	}
-	return nil, 0, rpc.Roster{}
+	return nil, 0, api.Roster{}
 }
 
-func (n *Node) observe(_ context.Context, seen rpc.Bookmark) (rpc.Observation, error) {
+func (n *Node) observe(_ context.Context, seen api.EventCursor) (api.Observation, error) {
 	s := n.server.Load()
 	if seen.Incarnation != s.self.Incarnation {
 		seen.Events = 0
 	}
 	events, total := s.journal.after(seen.Events)
-	return rpc.Observation{Traffic: n.sessions.Traffic(), Events: events, Next: rpc.Bookmark{Incarnation: s.self.Incarnation, Events: total}}, nil
+	return api.Observation{Traffic: n.sessions.Traffic(), Events: events, Next: api.EventCursor{Incarnation: s.self.Incarnation, Events: total}}, nil
 }
 
 // inspect leaves a sleeping replica asleep.
-func (s *server) inspect(_ context.Context, id kv.RangeID) (rpc.Inspection, error) {
-	return onLoop(s.env, func() (rpc.Inspection, error) {
+func (s *server) inspect(_ context.Context, id kv.RangeID) (api.Inspection, error) {
+	return onLoop(s.env, func() (api.Inspection, error) {
 		r := s.table.byID[id]
 		if r == nil || r.leaving {
-			return rpc.Inspection{}, nil
+			return api.Inspection{}, nil
 		}
 		status := r.group.Status()
-		return rpc.Inspection{
+		return api.Inspection{
 			Present: true, Leader: status.Leader, Term: status.Term,
-			Commit: r.group.Committed(), Applied: r.state.Applied.Index, Asleep: r.group.Asleep(),
+			Commit: r.group.Committed(), Applied: r.state.Applied.Index, Quiesced: r.group.Quiesced(),
 		}, nil
 	})
 }

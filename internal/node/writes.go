@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/rpc"
 )
 
 // entryBytes is the size at which an entry takes no more writes.
@@ -23,9 +23,9 @@ func (s *server) admitWrite(q *request) (err error) {
 	if r.Err() != nil {
 		return malformed(r.Err())
 	}
-	var step kv.Step
-	if err = w.Check(); err == nil && w.Kind.IsStep() {
-		step, err = kv.DecodeStep(&w)
+	var step kv.TxnStep
+	if err = w.Check(); err == nil && w.Kind.IsTxnStep() {
+		step, err = kv.DecodeTxnStep(&w)
 	}
 	if err != nil {
 		return err
@@ -40,15 +40,15 @@ func (s *server) admitWrite(q *request) (err error) {
 		return err
 	case q.Term != l.term:
 		return errOldTerm
-	case w.Kind.Recorded() && !w.Retry && w.Since.Less(l.collector.doomed.Max(l.replica.state.Swept.Stamp)):
+	case w.Kind.Recorded() && !w.Retry && w.Since.Less(l.collector.doomed.Max(l.replica.state.GCThreshold.MaxWriteTS)):
 		return errOldStamp
-	case w.Kind == kv.Lock && !s.table.lockRoom.admits(&w, &step, s.tasks):
+	case w.Kind == kv.Prewrite && !s.table.lockRoom.admits(&w, &step, s.tasks):
 		return errNoLockRoom
-	case w.Kind == kv.Judge && l.settler.alive(w.ID):
-		q.Reply(rpc.Response{Code: rpc.Blocked})
+	case w.Kind == kv.CheckTxnStatus && l.settler.alive(w.ID):
+		q.Reply(api.Response{Code: api.Blocked})
 	case !l.claims.holdBack(q.Call, &w, &step):
 		l.meter.count(w.Key)
-		l.writes.raise(step.CommitAt)
+		l.writes.raise(step.CommitTS)
 		l.writes.add(*q)
 	}
 	return nil
@@ -87,21 +87,21 @@ func (p *pipeline) add(q request) {
 	p.leader.replica.group.WantPropose()
 }
 
-func (p *pipeline) raise(to kv.Tick) { p.floor = p.floor.Max(to.Stamp()) }
+func (p *pipeline) raise(to kv.OracleTS) { p.floor = p.floor.Max(to.Timestamp()) }
 
 // ground asks for a tick only once the term serves, or the merge has applied, so
 // the tick is above all that earlier leaders of the keys can have used.
 func (p *pipeline) ground() {
 	p.grounded = false
-	p.leader.marks.take(p.leader, func(mark ranges.Mark, err error) {
+	p.leader.marks.take(p.leader, func(mark ranges.AgeMark, err error) {
 		if err != nil {
 			p.refuse(p.waiting, fmt.Errorf("a new leader cannot write before it hears from the system range: %s", err.Error()))
 			p.waiting = nil
 			p.ground()
 			return
 		}
-		p.floor = p.floor.Max(mark.Stamp) // above the tick only if a caller has made one up
-		p.raise(mark.Tick)
+		p.floor = p.floor.Max(mark.MaxWriteTS) // above the tick only if a caller has made one up
+		p.raise(mark.OracleTS)
 		p.grounded = true
 		p.leader.replica.group.WantPropose()
 	})
@@ -113,24 +113,26 @@ func (p *pipeline) flush() {
 		return
 	}
 	writes := p.waiting
-	if p.waiting = nil; len(p.leader.barriers) == 0 {
+	p.waiting = nil
+	if len(p.leader.barriers) == 0 {
 		p.propose(writes, false)
 		return
 	}
 	p.stamping = &proposal{writes: writes}
-	p.leader.askTick(func(tick kv.Tick, err error) {
+	p.leader.askTick(func(tick kv.OracleTS, err error) {
 		stamping := p.stamping
 		if stamping == nil {
 			return // the term has ended
 		}
-		if p.stamping = nil; err == nil {
+		p.stamping = nil
+		if err == nil {
 			p.raise(tick)
 			p.propose(stamping.writes, true)
 		} else {
 			p.refuse(stamping.writes, fmt.Errorf("a snapshot is being taken, and the system range does not answer: %s", err.Error()))
 		}
 		for _, f := range stamping.then {
-			if !p.await(kv.Newest, f) {
+			if !p.await(kv.MaxTimestamp, f) {
 				f()
 			}
 		}
@@ -160,26 +162,26 @@ func (p *pipeline) propose(writes []request, latched bool) {
 			p.refuse(writes[:n], errTransferring)
 		} else {
 			p.proposals = append(p.proposals, proposal{index: pos.Index, floor: p.floor, latched: latched, writes: writes[:n]})
-			p.floor.Sub += uint64(n)
+			p.floor.Logical += uint64(n)
 		}
 		writes = writes[n:]
 	}
 }
 
 // clear reports whether a read at a tick, or of the present, need wait for nothing.
-func (p *pipeline) clear(at kv.Tick) bool {
+func (p *pipeline) clear(at kv.OracleTS) bool {
 	if at != 0 {
-		return len(p.proposals) == 0 || !p.proposals[0].floor.Less(at.Stamp())
+		return len(p.proposals) == 0 || !p.proposals[0].floor.Less(at.Timestamp())
 	}
 	return p.stamping == nil && !slices.ContainsFunc(p.proposals, func(pr proposal) bool { return pr.latched })
 }
 
 // whenClear calls f once the writes that such a read must see have applied.
-func (p *pipeline) whenClear(at kv.Tick, f func()) {
+func (p *pipeline) whenClear(at kv.OracleTS, f func()) {
 	switch {
 	case at == 0 && p.stamping != nil:
 		p.stamping.then = append(p.stamping.then, f)
-	case at == 0 && p.await(kv.Newest, f), p.await(at.Stamp(), f):
+	case at == 0 && p.await(kv.MaxTimestamp, f), p.await(at.Timestamp(), f):
 	default:
 		f()
 	}
@@ -214,10 +216,10 @@ func (p *pipeline) applied(e *ranges.Effect) {
 		return
 	}
 	for i, q := range pr.writes {
-		if result := e.Results[i]; result.Code == rpc.Busy {
+		if result := e.Results[i]; result.Code == api.Busy {
 			p.leader.lockWaits.delay(q.Call, e.State.Locks, result.Body)
 		} else {
-			q.Reply(rpc.Response{Code: result.Code, Stamp: e.State.Stamp, Body: result.Body})
+			q.Reply(api.Response{Code: result.Code, MaxWriteTS: e.State.MaxWriteTS, Body: result.Body})
 		}
 	}
 	pr.writes = nil
@@ -225,7 +227,8 @@ func (p *pipeline) applied(e *ranges.Effect) {
 }
 
 func (p *pipeline) finish(pr *proposal, e *ranges.Effect, err error) {
-	if p.refuse(pr.writes, err); pr.done != nil {
+	p.refuse(pr.writes, err)
+	if pr.done != nil {
 		pr.done(e, err)
 	}
 	for _, f := range pr.then {

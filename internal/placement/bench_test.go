@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // largeView returns 1,000,000 ranges dealt evenly over 1,000 nodes in 5 zones,

@@ -3,7 +3,7 @@ package placement
 import (
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 const maxTransfers = 256 // in one plan

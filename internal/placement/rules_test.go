@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // viewOf returns a view with a node for each letter: L is live, o down, x dead,

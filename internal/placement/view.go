@@ -2,7 +2,7 @@
 // function from a view of the cluster to the moves that should start now.
 package placement
 
-import "github.com/shardd/shardd/internal/kv"
+import "github.com/shardd/shardd/internal/base/kv"
 
 // Health is how a node has been answering.
 type Health uint8

@@ -3,7 +3,7 @@ package placement
 import (
 	"math"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // spread moves a replica out of each range's most crowded zone, if another

@@ -17,9 +17,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Tenure names an unbroken stretch of one writer's care for some keys. Whoever
+// Generation names an unbroken stretch of one writer's care for some keys. Whoever
 // changes them by other means than Set takes a new one, which hides the old records.
-type Tenure uint64
+type Generation uint64
 
 // Round counts the calls of Settle.
 type Round uint64
@@ -74,8 +74,8 @@ func New(size int) (*Cache, error) {
 // Close frees the cache, which nobody may be using.
 func (c *Cache) Close() { c.free() }
 
-// NewTenure returns a tenure that no record has.
-func (c *Cache) NewTenure() Tenure { return Tenure(c.tenures.Add(1)) }
+// NewGeneration returns a tenure that no record has.
+func (c *Cache) NewGeneration() Generation { return Generation(c.tenures.Add(1)) }
 
 // Settle says that the engine has all that has been Set.
 func (c *Cache) Settle() { c.settled.Add(1) }
@@ -84,7 +84,7 @@ func (c *Cache) Settle() { c.settled.Add(1) }
 func (c *Cache) Settled() Round { return Round(c.settled.Load()) }
 
 // Get appends a key's record to b, if it is there.
-func (c *Cache) Get(b []byte, t Tenure, key []byte) ([]byte, bool) {
+func (c *Cache) Get(b []byte, t Generation, key []byte) ([]byte, bool) {
 	s, bucket, tag := c.lock(key)
 	defer s.mu.Unlock()
 	slot := s.slot(bucket, tag)
@@ -99,7 +99,7 @@ func (c *Cache) Get(b []byte, t Tenure, key []byte) ([]byte, bool) {
 }
 
 // Set makes head and tail, joined, the record of a key.
-func (c *Cache) Set(t Tenure, key, head, tail []byte) {
+func (c *Cache) Set(t Generation, key, head, tail []byte) {
 	s, bucket, tag := c.lock(key)
 	defer s.mu.Unlock()
 	binary.LittleEndian.PutUint64(bucket, c.settled.Load()+1)
@@ -107,7 +107,7 @@ func (c *Cache) Set(t Tenure, key, head, tail []byte) {
 }
 
 // Offer is Set for the newest record in a view, unless the key may have been Set since.
-func (c *Cache) Offer(seen Round, t Tenure, key, head, tail []byte) {
+func (c *Cache) Offer(seen Round, t Generation, key, head, tail []byte) {
 	s, bucket, tag := c.lock(key)
 	defer s.mu.Unlock()
 	if Round(binary.LittleEndian.Uint64(bucket)) <= seen {
@@ -148,7 +148,7 @@ func (s *shard) record(place uint64) record {
 	return nil
 }
 
-func (s *shard) store(bucket []byte, tag uint64, t Tenure, key, head, tail []byte) {
+func (s *shard) store(bucket []byte, tag uint64, t Generation, key, head, tail []byte) {
 	slot, size := s.slot(bucket, tag), headerBytes+len(key)+len(head)+len(tail)
 	if size > min(maxRecord, len(s.ring)) {
 		if slot.tag() == tag {
@@ -196,8 +196,8 @@ func (s slot) set(tag, place uint64) { binary.LittleEndian.PutUint64(s, tag<<pla
 
 type record []byte
 
-func (r record) tenure() Tenure { return Tenure(binary.LittleEndian.Uint64(r)) }
-func (r record) keyEnd() int    { return headerBytes + int(binary.LittleEndian.Uint16(r[8:])) }
-func (r record) size() int      { return r.keyEnd() + int(binary.LittleEndian.Uint16(r[10:])) }
-func (r record) key() []byte    { return r[headerBytes:r.keyEnd()] }
-func (r record) value() []byte  { return r[r.keyEnd():r.size()] }
+func (r record) tenure() Generation { return Generation(binary.LittleEndian.Uint64(r)) }
+func (r record) keyEnd() int        { return headerBytes + int(binary.LittleEndian.Uint16(r[8:])) }
+func (r record) size() int          { return r.keyEnd() + int(binary.LittleEndian.Uint16(r[10:])) }
+func (r record) key() []byte        { return r[headerBytes:r.keyEnd()] }
+func (r record) value() []byte      { return r[r.keyEnd():r.size()] }

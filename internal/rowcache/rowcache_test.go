@@ -23,7 +23,7 @@ func TestNeverReturnsAnOldRecord(t *testing.T) {
 			ring := uint64(len(c.shards[i].ring))
 			c.shards[i].head = 1<<placeBits - 3*ring
 		}
-		tenure := c.NewTenure()
+		tenure := c.NewGeneration()
 		for n := range 30_000 {
 			key := fmt.Append(nil, rng.IntN(1+rng.IntN(3000)))
 			if got, ok := c.Get(nil, tenure, key); ok && !bytes.Equal(got, newest[string(key)]) {
@@ -43,8 +43,8 @@ func TestNeverReturnsAnOldRecord(t *testing.T) {
 
 func TestOffersYieldToSets(t *testing.T) {
 	c, key := newCache(t, 1<<16), []byte("k")
-	tenure := c.NewTenure()
-	expect := func(tenure Tenure, want string) {
+	tenure := c.NewGeneration()
+	expect := func(tenure Generation, want string) {
 		t.Helper()
 		if got, _ := c.Get(nil, tenure, key); string(got) != want {
 			t.Fatalf("got %q, want %q", got, want)
@@ -57,7 +57,7 @@ func TestOffersYieldToSets(t *testing.T) {
 	c.Offer(before, tenure, key, []byte("old"), nil)
 	expect(tenure, "new")
 
-	next := c.NewTenure()
+	next := c.NewGeneration()
 	expect(next, "")
 	c.Offer(c.Settled(), next, key, []byte("found"), nil)
 	expect(next, "found")

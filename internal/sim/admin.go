@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/router"
 )
 
@@ -58,7 +58,8 @@ func (a *administrator) transfer(ctx context.Context, db *router.DB) error {
 }
 
 func (a *administrator) join(context.Context, *router.DB) error {
-	if a.joins--; a.joins >= 0 {
+	a.joins--
+	if a.joins >= 0 {
 		a.w.note("node added")
 		a.add().start()
 	}

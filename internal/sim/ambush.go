@@ -6,7 +6,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // The steps of a protocol are milliseconds apart, and faults at random times seldom
@@ -32,13 +32,15 @@ func (n *nemesis) ambush() func() {
 			}
 			n.w.note("ambush", what)
 			n.strike(now)
-			if armed--; armed > 0 {
+			armed--
+			if armed > 0 {
 				n.watch.when(what, strike)
 			}
 		})
 	}
 	return func() {
-		if armed += 2; armed == 2 {
+		armed += 2
+		if armed == 2 {
 			n.watch.when(what, strike)
 		}
 	}
@@ -127,7 +129,7 @@ func (n *nemesis) killClient() {
 				c.start()
 			}
 		})
-	}, pick(n.w, kv.Commit, kv.Lock, kv.Lock, kv.Decide, kv.Resolve, kv.Forget))
+	}, pick(n.w, kv.OnePhaseCommit, kv.Prewrite, kv.Prewrite, kv.Commit, kv.ResolveLocks, kv.DropTxnRecords))
 }
 
 // stallClient stops a client in the middle of a write, for long enough to be given
@@ -135,10 +137,11 @@ func (n *nemesis) killClient() {
 func (n *nemesis) stallClient() {
 	n.atWrite(func(c *client) {
 		p := c.p
-		if n.stall(p); n.w.chance(0.5) {
+		n.stall(p)
+		if n.w.chance(0.5) {
 			n.w.after(0, func() { n.net.hangUpAll(p, true) })
 		}
-	}, pick(n.w, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Lock}, []kv.WriteKind{kv.Decide}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.Commit})...)
+	}, pick(n.w, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Commit}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.OnePhaseCommit})...)
 }
 
 // delayLock holds up what a client sends to one machine, from its next lock on, until
@@ -149,7 +152,7 @@ func (n *nemesis) delayLock() {
 		n.net.delays[link] = n.w.between(2*time.Second, 4*time.Second)
 		n.w.note("lock delayed", link)
 		n.w.after(10*time.Millisecond, func() { delete(n.net.delays, link) })
-	}, kv.Lock)
+	}, kv.Prewrite)
 }
 
 // stallReader stops a client between two reads, so that its pin lapses.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/node"
-	"github.com/shardd/shardd/internal/sched"
-	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -132,7 +132,7 @@ func (m *machine) stopped(p *process, cause error) {
 	}
 	m.crash(false)
 	switch {
-	case errors.Is(cause, rpc.ErrBarred), strings.Contains(cause.Error(), node.ErrDecommissioned.Error()):
+	case errors.Is(cause, rpc.ErrFenced), strings.Contains(cause.Error(), node.ErrDecommissioned.Error()):
 		m.retired = true
 	case m.onRefusal != nil && (errors.Is(cause, node.ErrOutdated) || errors.Is(cause, node.ErrTwin)):
 		m.w.note("directory refused", m.addr, cause)

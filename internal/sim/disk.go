@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -344,7 +344,8 @@ func (it *iterator) Peek() (int, byte)            { return len(it.shown.value), 
 func (it *iterator) Error() error                 { return nil }
 
 func (it *iterator) Close() error {
-	if clear(it.buffer); it.tree == it.disk.visible {
+	clear(it.buffer)
+	if it.tree == it.disk.visible {
 		it.disk.readers--
 	}
 	it.tree = nil

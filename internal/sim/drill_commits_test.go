@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -49,7 +50,7 @@ func TestSurvivesALostAnswerToACommit(t *testing.T) {
 		"cancellation": {func(_ user, cancel context.CancelCauseFunc) { cancel(nil) }, router.ErrUnknownOutcome},
 		"shutdown":     {func(u user, _ context.CancelCauseFunc) { u.spawn(func() { u.must(u.db.Close()) }) }, router.ErrUnknownOutcome},
 	} {
-		for cuts, step := range map[string]kv.WriteKind{"": kv.Commit, cut: kv.Decide} {
+		for cuts, step := range map[string]kv.WriteKind{"": kv.OnePhaseCommit, cut: kv.Commit} {
 			t.Run(fmt.Sprintf("%s in %d ranges", name, 1+len(cuts)), func(t *testing.T) {
 				setup{cuts: cuts}.rehearse(t, func(d drill) {
 					u := d.newUser(low, high)
@@ -141,7 +142,7 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 
 		// The anchor's version is overwritten and collected while the other lock stands.
 		dying.p.onWrite = func(kind kv.WriteKind) {
-			if kind == kv.Resolve {
+			if kind == kv.ResolveLocks {
 				d.sever(dying.p.name, d.machines...)
 				d.w.after(0, dying.p.kill)
 			}
@@ -165,7 +166,7 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 // Every replica stops rather than apply a write beneath its range's last.
 func TestTickFromNoOracleStopsNoNode(t *testing.T) {
 	setup{cuts: cut}.rehearse(t, func(d drill) {
-		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(cut)}, rpc.Lower, rpc.LowerRequest{Floor: 1 << 60})
+		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(cut)}, api.LowerBarrier, api.LowerRequest{ReadTS: 1 << 60})
 		d.must(err)
 		for _, m := range d.cast() {
 			d.bump(high)

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/node"
-	"github.com/shardd/shardd/internal/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
@@ -60,10 +60,10 @@ func TestSurvivesPowerLossJustAfterAReply(t *testing.T) {
 			for _, replicas := range []int{1, 3, 1, 3} {
 				// The change may be over before the answer comes, or the answer be lost in the blackout.
 				u.spawn(func() { _ = u.db.SetSetting(d.ctx, settings.Replicas, strconv.Itoa(replicas)) })
-				d.soon("a change is under way", func() bool { return !d.desc(low).Members.Settled() })
+				d.soon("a change is under way", func() bool { return !d.desc(low).Members.Stable() })
 				blackout(d)
 				u.join()
-				d.until("it has ended", func() bool { return d.desc(low).Members.Settled() && len(d.desc(low).Members) == replicas })
+				d.until("it has ended", func() bool { return d.desc(low).Members.Stable() && len(d.desc(low).Members) == replicas })
 			}
 		})
 	})
@@ -104,7 +104,7 @@ func TestSurvivesUnlikeNodesAndExposesAnAlteredReplica(t *testing.T) {
 
 		m := d.cast()[0]
 		var newest pair
-		m.disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.Newest)}, func(p pair) bool { newest = p; return false })
+		m.disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.MaxTimestamp)}, func(p pair) bool { newest = p; return false })
 		wait := d.awaiting(rebuilt)
 		m.tamper(newest.key, append(bytes.Clone(newest.value), '0'))
 		before, found := d.desc(low), d.problems()

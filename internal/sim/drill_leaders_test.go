@@ -9,7 +9,8 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -171,10 +172,10 @@ func TestSurvivesAnOldRouteFromALaggingReplica(t *testing.T) {
 		_, release := d.hold(func(from, to *process, m rpc.Message) bool {
 			if frame, ok := m.(*rpc.RequestFrame); ok && from == u.p {
 				for _, q := range frame.Requests {
-					if q.Op == rpc.OpGet && to == ms[1].p {
+					if q.Op == api.OpGet && to == ms[1].p {
 						asked++
 					}
-					d.expect(q.Op != rpc.OpGet || q.Range == right.ID, "the router went back to range %d", q.Range)
+					d.expect(q.Op != api.OpGet || q.Range == right.ID, "the router went back to range %d", q.Range)
 				}
 			}
 			return false
@@ -192,14 +193,14 @@ func TestSurvivesAnOldRouteFromALaggingReplica(t *testing.T) {
 
 func TestSurvivesTheOracleMovingAndItsClockJumping(t *testing.T) {
 	setup{}.rehearse(t, func(d drill) {
-		var highest kv.Tick
+		var highest kv.OracleTS
 		ms, stop := d.cast(), false
 		users := []user{d.newUser(), d.newUser()}
 		for _, u := range users {
 			u.spawn(func() {
 				for ; !stop; u.p.sleep(d.w.between(0, 50*time.Millisecond)) {
 					before := highest
-					tick, err := router.Invoke(d.ctx, u.db, router.Target{System: true}, rpc.Tick, rpc.None{})
+					tick, err := router.Invoke(d.ctx, u.db, router.Target{System: true}, api.GetTimestamp, api.None{})
 					d.expect(err == nil && tick > before, "after tick %d came %d: %v", before, tick, err)
 					highest = max(highest, tick)
 				}

@@ -3,8 +3,8 @@ package sim
 import (
 	"testing"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )

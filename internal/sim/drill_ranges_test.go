@@ -8,8 +8,9 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -153,7 +154,7 @@ func TestSurvivesAnInterruptedMerge(t *testing.T) {
 			proceed := d.hang()
 			release, installed := d.starve(d.ms[2], d.right.ID), d.awaiting("snapshot of a frozen range")
 			d.outrunBy(d.ms[2], d.ms[1], d.right.ID, func() {
-				_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(cut)}, rpc.Freeze, *d.right)
+				_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(cut)}, api.Freeze, *d.right)
 				d.must(err)
 			})
 			release()
@@ -247,7 +248,7 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 				_, release := d.hold(func(from, to *process, msg rpc.Message) bool {
 					if frame, ok := msg.(*rpc.ResponseFrame); ok && from == m.p && to == u.p && !answered {
 						answered = true
-						d.expect(frame.Responses[0].Code == rpc.Redirect, "the read was answered with code %d", frame.Responses[0].Code)
+						d.expect(frame.Responses[0].Code == api.Redirect, "the read was answered with code %d", frame.Responses[0].Code)
 					}
 					return false
 				})
@@ -284,7 +285,8 @@ func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 	setup{nodes: 5, cuts: "d g i", adjust: func(o *Options) { o.Settings.RangeMaxBytes = most }}.rehearse(t, func(d drill) {
 		for i := range 120 {
 			d.must(d.db.Put(d.ctx, fmt.Appendf(nil, "i%04d", i), make([]byte, 1000)))
-			if d.director.sleep(100 * time.Millisecond); i%40 == 39 {
+			d.director.sleep(100 * time.Millisecond)
+			if i%40 == 39 {
 				d.director.sleep(10 * time.Second)
 			}
 		}

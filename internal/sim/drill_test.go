@@ -9,8 +9,9 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -57,7 +58,8 @@ func (u setup) rehearse(t *testing.T, story func(drill)) {
 				d.must(db.Split(ctx, []byte(key)))
 			}
 			d.bump(low, high)
-			if story(d); u.still {
+			story(d)
+			if u.still {
 				d.allowMoves(set.MaxMoves)
 			}
 			d.mend()
@@ -118,7 +120,7 @@ func (d drill) lead(key int, m *machine) {
 }
 
 func (d drill) leadSystem(m *machine) {
-	_, err := router.Invoke(d.ctx, d.db, router.Target{System: true}, rpc.Transfer, rpc.TransferRequest{To: m.id})
+	_, err := router.Invoke(d.ctx, d.db, router.Target{System: true}, api.Transfer, api.TransferRequest{To: m.id})
 	d.must(err)
 }
 
@@ -130,10 +132,10 @@ func (d drill) move(key int, to ...*machine) {
 	}
 	slices.Sort(voters)
 	d.soon("the range has moved", func() bool {
-		if members := d.desc(key).Members; members.Settled() && slices.Equal(members.Voters(), voters) {
+		if members := d.desc(key).Members; members.Stable() && slices.Equal(members.Voters(), voters) {
 			return true
 		}
-		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(keys[key])}, rpc.Align, voters)
+		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: []byte(keys[key])}, api.Colocate, voters)
 		d.must(err)
 		return false
 	})
@@ -198,7 +200,7 @@ func (d drill) hold(matches func(from, to *process, m rpc.Message) bool) (held *
 // carries reports whether m is a Raft frame with a message of some type.
 func carries(m rpc.Message, kind pb.MessageType) (found bool) {
 	if chunk, ok := m.(*rpc.Chunk); ok { // a snapshot's chunk is no frame, and carries none
-		_, _ = multiraft.Sift(chunk.Payload, func(_ kv.RangeID, msg *pb.Message) bool {
+		_, _ = multiraft.FilterFrame(chunk.Payload, func(_ kv.RangeID, msg *pb.Message) bool {
 			found = found || msg.GetType() == kind
 			return true
 		})
@@ -252,7 +254,7 @@ func (d drill) prepare(c *caller, written ...int) (commit func(context.Context) 
 		value := c.fresh()
 		d.must(tx.Put([]byte(keys[key]), []byte(value)))
 		op.accesses = append(op.accesses, access{kind: saw, key: key, value: string(old[0])}, access{kind: wrote, key: key, value: value})
-		c.ledger.open[intent{p: c.p, kind: kv.Commit, value: value}] = []*operation{op}
+		c.ledger.open[intent{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
 	}
 	return func(ctx context.Context) error { return c.end(op, tx.Commit(ctx)) }
 }
@@ -261,7 +263,8 @@ func (d drill) prepare(c *caller, written ...int) (commit func(context.Context) 
 // each replica's data is just what its state accounts for, and starts it again.
 func (d drill) crashAtStep(m *machine, n int) (disarm func() (struck bool)) {
 	m.disk.onStep = func() {
-		if n--; n != 0 {
+		n--
+		if n != 0 {
 			return
 		}
 		d.w.after(0, func() {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 )
 
@@ -72,7 +72,8 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	}
 	s.director.sleep(time.Second)
 	before := s.watch.raftBytes
-	if s.director.sleep(3 * time.Second); s.watch.raftBytes != before {
+	s.director.sleep(3 * time.Second)
+	if s.watch.raftBytes != before {
 		return errors.New("some group is awake")
 	}
 	dead := slices.ContainsFunc(nodes, func(n router.NodeInfo) bool { return n.State == router.NodeDead })
@@ -84,14 +85,16 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	}
 	copies := 0
 	for _, r := range all {
-		if copies += len(r.Replicas); r.Leader == 0 || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
+		copies += len(r.Replicas)
+		if r.Leader == 0 || len(r.Replicas) > factor || len(r.Replicas) < min(factor, len(live)-(len(live)+1)%2) {
 			return fmt.Errorf("range %d is led by %d on nodes %v, of %d, with a factor of %d", r.ID, r.Leader, r.Replicas, len(live), factor)
 		}
 	}
 	for _, m := range s.machines {
 		if !m.retired {
 			n, err := m.disk.audit()
-			if copies -= n; err != nil {
+			copies -= n
+			if err != nil {
 				return fmt.Errorf("%s: %w", m.addr, err)
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/lineage"
 )
 
@@ -33,7 +33,8 @@ func (n *nemesis) rollBack() {
 
 func (n *nemesis) restore(m *machine, backup *disk) {
 	// A disk that forgets leaves no sign of it, and only a witness can tell.
-	if backup.copied = !n.allWitnessedPast(m, backup); backup.copied {
+	backup.copied = !n.allWitnessedPast(m, backup)
+	if backup.copied {
 		n.w.note("directory restored", m.addr)
 	} else {
 		n.w.note("synced writes forgotten", m.addr)

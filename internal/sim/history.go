@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/linear"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/tools/linear"
 )
 
 // keys is the whole keyspace of a run, in order. Those that end in "#" are counters.

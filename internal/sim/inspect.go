@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
 )
@@ -71,8 +71,8 @@ func (d *disk) audit() (replicas int, err error) {
 	var owned []kv.Span
 	for _, id := range v.Replicas() {
 		s, ok := ranges.Load(v, id)
-		if !ok || s.Merge != nil || s.Frozen || s.Guessed || !s.Desc.Members.Settled() {
-			return 0, fmt.Errorf("range %d is half way through a change: %+v", id, s.Shape)
+		if !ok || s.Merge != nil || s.Frozen || s.SizeEstimated || !s.Desc.Members.Stable() {
+			return 0, fmt.Errorf("range %d is half way through a change: %+v", id, s.Metadata)
 		}
 		if id != kv.SystemRange {
 			owned = append(owned, s.Desc.Span)
@@ -81,8 +81,8 @@ func (d *disk) audit() (replicas int, err error) {
 	for key := range v.All(store.LockExtent(kv.Span{})) {
 		return 0, fmt.Errorf("lock %q is left", bytes.Clone(key))
 	}
-	for key := range v.All(store.ErasureExtent(kv.Span{})) {
-		if !slices.ContainsFunc(owned, func(span kv.Span) bool { return store.ErasureExtent(span).Contains(key) }) {
+	for key := range v.All(store.RangeTombstoneExtent(kv.Span{})) {
+		if !slices.ContainsFunc(owned, func(span kv.Span) bool { return store.RangeTombstoneExtent(span).Contains(key) }) {
 			return 0, fmt.Errorf("erasure %q belongs to no replica", key)
 		}
 	}
@@ -98,7 +98,7 @@ func (d *disk) audit() (replicas int, err error) {
 func (d *disk) accountedFor() (err error) {
 	for _, s := range d.replicas() {
 		d.read(func(v *store.View) {
-			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && !s.Guessed && ranges.Tombstone(v, s.Desc.ID) != ranges.Gone {
+			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && !s.SizeEstimated && ranges.MinReplicaID(v, s.Desc.ID) != ranges.Gone {
 				err = fmt.Errorf("%v holds %d bytes at entry %d, which left it %d", s.Desc, size, s.Applied.Index, s.Bytes)
 			}
 		})

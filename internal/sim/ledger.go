@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -48,12 +48,12 @@ func (l *ledger) sent(p *process, w *kv.Write) {
 	}
 	var s sending
 	switch {
-	case w.Kind == kv.Erase:
-		s = sending{l.open[intent{p: p, kind: kv.Erase}], w.Key}
-	case w.Kind.IsStep():
-		step, _ := kv.DecodeStep(w)
+	case w.Kind == kv.DeleteRange:
+		s = sending{l.open[intent{p: p, kind: kv.DeleteRange}], w.Key}
+	case w.Kind.IsTxnStep():
+		step, _ := kv.DecodeTxnStep(w)
 		for _, m := range step.Mutations {
-			s.ops = append(s.ops, l.open[intent{p: p, kind: kv.Commit, value: string(m.Value)}]...)
+			s.ops = append(s.ops, l.open[intent{p: p, kind: kv.OnePhaseCommit, value: string(m.Value)}]...)
 		}
 	default:
 		s.ops = l.open[intent{p, w.Kind, string(w.Key), string(w.Value), w.Delta}]
@@ -68,10 +68,10 @@ func (l *ledger) written(batch store.Engine) {
 	for key, ver := range v.History(kv.Span{}) {
 		a := application{ver.Writer, string(key)}
 		first, again := l.applied[a]
-		if again && first != ver.Stamp {
-			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.Stamp)
+		if again && first != ver.TS {
+			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.TS)
 		}
-		l.applied[a] = ver.Stamp
+		l.applied[a] = ver.TS
 		s := l.byID[ver.Writer]
 		erased := kv.Span{Start: key, End: ver.Value} // as the first tombstone of an erasure says
 		for _, op := range s.ops {
@@ -79,7 +79,7 @@ func (l *ledger) written(batch store.Engine) {
 				op.landed |= 1 << keyIndex(key)
 			}
 			if op.appliedAt == 0 && (s.erasesFrom == nil || bytes.Equal(key, s.erasesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
-				op.appliedAt, op.stamp = max(l.w.now, time.Nanosecond), ver.Stamp
+				op.appliedAt, op.stamp = max(l.w.now, time.Nanosecond), ver.TS
 			}
 		}
 	}

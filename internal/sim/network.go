@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/rpc"
 )
 

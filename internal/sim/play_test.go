@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -86,7 +87,7 @@ func (a *actor) spawn(f func()) {
 func (a *actor) join() { a.until(a.p.name+" is done", func() bool { return a.running == 0 }) }
 
 // before calls f, once, when the actor is about to send the first request that matches.
-func (a *actor) before(matches func(*rpc.Request) bool, f func()) {
+func (a *actor) before(matches func(*api.Request) bool, f func()) {
 	next := a.net.onSend
 	a.net.onSend = func(p, to *process, purpose rpc.Purpose, m rpc.Message) rpc.Message {
 		if frame, ok := m.(*rpc.RequestFrame); ok && p == a.p {
@@ -101,10 +102,10 @@ func (a *actor) before(matches func(*rpc.Request) bool, f func()) {
 	}
 }
 
-// nth matches the nth request of a kind: a kv.WriteKind, or an rpc.Op.
-func nth[K kv.WriteKind | rpc.Op](n int, kind K) func(*rpc.Request) bool {
-	return func(q *rpc.Request) bool {
-		if any(q.Op) == any(kind) || (q.Op == rpc.OpWrite && any(kv.WriteKind(q.Body[0])) == any(kind)) {
+// nth matches the nth request of a kind: a kv.WriteKind, or an api.Op.
+func nth[K kv.WriteKind | api.Op](n int, kind K) func(*api.Request) bool {
+	return func(q *api.Request) bool {
+		if any(q.Op) == any(kind) || (q.Op == api.OpWrite && any(kv.WriteKind(q.Body[0])) == any(kind)) {
 			n--
 		}
 		return n == 0

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 )
@@ -170,7 +170,8 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 	states := slices.Sorted(maps.Keys(awkward))
 	awaited := pick(s.w, states...)
 	plain := awaited != "locked" && s.w.chance(0.7)
-	if s.workload.acts = []func(*caller, context.Context) error{(*caller).plain}; !plain {
+	s.workload.acts = []func(*caller, context.Context) error{(*caller).plain}
+	if !plain {
 		s.workload.acts = append(s.workload.acts, (*caller).update, (*caller).update)
 	}
 	a := &administrator{scenario: s, joins: 2}
@@ -332,7 +333,8 @@ func TestRecoveryFromADisasterAtAnyMoment(t *testing.T) {
 		wanted = append(wanted, fmt.Sprintf("recovery of system=%v, empty=%v", i&1 == 0, i&2 == 0))
 	}
 	for _, what := range wanted {
-		if t.Logf("%5d %s", reached[what], what); count >= 60 && reached[what] == 0 {
+		t.Logf("%5d %s", reached[what], what)
+		if count >= 60 && reached[what] == 0 {
 			t.Errorf("no seed reached %q", what)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 )
@@ -157,10 +157,10 @@ func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
 // survey counts the rare states that no message tells of.
 func (s *scenario) survey() {
 	for _, holder := range s.holders() {
-		if holder.Erasures.Len() > 0 {
+		if holder.RangeTombstones.Len() > 0 {
 			s.w.reached["erasure noted"]++
 		}
-		if holder.Fence > 0 {
+		if holder.MinStartTS > 0 {
 			s.w.reached["fence raised"]++
 		}
 	}
@@ -216,7 +216,8 @@ func (c *client) start() {
 func (s *scenario) work(ctx context.Context, c *caller) {
 	for pace := pick(s.w, 5*time.Millisecond, 20*time.Millisecond, 80*time.Millisecond); !s.calm; {
 		_ = c.act(ctx) // recorded in the history
-		if c.p.sleep(s.w.between(0, pace) * time.Duration(s.w.IntN(2))); s.w.chance(0.02) {
+		c.p.sleep(s.w.between(0, pace) * time.Duration(s.w.IntN(2)))
+		if s.w.chance(0.02) {
 			c.p.sleep(s.w.between(0, 2*time.Second))
 		}
 	}

@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -136,7 +137,7 @@ func TestCheckNamesTheWrongReplicaWhichThenStaysOutOfService(t *testing.T) {
 		d.lead(high, victim)
 		// No snapshot gets through, so it stays in quarantine.
 		_, release := d.hold(func(_, to *process, m rpc.Message) bool {
-			_, offer := m.(*rpc.Record[rpc.SnapshotOffer])
+			_, offer := m.(*rpc.Record[api.SnapshotOffer])
 			return offer && to.machine == victim
 		})
 		victim.spoilCanary('x')
@@ -175,7 +176,7 @@ func TestWithoutAMajorityNoReplicaIsTouchedOrCopied(t *testing.T) {
 		spare := d.cluster.add()
 		spare.start()
 		d.until("the spare has joined", func() bool { return spare.id != 0 })
-		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: canary}, rpc.Align, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
+		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: canary}, api.Colocate, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
 		d.must(err)
 		d.director.sleep(30 * time.Second)
 		d.bump(high)
@@ -246,12 +247,12 @@ func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 // them away in the end, since two replicas that differ with no third need an operator.
 func (s *scenario) damageUntilCalm() {
 	s.spare = false // a quarantine and a lost disk together could cost a range its majority
-	victim, stamp := pick(s.w, s.machines...), kv.Timestamp{Sub: 1}
+	victim, stamp := pick(s.w, s.machines...), kv.Timestamp{Logical: 1}
 	var planted [][]byte
 	for s.director.sleep(time.Second); !s.calm; s.director.sleep(s.w.between(0, 3*time.Second)) {
 		if states := victim.disk.replicas(); len(states) > 0 {
 			start := kv.After(pick(s.w, states...).Desc.Span.Start)
-			key := store.ErasureKey(start, stamp)
+			key := store.RangeTombstoneKey(start, stamp)
 			victim.tamper(key, append(stamp.Append(wire.AppendBytes(nil, start)), kv.After(start)...))
 			planted = append(planted, key)
 		}

@@ -10,7 +10,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -36,7 +37,8 @@ func TestWriterBehindASlowUpdateIsToldSo(t *testing.T) {
 		a.spawn(func() {
 			_ = a.db.Update(y.ctx, func(tx *router.Txn) error {
 				err := y.add(tx, "a")
-				if attempts++; attempts <= 2 { // two conflicts earn it a claim
+				attempts++
+				if attempts <= 2 { // two conflicts earn it a claim
 					y.must(a.db.Put(y.ctx, []byte("a"), []byte("0")))
 				} else {
 					a.p.sleep(time.Hour)
@@ -61,7 +63,7 @@ func TestCallBehindALockIsToldSo(t *testing.T) {
 	perform(t, 1, 3, "m", func(y play) {
 		y.put("a", 0)
 		a, locked := y.newActor(), false
-		a.before(nth(1, kv.Decide), func() {
+		a.before(nth(1, kv.Commit), func() {
 			y.net.delays[[2]string{a.p.name, y.machines[0].addr}], locked = time.Hour, true
 			a.p.pausedUntil = y.w.now + time.Hour
 		})
@@ -79,7 +81,7 @@ func TestCallBehindAMergeIsToldSo(t *testing.T) {
 		frozen := *d.desc(high)
 		d.net.intercept = func(_, _ *process, m rpc.Message, _ func()) bool {
 			frame, ok := m.(*rpc.RequestFrame)
-			return ok && len(frame.Requests) > 0 && frame.Requests[0].Op == rpc.AwaitFreeze.Op
+			return ok && len(frame.Requests) > 0 && frame.Requests[0].Op == api.AwaitFreeze.Op
 		}
 		a := d.newActor()
 		a.spawn(func() { d.must(a.db.Merge(d.ctx, frozen.Span.Start)) })

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // frozenCosts bounds what one frozen node may cost a client. An election takes 1.1 s to
@@ -25,7 +25,7 @@ func (y play) leadAll(m *machine, keys ...string) {
 	}
 	for _, target := range targets {
 		y.until(m.addr+" leads", func() bool {
-			_, err := router.Invoke(y.ctx, y.db, target, rpc.Transfer, rpc.TransferRequest{To: m.id})
+			_, err := router.Invoke(y.ctx, y.db, target, api.Transfer, api.TransferRequest{To: m.id})
 			return err == nil
 		})
 	}
@@ -124,7 +124,8 @@ func TestNewClientGetsPastAFrozenNode(t *testing.T) {
 					y.director.sleep(3 * time.Second)
 					began := y.w.now
 					db, err := router.Dial(y.ctx, y.addrs(), y.options(y.director, timeout)...)
-					if y.must(err); err == nil {
+					y.must(err)
+					if err == nil {
 						y.must(callsOfEveryKind[name](y.ctx, db))
 					}
 					y.expect(y.w.now-began < 1500*time.Millisecond, "it took %v", y.w.now-began)
@@ -188,7 +189,7 @@ func TestLateAnswerIsAwaitedNotAskedForAgain(t *testing.T) {
 		put := func(ctx context.Context) error { return callsOfEveryKind["put"](ctx, a.db) }
 		a.succeedsSoon(time.Hour, time.Minute, put)
 		y.net.delays[[2]string{y.machines[0].addr, a.p.name}] = 800 * time.Millisecond
-		a.before(nth(2, rpc.OpWrite), func() { y.expect(false, "the write was sent again") })
+		a.before(nth(2, api.OpWrite), func() { y.expect(false, "the write was sent again") })
 		a.succeedsSoon(time.Hour, time.Second, put)
 	})
 }
@@ -215,7 +216,7 @@ func TestCommitThatEndsInDoubtFreesItsLocksAtOnce(t *testing.T) {
 		a := y.newActor()
 		a.spawn(func() {
 			ctx, cancel := a.p.WithCancel(y.ctx)
-			a.before(nth(1, kv.Decide), func() { cancel(nil) })
+			a.before(nth(1, kv.Commit), func() { cancel(nil) })
 			err := play{y.scenario, ctx, a.db}.overwrite("a", "z")
 			y.expect(errors.Is(err, router.ErrUnknownOutcome), "the commit ended with %v", err)
 		})

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/sched"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
 var (
@@ -103,14 +103,16 @@ func TestSeeds(t *testing.T) {
 		}
 		if result.Failure != nil {
 			t.Errorf("seed %d: %v", seed, result.Failure)
-			if failed = append(failed, seed); failFast {
+			failed = append(failed, seed)
+			if failFast {
 				abandon()
 				return result.Failure
 			}
 		}
 		return nil
 	})
-	if slices.Sort(failed); len(failed) > 0 {
+	slices.Sort(failed)
+	if len(failed) > 0 {
 		t.Errorf("failing seeds: %v\n%s", failed, replay(t, failed[0]))
 	}
 	if failFast && t.Failed() {
@@ -185,7 +187,7 @@ func TestCheckerOrdersManyLateWritesByTheirStamps(t *testing.T) {
 	history := []*operation{{began: 2000, ended: 2001, outcome: done, accesses: []access{{kind: saw, value: "0"}}}}
 	for i := range 40 { // the first to begin was the last to be stamped
 		write := []access{{kind: wrote, value: strconv.Itoa(i)}}
-		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, stamp: kv.Timestamp{Sub: uint64(40 - i)}, accesses: write})
+		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, stamp: kv.Timestamp{Logical: uint64(40 - i)}, accesses: write})
 	}
 	if err := checkHistory(history); err != nil {
 		t.Error(err)

@@ -21,7 +21,8 @@ func (d *disk) used() (bytes int64) {
 func (d *disk) space() (store.Space, error) {
 	s := store.Space{Free: cmp.Or(d.free, 1<<40), Reserve: diskReserve}
 	if d.capacity > 0 {
-		if s.Free = d.capacity - d.used(); s.Free < 0 {
+		s.Free = d.capacity - d.used()
+		if s.Free < 0 {
 			d.w.failf("a disk of %d bytes has overflowed by %d", d.capacity, -s.Free)
 		}
 	}

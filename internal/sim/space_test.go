@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/settings"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/router"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 )
 
@@ -92,7 +92,8 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 	if err := c.readSome(ctx, tx, op, c.w.IntN(4)); err != nil {
 		return err
 	}
-	if a.reads = len(op.accesses); c.w.chance(0.05) {
+	a.reads = len(op.accesses)
+	if c.w.chance(0.05) {
 		return errChangedMind
 	}
 	for i, key := range c.w.Perm(len(keys))[:writes] {
@@ -107,7 +108,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 			value, err = "", tx.Delete(k)
 		}
 		if i == 0 {
-			c.ledger.open[intent{p: c.p, kind: kv.Commit, value: value}] = []*operation{op}
+			c.ledger.open[intent{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
 		}
 		op.accesses = append(op.accesses, access{kind: wrote, key: key, value: value})
 		if c.w.chance(0.1) {

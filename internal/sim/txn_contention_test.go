@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 )
 
@@ -77,7 +77,7 @@ func TestWriteOfManyKeysIsNotStarvedByLocks(t *testing.T) {
 		for _, key := range many {
 			slow := y.newActor()
 			slow.p.onWrite = func(kind kv.WriteKind) {
-				if kind == kv.Decide { // so that its key is nearly always locked
+				if kind == kv.Commit { // so that its key is nearly always locked
 					slow.p.pausedUntil = y.w.now + y.w.between(100*time.Millisecond, 300*time.Millisecond)
 				}
 			}

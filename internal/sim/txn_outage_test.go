@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 // blockedAtMost is how long a client that has stopped may hold others up.
@@ -25,7 +25,7 @@ func (y play) outage(key string) (spared string, strike func()) {
 		infos, _ = y.db.Ranges(y.ctx)
 		return fmt.Sprint(infos) == last
 	})
-	d, err := router.InvokeAt(y.ctx, y.director, port{y.net, y.director}, y.addrs()[0], rpc.Describe, rpc.None{})
+	d, err := router.InvokeAt(y.ctx, y.director, port{y.net, y.director}, y.addrs()[0], api.Describe, api.None{})
 	y.must(err)
 	system := d.Roster.System.Members.Voters()
 	target := system
@@ -55,15 +55,15 @@ func (y play) outage(key string) (spared string, strike func()) {
 }
 
 func TestKilledClientBlocksOthersBriefly(t *testing.T) {
-	for step, at := range map[string]func() func(*rpc.Request) bool{
-		"claim":       func() func(*rpc.Request) bool { return nth(1, rpc.Claim.Op) },
-		"first lock":  func() func(*rpc.Request) bool { return nth(1, kv.Lock) },
-		"second lock": func() func(*rpc.Request) bool { return nth(2, kv.Lock) },
-		"last lock":   func() func(*rpc.Request) bool { return nth(3, kv.Lock) },
-		"validate":    func() func(*rpc.Request) bool { return nth(1, rpc.OpValidate) },
-		"decide":      func() func(*rpc.Request) bool { return nth(1, kv.Decide) },
-		"resolve":     func() func(*rpc.Request) bool { return nth(1, kv.Resolve) },
-		"forget":      func() func(*rpc.Request) bool { return nth(1, kv.Forget) },
+	for step, at := range map[string]func() func(*api.Request) bool{
+		"claim":       func() func(*api.Request) bool { return nth(1, api.Claim.Op) },
+		"first lock":  func() func(*api.Request) bool { return nth(1, kv.Prewrite) },
+		"second lock": func() func(*api.Request) bool { return nth(2, kv.Prewrite) },
+		"last lock":   func() func(*api.Request) bool { return nth(3, kv.Prewrite) },
+		"validate":    func() func(*api.Request) bool { return nth(1, api.OpValidate) },
+		"decide":      func() func(*api.Request) bool { return nth(1, kv.Commit) },
+		"resolve":     func() func(*api.Request) bool { return nth(1, kv.ResolveLocks) },
+		"forget":      func() func(*api.Request) bool { return nth(1, kv.DropTxnRecords) },
 	} {
 		t.Run(step, func(t *testing.T) {
 			perform(t, 6, 3, "b c d", func(y play) {
@@ -78,7 +78,8 @@ func TestKilledClientBlocksOthersBriefly(t *testing.T) {
 				})
 				victim.spawn(func() {
 					acknowledged = victim.db.Update(y.ctx, func(tx *router.Txn) error {
-						if y.number(tx, "d"); step == "claim" {
+						y.number(tx, "d")
+						if step == "claim" {
 							victim.put("d", 1)
 						}
 						return y.add(tx, "a", "b", "c")
@@ -104,9 +105,9 @@ func TestKilledClientBlocksOthersBriefly(t *testing.T) {
 }
 
 func TestCommitWhoseAnswerIsLost(t *testing.T) {
-	for _, step := range []kv.WriteKind{kv.Commit, kv.Decide} {
+	for _, step := range []kv.WriteKind{kv.OnePhaseCommit, kv.Commit} {
 		for _, deafFor := range []time.Duration{6 * time.Second, 2 * router.DefaultTimeout} {
-			perform(t, 3, 3, map[kv.WriteKind]string{kv.Decide: "b"}[step], func(y play) {
+			perform(t, 3, 3, map[kv.WriteKind]string{kv.Commit: "b"}[step], func(y play) {
 				y.must(y.db.SetSetting(y.ctx, "history", "1h"))
 				a := y.newActor()
 				var err error
@@ -140,7 +141,8 @@ func TestPanicLeavesNothingInTheWay(t *testing.T) {
 		a.spawn(func() {
 			defer func() { y.expect(recover() == "boom", "the panic did not reach the caller") }()
 			y.must(a.db.Update(y.ctx, func(tx *router.Txn) error {
-				if y.must(y.add(tx, "a", "b")); runs == 2 { // by now it has claimed its keys
+				y.must(y.add(tx, "a", "b"))
+				if runs == 2 { // by now it has claimed its keys
 					panic("boom")
 				}
 				runs++
@@ -210,7 +212,8 @@ func TestCommitStuckOnOneRangeLetsGoOfOthers(t *testing.T) {
 			a.spawn(func() {
 				tx, err := a.db.Begin(y.ctx)
 				y.must(errors.Join(err, y.add(tx, key)))
-				if y.number(tx, "e"); use == "writes" {
+				y.number(tx, "e")
+				if use == "writes" {
 					y.must(y.add(tx, "e"))
 				}
 				strike()

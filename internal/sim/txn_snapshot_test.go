@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/rpc"
 )
 
 var disturbances = []string{"time", "split", "merge", "failover"}
@@ -41,20 +41,22 @@ func TestSnapshotStartsAgainOnlyIfAChangedRangeWasWritten(t *testing.T) {
 					y.put("a", 1)
 					y.put("b2", 1)
 					// The client stops with its barriers up and its tick on the way.
-					a.before(nth(2, rpc.Tick.Op), func() { a.p.pausedUntil, paused = y.w.now+20*time.Second, true })
-					a.before(func(q *rpc.Request) bool { return paused && q.Op == rpc.Raise.Op }, func() { again = true })
+					a.before(nth(2, api.GetTimestamp.Op), func() { a.p.pausedUntil, paused = y.w.now+20*time.Second, true })
+					a.before(func(q *api.Request) bool { return paused && q.Op == api.RaiseBarrier.Op }, func() { again = true })
 					a.spawn(func() {
 						ctx, cancel := a.p.WithTimeout(y.ctx, time.Minute)
 						defer cancel()
 						snapshot, err := a.db.Snapshot(ctx)
-						if y.must(err); err == nil {
+						y.must(err)
+						if err == nil {
 							y.expect(y.number(snapshot, "a") == y.number(snapshot, "b2"), "the snapshot has a later write without an earlier")
 						}
 					})
 					y.until("the client has stopped", func() bool { return paused })
 					y.must(y.db.SetSetting(y.ctx, "history", "1h"))
 					y.disturb(disturbance)
-					if y.director.sleep(2 * time.Second); written {
+					y.director.sleep(2 * time.Second)
+					if written {
 						y.must(y.db.View(y.ctx, func(tx *router.Txn) error { y.number(tx, "a"); return nil }))
 						y.put("a", 2)
 						y.put("b2", 2)
@@ -82,7 +84,8 @@ func TestSnapshotLastsThroughEverything(t *testing.T) {
 		})
 		y.director.sleep(4 * time.Second) // so that there is older garbage to collect
 		snapshot, err := y.db.Snapshot(y.ctx)
-		if y.must(err); err != nil {
+		y.must(err)
+		if err != nil {
 			return
 		}
 		view := func() (numbers []int) {
@@ -118,7 +121,8 @@ func TestSilentReaderIsToldItIsTooOld(t *testing.T) {
 			snapshot, err := a.db.Snapshot(y.ctx)
 			y.must(err)
 			y.must(a.db.Update(y.ctx, func(tx *router.Txn) error {
-				if y.number(tx, "a"); runs == 0 {
+				y.number(tx, "a")
+				if runs == 0 {
 					a.p.pausedUntil = y.w.now + 30*time.Second
 					a.p.Yield()
 				}

@@ -8,8 +8,9 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/kv"
-	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -27,7 +28,7 @@ type watcher struct {
 	// fewKeys replaces an Erase's own, or a run's few keys would never make an erasure.
 	fewKeys int64
 	// awaited holds the calls whose answers are counted.
-	awaited map[openCall]rpc.Op
+	awaited map[openCall]api.Op
 	// raftBytes counts the Raft traffic, beyond bare heartbeats.
 	raftBytes int
 	// damaged is set once a script has changed a replica behind its node's back.
@@ -58,7 +59,7 @@ type vote struct {
 
 func newWatcher(c *cluster) *watcher {
 	return &watcher{
-		cluster: c, traps: map[string][]func(moment){}, awaited: map[openCall]rpc.Op{},
+		cluster: c, traps: map[string][]func(moment){}, awaited: map[openCall]api.Op{},
 		audit: c.w.chance(0.5), fewKeys: pick[int64](c.w, 0, 1, 256),
 	}
 }
@@ -122,10 +123,11 @@ func (wt *watcher) sent(from, to *process, purpose rpc.Purpose, m rpc.Message) r
 }
 
 func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
-	if wt.raftBytes += len(frame.Payload); !wt.audit && len(wt.sieves) == 0 {
+	wt.raftBytes += len(frame.Payload)
+	if !wt.audit && len(wt.sieves) == 0 {
 		return frame
 	}
-	sifted, err := multiraft.Sift(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
+	sifted, err := multiraft.FilterFrame(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
 		switch v := (vote{kv.ReplicaID(m.GetFrom()), kv.ReplicaID(m.GetTo()), kv.Term(m.GetTerm())}); {
 		case m.GetType() == pb.MsgVote:
 			v.candidate = v.voter
@@ -148,7 +150,7 @@ func (m *machine) checkVotes() {
 		for _, group := range slices.Sorted(maps.Keys(m.votes)) {
 			cast, stored := m.votes[group], v.HardState(group)
 			kept := stored.Term > cast.term || (stored.Term == cast.term && stored.Vote == cast.candidate)
-			if !kept && ranges.Tombstone(v, group) <= cast.voter {
+			if !kept && ranges.MinReplicaID(v, group) <= cast.voter {
 				m.w.failf("%s has forgotten its vote in term %d of range %d", m.addr, cast.term, group)
 			}
 		}
@@ -156,41 +158,42 @@ func (m *machine) checkVotes() {
 	clear(m.votes)
 }
 
-func (wt *watcher) requestSent(from, to *process, q *rpc.Request) {
+func (wt *watcher) requestSent(from, to *process, q *api.Request) {
 	switch q.Op {
-	case rpc.OpWrite:
+	case api.OpWrite:
 		w := kv.ReadWrite(wire.NewReader(q.Body))
 		switch w.Kind {
-		case kv.Erase:
+		case kv.DeleteRange:
 			w.Delta = wt.fewKeys
 			q.Body = w.Encode()
-		case kv.Lock:
+		case kv.Prewrite:
 			wt.awaited[openCall{from, to, q.Tag}] = q.Op
 		}
-		if wt.ledger.sent(from, &w); from.onWrite != nil {
+		wt.ledger.sent(from, &w)
+		if from.onWrite != nil {
 			from.onWrite(w.Kind)
 		}
-	case rpc.Lower.Op:
-		if lower := new(rpc.LowerRequest); wire.Unmarshal(q.Body, lower) == nil && lower.Floor != 0 { // or it has been given up
+	case api.LowerBarrier.Op:
+		if lower := new(api.LowerRequest); wire.Unmarshal(q.Body, lower) == nil && lower.ReadTS != 0 { // or it has been given up
 			wt.awaited[openCall{from, to, q.Tag}] = q.Op
 		}
-	case rpc.Claim.Op:
+	case api.Claim.Op:
 		wt.w.reached["keys claimed"]++
 	}
 }
 
-func (wt *watcher) responseSent(call openCall, r rpc.Response) {
+func (wt *watcher) responseSent(call openCall, r api.Response) {
 	op := wt.awaited[call]
 	delete(wt.awaited, call)
-	var lowered rpc.Lowered
+	var lowered api.Lowered
 	switch {
-	case r.Code == rpc.Forgotten:
+	case r.Code == api.OutcomeCollected:
 		wt.w.note("retry's record was collected")
-	case r.Code == rpc.TooOld:
+	case r.Code == api.TooOld:
 		wt.w.note("reader too old")
-	case op == rpc.OpWrite && r.Code == rpc.Aborted:
+	case op == api.OpWrite && r.Code == api.Aborted:
 		wt.w.note("lock fenced out")
-	case op == rpc.Lower.Op && r.Code == rpc.OK && wire.Unmarshal(r.Body, &lowered) == nil && !lowered.Held:
+	case op == api.LowerBarrier.Op && r.Code == api.OK && wire.Unmarshal(r.Body, &lowered) == nil && !lowered.Held:
 		wt.w.note("barrier fell")
 	}
 }
@@ -215,7 +218,8 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 			line += " " + a.String()
 		}
 	}
-	if h.w.logf("%s %s%s", h.addr, r.Message, line); r.Level >= slog.LevelDebug {
+	h.w.logf("%s %s%s", h.addr, r.Message, line)
+	if r.Level >= slog.LevelDebug {
 		h.watch.happen(now)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shardd/shardd/internal/kv"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/router"
 )
 
@@ -191,7 +191,7 @@ func (c *caller) get(ctx context.Context, key int) error {
 
 // deleteRange is atomic only for each key.
 func (c *caller) deleteRange(ctx context.Context) error {
-	i := intent{p: c.p, kind: kv.Erase}
+	i := intent{p: c.p, kind: kv.DeleteRange}
 	if c.ledger.open[i] != nil {
 		return c.plain(ctx)
 	}
@@ -285,12 +285,14 @@ func (c *caller) scanWith(ctx context.Context, scan scanFunc) (reads []access, e
 		for next < len(reads) && keys[reads[next].key] != string(pair.Key) {
 			next++
 		}
-		if limit--; next == len(reads) || limit < 0 {
+		limit--
+		if next == len(reads) || limit < 0 {
 			c.w.failf("a scan of [%q, %q) yielded %q out of turn", from, to, pair.Key)
 			return nil, nil
 		}
 		reads[next].value = string(pair.Value)
-		if next++; c.w.chance(0.1) {
+		next++
+		if c.w.chance(0.1) {
 			return reads[:next], nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shardd/shardd"
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/sql/internal/server"
@@ -73,17 +74,17 @@ func (s store) connectTapped() (sqltest.Conn, *tap) {
 // returns false, the request is sent, but the router is closed before it has the answer.
 type tap struct {
 	db    *router.DB
-	watch atomic.Pointer[func(rpc.Request) (answer bool)]
+	watch atomic.Pointer[func(api.Request) (answer bool)]
 	deaf  atomic.Bool
 }
 
-func (n *tap) set(watch func(rpc.Request) bool) { n.watch.Store(&watch) }
+func (n *tap) set(watch func(api.Request) bool) { n.watch.Store(&watch) }
 
 // beforeWrite calls f once, just ahead of the next write.
 func (n *tap) beforeWrite(f func()) {
 	var done atomic.Bool
-	n.set(func(r rpc.Request) bool {
-		if r.Op == rpc.OpWrite && !done.Swap(true) {
+	n.set(func(r api.Request) bool {
+		if r.Op == api.OpWrite && !done.Swap(true) {
 			f()
 		}
 		return true

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqltest"
 	"github.com/shardd/shardd/sql/internal/txn"
@@ -107,8 +107,8 @@ func TestAUniqueIndexIsNeverBuiltOverDuplicates(t *testing.T) {
 				writes  atomic.Int64
 				refusal = make(chan error, 1)
 			)
-			network.set(func(r rpc.Request) bool {
-				if r.Op == rpc.OpWrite && writes.Add(1) == step {
+			network.set(func(r api.Request) bool {
+				if r.Op == api.OpWrite && writes.Add(1) == step {
 					go func() {
 						_, err := other.Try("UPDATE t SET u = ? WHERE id = ?", 1101-id, id)
 						refusal <- err
@@ -181,7 +181,7 @@ func TestTheWorkOfALostFrontendIsErased(t *testing.T) {
 	for _, change := range []string{"CREATE INDEX x ON t (v)", "ALTER TABLE t MODIFY v BIGINT"} {
 		lost, network := s.connectTapped()
 		var batches atomic.Int64
-		network.set(func(r rpc.Request) bool { return r.Op != rpc.OpWrite || len(r.Body) < 4096 || batches.Add(1) < 2 })
+		network.set(func(r api.Request) bool { return r.Op != api.OpWrite || len(r.Body) < 4096 || batches.Add(1) < 2 })
 		_, err := lost.Try(change)
 		require.Error(t, err)
 		require.Greater(t, s.tableKeys(), 1500)

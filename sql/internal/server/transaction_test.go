@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
@@ -125,7 +125,7 @@ func TestACommitWithNoAnswerIsNotAConflict(t *testing.T) {
 		last := len(steps) - 1
 		other.Run("UPDATE t SET v = 0")
 		c.Run(steps[:last]...)
-		network.set(func(r rpc.Request) bool { return r.Op != rpc.OpWrite })
+		network.set(func(r api.Request) bool { return r.Op != api.OpWrite })
 		c.Fails(sqltest.UnknownOutcome, steps[last])
 		sqltest.Eventually(t, "it has taken effect", func() bool { return other.Ask(allRows) == "1,1;2,1" })
 	}
@@ -137,7 +137,7 @@ func TestRoundTrips(t *testing.T) {
 	prepared, err := c.PrepareContext(t.Context(), "SELECT v FROM t WHERE id = ?")
 	require.NoError(t, err)
 	var requests atomic.Int64
-	network.set(func(rpc.Request) bool { requests.Add(1); return true })
+	network.set(func(api.Request) bool { requests.Add(1); return true })
 	// The router and the sweeper make a few calls of their own, so the least count is the statement's.
 	cost := func(f func()) int64 {
 		least := int64(1 << 62)

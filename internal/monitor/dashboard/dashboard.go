@@ -1,0 +1,92 @@
+// Package dashboard is the web page that shows a cluster from any of its nodes.
+//
+// The page asks for a [View] about once a second. Such a request has the node survey
+// the cluster, unless it has just done so, and nothing runs while nobody looks. A view
+// is of bounded size however many ranges there are, and the page only draws it.
+package dashboard
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/router"
+)
+
+//go:embed page
+var page embed.FS
+
+// ViewPath is where the page gets a View, as JSON.
+const ViewPath = "/view.json"
+
+// Source is the node that serves the page.
+type Source interface {
+	// Client returns a nil router until the node belongs to a cluster.
+	Client() (db *router.DB, self kv.NodeID, roster api.Roster)
+}
+
+// Register adds the page and its data to routes.
+func Register(routes *http.ServeMux, source Source) {
+	files, _ := fs.Sub(page, "page") // the name is valid
+	routes.Handle("GET /", http.FileServerFS(files))
+	surveyor := &surveyor{source: source}
+	routes.HandleFunc("GET "+ViewPath, func(w http.ResponseWriter, r *http.Request) {
+		q, err := parseQuery(r.URL.Query())
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		db, _, _ := source.Client()
+		if db == nil {
+			http.Error(w, "This node belongs to no cluster yet. If the cluster is new, run shardd init.", http.StatusServiceUnavailable)
+			return
+		}
+		// A survey is shared, and one cut short would take the nodes for down.
+		p := surveyor.latest(context.WithoutCancel(r.Context()))
+		view := p.view(q)
+		if s, found := p.selected(q); found {
+			view.Detail = p.detail(s, inspect(r.Context(), db, p, s))
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(view) // it fails only if the page has gone
+	})
+}
+
+// query is the part of the cluster that a page shows.
+type query struct {
+	// first and count are a window on the ranges, in key order. A count of zero is all.
+	first, count int
+	columns      int
+	// The range to open is the one that holds key, if that is set.
+	open kv.RangeID
+	key  []byte
+}
+
+func parseQuery(values url.Values) (q query, err error) {
+	number := func(name string) int {
+		text := values.Get(name)
+		n, bad := strconv.ParseUint(text, 10, 31)
+		if text != "" && bad != nil {
+			err = fmt.Errorf("%s must be a whole number, not %q", name, text)
+		}
+		return int(n)
+	}
+	q = query{first: number("first"), count: number("count"), columns: number("columns"), open: kv.RangeID(number("range"))}
+	if q.columns < 2 || q.columns > maxColumns {
+		q.columns = maxColumns
+	}
+	// In double quotes a key is as the page shows it, so any bytes can be typed.
+	key := values.Get("key")
+	if unquoted, bad := strconv.Unquote(key); bad == nil && key[0] == '"' {
+		key = unquoted
+	}
+	q.key = []byte(key)
+	return q, err
+}

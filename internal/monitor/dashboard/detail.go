@@ -1,0 +1,131 @@
+package dashboard
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/router"
+)
+
+// Detail is an opened range.
+type Detail struct {
+	Range kv.RangeID `json:"range"`
+	Title string     `json:"title"`
+	// Index is its place in key order, or -1 for the system range, which has no keys.
+	Index    int       `json:"index"`
+	Start    string    `json:"start"`
+	End      string    `json:"end"`
+	Bytes    int64     `json:"bytes"`
+	Load     float64   `json:"load"`
+	Health   Health    `json:"health"`
+	Verdict  string    `json:"verdict"`
+	Replicas []Replica `json:"replicas,omitempty"`
+}
+
+// Replica is a row of a Detail. Its numbers are zero if it did not answer.
+type Replica struct {
+	Node    kv.NodeID `json:"node"`
+	Role    string    `json:"role"`
+	Term    kv.Term   `json:"term"`
+	Commit  kv.Index  `json:"commit"`
+	Applied kv.Index  `json:"applied"`
+}
+
+func (p *picture) selected(q query) (shard, bool) {
+	if len(q.key) > 0 {
+		return p.holder(q.key), true
+	} else if q.open == kv.SystemRange {
+		return p.system, true
+	}
+	for _, s := range p.shards {
+		if s.ID == q.open && s.ID != 0 {
+			return s, true
+		}
+	}
+	return shard{}, false
+}
+
+// inspect asks each member afresh. One that does not answer has a nil.
+func inspect(ctx context.Context, db *router.DB, p *picture, s shard) []*api.Inspection {
+	states := make([]*api.Inspection, len(s.Members))
+	_ = sched.Each(sched.Real{}, len(states), len(states), func(i int) error {
+		if node := s.Members[i].Node; p.up[node] {
+			if state, err := router.InvokeNode(ctx, db, node, api.Inspect, s.ID); err == nil {
+				states[i] = &state
+			}
+		}
+		return nil
+	})
+	return states
+}
+
+func (p *picture) detail(s shard, states []*api.Inspection) *Detail {
+	d := &Detail{
+		Range: s.ID, Title: capital(rangeName(s.ID)), Index: slices.IndexFunc(p.shards, func(t shard) bool { return t.Descriptor == s.Descriptor }),
+		Bytes: s.bytes, Load: math.Round(s.load), Health: s.health, Verdict: p.verdict(s),
+	}
+	d.Start, d.End = bounds(s.Span, func(key []byte) string { return strconv.Quote(string(key)) })
+	if s.ID == 0 {
+		d.Title = "Unknown range"
+	}
+	for i, m := range s.Members {
+		r := Replica{Node: m.Node, Role: role(m, states[i], s.lagging)}
+		if state := states[i]; state != nil {
+			r.Term, r.Commit, r.Applied = state.Term, state.Commit, state.Applied
+		}
+		d.Replicas = append(d.Replicas, r)
+	}
+	slices.SortFunc(d.Replicas, func(a, b Replica) int { return int(a.Node) - int(b.Node) })
+	return d
+}
+
+func (p *picture) verdict(s shard) string {
+	voters := s.Members.Voters()
+	down := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return p.up[n] })
+	switch {
+	case len(voters) == 0:
+		return "No replica answered."
+	case s.health == NoQuorum:
+		return fmt.Sprintf("No quorum: of its %d replicas, too many are down (%s).", len(voters), nodeNames(down))
+	case s.health == Leaderless:
+		return "No leader: a majority is up, and should elect one."
+	case s.health == UnderReplicated:
+		return fmt.Sprintf("Under-replicated: %d of %d replicas up to date.", s.sound, p.wanted)
+	default:
+		return fmt.Sprintf("Healthy, and led by node %d.", s.leader)
+	}
+}
+
+func role(m kv.Member, state *api.Inspection, lagging []kv.NodeID) string {
+	name := "follower"
+	switch {
+	case state == nil:
+		return "down"
+	case !state.Present:
+		return "awaiting a snapshot"
+	case state.Leader == m.Node:
+		name = "leader"
+	case m.Role == kv.Learner:
+		name = "learner"
+	case state.Leader == 0:
+		name = "voter, no leader"
+	}
+	switch {
+	case m.Role == kv.Incoming:
+		return name + ", joining"
+	case m.Role == kv.Outgoing:
+		return name + ", leaving"
+	case slices.Contains(lagging, m.Node):
+		return name + ", behind"
+	case state.Quiesced && state.Leader != 0:
+		return name + ", asleep"
+	default:
+		return name
+	}
+}

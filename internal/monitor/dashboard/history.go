@@ -1,0 +1,165 @@
+package dashboard
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+)
+
+// maxSlices is the most past ranges that are drawn apart under one of today's.
+const maxSlices = 16
+
+// moment is what is kept of a picture.
+type moment struct {
+	at time.Time
+	// lasted is the time since the moment before, or zero if nobody was looking then.
+	lasted        time.Duration
+	loads         []load // in key order, and covering every key
+	reads, writes api.Latencies
+}
+
+type load struct {
+	*kv.Descriptor
+	rate float64
+}
+
+// follow gives p the past of the last picture, if any, and adds what has happened since.
+func (p *picture) follow(last *picture, before, now map[kv.NodeID]answer) {
+	m := moment{at: p.at, loads: make([]load, len(p.shards))}
+	if last != nil {
+		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m moment) bool { return p.at.Sub(m.at) > horizon })
+		p.events = last.events
+		if p.at.Sub(last.due) < 5*p.pause() {
+			m.lasted = p.at.Sub(last.at)
+		}
+	}
+	for i, s := range p.shards {
+		// A new leader has yet to measure the load, which would show as a lull.
+		if m.lasted > 0 && s.health != NoQuorum {
+			if then := last.holder(s.Span.Start); then.leader != s.leader {
+				s.load = max(s.load, then.load)
+			}
+		}
+		m.loads[i] = load{s.Descriptor, s.load}
+	}
+	var news []api.Event
+	for _, n := range p.nodes {
+		then, now := before[n.ID], now[n.ID]
+		news = append(news, now.Events...)
+		if then.report != nil && now.report != nil && then.Next.Incarnation == now.Next.Incarnation {
+			addGrowth(&m.reads, &then.Traffic.Reads.Served, &now.Traffic.Reads.Served)
+			addGrowth(&m.writes, &then.Traffic.Writes.Served, &now.Traffic.Writes.Served)
+		}
+	}
+	p.past, p.events = append(p.past, m), addEvents(p.events, news)
+}
+
+func addGrowth(sum, then, now *api.Latencies) {
+	for i := range sum.Counts {
+		sum.Counts[i] += now.Counts[i] - then.Counts[i]
+	}
+}
+
+// Sample is the stretch of time between two surveys.
+type Sample struct {
+	// Age is how many seconds before the latest survey it ended.
+	Age     float64 `json:"age"`
+	Seconds float64 `json:"seconds"`
+	Reads   Flow    `json:"reads"`
+	Writes  Flow    `json:"writes"`
+	// Heat is the ranges of that time that had load: for each its left and right
+	// edges among today's columns, and its requests a second.
+	Heat [][3]float64 `json:"heat"`
+}
+
+// Flow is the requests of one kind that all nodes served.
+type Flow struct {
+	Rate float64 `json:"rate"`
+	// The percentiles are in milliseconds.
+	P50 float64 `json:"p50"`
+	P99 float64 `json:"p99"`
+}
+
+func (p *picture) samples(columns []Column) []Sample {
+	samples := []Sample{}
+	for _, m := range p.past {
+		if m.lasted > 0 {
+			samples = append(samples, Sample{
+				Age: round(p.at.Sub(m.at).Seconds()), Seconds: round(m.lasted.Seconds()),
+				Reads: flow(&m.reads, m.lasted), Writes: flow(&m.writes, m.lasted), Heat: heat(m.loads, columns),
+			})
+		}
+	}
+	return samples
+}
+
+func flow(l *api.Latencies, lasted time.Duration) Flow {
+	return Flow{math.Round(float64(l.Total()) / lasted.Seconds()), percentile(l, 0.5), percentile(l, 0.99)}
+}
+
+// percentile takes the times to be spread evenly within a bucket.
+func percentile(l *api.Latencies, share float64) float64 {
+	rank, lower := share*float64(l.Total()), 0.0
+	for i, count := range l.Counts {
+		upper := api.LatencyBound(i).Seconds() * 1000
+		if n := float64(count); n > 0 && rank <= n {
+			return round(lower + (upper-lower)*rank/n)
+		}
+		rank, lower = rank-float64(count), upper
+	}
+	return 0
+}
+
+// heat lays past loads under today's columns. A range that has since split spans
+// several, and ranges that have since merged share one evenly. A column of many
+// shows the hottest, so that a hot spot is not averaged away.
+func heat(loads []load, columns []Column) [][3]float64 {
+	cells := [][3]float64{}
+	var last *kv.Descriptor
+	add := func(l load, left, right float64) {
+		if l.rate > 0 && l.Descriptor == last {
+			cells[len(cells)-1][1] = round(right)
+		} else if l.rate > 0 {
+			cells, last = append(cells, [3]float64{round(left), round(right), math.Ceil(l.rate)}), l.Descriptor
+		}
+	}
+	holder := func(key []byte) (i int, starts bool) {
+		i, starts = slices.BinarySearchFunc(loads, key, func(l load, key []byte) int { return bytes.Compare(l.Span.Start, key) })
+		if !starts {
+			i--
+		}
+		return i, starts
+	}
+	for _, c := range columns {
+		first, _ := holder(c.span.Start)
+		under := loads[first:]
+		if len(c.span.End) > 0 {
+			end, starts := holder(c.span.End)
+			under = loads[first : end+1]
+			if starts {
+				under = loads[first:end]
+			}
+		}
+		if c.Count > 1 || len(under) > maxSlices {
+			hottest := under[0]
+			for _, l := range under {
+				if l.rate > hottest.rate {
+					hottest = l
+				}
+			}
+			under = []load{hottest}
+		}
+		for i, l := range under {
+			width := c.Width / float64(len(under))
+			add(l, c.Left+float64(i)*width, c.Left+float64(i+1)*width)
+		}
+	}
+	return cells
+}
+
+// round keeps numbers short in JSON.
+func round(x float64) float64 { return math.Round(x*1e4) / 1e4 }

@@ -1,0 +1,188 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/census"
+)
+
+// cut returns ranges on nodes 1 to 3, led by node 1, that begin at the open end and at each key.
+func cut(keys ...string) (ranges []api.ReplicaStatus) {
+	edges := slices.Concat([]string{""}, keys, []string{""})
+	for i := range len(keys) + 1 {
+		desc := &kv.Descriptor{
+			ID: kv.RangeID(i + 2), Span: kv.Span{Start: []byte(edges[i]), End: []byte(edges[i+1])},
+			Members: kv.Members{{Replica: 1, Node: 1}, {Replica: 2, Node: 2}, {Replica: 3, Node: 3}},
+		}
+		ranges = append(ranges, api.ReplicaStatus{Route: api.Route{Desc: desc, Leader: 1}, Leading: true})
+	}
+	return ranges
+}
+
+func numbered(n int) (keys []string) {
+	for i := 1; i < n; i++ {
+		keys = append(keys, fmt.Sprintf("%05d", i))
+	}
+	return keys
+}
+
+// picturing is a picture of three nodes, in which the system range is node 1's alone.
+func picturing(ranges []api.ReplicaStatus, down ...kv.NodeID) *picture {
+	var nodes []Node
+	for id := range kv.NodeID(3) {
+		nodes = append(nodes, Node{ID: id + 1, Up: !slices.Contains(down, id+1)})
+	}
+	p := newPicture(nodes, []*census.Report{{Replicas: ranges}}, 3)
+	p.system.health = Healthy
+	return p
+}
+
+func TestHealthIsSaidPlainly(t *testing.T) {
+	type status = api.ReplicaStatus
+	for _, c := range []struct {
+		change func(*status)
+		down   []kv.NodeID
+		health Health
+		says   string
+	}{
+		{nil, nil, Healthy, "Healthy, and led by node 1"},
+		{nil, []kv.NodeID{3}, UnderReplicated, "1 range is under-replicated"},
+		{func(r *status) { r.Lagging = []kv.NodeID{2} }, nil, UnderReplicated, "2 of 3 replicas"},
+		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Learner }, nil, UnderReplicated, "2 of 3 replicas"},
+		{func(r *status) { r.Leading = false }, []kv.NodeID{3}, Leaderless, "is electing a leader"},
+		{nil, []kv.NodeID{2, 3}, NoQuorum, "too many are down (nodes 2 and 3)"},
+		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Incoming }, []kv.NodeID{2}, NoQuorum, "1 range has no quorum"},
+	} {
+		ranges := cut()
+		if c.change != nil {
+			c.change(&ranges[0])
+		}
+		p := picturing(ranges, c.down...)
+		column, said := p.view(query{columns: 9}).Columns[0], fmt.Sprint(p.alerts(), p.verdict(p.shards[0]))
+		if column.Health != c.health || !strings.Contains(said, c.says) || (column.Held[1].Leaders == 1) != (worse(c.health, UnderReplicated) == UnderReplicated) {
+			t.Errorf("want %s and %q; got %+v and %s", c.health, c.says, column, said)
+		}
+	}
+}
+
+func TestKeysThatNobodyAnswersForHaveNoQuorum(t *testing.T) {
+	for lost := range 3 {
+		v := picturing(slices.Delete(cut("a", "b"), lost, lost+1), 3).view(query{columns: 9})
+		for i, c := range v.Columns {
+			if len(v.Columns) != 3 || (c.Health == NoQuorum) != (i == lost) || (i > 0 && c.Start != v.Columns[i-1].End) {
+				t.Errorf("without range %d, column %d of %d is %+v", lost, i, len(v.Columns), c)
+			}
+		}
+	}
+	if alerts := picturing(nil, 2, 3).alerts(); len(alerts) != 1 || alerts[0].Health != NoQuorum {
+		t.Errorf("with no replica at all: %v", alerts)
+	}
+}
+
+func TestOneTroubledRangeInTenThousandCanBeFound(t *testing.T) {
+	const troubled = 7777
+	ranges := cut(numbered(10_000)...)
+	for i := range ranges {
+		ranges[i].Load = 1
+	}
+	ranges[troubled].Leading, ranges[troubled].Load = false, 900
+	var p *picture
+	for now := time.Now(); p == nil || len(p.past) < int(horizon/p.pause()); now = p.due {
+		next := picturing(ranges)
+		next.at, next.due = now, now.Add(next.pause())
+		next.follow(p, nil, nil)
+		p = next
+	}
+	for q, clicks := (query{columns: maxColumns}), 0; ; clicks++ {
+		v := p.view(q)
+		if text, err := json.Marshal(v); err != nil || len(text) > 100<<10 || clicks > 2 {
+			t.Fatalf("after %d clicks the view has %d bytes (%v)", clicks, len(text), err)
+		}
+		c := v.Columns[slices.IndexFunc(v.Columns, func(c Column) bool { return c.Health != Healthy })]
+		if !slices.ContainsFunc(v.Samples[0].Heat, func(h [3]float64) bool { return h[0] == c.Left && h[2] == 900 }) {
+			t.Errorf("after %d clicks the heat map has no hot spot at %v", clicks, c.Left)
+		}
+		q.first, q.count = c.First, c.Count
+		if c.Range == ranges[troubled].Route.Desc.ID {
+			break
+		}
+	}
+}
+
+func TestAnyWindowAndAnyPastFillTheWidth(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	some := func() *picture {
+		keep := rng.Float64()
+		ranges := cut(slices.DeleteFunc(numbered(60), func(string) bool { return rng.Float64() > keep })...)
+		for i := range ranges {
+			ranges[i].Load, ranges[i].Bytes = 1+rng.Float64()*100, rng.Int64N(3)<<rng.IntN(40)
+		}
+		return picturing(ranges)
+	}
+	near := func(a, b float64) bool { return math.Abs(a-b) < 0.001 }
+	for range 2000 {
+		p, q := some(), query{first: rng.IntN(70), count: rng.IntN(70), columns: 2 + rng.IntN(40)}
+		v := p.view(q)
+		next, edge := v.First, 0.0
+		for _, c := range v.Columns {
+			if c.First != next || c.Count == 0 || !near(c.Left, edge) || c.Width < 0.49/float64(q.columns) {
+				t.Fatalf("%+v: after range %d and %v comes %+v", q, next, edge, c)
+			}
+			next, edge = next+c.Count, c.Left+c.Width
+		}
+		past, heated := some(), 0.0
+		past.follow(nil, nil, nil)
+		for _, cell := range heat(past.past[0].loads, v.Columns) {
+			if !near(cell[0], heated) {
+				t.Fatalf("%+v: after %v comes the heat %v", q, heated, cell)
+			}
+			heated = cell[1]
+		}
+		if next != v.First+v.Count || !near(edge, 1) || !near(heated, 1) {
+			t.Fatalf("%+v: the columns end at range %d and %v, and the heat at %v", q, next, edge, heated)
+		}
+	}
+}
+
+func TestThroughputSurvivesRestartsAndSilence(t *testing.T) {
+	said := func(incarnation kv.Incarnation, fast, slow uint64) answer {
+		a := answer{report: &census.Report{}}
+		a.Next.Incarnation, a.Traffic.Writes.Served.Counts[4], a.Traffic.Writes.Served.Counts[8] = incarnation, fast, slow
+		return a
+	}
+	last, p := picturing(cut()), picturing(cut())
+	last.at = time.Now()
+	last.due, p.at = last.at.Add(time.Second), last.at.Add(2*time.Second)
+	p.follow(last,
+		map[kv.NodeID]answer{1: said(1, 100, 100), 2: said(1, 5000, 0), 3: {}},
+		map[kv.NodeID]answer{1: said(1, 296, 104), 2: said(2, 7, 0), 3: said(1, 9000, 0)})
+	// Bucket 4 is from 1 to 2 ms, and bucket 8 from 16 to 32.
+	if got := p.view(query{columns: 2}).Samples[0].Writes; got.Rate != 100 || math.Abs(got.P50-1.5) > 0.02 || got.P99 != 24 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestQueries(t *testing.T) {
+	for typed, want := range map[string]string{"a b": "a b", `"\xff\x00"`: "\xff\x00", `"open`: `"open`, "'a'": "'a'", "": ""} {
+		if q, err := parseQuery(url.Values{"key": {typed}}); string(q.key) != want || err != nil {
+			t.Errorf("the key %s: %q, %v", typed, q.key, err)
+		}
+	}
+	for _, name := range []string{"first", "count", "columns", "range"} {
+		for _, bad := range []string{"-1", "x", "99999999999999999999"} {
+			if _, err := parseQuery(url.Values{name: {bad}}); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s=%s: %v", name, bad, err)
+			}
+		}
+	}
+}
