@@ -356,11 +356,11 @@ func (c *Client) deliver(l *link, responses []api.Response) {
 	defer c.mu.Unlock()
 	for _, response := range responses {
 		switch k := l.pending[response.Tag]; {
-		case response.Code == api.CreditGranted:
+		case response.Code == codeCreditGranted:
 			l.granted, l.asked = l.asked, 0
 			c.wake.Notify()
 		case k == nil:
-		case response.Code == api.Waiting:
+		case response.Code == codeWaiting:
 			k.delay = Delayed(response.Body)
 		default:
 			delete(l.pending, response.Tag)
@@ -370,7 +370,7 @@ func (c *Client) deliver(l *link, responses []api.Response) {
 	}
 	now := c.tasks.Now()
 	c.liveness.heard(now, len(l.pending) > 0 || l.asked > 0)
-	if len(responses) == 1 && responses[0].Code == api.Waiting && responses[0].Tag == 0 {
+	if len(responses) == 1 && responses[0].Code == codeWaiting && responses[0].Tag == 0 {
 		return
 	}
 	l.owed, l.heard = time.Time{}, now

@@ -65,6 +65,16 @@ func (f *RequestFrame) decode(header, payload []byte) error {
 	return err
 }
 
+// These result codes are the transport's own. A response that has one answers no call.
+const (
+	// codeWaiting is a heartbeat or, with a tag, has the reason for that call's delay in Body.
+	codeWaiting api.Code = 253 + iota
+	// codeCreditPending says that the node is alive, and cannot yet grant the credit asked for.
+	codeCreditPending
+	// codeCreditGranted lets the client send the frame that it has asked credit for.
+	codeCreditGranted
+)
+
 // ResponseFrame is the responses that were waiting together.
 type ResponseFrame struct {
 	Responses []api.Response
@@ -85,7 +95,7 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) api.Response {
-		return api.Response{Tag: r.Uint(), Code: api.Code(r.Byte()), MaxWriteTS: kv.ReadTimestamp(r), Recent: r.Bool(), Body: r.Bytes(), Origin: api.Origin{}}
+		return api.Response{Tag: r.Uint(), Code: api.Code(r.Byte()), MaxWriteTS: kv.ReadTimestamp(r), Recent: r.Bool(), Body: r.Bytes()}
 	})
 	return err
 }

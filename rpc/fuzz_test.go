@@ -16,7 +16,7 @@ import (
 func FuzzMessages(f *testing.F) {
 	seeds := []Message{
 		&RequestFrame{Seq: 9, Requests: []api.Request{{Tag: 1, Op: api.OpGet, Range: 2, Key: []byte("key")}, {Body: []byte{0}}}},
-		&ResponseFrame{[]api.Response{{Tag: 1, Code: api.Mismatch, Body: []byte("value")}, {Code: api.CreditGranted}}},
+		&ResponseFrame{[]api.Response{{Tag: 1, Code: api.Mismatch, Body: []byte("value")}, {Code: codeCreditGranted}}},
 		&Record[Hello]{Hello{Protocol: Protocol, From: kv.Address{Node: 1, Addr: "a:1"}}},
 		&Record[Acceptance]{Acceptance{Refusal: "no"}},
 		&Record[api.SnapshotOffer]{api.SnapshotOffer{State: []byte("state")}},

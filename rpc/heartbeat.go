@@ -41,7 +41,7 @@ func (c *Conn) sendHeartbeats() {
 			}
 		}
 		if c.outbox.bytes() == 0 {
-			c.outbox.push(api.Response{Code: api.Waiting})
+			c.outbox.notify(api.Response{Code: codeWaiting})
 		}
 	}
 }
@@ -49,5 +49,5 @@ func (c *Conn) sendHeartbeats() {
 // Waiting tells the caller what the call waits for, so that it can say so if its
 // deadline comes before the answer. Any task may call it; it does not block.
 func (c *Call) Waiting(reason string) {
-	c.conn.outbox.push(api.Response{Tag: c.Tag, Code: api.Waiting, Body: []byte(reason)})
+	c.conn.outbox.notify(api.Response{Tag: c.Tag, Code: codeWaiting, Body: []byte(reason)})
 }

@@ -26,7 +26,7 @@ func (h Hello) nodeOnly() bool { return h.Purpose != ForCalls || h.From != kv.Ad
 func refuseNodeOnly(calls []Call) []Call {
 	allowed := calls[:0]
 	for _, call := range calls {
-		if call.Op.NodeOnly() {
+		if call.Op.Info().NodeOnly {
 			call.Reply(api.Response{Code: api.Refused, Body: fmt.Appendf(nil, "operation %d: %v", call.Op, errNotNode)})
 		} else {
 			allowed = append(allowed, call)

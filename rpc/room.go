@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -42,50 +41,11 @@ func newRoom(rt sched.Runtime, queueBytes int) *room {
 	}
 }
 
-// outbox is one stream's unsent responses.
-type outbox struct {
-	room      *room
-	responses *sched.Queue[api.Response]
-
-	mu     sync.Mutex
-	unsent int64
-	closed bool
-}
-
-func (o *outbox) push(r api.Response) {
-	if o.count(r.Size()) {
-		o.responses.Push(r, 0)
-	}
-}
-
-func (o *outbox) count(size int) (open bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.closed {
-		o.unsent += int64(size)
-		o.room.unsent.Add(int64(size))
-	}
-	return !o.closed
-}
-
-func (o *outbox) close() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.room.unsent.Add(-o.unsent)
-	o.unsent, o.closed = 0, true
-}
-
-func (o *outbox) bytes() int64 {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.unsent
-}
-
 // Congested reports that a response of some size had better not be given now. As clients
 // leave more and more untaken, each of the others may first have a page, and then a row.
 func (c *Call) Congested(size int) bool {
 	out := c.conn.outbox
-	own, total, limit := out.bytes(), out.room.unsent.Load(), out.room.responseLimit
+	own, total, limit := out.bytes(), out.nodeUnsent.Load(), c.conn.sessions.room.responseLimit
 	switch {
 	case total > 2*limit:
 		return own+int64(size) > 16<<10
@@ -103,14 +63,12 @@ func (c *Conn) grant(size int) error {
 	defer over.Notify()
 	tasks.Go(func() {
 		for !over.Wait(c.ctx, roomNotice) && !c.gone() {
-			if c.outbox.bytes() == 0 {
-				c.outbox.push(api.Response{Code: api.CreditPending})
-			}
+			c.outbox.notifyIfIdle(codeCreditPending)
 		}
 	})
 	err := c.large.Acquire(c.ctx, size)
 	if err == nil {
-		c.outbox.push(api.Response{Code: api.CreditGranted})
+		c.outbox.notify(api.Response{Code: codeCreditGranted})
 	}
 	return err
 }

@@ -49,9 +49,9 @@ type Call struct {
 
 // Reply answers the call. Any task may call it; it does not block.
 func (c *Call) Reply(r api.Response) {
-	r.Tag, r.Origin = c.Tag, api.Origin{Op: c.Op, Arrived: c.arrived}
+	r.Tag = c.Tag
 	c.budget.Release(c.Size())
-	c.conn.outbox.push(r)
+	c.conn.outbox.push(r, origin{isCall: true, op: c.Op, arrived: c.arrived})
 }
 
 // Conn is one stream of a session.
@@ -84,7 +84,7 @@ func (s *Sessions) Register(h Hello) (*Conn, error) {
 		s.byID[c.id] = &session{}
 	}
 	s.byID[c.id].streams++
-	c.outbox, c.slots = &outbox{room: s.room, responses: sched.NewQueue[api.Response](s.tasks)}, sched.NewBudget(s.tasks, streamCalls)
+	c.outbox, c.slots = &outbox{nodeUnsent: &s.room.unsent, ready: s.tasks.NewSignal()}, sched.NewBudget(s.tasks, streamCalls)
 	c.ctx, c.cancel = s.tasks.WithCancel(s.tasks.Context())
 	return c, nil
 }
@@ -109,7 +109,7 @@ func (c *Conn) gone() bool { return c.ctx.Err() != nil }
 
 // Serve takes calls from the stream until it fails.
 func (c *Conn) Serve(stream Stream) error {
-	c.sessions.tasks.Go(func() { c.respond(stream) })
+	c.sessions.tasks.Go(func() { c.sendResponses(stream) })
 	for {
 		var frame RequestFrame
 		err := stream.Recv(&frame)
@@ -177,28 +177,46 @@ func (s *Sessions) admit(id SessionID, seq uint64, calls []Call, fromClient bool
 	return true
 }
 
-func (c *Conn) respond(stream Stream) {
+// sendResponses is the stream's sender task.
+func (c *Conn) sendResponses(stream Stream) {
 	defer c.cancel(nil)
 	defer stream.Close()
-	for !c.gone() {
-		for rest := c.outbox.responses.Take(c.ctx, sched.Forever); len(rest) > 0; {
-			n, size, calls := frameLen(rest, (*api.Response).Size), 0, 0
-			for i := range n {
-				size += rest[i].Size()
-				if rest[i].Code < api.Waiting {
-					calls++
-				}
-			}
-			c.sessions.traffic.count(rest[:n], c.sessions.tasks.Now())
-			// A transport takes one frame of any size without waiting. Another shows that it has gone.
-			if stream.Send(&ResponseFrame{rest[:n]}) != nil || (size > freeBytes && stream.Send(&ResponseFrame{}) != nil) {
+	var batch replies
+	for c.ctx.Err() == nil {
+		batch = c.outbox.take(c.ctx, batch)
+		for first := 0; first < len(batch.responses); {
+			end := first + frameLen(batch.responses[first:], (*api.Response).Size)
+			if c.sendFrame(stream, replies{batch.responses[first:end], batch.origins[first:end]}) != nil {
 				return
 			}
-			c.outbox.count(-size)
-			c.answered(calls)
-			c.slots.Release(calls)
-			clear(rest[:n])
-			rest = rest[n:]
+			first = end
 		}
 	}
+}
+
+// sendFrame sends one frame, and gives back what its responses held.
+func (c *Conn) sendFrame(stream Stream, frame replies) error {
+	size, calls := 0, 0
+	for i := range frame.responses {
+		size += frame.responses[i].Size()
+		if frame.origins[i].isCall {
+			calls++
+		}
+	}
+	c.sessions.traffic.count(frame, c.sessions.tasks.Now())
+	if err := stream.Send(&ResponseFrame{frame.responses}); err != nil {
+		return err
+	}
+	// A transport takes one frame of any size without waiting. Once it has taken another,
+	// the large one has left.
+	if size > freeBytes {
+		if err := stream.Send(&ResponseFrame{}); err != nil {
+			return err
+		}
+	}
+	c.outbox.sent(size)
+	c.answered(calls)
+	c.slots.Release(calls)
+	clear(frame.responses)
+	return nil
 }

@@ -88,8 +88,8 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 
 			// One frame holds them all, so a refusal must spare its neighbours.
 			nodeOnly := map[api.Op]bool{
-				api.Instruct.Op: true, api.Register.Op: true, api.Publish.Op: true, api.NewRangeID.Op: true, api.FirstMethod + 64: true, 255: true,
-				api.OpGet: false, api.OpWrite: false, api.Describe.Op: false, api.Init.Op: false, api.Split.Op: false, api.FirstMethod + 63: false,
+				api.Instruct.Op: true, api.Register.Op: true, api.Publish.Op: true, api.NewRangeID.Op: true, api.AwaitFreeze.Op: true, 255: true,
+				api.OpGet: false, api.OpWrite: false, api.Describe.Op: false, api.Init.Op: false, api.Split.Op: false, 79: true,
 			}
 			frame, body := RequestFrame{Seq: 1}, bytes.Repeat([]byte("v"), 40<<10)
 			for op := range nodeOnly {

@@ -14,24 +14,27 @@ type trafficCounter struct {
 	total api.Traffic
 }
 
-func (c *trafficCounter) count(responses []api.Response, now time.Time) {
+func (c *trafficCounter) count(frame replies, now time.Time) {
 	sent := now.Sub(c.began)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for i := range responses {
-		r, tally := &responses[i], &c.total.Reads
-		if r.Origin.Op == api.OpWrite {
-			tally = &c.total.Writes
-		} else if r.Origin.Op > api.OpWrite || r.Code >= api.Waiting {
+	for i, from := range frame.origins {
+		var counts *api.Counts
+		switch from.op.Info().Kind {
+		case api.KindRead:
+			counts = &c.total.Reads
+		case api.KindWrite:
+			counts = &c.total.Writes
+		case api.KindMethod, api.KindUnknown: // the transport's own notices are among these
 			continue
 		}
-		switch r.Code {
-		case api.Redirect, api.Unknown, api.Busy:
-			tally.Redirected++
-		case api.Invalid, api.TooLarge, api.Refused, api.TooOld, api.OutcomeCollected, api.DiskFull:
-			tally.Refused++
-		default:
-			tally.Served.Add(max(sent-r.Origin.Arrived, 0))
+		switch frame.responses[i].Code.Info().Outcome {
+		case api.Served:
+			counts.Served.Add(max(sent-from.arrived, 0))
+		case api.Retryable:
+			counts.Redirected++
+		case api.Failed:
+			counts.Refused++
 		}
 	}
 }

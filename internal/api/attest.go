@@ -2,16 +2,12 @@ package api
 
 import "github.com/shardd/shardd/internal/base/kv"
 
-// Attest asks a node what it remembers of another, which is starting. A node answers it
-// from the moment that it listens, even while it waits for such answers itself.
-var Attest = Method[AttestRequest, Attestation]{Op: FirstMethod + 104}
-
 // AttestRequest is the request of Attest.
 type AttestRequest struct {
 	Node kv.NodeID
 	// WantLogs asks for Attestation.Logs.
 	WantLogs bool
-	// Takeover, if set, has the node heed no earlier incarnation of the one that asks.
+	// Takeover, if set, makes the node ignore every earlier incarnation of the one that asks.
 	Takeover *Takeover
 }
 

@@ -6,14 +6,6 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// Methods of a node that are only for showing it to people.
-var (
-	// Observe reads a node's traffic and its latest events.
-	Observe = Method[EventCursor, Observation]{Op: FirstMethod + 12}
-	// Inspect reads the Raft state of a node's replica of a range.
-	Inspect = Method[kv.RangeID, Inspection]{Op: FirstMethod + 13}
-)
-
 // EventCursor is a place in a node's events, which are counted afresh at each start.
 type EventCursor struct {
 	Incarnation kv.Incarnation
@@ -23,7 +15,7 @@ type EventCursor struct {
 // Observation is the response of Observe.
 type Observation struct {
 	Traffic Traffic
-	// Events is those after the request's bookmark that the node still has, oldest first.
+	// Events is those after the request's cursor that the node still has, oldest first.
 	Events []Event
 	Next   EventCursor
 }
@@ -47,7 +39,7 @@ const (
 // EventKinds lists them all.
 var EventKinds = []EventKind{EventSplit, EventMerge, EventMove, EventTransfer, EventElection, EventJoin, EventDown, EventDead, EventBack}
 
-// Event is a change in the cluster's shape, as told by the one node that made or found it.
+// Event is a change in the cluster's ranges or nodes, as told by the one node that made or found it.
 type Event struct {
 	Kind EventKind
 	// At is by that node's clock, since the Unix epoch.

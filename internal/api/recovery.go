@@ -1,29 +1,19 @@
 package api
 
 import (
-	"time"
-
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// The methods of a node by which a cluster recovers from the loss of others.
-var (
-	// Fence has a node refuse some others for good.
-	Fence = Method[FenceRequest, None]{Op: FirstMethod + 96, Changes: true}
-	// UnsafeRecover has a node start ranges, by itself, in place of ones that have no majority.
-	UnsafeRecover = Method[UnsafeRecoverRequest, Roster]{Op: FirstMethod + 97, Changes: true, Timeout: time.Minute}
-)
-
-// FenceRequest is the request of Bar.
+// FenceRequest is the request of Fence.
 type FenceRequest struct {
 	Nodes []kv.NodeID
 	// DryRun asks only whether the node would agree.
 	DryRun bool
-	// Others are barred too, though the user did not name them.
+	// Others are fenced too, though the user did not name them.
 	Others []kv.NodeID
 }
 
-// UnsafeRecoverRequest is the request of Adopt.
+// UnsafeRecoverRequest is the request of UnsafeRecover.
 type UnsafeRecoverRequest struct {
 	Roster Roster
 	// Source is the descriptor of the replica whose data is kept. Without one, the

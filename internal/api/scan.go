@@ -35,7 +35,7 @@ type Page struct {
 	Resume []byte
 }
 
-// Encode returns the page as a response's body, in the spare room of Pairs if it has any.
+// Encode returns the page as a response's body, in the spare capacity of Pairs if it has any.
 func (p Page) Encode() []byte {
 	return wire.AppendFixed(wire.AppendBytes(p.Pairs, p.Resume), uint64(len(p.Pairs)))
 }
@@ -50,23 +50,4 @@ func DecodePage(body []byte) (Page, error) {
 	r := wire.NewReader(body[size:end])
 	p := Page{body[:size:size], r.Bytes()}
 	return p, r.Err()
-}
-
-// Validation asks whether what a transaction read is unchanged, and unlocked by others.
-type Validation struct {
-	Txn    kv.RequestID
-	ReadTS kv.OracleTS
-	Spans  kv.Spans
-}
-
-// Encode returns v as a request's body.
-func (v Validation) Encode() []byte {
-	return v.Spans.Append(wire.AppendUint(v.Txn.Append(make([]byte, 0, 32+v.Spans.Size())), v.ReadTS))
-}
-
-// DecodeValidation undoes Encode. The result aliases body.
-func DecodeValidation(body []byte) (Validation, error) {
-	r := wire.NewReader(body)
-	v := Validation{kv.ReadRequestID(r), kv.OracleTS(r.Uint()), kv.ReadSpans(r)}
-	return v, r.Err()
 }

@@ -38,13 +38,8 @@ func (l *Latencies) Total() (n uint64) {
 	return n
 }
 
+// Add counts one time.
 func (l *Latencies) Add(d time.Duration) {
 	l.Counts[min(bits.Len64(uint64(d/LatencyBound(0))), len(l.Counts)-1)]++
 	l.Sum += d
-}
-
-// Origin is what a response remembers of its request, and does not send.
-type Origin struct {
-	Op      Op
-	Arrived time.Duration // since the counter began
 }

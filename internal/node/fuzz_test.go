@@ -108,7 +108,7 @@ func FuzzCalls(f *testing.F) {
 		r, trusted := startRaw(t), false
 		for in, n := wire.NewReader(data), 0; in.More() && n < 8; n++ {
 			q := api.Request{Op: api.Op(in.Byte()), Range: kv.RangeID(in.Byte() % 4), ReadTS: kv.OracleTS(in.Uint()), Key: in.Bytes(), Body: in.Bytes()}
-			trusted = trusted || q.Op.NodeOnly()
+			trusted = trusted || q.Op.Info().NodeOnly
 			_, _ = r.send(q, 20*time.Millisecond) // it may be waiting for a lock
 		}
 		// Some damage shows only when the next entry applies.

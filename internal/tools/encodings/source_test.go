@@ -122,16 +122,13 @@ func (p sourcePackage) describeTables(d description) {
 }
 
 func (p sourcePackage) describeMethod(d description, name string, value ast.Expr) {
-	literal, isLiteral := value.(*ast.CompositeLit)
+	call, isCall := value.(*ast.CallExpr)
 	method, isNamed := p.info.TypeOf(value).(*types.Named)
-	if !isLiteral || !isNamed || qualified(method.Obj()) != "api.Method" {
+	if !isCall || !isNamed || method.Obj().Pkg() == nil || qualified(method.Obj()) != "internal/api.Method" {
 		return
 	}
-	for _, element := range literal.Elts {
-		if field := element.(*ast.KeyValueExpr); field.Key.(*ast.Ident).Name == "Op" {
-			d.add(sent, "%s=op %v takes %s returns %s", name, p.info.Types[field.Value].Value, shape(method.TypeArgs().At(0)), shape(method.TypeArgs().At(1)))
-		}
-	}
+	op := p.info.Types[call.Args[0]].Value
+	d.add(sent, "%s=op %v takes %s returns %s", name, op, shape(method.TypeArgs().At(0)), shape(method.TypeArgs().At(1)))
 }
 
 // describeCommand looks for an entry of the table of decoders.

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"time"
+
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+)
+
+// Validation asks whether what a transaction read is unchanged, and unlocked by others.
+type Validation struct {
+	Txn    kv.RequestID
+	ReadTS kv.OracleTS
+	Spans  kv.Spans
+}
+
+// Encode returns v as a request's body.
+func (v Validation) Encode() []byte {
+	return v.Spans.Append(wire.AppendUint(v.Txn.Append(make([]byte, 0, 32+v.Spans.Size())), v.ReadTS))
+}
+
+// DecodeValidation undoes Encode. The result aliases body.
+func DecodeValidation(body []byte) (Validation, error) {
+	r := wire.NewReader(body)
+	v := Validation{kv.ReadRequestID(r), kv.OracleTS(r.Uint()), kv.ReadSpans(r)}
+	return v, r.Err()
+}
+
+// ProtectRequest is the request of ProtectTimestamp.
+type ProtectRequest struct {
+	Client kv.ClientID
+	Oldest kv.OracleTS
+	// Expired is set if readers have just lost their protection by being idle.
+	Expired *ExpiredReaders
+}
+
+// ExpiredReaders describes those readers for the log.
+type ExpiredReaders struct {
+	// Program is the client's program, process ID and host.
+	Program string
+	Count   int
+	// Age is how long the oldest had been open.
+	Age time.Duration
+}
+
+// RaiseRequest is the request of RaiseBarrier.
+type RaiseRequest struct {
+	ID  kv.RequestID
+	For time.Duration
+}
+
+// Barrier is the response of RaiseBarrier.
+type Barrier struct {
+	ID         kv.RequestID
+	Span       kv.Span
+	Range      kv.RangeID
+	Generation kv.Generation
+	Term       kv.Term
+	// MaxWriteTS is the highest timestamp that the range had written.
+	MaxWriteTS kv.Timestamp
+}
+
+// LowerRequest is the request of LowerBarrier. Later writes get timestamps above ReadTS.
+type LowerRequest struct {
+	Barrier Barrier
+	ReadTS  kv.OracleTS
+}
+
+// Lowered is the response of LowerBarrier.
+type Lowered struct {
+	// Held is set if the barrier lasted until now for its keys below End.
+	Held bool
+	End  []byte
+}
+
+// ClaimRequest is the request of Claim. It replaces the claim of the same priority,
+// and with no spans ends it.
+type ClaimRequest struct {
+	Priority kv.Priority
+	// Spans is a packed kv.Spans. In msgpack, one byte could stand for a whole span.
+	Spans []byte
+	// Wait holds back the answer for a while, unless the claim's turn has come.
+	Wait bool
+}
