@@ -10,29 +10,29 @@ import (
 
 // administrator reshapes the cluster. Under faults any of this may fail.
 type administrator struct {
-	*scenario
-	acts            []func(context.Context, *router.DB) error
+	*simulation
+	commands        []func(context.Context, *router.DB) error
 	joins, removals int // left to make
 }
 
-func newAdministrator(s *scenario) *administrator {
-	a := &administrator{scenario: s, joins: 2, removals: min(2, s.founders-2)}
-	a.acts = append(a.acts, a.split, a.split)
+func newAdministrator(s *simulation) *administrator {
+	a := &administrator{simulation: s, joins: 2, removals: min(2, s.initialNodes-2)}
+	a.commands = append(a.commands, a.split, a.split)
 	for _, act := range []func(context.Context, *router.DB) error{a.merge, a.merge, a.transfer, a.transfer, a.join, a.decommission} {
 		if s.w.chance(0.6) {
-			a.acts = append(a.acts, act)
+			a.commands = append(a.commands, act)
 		}
 	}
-	if !s.spare && s.w.chance(0.3) {
-		a.acts = append(a.acts, a.replicate)
+	if !s.canLoseDisk && s.w.chance(0.3) {
+		a.commands = append(a.commands, a.replicate)
 	}
 	return a
 }
 
 func (a *administrator) run(ctx context.Context, c *caller) {
-	for pace := pick(a.w, 100*time.Millisecond, 300*time.Millisecond, 2*time.Second); !a.calm; c.p.sleep(a.w.between(0, pace)) {
+	for pace := pick(a.w, 100*time.Millisecond, 300*time.Millisecond, 2*time.Second); !a.stopping; c.p.sleep(a.w.between(0, pace)) {
 		brief, cancel := c.p.WithTimeout(ctx, pick(a.w, 300*time.Millisecond, 3*time.Second))
-		a.w.logf("administrator: %v", pick(a.w, a.acts...)(brief, c.db))
+		a.w.logf("administrator: %v", pick(a.w, a.commands...)(brief, c.db))
 		cancel()
 	}
 }

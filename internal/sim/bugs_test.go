@@ -19,8 +19,8 @@ var plant = flag.Bool("bugs", false, "run TestDeliberateBugsAreCaught")
 // while this bug is the one being tried, so that one build serves for all.
 type bug struct{ name, file, old, new string }
 
-// stagedBy names the scenario that catches a bug, if random runs take long to.
-var stagedBy = map[string]string{
+// caughtBy names the scenario that catches a bug, if random runs take long to.
+var caughtBy = map[string]string{
 	"read-without-ReadIndex":   "TestSurvivesALeaderWhoseClockHasStopped",
 	"no-fence":                 "TestSurvivesTheLateLockOfAnAbortedTransaction",
 	"reads-ignore-the-horizon": "TestSurvivesCollectionAroundReadersAndLocks",
@@ -121,7 +121,7 @@ func TestDeliberateBugsAreCaught(t *testing.T) {
 	binary := buildWithBugs(t)
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
-			test := cmp.Or(stagedBy[b.name], "TestSeeds")
+			test := cmp.Or(caughtBy[b.name], "TestSeeds")
 			run := exec.CommandContext(t.Context(), binary, "-test.run=^"+test+"$", "-test.failfast", fmt.Sprint("-seeds=", catchWithin))
 			run.Env = append(os.Environ(), bugVariable+"="+b.name)
 			out, err := run.CombinedOutput()

@@ -18,14 +18,14 @@ import (
 
 // cluster is the machines of a run.
 type cluster struct {
-	w        *world
-	net      *network
-	ledger   *ledger
-	watch    *watcher
-	machines []*machine
-	settings settings.Settings
-	limits   multiraft.Limits
-	lying    bool
+	w            *world
+	net          *network
+	writes       *writeTracker
+	watch        *watcher
+	machines     []*machine
+	settings     settings.Settings
+	limits       multiraft.Limits
+	unsyncedAcks bool
 }
 
 // machine is an address and a disk, and the node that may be running on them.
@@ -38,8 +38,8 @@ type machine struct {
 	id   kv.NodeID // zero until the disk has joined
 	// votes holds the last in each group, in this life.
 	votes map[kv.RangeID]vote
-	// doomed has the machine crash during its next sync.
-	doomed func()
+	// onNextSync has the machine crash during its next sync.
+	onNextSync func()
 	// retired is set once its node has been decommissioned.
 	retired bool
 	// join, if set, replaces the cluster's addresses as its join list.
@@ -49,7 +49,7 @@ type machine struct {
 }
 
 func newCluster(w *world, size int, lying bool) *cluster {
-	c := &cluster{w: w, ledger: newLedger(w), lying: lying}
+	c := &cluster{w: w, writes: newWriteTracker(w), unsyncedAcks: lying}
 	c.limits = multiraft.Limits{LogBytes: pick(w, 100, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000), QueueBytes: pick(w, 8<<10, 32<<10, 0, 0)}
 	c.settings = settings.Defaults
 	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
@@ -86,12 +86,12 @@ func (c *cluster) add() *machine {
 
 func (m *machine) replaceDisk() {
 	m.id, m.disk = 0, &disk{
-		w: m.w, visible: newTree(), lying: m.lying, removed: map[hosted]bool{},
+		w: m.w, visible: newTree(), unsyncedAcks: m.unsyncedAcks, removed: map[replicaName]bool{},
 		latency: pick(m.w, 300*time.Microsecond, 3*time.Millisecond),
-		onWrite: m.ledger.written,
+		onWrite: m.writes.written,
 		onSync: func() {
-			if doom := m.doomed; doom != nil {
-				m.doomed = nil
+			if doom := m.onNextSync; doom != nil {
+				m.onNextSync = nil
 				m.w.after(0, doom)
 			}
 		},
@@ -152,7 +152,7 @@ func (m *machine) crash(silent bool) {
 	m.net.hangUpAll(m.p, !silent)
 	m.p.kill()
 	delete(m.net.listeners, m.addr)
-	m.p, m.node, m.doomed = nil, nil, nil
+	m.p, m.node, m.onNextSync = nil, nil, nil
 	m.disk.crash()
 	m.checkVotes()
 }

@@ -16,18 +16,18 @@ import (
 // disk outlives the processes that use it. A crash keeps what was synced, every
 // ingestion, and a seeded prefix of the other batches, as Pebble may.
 type disk struct {
-	w               *world
-	visible         *tree
-	readers         int // of visible, which is copied before it changes under one
-	unsynced        []change
-	written, synced int // counts of changes
-	latency         time.Duration
-	drag            time.Duration // added to every sync
-	stalledUntil    time.Duration
+	w                *world
+	visible          *tree
+	readers          int // of visible, which is copied before it changes under one
+	unsynced         []change
+	written, synced  int // counts of changes
+	latency          time.Duration
+	extraSyncLatency time.Duration // added to every sync
+	stalledUntil     time.Duration
 	// capacity, if set, is how much the disk can hold, and free how much is always left.
 	capacity, free int64
-	// lying makes a sync return before it is done.
-	lying bool
+	// unsyncedAcks makes a sync return before it is done.
+	unsyncedAcks bool
 	// onWrite is shown the versions of each batch, as an engine that holds only those.
 	onWrite func(store.Engine)
 	// onSync is called as each sync begins.
@@ -35,7 +35,7 @@ type disk struct {
 	// If set, onStep follows each write and each wait, and onRead comes before each view.
 	onStep, onRead func()
 	// removed holds the replicas that must never be here again.
-	removed map[hosted]bool
+	removed map[replicaName]bool
 	// copied is set while the disk holds files that were copied from another.
 	copied bool
 	// readOnly is set from a crash until the next node enables writes.
@@ -152,7 +152,7 @@ func (d *disk) crash() {
 // backup returns a disk with all that this one holds now, as a crash could leave it.
 func (d *disk) backup() *disk {
 	return &disk{
-		w: d.w, visible: d.visible.Copy(), latency: d.latency, lying: d.lying, removed: maps.Clone(d.removed),
+		w: d.w, visible: d.visible.Copy(), latency: d.latency, unsyncedAcks: d.unsyncedAcks, removed: maps.Clone(d.removed),
 		onWrite: d.onWrite, onSync: d.onSync, copied: true, readOnly: true,
 	}
 }
@@ -208,7 +208,7 @@ func (e engine) Ingest(tables []store.Table) error {
 func (e engine) Reclaim(store.Extent, int64) {} // its trees hold nothing dead
 
 func (e engine) wait() {
-	e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.drag + e.w.usually(e.latency))
+	e.p.sleep(max(0, e.stalledUntil-e.w.now) + e.extraSyncLatency + e.w.usually(e.latency))
 	call(e.onStep)
 }
 
@@ -246,7 +246,7 @@ func (b *batch) Commit(sync bool) error {
 	}
 	n := b.written
 	b.onSync()
-	if b.lying {
+	if b.unsyncedAcks {
 		b.w.after(b.w.between(0, 50*b.latency), func() { b.syncThrough(n) })
 		return nil
 	}

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// nemesis causes faults. Each seed has its own selection of them, since a fault
+// faultInjector causes faults. Each seed has its own selection of them, since a fault
 // that is always there can hide the bugs that need its absence.
-type nemesis struct {
-	*scenario
+type faultInjector struct {
+	*simulation
 	faults  []func()
 	writers []*client
 	healed  bool
@@ -17,14 +17,14 @@ type nemesis struct {
 	onHeal []func()
 }
 
-func newNemesis(s *scenario, writers ...*client) *nemesis {
-	n := &nemesis{scenario: s, writers: writers}
+func newFaultInjector(s *simulation, writers ...*client) *faultInjector {
+	n := &faultInjector{simulation: s, writers: writers}
 	all := []func(){
-		n.anyOne(n.bounce), n.anyOne(n.crashInSync), n.crashAll, n.anyOne(n.isolate), n.cutLink, n.cutOneWay,
-		n.anyOne(n.partition), n.slowLink,
-		n.pause, n.anyOne(n.slowNode), n.anyOne(n.stallDisk), n.garble, n.breakStreams, n.jumpClock,
+		n.onAnyMachine(n.crashAndRestart), n.onAnyMachine(n.crashInSync), n.crashAllInSync, n.onAnyMachine(n.isolate), n.cutLink, n.cutOneWay,
+		n.onAnyMachine(n.partition), n.slowLink,
+		n.pause, n.onAnyMachine(n.slowNode), n.onAnyMachine(n.stallDisk), n.makeNetworkUnreliable, n.breakStreams, n.jumpClock,
 		n.restart, n.moveAddress, n.loseDisk, n.rollBack, n.runTwin, n.fillDisks, n.killClient, n.killClient,
-		n.stallClient, n.stallClient, n.delayLock, n.stallReader, n.starveAny, n.starveAny, n.missVerdict, n.ambush(), n.ambush(), n.ambush(),
+		n.stallClient, n.stallClient, n.delayLock, n.stallReader, n.withholdFromAnyReplica, n.withholdFromAnyReplica, n.withholdMergeOutcome, n.triggeredFault(), n.triggeredFault(), n.triggeredFault(),
 	}
 	for len(n.faults) == 0 {
 		for _, fault := range all {
@@ -36,11 +36,11 @@ func newNemesis(s *scenario, writers ...*client) *nemesis {
 	return n
 }
 
-func (n *nemesis) run() {
+func (n *faultInjector) run() {
 	pace := pick(n.w, 700*time.Millisecond, 1500*time.Millisecond, 3*time.Second)
 	for _, c := range n.clients {
 		if n.w.chance(0.3) { // it is far from one machine throughout
-			n.net.delays[[2]string{c.name, n.victim().addr}] = n.w.between(0, 100*time.Millisecond)
+			n.net.delays[[2]string{c.name, n.anyMachine().addr}] = n.w.between(0, 100*time.Millisecond)
 		}
 	}
 	var next func()
@@ -54,12 +54,12 @@ func (n *nemesis) run() {
 }
 
 // heal ends every fault.
-func (n *nemesis) heal() {
+func (n *faultInjector) heal() {
 	n.w.logf("healing")
 	n.healed, n.net.unreliability = true, 0
 	clear(n.net.cuts)
 	clear(n.net.delays)
-	n.watch.sieves, n.workload.onDawdle = nil, nil
+	n.watch.dropRules, n.workload.onReaderPause = nil, nil
 	for _, c := range n.clients {
 		c.p.onWrite = nil
 	}
@@ -67,45 +67,47 @@ func (n *nemesis) heal() {
 		end()
 	}
 	for _, m := range n.machines {
-		m.doomed, m.disk.stalledUntil, m.disk.free = nil, 0, 0
+		m.onNextSync, m.disk.stalledUntil, m.disk.free = nil, 0, 0
 		m.start()
 	}
 }
 
-func (n *nemesis) victim() *machine { return pick(n.w, n.machines...) }
+func (n *faultInjector) anyMachine() *machine { return pick(n.w, n.machines...) }
 
-// spell is how long a fault lasts: from a blink to well past every timeout.
-func (n *nemesis) spell() time.Duration {
+// faultDuration is how long a fault lasts: from a blink to well past every timeout.
+func (n *faultInjector) faultDuration() time.Duration {
 	return n.w.between(0, pick(n.w, 50*time.Millisecond, time.Second, 4*time.Second))
 }
 
-func (n *nemesis) bounce(m *machine) {
+func (n *faultInjector) crashAndRestart(m *machine) {
 	m.crash(n.w.chance(0.5))
-	n.w.after(n.spell(), m.start)
+	n.w.after(n.faultDuration(), m.start)
 }
 
-func (n *nemesis) anyOne(fault func(*machine)) func() { return func() { fault(n.victim()) } }
-
-func (n *nemesis) crashInSync(m *machine) { m.doomed = func() { n.bounce(m) } }
-
-// crashAll strikes while some machine is syncing, when there is most to lose.
-func (n *nemesis) crashAll() {
-	n.victim().doomed = func() { n.w.after(n.w.between(0, 5*time.Millisecond), n.blackout) }
+func (n *faultInjector) onAnyMachine(fault func(*machine)) func() {
+	return func() { fault(n.anyMachine()) }
 }
 
-func (n *nemesis) blackout() {
+func (n *faultInjector) crashInSync(m *machine) { m.onNextSync = func() { n.crashAndRestart(m) } }
+
+// crashAllInSync strikes while some machine is syncing, when there is most to lose.
+func (n *faultInjector) crashAllInSync() {
+	n.anyMachine().onNextSync = func() { n.w.after(n.w.between(0, 5*time.Millisecond), n.crashAllNow) }
+}
+
+func (n *faultInjector) crashAllNow() {
 	n.w.note("crash of all nodes")
 	for _, m := range n.machines {
-		n.bounce(m)
+		n.crashAndRestart(m)
 	}
 }
 
-func (n *nemesis) cut(links ...[2]string) {
+func (n *faultInjector) cut(links ...[2]string) {
 	n.w.note("links cut", links)
 	for _, link := range links {
 		n.net.cuts[link] = true
 	}
-	n.w.after(n.spell(), func() {
+	n.w.after(n.faultDuration(), func() {
 		n.w.logf("links mended %v", links)
 		for _, link := range links {
 			delete(n.net.cuts, link)
@@ -115,7 +117,7 @@ func (n *nemesis) cut(links ...[2]string) {
 
 // isolate cuts a machine from the others, in one direction or both, and leaves
 // it its clients.
-func (n *nemesis) isolate(m *machine) {
+func (n *faultInjector) isolate(m *machine) {
 	way := n.w.IntN(4)
 	var links [][2]string
 	for _, other := range n.machines {
@@ -131,7 +133,7 @@ func (n *nemesis) isolate(m *machine) {
 
 // partition leaves a machine with some of the clients, and the other machines with the
 // rest. Those know at once, so they elect while it still believes that it leads.
-func (n *nemesis) partition(m *machine) {
+func (n *faultInjector) partition(m *machine) {
 	var links [][2]string
 	apart := func(a, b string) { links = append(links, [2]string{a, b}, [2]string{b, a}) }
 	for _, other := range n.machines {
@@ -152,75 +154,75 @@ func (n *nemesis) partition(m *machine) {
 }
 
 // slowLink spreads out what a process sends to several machines at once.
-func (n *nemesis) slowLink() {
-	link, delay := [2]string{pick(n.w, n.anyName(), pick(n.w, n.clients...).name), n.victim().addr}, n.w.between(10*time.Millisecond, 300*time.Millisecond)
+func (n *faultInjector) slowLink() {
+	link, delay := [2]string{pick(n.w, n.anyName(), pick(n.w, n.clients...).name), n.anyMachine().addr}, n.w.between(10*time.Millisecond, 300*time.Millisecond)
 	n.net.delays[link] = delay
 	n.w.note("link slowed", link, delay)
 	n.w.after(n.w.between(0, 6*time.Second), func() { delete(n.net.delays, link) })
 }
 
-func (n *nemesis) anyName() string {
+func (n *faultInjector) anyName() string {
 	if n.w.chance(0.3) {
 		return pick(n.w, n.clients...).p.name
 	}
-	return n.victim().addr
+	return n.anyMachine().addr
 }
 
-func (n *nemesis) cutLink() {
-	a, b := n.anyName(), n.victim().addr
+func (n *faultInjector) cutLink() {
+	a, b := n.anyName(), n.anyMachine().addr
 	n.cut([2]string{a, b}, [2]string{b, a})
 }
 
-func (n *nemesis) cutOneWay() { n.cut([2]string{n.anyName(), n.anyName()}) }
+func (n *faultInjector) cutOneWay() { n.cut([2]string{n.anyName(), n.anyName()}) }
 
-func (n *nemesis) anyProcess() *process {
-	if m := n.victim(); m.p != nil && n.w.chance(0.8) {
+func (n *faultInjector) anyProcess() *process {
+	if m := n.anyMachine(); m.p != nil && n.w.chance(0.8) {
 		return m.p
 	}
 	return pick(n.w, n.clients...).p
 }
 
-func (n *nemesis) pause() {
+func (n *faultInjector) pause() {
 	p := n.anyProcess()
-	p.pausedUntil = n.w.now + n.spell()
+	p.pausedUntil = n.w.now + n.faultDuration()
 	n.w.note("pause", p.name, p.pausedUntil)
 }
 
-func (n *nemesis) stallDisk(m *machine) {
-	m.disk.stalledUntil = n.w.now + 2*n.spell()
+func (n *faultInjector) stallDisk(m *machine) {
+	m.disk.stalledUntil = n.w.now + 2*n.faultDuration()
 	n.w.note("disk stall", m.addr, m.disk.stalledUntil)
 }
 
 // fillDisks leaves some disks less than their reserve, as another program might.
-func (n *nemesis) fillDisks() {
+func (n *faultInjector) fillDisks() {
 	for range pick(n.w, 1, 1, 3) {
-		m := n.victim()
+		m := n.anyMachine()
 		m.disk.free = diskReserve * 7 / 8
 		n.w.note("disk filled", m.addr)
-		n.w.after(time.Second+n.spell(), func() { m.disk.free = 0 })
+		n.w.after(time.Second+n.faultDuration(), func() { m.disk.free = 0 })
 	}
 }
 
-func (n *nemesis) garble() {
+func (n *faultInjector) makeNetworkUnreliable() {
 	n.net.unreliability = pick(n.w, 0, 0.002, 0.02, 0.1)
 	n.w.logf("unreliability %v", n.net.unreliability)
 }
 
-func (n *nemesis) breakStreams() {
+func (n *faultInjector) breakStreams() {
 	p := n.anyProcess()
 	n.w.note("streams broken", p.name)
 	n.net.hangUpAll(p, n.w.chance(0.7))
 }
 
-func (n *nemesis) jumpClock() {
+func (n *faultInjector) jumpClock() {
 	p := n.anyProcess()
 	p.skew += n.w.between(-2*time.Second, pick(n.w, 2*time.Second, time.Hour))
 	n.w.note("clock jump", p.name, p.skew)
 }
 
 // restart stops a node as a signal would.
-func (n *nemesis) restart() {
-	m := n.victim()
+func (n *faultInjector) restart() {
+	m := n.anyMachine()
 	if p, node := m.p, m.node; node != nil {
 		p.Go(func() {
 			node.Retire(context.Background())
@@ -228,7 +230,7 @@ func (n *nemesis) restart() {
 			n.w.note("clean stop", m.addr)
 			n.w.after(0, func() {
 				if m.p == p {
-					n.bounce(m)
+					n.crashAndRestart(m)
 				}
 			})
 		})
@@ -236,18 +238,18 @@ func (n *nemesis) restart() {
 }
 
 // moveAddress spares small clusters, whose clients might know of no node that has stayed.
-func (n *nemesis) moveAddress() {
-	if m := n.victim(); !n.moved && n.founders >= 3 {
-		n.bounce(m)
+func (n *faultInjector) moveAddress() {
+	if m := n.anyMachine(); !n.moved && n.initialNodes >= 3 {
+		n.crashAndRestart(m)
 		n.moved, m.addr = true, "moved-"+m.addr
 		n.w.note("address changed", m.addr)
 	}
 }
 
-func (n *nemesis) loseDisk() {
-	if m := n.victim(); n.spare {
-		n.bounce(m)
-		n.spare = false
+func (n *faultInjector) loseDisk() {
+	if m := n.anyMachine(); n.canLoseDisk {
+		n.crashAndRestart(m)
+		n.canLoseDisk = false
 		m.replaceDisk()
 		n.w.note("disk lost", m.addr)
 	}

@@ -12,14 +12,14 @@ import (
 // loses a disk, so each needs a run that has one to spare.
 
 // rollBack takes a backup of a machine's disk, and puts it back later.
-func (n *nemesis) rollBack() {
-	m := n.victim()
-	if !n.spare || m.id == 0 || m.retired {
+func (n *faultInjector) rollBack() {
+	m := n.anyMachine()
+	if !n.canLoseDisk || m.id == 0 || m.retired {
 		return
 	}
-	n.spare = false
+	n.canLoseDisk = false
 	if n.w.chance(0.5) { // then the machine is part of every quorum
-		n.starve(n.victim(), 0)
+		n.withholdFromReplica(n.anyMachine(), 0)
 	}
 	n.w.after(n.w.between(0, 300*time.Millisecond), func() {
 		backup := m.disk.backup()
@@ -31,7 +31,7 @@ func (n *nemesis) rollBack() {
 	})
 }
 
-func (n *nemesis) restore(m *machine, backup *disk) {
+func (n *faultInjector) restore(m *machine, backup *disk) {
 	// A disk that forgets leaves no sign of it, and only a witness can tell.
 	backup.copied = !n.allWitnessedPast(m, backup)
 	if backup.copied {
@@ -40,9 +40,9 @@ func (n *nemesis) restore(m *machine, backup *disk) {
 		n.w.note("synced writes forgotten", m.addr)
 	}
 	if n.w.chance(0.6) {
-		n.blackout()
+		n.crashAllNow()
 	}
-	n.bounce(m)
+	n.crashAndRestart(m)
 	m.disk = backup
 	backup.onEnable = func() { n.w.note("restored directory accepted", m.addr) }
 	m.onRefusal = func(error) {
@@ -81,14 +81,14 @@ func (m *machine) newTwin() *machine {
 
 // runTwin starts a copy of a node at another address. If the original is out of reach and
 // has done nothing since, that is a move, and the original is the one to be refused.
-func (n *nemesis) runTwin() {
-	m := n.victim()
-	if !n.spare || n.moved || n.founders < 3 || m.id == 0 || m.retired {
+func (n *faultInjector) runTwin() {
+	m := n.anyMachine()
+	if !n.canLoseDisk || n.moved || n.initialNodes < 3 || m.id == 0 || m.retired {
 		return
 	}
-	n.spare, n.moved = false, true
+	n.canLoseDisk, n.moved = false, true
 	if n.w.chance(0.5) {
-		pick(n.w, n.bounce, n.isolate)(m)
+		pick(n.w, n.crashAndRestart, n.isolate)(m)
 	}
 	twin, tookOver := m.newTwin(), false
 	twin.disk.onEnable = func() {

@@ -59,9 +59,9 @@ type operation struct {
 	outcome      outcome
 	// appliedAt is when the ledger first saw its writes, or zero.
 	appliedAt time.Duration
-	stamp     kv.Timestamp // of those writes
-	// landed has a bit for each key that the ledger saw it write, unless it is an erasure.
-	landed uint
+	commitTS  kv.Timestamp // of those writes
+	// appliedKeys has a bit for each key that the ledger saw it write, unless it is an erasure.
+	appliedKeys uint
 }
 
 func (op *operation) String() string {
@@ -118,7 +118,7 @@ func checkHistory(ops []*operation) error {
 func narrow(history []linear.Call[contents], lead time.Duration) []linear.Call[contents] {
 	history = slices.SortedStableFunc(slices.Values(history), func(a, b linear.Call[contents]) int {
 		x, y := a.Action.(*operation), b.Action.(*operation)
-		return cmp.Or(cmp.Compare(x.appliedAt, y.appliedAt), x.stamp.Compare(y.stamp))
+		return cmp.Or(cmp.Compare(x.appliedAt, y.appliedAt), x.commitTS.Compare(y.commitTS))
 	})
 	at := time.Duration(math.MaxInt64)
 	for i := range slices.Backward(history) {

@@ -13,8 +13,8 @@ import (
 
 // Checks and scripts look at disks behind their nodes' backs.
 
-// hosted names a replica.
-type hosted struct {
+// replicaName names a replica.
+type replicaName struct {
 	group   kv.RangeID
 	replica kv.ReplicaID
 }
@@ -65,8 +65,8 @@ func (c *cluster) holders() (newest [len(keys)]ranges.State) {
 	return newest
 }
 
-// audit counts the user ranges on a disk, and refuses anything left half done.
-func (d *disk) audit() (replicas int, err error) {
+// checkIdle counts the user ranges on a disk, and refuses anything left half done.
+func (d *disk) checkIdle() (replicas int, err error) {
 	v := store.NewView(engine{disk: d})
 	var owned []kv.Span
 	for _, id := range v.Replicas() {
@@ -91,11 +91,11 @@ func (d *disk) audit() (replicas int, err error) {
 			return 0, fmt.Errorf("key %q belongs to no replica", key)
 		}
 	}
-	return len(owned), errors.Join(v.Close(), d.accountedFor())
+	return len(owned), errors.Join(v.Close(), d.checkSizes())
 }
 
-// accountedFor checks the size that each replica claims.
-func (d *disk) accountedFor() (err error) {
+// checkSizes checks the size that each replica claims.
+func (d *disk) checkSizes() (err error) {
 	for _, s := range d.replicas() {
 		d.read(func(v *store.View) {
 			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && !s.SizeEstimated && ranges.MinReplicaID(v, s.Desc.ID) != ranges.Gone {

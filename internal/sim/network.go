@@ -80,8 +80,8 @@ type stream struct {
 	ready   sched.Signal
 	closed  bool
 	stalled bool
-	// horizon is when the last thing sent in order will arrive.
-	horizon time.Duration
+	// lastArrival is when the last thing sent in order will arrive.
+	lastArrival time.Duration
 }
 
 func (s *stream) Send(m rpc.Message) error {
@@ -127,8 +127,8 @@ func (s *stream) Send(m rpc.Message) error {
 }
 
 func (s *stream) inOrder(arrive func()) {
-	s.horizon = max(s.horizon, s.w.now+s.w.usually(s.latency)+s.delays[[2]string{s.p.name, s.peer.p.name}])
-	s.w.after(s.horizon-s.w.now, arrive)
+	s.lastArrival = max(s.lastArrival, s.w.now+s.w.usually(s.latency)+s.delays[[2]string{s.p.name, s.peer.p.name}])
+	s.w.after(s.lastArrival-s.w.now, arrive)
 }
 
 func (s *stream) deliver(data []byte) {

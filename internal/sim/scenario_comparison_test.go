@@ -65,12 +65,12 @@ func canaries(ms ...*machine) (letters string) {
 }
 
 // withCanary runs a story with the canary on every replica. It is deleted before the history is checked.
-func withCanary(story func(drill)) func(drill) {
-	return func(d drill) {
-		d.must(d.db.Put(d.ctx, canary, []byte("a")))
-		d.until("every replica has the canary", func() bool { return strings.Count(canaries(d.machines...), "a") >= 3 })
-		story(d)
-		d.must(d.db.Delete(d.ctx, canary))
+func withCanary(steps func(scenario)) func(scenario) {
+	return func(sc scenario) {
+		sc.must(sc.db.Put(sc.ctx, canary, []byte("a")))
+		sc.until("every replica has the canary", func() bool { return strings.Count(canaries(sc.machines...), "a") >= 3 })
+		steps(sc)
+		sc.must(sc.db.Delete(sc.ctx, canary))
 	}
 }
 
@@ -85,171 +85,171 @@ func (m *machine) quarantined(desc *kv.Descriptor) (marked bool) {
 	return marked
 }
 
-func (d drill) problems() string {
-	report, err := d.db.Check(d.ctx)
-	d.must(err)
+func (sc scenario) problems() string {
+	report, err := sc.db.Check(sc.ctx)
+	sc.must(err)
 	return strings.Join(report.Problems, "\n")
 }
 
 func TestAWrongReplicaIsFoundUnaskedAndRebuiltInPlace(t *testing.T) {
 	for _, role := range []string{"leader", "follower"} {
 		t.Run(role, func(t *testing.T) {
-			setup{adjust: checkOften}.rehearse(t, withCanary(func(d drill) {
-				ms := d.cast()
-				d.lead(high, ms[0])
-				victim, before := ms[0], d.desc(high)
+			setup{adjust: checkOften}.run(t, withCanary(func(sc scenario) {
+				ms := sc.shuffledMachines()
+				sc.transferLeader(high, ms[0])
+				victim, before := ms[0], sc.desc(high)
 				if role == "follower" {
 					victim = ms[1]
 				}
-				d.director.sleep(time.Second)
+				sc.driver.sleep(time.Second)
 				voted := victim.hardState(before.ID)
-				d.watch.when(rebuilt, func(moment) {
+				sc.watch.when(rebuilt, func(moment) {
 					now := victim.hardState(before.ID)
-					d.expect(now.Term > voted.Term || (now.Term == voted.Term && now.Vote == voted.Vote), "it had %+v, and has %+v", voted, now)
+					sc.expect(now.Term > voted.Term || (now.Term == voted.Term && now.Vote == voted.Vote), "it had %+v, and has %+v", voted, now)
 				})
-				wait := d.awaiting(rebuilt)
+				wait := sc.awaiting(rebuilt)
 				victim.spoilCanary('x')
 				wait()
-				d.expect(canaries(ms...) == "aaa" && !victim.quarantined(before), "the replicas hold %q", canaries(ms...))
-				d.expect(d.desc(high).Generation == before.Generation, "the range has become %+v", d.desc(high))
-				d.expect(d.w.reached[quarantined] == 1, "%d replicas were quarantined", d.w.reached[quarantined])
+				sc.expect(canaries(ms...) == "aaa" && !victim.quarantined(before), "the replicas hold %q", canaries(ms...))
+				sc.expect(sc.desc(high).Generation == before.Generation, "the range has become %+v", sc.desc(high))
+				sc.expect(sc.w.reached[quarantined] == 1, "%d replicas were quarantined", sc.w.reached[quarantined])
 			}))
 		})
 	}
 }
 
 func TestAWrongReplicaOfTheSystemRangeIsRebuilt(t *testing.T) {
-	setup{adjust: checkOften}.rehearse(t, func(d drill) {
-		victim, key := d.cast()[0], store.SystemKey('s', []byte("max-moves"))
-		d.leadSystem(victim)
-		wait, stop := d.awaiting(rebuilt), d.load(low, high)
+	setup{adjust: checkOften}.run(t, func(sc scenario) {
+		victim, key := sc.shuffledMachines()[0], store.SystemKey('s', []byte("max-moves"))
+		sc.transferSystemLeader(victim)
+		wait, stop := sc.awaiting(rebuilt), sc.load(low, high)
 		victim.tamper(key, wire.Marshal(new("999")))
 		wait()
 		stop()
 		_, left := victim.disk.visible.Get(pair{key: key})
-		d.expect(!left, "the wrong setting is still there")
+		sc.expect(!left, "the wrong setting is still there")
 	})
 }
 
 func TestCheckNamesTheWrongReplicaWhichThenStaysOutOfService(t *testing.T) {
-	setup{}.rehearse(t, withCanary(func(d drill) {
-		victim, desc := d.cast()[0], d.desc(high)
-		d.lead(high, victim)
+	setup{}.run(t, withCanary(func(sc scenario) {
+		victim, desc := sc.shuffledMachines()[0], sc.desc(high)
+		sc.transferLeader(high, victim)
 		// No snapshot gets through, so it stays in quarantine.
-		_, release := d.hold(func(_, to *process, m rpc.Message) bool {
+		_, release := sc.hold(func(_, to *process, m rpc.Message) bool {
 			_, offer := m.(*rpc.Record[api.SnapshotOffer])
 			return offer && to.machine == victim
 		})
 		victim.spoilCanary('x')
-		problems := d.problems()
-		d.expect(strings.Contains(problems, fmt.Sprintf("the replica on node %d differs from the majority", victim.id)), "the check says %q", problems)
-		d.until("the mark is durable", func() bool { return d.w.reached[quarantined] > 0 })
+		problems := sc.problems()
+		sc.expect(strings.Contains(problems, fmt.Sprintf("the replica on node %d differs from the majority", victim.id)), "the check says %q", problems)
+		sc.until("the mark is durable", func() bool { return sc.w.reached[quarantined] > 0 })
 
-		d.restart(victim)
+		sc.restart(victim)
 		for range 20 {
-			ctx, cancel := d.director.WithTimeout(d.ctx, 500*time.Millisecond)
-			d.expect(d.db.Transfer(ctx, canary, victim.id) != nil, "the wrong replica leads again")
+			ctx, cancel := sc.driver.WithTimeout(sc.ctx, 500*time.Millisecond)
+			sc.expect(sc.db.Transfer(ctx, canary, victim.id) != nil, "the wrong replica leads again")
 			cancel()
-			value, err := d.db.Get(d.ctx, canary)
-			d.expect(err == nil && string(value) == "a", "the canary reads %q (%v)", value, err)
-			d.bump(high)
+			value, err := sc.db.Get(sc.ctx, canary)
+			sc.expect(err == nil && string(value) == "a", "the canary reads %q (%v)", value, err)
+			sc.increment(high)
 		}
-		problems = d.problems()
-		d.expect(victim.quarantined(desc) && strings.Contains(problems, "waiting to be rebuilt"), "the check says %q", problems)
+		problems = sc.problems()
+		sc.expect(victim.quarantined(desc) && strings.Contains(problems, "waiting to be rebuilt"), "the check says %q", problems)
 
-		wait := d.awaiting(rebuilt)
+		wait := sc.awaiting(rebuilt)
 		release()
 		wait()
-		d.expect(victim.canary() == "a", "the rebuilt replica holds %q", victim.canary())
+		sc.expect(victim.canary() == "a", "the rebuilt replica holds %q", victim.canary())
 	}))
 }
 
-func TestWithoutAMajorityNoReplicaIsTouchedOrCopied(t *testing.T) {
-	setup{adjust: checkOften}.rehearse(t, withCanary(func(d drill) {
-		ms := d.cast()
+func TestWithoutAMajorityNoReplicaIsRebuiltOrCopied(t *testing.T) {
+	setup{adjust: checkOften}.run(t, withCanary(func(sc scenario) {
+		ms := sc.shuffledMachines()
 		ms[1].spoilCanary('x')
 		ms[2].spoilCanary('y')
-		d.awaiting(foundWrong)()
-		problems := d.problems()
-		d.expect(strings.Contains(problems, "no majority agrees"), "the check says %q", problems)
+		sc.awaiting(foundWrong)()
+		problems := sc.problems()
+		sc.expect(strings.Contains(problems, "no majority agrees"), "the check says %q", problems)
 
-		spare := d.cluster.add()
+		spare := sc.cluster.add()
 		spare.start()
-		d.until("the spare has joined", func() bool { return spare.id != 0 })
-		_, err := router.Invoke(d.ctx, d.db, router.Target{Key: canary}, api.Colocate, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
-		d.must(err)
-		d.director.sleep(30 * time.Second)
-		d.bump(high)
-		d.expect(canaries(append(ms, spare)...) == "axy" && d.w.reached[quarantined] == 0, "the replicas hold %q", canaries(append(ms, spare)...))
+		sc.until("the spare has joined", func() bool { return spare.id != 0 })
+		_, err := router.Invoke(sc.ctx, sc.db, router.Target{Key: canary}, api.Colocate, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
+		sc.must(err)
+		sc.driver.sleep(30 * time.Second)
+		sc.increment(high)
+		sc.expect(canaries(append(ms, spare)...) == "axy" && sc.w.reached[quarantined] == 0, "the replicas hold %q", canaries(append(ms, spare)...))
 
 		// It is compared again soon, whatever the period.
-		d.must(d.db.SetSetting(d.ctx, "check-every", "365d"))
-		d.director.sleep(15 * time.Second)
+		sc.must(sc.db.SetSetting(sc.ctx, "check-every", "365d"))
+		sc.driver.sleep(15 * time.Second)
 		ms[1].spoilCanary('a')
-		d.awaiting(rebuilt)()
+		sc.awaiting(rebuilt)()
 	}))
 }
 
 func TestAWrongLeaderIsNotCopiedToNewMembers(t *testing.T) {
-	setup{nodes: 5, still: true}.rehearse(t, func(d drill) {
-		ms := d.cast()
-		d.move(high, ms[:3]...)
-		withCanary(func(d drill) {
-			d.restart(ms[0])
-			d.lead(high, ms[0])
+	setup{nodes: 5, noMoves: true}.run(t, func(sc scenario) {
+		ms := sc.shuffledMachines()
+		sc.move(high, ms[:3]...)
+		withCanary(func(sc scenario) {
+			sc.restart(ms[0])
+			sc.transferLeader(high, ms[0])
 			ms[0].spoilCanary('x')
-			d.move(high, ms[0], ms[3], ms[4])
-			d.expect(canaries(ms[0], ms[3], ms[4]) == "aaa", "the replicas hold %q", canaries(ms[0], ms[3], ms[4]))
-		})(d)
+			sc.move(high, ms[0], ms[3], ms[4])
+			sc.expect(canaries(ms[0], ms[3], ms[4]) == "aaa", "the replicas hold %q", canaries(ms[0], ms[3], ms[4]))
+		})(sc)
 	})
 }
 
 // The leader and its copy would outvote the replica that is right.
 func TestAWrongLeaderIsNotCopiedToAFollowerThatIsBehind(t *testing.T) {
-	setup{adjust: checkOften}.rehearse(t, withCanary(func(d drill) {
-		ms := d.cast()
+	setup{adjust: checkOften}.run(t, withCanary(func(sc scenario) {
+		ms := sc.shuffledMachines()
 		wrong, right, behind := ms[0], ms[1], ms[2]
 		behind.crash(false)
-		d.lead(high, right)
-		d.outrun(behind, right, high)
-		d.lead(high, wrong)
-		d.outrun(behind, wrong, high)
+		sc.transferLeader(high, right)
+		sc.truncatePast(behind, right, high)
+		sc.transferLeader(high, wrong)
+		sc.truncatePast(behind, wrong, high)
 		wrong.spoilCanary('x')
 		behind.start()
-		d.director.sleep(30 * time.Second)
-		d.expect(canaries(wrong, right) == "xa" && behind.canary() != "x" && d.w.reached[foundWrong] > 0, "the replicas hold %q", canaries(ms...))
+		sc.driver.sleep(30 * time.Second)
+		sc.expect(canaries(wrong, right) == "xa" && behind.canary() != "x" && sc.w.reached[foundWrong] > 0, "the replicas hold %q", canaries(ms...))
 
 		// Its operator stops the node that cannot be trusted, until the others are a majority.
 		wrong.crash(false)
-		d.bump(high)
+		sc.increment(high)
 		wrong.start()
-		d.until("every replica is right", func() bool { return canaries(ms...) == "aaa" })
+		sc.until("every replica is right", func() bool { return canaries(ms...) == "aaa" })
 	}))
 }
 
 func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 	const period = 2 * time.Minute
-	setup{cuts: "b c d e f g h", adjust: func(o *Options) { o.Settings.CheckEvery = period }}.rehearse(t, func(d drill) {
-		d.director.sleep(period) // placement comes to rest
+	setup{splits: "b c d e f g h", adjust: func(o *Options) { o.Settings.CheckEvery = period }}.run(t, func(sc scenario) {
+		sc.driver.sleep(period) // placement comes to rest
 		var counts []int
 		for range 4 {
-			before := d.w.reached["replicas compared"]
-			d.director.sleep(period / 2)
-			counts = append(counts, d.w.reached["replicas compared"]-before)
+			before := sc.w.reached["replicas compared"]
+			sc.driver.sleep(period / 2)
+			counts = append(counts, sc.w.reached["replicas compared"]-before)
 		}
 		const all = 9 // with the system range
 		total := counts[0] + counts[1] + counts[2] + counts[3]
-		d.expect(total >= 2*all-1 && total <= 2*all+1 && slices.Max(counts) < all, "half periods had %v comparisons", counts)
+		sc.expect(total >= 2*all-1 && total <= 2*all+1 && slices.Max(counts) < all, "half periods had %v comparisons", counts)
 	})
 }
 
-// damageUntilCalm keeps giving one node's replicas erasures that hide nothing. It takes
+// damageUntilStopped keeps giving one node's replicas erasures that hide nothing. It takes
 // them away in the end, since two replicas that differ with no third need an operator.
-func (s *scenario) damageUntilCalm() {
-	s.spare = false // a quarantine and a lost disk together could cost a range its majority
+func (s *simulation) damageUntilStopped() {
+	s.canLoseDisk = false // a quarantine and a lost disk together could cost a range its majority
 	victim, stamp := pick(s.w, s.machines...), kv.Timestamp{Logical: 1}
 	var planted [][]byte
-	for s.director.sleep(time.Second); !s.calm; s.director.sleep(s.w.between(0, 3*time.Second)) {
+	for s.driver.sleep(time.Second); !s.stopping; s.driver.sleep(s.w.between(0, 3*time.Second)) {
 		if states := victim.disk.replicas(); len(states) > 0 {
 			start := kv.After(pick(s.w, states...).Desc.Span.Start)
 			key := store.RangeTombstoneKey(start, stamp)
@@ -258,7 +258,7 @@ func (s *scenario) damageUntilCalm() {
 		}
 	}
 	for range 30 { // a node that has loaded one stores it again when its range splits
-		s.director.sleep(time.Second)
+		s.driver.sleep(time.Second)
 		for _, m := range s.machines {
 			for _, key := range planted {
 				m.disk.writable().Delete(pair{key: key})
@@ -272,14 +272,14 @@ func (s *scenario) damageUntilCalm() {
 func TestRebuildsSurviveRandomFaults(t *testing.T) {
 	rebuilds := 0
 	for _, seed := range chosenSeeds(scaled(4, 12)) {
-		result := simulate(seed, Options{Log: traceLog()}, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+		result := simulate(seed, Options{Log: traceLog()}, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 			s.settings.CheckEvery = time.Second
 			for _, m := range s.machines {
 				m.crash(false)
 				m.start()
 			}
-			s.director.Go(s.damageUntilCalm)
-			return s.storm(ctx, db)
+			s.driver.Go(s.damageUntilStopped)
+			return s.randomRun(ctx, db)
 		})
 		if result.Failure != nil {
 			t.Errorf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))

@@ -16,42 +16,42 @@ import (
 
 // failsWith expects a call to run out of time, and its error to have a phrase. It may
 // speak of a majority only if the phrase does.
-func (y play) failsWith(phrase string, deadline time.Duration, call func(context.Context) error) {
-	ctx, cancel := y.director.WithTimeout(y.ctx, deadline)
+func (sc scenario) failsWith(phrase string, deadline time.Duration, call func(context.Context) error) {
+	ctx, cancel := sc.driver.WithTimeout(sc.ctx, deadline)
 	defer cancel()
 	text := fmt.Sprint(call(ctx))
-	y.w.logf("the error is: %s", text)
-	y.expect(strings.Contains(text, phrase) && strings.Contains(text, "majority") == strings.Contains(phrase, "majority"),
+	sc.w.logf("the error is: %s", text)
+	sc.expect(strings.Contains(text, phrase) && strings.Contains(text, "majority") == strings.Contains(phrase, "majority"),
 		"with a deadline of %v, an error that should say %q is: %s", deadline, phrase, text)
 }
 
-func (y play) putOf(key string) func(context.Context) error {
-	return func(ctx context.Context) error { return y.db.Put(ctx, []byte(key), nil) }
+func (sc scenario) putOf(key string) func(context.Context) error {
+	return func(ctx context.Context) error { return sc.db.Put(ctx, []byte(key), nil) }
 }
 
 func TestWriterBehindASlowUpdateIsToldSo(t *testing.T) {
-	perform(t, 1, 3, "m", func(y play) {
-		y.put("a", 0)
-		y.leadAll(y.machines[0], "a") // or placement might move the range, and so drop the claim
-		a, attempts := y.newActor(), 0
+	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+		sc.put("a", 0)
+		sc.leadAll(sc.machines[0], "a") // or placement might move the range, and so drop the claim
+		a, attempts := sc.newActor(), 0
 		a.spawn(func() {
-			_ = a.db.Update(y.ctx, func(tx *router.Txn) error {
-				err := y.add(tx, "a")
+			_ = a.db.Update(sc.ctx, func(tx *router.Txn) error {
+				err := sc.add(tx, "a")
 				attempts++
 				if attempts <= 2 { // two conflicts earn it a claim
-					y.must(a.db.Put(y.ctx, []byte("a"), []byte("0")))
+					sc.must(a.db.Put(sc.ctx, []byte("a"), []byte("0")))
 				} else {
 					a.p.sleep(time.Hour)
 				}
 				return err
 			})
 		})
-		y.until("the key is claimed", func() bool { return attempts == 3 })
+		sc.until("the key is claimed", func() bool { return attempts == 3 })
 		for _, deadline := range []time.Duration{400 * time.Millisecond, 3 * time.Second} {
-			y.failsWith(`a transaction is working on key "a"`, deadline, y.putOf("a"))
-			y.failsWith("transaction is w", deadline, func(ctx context.Context) error {
-				return y.db.Update(ctx, func(tx *router.Txn) error {
-					y.must(tx.Put([]byte("z"), nil))
+			sc.failsWith(`a transaction is working on key "a"`, deadline, sc.putOf("a"))
+			sc.failsWith("transaction is w", deadline, func(ctx context.Context) error {
+				return sc.db.Update(ctx, func(tx *router.Txn) error {
+					sc.must(tx.Put([]byte("z"), nil))
 					return tx.Put([]byte("a"), nil)
 				})
 			})
@@ -60,102 +60,102 @@ func TestWriterBehindASlowUpdateIsToldSo(t *testing.T) {
 }
 
 func TestCallBehindALockIsToldSo(t *testing.T) {
-	perform(t, 1, 3, "m", func(y play) {
-		y.put("a", 0)
-		a, locked := y.newActor(), false
+	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+		sc.put("a", 0)
+		a, locked := sc.newActor(), false
 		a.before(nth(1, kv.Commit), func() {
-			y.net.delays[[2]string{a.p.name, y.machines[0].addr}], locked = time.Hour, true
-			a.p.pausedUntil = y.w.now + time.Hour
+			sc.net.delays[[2]string{a.p.name, sc.machines[0].addr}], locked = time.Hour, true
+			a.p.pausedUntil = sc.w.now + time.Hour
 		})
-		y.leadAll(y.machines[0], "a", "z")
-		a.spawn(func() { _ = play{y.scenario, y.ctx, a.db}.overwrite("a", "z") })
-		y.until("the keys are locked", func() bool { return locked })
+		sc.leadAll(sc.machines[0], "a", "z")
+		a.spawn(func() { _ = newScenario(sc.ctx, sc.simulation, a.db).overwrite("a", "z") })
+		sc.until("the keys are locked", func() bool { return locked })
 		const phrase = `key "a" is locked by a transaction`
-		y.failsWith(phrase, 400*time.Millisecond, func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, y.db) })
-		y.failsWith(phrase, time.Second, y.putOf("a"))
+		sc.failsWith(phrase, 400*time.Millisecond, func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, sc.db) })
+		sc.failsWith(phrase, time.Second, sc.putOf("a"))
 	})
 }
 
 func TestCallBehindAMergeIsToldSo(t *testing.T) {
-	setup{cuts: cut}.rehearse(t, func(d drill) {
-		frozen := *d.desc(high)
-		d.net.intercept = func(_, _ *process, m rpc.Message, _ func()) bool {
+	setup{splits: cut}.run(t, func(sc scenario) {
+		frozen := *sc.desc(high)
+		sc.net.intercept = func(_, _ *process, m rpc.Message, _ func()) bool {
 			frame, ok := m.(*rpc.RequestFrame)
 			return ok && len(frame.Requests) > 0 && frame.Requests[0].Op == api.AwaitFreeze.Op
 		}
-		a := d.newActor()
-		a.spawn(func() { d.must(a.db.Merge(d.ctx, frozen.Span.Start)) })
-		d.soon("the range is frozen", func() bool { return d.holders()[high].Frozen })
-		d.failsWith("the range is being merged", 500*time.Millisecond, func(ctx context.Context) error { return d.c.get(ctx, high) })
-		d.net.intercept = nil
+		a := sc.newActor()
+		a.spawn(func() { sc.must(a.db.Merge(sc.ctx, frozen.Span.Start)) })
+		sc.pollUntil("the range is frozen", func() bool { return sc.holders()[high].Frozen })
+		sc.failsWith("the range is being merged", 500*time.Millisecond, func(ctx context.Context) error { return sc.c.get(ctx, high) })
+		sc.net.intercept = nil
 		a.join()
 	})
 }
 
 func TestCallAtABusyNodeIsToldSo(t *testing.T) {
-	perform(t, 1, 3, "", func(y play) {
-		y.put("a", 0)
-		for _, m := range y.machines {
-			m.disk.stalledUntil = y.w.now + 3*time.Second
+	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		sc.put("a", 0)
+		for _, m := range sc.machines {
+			m.disk.stalledUntil = sc.w.now + 3*time.Second
 		}
-		y.director.Go(func() {
+		sc.driver.Go(func() {
 			for range 30 {
-				y.director.sleep(100 * time.Millisecond)
-				_, _ = y.db.Nodes(y.ctx)
+				sc.driver.sleep(100 * time.Millisecond)
+				_, _ = sc.db.Nodes(sc.ctx)
 			}
 		})
-		y.failsWith("overloaded", 2*time.Second, y.putOf("a"))
+		sc.failsWith("overloaded", 2*time.Second, sc.putOf("a"))
 	})
 }
 
 func TestMajorityIsBlamedWhenItIsMissing(t *testing.T) {
-	for how, lose := range map[string]func(play, *machine){
-		"crashed": func(_ play, m *machine) { m.crash(false) },
-		"frozen":  func(_ play, m *machine) { m.freeze() },
-		"cut off from the other nodes": func(y play, m *machine) {
-			drill{play: y}.sever(m.addr, y.machines...)
+	for how, lose := range map[string]func(scenario, *machine){
+		"crashed": func(_ scenario, m *machine) { m.crash(false) },
+		"frozen":  func(_ scenario, m *machine) { m.freeze() },
+		"cut off from the other nodes": func(sc scenario, m *machine) {
+			sc.cutLinks(m.addr, sc.machines...)
 		},
 	} {
 		t.Run(how, func(t *testing.T) {
-			perform(t, 1, 3, "", func(y play) {
-				y.put("a", 0)
-				lose(y, y.machines[1])
-				lose(y, y.machines[2])
-				y.failsWith("a majority of nodes [1 2 3]", 4*time.Second, y.putOf("a"))
+			runUnrecorded(t, 1, 3, "", func(sc scenario) {
+				sc.put("a", 0)
+				lose(sc, sc.machines[1])
+				lose(sc, sc.machines[2])
+				sc.failsWith("a majority of nodes [1 2 3]", 4*time.Second, sc.putOf("a"))
 			})
 		})
 	}
 }
 
 func TestEveryNodeLogsOutages(t *testing.T) {
-	perform(t, 1, 3, "m", func(y play) {
-		first, second, last := y.machines[0], y.machines[1], y.machines[2]
-		y.leadAll(first)
+	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+		first, second, last := sc.machines[0], sc.machines[1], sc.machines[2]
+		sc.leadAll(first)
 		logs := func(act func(), want map[string]int) {
-			before := maps.Clone(y.w.reached)
+			before := maps.Clone(sc.w.reached)
 			act()
-			y.director.sleep(5 * time.Second)
+			sc.driver.sleep(5 * time.Second)
 			for _, line := range []string{"a peer is down", "a peer is back", "quorum lost", "quorum regained"} {
-				got := y.w.reached[line] - before[line]
-				y.expect(got == want[line], "%q was logged %d times, not %d", line, got, want[line])
+				got := sc.w.reached[line] - before[line]
+				sc.expect(got == want[line], "%q was logged %d times, not %d", line, got, want[line])
 			}
 		}
 		underReplicated := func() (count int) {
 			done := false
 			last.p.Go(func() {
-				v, err := last.node.Vitals(y.ctx)
-				y.must(err)
+				v, err := last.node.Vitals(sc.ctx)
+				sc.must(err)
 				count, done = v.UnderReplicated, true
 			})
-			y.until("the node has answered", func() bool { return done })
+			sc.until("the node has answered", func() bool { return done })
 			return count
 		}
 		logs(func() {}, nil)
 		logs(func() { first.crash(false) }, map[string]int{"a peer is down": 2})
 		logs(func() { second.crash(true) }, map[string]int{"a peer is down": 1, "quorum lost": 1})
-		y.expect(underReplicated() == 3, "of 3 ranges with no quorum, %d count as under-replicated", underReplicated())
+		sc.expect(underReplicated() == 3, "of 3 ranges with no quorum, %d count as under-replicated", underReplicated())
 		logs(second.start, map[string]int{"a peer is back": 1, "quorum regained": 1, "a peer is down": 1})
 		logs(first.start, map[string]int{"a peer is back": 2})
-		y.expect(underReplicated() == 0, "with all nodes up, %d ranges count as under-replicated", underReplicated())
+		sc.expect(underReplicated() == 0, "with all nodes up, %d ranges count as under-replicated", underReplicated())
 	})
 }

@@ -18,14 +18,14 @@ import (
 const frozenCosts = 2 * time.Second
 
 // leadAll makes m the leader of the system range, and of the ranges that hold keys.
-func (y play) leadAll(m *machine, keys ...string) {
+func (sc scenario) leadAll(m *machine, keys ...string) {
 	targets := []router.Target{{System: true}}
 	for _, key := range keys {
 		targets = append(targets, router.Target{Key: []byte(key)})
 	}
 	for _, target := range targets {
-		y.until(m.addr+" leads", func() bool {
-			_, err := router.Invoke(y.ctx, y.db, target, api.Transfer, api.TransferRequest{To: m.id})
+		sc.until(m.addr+" leads", func() bool {
+			_, err := router.Invoke(sc.ctx, sc.db, target, api.Transfer, api.TransferRequest{To: m.id})
 			return err == nil
 		})
 	}
@@ -97,14 +97,14 @@ func TestFrozenLeaderCostsAboutASecond(t *testing.T) {
 		for _, deadline := range []time.Duration{200 * time.Millisecond, time.Hour} {
 			for _, routes := range []string{"known", "unknown"} {
 				t.Run(fmt.Sprint(name, " within ", deadline, " by ", routes, " routes"), func(t *testing.T) {
-					perform(t, 1, 3, "m", func(y play) {
-						y.put("a", 1)
-						y.leadAll(y.machines[0], "a", "z")
-						a := y.newActor()
+					runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+						sc.put("a", 1)
+						sc.leadAll(sc.machines[0], "a", "z")
+						a := sc.newActor()
 						if routes == "known" {
 							a.succeedsSoon(time.Hour, time.Minute, func(ctx context.Context) error { return callsOfEveryKind["transaction"](ctx, a.db) })
 						}
-						y.machines[0].freeze()
+						sc.machines[0].freeze()
 						a.succeedsSoon(deadline, frozenCosts, func(ctx context.Context) error { return call(ctx, a.db) })
 					})
 				})
@@ -118,17 +118,17 @@ func TestNewClientGetsPastAFrozenNode(t *testing.T) {
 	for _, name := range []string{"get", "put", "ranges", "nodes"} {
 		for _, timeout := range []time.Duration{200 * time.Millisecond, time.Hour} {
 			t.Run(fmt.Sprint(name, " within ", timeout), func(t *testing.T) {
-				perform(t, 1, 3, "m", func(y play) {
-					y.put("a", 1)
-					y.machines[0].freeze()
-					y.director.sleep(3 * time.Second)
-					began := y.w.now
-					db, err := router.Dial(y.ctx, y.addrs(), y.options(y.director, timeout)...)
-					y.must(err)
+				runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+					sc.put("a", 1)
+					sc.machines[0].freeze()
+					sc.driver.sleep(3 * time.Second)
+					began := sc.w.now
+					db, err := router.Dial(sc.ctx, sc.addrs(), sc.options(sc.driver, timeout)...)
+					sc.must(err)
 					if err == nil {
-						y.must(callsOfEveryKind[name](y.ctx, db))
+						sc.must(callsOfEveryKind[name](sc.ctx, db))
 					}
-					y.expect(y.w.now-began < 1500*time.Millisecond, "it took %v", y.w.now-began)
+					sc.expect(sc.w.now-began < 1500*time.Millisecond, "it took %v", sc.w.now-began)
 				})
 			})
 		}
@@ -136,96 +136,96 @@ func TestNewClientGetsPastAFrozenNode(t *testing.T) {
 }
 
 func TestInitGetsPastAFrozenNode(t *testing.T) {
-	perform(t, 1, 3, "", func(y play) {
-		y.machines[0].freeze()
-		began := y.w.now
-		err := router.Init(y.ctx, y.addrs(), 3, y.options(y.director, time.Hour)...)
-		y.expect(errors.Is(err, router.ErrRefused) && y.w.now-began < time.Second, "after %v: %v", y.w.now-began, err)
+	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		sc.machines[0].freeze()
+		began := sc.w.now
+		err := router.Init(sc.ctx, sc.addrs(), 3, sc.options(sc.driver, time.Hour)...)
+		sc.expect(errors.Is(err, router.ErrRefused) && sc.w.now-began < time.Second, "after %v: %v", sc.w.now-began, err)
 	})
 }
 
 // A digest may take minutes, but not those of a node that is frozen.
 func TestCheckNamesAFrozenNodeSoon(t *testing.T) {
-	perform(t, 1, 3, "m", func(y play) {
-		y.machines[0].freeze()
-		began := y.w.now
-		report, err := y.db.Check(y.ctx)
-		y.must(err)
-		y.expect(len(report.Problems) > 0 && y.w.now-began < frozenCosts, "after %v: %v", y.w.now-began, report)
+	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+		sc.machines[0].freeze()
+		began := sc.w.now
+		report, err := sc.db.Check(sc.ctx)
+		sc.must(err)
+		sc.expect(len(report.Problems) > 0 && sc.w.now-began < frozenCosts, "after %v: %v", sc.w.now-began, report)
 	})
 }
 
 // A call is too short to judge a node by, but a refused connection needs no judging.
 func TestShortCallsLeaveACrashedLeader(t *testing.T) {
-	perform(t, 1, 3, "", func(y play) {
-		y.put("a", 1)
-		y.leadAll(y.machines[0], "a")
-		a := y.newActor()
+	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		sc.put("a", 1)
+		sc.leadAll(sc.machines[0], "a")
+		a := sc.newActor()
 		get := func(ctx context.Context) error { return callsOfEveryKind["get"](ctx, a.db) }
 		a.succeedsSoon(time.Hour, time.Minute, get)
-		y.machines[0].crash(false)
+		sc.machines[0].crash(false)
 		a.succeedsSoon(200*time.Millisecond, frozenCosts, get)
 	})
 }
 
 // The history shows each increment once, though the frozen node thaws with an attempt at each in hand.
 func TestCallsThatLeaveAFrozenLeaderTakeEffectOnce(t *testing.T) {
-	setup{cuts: cut}.rehearse(t, func(d drill) {
-		m := d.cast()[0]
-		d.leadAll(m, keys[low], keys[high])
-		stop := d.load(low, high)
-		d.director.sleep(time.Second)
-		m.p.pausedUntil = d.w.now + 2500*time.Millisecond
-		d.director.sleep(4 * time.Second)
+	setup{splits: cut}.run(t, func(sc scenario) {
+		m := sc.shuffledMachines()[0]
+		sc.leadAll(m, keys[low], keys[high])
+		stop := sc.load(low, high)
+		sc.driver.sleep(time.Second)
+		m.p.pausedUntil = sc.w.now + 2500*time.Millisecond
+		sc.driver.sleep(4 * time.Second)
 		stop()
 	})
 }
 
 // Suspicion alone must repeat nothing, or it would feed an overload.
 func TestLateAnswerIsAwaitedNotAskedForAgain(t *testing.T) {
-	perform(t, 1, 3, "", func(y play) {
-		y.leadAll(y.machines[0], "a")
-		a := y.newActor()
+	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		sc.leadAll(sc.machines[0], "a")
+		a := sc.newActor()
 		put := func(ctx context.Context) error { return callsOfEveryKind["put"](ctx, a.db) }
 		a.succeedsSoon(time.Hour, time.Minute, put)
-		y.net.delays[[2]string{y.machines[0].addr, a.p.name}] = 800 * time.Millisecond
-		a.before(nth(2, api.OpWrite), func() { y.expect(false, "the write was sent again") })
+		sc.net.delays[[2]string{sc.machines[0].addr, a.p.name}] = 800 * time.Millisecond
+		a.before(nth(2, api.OpWrite), func() { sc.expect(false, "the write was sent again") })
 		a.succeedsSoon(time.Hour, time.Second, put)
 	})
 }
 
 // Had its first attempt counted as in doubt, the range could no longer say what became of it.
 func TestWriteLeavesAFrozenGuessWithoutDoubt(t *testing.T) {
-	perform(t, 2, 3, "m", func(y play) {
-		y.put("z", 1)
-		y.put("z", 2)
-		y.until("old versions are collected", func() bool { return y.w.reached["garbage collected"] > 0 })
-		founder := slices.IndexFunc(y.machines, func(m *machine) bool { return m.id == 1 })
-		y.leadAll(y.machines[(founder+1)%3], "z")
-		a := y.newActor()
+	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+		sc.put("z", 1)
+		sc.put("z", 2)
+		sc.until("old versions are collected", func() bool { return sc.w.reached["garbage collected"] > 0 })
+		founder := slices.IndexFunc(sc.machines, func(m *machine) bool { return m.id == 1 })
+		sc.leadAll(sc.machines[(founder+1)%3], "z")
+		a := sc.newActor()
 		a.succeedsSoon(time.Hour, time.Second, func(ctx context.Context) error { return callsOfEveryKind["settings"](ctx, a.db) })
-		y.machines[founder].freeze()
-		a.spawn(func() { y.must(a.db.Put(y.ctx, []byte("z"), nil)) })
+		sc.machines[founder].freeze()
+		a.spawn(func() { sc.must(a.db.Put(sc.ctx, []byte("z"), nil)) })
 		a.join()
 	})
 }
 
 // A freeze makes short deadlines fall in the middle of commits.
 func TestCommitThatEndsInDoubtFreesItsLocksAtOnce(t *testing.T) {
-	perform(t, 2, 3, "m", func(y play) {
-		a := y.newActor()
+	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+		a := sc.newActor()
 		a.spawn(func() {
-			ctx, cancel := a.p.WithCancel(y.ctx)
+			ctx, cancel := a.p.WithCancel(sc.ctx)
 			a.before(nth(1, kv.Commit), func() { cancel(nil) })
-			err := play{y.scenario, ctx, a.db}.overwrite("a", "z")
-			y.expect(errors.Is(err, router.ErrUnknownOutcome), "the commit ended with %v", err)
+			err := newScenario(ctx, sc.simulation, a.db).overwrite("a", "z")
+			sc.expect(errors.Is(err, router.ErrUnknownOutcome), "the commit ended with %v", err)
 		})
 		a.join()
-		y.expect(y.within(time.Second, func() bool {
-			_, errA := y.db.Get(y.ctx, []byte("a"))
-			_, errZ := y.db.Get(y.ctx, []byte("z"))
+		sc.expect(sc.within(time.Second, func() bool {
+			_, errA := sc.db.Get(sc.ctx, []byte("a"))
+			_, errZ := sc.db.Get(sc.ctx, []byte("z"))
 			return errA == nil && errZ == nil
 		}), "the commit has not taken effect")
-		y.expect(y.w.reached["abandoned transaction finished"] == 0, "it was left to the leaders")
+		sc.expect(sc.w.reached["abandoned transaction finished"] == 0, "it was left to the leaders")
 	})
 }

@@ -150,7 +150,7 @@ func TestAcknowledgingBeforeTheSyncIsCaught(t *testing.T) {
 		t.Skip("it may take many seeds")
 	}
 	for seed := range uint64(100) {
-		if failure := Run(seed, Options{LyingDisks: true}).Failure; failure != nil {
+		if failure := Run(seed, Options{AckBeforeSync: true}).Failure; failure != nil {
 			if honest := Run(seed, Options{}).Failure; honest != nil {
 				t.Fatalf("seed %d fails with honest disks too: %v", seed, honest)
 			}
@@ -180,14 +180,14 @@ func TestCheckerRefusesAnomalies(t *testing.T) {
 	}
 }
 
-func TestCheckerOrdersManyLateWritesByTheirStamps(t *testing.T) {
+func TestCheckerOrdersManyLateWritesByTheirTimestamps(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes a million steps")
 	}
 	history := []*operation{{began: 2000, ended: 2001, outcome: done, accesses: []access{{kind: saw, value: "0"}}}}
 	for i := range 40 { // the first to begin was the last to be stamped
 		write := []access{{kind: wrote, value: strconv.Itoa(i)}}
-		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, stamp: kv.Timestamp{Logical: uint64(40 - i)}, accesses: write})
+		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, commitTS: kv.Timestamp{Logical: uint64(40 - i)}, accesses: write})
 	}
 	if err := checkHistory(history); err != nil {
 		t.Error(err)

@@ -18,7 +18,7 @@ func (p *process) throttle() (release func()) {
 }
 
 // slowNode throttles a node for long enough to lose its leaderships.
-func (n *nemesis) slowNode(m *machine) {
+func (n *faultInjector) slowNode(m *machine) {
 	if m.p != nil {
 		n.w.note("node slowed", m.addr)
 		n.w.after(n.w.between(2*time.Second, 6*time.Second), m.p.throttle())

@@ -18,10 +18,10 @@ type source interface {
 	Scan(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
 }
 
-// dawdle lets things change under a reader, once in a while for long.
-func (c *caller) dawdle() {
-	if c.onDawdle != nil {
-		c.onDawdle(c.p)
+// pauseBetweenReads lets things change under a reader, once in a while for long.
+func (c *caller) pauseBetweenReads() {
+	if c.onReaderPause != nil {
+		c.onReaderPause(c.p)
 	}
 	if c.w.chance(0.3) {
 		c.p.sleep(c.w.between(0, pick(c.w, 5*time.Millisecond, 50*time.Millisecond, 50*time.Millisecond)))
@@ -51,7 +51,7 @@ func (c *caller) readSome(ctx context.Context, from source, op *operation, n int
 			return err
 		}
 		op.accesses = append(op.accesses, reads...)
-		c.dawdle()
+		c.pauseBetweenReads()
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func (c *caller) snapshot(ctx context.Context) error {
 	}
 	defer s.Close()
 	taken := c.w.now
-	c.dawdle()
+	c.pauseBetweenReads()
 	err = c.end(op, c.readSome(ctx, s, op, 1+c.w.IntN(4)))
 	op.ended = taken
 	return err
@@ -97,7 +97,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 		return errChangedMind
 	}
 	for i, key := range c.w.Perm(len(keys))[:writes] {
-		k, value := []byte(keys[key]), c.fresh()
+		k, value := []byte(keys[key]), c.uniqueValue()
 		var err error
 		switch {
 		case i == 0 && c.w.chance(0.15):
@@ -108,7 +108,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 			value, err = "", tx.Delete(k)
 		}
 		if i == 0 {
-			c.ledger.open[intent{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
+			c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
 		}
 		op.accesses = append(op.accesses, access{kind: wrote, key: key, value: value})
 		if c.w.chance(0.1) {
@@ -122,8 +122,8 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 	return c.readSome(ctx, tx, op, c.w.IntN(2))
 }
 
-// conclude records how the last attempt ended.
-func (c *caller) conclude(a *attempt, err error) error {
+// recordAttempt records how the last attempt ended.
+func (c *caller) recordAttempt(a *attempt, err error) error {
 	switch {
 	case a.op == nil:
 		return err
@@ -143,7 +143,7 @@ func (c *caller) bounded(ctx context.Context, run func(context.Context, func(*ro
 	defer cancel()
 	a := attempt{began: c.w.now}
 	err := run(ctx, func(tx *router.Txn) error { return c.transact(ctx, tx, &a, writes) })
-	return c.conclude(&a, err)
+	return c.recordAttempt(&a, err)
 }
 
 func (c *caller) update(ctx context.Context) error {
@@ -152,7 +152,7 @@ func (c *caller) update(ctx context.Context) error {
 
 func (c *caller) view(ctx context.Context) error { return c.bounded(ctx, c.db.View, 0) }
 
-func (c *caller) byHand(ctx context.Context) error {
+func (c *caller) explicitTxn(ctx context.Context) error {
 	tx, err := c.db.Begin(ctx)
 	if err != nil {
 		return err
@@ -162,5 +162,5 @@ func (c *caller) byHand(ctx context.Context) error {
 	if err = c.transact(ctx, tx, &a, c.w.IntN(3)); err == nil || errors.Is(err, errChangedMind) {
 		err = tx.Commit(ctx)
 	}
-	return c.conclude(&a, err)
+	return c.recordAttempt(&a, err)
 }

@@ -21,12 +21,12 @@ import (
 // their promises, and lets faults and scripts strike at chosen moments.
 type watcher struct {
 	*cluster
-	traps  map[string][]func(moment)
-	sieves []*sieve
-	// audit is set in the runs that pay for reading every Raft frame.
-	audit bool
-	// fewKeys replaces an Erase's own, or a run's few keys would never make an erasure.
-	fewKeys int64
+	triggers  map[string][]func(moment)
+	dropRules []*dropRule
+	// checksVotes is set in the runs that pay for reading every Raft frame.
+	checksVotes bool
+	// rangeTombstoneMinKeys replaces an Erase's own, or a run's few keys would never make an erasure.
+	rangeTombstoneMinKeys int64
 	// awaited holds the calls whose answers are counted.
 	awaited map[openCall]api.Op
 	// raftBytes counts the Raft traffic, beyond bare heartbeats.
@@ -43,8 +43,8 @@ type moment struct {
 	replica kv.ReplicaID
 }
 
-// sieve reports whether a Raft message is to be lost.
-type sieve func(from, to *machine, group kv.RangeID, m *pb.Message) bool
+// dropRule reports whether a Raft message is to be lost.
+type dropRule func(from, to *machine, group kv.RangeID, m *pb.Message) bool
 
 type openCall struct {
 	caller, server *process
@@ -59,23 +59,27 @@ type vote struct {
 
 func newWatcher(c *cluster) *watcher {
 	return &watcher{
-		cluster: c, traps: map[string][]func(moment){}, awaited: map[openCall]api.Op{},
-		audit: c.w.chance(0.5), fewKeys: pick[int64](c.w, 0, 1, 256),
+		cluster: c, triggers: map[string][]func(moment){}, awaited: map[openCall]api.Op{},
+		checksVotes: c.w.chance(0.5), rangeTombstoneMinKeys: pick[int64](c.w, 0, 1, 256),
 	}
 }
 
 // when calls f once, at the next such moment. It runs on the node's task.
-func (wt *watcher) when(what string, f func(moment)) { wt.traps[what] = append(wt.traps[what], f) }
+func (wt *watcher) when(what string, f func(moment)) {
+	wt.triggers[what] = append(wt.triggers[what], f)
+}
 
 // withhold loses Raft messages until it is released.
-func (wt *watcher) withhold(s sieve) (release func()) {
-	wt.sieves = append(wt.sieves, &s)
-	return func() { wt.sieves = slices.DeleteFunc(wt.sieves, func(other *sieve) bool { return other == &s }) }
+func (wt *watcher) withhold(s dropRule) (release func()) {
+	wt.dropRules = append(wt.dropRules, &s)
+	return func() {
+		wt.dropRules = slices.DeleteFunc(wt.dropRules, func(other *dropRule) bool { return other == &s })
+	}
 }
 
 func (wt *watcher) happen(now moment) {
 	wt.w.reached[now.what]++
-	switch id := (hosted{now.group, now.replica}); now.what {
+	switch id := (replicaName{now.group, now.replica}); now.what {
 	case "replicas differ or are damaged":
 		if !wt.damaged {
 			wt.w.failf("%s finds that the replicas of range %d differ", now.m.addr, id.group)
@@ -90,8 +94,8 @@ func (wt *watcher) happen(now moment) {
 			wt.w.note("replica created behind a truncated log")
 		}
 	}
-	if traps := wt.traps[now.what]; traps != nil {
-		delete(wt.traps, now.what)
+	if traps := wt.triggers[now.what]; traps != nil {
+		delete(wt.triggers, now.what)
 		for _, f := range traps {
 			f(now)
 		}
@@ -124,7 +128,7 @@ func (wt *watcher) sent(from, to *process, purpose rpc.Purpose, m rpc.Message) r
 
 func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 	wt.raftBytes += len(frame.Payload)
-	if !wt.audit && len(wt.sieves) == 0 {
+	if !wt.checksVotes && len(wt.dropRules) == 0 {
 		return frame
 	}
 	sifted, err := multiraft.FilterFrame(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
@@ -136,7 +140,7 @@ func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 			from.votes[group] = v
 			wt.happen(moment{"vote granted", from, group, v.voter})
 		}
-		return !slices.ContainsFunc(wt.sieves, func(lose *sieve) bool { return (*lose)(from, to, group, m) })
+		return !slices.ContainsFunc(wt.dropRules, func(lose *dropRule) bool { return (*lose)(from, to, group, m) })
 	})
 	if err != nil {
 		wt.w.failf("%s sent a bad frame: %v", from.addr, err)
@@ -164,12 +168,12 @@ func (wt *watcher) requestSent(from, to *process, q *api.Request) {
 		w := kv.ReadWrite(wire.NewReader(q.Body))
 		switch w.Kind {
 		case kv.DeleteRange:
-			w.Delta = wt.fewKeys
+			w.Delta = wt.rangeTombstoneMinKeys
 			q.Body = w.Encode()
 		case kv.Prewrite:
 			wt.awaited[openCall{from, to, q.Tag}] = q.Op
 		}
-		wt.ledger.sent(from, &w)
+		wt.writes.sent(from, &w)
 		if from.onWrite != nil {
 			from.onWrite(w.Kind)
 		}

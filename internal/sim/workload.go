@@ -15,21 +15,21 @@ import (
 // workload is what all callers share.
 type workload struct {
 	w       *world
-	ledger  *ledger
+	writes  *writeTracker
 	history []*operation
 	serial  int64 // makes every value and delta unique
 	callers int
-	acts    []func(*caller, context.Context) error
-	// onDawdle, if set, is told of each reader that is between two reads.
-	onDawdle func(*process)
+	calls   []func(*caller, context.Context) error
+	// onReaderPause, if set, is told of each reader that is between two reads.
+	onReaderPause func(*process)
 }
 
 // newWorkload gives each seed its own mix of calls.
-func newWorkload(w *world, l *ledger) *workload {
-	wl := &workload{w: w, ledger: l}
+func newWorkload(w *world, l *writeTracker) *workload {
+	wl := &workload{w: w, writes: l}
 	add := func(act func(*caller, context.Context) error, weights ...int) {
 		for range pick(w, weights...) {
-			wl.acts = append(wl.acts, act)
+			wl.calls = append(wl.calls, act)
 		}
 	}
 	add((*caller).plain, 2, 8, 16)
@@ -39,7 +39,7 @@ func newWorkload(w *world, l *ledger) *workload {
 	add((*caller).snapshot, 0, 1)
 	add((*caller).update, 0, 3, 8)
 	add((*caller).view, 0, 2, 6)
-	add((*caller).byHand, 0, 2)
+	add((*caller).explicitTxn, 0, 2)
 	return wl
 }
 
@@ -64,12 +64,12 @@ func (c *caller) unique() int64 {
 	return c.serial
 }
 
-// fresh returns a value that has never been written. It is a number, so that any
+// uniqueValue returns a value that has never been written. It is a number, so that any
 // key can be incremented, and far from those that increments reach.
-func (c *caller) fresh() string { return strconv.FormatInt(c.unique()*1_000_000_000, 10) }
+func (c *caller) uniqueValue() string { return strconv.FormatInt(c.unique()*1_000_000_000, 10) }
 
-// act makes one call at random.
-func (c *caller) act(ctx context.Context) error { return pick(c.w, c.acts...)(c, ctx) }
+// randomCall makes one call at random.
+func (c *caller) randomCall(ctx context.Context) error { return pick(c.w, c.calls...)(c, ctx) }
 
 func (c *caller) plain(ctx context.Context) error {
 	key := c.w.IntN(len(keys))
@@ -128,33 +128,33 @@ func (c *caller) end(op *operation, err error) error {
 }
 
 // write runs a plain write, with the ledger watching for it.
-func (c *caller) write(op *operation, i intent, call func(key []byte) error) error {
+func (c *caller) write(op *operation, i writeIdentity, call func(key []byte) error) error {
 	i.p = c.p
-	c.ledger.open[i] = []*operation{op}
-	defer delete(c.ledger.open, i)
+	c.writes.open[i] = []*operation{op}
+	defer delete(c.writes.open, i)
 	return c.end(op, call([]byte(i.key)))
 }
 
 func (c *caller) put(ctx context.Context, key int) error {
-	value := c.fresh()
+	value := c.uniqueValue()
 	op := c.begin(access{kind: wrote, key: key, value: value})
-	return c.write(op, intent{kind: kv.Put, key: keys[key], value: value}, func(key []byte) error {
+	return c.write(op, writeIdentity{kind: kv.Put, key: keys[key], value: value}, func(key []byte) error {
 		return c.db.Put(ctx, key, []byte(value))
 	})
 }
 
 func (c *caller) delete(ctx context.Context, key int) error {
-	i := intent{p: c.p, kind: kv.Delete, key: keys[key]}
-	if c.ledger.open[i] != nil {
+	i := writeIdentity{p: c.p, kind: kv.Delete, key: keys[key]}
+	if c.writes.open[i] != nil {
 		return c.get(ctx, key) // the ledger could not tell the two apart
 	}
 	return c.write(c.begin(access{kind: wrote, key: key}), i, func(key []byte) error { return c.db.Delete(ctx, key) })
 }
 
 func (c *caller) swap(ctx context.Context, key int) error {
-	old, value := c.seen[key], c.fresh()
+	old, value := c.seen[key], c.uniqueValue()
 	op := c.begin(access{kind: saw, key: key, value: old}, access{kind: wrote, key: key, value: value})
-	return c.write(op, intent{kind: kv.CompareAndSwap, key: keys[key], value: value}, func(k []byte) error {
+	return c.write(op, writeIdentity{kind: kv.CompareAndSwap, key: keys[key], value: value}, func(k []byte) error {
 		var expected []byte
 		if old != "" {
 			expected = []byte(old)
@@ -170,7 +170,7 @@ func (c *caller) swap(ctx context.Context, key int) error {
 func (c *caller) increment(ctx context.Context, key int) error {
 	delta := c.unique()
 	op := c.begin(access{kind: added, key: key, delta: delta})
-	return c.write(op, intent{kind: kv.Increment, key: keys[key], delta: delta}, func(k []byte) error {
+	return c.write(op, writeIdentity{kind: kv.Increment, key: keys[key], delta: delta}, func(k []byte) error {
 		total, err := c.db.Increment(ctx, k, delta)
 		if err == nil {
 			op.accesses = append(op.accesses, access{kind: saw, key: key, value: strconv.FormatInt(total, 10)})
@@ -191,8 +191,8 @@ func (c *caller) get(ctx context.Context, key int) error {
 
 // deleteRange is atomic only for each key.
 func (c *caller) deleteRange(ctx context.Context) error {
-	i := intent{p: c.p, kind: kv.DeleteRange}
-	if c.ledger.open[i] != nil {
+	i := writeIdentity{p: c.p, kind: kv.DeleteRange}
+	if c.writes.open[i] != nil {
 		return c.plain(ctx)
 	}
 	lo, hi, from, to := c.anySpan(3)
@@ -200,8 +200,8 @@ func (c *caller) deleteRange(ctx context.Context) error {
 	for key := lo; key < hi; key++ {
 		ops = append(ops, c.begin(access{kind: wrote, key: key}))
 	}
-	c.ledger.open[i] = ops
-	defer delete(c.ledger.open, i)
+	c.writes.open[i] = ops
+	defer delete(c.writes.open, i)
 	err := c.db.DeleteRange(ctx, from, to)
 	for _, op := range ops {
 		_ = c.end(op, err)

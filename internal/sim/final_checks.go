@@ -12,12 +12,12 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// examine demands of a healed cluster that it serves every key, comes to rest fully
+// checkFinalState demands of a healed cluster that it serves every key, comes to rest fully
 // replicated with nothing left over, and has equal replicas that cover the keyspace once.
-func (s *scenario) examine(ctx context.Context, db *router.DB) error {
-	c := s.workload.newCaller(s.director, db)
+func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
+	c := s.workload.newCaller(s.driver, db)
 	for key := range keys {
-		if err := errors.Join(c.get(ctx, key), c.grow(ctx, key)); err != nil {
+		if err := errors.Join(c.get(ctx, key), c.incrementRetryingDiskFull(ctx, key)); err != nil {
 			return fmt.Errorf("no progress after healing: %w", err)
 		}
 	}
@@ -27,12 +27,12 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 		}
 	}
 	var unrest error
-	if !s.within(3*calmWithin, func() bool { unrest = s.atRest(ctx, db); return unrest == nil }) {
+	if !s.within(3*recoveryTimeout, func() bool { unrest = s.checkIdle(ctx, db); return unrest == nil }) {
 		return fmt.Errorf("the cluster does not come to rest: %w", unrest)
 	}
 	report, err := db.Check(ctx)
 	if s.watch.damaged { // a check has what it finds rebuilt
-		s.within(calmWithin, func() bool {
+		s.within(recoveryTimeout, func() bool {
 			report, err = db.Check(ctx)
 			return err != nil || len(report.Problems) == 0
 		})
@@ -41,7 +41,7 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 		return fmt.Errorf("check: %v: %w", report.Problems, err)
 	}
 	for _, op := range s.workload.history {
-		if op.landed != 0 && slices.ContainsFunc(op.accesses, func(a access) bool { return a.kind == wrote && op.landed&(1<<a.key) == 0 }) {
+		if op.appliedKeys != 0 && slices.ContainsFunc(op.accesses, func(a access) bool { return a.kind == wrote && op.appliedKeys&(1<<a.key) == 0 }) {
 			return fmt.Errorf("only a part was applied of %v", op)
 		}
 	}
@@ -54,8 +54,8 @@ func (s *scenario) examine(ctx context.Context, db *router.DB) error {
 	return nil
 }
 
-// grow increments a key, allowing for nodes that have yet to find that their disks have room.
-func (c *caller) grow(ctx context.Context, key int) error {
+// incrementRetryingDiskFull increments a key, allowing for nodes that have yet to find that their disks have room.
+func (c *caller) incrementRetryingDiskFull(ctx context.Context, key int) error {
 	for deadline := c.w.now + 5*time.Second; ; c.p.sleep(100 * time.Millisecond) {
 		if err := c.increment(ctx, key); !errors.Is(err, router.ErrDiskFull) || c.w.now > deadline {
 			return err
@@ -63,16 +63,16 @@ func (c *caller) grow(ctx context.Context, key int) error {
 	}
 }
 
-func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
+func (s *simulation) checkIdle(ctx context.Context, db *router.DB) error {
 	set, err := db.Settings(ctx)
 	nodes, err2 := db.Nodes(ctx)
 	all, err3 := db.Ranges(ctx)
 	if err := errors.Join(err, err2, err3); err != nil {
 		return err
 	}
-	s.director.sleep(time.Second)
+	s.driver.sleep(time.Second)
 	before := s.watch.raftBytes
-	s.director.sleep(3 * time.Second)
+	s.driver.sleep(3 * time.Second)
 	if s.watch.raftBytes != before {
 		return errors.New("some group is awake")
 	}
@@ -92,7 +92,7 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	}
 	for _, m := range s.machines {
 		if !m.retired {
-			n, err := m.disk.audit()
+			n, err := m.disk.checkIdle()
 			copies -= n
 			if err != nil {
 				return fmt.Errorf("%s: %w", m.addr, err)
@@ -105,11 +105,11 @@ func (s *scenario) atRest(ctx context.Context, db *router.DB) error {
 	return nil
 }
 
-// catchUp keeps writing to the ranges that have a replica behind, until all have what
+// checkCatchUp keeps writing to the ranges that have a replica behind, until all have what
 // the foremost had at first. Some faults of catching up are hidden by any lull.
-func (s *scenario) catchUp(ctx context.Context, db *router.DB) error {
-	c, goals := s.workload.newCaller(s.director, db), map[kv.RangeID]kv.Index{}
-	for deadline := s.w.now + calmWithin; ; {
+func (s *simulation) checkCatchUp(ctx context.Context, db *router.DB) error {
+	c, goals := s.workload.newCaller(s.driver, db), map[kv.RangeID]kv.Index{}
+	for deadline := s.w.now + recoveryTimeout; ; {
 		var behind []int
 		var lag error
 		for key, holder := range s.holders() {
@@ -117,7 +117,7 @@ func (s *scenario) catchUp(ctx context.Context, db *router.DB) error {
 			if goals[id] == 0 {
 				goals[id] = holder.Applied.Index
 			}
-			if m := s.laggard(holder.Desc, goals[id]); m != nil && (len(behind) == 0 || !holder.Desc.Span.Contains([]byte(keys[behind[len(behind)-1]]))) {
+			if m := s.laggingMachine(holder.Desc, goals[id]); m != nil && (len(behind) == 0 || !holder.Desc.Span.Contains([]byte(keys[behind[len(behind)-1]]))) {
 				behind, lag = append(behind, key), fmt.Errorf("under steady writes, %s never gets to entry %d of %v", m.addr, goals[id], holder.Desc)
 			}
 		}
@@ -126,17 +126,17 @@ func (s *scenario) catchUp(ctx context.Context, db *router.DB) error {
 		}
 		for range 4 {
 			for _, key := range behind {
-				if err := c.grow(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
+				if err := c.incrementRetryingDiskFull(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
 					return fmt.Errorf("no progress after healing: %w", err)
 				}
 			}
-			s.director.sleep(40 * time.Millisecond)
+			s.driver.sleep(40 * time.Millisecond)
 		}
 	}
 }
 
-// laggard returns a machine whose replica has not applied an entry, if any has not.
-func (s *scenario) laggard(desc *kv.Descriptor, index kv.Index) *machine {
+// laggingMachine returns a machine whose replica has not applied an entry, if any has not.
+func (s *simulation) laggingMachine(desc *kv.Descriptor, index kv.Index) *machine {
 	for _, m := range s.machines {
 		if _, member := desc.Members.On(m.id); member && !m.retired {
 			if own, _ := m.disk.replica(desc.ID); own.Applied.Index < index {

@@ -12,24 +12,24 @@ func TestElectsOnSlowDisks(t *testing.T) {
 	for _, cause := range []string{"split", "crash"} {
 		for _, drag := range []time.Duration{300 * time.Millisecond, 700 * time.Millisecond, 1500 * time.Millisecond} {
 			t.Run(cause+" "+drag.String(), func(t *testing.T) {
-				setup{}.rehearse(t, func(d drill) {
-					ms := d.cast()
-					d.lead(high, ms[0])
+				setup{}.run(t, func(sc scenario) {
+					ms := sc.shuffledMachines()
+					sc.transferLeader(high, ms[0])
 					for _, m := range ms {
-						m.disk.drag = drag
+						m.disk.extraSyncLatency = drag
 					}
-					ctx, cancel := d.director.WithTimeout(d.ctx, time.Minute)
+					ctx, cancel := sc.driver.WithTimeout(sc.ctx, time.Minute)
 					defer cancel()
 					if cause == "split" {
-						d.must(d.db.Split(ctx, []byte(cut)))
+						sc.must(sc.db.Split(ctx, []byte(cut)))
 					} else {
 						ms[0].crash(false)
 					}
-					began := d.w.now
-					d.must(d.c.get(ctx, high))
-					d.expect(d.w.now-began < 2*time.Second+syncs*drag, "a read took %v", d.w.now-began)
+					began := sc.w.now
+					sc.must(sc.c.get(ctx, high))
+					sc.expect(sc.w.now-began < 2*time.Second+syncs*drag, "a read took %v", sc.w.now-began)
 					for _, m := range ms {
-						m.disk.drag = 0
+						m.disk.extraSyncLatency = 0
 					}
 				})
 			})

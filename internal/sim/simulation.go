@@ -19,8 +19,8 @@ type Options struct {
 	Abandon <-chan struct{}
 	// Log, if set, gets an account of the run. It does not change the run.
 	Log io.Writer
-	// LyingDisks acknowledges syncs before they are done, which must be caught.
-	LyingDisks bool
+	// AckBeforeSync acknowledges syncs before they are done, which must be caught.
+	AckBeforeSync bool
 	// Settings and Limits, if set, replace those that the seed picks.
 	Settings *settings.Settings
 	Limits   *multiraft.Limits
@@ -36,22 +36,22 @@ type Result struct {
 }
 
 const (
-	stormFor = 12 * time.Second
-	// calmWithin is how long a healed cluster may take to serve, or to come to rest.
-	calmWithin = 60 * time.Second
+	faultPeriod = 12 * time.Second
+	// recoveryTimeout is how long a healed cluster may take to serve, or to come to rest.
+	recoveryTimeout = 60 * time.Second
 )
 
-// scenario is one run: a cluster is founded, worked under faults, healed, and checked.
-type scenario struct {
+// simulation is one run: a cluster is founded, worked under faults, healed, and checked.
+type simulation struct {
 	*cluster
-	workload *workload
-	founders int
-	replicas int // at first
-	// spare is set while every range can afford to lose a disk.
-	spare    bool
-	director *process
-	clients  []*client
-	calm     bool // the callers should stop
+	workload     *workload
+	initialNodes int
+	replicas     int // at first
+	// canLoseDisk is set while every range can afford to lose a disk.
+	canLoseDisk bool
+	driver      *process
+	clients     []*client
+	stopping    bool // the callers should stop
 }
 
 func (o *Options) abandoned() bool {
@@ -65,18 +65,21 @@ func (o *Options) abandoned() bool {
 
 // Run simulates one seed.
 func Run(seed uint64, o Options) Result {
-	return simulate(seed, o, 0, (*scenario).storm)
+	return simulate(seed, o, 0, (*simulation).randomRun)
 }
 
-// simulate founds a cluster of some size, or of any if that is zero, and runs a script on it.
-func simulate(seed uint64, o Options, size int, script func(*scenario, context.Context, *router.DB) error) Result {
+// script drives a bootstrapped cluster, as a task of the driver process. An error fails the run.
+type script func(*simulation, context.Context, *router.DB) error
+
+// simulate bootstraps a cluster of some size, or of any if that is zero, and runs a script on it.
+func simulate(seed uint64, o Options, size int, f script) Result {
 	w := newWorld(seed, o.Log)
 	replicas := 3
 	if size == 0 {
 		size, replicas = pick(w, 1, 3, 3, 3, 3, 4, 5), pick(w, 1, 3, 3, 3, 3, 5)
 	}
-	s := &scenario{cluster: newCluster(w, size, o.LyingDisks), founders: size, director: &process{w: w, name: "director"}}
-	s.workload = newWorkload(w, s.ledger)
+	s := &simulation{cluster: newCluster(w, size, o.AckBeforeSync), initialNodes: size, driver: &process{w: w, name: "director"}}
+	s.workload = newWorkload(w, s.writes)
 	s.replicas = min(replicas, size-(size+1)%2)
 	if o.Settings != nil {
 		s.settings = *o.Settings
@@ -87,11 +90,11 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 	w.logf("seed %d: %d nodes, %d replicas, %+v, %+v", seed, size, s.replicas, s.limits, s.settings)
 
 	over := false
-	s.director.Go(func() {
+	s.driver.Go(func() {
 		ctx := context.Background()
-		db, err := s.found(ctx)
+		db, err := s.bootstrap(ctx)
 		if err == nil {
-			err = script(s, ctx, db)
+			err = f(s, ctx, db)
 		}
 		if err != nil {
 			w.failf("%v", err)
@@ -100,7 +103,7 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 	})
 	w.runUntil(func() bool { return over || o.abandoned() })
 	result := Result{Failure: w.failure, Trace: w.trace, Reached: w.reached}
-	s.director.kill()
+	s.driver.kill()
 	for _, c := range s.clients {
 		c.p.kill()
 	}
@@ -115,47 +118,47 @@ func simulate(seed uint64, o Options, size int, script func(*scenario, context.C
 	return result
 }
 
-func (s *scenario) found(ctx context.Context) (*router.DB, error) {
+func (s *simulation) bootstrap(ctx context.Context) (*router.DB, error) {
 	for _, m := range s.machines {
 		m.start()
 	}
-	options := s.options(s.director, calmWithin)
+	options := s.options(s.driver, recoveryTimeout)
 	if err := router.Init(ctx, s.addrs(), s.replicas, options...); err != nil {
 		return nil, fmt.Errorf("init: %w", err)
 	}
 	return router.Dial(ctx, s.addrs(), options...)
 }
 
-func (s *scenario) storm(ctx context.Context, _ *router.DB) error {
-	s.spare = s.replicas >= 3 && s.w.chance(0.5)
+func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
+	s.canLoseDisk = s.replicas >= 3 && s.w.chance(0.5)
 	a := newAdministrator(s)
 	if s.w.chance(0.6) {
 		s.addClient(s.onlyRead)
 	}
-	n := newNemesis(s, s.addClient(s.work, s.work), s.addClient(s.work, s.work))
+	n := newFaultInjector(s, s.addClient(s.work, s.work), s.addClient(s.work, s.work))
 	s.addClient(a.run)
 	n.run()
-	for range stormFor / time.Second {
-		s.director.sleep(time.Second)
-		s.survey()
+	for range faultPeriod / time.Second {
+		s.driver.sleep(time.Second)
+		s.countRareStates()
 	}
 	n.heal()
-	s.calm = true
-	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, calmWithin)...)
+	s.stopping = true
+	db, err := router.Dial(ctx, s.addrs(), s.options(s.driver, recoveryTimeout)...)
 	if err == nil {
-		err = s.catchUp(ctx, db)
+		err = s.checkCatchUp(ctx, db)
 	}
 	if err != nil {
 		return err
 	}
-	if !s.within(calmWithin, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
+	if !s.within(recoveryTimeout, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
 		return errors.New("a call has outlived its deadline")
 	}
-	return s.examine(ctx, db)
+	return s.checkFinalState(ctx, db)
 }
 
-// survey counts the rare states that no message tells of.
-func (s *scenario) survey() {
+// countRareStates counts the rare states that no message tells of.
+func (s *simulation) countRareStates() {
 	for _, holder := range s.holders() {
 		if holder.RangeTombstones.Len() > 0 {
 			s.w.reached["erasure noted"]++
@@ -167,8 +170,8 @@ func (s *scenario) survey() {
 }
 
 // within waits for a condition.
-func (s *scenario) within(limit time.Duration, holds func() bool) bool {
-	for deadline := s.w.now + limit; s.w.now < deadline; s.director.sleep(100 * time.Millisecond) {
+func (s *simulation) within(limit time.Duration, holds func() bool) bool {
+	for deadline := s.w.now + limit; s.w.now < deadline; s.driver.sleep(100 * time.Millisecond) {
 		if holds() {
 			return true
 		}
@@ -178,15 +181,15 @@ func (s *scenario) within(limit time.Duration, holds func() bool) bool {
 
 // client is a program with one router, which its tasks share.
 type client struct {
-	*scenario
+	*simulation
 	name  string
 	tasks []func(context.Context, *caller)
 	p     *process
 	busy  int
 }
 
-func (s *scenario) addClient(tasks ...func(context.Context, *caller)) *client {
-	c := &client{scenario: s, name: fmt.Sprintf("c%d", len(s.clients)+1), tasks: tasks}
+func (s *simulation) addClient(tasks ...func(context.Context, *caller)) *client {
+	c := &client{simulation: s, name: fmt.Sprintf("c%d", len(s.clients)+1), tasks: tasks}
 	s.clients = append(s.clients, c)
 	c.start()
 	return c
@@ -213,9 +216,9 @@ func (c *client) start() {
 }
 
 // work calls in bursts, with lulls in which groups fall asleep.
-func (s *scenario) work(ctx context.Context, c *caller) {
-	for pace := pick(s.w, 5*time.Millisecond, 20*time.Millisecond, 80*time.Millisecond); !s.calm; {
-		_ = c.act(ctx) // recorded in the history
+func (s *simulation) work(ctx context.Context, c *caller) {
+	for pace := pick(s.w, 5*time.Millisecond, 20*time.Millisecond, 80*time.Millisecond); !s.stopping; {
+		_ = c.randomCall(ctx) // recorded in the history
 		c.p.sleep(s.w.between(0, pace) * time.Duration(s.w.IntN(2)))
 		if s.w.chance(0.02) {
 			c.p.sleep(s.w.between(0, 2*time.Second))
@@ -224,8 +227,8 @@ func (s *scenario) work(ctx context.Context, c *caller) {
 }
 
 // onlyRead is a caller that no failed write ever moves off a former leader.
-func (s *scenario) onlyRead(ctx context.Context, c *caller) {
-	for snapshots := pick(s.w, 0, 0.5); !s.calm; c.p.sleep(s.w.between(0, 150*time.Millisecond)) {
+func (s *simulation) onlyRead(ctx context.Context, c *caller) {
+	for snapshots := pick(s.w, 0, 0.5); !s.stopping; c.p.sleep(s.w.between(0, 150*time.Millisecond)) {
 		if s.w.chance(snapshots) {
 			_ = c.scanAll(ctx)
 		} else {

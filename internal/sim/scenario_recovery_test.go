@@ -30,7 +30,7 @@ func abandon(machines ...*machine) (lost []router.NodeID) {
 }
 
 // comeBack starts barred machines, which must stop by themselves.
-func (s *scenario) comeBack(machines ...*machine) error {
+func (s *simulation) comeBack(machines ...*machine) error {
 	for _, m := range machines {
 		m.retired = false
 		m.start()
@@ -49,7 +49,7 @@ func wantRefusal(err error, phrase string) error {
 }
 
 func TestRecoveryRefusesWhatIsNotNeededOrNotSafe(t *testing.T) {
-	stageQuietly(t, 2, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+	runWithFixedRanges(t, 2, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		a, b, c := s.machines[0], s.machines[1], s.machines[2]
 		refused := func(phrase string, lost ...router.NodeID) error {
 			_, err := db.PlanRecovery(ctx, lost...)
@@ -66,9 +66,9 @@ func TestRecoveryRefusesWhatIsNotNeededOrNotSafe(t *testing.T) {
 		}
 
 		// Only the command is cut off from the node that returns.
-		s.net.cuts[[2]string{s.director.name, b.addr}] = true
+		s.net.cuts[[2]string{s.driver.name, b.addr}] = true
 		b.start()
-		s.director.sleep(time.Second)
+		s.driver.sleep(time.Second)
 		if err := wantRefusal(db.Recover(ctx, plan), fmt.Sprintf("node %d still hears", a.id)); err != nil {
 			return err
 		}
@@ -77,18 +77,18 @@ func TestRecoveryRefusesWhatIsNotNeededOrNotSafe(t *testing.T) {
 		if err := db.Delete(ctx, []byte("a")); err != nil {
 			return err
 		}
-		return s.examine(ctx, db) // none of this has changed anything
+		return s.checkFinalState(ctx, db) // none of this has changed anything
 	})
 }
 
 func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
-	stageQuietly(t, 4, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+	runWithFixedRanges(t, 4, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		left, leader, third := s.machines[0], s.machines[1], s.machines[2]
 		if err := errors.Join(db.SetSetting(ctx, "max-moves", "7"), db.Transfer(ctx, nil, leader.id)); err != nil {
 			return err
 		}
 		lost := abandon(third)
-		c := s.workload.newCaller(s.director, db)
+		c := s.workload.newCaller(s.driver, db)
 		for key := range keys {
 			if err := c.put(ctx, key); err != nil {
 				return err
@@ -107,7 +107,7 @@ func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
 		}
 		left.crash(true) // the bar must last
 		left.start()
-		s.director.sleep(time.Second)
+		s.driver.sleep(time.Second)
 		if err := s.comeBack(leader, third); err != nil { // together they are the old majority
 			return err
 		}
@@ -117,12 +117,12 @@ func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
 		if err != nil || !slices.ContainsFunc(set, func(s router.Setting) bool { return s.Name == "max-moves" && s.Value == "7" }) {
 			return fmt.Errorf("the settings are %v: %w", set, err)
 		}
-		return s.examine(ctx, db) // and the history has every write
+		return s.checkFinalState(ctx, db) // and the history has every write
 	})
 }
 
-func TestRecoveryBarsANodeThatNoSurvivorHasHeardOf(t *testing.T) {
-	stageQuietly(t, 4, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+func TestRecoveryFencesANodeThatNoSurvivorHasHeardOf(t *testing.T) {
+	runWithFixedRanges(t, 4, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		left, b, c := s.machines[0], s.machines[1], s.machines[2]
 		left.crash(false)
 		unseen := s.add()
@@ -133,14 +133,14 @@ func TestRecoveryBarsANodeThatNoSurvivorHasHeardOf(t *testing.T) {
 		abandon(unseen)
 		lost := abandon(b, c)
 		left.start()
-		s.director.sleep(time.Second)
+		s.driver.sleep(time.Second)
 		if _, err := s.recoverFrom(ctx, lost); err != nil {
 			return err
 		}
 		fresh := s.add()
 		fresh.start()
 		s.add().start()
-		s.director.sleep(3 * time.Second)
+		s.driver.sleep(3 * time.Second)
 		if err := s.comeBack(unseen); err != nil {
 			return err
 		}
@@ -148,12 +148,12 @@ func TestRecoveryBarsANodeThatNoSurvivorHasHeardOf(t *testing.T) {
 		if err != nil || fresh.id <= unseen.id || len(nodes) > len(s.machines) {
 			return fmt.Errorf("node %d joined after node %d, and the nodes are %v: %w", fresh.id, unseen.id, nodes, err)
 		}
-		return s.examine(ctx, db)
+		return s.checkFinalState(ctx, db)
 	})
 }
 
-// awkward is the states in which a disaster may catch a range.
-var awkward = map[string]func(ranges.State) bool{
+// transitionalStates is the states in which a disaster may catch a range.
+var transitionalStates = map[string]func(ranges.State) bool{
 	"joint":   func(s ranges.State) bool { return s.Desc.Members.Joint() },
 	"frozen":  func(s ranges.State) bool { return s.Frozen },
 	"merging": func(s ranges.State) bool { return s.Merge != nil },
@@ -162,33 +162,33 @@ var awkward = map[string]func(ranges.State) bool{
 }
 
 func (m *machine) holds(state string) bool {
-	return slices.ContainsFunc(m.disk.replicas(), awkward[state])
+	return slices.ContainsFunc(m.disk.replicas(), transitionalStates[state])
 }
 
 // disaster destroys most of a cluster while it is being reshaped, and recovers it.
-func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
-	states := slices.Sorted(maps.Keys(awkward))
+func (s *simulation) disaster(ctx context.Context, db *router.DB) error {
+	states := slices.Sorted(maps.Keys(transitionalStates))
 	awaited := pick(s.w, states...)
 	plain := awaited != "locked" && s.w.chance(0.7)
-	s.workload.acts = []func(*caller, context.Context) error{(*caller).plain}
+	s.workload.calls = []func(*caller, context.Context) error{(*caller).plain}
 	if !plain {
-		s.workload.acts = append(s.workload.acts, (*caller).update, (*caller).update)
+		s.workload.calls = append(s.workload.calls, (*caller).update, (*caller).update)
 	}
-	a := &administrator{scenario: s, joins: 2}
-	a.acts = append(a.acts, a.split, a.split, a.split, a.merge, a.transfer, a.join)
+	a := &administrator{simulation: s, joins: 2}
+	a.commands = append(a.commands, a.split, a.split, a.split, a.merge, a.transfer, a.join)
 	s.addClient(s.work, s.work)
 	s.addClient(a.run)
-	s.director.sleep(s.w.between(time.Second, 4*time.Second))
+	s.driver.sleep(s.w.between(time.Second, 4*time.Second))
 	if laggard := pick(s.w, s.machines...); s.w.chance(0.5) {
 		laggard.crash(false)
-		s.director.sleep(s.w.between(0, 2*time.Second))
+		s.driver.sleep(s.w.between(0, 2*time.Second))
 		s.w.after(s.w.between(0, 3*time.Second), laggard.start)
 	}
 	for limit := s.w.now + 3*time.Second; s.w.now < limit && !slices.ContainsFunc(s.machines, func(m *machine) bool { return m.holds(awaited) }); {
-		s.director.sleep(5 * time.Millisecond)
+		s.driver.sleep(5 * time.Millisecond)
 	}
 
-	s.calm = true
+	s.stopping = true
 	for _, c := range s.clients {
 		c.p.kill()
 	}
@@ -204,7 +204,7 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 	for _, m := range members[len(gone):] {
 		m.start()
 	}
-	s.director.sleep(3 * time.Second)
+	s.driver.sleep(3 * time.Second)
 	for _, state := range states {
 		if slices.ContainsFunc(members[len(gone):], func(m *machine) bool { return m.holds(state) }) {
 			s.w.note("survivor is " + state)
@@ -222,21 +222,21 @@ func (s *scenario) disaster(ctx context.Context, db *router.DB) error {
 	}
 	s.add().start()
 	s.add().start()
-	if !slices.ContainsFunc(members[len(gone):], func(m *machine) bool { return slices.Index(s.machines, m) < s.founders }) {
+	if !slices.ContainsFunc(members[len(gone):], func(m *machine) bool { return slices.Index(s.machines, m) < s.initialNodes }) {
 		// The router may have heard of no node that is left.
-		if db, err = router.Dial(ctx, s.addrs(), s.options(s.director, calmWithin)...); err != nil {
+		if db, err = router.Dial(ctx, s.addrs(), s.options(s.driver, recoveryTimeout)...); err != nil {
 			return err
 		}
 	}
-	if err := s.forgive(ctx, db, struck, damaged, plain); err != nil {
+	if err := s.excuseLostWrites(ctx, db, struck, damaged, plain); err != nil {
 		return err
 	}
-	return s.examine(ctx, db)
+	return s.checkFinalState(ctx, db)
 }
 
 // recoverFrom recovers as a user would. It returns the keys that the plans warned of.
-func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, err error) {
-	db, err := router.Dial(ctx, s.addrs(), s.options(s.director, 20*time.Second)...)
+func (s *simulation) recoverFrom(ctx context.Context, lost []router.NodeID) (damaged kv.Spans, err error) {
+	db, err := router.Dial(ctx, s.addrs(), s.options(s.driver, 20*time.Second)...)
 	if err != nil {
 		return nil, err
 	}
@@ -267,7 +267,7 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 		}
 		left := slices.DeleteFunc(slices.Clone(s.machines), func(m *machine) bool { return m.retired })
 		if m := pick(s.w, left...); interrupt {
-			m.doomed = func() {
+			m.onNextSync = func() {
 				s.w.after(s.w.between(0, 30*time.Millisecond), func() {
 					m.crash(false)
 					m.start()
@@ -279,13 +279,13 @@ func (s *scenario) recoverFrom(ctx context.Context, lost []router.NodeID) (damag
 		} else if err != nil {
 			s.w.note("recovery cut short", err)
 		}
-		s.director.sleep(time.Second)
+		s.driver.sleep(time.Second)
 	}
 }
 
-// forgive lets the damaged keys hold whatever they do. Others must have lost nothing,
+// excuseLostWrites lets the damaged keys hold whatever they do. Others must have lost nothing,
 // unless a transaction may have lost its anchor.
-func (s *scenario) forgive(ctx context.Context, db *router.DB, since time.Duration, damaged kv.Spans, plain bool) error {
+func (s *simulation) excuseLostWrites(ctx context.Context, db *router.DB, since time.Duration, damaged kv.Spans, plain bool) error {
 	if !plain {
 		s.workload.history = nil
 	}
@@ -314,7 +314,7 @@ func TestRecoveryFromADisasterAtAnyMoment(t *testing.T) {
 	}
 	_ = sched.Each(sched.Real{}, count, runtime.GOMAXPROCS(0), func(i int) error {
 		seed := *first + uint64(i)
-		result := simulate(seed, options, 3+int(seed%3), (*scenario).disaster)
+		result := simulate(seed, options, 3+int(seed%3), (*simulation).disaster)
 		if result.Failure != nil {
 			t.Errorf("seed %d: %v", seed, result.Failure)
 		}
@@ -326,7 +326,7 @@ func TestRecoveryFromADisasterAtAnyMoment(t *testing.T) {
 		return nil
 	})
 	wanted := []string{"recovery cut short", "abandoned transaction undone"}
-	for state := range awkward {
+	for state := range transitionalStates {
 		wanted = append(wanted, "survivor is "+state)
 	}
 	for i := range 4 {

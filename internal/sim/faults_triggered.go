@@ -17,8 +17,8 @@ var moments = []string{
 	"merge begun", "freeze confirmed", "ranges merged", "garbage collected",
 }
 
-// ambush returns a fault that strikes just after one kind of moment.
-func (n *nemesis) ambush() func() {
+// triggeredFault returns a fault that strikes just after one kind of moment.
+func (n *faultInjector) triggeredFault() func() {
 	what := pick(n.w, moments...)
 	if n.w.chance(0.3) {
 		what = pick(n.w, "merge begun", "freeze confirmed")
@@ -31,7 +31,7 @@ func (n *nemesis) ambush() func() {
 				return
 			}
 			n.w.note("ambush", what)
-			n.strike(now)
+			n.injectAt(now)
 			armed--
 			if armed > 0 {
 				n.watch.when(what, strike)
@@ -46,10 +46,10 @@ func (n *nemesis) ambush() func() {
 	}
 }
 
-func (n *nemesis) strike(now moment) {
+func (n *faultInjector) injectAt(now moment) {
 	m := now.m
 	if n.w.chance(0.3) {
-		m = n.victim()
+		m = n.anyMachine()
 	}
 	switch n.w.IntN(11) {
 	case 0:
@@ -57,24 +57,24 @@ func (n *nemesis) strike(now moment) {
 	case 1:
 		n.stallDisk(m)
 	case 2:
-		n.starve(n.victim(), now.group)
+		n.withholdFromReplica(n.anyMachine(), now.group)
 	case 3:
-		n.starve(m, 0)
+		n.withholdFromReplica(m, 0)
 	case 4:
-		n.bounce(m)
+		n.crashAndRestart(m)
 	case 5, 6, 7:
 		n.crashInSync(m)
 	case 8:
-		n.blackout()
+		n.crashAllNow()
 	default:
 		m.crash(false)
 		n.w.after(n.w.between(0, 20*time.Millisecond), m.start)
 	}
 }
 
-// missVerdict keeps the end of a merge from a replica that has agreed to it, until
+// withholdMergeOutcome keeps the end of a merge from a replica that has agreed to it, until
 // only a snapshot can bring it.
-func (n *nemesis) missVerdict() {
+func (n *faultInjector) withholdMergeOutcome() {
 	n.watch.when("merge begun", func(left moment) {
 		n.watch.when("freeze confirmed", func(now moment) {
 			if now.m == left.m || n.healed {
@@ -89,24 +89,24 @@ func (n *nemesis) missVerdict() {
 	})
 }
 
-// starve keeps a replica behind, or with no group all of a machine's, while its
+// withholdFromReplica keeps a replica behind, or with no group all of a machine's, while its
 // node seems well to the others.
-func (n *nemesis) starve(m *machine, group kv.RangeID) {
+func (n *faultInjector) withholdFromReplica(m *machine, group kv.RangeID) {
 	lost := pick(n.w, nil, []pb.MessageType{pb.MsgApp}, []pb.MessageType{pb.MsgApp, pb.MsgHeartbeat})
 	n.w.note("replica starved", m.addr, group, lost)
-	n.w.after(n.spell()+n.spell(), n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
+	n.w.after(n.faultDuration()+n.faultDuration(), n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
 		return to == m && (group == 0 || g == group) && (lost == nil || slices.Contains(lost, msg.GetType()))
 	}))
 }
 
-func (n *nemesis) starveAny() {
-	if m, s := n.victim(), n.holders()[n.w.IntN(len(keys))]; s.Desc != nil {
-		n.starve(m, pick(n.w, 0, kv.SystemRange, s.Desc.ID, s.Desc.ID))
+func (n *faultInjector) withholdFromAnyReplica() {
+	if m, s := n.anyMachine(), n.holders()[n.w.IntN(len(keys))]; s.Desc != nil {
+		n.withholdFromReplica(m, pick(n.w, 0, kv.SystemRange, s.Desc.ID, s.Desc.ID))
 	}
 }
 
 // atWrite calls f as some client next sends one of some kinds of write.
-func (n *nemesis) atWrite(f func(*client), kinds ...kv.WriteKind) {
+func (n *faultInjector) atWrite(f func(*client), kinds ...kv.WriteKind) {
 	c := pick(n.w, n.writers...)
 	p := c.p
 	p.onWrite = func(kind kv.WriteKind) {
@@ -118,7 +118,7 @@ func (n *nemesis) atWrite(f func(*client), kinds ...kv.WriteKind) {
 }
 
 // killClient strikes at some step of a commit, just after it is sent or answered.
-func (n *nemesis) killClient() {
+func (n *faultInjector) killClient() {
 	n.atWrite(func(c *client) {
 		p := c.p
 		n.w.after(n.w.between(0, pick(n.w, 0, 20*time.Millisecond)), func() {
@@ -134,7 +134,7 @@ func (n *nemesis) killClient() {
 
 // stallClient stops a client in the middle of a write, for long enough to be given
 // up for dead. It may also miss the answer.
-func (n *nemesis) stallClient() {
+func (n *faultInjector) stallClient() {
 	n.atWrite(func(c *client) {
 		p := c.p
 		n.stall(p)
@@ -146,9 +146,9 @@ func (n *nemesis) stallClient() {
 
 // delayLock holds up what a client sends to one machine, from its next lock on, until
 // the locks that it has elsewhere are given up.
-func (n *nemesis) delayLock() {
+func (n *faultInjector) delayLock() {
 	n.atWrite(func(c *client) {
-		link := [2]string{c.name, n.victim().addr}
+		link := [2]string{c.name, n.anyMachine().addr}
 		n.net.delays[link] = n.w.between(2*time.Second, 4*time.Second)
 		n.w.note("lock delayed", link)
 		n.w.after(10*time.Millisecond, func() { delete(n.net.delays, link) })
@@ -156,14 +156,14 @@ func (n *nemesis) delayLock() {
 }
 
 // stallReader stops a client between two reads, so that its pin lapses.
-func (n *nemesis) stallReader() {
-	n.workload.onDawdle = func(p *process) {
-		n.workload.onDawdle = nil
+func (n *faultInjector) stallReader() {
+	n.workload.onReaderPause = func(p *process) {
+		n.workload.onReaderPause = nil
 		n.stall(p)
 	}
 }
 
-func (n *nemesis) stall(p *process) {
+func (n *faultInjector) stall(p *process) {
 	p.pausedUntil = n.w.now + n.w.between(time.Second, 5*time.Second)
 	n.w.note("client stalled", p.name, p.pausedUntil)
 }

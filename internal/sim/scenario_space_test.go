@@ -14,22 +14,20 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// stageQuietly runs a script on a few seeds, with no splits or merges but those asked for.
-func stageQuietly(t *testing.T, runs int, size int, script func(*scenario, context.Context, *router.DB) error) {
+// runWithFixedRanges runs a script with no splits or merges but those that it asks for.
+func runWithFixedRanges(t *testing.T, runs, nodes int, f script) {
 	t.Helper()
 	set := settings.Defaults
-	set.AutoSplit, set.AutoMerge, set.History = false, false, time.Second
-	for _, seed := range chosenSeeds(runs) {
-		if failure := simulate(seed, Options{Settings: &set, Log: traceLog()}, size, script).Failure; failure != nil {
-			t.Fatalf("seed %d: %v\n%s", seed, failure, replay(t, seed))
-		}
-	}
+	set.AutoSplit = false
+	set.AutoMerge = false
+	set.History = time.Second
+	runSeeds(t, runs, Options{Settings: &set}, nodes, f)
 }
 
-// squeeze leaves a disk so much free space, and waits until its node must know.
-func (s *scenario) squeeze(m *machine, free int64) {
+// limitFreeSpace leaves a disk so much free space, and waits until its node must know.
+func (s *simulation) limitFreeSpace(m *machine, free int64) {
 	m.disk.capacity = m.disk.used() + free
-	s.director.sleep(2 * time.Second)
+	s.driver.sleep(2 * time.Second)
 }
 
 var filling = bytes.Repeat([]byte("x"), 1000)
@@ -37,55 +35,55 @@ var filling = bytes.Repeat([]byte("x"), 1000)
 // The filling lies between the keys of the workload, in two ranges.
 func fillKey(i int) []byte { return fmt.Appendf(nil, "%c/%04d", "df"[i%2], i) }
 
-func (s *scenario) fill(ctx context.Context, db *router.DB, from, to int) (next int, err error) {
+func (s *simulation) fill(ctx context.Context, db *router.DB, from, to int) (next int, err error) {
 	for next = from; next < to; next++ {
 		if err := db.Put(ctx, fillKey(next), filling); err != nil {
 			return next, err
 		}
-		s.director.sleep(20 * time.Millisecond)
+		s.driver.sleep(20 * time.Millisecond)
 	}
 	return next, nil
 }
 
-func (s *scenario) emptyAndExamine(ctx context.Context, db *router.DB) error {
+func (s *simulation) emptyAndCheck(ctx context.Context, db *router.DB) error {
 	if err := errors.Join(db.DeleteRange(ctx, []byte("d/"), []byte("d0")), db.DeleteRange(ctx, []byte("f/"), []byte("f0"))); err != nil {
 		return err
 	}
-	if !s.within(calmWithin, func() bool {
+	if !s.within(recoveryTimeout, func() bool {
 		return !slices.ContainsFunc(s.machines, func(m *machine) bool { return m.disk.capacity > 0 && m.disk.capacity-m.disk.used() < 2*diskReserve })
 	}) {
 		return errors.New("deleting has not freed the disks")
 	}
-	s.director.sleep(time.Second)
-	return s.examine(ctx, db)
+	s.driver.sleep(time.Second)
+	return s.checkFinalState(ctx, db)
 }
 
 func TestOneFullNodeDoesNotStopTheRest(t *testing.T) {
-	stageQuietly(t, 4, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+	runWithFixedRanges(t, 4, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		if err := db.Split(ctx, []byte("f")); err != nil {
 			return err
 		}
 		full := pick(s.w, s.machines...)
-		s.squeeze(full, 3*diskReserve)
+		s.limitFreeSpace(full, 3*diskReserve)
 		if _, err := s.fill(ctx, db, 0, 600); err != nil { // several times what it can hold
 			return err
 		}
 		if s.w.reached["the disk is nearly full, and takes no new data; delete keys, free space or add nodes"] == 0 {
 			return errors.New("no node warned of its disk")
 		}
-		return s.emptyAndExamine(ctx, db)
+		return s.emptyAndCheck(ctx, db)
 	})
 }
 
 func TestFullNodeCatchesUpWhenItsRangeNeedsIt(t *testing.T) {
-	stageQuietly(t, 3, 3, func(s *scenario, ctx context.Context, db *router.DB) error {
+	runWithFixedRanges(t, 3, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		full, lost := s.machines[0], s.machines[1]
-		s.squeeze(full, diskReserve*7/8)
+		s.limitFreeSpace(full, diskReserve*7/8)
 		if _, err := s.fill(ctx, db, 0, 4); err != nil {
 			return err
 		}
 		lost.crash(true)
-		s.director.sleep(5 * time.Second)
+		s.driver.sleep(5 * time.Second)
 		if value, err := db.Get(ctx, fillKey(3)); err != nil || !bytes.Equal(value, filling) {
 			return fmt.Errorf("the last key holds %q: %w", value, err)
 		}
@@ -97,7 +95,7 @@ func TestFullNodeCatchesUpWhenItsRangeNeedsIt(t *testing.T) {
 }
 
 func TestFullNodeGivesItsReplicasToOthers(t *testing.T) {
-	stageQuietly(t, 3, 4, func(s *scenario, ctx context.Context, db *router.DB) error {
+	runWithFixedRanges(t, 3, 4, func(s *simulation, ctx context.Context, db *router.DB) error {
 		if err := db.Split(ctx, []byte("f")); err != nil {
 			return err
 		}
@@ -105,22 +103,22 @@ func TestFullNodeGivesItsReplicasToOthers(t *testing.T) {
 			return err
 		}
 		full := slices.MaxFunc(s.machines, func(a, b *machine) int { return int(a.disk.used() - b.disk.used()) })
-		s.squeeze(full, diskReserve*3/4)
-		if !s.within(calmWithin, func() bool { return full.disk.capacity-full.disk.used() > diskReserve*5/4 }) {
+		s.limitFreeSpace(full, diskReserve*3/4)
+		if !s.within(recoveryTimeout, func() bool { return full.disk.capacity-full.disk.used() > diskReserve*5/4 }) {
 			return errors.New("the full node has kept its replicas")
 		}
-		return s.examine(ctx, db) // which demands that nothing moves back and forth
+		return s.checkFinalState(ctx, db) // which demands that nothing moves back and forth
 	})
 }
 
 func TestFullClusterRefusesOnlyGrowth(t *testing.T) {
 	for _, size := range []int{1, 3} {
-		stageQuietly(t, 4, size, func(s *scenario, ctx context.Context, db *router.DB) error {
+		runWithFixedRanges(t, 4, size, func(s *simulation, ctx context.Context, db *router.DB) error {
 			if err := db.Split(ctx, []byte("f")); err != nil {
 				return err
 			}
 			for _, m := range s.machines {
-				s.squeeze(m, diskReserve*(3+s.w.Int64N(3)))
+				s.limitFreeSpace(m, diskReserve*(3+s.w.Int64N(3)))
 			}
 			n, err := s.fill(ctx, db, 0, 1000)
 			if !errors.Is(err, router.ErrDiskFull) || !strings.Contains(err.Error(), "node") || !strings.Contains(err.Error(), "delete keys") {
@@ -143,18 +141,18 @@ func TestFullClusterRefusesOnlyGrowth(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return s.emptyAndExamine(ctx, db)
+			return s.emptyAndCheck(ctx, db)
 		})
 	}
 }
 
 // The history's checker fails a write that is refused as not done, and yet applies.
-func TestDisksFillAndEmptyDuringAStorm(t *testing.T) {
+func TestDisksFillAndEmptyDuringARandomRun(t *testing.T) {
 	refused := 0
 	for _, seed := range chosenSeeds(6) {
-		result := simulate(seed, Options{Log: traceLog()}, 0, func(s *scenario, ctx context.Context, db *router.DB) error {
-			s.director.Go(func() {
-				for ; !s.calm; s.director.sleep(100 * time.Millisecond) {
+		result := simulate(seed, Options{Log: traceLog()}, 0, func(s *simulation, ctx context.Context, db *router.DB) error {
+			s.driver.Go(func() {
+				for ; !s.stopping; s.driver.sleep(100 * time.Millisecond) {
 					for _, m := range s.machines {
 						if wasFull := m.disk.free > 0; s.w.chance(0.08) == wasFull {
 							m.disk.free = 0
@@ -167,7 +165,7 @@ func TestDisksFillAndEmptyDuringAStorm(t *testing.T) {
 					m.disk.free = 0
 				}
 			})
-			return s.storm(ctx, db)
+			return s.randomRun(ctx, db)
 		})
 		if result.Failure != nil {
 			t.Fatalf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))

@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/store"
+)
+
+// writeTracker watches the network and the disks to learn which writes took effect,
+// whatever their callers were told. A version that reaches any disk is committed.
+type writeTracker struct {
+	w *world
+	// open holds the operations whose writes may be sent.
+	open    map[writeIdentity][]*operation
+	byID    map[kv.RequestID]sentRequest
+	applied map[appliedWrite]kv.Timestamp
+}
+
+// writeIdentity tells one client process's writes apart. Only its deletes can be alike.
+type writeIdentity struct {
+	p     *process
+	kind  kv.WriteKind
+	key   string
+	value string
+	delta int64
+}
+
+// sentRequest is what a request ID stands for: one operation, or an erasure's many.
+type sentRequest struct {
+	ops         []*operation
+	deletesFrom []byte
+}
+
+type appliedWrite struct {
+	id  kv.RequestID
+	key string
+}
+
+func newWriteTracker(w *world) *writeTracker {
+	return &writeTracker{w, map[writeIdentity][]*operation{}, map[kv.RequestID]sentRequest{}, map[appliedWrite]kv.Timestamp{}}
+}
+
+func (l *writeTracker) sent(p *process, w *kv.Write) {
+	if w.Retry {
+		l.w.reached["write retried in doubt"]++
+	}
+	var s sentRequest
+	switch {
+	case w.Kind == kv.DeleteRange:
+		s = sentRequest{l.open[writeIdentity{p: p, kind: kv.DeleteRange}], w.Key}
+	case w.Kind.IsTxnStep():
+		step, _ := kv.DecodeTxnStep(w)
+		for _, m := range step.Mutations {
+			s.ops = append(s.ops, l.open[writeIdentity{p: p, kind: kv.OnePhaseCommit, value: string(m.Value)}]...)
+		}
+	default:
+		s.ops = l.open[writeIdentity{p, w.Kind, string(w.Key), string(w.Value), w.Delta}]
+	}
+	if s.ops != nil && l.byID[w.ID].ops == nil {
+		l.byID[w.ID] = s
+	}
+}
+
+func (l *writeTracker) written(batch store.Engine) {
+	v := store.NewView(batch)
+	for key, ver := range v.History(kv.Span{}) {
+		a := appliedWrite{ver.Writer, string(key)}
+		first, again := l.applied[a]
+		if again && first != ver.TS {
+			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.TS)
+		}
+		l.applied[a] = ver.TS
+		s := l.byID[ver.Writer]
+		erased := kv.Span{Start: key, End: ver.Value} // as the first tombstone of an erasure says
+		for _, op := range s.ops {
+			if s.deletesFrom == nil {
+				op.appliedKeys |= 1 << keyIndex(key)
+			}
+			if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
+				op.appliedAt, op.commitTS = max(l.w.now, time.Nanosecond), ver.TS
+			}
+		}
+	}
+	if err := v.Close(); err != nil {
+		l.w.failf("a batch holds an unreadable version: %v", err)
+	}
+}
