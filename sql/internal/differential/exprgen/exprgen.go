@@ -1,4 +1,6 @@
-// Package exprgen generates scalar expressions over a table with a column of each type.
+// Package exprgen generates scalar expressions over a table with a column of each type. It
+// crosses every function of supported.Scalars with the arguments that it is meant for, and
+// with all others.
 package exprgen
 
 import (
@@ -6,77 +8,77 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 const (
-	rowCount   = 6
-	queryCount = 300
+	// maxRows is small, since an error in one row hides the values of the others.
+	maxRows    = 4
+	queryCount = 400
+	indexCount = 8
 )
-
-type column struct {
-	name, typ string
-	values    []string
-}
-
-var columns = []column{
-	{"i", "INT", []string{"0", "1", "-1", "7", "2147483647", "-2147483648"}},
-	{"u", "BIGINT UNSIGNED", []string{"0", "1", "9223372036854775808", "18446744073709551615"}},
-	{"n", "DECIMAL(10,2)", []string{"0.00", "1.50", "-2.50", "99999999.99"}},
-	{"f", "DOUBLE", []string{"0e0", "1.5e0", "-2.5e0", "1e15", "1e-7"}},
-	{"s", "VARCHAR(20)", []string{"''", "'a'", "'A '", "'héllo'", "'12abc'", "'😀'"}},
-	{"b", "VARBINARY(20)", []string{"''", "'a'", "x'00ff'"}},
-	{"d", "DATE", []string{"'2024-02-29'", "'1000-01-01'", "'9999-12-31'"}},
-	{"dt", "DATETIME(3)", []string{"'2024-02-29 23:59:59.999'", "'1970-01-01 00:00:00'"}},
-	{"tm", "TIME", []string{"'00:00:00'", "'-838:59:59'", "'10:30:00'"}},
-	{"e", "ENUM('new','done')", []string{"'new'", "'done'"}},
-	{"j", "JSON", []string{`'{"a": 1}'`, "'[1, 2.5]'", `'"a"'`, "'null'"}},
-}
-
-var forms = []string{"({} + {})", "({} = {})", "({} < {})", "COALESCE({}, {})", "CONCAT({}, {})", "FLOOR({})", "LENGTH({})"}
 
 // Generate makes one table, and many queries of it.
 func Generate(r *rand.Rand) script.Script {
-	definitions := []script.Fragment{script.Text("id INT PRIMARY KEY")}
-	for _, c := range columns {
-		definitions = append(definitions, script.Text(c.name+" "+c.typ).Labelled(c.name))
+	g := generator{r}
+	s := g.table()
+	if script.OneIn(r, 4) {
+		s = append(s, script.Exec(script.Textf("SET time_zone = %s", script.Pick(r, zones...))))
 	}
-	rows := make([]script.Fragment, rowCount)
-	for id := range rows {
-		values := []script.Fragment{script.Textf("%d", id)}
-		for _, c := range columns {
-			values = append(values, value(r, c).Labelled(c.name))
-		}
-		rows[id] = script.Format("({})", script.Join(", ", values...))
+	if script.OneIn(r, 6) {
+		s = append(s, script.Exec(script.Textf("SET NAMES utf8mb4 COLLATE %s", script.Pick(r, "utf8mb4_general_ci", "utf8mb4_unicode_520_ci"))))
 	}
-	s := script.Script{
-		script.Exec(script.Format("CREATE TABLE t ({})", script.Join(", ", definitions...))),
-		script.Exec(script.Format("INSERT INTO t VALUES {}", script.List(", ", rows...))),
+	if script.OneIn(r, 8) {
+		s = append(s, script.Exec(script.Text("SET sql_mode = ''")))
 	}
 	for range queryCount {
-		s = append(s, script.Query(script.Format("SELECT id, {} AS v FROM t", call(r, 2))))
+		s = append(s, g.query())
 	}
 	return s
 }
 
-func value(r *rand.Rand, c column) script.Fragment {
-	if script.OneIn(r, 6) {
-		return script.Text("NULL")
-	}
-	return script.Text(script.Pick(r, c.values...))
-}
+type generator struct{ *rand.Rand }
 
-func call(r *rand.Rand, depth int) script.Fragment {
-	form := script.Pick(r, forms...)
-	operands := make([]script.Fragment, strings.Count(form, "{}"))
-	for i := range operands {
-		switch c := script.Pick(r, columns...); {
-		case depth > 1 && script.OneIn(r, 4):
-			operands[i] = call(r, depth-1)
-		case script.OneIn(r, 4):
-			operands[i] = value(r, c).Expression()
-		default:
-			operands[i] = script.Text(c.name).Expression()
+func (g generator) table() script.Script {
+	collation := script.Pick(g.Rand, supported.Collations...)
+	charset, _, _ := strings.Cut(collation, "_")
+	definitions := []script.Fragment{script.Text("id INT PRIMARY KEY")}
+	for _, c := range columns {
+		definitions = append(definitions, script.Text(c.name+" "+strings.Replace(c.typ, "{}", "`"+collation+"`", 1)).Labelled(c.name))
+	}
+	for _, at := range g.Perm(len(columns))[:indexCount] {
+		if c := columns[at]; c.typ == "TEXT" || c.typ == "BLOB" {
+			definitions = append(definitions, script.Textf("KEY (%s(2))", c.name).Labelled(c.name).Optional())
+		} else if c.typ != "JSON" {
+			definitions = append(definitions, script.Textf("KEY (%s)", c.name).Labelled(c.name).Optional())
 		}
 	}
-	return script.Format(form, operands...).Expression()
+	rows := make([]script.Fragment, 1+g.IntN(maxRows))
+	for id := range rows {
+		values := []script.Fragment{script.Textf("%d", id)}
+		for _, c := range columns {
+			if c.values == nil {
+				c.values = textsOf[charset]
+			}
+			if script.OneIn(g.Rand, 8) {
+				c.values = []string{"NULL"}
+			}
+			values = append(values, script.Text(script.Pick(g.Rand, c.values...)).Labelled(c.name))
+		}
+		rows[id] = script.Format("({})", script.Join(", ", values...))
+	}
+	return script.Script{
+		script.Exec(script.Format("CREATE TABLE t ({})", script.Join(", ", definitions...))),
+		script.Exec(script.Format("INSERT INTO t VALUES {}", script.List(", ", rows...))),
+	}
+}
+
+func (g generator) query() script.Statement {
+	if script.OneIn(g.Rand, 6) {
+		return script.Query(script.Format("SELECT id FROM t WHERE {}", g.restriction()))
+	}
+	f := g.function(true)
+	s := script.Query(script.Format("SELECT id, {} AS v FROM t", g.call(f, 2)))
+	s.Approximate = transcendental[f.Name]
+	return s
 }

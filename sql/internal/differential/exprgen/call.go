@@ -1,0 +1,150 @@
+package exprgen
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+	"github.com/shardd/shardd/sql/internal/supported"
+)
+
+// transcendental is the functions whose last digit depends on the mathematical library. They are
+// never arguments, since another function could make that digit count.
+var transcendental = map[string]bool{
+	"POW": true, "POWER": true, "EXP": true, "LN": true, "LOG": true, "LOG2": true, "LOG10": true, "SIN": true, "COS": true,
+	"TAN": true, "COT": true, "ASIN": true, "ACOS": true, "ATAN": true, "ATAN2": true,
+}
+
+// function picks a group first, so that the few operators come up as often as the many functions.
+func (g generator) function(outermost bool) *supported.Function {
+	for {
+		f := script.Pick(g.Rand, script.Pick(g.Rand, supported.Scalars...).Functions...)
+		if !f.Unstable && (outermost || !transcendental[f.Name]) {
+			return f
+		}
+	}
+}
+
+func (g generator) call(f *supported.Function, depth int) script.Fragment {
+	n := len(f.Args) + f.Repeated*g.IntN(3)
+	if f.Optional > 0 && script.OneIn(g.Rand, 2) {
+		n = len(f.Args) - f.Optional
+	}
+	alike := script.Pick(g.Rand, columns...).family
+	args := make([]script.Fragment, n)
+	for i := range args {
+		args[i] = g.argument(f, i, alike, depth)
+	}
+	call := script.Format(f.Format(slices.Repeat([]string{"{}"}, n)...), args...).Expression()
+	if f.Rare {
+		return call.Rare()
+	}
+	return call
+}
+
+func (g generator) keyword(kind supported.Arg) script.Fragment {
+	return script.Text(script.Pick(g.Rand, map[supported.Arg][]string{
+		supported.Unit: supported.Units, supported.SimpleUnit: supported.SimpleUnits, supported.CastType: supported.Casts,
+		supported.CharsetName: supported.Charsets, supported.CollationName: supported.Collations[:len(supported.Collations)-1],
+	}[kind]...))
+}
+
+// usual is the constants of the kinds of argument that are seldom anything else.
+var usual = map[supported.Arg][]string{
+	supported.Count: counts, supported.Pattern: patterns, supported.Regexp: regexps, supported.DateFormat: formats,
+	supported.Path: paths, supported.Zone: zones, supported.OneOrAll: quoted("one|all"),
+}
+
+// particular is those of the last argument of some functions.
+var particular = map[string][]string{
+	"LIKE ESCAPE": quoted(`!|\\|a|`), "REGEXP_LIKE": quoted("c|i|n|ci|"), "SHA2": words("0 224 256 384 512 1"),
+	"REGEXP_REPLACE": quoted(`|x|é|<$0>|$1|\\$`),
+}
+
+var families = map[supported.Arg][]family{
+	supported.Any:       {integers, fractions, texts, dates, times, documents},
+	supported.Condition: {integers},
+	supported.Number:    {integers, fractions},
+	supported.Integer:   {integers},
+	supported.Count:     {integers},
+	supported.Text:      {texts},
+	supported.Date:      {dates},
+	supported.Time:      {times, times, dates},
+	supported.JSON:      {documents},
+}
+
+func (g generator) argument(f *supported.Function, at int, alike family, depth int) script.Fragment {
+	kind := f.Arg(at)
+	switch {
+	case kind.Keyword():
+		return g.keyword(kind)
+	case particular[f.Name] != nil && at == len(f.Args)-1:
+		return g.constant(particular[f.Name])
+	case kind == supported.Count && slices.Contains([]string{"REPEAT", "SPACE", "LPAD", "RPAD"}, f.Name):
+		return g.constant(append([]string{"NULL", "ti", "4294967296", "'3'", "2.5"}, counts...)) // or the result could be huge
+	case usual[kind] != nil && !script.OneIn(g.Rand, 5):
+		return g.constant(usual[kind])
+	case depth > 1 && script.OneIn(g.Rand, 5):
+		return g.call(g.function(false), depth-1).Rare()
+	case script.OneIn(g.Rand, 4):
+		return g.anything()
+	case kind == supported.Like:
+		return g.operand(alike)
+	case families[kind] == nil:
+		return g.anything()
+	}
+	return g.operand(script.Pick(g.Rand, families[kind]...))
+}
+
+func (g generator) constant(choices []string) script.Fragment {
+	return script.Text(script.Pick(g.Rand, choices...)).Expression()
+}
+
+func (g generator) anything() script.Fragment {
+	if script.OneIn(g.Rand, 3) {
+		return g.constant(oddLiterals).Rare()
+	}
+	return g.operand(script.Pick(g.Rand, columns...).family).Rare()
+}
+
+// operand is a column or a constant of a family.
+func (g generator) operand(of family) script.Fragment {
+	operand := g.constant(literals[of])
+	for wantColumn := !script.OneIn(g.Rand, 3); wantColumn; {
+		if c := script.Pick(g.Rand, columns...); c.family == of {
+			operand, wantColumn = script.Text(c.name).Expression(), false
+		}
+	}
+	if of == oddities || of == binaries {
+		return operand.Rare()
+	}
+	return operand
+}
+
+// restriction compares columns with constants, as an index can.
+func (g generator) restriction() script.Fragment {
+	if script.OneIn(g.Rand, 4) {
+		return script.Format(script.Pick(g.Rand, "({} AND {})", "({} OR {})", "({} AND NOT {})"), g.restriction(), g.restriction()).Expression()
+	}
+	c := script.Pick(g.Rand, columns...)
+	form := script.Pick(g.Rand, "= {}", "= {}", "<> {}", "< {}", "<= {}", "> {}", ">= {}", "<=> {}", "IN ({}, {}, {})", "NOT IN ({}, {})",
+		"BETWEEN {} AND {}", "IS NULL", "IS NOT NULL", "LIKE {}")
+	constants := make([]script.Fragment, strings.Count(form, "{}"))
+	for i := range constants {
+		switch {
+		case form == "LIKE {}":
+			constants[i] = g.constant(patterns)
+		case c.values != nil && script.OneIn(g.Rand, 2):
+			constants[i] = g.constant(c.values)
+		case script.OneIn(g.Rand, 5):
+			constants[i] = g.constant(append(literals[script.Pick(g.Rand, columns...).family], oddLiterals...)).Rare()
+		default:
+			constants[i] = g.constant(literals[c.family])
+		}
+	}
+	restriction := script.Format("("+c.name+" "+form+")", constants...).Expression()
+	if c.family == documents {
+		return restriction.Rare()
+	}
+	return restriction
+}
