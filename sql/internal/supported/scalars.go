@@ -23,7 +23,7 @@ var Scalars = []Group{
 	}},
 	{"Numbers", []*Function{
 		infix("+", Number), infix("-", Number), infix("*", Number), infix("/", Number), infix("DIV", Number), infix("%", Number),
-		syntax("UNARY -", "(- ?)", Number),
+		syntax("UNARY -", "(-(?))", Number),
 		infix("&", Integer), infix("|", Integer), infix("^", Integer).rare(), syntax("~", "(~ ?)", Integer).rare(),
 		syntax("<<", "(? << ?)", Integer, Count).rare(), syntax(">>", "(? >> ?)", Integer, Count).rare(), call("BIT_COUNT", Integer).rare(),
 		call("ABS", Number), call("SIGN", Number), call("MOD", Number, Number),

@@ -110,6 +110,8 @@ func (e *Env) JSON(v Value, t Type) *JSON {
 	case v.collation == collation.Binary:
 		e.Fail(supported.Refusal("a binary string or a BIT in a JSON document"))
 		return &JSON{}
+	case v.kind == KindTime && max(v.Time(), -v.Time()) >= 32*Hour: // of which MySQL keeps only five bits
+		e.Fail(supported.Refusal("a time of 32 hours or more in a JSON document"))
 	}
 	return jsonScalar(v)
 }

@@ -57,6 +57,8 @@ func mergeKinds(a, b Type) Kind {
 		return KindFloat
 	case b.Kind.Approximate():
 		return KindDouble
+	case b.Kind == KindBit && a.Kind != KindInt:
+		return KindUint
 	case b.Kind >= KindBit || a.Kind == KindInt && b.Length >= UintType.Length:
 		return KindDecimal
 	}
@@ -64,9 +66,12 @@ func mergeKinds(a, b Type) Kind {
 }
 
 // fitsFloat reports whether MySQL merges the type with FLOAT into FLOAT. It does for every
-// integer but INT.
+// integer but INT, which is what a short one that is computed is.
 func (t Type) fitsFloat() bool {
-	isInt := t.Declared != nil && (t.Declared.Type() == sqltypes.Int32 || t.Declared.Type() == sqltypes.Uint32)
+	isInt := t.Length < len("2147483647")
+	if t.Declared != nil {
+		isInt = t.Declared.Type() == sqltypes.Int32 || t.Declared.Type() == sqltypes.Uint32
+	}
 	return t.Kind.Integer() && t.Kind != KindBit && !isInt
 }
 

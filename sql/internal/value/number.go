@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/apd/v3"
+
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // spaces is what MySQL skips around a number or a date.
@@ -164,7 +166,10 @@ func (e *Env) Integer(v Value) Value {
 	case KindInt, KindUint:
 		return v
 	case KindFloat, KindDouble:
-		n, _ := integerOfFloat(v.float(), false)
+		n, fits := integerOfFloat(v.float(), false)
+		if !fits { // MySQL fails or clamps, by where the number came from
+			e.Fail(supported.Refusal("taking " + v.String() + " as a BIGINT"))
+		}
 		return n
 	case KindDecimal:
 		n, fits := IntegerOf(v.decimal, false)

@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"github.com/cockroachdb/apd/v3"
+
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Zeros is which dates that name no day a conversion accepts.
@@ -112,7 +114,7 @@ func scanDateFields(text string) (f dateFields, ok bool) {
 		}
 		at := f.count
 		f.numbers[at], _ = strconv.Atoi(digits)
-		f.shortYear = f.shortYear || at == 0 && len(digits) == 2
+		f.shortYear = f.shortYear || at == 0 && (len(digits) == 2 && !packed || packed && width == 2)
 		f.count, f.rest, width = at+1, f.rest[len(digits):], 2
 		if at == day && strings.HasPrefix(f.rest, "T") {
 			f.rest = f.rest[1:]
@@ -259,6 +261,8 @@ func (e *Env) read(v Value, asTime bool) reading {
 		return e.read(v.json.Scalar, asTime)
 	case v.kind == KindJSON:
 		return reading{}
+	case v.kind == KindUint && v.number > math.MaxInt64 && asTime:
+		return reading{Value: e.Fail(supported.Refusal("taking " + v.String() + " as a time"))}
 	case v.kind.Numeric() && asTime:
 		return timeOfNumber(e.Decimal(v), v.Scale())
 	case v.kind.Numeric():
@@ -280,6 +284,9 @@ func (e *Env) Dated(v Value, zeros Zeros) Value {
 		return v
 	}
 	r := e.read(v, false)
+	if v.kind.Numeric() && zeros == ZeroParts {
+		zeros = AnyZeros
+	}
 	if r.kind == KindTime {
 		return e.Dated(r.Value, zeros)
 	}

@@ -16,24 +16,53 @@ var transcendental = map[string]bool{
 }
 
 // function picks a group first, so that the few operators come up as often as the many functions.
-func (g generator) function(outermost bool) *supported.Function {
+func (g generator) function() *supported.Function {
 	for {
-		f := script.Pick(g.Rand, script.Pick(g.Rand, supported.Scalars...).Functions...)
-		if !f.Unstable && (outermost || !transcendental[f.Name]) {
+		if f := script.Pick(g.Rand, script.Pick(g.Rand, supported.Scalars...).Functions...); !f.Unstable {
 			return f
 		}
 	}
 }
 
-func (g generator) call(f *supported.Function, depth int) script.Fragment {
+// results is functions whose results are of each family, if their arguments are usual.
+var results = map[family][]string{
+	integers: words(`= < BETWEEN IN AND NOT LIKE DIV & SIGN FLOOR LENGTH CHAR_LENGTH LOCATE FIELD ASCII CRC32 MONTH DAYOFWEEK WEEK HOUR
+		DATEDIFF TIMESTAMPDIFF TIME_TO_SEC TO_DAYS`),
+	fractions: words("+ - * / % ABS CEIL ROUND TRUNCATE SQRT PI RADIANS"),
+	texts: words(`CONCAT CONCAT_WS LOWER UPPER LEFT RIGHT SUBSTRING SUBSTRING_INDEX LTRIM LPAD REPLACE REVERSE FORMAT HEX MD5 TO_BASE64
+		DATE_FORMAT MONTHNAME JSON_QUOTE JSON_TYPE`),
+	dates:     words("DATE TIMESTAMP LAST_DAY DATE_ADD DATE_SUB ADDDATE TIMESTAMPADD FROM_UNIXTIME CONVERT_TZ"),
+	times:     words("TIME SEC_TO_TIME MAKETIME"),
+	documents: words("JSON_OBJECT JSON_ARRAY JSON_EXTRACT JSON_KEYS JSON_MERGE_PATCH JSON_MERGE_PRESERVE"),
+}
+
+// choices is the functions whose results are of the family of their arguments.
+var choices = []string{"IF", "IFNULL", "NULLIF", "COALESCE", "CASE WHEN", "GREATEST"}
+
+// inner is a call whose result is of a family.
+func (g generator) inner(of family) script.Fragment {
+	if results[of] == nil {
+		return g.operand(of)
+	}
+	names := results[of]
+	if script.OneIn(g.Rand, 4) && of != documents {
+		names = choices
+	} else {
+		of = script.Pick(g.Rand, integers, fractions, texts, dates)
+	}
+	return g.call(supported.Scalar(script.Pick(g.Rand, names...)), of, false)
+}
+
+// call gives the outermost function at most one argument that is a call, or that it is not meant
+// for, and the inner ones none. SQL does not say which of two errors comes first, or whether one is reached at all.
+func (g generator) call(f *supported.Function, alike family, outermost bool) script.Fragment {
 	n := len(f.Args) + f.Repeated*g.IntN(3)
-	if f.Optional > 0 && script.OneIn(g.Rand, 2) {
+	if f.Optional > 0 && f.Name != "UNIX_TIMESTAMP" && script.OneIn(g.Rand, 2) {
 		n = len(f.Args) - f.Optional
 	}
-	alike := script.Pick(g.Rand, columns...).family
-	args := make([]script.Fragment, n)
+	args, odd := make([]script.Fragment, n), g.IntN(n+2)
 	for i := range args {
-		args[i] = g.argument(f, i, alike, depth)
+		args[i] = g.argument(f, i, alike, outermost && i == odd)
 	}
 	call := script.Format(f.Format(slices.Repeat([]string{"{}"}, n)...), args...).Expression()
 	if f.Rare {
@@ -73,7 +102,7 @@ var families = map[supported.Arg][]family{
 	supported.JSON:      {documents},
 }
 
-func (g generator) argument(f *supported.Function, at int, alike family, depth int) script.Fragment {
+func (g generator) argument(f *supported.Function, at int, alike family, odd bool) script.Fragment {
 	kind := f.Arg(at)
 	switch {
 	case kind.Keyword():
@@ -82,18 +111,19 @@ func (g generator) argument(f *supported.Function, at int, alike family, depth i
 		return g.constant(particular[f.Name])
 	case kind == supported.Count && slices.Contains([]string{"REPEAT", "SPACE", "LPAD", "RPAD"}, f.Name):
 		return g.constant(append([]string{"NULL", "ti", "4294967296", "'3'", "2.5"}, counts...)) // or the result could be huge
-	case usual[kind] != nil && !script.OneIn(g.Rand, 5):
+	case odd && (usual[kind] != nil || script.OneIn(g.Rand, 2)):
+		return g.anything()
+	case usual[kind] != nil:
 		return g.constant(usual[kind])
-	case depth > 1 && script.OneIn(g.Rand, 5):
-		return g.call(g.function(false), depth-1).Rare()
-	case script.OneIn(g.Rand, 4):
-		return g.anything()
-	case kind == supported.Like:
-		return g.operand(alike)
-	case families[kind] == nil:
-		return g.anything()
 	}
-	return g.operand(script.Pick(g.Rand, families[kind]...))
+	of := alike
+	if kind != supported.Like {
+		of = script.Pick(g.Rand, families[kind]...)
+	}
+	if odd {
+		return g.inner(of)
+	}
+	return g.operand(of)
 }
 
 func (g generator) constant(choices []string) script.Fragment {

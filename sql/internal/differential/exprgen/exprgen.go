@@ -77,8 +77,8 @@ func (g generator) query() script.Statement {
 	if script.OneIn(g.Rand, 6) {
 		return script.Query(script.Format("SELECT id FROM t WHERE {}", g.restriction()))
 	}
-	f := g.function(true)
-	s := script.Query(script.Format("SELECT id, {} AS v FROM t", g.call(f, 2)))
+	f := g.function()
+	s := script.Query(script.Format("SELECT id, {} AS v FROM t", g.call(f, script.Pick(g.Rand, columns...).family, true)))
 	s.Approximate = transcendental[f.Name]
 	return s
 }

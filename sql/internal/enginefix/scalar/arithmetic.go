@@ -245,11 +245,10 @@ func bitwise(apply func(v []uint64) uint64) builder {
 		if stringly(x) && stringly(last) && (x.Kind == value.KindText || last.Kind == value.KindText) {
 			return b.refuse("%s of binary strings", b.name)
 		}
-		computed := [2]bool{x.computed(), b.args[len(b.args)-1].computed()}
 		return strict(t, func(e *value.Env, v []value.Value) value.Value {
 			var n [2]uint64
 			for i := range v {
-				n[i] = bitsOf(e, v[i], computed[i])
+				n[i] = e.Bits(v[i])
 			}
 			return value.Uint(apply(n[:]))
 		})

@@ -65,6 +65,7 @@ func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression
 	for i, e := range args {
 		b.args[i] = b.operand(e)
 	}
+	b.admit(function)
 	if b.Err() != nil {
 		return nil, b.Err()
 	}

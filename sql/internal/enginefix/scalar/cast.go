@@ -9,6 +9,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -52,9 +53,12 @@ func cast(b *binder) binding {
 	if parts[2] == "" && (name == "char" || name == "binary") {
 		length = -1
 	}
+	if from := b.args[0].Type; (name == "date" || name == "datetime" || name == "time") && !readsAsTemporal(from) {
+		return b.refuse("a cast of %s to %s", describe(from), strings.ToUpper(name))
+	}
 	switch name {
 	case "signed", "unsigned":
-		return castToInteger(b, name == "unsigned")
+		return castToInteger(name == "unsigned")
 	case "decimal":
 		return castToDecimal(b, length, scale)
 	case "double", "real":
@@ -93,25 +97,8 @@ func (b *binder) precision(digits int) int {
 	return digits
 }
 
-// bits returns a value as the 64 bits of an integer. A float that is computed, and is out of
-// range, is an error, where one from a column or a literal becomes the nearest integer.
-func bitsOf(e *value.Env, v value.Value, computed bool) uint64 {
-	if computed && v.Kind().Approximate() && math.Abs(e.Float(v)) >= 1<<63 {
-		outOfRange(e, value.IntType, "UNARY -", []value.Value{v})
-	}
-	return e.Bits(v)
-}
-
-func (o operand) computed() bool {
-	_, ok := o.expr.(*call)
-	return ok
-}
-
-func castToInteger(b *binder, unsigned bool) binding {
-	from := b.args[0]
-	t := value.IntegerType(value.UintType.Length, unsigned)
-	computed := from.computed()
-	return strict(t, func(e *value.Env, v []value.Value) value.Value {
+func castToInteger(unsigned bool) binding {
+	return strict(value.IntegerType(value.UintType.Length, unsigned), func(e *value.Env, v []value.Value) value.Value {
 		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
 			n, fits := value.IntegerOf(e.Decimal(d), true)
 			if !fits {
@@ -119,7 +106,7 @@ func castToInteger(b *binder, unsigned bool) binding {
 			}
 			return n
 		}
-		return value.Uint(bitsOf(e, v[0], computed))
+		return value.Uint(e.Bits(v[0]))
 	})
 }
 
@@ -162,6 +149,9 @@ func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collatio
 		return value.Text(e.Text(v, to), to)
 	}
 	text, valid := to.Decode(v.Encoded())
+	if !valid && !to.Unicode() {
+		return e.Fail(supported.Refusal("converting bytes that are not " + to.Charset().Name()))
+	}
 	if !valid {
 		return e.Warn(value.ErrInvalidCharacters, "Invalid %s character string: '%.32X'", to.Charset(), v.Encoded())
 	}
@@ -210,7 +200,10 @@ func collate(b *binder) binding {
 		return binding{}
 	}
 	from := b.args[0].Type
-	if own := from.AsText().Collation; from.Coercibility != value.Numeric && own.Charset() != c.Charset() {
+	if from.Collation == nil {
+		return b.refuse("COLLATE of %s", describe(from))
+	}
+	if own := from.Collation; own.Charset() != c.Charset() {
 		return b.fail(value.ErrCollationMismatch, "COLLATION '%s' is not valid for CHARACTER SET '%s'", c, own.Charset())
 	}
 	t := value.TextType(c, value.Explicit, from.Chars())
@@ -221,11 +214,11 @@ func collate(b *binder) binding {
 func describeText(name func(*collation.Collation) string) builder {
 	return func(b *binder) binding {
 		c := b.args[0].Collation
-		if c == nil {
-			c = collation.Binary
+		if !b.args[0].Kind.Textual() {
+			return b.refuse("%s() of %s", b.name, describe(b.args[0].Type))
 		}
 		t := nameType
-		t.Coercibility, t.ASCII = value.Coercible, true
+		t.Coercibility = value.Coercible
 		return binding{typ: t, eval: func(*frame, []operand) value.Value { return value.Text(name(c), t.Collation) }}
 	}
 }
@@ -246,11 +239,11 @@ func toDateTime(scale int) binding {
 		if d.IsNull() {
 			return d
 		}
-		rounded, fits := d.DateTime().Round(scale)
+		moment, fits := d.DateTime().Round(scale)
 		if !fits {
 			return overflow(e)
 		}
-		return value.Moment(rounded, scale)
+		return value.Moment(moment, scale)
 	})
 }
 
@@ -260,8 +253,16 @@ func toTime(scale int) binding {
 		if t.IsNull() {
 			return t
 		}
-		return value.Duration(t.Time().Round(scale), scale)
+		return rounded(e, t.Time(), scale)
 	})
+}
+
+// rounded refuses what MySQL would print as -00:00:00, which a Time cannot be.
+func rounded(e *value.Env, t value.Time, scale int) value.Value {
+	if t < 0 && t.Round(scale) == 0 {
+		return e.Fail(supported.Refusal("rounding a negative time to zero"))
+	}
+	return value.Duration(t.Round(scale), scale)
 }
 
 func castToJSON(b *binder) binding {
@@ -270,7 +271,7 @@ func castToJSON(b *binder) binding {
 		return b.refuse("a cast of a binary string to JSON")
 	}
 	return strict(value.JSONType, func(e *value.Env, v []value.Value) value.Value {
-		if from.Kind.Textual() {
+		if from.Kind == value.KindText {
 			return value.Doc(e.ParseDocument(e.Convert(v[0], from), errJSONArgument, "in argument 1 to function cast_as_json"))
 		}
 		return value.Doc(e.JSON(v[0], from))

@@ -1,10 +1,12 @@
 package scalar
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -57,8 +59,11 @@ func (b *binder) adapt(column operand, o *operand) {
 	}
 	trial := b.Trial()
 	stored := trial.Assign(v, value.Column{Type: column.Type}, 0)
-	if trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0) {
+	switch {
+	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
+	case column.Kind == value.KindYear && !o.Kind.Exact(), column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
+		b.refuse("comparing a column of type %s with %.80s", column.Kind, o.expr)
 	}
 }
 
@@ -91,7 +96,11 @@ func (b *binder) checkFit(t value.Type, texts ...operand) {
 		if o.ASCII || o.Collation == nil || t.Collation == nil || o.Collation.Charset() == t.Collation.Charset() {
 			continue
 		}
-		if v, ok := b.known(o); ok && !v.IsNull() && !value.Fits(v, t.Collation) {
+		switch v, ok := b.known(o); {
+		case !ok || v.IsNull():
+		case o.Binary():
+			fitted(b.Env, v, t.Collation)
+		case !value.Fits(v, t.Collation):
 			b.Fail(value.IllegalMix(b.name, typesOf(texts...)))
 		}
 	}
@@ -160,8 +169,8 @@ func isNull(want bool) builder {
 	}
 }
 
-// jointComparison returns the one way in which all the operands are compared with each other.
-func (b *binder) jointComparison(operands ...operand) value.Comparison {
+// jointKind returns the one kind in which all the operands are compared with each other.
+func (b *binder) jointKind(operands ...operand) value.Kind {
 	joint := operands[0].Kind
 	for _, o := range operands {
 		if o.Kind == value.KindJSON {
@@ -174,11 +183,20 @@ func (b *binder) jointComparison(operands ...operand) value.Comparison {
 			joint = value.ComparedAs(joint, o.Kind)
 		}
 	}
-	if joint != value.KindText && joint != value.KindNull {
+	return cmp.Or(joint, value.KindText)
+}
+
+func (b *binder) jointComparison(operands ...operand) value.Comparison {
+	b.admitMix(operands)
+	joint := b.jointKind(operands...)
+	if joint.Numeric() {
 		return value.Comparison{As: joint}
 	}
 	common := b.ComparedText(b.name, typesOf(operands...)...)
 	b.checkFit(common, operands...)
+	if joint != value.KindText {
+		return value.Comparison{As: joint}
+	}
 	return value.Comparison{As: value.KindText, Collation: common.Collation}
 }
 
@@ -207,6 +225,10 @@ func between(b *binder) binding {
 // comparisonsWith returns how one operand is compared with each of others. Those that are
 // compared as text share a collation.
 func (b *binder) comparisonsWith(x operand, others []operand) []value.Comparison {
+	b.admitMix(append([]operand{x}, others...))
+	if !x.Kind.Temporal() && x.Kind != value.KindNull && some(others, value.Kind.Temporal) {
+		b.refuse("%s of text with dates or times", b.name)
+	}
 	all := make([]value.Comparison, len(others))
 	var text *value.Comparison
 	for i, o := range others {
@@ -231,8 +253,14 @@ func in(b *binder) binding {
 	if len(b.args) == 2 {
 		return equals(b)
 	}
-	for i := range b.args[1:] {
-		b.adapt(b.args[0], &b.args[i+1])
+	switch x, list := b.args[0], b.args[1:]; {
+	case x.Kind == value.KindYear && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }),
+		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }):
+		return b.refuse("a %s IN a list of other types", x.Kind)
+	case x.Kind != value.KindYear && !x.Kind.Dated():
+		for i := range list {
+			b.adapt(x, &list[i])
+		}
 	}
 	each := b.comparisonsWith(b.args[0], b.args[1:])
 	if set, ok := b.keySet(each); ok {
@@ -317,9 +345,6 @@ func extreme(sign int) builder {
 		if t.Kind == value.KindText && dates.Kind.Dated() {
 			return extremeDate(b, sign, t, dates)
 		}
-		if t.Kind == value.KindText {
-			b.ComparedText(b.name, typesOf(b.args...)...)
-		}
 		return strict(t, func(e *value.Env, v []value.Value) value.Value {
 			best := e.Convert(v[0], t)
 			for _, next := range v[1:] {
@@ -337,10 +362,18 @@ func extremeDate(b *binder, sign int, t, dates value.Type) binding {
 	if slices.ContainsFunc(b.args, func(o operand) bool { return o.Kind.Numeric() || o.Kind == value.KindTime }) {
 		return b.refuse("%s of a date with a number or a time", b.name)
 	}
+	for _, o := range b.args {
+		dates.Scale = max(dates.Scale, b.fraction(o, false))
+	}
+	name := b.name
 	return binding{typ: t, raw: true, eval: strict(t, func(e *value.Env, v []value.Value) value.Value {
 		var best value.DateTime
 		for i, next := range v {
-			if d := e.Dated(next, value.ZerosByMode).DateTime(); i == 0 || (d > best) == (sign > 0) {
+			date := e.Dated(next, value.ZerosByMode)
+			if date.IsNull() {
+				return e.Fail(supported.Refusal(name + " of a date and text that is not one"))
+			}
+			if d := date.DateTime(); i == 0 || (d > best) == (sign > 0) {
 				best = d
 			}
 		}

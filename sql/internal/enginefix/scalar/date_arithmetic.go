@@ -202,6 +202,9 @@ func limited(e *value.Env, t value.Time) value.Value {
 func addTime(sign value.Time) builder {
 	return func(b *binder) binding {
 		from, t := b.args[0], b.temporalText()
+		if b.args[1].Kind.Dated() {
+			return b.refuse("a date as argument 2 of %s", b.name)
+		}
 		if scale := max(from.Scale, b.fraction(b.args[1], true)); from.Kind == value.KindTime {
 			t = value.TemporalType(value.KindTime, scale)
 		} else if from.Kind.Dated() {
@@ -267,6 +270,7 @@ func wholeMonths(from, to value.DateTime) int {
 func timeDifference(b *binder) binding {
 	x, y := b.args[0], b.args[1]
 	t := value.TemporalType(value.KindTime, max(b.fraction(x, true), b.fraction(y, true)))
+	b.admitMix(b.args)
 	read := (*value.Env).Timed
 	if x.Kind.Dated() || y.Kind.Dated() {
 		read = func(e *value.Env, v value.Value) value.Value {

@@ -147,14 +147,21 @@ func fromBase64(b *binder) binding {
 
 const longestNumeral = 65
 
+// toNumeral is toASCII for the functions whose results MySQL does not know to be ASCII.
+func (b *binder) toNumeral(run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
+	result := b.toASCII(longestNumeral, run)
+	result.typ.ASCII = false
+	return result
+}
+
 func toBase(base int) builder {
 	return func(b *binder) binding {
-		return b.toASCII(longestNumeral, func(e *value.Env, v []value.Value) (string, bool) { return convertBase(e, v[0], 10, base) })
+		return b.toNumeral(func(e *value.Env, v []value.Value) (string, bool) { return convertBase(e, v[0], 10, base) })
 	}
 }
 
 func changeBase(b *binder) binding {
-	return b.toASCII(longestNumeral, func(e *value.Env, v []value.Value) (string, bool) {
+	return b.toNumeral(func(e *value.Env, v []value.Value) (string, bool) {
 		return convertBase(e, v[0], int(int32(e.Int(v[1]))), int(int32(e.Int(v[2]))))
 	})
 }

@@ -172,6 +172,21 @@ func (p path) find(j *value.JSON) []*value.JSON {
 	return found
 }
 
+// wraps reports whether p, which is not plural, takes a value that is not an array for one.
+func (p path) wraps(j *value.JSON) bool {
+	for _, l := range p {
+		next := l.step(j)
+		if len(next) == 0 {
+			return false
+		}
+		if l.kind == cell && j.Kind != value.JSONArray {
+			return true
+		}
+		j = next[0]
+	}
+	return false
+}
+
 // unshared copies documents, so that no part of them is in two places.
 func unshared(documents []*value.JSON) []*value.JSON {
 	copies := make([]*value.JSON, len(documents))

@@ -77,14 +77,11 @@ func (c *jsonCall) document(at int) *value.JSON {
 	v, ok := c.argument(at)
 	switch {
 	case !ok:
+		return &value.JSON{}
 	case v.Kind() == value.KindJSON:
 		return v.Root()
-	case v.Kind().Textual():
-		return c.ParseDocument(v, errJSONArgument, fmt.Sprintf("in argument %d to function %s", at+1, c.name))
-	default:
-		c.Fail(value.Error(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, c.name))
 	}
-	return &value.JSON{}
+	return c.ParseDocument(v, errJSONArgument, fmt.Sprintf("in argument %d to function %s", at+1, c.name))
 }
 
 // element returns an argument as a part of a document, in which NULL is null.
@@ -128,7 +125,8 @@ func (c *jsonCall) within(j *value.JSON, at int) *value.JSON {
 	if at >= len(c.args) {
 		return j
 	}
-	if found := c.singlePath(at).find(j); len(found) > 0 {
+	p := c.singlePath(at)
+	if found := p.find(j); len(found) > 0 && (c.name != "json_keys" || !p.wraps(j)) {
 		return found[0]
 	}
 	c.null = true
@@ -233,8 +231,11 @@ func jsonUnquote(b *binder) binding {
 
 func jsonValid(b *binder) binding {
 	from := b.args[0].Type
+	if from.Kind != value.KindNull && from.Kind != value.KindJSON && from.Kind != value.KindText {
+		return nullable(value.BooleanType, func(*value.Env, []value.Value) value.Value { return value.Bool(false) })
+	}
 	return strict(value.BooleanType, func(e *value.Env, v []value.Value) value.Value {
-		if !from.Kind.Textual() || from.Binary() {
+		if from.Kind == value.KindJSON || from.Binary() {
 			return value.Bool(from.Kind == value.KindJSON)
 		}
 		_, err := value.ParseJSON(v[0].String())

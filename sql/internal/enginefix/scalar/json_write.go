@@ -108,8 +108,9 @@ func insertElement(c *jsonCall, j *value.JSON, p path, element func() *value.JSO
 		c.Fail(value.Error(errJSONNotACell, "A path expression is not a path to a cell in an array."))
 		return j
 	}
-	return p[:len(p)-1].edit(j, func(array *value.JSON) *value.JSON {
-		if array.Kind != value.JSONArray {
+	parent := p[:len(p)-1]
+	return parent.edit(j, func(array *value.JSON) *value.JSON {
+		if array.Kind != value.JSONArray || parent.wraps(j) {
 			return array
 		}
 		at, _ := p[len(p)-1].locate(array)

@@ -77,12 +77,18 @@ func is(want bool) builder {
 func (b *binder) merge(operands ...operand) value.Type {
 	t := b.Merge(b.name, typesOf(operands...)...)
 	b.checkFit(t, operands...)
+	if t.Kind == value.KindBit && b.name != "IF" && !strings.HasPrefix(b.name, "CASE") {
+		b.refuse("%s of BIT values alone", b.name)
+	}
 	return t
 }
 
 // choice binds a function that gives one of some results, by its position among the arguments.
 func (b *binder) choice(results []operand, choose func(f *frame, args []operand) int) binding {
 	t := b.merge(results...)
+	if t.Kind != value.KindBit && some(results, kindIs(value.KindBit)) {
+		return b.refuse("a choice between a BIT and another type")
+	}
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
 		if v.Kind() == value.KindText || t.Kind.Temporal() {
@@ -157,9 +163,10 @@ func coalesce(b *binder) binding {
 
 func nullIf(b *binder) binding {
 	t := b.args[0].Type
-	if t.Kind.Temporal() || t.Kind.Textual() {
-		t = b.CommonText(b.name, t)
-		t.Length = b.args[0].Chars()
+	if t.Kind.Temporal() || t.Kind.Textual() || t.Kind == value.KindYear {
+		text := t.AsText()
+		t = value.TextType(text.Collation, text.Coercibility, t.Chars())
+		t.ASCII = text.ASCII
 	}
 	x := b.args[0]
 	c := b.comparison(&x, &b.args[1])

@@ -17,7 +17,6 @@ import (
 const (
 	errRegexpArgument = 3685
 	errRegexpIndex    = 3686
-	errRegexpCharsets = 3995
 
 	lineEnds  = "\n\v\f\r\u0085\u2028\u2029"
 	wordClass = `\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}`
@@ -171,10 +170,7 @@ func (b *binder) regexpFlags(c *collation.Collation) regexpFlags {
 // withRegexp binds a function of a text and a regular expression.
 func (b *binder) withRegexp(t value.Type, run func(e *value.Env, r *icuRegexp, text string, v []value.Value) value.Value) binding {
 	x, y := b.args[0], b.args[1]
-	switch {
-	case x.Binary() && y.Kind.Textual() && !y.Binary() || y.Binary() && x.Kind.Textual() && !x.Binary():
-		return b.fail(errRegexpCharsets, "Character set 'binary' cannot be used in conjunction with another in a regular expression")
-	case x.Binary() || y.Binary() || x.Kind == value.KindBit || y.Kind == value.KindBit:
+	if x.Binary() || x.Kind == value.KindBit {
 		return b.refuse("a regular expression on binary strings")
 	}
 	flags := b.regexpFlags(b.CommonText(b.name, x.Type, y.Type).Collation)

@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -16,22 +17,29 @@ var temporalLiterals = map[string]*regexp.Regexp{
 
 // Respell edits the first statement in a text where the parser would lose a literal's meaning.
 // The parser drops the backslash of \_ and \%, which MySQL keeps, and takes DATE '...' for plain
-// text. A second call changes nothing.
+// text. It takes a unit such as DAY_HOUR after INTERVAL only as a quoted name. A second call changes nothing.
 func Respell(text string, ansiQuotes bool) (string, error) {
 	var out strings.Builder
-	copied := 0
+	copied, previous := 0, ""
 	for at := 0; at < len(text) && text[at] != ';'; {
 		end := at + tokenLength(text[at:], ansiQuotes)
-		if text[at] == '\'' || text[at] == '"' && !ansiQuotes {
-			spelled, err := respellString(text[:at], text[at:end])
-			if err != nil {
-				return "", err
-			}
-			if len(spelled) != end-at {
-				out.WriteString(text[copied:at])
-				out.WriteString(spelled)
-				copied = end
-			}
+		token := text[at:end]
+		spelled, err := token, error(nil)
+		if token[0] == '\'' || token[0] == '"' && !ansiQuotes {
+			spelled, err = respellString(previous, token)
+		} else if isCompoundUnit(token) && previous != "(" {
+			spelled = "`" + token + "`"
+		}
+		if err != nil {
+			return "", err
+		}
+		if len(spelled) != len(token) {
+			out.WriteString(text[copied:at])
+			out.WriteString(spelled)
+			copied = end
+		}
+		if token[0] > ' ' {
+			previous = token
 		}
 		at = end
 	}
@@ -41,7 +49,8 @@ func Respell(text string, ansiQuotes bool) (string, error) {
 	return out.String() + text[copied:], nil
 }
 
-// tokenLength returns the length of the quoted text or the comment that text begins with, or 1.
+// tokenLength returns the length of the word, the quoted text or the comment that text begins
+// with, or else 1.
 func tokenLength(text string, ansiQuotes bool) int {
 	through := func(end string) int {
 		if at := strings.Index(text[1:], end); at >= 0 {
@@ -66,18 +75,28 @@ func tokenLength(text string, ansiQuotes bool) int {
 	case first == '/' && strings.HasPrefix(text, "/*") && !strings.HasPrefix(text, "/*!"):
 		return through("*/")
 	}
-	return 1
+	end := 0
+	for end < len(text) && inWord(text[end]) {
+		end++
+	}
+	return max(end, 1)
+}
+
+// inWord counts a point, so that a qualified name is one word.
+func inWord(c byte) bool {
+	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c >= 0x80 || c == '_' || c == '$' || c == '@' || c == '.'
+}
+
+func isCompoundUnit(token string) bool {
+	return strings.IndexByte(token, '_') > 0 && slices.ContainsFunc(supported.Units, func(unit string) bool { return strings.EqualFold(unit, token) })
 }
 
 var keepBackslash = strings.NewReplacer(`\\`, `\\`, `\_`, `\\_`, `\%`, `\\%`)
 
-func respellString(before, quoted string) (string, error) {
-	before = strings.TrimRight(before, " \t\r\n")
-	start := strings.LastIndexFunc(before, func(r rune) bool { return r|0x20 < 'a' || r|0x20 > 'z' }) + 1
-	partOfName := start > 0 && (before[start-1] >= 0x80 || strings.IndexByte("_$.@0123456789", before[start-1]) >= 0)
-	if form := temporalLiterals[strings.ToUpper(before[start:])]; form != nil && !partOfName {
+func respellString(previous, quoted string) (string, error) {
+	if form := temporalLiterals[strings.ToUpper(previous)]; form != nil {
 		if !form.MatchString(quoted) {
-			return "", supported.Refusal("the literal " + before[start:] + " " + quoted)
+			return "", supported.Refusal("the literal " + previous + " " + quoted)
 		}
 		return "(" + quoted + ")", nil
 	}

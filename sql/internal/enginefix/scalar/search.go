@@ -127,6 +127,9 @@ func (b *binder) textComparison() *collation.Collation {
 }
 
 func compareTexts(b *binder) binding {
+	if slices.ContainsFunc(b.args, func(o operand) bool { return o.column() && !o.Kind.Textual() }) {
+		return b.refuse("STRCMP() of a column that is not text")
+	}
 	c := b.textComparison()
 	return strict(value.IntegerType(1, false), func(e *value.Env, v []value.Value) value.Value {
 		return value.Int(c.Compare(e.Text(v[0], c), e.Text(v[1], c)))
@@ -142,7 +145,10 @@ func field(b *binder) binding {
 			operands[i].Kind = value.KindText
 		}
 	}
-	c := b.jointComparison(operands...)
+	c := value.Comparison{As: b.jointKind(operands...)}
+	if c.As == value.KindText {
+		c.Collation = b.textOf(b.args...).Collation
+	}
 	return binding{typ: value.IntegerType(2, false), eval: func(f *frame, args []operand) value.Value {
 		v := f.comparand(c, args[0])
 		for i := 1; i < len(args) && !v.IsNull(); i++ {

@@ -1,0 +1,67 @@
+package scalar
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// Some conversions differ in MySQL from one function to the next, or from one plan to the next.
+// Applications have no use for them, so they are refused by the types of the arguments.
+
+// admit fails a call that has an argument of a type that its function is not for.
+func (b *binder) admit(function *supported.Function) {
+	if b.name == "CASE WHEN" || b.name == "CASE OF" { // whose arguments are not listed one by one
+		return
+	}
+	for at, o := range b.args {
+		switch kind := function.Arg(at); {
+		case o.Kind == value.KindNull:
+		case kind == supported.JSON && o.Kind != value.KindJSON && o.Kind != value.KindText && o.Kind != value.KindHex && b.name != "JSON_UNQUOTE":
+			b.fail(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, b.name)
+		case !admits(kind, o.Type):
+			b.refuse("%s as argument %d of %s", describe(o.Type), at+1, b.name)
+		}
+	}
+}
+
+func admits(kind supported.Arg, t value.Type) bool {
+	switch kind {
+	case supported.Date, supported.Time:
+		return readsAsTemporal(t)
+	case supported.Path, supported.DateFormat, supported.Zone, supported.OneOrAll:
+		return t.Kind.Textual() && !t.Binary()
+	case supported.JSON, supported.Regexp:
+		return !t.Binary() && t.Kind != value.KindBit
+	}
+	return true
+}
+
+func readsAsTemporal(t value.Type) bool {
+	return t.Kind != value.KindBit && t.Kind != value.KindJSON && t.Kind != value.KindYear && t.Kind != value.KindHex
+}
+
+func describe(t value.Type) string {
+	if t.Binary() {
+		return "a binary string"
+	}
+	return "a value of type " + t.Kind.String()
+}
+
+func some(operands []operand, is func(value.Kind) bool) bool {
+	return slices.ContainsFunc(operands, func(o operand) bool { return is(o.Kind) })
+}
+
+func kindIs(want value.Kind) func(value.Kind) bool {
+	return func(k value.Kind) bool { return k == want }
+}
+
+// admitMix refuses to compare three or more values at once if one is temporal and another is a
+// number, or one is a date and another a time.
+func (b *binder) admitMix(operands []operand) {
+	times, dates := some(operands, kindIs(value.KindTime)), some(operands, value.Kind.Dated)
+	if times && dates || (times || dates) && (some(operands, value.Kind.Numeric) || some(operands, kindIs(value.KindHex))) {
+		b.refuse("%s of dates or times with values of other types than text", b.name)
+	}
+}
