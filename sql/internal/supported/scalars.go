@@ -96,6 +96,10 @@ var Scalars = []Group{
 		call("JSON_ARRAY_APPEND", JSON, Path, Any).repeated(2), call("JSON_ARRAY_INSERT", JSON, Path, Any).repeated(2).rare(),
 		call("JSON_MERGE_PATCH", JSON, JSON).repeated(1), call("JSON_MERGE_PRESERVE", JSON, JSON).repeated(1).rare(),
 	}},
+	{"Geometry", []*Function{
+		call("POINT", Number, Number).rare(), call("ST_GEOMFROMTEXT", WellKnownText).rare(), call("ST_ASTEXT", Geometry).rare(),
+		call("ST_X", Geometry).rare(), call("ST_Y", Geometry).rare(),
+	}},
 	{"The session", []*Function{
 		call("DATABASE").unstable(), call("SCHEMA").unstable(), call("VERSION").unstable(), call("CONNECTION_ID").unstable(),
 		call("USER").unstable(), call("CURRENT_USER").unstable(), call("SESSION_USER").unstable(), call("SYSTEM_USER").unstable(),

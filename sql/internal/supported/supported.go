@@ -44,6 +44,9 @@ const (
 	Regexp
 	// DateFormat is text such as '%Y-%m-%d'.
 	DateFormat
+	Geometry
+	// WellKnownText is text such as 'POINT(1 2)'.
+	WellKnownText
 	// Zone is a time zone.
 	Zone
 	// Precision is a literal from 0 to 6.

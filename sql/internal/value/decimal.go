@@ -93,6 +93,9 @@ func Sub(a, b *apd.Decimal) *apd.Decimal { return Add(a, new(apd.Decimal).Neg(b)
 func Mul(a, b *apd.Decimal) *apd.Decimal {
 	product := &apd.Decimal{Negative: a.Negative != b.Negative, Exponent: a.Exponent + b.Exponent}
 	product.Coeff.Mul(&a.Coeff, &b.Coeff)
+	if product.IsZero() {
+		return apd.New(0, 0)
+	}
 	if scaleOf(product) > Floating {
 		product = Truncate(product, Floating)
 	}

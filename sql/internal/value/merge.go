@@ -2,8 +2,6 @@ package value
 
 import (
 	"slices"
-
-	"github.com/dolthub/vitess/go/sqltypes"
 )
 
 // Merge returns the type of an operation, such as CASE or UNION, that gives values of any of
@@ -17,9 +15,12 @@ func (e *Env) Merge(operation string, of ...Type) Type {
 	merged, whole, scale := of[0], 0, 0
 	for _, t := range of {
 		merged.Kind = mergeKinds(merged, t)
+		if merged.Kind.Integer() && merged.Declared != nil && t.Declared != nil && t.Length > merged.Length && t.Kind == merged.Kind {
+			merged.Declared = t.Declared // which holds the narrower one's values
+		}
 		merged.Length = max(merged.Length, t.Length)
 		merged.Boolean = merged.Boolean && t.Boolean
-		if merged.Declared != nil && (t.Declared == nil || !merged.Declared.Equals(t.Declared)) {
+		if !holds(merged, t) {
 			merged.Declared = nil
 		}
 		whole, scale = max(whole, t.Whole()), max(scale, t.Scale)
@@ -42,7 +43,21 @@ func (e *Env) Merge(operation string, of ...Type) Type {
 	return merged
 }
 
+// holds reports whether the column's type that merged has so far is still right for t's values.
+func holds(merged, t Type) bool {
+	switch {
+	case merged.Declared == nil || t.Declared == nil || merged.Kind != t.Kind:
+		return false
+	case t.Kind == KindInt || t.Kind == KindUint:
+		return TypeOf(merged.Declared).Kind == t.Kind
+	}
+	return merged.Declared.Equals(t.Declared)
+}
+
 func mergeKinds(a, b Type) Kind {
+	if a.Kind == KindFloat && b.Kind.Integer() && b.Kind != KindBit && !b.narrowerThan(64) { // though not in the other order
+		return KindFloat
+	}
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
@@ -53,26 +68,21 @@ func mergeKinds(a, b Type) Kind {
 		return KindText
 	case a.Kind == b.Kind:
 		return a.Kind
-	case b.Kind == KindFloat && a.fitsFloat():
+	case b.Kind == KindFloat && a.narrowerThan(32):
 		return KindFloat
 	case b.Kind.Approximate():
 		return KindDouble
 	case b.Kind == KindBit && a.Kind != KindInt:
 		return KindUint
-	case b.Kind >= KindBit || a.Kind == KindInt && b.Length >= UintType.Length:
+	case b.Kind >= KindBit || a.Kind == KindInt && !b.narrowerThan(64):
 		return KindDecimal
 	}
 	return a.Kind
 }
 
-// fitsFloat reports whether MySQL merges the type with FLOAT into FLOAT. It does for every
-// integer but INT, which is what a short one that is computed is.
-func (t Type) fitsFloat() bool {
-	isInt := t.Length < len("2147483647")
-	if t.Declared != nil {
-		isInt = t.Declared.Type() == sqltypes.Int32 || t.Declared.Type() == sqltypes.Uint32
-	}
-	return t.Kind.Integer() && t.Kind != KindBit && !isInt
+// narrowerThan reports whether the type is that of a column of integers with fewer bits.
+func (t Type) narrowerThan(bits int) bool {
+	return t.Kind == KindYear || t.Kind.Integer() && t.Kind != KindBit && t.Declared != nil && integerBits[t.Declared.Type()] < bits
 }
 
 // Convert returns v as a value of a type that Merge gave for v's type and others.

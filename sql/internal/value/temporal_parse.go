@@ -123,6 +123,7 @@ func scanDateFields(text string) (f dateFields, ok bool) {
 			delimiter := f.rest[:len(f.rest)-len(next)]
 			spaced := strings.ContainsAny(delimiter, spaces)
 			if spaced && at != day {
+				f.delimited, f.spaced = true, false
 				return f, false
 			}
 			f.rest, f.delimited, f.spaced = next, f.delimited || delimiter != "", f.spaced || spaced
@@ -219,7 +220,7 @@ func (e *Env) readTime(text string) reading {
 	const shortestDateTime = len("YYMMDDhhmmss")
 	text, negative := strings.CutPrefix(strings.TrimLeft(text, spaces), "-")
 	if len(text) >= shortestDateTime {
-		if f, ok := scanDateFields(text); ok && (f.spaced || !f.delimited) {
+		if f, _ := scanDateFields(text); f.count > 0 && (f.spaced || !f.delimited) {
 			return e.readDateTime(text)
 		}
 	}

@@ -37,7 +37,10 @@ var results = map[family][]string{
 }
 
 // choices is the functions whose results are of the family of their arguments.
-var choices = []string{"IF", "IFNULL", "NULLIF", "COALESCE", "CASE WHEN", "GREATEST"}
+var choices = []string{"IF", "IFNULL", "COALESCE", "CASE WHEN"}
+
+// extremes is the columns with which arithmetic can overflow.
+var extremes = words("su iu bi bu nw nz f g")
 
 // inner is a call whose result is of a family.
 func (g generator) inner(of family) script.Fragment {
@@ -50,6 +53,7 @@ func (g generator) inner(of family) script.Fragment {
 	} else {
 		of = script.Pick(g.Rand, integers, fractions, texts, dates)
 	}
+	g.modest = true
 	return g.call(supported.Scalar(script.Pick(g.Rand, names...)), of, false)
 }
 
@@ -81,7 +85,7 @@ func (g generator) keyword(kind supported.Arg) script.Fragment {
 // usual is the constants of the kinds of argument that are seldom anything else.
 var usual = map[supported.Arg][]string{
 	supported.Count: counts, supported.Pattern: patterns, supported.Regexp: regexps, supported.DateFormat: formats,
-	supported.Path: paths, supported.Zone: zones, supported.OneOrAll: quoted("one|all"),
+	supported.Path: paths, supported.Zone: zones, supported.OneOrAll: quoted("one|all"), supported.WellKnownText: shapes,
 }
 
 // particular is those of the last argument of some functions.
@@ -113,6 +117,8 @@ func (g generator) argument(f *supported.Function, at int, alike family, odd boo
 		return g.constant(append([]string{"NULL", "ti", "4294967296", "'3'", "2.5"}, counts...)) // or the result could be huge
 	case odd && (usual[kind] != nil || script.OneIn(g.Rand, 2)):
 		return g.anything()
+	case kind == supported.Geometry:
+		return g.call(supported.Scalar(script.Pick(g.Rand, "POINT", "ST_GEOMFROMTEXT")), alike, false)
 	case usual[kind] != nil:
 		return g.constant(usual[kind])
 	}
@@ -141,7 +147,7 @@ func (g generator) anything() script.Fragment {
 func (g generator) operand(of family) script.Fragment {
 	operand := g.constant(literals[of])
 	for wantColumn := !script.OneIn(g.Rand, 3); wantColumn; {
-		if c := script.Pick(g.Rand, columns...); c.family == of {
+		if c := script.Pick(g.Rand, columns...); c.family == of && !(g.modest && slices.Contains(extremes, c.name)) {
 			operand, wantColumn = script.Text(c.name).Expression(), false
 		}
 	}

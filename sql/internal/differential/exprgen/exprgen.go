@@ -20,7 +20,7 @@ const (
 
 // Generate makes one table, and many queries of it.
 func Generate(r *rand.Rand) script.Script {
-	g := generator{r}
+	g := generator{Rand: r}
 	s := g.table()
 	if script.OneIn(r, 4) {
 		s = append(s, script.Exec(script.Textf("SET time_zone = %s", script.Pick(r, zones...))))
@@ -37,7 +37,11 @@ func Generate(r *rand.Rand) script.Script {
 	return s
 }
 
-type generator struct{ *rand.Rand }
+type generator struct {
+	*rand.Rand
+	// modest is set within a call that must not fail.
+	modest bool
+}
 
 func (g generator) table() script.Script {
 	collation := script.Pick(g.Rand, supported.Collations...)

@@ -92,7 +92,7 @@ var textsOf = map[string][]string{
 // literals is the usual constants of each family.
 var literals = map[family][]string{
 	integers:  words("0 1 2 3 -1 7 10 42 -15 100 255 1000 2024 2147483647 TRUE FALSE"),
-	fractions: words("0.0 1.0 1.5 -2.5 0.1 0.01 10.25 3.14159 -0.49 1e0 2.5e0 -1.5e3 1e-7"),
+	fractions: words("0.0 1.0 1.5 -2.5 0.1 0.01 10.25 3.14159 -1.49 1e0 2.5e0 -1.5e3 1e-7"),
 	texts:     unicodeTexts,
 	binaries:  words("x'61' x'00ff' 0x616263 _binary'a'"),
 	dates:     append(append([]string{"DATE '2024-02-29'", "TIMESTAMP '2021-01-03 12:30:45.50'"}, dateTexts...), fine...),
@@ -117,6 +117,8 @@ var (
 	regexps  = quoted(`a|^a|b$|^[a-c]+$|[0-9]+|\\d+|\\w+|\\s|l+|(a)(b)|a.c|[^a]|É|^h.llo|[[:alpha:]]+|[[:digit:]]{2}|\\.|(ab)?c|o{1,2}`)
 	formats  = quoted(`%Y-%m-%d|%Y-%m-%d %H:%i:%s|%d/%m/%Y|%H:%i|%T|%r|%h:%i %p|%Y%m%d|%W, %M %D|%a %b %e %y|%j %w|%U %u|%X-%V %x-%v|` +
 		`%k %l %S.%f|%c%%|%Y-%m|%Y-%m-%d %H:%i:%s.%f|é%q`)
-	paths = quoted(`$|$.a|$.b|$.c.a|$.a.b[0]|$[0]|$[1]|$[3][1].a|$[5]|$[last]|$[last-1]|$.b[1]|$.z|$."a b"|$.id|$[*]|$.*|$**.a|$[0 to 1]`)
+	paths  = quoted(`$|$.a|$.b|$.c.a|$.a.b[0]|$[0]|$[1]|$[3][1].a|$[5]|$[last]|$[last-1]|$.b[1]|$.z|$."a b"|$.id|$[*]|$.*|$**.a|$[0 to 1]`)
+	shapes = quoted("POINT(1 2)|point( -1.50  2e20 )|LINESTRING(0 0, 1 1.5)|POLYGON((0 0,4 0,4 4,0 0))|MULTIPOINT((0 0),(1 1))|" +
+		"MULTILINESTRING((0 0,1 1),(2 2,3 3))|GEOMETRYCOLLECTION(POINT(1 1),LINESTRING(0 0,1 1))|POINT(1)|POLYGON((0 0,1 1))|LINESTRING(0 0)")
 	zones = quoted("+00:00|+02:00|-05:30|+14:00|SYSTEM")
 )

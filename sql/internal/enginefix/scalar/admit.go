@@ -12,19 +12,27 @@ import (
 
 // admit fails a call that has an argument of a type that its function is not for.
 func (b *binder) admit(function *supported.Function) {
+	for _, o := range b.args {
+		if isGeometry(o.Type) && !slices.Contains(forGeometries, b.name) && !slices.Contains(function.Args, supported.Geometry) {
+			b.refuse("a geometry as an argument of %s", b.name)
+		}
+	}
 	if b.name == "CASE WHEN" || b.name == "CASE OF" { // whose arguments are not listed one by one
 		return
 	}
 	for at, o := range b.args {
 		switch kind := function.Arg(at); {
 		case o.Kind == value.KindNull:
-		case kind == supported.JSON && o.Kind != value.KindJSON && o.Kind != value.KindText && o.Kind != value.KindHex && b.name != "JSON_UNQUOTE":
+		case kind == supported.JSON && !admits(kind, o.Type) && !o.Binary() && b.name != "JSON_UNQUOTE" && b.name != "JSON_OVERLAPS":
 			b.fail(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, b.name)
-		case !admits(kind, o.Type):
+		case !admits(kind, o.Type), o.mixesDates() && (kind == supported.Number || kind == supported.Integer):
 			b.refuse("%s as argument %d of %s", describe(o.Type), at+1, b.name)
 		}
 	}
 }
+
+// forGeometries is the functions that take a geometry as its bytes.
+var forGeometries = []string{"IS NULL", "IS NOT NULL", "ISNULL", "HEX", "LENGTH", "=", "<>", "<=>"}
 
 func admits(kind supported.Arg, t value.Type) bool {
 	switch kind {
@@ -32,7 +40,11 @@ func admits(kind supported.Arg, t value.Type) bool {
 		return readsAsTemporal(t)
 	case supported.Path, supported.DateFormat, supported.Zone, supported.OneOrAll:
 		return t.Kind.Textual() && !t.Binary()
-	case supported.JSON, supported.Regexp:
+	case supported.Geometry:
+		return isGeometry(t)
+	case supported.JSON:
+		return t.Kind == value.KindJSON || t.Kind == value.KindText && !t.Binary()
+	case supported.Regexp:
 		return !t.Binary() && t.Kind != value.KindBit
 	}
 	return true
@@ -57,9 +69,27 @@ func kindIs(want value.Kind) func(value.Kind) bool {
 	return func(k value.Kind) bool { return k == want }
 }
 
+// admitCompared refuses to compare a YEAR with a date, or a BIT with text.
+func (b *binder) admitCompared(operands []operand) {
+	switch {
+	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
+		b.refuse("comparing a YEAR with a date or a time")
+	case some(operands, kindIs(value.KindBit)) && some(operands, kindIs(value.KindText)):
+		b.refuse("comparing a BIT with text")
+	}
+}
+
+// mixesDates reports whether o is a choice between a DATE and a DATETIME. As a number, MySQL may
+// give it with or without a time of day.
+func (o operand) mixesDates() bool {
+	c, ok := o.expr.(*call)
+	return ok && o.Kind == value.KindDateTime && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindDate))
+}
+
 // admitMix refuses to compare three or more values at once if one is temporal and another is a
 // number, or one is a date and another a time.
 func (b *binder) admitMix(operands []operand) {
+	b.admitCompared(operands)
 	times, dates := some(operands, kindIs(value.KindTime)), some(operands, value.Kind.Dated)
 	if times && dates || (times || dates) && (some(operands, value.Kind.Numeric) || some(operands, kindIs(value.KindHex))) {
 		b.refuse("%s of dates or times with values of other types than text", b.name)

@@ -3,6 +3,7 @@ package scalar
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,6 +56,9 @@ func cast(b *binder) binding {
 	}
 	if from := b.args[0].Type; (name == "date" || name == "datetime" || name == "time") && !readsAsTemporal(from) {
 		return b.refuse("a cast of %s to %s", describe(from), strings.ToUpper(name))
+	}
+	if b.args[0].mixesDates() && slices.Contains([]string{"signed", "unsigned", "decimal", "double", "real", "float"}, name) {
+		return b.refuse("a cast of a choice between dates and times to a number")
 	}
 	switch name {
 	case "signed", "unsigned":

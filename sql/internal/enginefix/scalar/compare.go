@@ -35,6 +35,7 @@ func (b *binder) comparison(x, y *operand) value.Comparison {
 		b.checkDate(*pair[0], pair[1])
 	}
 	b.checkConvertible(*x, *y)
+	b.admitCompared([]operand{*x, *y})
 	return b.NewComparison(b.name, x.Type, y.Type)
 }
 
@@ -62,7 +63,7 @@ func (b *binder) adapt(column operand, o *operand) {
 	switch {
 	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
-	case column.Kind == value.KindYear && !o.Kind.Exact(), column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
+	case column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
 		b.refuse("comparing a column of type %s with %.80s", column.Kind, o.expr)
 	}
 }
@@ -98,9 +99,10 @@ func (b *binder) checkFit(t value.Type, texts ...operand) {
 		}
 		switch v, ok := b.known(o); {
 		case !ok || v.IsNull():
+		case value.Fits(v, t.Collation):
 		case o.Binary():
-			fitted(b.Env, v, t.Collation)
-		case !value.Fits(v, t.Collation):
+			b.refuse("taking the bytes %.80s as %s", o.expr, t.Collation.Charset())
+		default:
 			b.Fail(value.IllegalMix(b.name, typesOf(texts...)))
 		}
 	}
@@ -201,8 +203,13 @@ func (b *binder) jointComparison(operands ...operand) value.Comparison {
 }
 
 func between(b *binder) binding {
-	b.adapt(b.args[0], &b.args[1])
-	b.adapt(b.args[0], &b.args[2])
+	x, bounds := b.args[0], b.args[1:]
+	uneven := bounds[0].Kind.Numeric() != bounds[1].Kind.Numeric() || x.Kind == value.KindTime && bounds[0].constant != bounds[1].constant
+	if x.Kind.Temporal() && uneven && some(bounds, value.Kind.Textual) {
+		return b.refuse("a %s BETWEEN text and something else", x.Kind)
+	}
+	b.adapt(x, &bounds[0])
+	b.adapt(x, &bounds[1])
 	c := b.jointComparison(b.args...)
 	b.prepare(c, &b.args[1])
 	b.prepare(c, &b.args[2])
@@ -348,7 +355,7 @@ func extreme(sign int) builder {
 		return strict(t, func(e *value.Env, v []value.Value) value.Value {
 			best := e.Convert(v[0], t)
 			for _, next := range v[1:] {
-				if next = e.Convert(next, t); sign*value.Compare(next, best) > 0 {
+				if next = e.Convert(next, t); (value.Compare(next, best) >= 0) == (sign > 0) {
 					best = next
 				}
 			}

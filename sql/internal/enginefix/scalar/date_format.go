@@ -43,6 +43,9 @@ func formatTemporal(e *value.Env, v, layout value.Value, t value.Type) value.Val
 	if v.IsNull() || format == "" {
 		return value.Null
 	}
+	if v.Kind().Dated() && !v.DateTime().Complete() && strings.ContainsAny(specifiers(format), "WawjUuVvXx") {
+		return e.Fail(supported.Refusal("the week or the weekday of " + v.String()))
+	}
 	var out strings.Builder
 	if v.Time() < 0 {
 		out.WriteByte('-')

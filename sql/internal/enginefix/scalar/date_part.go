@@ -228,6 +228,9 @@ func fieldsOf(unit string) (first, last int) {
 func extract(b *binder) binding {
 	unit := b.keyword(0)
 	first, last := fieldsOf(unit)
+	if _, computed := b.args[1].expr.(*call); computed && strings.HasPrefix(unit, "DAY_") {
+		return b.refuse("EXTRACT(%s) of a function's result", unit)
+	}
 	return strict(value.IntType, func(e *value.Env, v []value.Value) value.Value {
 		if of, ok := dateUnits[unit]; ok {
 			zeros := value.ZeroParts

@@ -278,10 +278,10 @@ func contains(target, candidate *value.JSON) bool {
 	case value.JSONArray:
 		scalars := scalarsOf(target.Items)
 		return !slices.ContainsFunc(elements(candidate), func(wanted *value.JSON) bool {
-			if !wanted.Container() {
-				return !scalars[keyOf(wanted)]
+			if !wanted.Container() && scalars[keyOf(wanted)] {
+				return false
 			}
-			return !slices.ContainsFunc(target.Items, func(item *value.JSON) bool { return item.Kind == wanted.Kind && contains(item, wanted) })
+			return !slices.ContainsFunc(target.Items, func(item *value.JSON) bool { return item.Container() && contains(item, wanted) })
 		})
 	}
 	return target.Compare(candidate) == 0

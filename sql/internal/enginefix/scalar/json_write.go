@@ -120,8 +120,11 @@ func insertElement(c *jsonCall, j *value.JSON, p path, element func() *value.JSO
 
 func jsonRemove(c *jsonCall) *value.JSON {
 	j := c.document(0)
-	for at := 1; at < len(c.args); at++ {
-		p := c.singlePath(at)
+	paths := make([]path, len(c.args)-1)
+	for at := range paths {
+		paths[at] = c.singlePath(at + 1)
+	}
+	for _, p := range paths {
 		if c.null {
 			break
 		}

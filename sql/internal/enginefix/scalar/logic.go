@@ -77,7 +77,7 @@ func is(want bool) builder {
 func (b *binder) merge(operands ...operand) value.Type {
 	t := b.Merge(b.name, typesOf(operands...)...)
 	b.checkFit(t, operands...)
-	if t.Kind == value.KindBit && b.name != "IF" && !strings.HasPrefix(b.name, "CASE") {
+	if t.Kind == value.KindBit {
 		b.refuse("%s of BIT values alone", b.name)
 	}
 	return t
@@ -86,8 +86,8 @@ func (b *binder) merge(operands ...operand) value.Type {
 // choice binds a function that gives one of some results, by its position among the arguments.
 func (b *binder) choice(results []operand, choose func(f *frame, args []operand) int) binding {
 	t := b.merge(results...)
-	if t.Kind != value.KindBit && some(results, kindIs(value.KindBit)) {
-		return b.refuse("a choice between a BIT and another type")
+	if some(results, kindIs(value.KindBit)) {
+		return b.refuse("a choice that can give a BIT")
 	}
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
@@ -110,7 +110,7 @@ func caseWhen(b *binder) binding {
 	_, results := branches(b.args)
 	return b.choice(results, func(f *frame, args []operand) int {
 		for i := 0; i+1 < len(args); i += 2 {
-			if f.is(args[i], true) {
+			if v := f.eval(args[i]); !v.IsNull() && f.Truth(v) {
 				return i + 1
 			}
 		}
@@ -169,6 +169,9 @@ func nullIf(b *binder) binding {
 		t.ASCII = text.ASCII
 	}
 	x := b.args[0]
+	if other := b.args[1]; x.constant && other.column() && x.Kind != other.Kind && !other.Kind.Textual() {
+		return b.refuse("NULLIF() of a constant and a column of another type")
+	}
 	c := b.comparison(&x, &b.args[1])
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[0])

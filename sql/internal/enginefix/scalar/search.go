@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
@@ -27,14 +26,14 @@ func locate(haystack, needle int) builder {
 	return func(b *binder) binding {
 		c := b.textOf(b.args[haystack]).Collation
 		return eager(lengthType, func(e *value.Env, v []value.Value) value.Value {
-			text, from := e.Text(v[haystack], c), 1
+			text, sought, from := e.Text(v[haystack], c), fitted(e, v[needle], c), 1
 			if len(v) == 3 {
 				from = e.Int(v[2])
 			}
 			if from < 1 || from > c.Length(text)+1 {
 				return value.Int(0)
 			}
-			if at := index(e, c, text[c.Offset(text, from-1):], fitted(e, v[needle], c)); at >= 0 {
+			if at := index(e, c, text[c.Offset(text, from-1):], sought); at >= 0 {
 				return value.Int(from + at)
 			}
 			return value.Int(0)
@@ -43,7 +42,8 @@ func locate(haystack, needle int) builder {
 }
 
 // index returns how many characters come before the first match of sought, or -1. Like MySQL,
-// it looks only at parts of the text that have as many bytes as sought has.
+// it looks only at parts of the text that have as many bytes as sought has. The newer
+// collations then ignore a last character that is cut short.
 func index(e *value.Env, c *collation.Collation, text, sought string) int {
 	if c.Bytewise() || sought == "" {
 		if at := strings.Index(text, sought); at >= 0 {
@@ -62,10 +62,10 @@ func index(e *value.Env, c *collation.Collation, text, sought string) int {
 		if end > len(text) || stopped(e, passed) {
 			break
 		}
-		if part := text[at:end]; (end == len(text) || utf8.RuneStart(text[end])) && len(c.Encode(part)) == size {
-			if key = c.AppendKey(key[:0], part); bytes.Equal(key, want) {
-				return passed
-			}
+		part, whole := c.Decode(c.Encode(text[at:end]))
+		key = c.AppendKey(key[:0], part)
+		if bytes.Equal(key, want) && (whole && len(c.Encode(part)) == size || !c.Padded()) {
+			return passed
 		}
 		passed++
 	}
@@ -147,7 +147,10 @@ func field(b *binder) binding {
 	}
 	c := value.Comparison{As: b.jointKind(operands...)}
 	if c.As == value.KindText {
-		c.Collation = b.textOf(b.args...).Collation
+		c.Collation = b.textOf(b.args[0]).Collation
+		if slices.ContainsFunc(operands, func(o operand) bool { return !o.ASCII && o.Collation.Charset() != c.Collation.Charset() }) {
+			return b.refuse("FIELD() of texts in different character sets")
+		}
 	}
 	return binding{typ: value.IntegerType(2, false), eval: func(f *frame, args []operand) value.Value {
 		v := f.comparand(c, args[0])
