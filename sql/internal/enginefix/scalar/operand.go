@@ -171,11 +171,15 @@ func (f *frame) eval(o operand) value.Value {
 	return o.foreign(f.Env, f.row)
 }
 
-// settled is eval that gives a value of the operand's kind.
+// settled is eval that gives a value of the operand's kind. An integer that stands for a decimal
+// is still printed without a point.
 func (f *frame) settled(o operand) value.Value {
 	v := f.eval(o)
-	if v.Kind() != o.Kind && o.typed != nil {
-		return f.Convert(v, o.Type)
+	switch {
+	case v.Kind() == o.Kind || o.typed == nil || v.IsNull():
+		return v
+	case o.Kind == value.KindDecimal:
+		return value.Decimal(f.Decimal(v))
 	}
-	return v
+	return f.Convert(v, o.Type)
 }
