@@ -212,4 +212,4 @@ func (d Document) Compare(_ context.Context, other any) (int, error) {
 }
 
 // JsonType is JSON.TypeName.
-func (d Document) JsonType(context.Context) (string, error) { return d.Root.TypeName(), nil } //nolint:revive,staticcheck // The engine names it.
+func (d Document) JsonType(context.Context) (string, error) { return d.Root.TypeName(), nil }

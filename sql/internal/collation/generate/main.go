@@ -66,7 +66,6 @@ func (s source) generate(db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
 	tables := make([]table, len(s.levels))
 	for rows.Next() {
 		var numbers []byte
@@ -83,7 +82,7 @@ func (s source) generate(db *sql.DB) error {
 		}
 		tables[len(tables)-1].add(numbers)
 	}
-	err = rows.Err()
+	err = rows.Err() // the rows have closed themselves
 	for i, name := range s.levels {
 		err = errors.Join(err, tables[i].write("tables/"+name+".gz"))
 	}

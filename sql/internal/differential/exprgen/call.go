@@ -147,7 +147,7 @@ func (g generator) anything() script.Fragment {
 func (g generator) operand(of family) script.Fragment {
 	operand := g.constant(literals[of])
 	for wantColumn := !script.OneIn(g.Rand, 3); wantColumn; {
-		if c := script.Pick(g.Rand, columns...); c.family == of && !(g.modest && slices.Contains(extremes, c.name)) {
+		if c := script.Pick(g.Rand, columns...); c.family == of && (!g.modest || !slices.Contains(extremes, c.name)) {
 			operand, wantColumn = script.Text(c.name).Expression(), false
 		}
 	}

@@ -216,9 +216,10 @@ var clockFields = []struct {
 func fieldsOf(unit string) (first, last int) {
 	from, to, _ := strings.Cut(unit, "_")
 	for i, f := range clockFields {
-		if f.name == from {
+		switch f.name {
+		case from:
 			first, last = i, i
-		} else if f.name == to {
+		case to:
 			last = i
 		}
 	}

@@ -1,8 +1,8 @@
 package scalar
 
 import (
-	"crypto/md5"  //nolint:gosec // It is the SQL function.
-	"crypto/sha1" //nolint:gosec // It is the SQL function.
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"

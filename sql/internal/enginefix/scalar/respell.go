@@ -63,9 +63,10 @@ func tokenLength(text string, ansiQuotes bool) int {
 		return through(text[:1])
 	case first == '\'' || first == '"':
 		for at := 1; at < len(text); at++ {
-			if text[at] == '\\' {
+			switch text[at] {
+			case '\\':
 				at++
-			} else if text[at] == first {
+			case first:
 				return at + 1
 			}
 		}
