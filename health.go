@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// probePatience is under the second that probes commonly wait, so they get the reason.
-	probePatience = 900 * time.Millisecond
+	// probeTimeout is under the second that probes commonly wait, so they get the reason.
+	probeTimeout  = 900 * time.Millisecond
 	watchInterval = time.Second
 )
 
@@ -22,7 +22,7 @@ const (
 type probe func(context.Context) error
 
 func (p probe) run(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	return p(ctx)
 }

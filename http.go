@@ -25,8 +25,9 @@ const (
 	httpOffset = 1000
 )
 
-// listenHTTP returns nil for a node that is to have no HTTP port. An address that was
-// asked for must be had. The default gives way, since the node is useful without it.
+// listenHTTP returns nil for a node that is to have no HTTP port. It fails if an address
+// that was asked for is taken. If the default is taken it picks another, since the node is
+// useful without it.
 func listenHTTP(c Config) (*net.TCPListener, error) {
 	if strings.EqualFold(strings.TrimSpace(c.HTTP), HTTPOff) {
 		return nil, nil
@@ -62,8 +63,8 @@ func listenHTTP(c Config) (*net.TCPListener, error) {
 	return listener, nil
 }
 
-// website is a node's HTTP port.
-type website struct {
+// httpServer is a node's HTTP port.
+type httpServer struct {
 	routes *http.ServeMux
 	// names is the host names that a request without TLS may be addressed to.
 	names []string
@@ -72,7 +73,7 @@ type website struct {
 }
 
 // serve returns the port's address as a URL, and a function that ends all requests.
-func (w *website) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
+func (w *httpServer) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
 	scheme, listener := "http", net.Listener(port)
 	if config != nil {
 		scheme, listener = "https", tls.NewListener(listener, config)
@@ -98,7 +99,7 @@ func (w *website) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Lo
 	}
 }
 
-func (w *website) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+func (w *httpServer) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	if !w.busy.TryRLock() {
 		http.Error(out, "the node is stopping", http.StatusServiceUnavailable)
 		return
@@ -117,7 +118,7 @@ func (w *website) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 
 // answersTo keeps out a web page whose owner has pointed its name at this port. That takes
 // a name, so any IP address will do, as will any port, which a tunnel may have changed.
-func (w *website) answersTo(hostPort string) bool {
+func (w *httpServer) answersTo(hostPort string) bool {
 	host := hostOf(hostPort)
 	_, err := netip.ParseAddr(host)
 	return err == nil || host == "localhost" || (host != "" && slices.Contains(w.names, host))

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"syscall"
 
 	"github.com/dustin/go-humanize"
 	health "google.golang.org/grpc/health/grpc_health_v1"
@@ -67,7 +66,7 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Server is a running node.
+// Server is a running node. Its methods may be called from any goroutine.
 type Server struct {
 	node   *node.Node
 	addr   string
@@ -98,8 +97,11 @@ func Start(c Config) (_ *Server, err error) {
 	descriptors := fdlimit.Divide(limit)
 	log := nonblocking.NewHandler(cmp.Or(c.Logger, slog.Default()).Handler())
 	defer log.Flush()
-	c.Listen, c.Logger = cmp.Or(c.Listen, rpc.DefaultAddr), slog.New(log)
+	c.Listen = cmp.Or(c.Listen, rpc.DefaultAddr)
+	c.Logger = slog.New(log)
 	warnOfMemory(c.Logger, plan, machine)
+
+	// The ports come before the engine, so that a bad address leaves the directory untouched.
 	id, err := c.identity()
 	if err != nil {
 		return nil, err
@@ -127,6 +129,8 @@ func Start(c Config) (_ *Server, err error) {
 		}
 		config = id.ServerConfig()
 	}
+
+	// The engine stays read-only until the node has checked its directory with its peers.
 	engine, err := store.Open(c.Dir, store.Options{
 		ReadOnly: true, CacheBytes: plan.Blocks, MaxOpenFiles: descriptors.EngineFiles, ReserveBytes: c.DiskReserveBytes, Logger: c.Logger,
 	})
@@ -143,6 +147,7 @@ func Start(c Config) (_ *Server, err error) {
 		return nil, errors.Join(err, engine.Close())
 	}
 	engine.OnFailure(n.Fail)
+
 	s := &Server{node: n, addr: advertise, routes: http.NewServeMux()}
 	dashboard.Register(s.routes, n)
 	s.routes.Handle("GET /metrics", metrics.Handler(n, engine))
@@ -150,9 +155,10 @@ func Start(c Config) (_ *Server, err error) {
 	s.routes.Handle("GET /readyz", probe(n.Ready))
 	stopHTTP := func() {}
 	if web != nil {
-		site := &website{routes: s.routes, names: []string{hostOf(advertise), hostOf(c.HTTP)}}
+		site := &httpServer{routes: s.routes, names: []string{hostOf(advertise), hostOf(c.HTTP)}}
 		s.url, stopHTTP = site.serve(fdlimit.NewListener(web, descriptors.Pending), config, c.Logger)
 	}
+
 	port := fdlimit.NewListener(listener, descriptors.Pending)
 	serve := func(stream rpc.Stream) {
 		defer nonblocking.ExitOnPanic()
@@ -182,59 +188,6 @@ func warnOfMemory(log *slog.Logger, plan memory.Plan, host memory.Host) {
 	case plan.Budget < memory.Least:
 		log.Warn("there is so little memory that many large values at once could exhaust it", "budget", size(plan.Budget), "wanted", size(memory.Least))
 	}
-}
-
-func listen(c Config) (listener *net.TCPListener, advertise string, err error) {
-	addr, tcp, err := c.resolve("listening", c.Listen)
-	if err != nil {
-		return nil, "", err
-	}
-	if c.Advertise != "" {
-		if advertise, err = oneAddr("advertised", c.Advertise); err != nil {
-			return nil, "", err
-		}
-	} else if tcp.IP == nil || tcp.IP.IsUnspecified() {
-		return nil, "", fmt.Errorf("others cannot connect to %s; say where they can with --advertise HOST:PORT", addr)
-	}
-	if listener, err = bind(addr, tcp, "--listen"); err != nil {
-		return nil, "", err
-	}
-	if tcp.Port == 0 {
-		addr = listener.Addr().String()
-	}
-	return listener, cmp.Or(advertise, addr), nil
-}
-
-// resolve returns an address that the node may listen on, as written and as found.
-func (c Config) resolve(role, text string) (addr string, tcp *net.TCPAddr, err error) {
-	if addr, err = oneAddr(role, text); err != nil {
-		return "", nil, err
-	}
-	if tcp, err = net.ResolveTCPAddr("tcp", addr); err != nil {
-		return "", nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
-	}
-	return addr, tcp, c.checkExposure(addr, tcp.IP)
-}
-
-func bind(addr string, tcp *net.TCPAddr, flag string) (*net.TCPListener, error) {
-	listener, err := net.ListenTCP("tcp", tcp)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("cannot listen on %s: the port is in use; stop what is using it, or choose another with %s (%w)", addr, flag, syscall.EADDRINUSE)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
-	}
-	return listener, nil
-}
-
-func oneAddr(role, text string) (string, error) {
-	addrs, err := rpc.ParseAddrs(text)
-	if err == nil && len(addrs) != 1 {
-		err = fmt.Errorf("%q is not one HOST:PORT", text)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%s address: %w", role, err)
-	}
-	return addrs[0], nil
 }
 
 // Addr returns the address at which others reach the node.

@@ -67,7 +67,7 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 	return db, nil
 }
 
-// warningsOnly keeps a library's routine news out of its host's log.
+// warningsOnly keeps routine messages out of the embedding program's log.
 type warningsOnly struct{ slog.Handler }
 
 func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {

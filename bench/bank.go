@@ -62,7 +62,7 @@ func (b bank) open(ctx context.Context, d *Driver) error {
 	return b.each(ctx, d, "opening accounts", func(ctx context.Context, key []byte) error { return d.store.Put(ctx, key, opening) })
 }
 
-// audit needs no snapshot, since the transfers have ended.
+// audit checks the total of all accounts. It needs no snapshot, since the transfers have ended.
 func (b bank) audit(ctx context.Context, d *Driver) error {
 	var total atomic.Int64
 	err := b.each(ctx, d, "adding up accounts", func(ctx context.Context, key []byte) error {

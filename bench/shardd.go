@@ -47,8 +47,8 @@ func (s Shardd) Modify(ctx context.Context, keys [][]byte, change func(values []
 
 // AwaitSpread waits until every range has a leader, and the live nodes have as even
 // numbers of leaders and of replicas as placement will give them.
-func (s Shardd) AwaitSpread(ctx context.Context, patience time.Duration) error {
-	for limit := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+func (s Shardd) AwaitSpread(ctx context.Context, timeout time.Duration) error {
+	for limit := time.Now().Add(timeout); ; time.Sleep(100 * time.Millisecond) {
 		ranges, err := s.Ranges(ctx)
 		if err != nil {
 			return err
@@ -70,7 +70,7 @@ func (s Shardd) AwaitSpread(ctx context.Context, patience time.Duration) error {
 			return nil
 		}
 		if time.Now().After(limit) {
-			return fmt.Errorf("%w after %v: the live nodes lead %v of %d ranges, and hold %v replicas", ErrUneven, patience, leads, len(ranges), holds)
+			return fmt.Errorf("%w after %v: the live nodes lead %v of %d ranges, and hold %v replicas", ErrUneven, timeout, leads, len(ranges), holds)
 		}
 	}
 }

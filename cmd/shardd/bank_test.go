@@ -37,7 +37,7 @@ func dialAsClient(t testing.TB) *router.DB {
 		_, _ = io.Copy(io.Discard, os.NewFile(3, "lifeline"))
 		os.Exit(125)
 	}()
-	db, err := router.Dial(t.Context(), []string{os.Getenv(addrVariable)}, router.WithTimeout(patience))
+	db, err := router.Dial(t.Context(), []string{os.Getenv(addrVariable)}, router.WithTimeout(waitTimeout))
 	must(t, err)
 	return db
 }
@@ -59,8 +59,8 @@ func moveMoney(ctx context.Context, db *router.DB) error {
 	})
 }
 
-// tell moves money until the process is killed, and prints a dot for each transfer.
-func tell(ctx context.Context, db *router.DB) {
+// transferUntilKilled moves money until the process is killed, and prints a dot for each transfer.
+func transferUntilKilled(ctx context.Context, db *router.DB) {
 	var tellers sync.WaitGroup
 	for range 4 {
 		tellers.Go(func() {
@@ -108,7 +108,7 @@ func auditBank(ctx context.Context, db *router.DB, way int) (err error) {
 
 func TestBankIsExactWhileNodesAndClientsAreKilled(t *testing.T) {
 	if db := dialAsClient(t); db != nil {
-		tell(t.Context(), db)
+		transferUntilKilled(t.Context(), db)
 	}
 	t.Parallel()
 	c := startCluster(t, 3)

@@ -15,8 +15,8 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// spreadPatience is how long a benchmark waits for leaders to spread after its cuts.
-const spreadPatience = 20 * time.Second
+// spreadTimeout is how long a benchmark waits for leaders to spread after its cuts.
+const spreadTimeout = 20 * time.Second
 
 func benchCommand() *cobra.Command {
 	var (
@@ -127,7 +127,7 @@ func (b *benchmark) measure(ctx context.Context, store bench.Shardd) (results []
 		if err := splitAll(ctx, store.DB, b.cuts); err != nil {
 			return nil, err
 		}
-		if err := store.AwaitSpread(ctx, spreadPatience); errors.Is(err, bench.ErrUneven) {
+		if err := store.AwaitSpread(ctx, spreadTimeout); errors.Is(err, bench.ErrUneven) {
 			fmt.Fprintf(b.progress.W, "%v; measuring anyway\n", err)
 		} else if err != nil {
 			return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/bench"
 )
 
-func TestBenchTouchesOnlyItsPrefix(t *testing.T) {
+func TestBenchChangesOnlyItsPrefix(t *testing.T) {
 	c := startAlone(t)
 	for _, key := range []string{"b", "b0"} { // the neighbours of "b/"
 		c.run("put", key, "mine").prints("")

@@ -48,7 +48,7 @@ func TestMismatchedTLS(t *testing.T) {
 	secure, plain := &cluster{t: t}, startAlone(t)
 	secure.add("--certs", ours).start()
 
-	// With an hour's timeout, they end within the test's patience only by not using it.
+	// With an hour's timeout, they end within waitTimeout only if they do not wait for it.
 	secure.run("put", "k", "v", "--timeout", "1h").fails(exitFailed, "requires TLS", "--certs")
 	secure.run("init", "--timeout", "1h").fails(exitFailed, "requires TLS")
 	secure.run("put", "k", "v", "--timeout", "1h", "--certs", theirs).fails(exitFailed, "not signed by the CA of "+theirs)

@@ -54,9 +54,9 @@ range becomes whole whenever the faults end. Ctrl-C ends the faults, and it stil
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "ok: %s (%s) are strictly serializable, with %d more in doubt and %d not done\n"+
 				"through %s, %s, %s, %s and %s; whole %s, within %.1f s at worst\n",
-				counted(s.Done, "call"), counted(s.Transactions, "transaction"), s.Doubtful, s.Refused,
+				counted(s.Done, "call"), counted(s.Transactions, "transaction"), s.Unknown, s.Refused,
 				counted(s.Faults, "fault"), counted(s.Splits, "split"), counted(s.Merges, "merge"), counted(s.Joins, "join"), counted(s.Departures, "departure"),
-				counted(s.Calms, "time"), s.SlowestCalm.Seconds())
+				counted(s.Recoveries, "time"), s.SlowestRecovery.Seconds())
 			return errors.Join(err, os.RemoveAll(config.Dir))
 		},
 	}

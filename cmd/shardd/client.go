@@ -19,9 +19,9 @@ import (
 const (
 	addrVariable  = "SHARDD_ADDR"
 	certsVariable = "SHARDD_CERTS"
-	// listenerPatience covers a node that a script has only just started, without
+	// listenerTimeout covers a node that a script has only just started, without
 	// making a mistyped address cost the whole timeout.
-	listenerPatience = 2500 * time.Millisecond
+	listenerTimeout = 2500 * time.Millisecond
 )
 
 // client holds the flags of every command that talks to a cluster.
@@ -29,7 +29,7 @@ type client struct {
 	lists   []string
 	certs   certsFlag
 	timeout durationFlag
-	// ordinary keeps a command out of the room that nodes keep for operators.
+	// ordinary keeps a command from using the connections that nodes reserve for operators.
 	ordinary bool
 }
 
@@ -75,7 +75,7 @@ func (c *client) with(cmd *cobra.Command, use func(context.Context, *router.DB) 
 	return use(cmd.Context(), db)
 }
 
-// reach returns the cluster's addresses, unless all of them keep refusing.
+// reach returns the cluster's addresses. It fails if all of them keep refusing connections.
 func (c *client) reach(ctx context.Context) ([]string, error) {
 	source, lists := "--addr", c.lists
 	if len(lists) == 0 {
@@ -88,7 +88,7 @@ func (c *client) reach(ctx context.Context) ([]string, error) {
 	if len(addrs) == 0 {
 		return nil, fmt.Errorf("%s names no node; write HOST:PORT, as in %s", source, rpc.DefaultAddr)
 	}
-	for limit := time.Now().Add(min(listenerPatience, time.Duration(c.timeout))); ; time.Sleep(50 * time.Millisecond) {
+	for limit := time.Now().Add(min(listenerTimeout, time.Duration(c.timeout))); ; time.Sleep(50 * time.Millisecond) {
 		causes := refusals(ctx, addrs)
 		if causes == nil {
 			return addrs, nil

@@ -67,12 +67,12 @@ func (c *cluster) addrs() string {
 
 // run prepares a client command. Its timeout is long, unless args set another.
 func (c *cluster) run(name string, args ...string) *process {
-	return command(c.t, c.addrs(), append([]string{name, "--timeout", patience.String()}, args...)...)
+	return command(c.t, c.addrs(), append([]string{name, "--timeout", waitTimeout.String()}, args...)...)
 }
 
 func (c *cluster) dial() *router.DB {
 	c.t.Helper()
-	db, err := router.Dial(c.t.Context(), []string{c.addrs()}, router.WithTimeout(patience))
+	db, err := router.Dial(c.t.Context(), []string{c.addrs()}, router.WithTimeout(waitTimeout))
 	must(c.t, err)
 	c.t.Cleanup(func() { must(c.t, db.Close()) })
 	return db

@@ -83,13 +83,13 @@ func TestACloneIsRefusedAndAMoveIsNot(t *testing.T) {
 	c.run("get", "k").prints("v")
 }
 
-func TestARestoreDrillLeavesProductionAlone(t *testing.T) {
+func TestARestoredCopyLeavesProductionAlone(t *testing.T) {
 	t.Parallel()
-	production, drill := startCluster(t, 3), &cluster{t: t}
+	production, restored := startCluster(t, 3), &cluster{t: t}
 	production.run("put", "k", "copied").prints("")
 	kill(production.nodes...)
 	for _, n := range production.nodes {
-		drill.add().dir = copyOf(n)
+		restored.add().dir = copyOf(n)
 	}
 	for _, n := range production.nodes {
 		n.start()
@@ -98,15 +98,15 @@ func TestARestoreDrillLeavesProductionAlone(t *testing.T) {
 
 	want := "copied"
 	for start := range 2 {
-		for _, n := range drill.nodes {
-			n.flags = []string{"--join", drill.addrs()}
+		for _, n := range restored.nodes {
+			n.flags = []string{"--join", restored.addrs()}
 			n.start()
 		}
-		drill.run("get", "k").prints(want)
-		want = fmt.Sprint("drill ", start)
-		drill.run("put", "k", want).prints("")
+		restored.run("get", "k").prints(want)
+		want = fmt.Sprint("restored ", start)
+		restored.run("put", "k", want).prints("")
 		production.run("get", "k").prints("production")
-		kill(drill.nodes...)
+		kill(restored.nodes...)
 	}
 	production.run("put", "k", "still up").prints("")
 	if nodes := production.run("nodes").succeeds(); strings.Count(nodes, "live") != 3 {

@@ -86,7 +86,7 @@ func TestIncrementsSurviveKills(t *testing.T) {
 	defer stop()
 	for i, start := range []string{"a", "b", "c"} {
 		c.run("transfer", start, c.nodes[i].id()).succeeds() // so every kill takes a leader
-		for _, timeout := range []time.Duration{patience, 300 * time.Millisecond} {
+		for _, timeout := range []time.Duration{waitTimeout, 300 * time.Millisecond} {
 			k := &counter{key: fmt.Appendf(nil, "%s/%v", start, timeout), totals: map[int64]bool{}}
 			counters = append(counters, k)
 			for range 4 {

@@ -107,9 +107,9 @@ func TestClientsCannotTakeANodesLastDescriptors(t *testing.T) {
 	peer.await("msg=serving")
 	c.join().await("msg=serving")
 	eventually(t, "the operator sees three live nodes", func() bool {
-		return strings.Count(command(t, crowded.addr, "nodes", "--timeout", patience.String()).succeeds(), " live ") == 3
+		return strings.Count(command(t, crowded.addr, "nodes", "--timeout", waitTimeout.String()).succeeds(), " live ") == 3
 	})
-	response, err := (&http.Client{Timeout: patience}).Get(crowded.url() + "/healthz")
+	response, err := (&http.Client{Timeout: waitTimeout}).Get(crowded.url() + "/healthz")
 	must(t, err)
 	body, err := io.ReadAll(response.Body)
 	must(t, errors.Join(err, response.Body.Close()))

@@ -54,8 +54,8 @@ func awaitBalance(t testing.TB, db *router.DB, live, replicas int) {
 	})
 }
 
-// awaitRest waits until no replica or leader has moved for several rounds of placement.
-func awaitRest(t testing.TB, db *router.DB) {
+// awaitStablePlacement waits until no replica or leader has moved for several rounds of placement.
+func awaitStablePlacement(t testing.TB, db *router.DB) {
 	t.Helper()
 	var (
 		last  []router.RangeInfo
@@ -88,17 +88,17 @@ func TestGrowAndShrink(t *testing.T) {
 	t.Parallel()
 	const ranges = 48
 	c, db, load := startSharded(t, ranges)
-	settle := func(nodes int) {
+	stabilize := func(nodes int) {
 		awaitBalance(t, db, nodes, 3)
-		awaitRest(t, db)
+		awaitStablePlacement(t, db)
 		awaitBalance(t, db, nodes, 3)
-		t.Logf("settled: %+v", nodesIn(t, db, router.NodeLive))
+		t.Logf("stable: %+v", nodesIn(t, db, router.NodeLive))
 		load.flows()
 	}
 	for range 3 {
 		c.join()
 	}
-	settle(6)
+	stabilize(6)
 
 	// The first three go, and with them every address that the clients were given.
 	for _, n := range c.nodes[:3] {
@@ -107,7 +107,7 @@ func TestGrowAndShrink(t *testing.T) {
 		drain.await("is decommissioned")
 		n.fails(exitNoRestart, "has been decommissioned")
 	}
-	settle(3)
+	stabilize(3)
 	load.stop()
 	c.isWhole(ranges, 3)
 }

@@ -15,7 +15,7 @@ import (
 const (
 	measurePeriod = 500 * time.Millisecond
 	trimPeriod    = 3 * time.Second
-	// A process is resting if it allocates less than this in a period.
+	// A process is idle if it allocates less than this in a period.
 	restingBytes = 2 << 20
 	// trimBytes is how much must have been allocated for another trim to be worth its collection.
 	trimBytes = 64 << 20
@@ -50,9 +50,9 @@ func limitHeap(ctx context.Context, plan memory.Plan) {
 	}
 }
 
-// trimWhenResting gives memory back once the node has gone quiet. The runtime would
-// keep room for a heap several times the live one, for good.
-func trimWhenResting(ctx context.Context) {
+// trimWhenIdle gives memory back once the node has gone quiet. The runtime would
+// keep memory for a heap several times the live one, for good.
+func trimWhenIdle(ctx context.Context) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before, trimmed uint64
 	for tick := time.Tick(trimPeriod); ctx.Err() == nil; <-tick {

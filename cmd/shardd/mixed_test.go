@@ -20,18 +20,18 @@ func (n *node) clusterID() string {
 	return regexp.MustCompile(`msg=serving.* cluster=(\w+)`).FindStringSubmatch(n.stderr.String())[1]
 }
 
-// A founder that restarts on an empty directory, without --join, founds a second cluster.
+// The first node, restarted on an empty directory without --join, bootstraps a second cluster.
 func TestAddressesOfTwoClustersAreRefused(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3)
-	founder, others := c.nodes[0], c.nodes[1:]
+	firstNode, others := c.nodes[0], c.nodes[1:]
 	db := c.dial()
 	must(t, db.Put(t.Context(), []byte("k"), []byte("kept")))
-	kill(founder)
-	founder.dir, founder.flags = t.TempDir(), nil
-	founder.start()
+	kill(firstNode)
+	firstNode.dir, firstNode.flags = t.TempDir(), nil
+	firstNode.start()
 
-	c.run("get", "k").fails(exitFailed, "different clusters", "cluster "+founder.clusterID()+" at "+founder.addr,
+	c.run("get", "k").fails(exitFailed, "different clusters", "cluster "+firstNode.clusterID()+" at "+firstNode.addr,
 		"cluster "+others[0].clusterID()+" at "+others[0].addr+", "+others[1].addr)
 	if _, err := router.Dial(t.Context(), []string{c.addrs()}); !errors.Is(err, router.ErrInvalid) {
 		t.Errorf("dialling both clusters: %v", err)

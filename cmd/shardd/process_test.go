@@ -16,8 +16,8 @@ import (
 const (
 	// asCommand makes the test binary act as shardd, so -race covers the processes too.
 	asCommand = "SHARDD_TEST_AS_COMMAND"
-	// patience bounds every wait. Only a failing test uses it up.
-	patience = time.Minute
+	// waitTimeout bounds every wait. Only a failing test uses it up.
+	waitTimeout = time.Minute
 )
 
 // lifeline is a pipe that every child reads, and that closes when the tests end,
@@ -110,7 +110,7 @@ func (p *process) wait() int {
 	}
 	select {
 	case <-p.exited:
-	case <-time.After(2 * patience):
+	case <-time.After(2 * waitTimeout):
 		p.t.Fatalf("%v did not exit; it said:\n%s", p, &p.stderr)
 	}
 	return p.cmd.ProcessState.ExitCode()
@@ -196,7 +196,7 @@ func closedPipe(t testing.TB) *os.File {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for limit := time.Now().Add(waitTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("timed out waiting until %s", what)
 		}

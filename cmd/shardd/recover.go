@@ -87,7 +87,7 @@ func writeRecovery(w io.Writer, plan *router.Recovery) error {
 	if err := t.flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nA transaction that wrote to these ranges may be left partly applied.\nThese nodes will be barred for good: %s\n", joinNodes(plan.Lost))
+	_, err := fmt.Fprintf(w, "\nA transaction that wrote to these ranges may be left partly applied.\nThese nodes will be fenced for good: %s\n", joinNodes(plan.Lost))
 	return err
 }
 

@@ -113,7 +113,7 @@ func TestInitOnlyOnce(t *testing.T) {
 func TestUnreachableAddress(t *testing.T) {
 	t.Parallel()
 	addr := reserveAddr(t)
-	// With an hour's timeout, they end within the test's patience only by not using it.
+	// With an hour's timeout, they end within waitTimeout only if they do not wait for it.
 	for _, p := range []*process{
 		command(t, addr, "put", "k", "v", "--timeout", "1h").start(),
 		command(t, addr, "init", "--timeout", "1h").start(),

@@ -42,7 +42,7 @@ func salvageCommand() *cobra.Command {
 and the cluster has no other copy of its data.
 
 It shows what is damaged and what may be lost, and acts only when confirmed. Damaged files
-are kept, so it needs room for a second copy of the data.`,
+are kept, so it needs space for a second copy of the data.`,
 		Args: argCount(0, 0),
 	}
 	dir := cmd.Flags().String("dir", "", "the node's data `directory`")

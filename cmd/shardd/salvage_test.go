@@ -39,7 +39,7 @@ func TestSalvageOfTheLastCopy(t *testing.T) {
 	last, others := c.nodes[0], c.nodes[1:]
 	kill(others[0]) // so that the last has a part in every write
 	db, want := c.dial(), ""
-	must(t, db.Put(t.Context(), []byte("a/doomed"), []byte("unreadable")))
+	must(t, db.Put(t.Context(), []byte("a/lost"), []byte("unreadable")))
 	for _, key := range []string{"b", "c", "x", "y"} {
 		must(t, db.Put(t.Context(), []byte(key), []byte("kept")))
 		want += fmt.Sprintf(`{"key":%q,"value":"kept"}`+"\n", key)

@@ -40,8 +40,8 @@ func (c *cluster) dialDefault() *router.DB {
 	return db
 }
 
-// slowly is eventually, for what takes minutes.
-func slowly(b *testing.B, what string, holds func() bool) {
+// eventuallyInMinutes is eventually, for what takes minutes.
+func eventuallyInMinutes(b *testing.B, what string, holds func() bool) {
 	b.Helper()
 	for limit := time.Now().Add(10 * time.Minute); !holds(); time.Sleep(time.Second) {
 		if time.Now().After(limit) {
@@ -64,7 +64,7 @@ func loadAndDelete(b *testing.B, order []int, valueBytes int) {
 	b.ReportMetric(time.Since(began).Seconds(), "load-s")
 
 	var split []int64
-	slowly(b, "no range is too large", func() bool {
+	eventuallyInMinutes(b, "no range is too large", func() bool {
 		split = sizes(rangesOf(b, db))
 		return slices.Max(split) <= 64<<20
 	})
@@ -78,9 +78,9 @@ func loadAndDelete(b *testing.B, order []int, valueBytes int) {
 	began = time.Now()
 	must(b, db.DeleteRange(b.Context(), nil, nil))
 	b.ReportMetric(time.Since(began).Seconds(), "delete-s")
-	slowly(b, "90% of the space is back", func() bool { return c.diskBytes() <= full/10 })
+	eventuallyInMinutes(b, "90% of the space is back", func() bool { return c.diskBytes() <= full/10 })
 	b.ReportMetric(time.Since(began).Seconds(), "freed-s")
-	slowly(b, "one range is left", func() bool { return len(rangesOf(b, db)) == 1 })
+	eventuallyInMinutes(b, "one range is left", func() bool { return len(rangesOf(b, db)) == 1 })
 	b.ReportMetric(time.Since(began).Seconds(), "merged-s")
 	b.ReportMetric(float64(c.diskBytes())/3e6, "left-MB/node")
 	c.isWhole(1, 3)

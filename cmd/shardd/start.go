@@ -45,7 +45,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			if config.Dir == "" {
 				return errors.New("a node needs a data directory; name one with --dir")
 			}
-			// An unset variable in a script must not found a second cluster.
+			// An unset variable in a script must not bootstrap a second cluster.
 			if join, err := rpc.ParseAddrs(config.Join...); err == nil && len(join) == 0 && cmd.Flags().Changed("join") {
 				return errors.New("--join names no node; list nodes of the cluster, or leave it out to found a new one")
 			}
@@ -101,7 +101,7 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	ctx, release := interruptible(ctx)
 	defer release()
 	go limitHeap(ctx, plan)
-	go trimWhenResting(ctx)
+	go trimWhenIdle(ctx)
 	server, err := shardd.Start(config)
 	if err != nil {
 		return err

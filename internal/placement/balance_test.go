@@ -9,7 +9,7 @@ func TestGrowthMovesNoMoreThanItMust(t *testing.T) {
 	v := newView(6)
 	addRanges(v, 48, 1, 2, 3)
 	w := newWorld(t, v, 1)
-	w.settle()
+	w.runUntilStable()
 	if got := w.count(Relocate); got != 72 {
 		t.Errorf("%d relocations filled three nodes with %v replicas, want 72", got, totals(v, replicaCount))
 	}
@@ -34,7 +34,7 @@ func TestBytesEvenOut(t *testing.T) {
 		}
 		w := newWorld(t, v, 1)
 		w.flaky = 0.2
-		w.settle()
+		w.runUntilStable()
 		wantEven(t, "bytes", totals(v, replicaBytes), 0.15)
 		wantEven(t, "replicas", totals(v, replicaCount), 0)
 	}
@@ -46,7 +46,7 @@ func TestOneHugeRangeStays(t *testing.T) {
 	addRanges(v, 6, 4, 5, 6)
 	v.Ranges[0].Bytes = 10 << 30
 	w := newWorld(t, v, 1)
-	w.settle()
+	w.runUntilStable()
 	if got := w.count(Relocate); got != 0 {
 		t.Errorf("%d relocations, want none", got)
 	}
@@ -69,7 +69,7 @@ func TestLeadersPassThroughAThirdNode(t *testing.T) {
 	addRanges(v, 2, 1, 2, 3)
 	addRanges(v, 1, 2, 1, 3)
 	v.Ranges[0].Lagging, v.Ranges[1].Lagging = ids{3}, ids{3}
-	newWorld(t, v, 1).settle()
+	newWorld(t, v, 1).runUntilStable()
 	if got := totals(v, leaderCount); !slices.Equal(got, []float64{1, 1, 1}) {
 		t.Errorf("leaders are %v, want one each", got)
 	}
@@ -117,7 +117,7 @@ func TestLoad(t *testing.T) {
 			w := newWorld(t, v, 1)
 			w.noise = 0.3
 			for range 200 {
-				w.settle()
+				w.runUntilStable()
 			}
 			if loads := totals(v, leaderLoad); len(w.done) > tc.transfers || slices.Max(loads) > tc.busiest {
 				t.Errorf("loads are %v after %d transfers, want up to %v after up to %d", loads, len(w.done), tc.busiest, tc.transfers)

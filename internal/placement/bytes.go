@@ -18,18 +18,18 @@ const (
 // balanceBytes swaps large replicas on heavy nodes for small ones on light
 // nodes, which leaves the counts as they are. If half of a swap is lost, the
 // count rule picks its way back by size, and so tends to complete it.
-func (p *planner) balanceBytes() {
-	least, most, sum := extent(p.cluster, func(n *node) int64 { return n.bytes })
+func balanceBytes(p *planner) {
+	least, most, sum := minMaxSum(p.cluster, func(n *node) int64 { return n.bytes })
 	slack := max(minByteGap, int64(byteSlack*float64(sum)/float64(len(p.usable))))
 	if most-least <= slack {
 		return
 	}
-	held := p.sampleReplicas(func(*Range, *node) bool { return true })
+	held := sampleReplicas(p, func(*Range, *node) bool { return true })
 	// A node leaves waiting, which is lightest first, once it has had its turn
 	// or its swap.
 	waiting := slices.Clone(p.usable)
 	slices.SortStableFunc(waiting, func(a, b *node) int { return cmp.Compare(a.bytes, b.bytes) })
-	for len(waiting) > 1 && p.budget() >= 2 {
+	for len(waiting) > 1 && p.relocationsLeft() >= 2 {
 		heavy := waiting[len(waiting)-1]
 		waiting = waiting[:len(waiting)-1]
 		// Zones may rule out the lightest node, but never one in heavy's own zone.
@@ -38,7 +38,7 @@ func (p *planner) balanceBytes() {
 			partners = append(partners, i)
 		}
 		for _, i := range partners {
-			if light := waiting[i]; heavy.bytes-light.bytes > slack && !light.Tight && p.swapReplicas(heavy, light, held) {
+			if light := waiting[i]; heavy.bytes-light.bytes > slack && !light.Tight && swapReplicas(p, heavy, light, held) {
 				waiting = slices.Delete(waiting, i, i+1)
 				break
 			}
@@ -48,12 +48,12 @@ func (p *planner) balanceBytes() {
 
 // swapReplicas plans the swap that best evens out two nodes' bytes, and reports
 // whether any was worth its cost.
-func (p *planner) swapReplicas(heavy, light *node, held [][]slot) bool {
+func swapReplicas(p *planner, heavy, light *node, held [][]slot) bool {
 	gap := heavy.bytes - light.bytes
-	smalls := p.replicasFor(heavy, light, held[light.index])
+	smalls := replicasFor(p, heavy, light, held[light.index])
 	var bestLarge, bestSmall slot
 	var bestGain int64
-	for _, large := range p.replicasFor(light, heavy, held[heavy.index]) {
+	for _, large := range replicasFor(p, light, heavy, held[heavy.index]) {
 		for _, small := range smalls {
 			out, back := p.at(large).Bytes, p.at(small).Bytes
 			gain := min(out-back, gap-(out-back))
@@ -72,11 +72,11 @@ func (p *planner) swapReplicas(heavy, light *node, held [][]slot) bool {
 
 // replicasFor returns the replicas held by from that could move to the node to.
 // Followers come first, so that they win ties.
-func (p *planner) replicasFor(to, from *node, held []slot) []slot {
+func replicasFor(p *planner, to, from *node, held []slot) []slot {
 	var followers, leaders []slot
 	for _, s := range held {
 		switch r := p.at(s); {
-		case p.status[s] == closed, slices.Contains(r.Voters, to.ID), !p.keepsSpread(r.Voters, from.zone, to.zone):
+		case p.status[s] == statusImmovable, slices.Contains(r.Voters, to.ID), !p.keepsSpread(r.Voters, from.zone, to.zone):
 		case r.Leader == from.ID:
 			leaders = append(leaders, s)
 		default:

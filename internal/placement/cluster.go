@@ -113,11 +113,11 @@ func (c *cluster) wantedVoters(replicas int) int {
 			staying++
 		}
 	}
-	return oddFloor(min(replicas, staying))
+	return largestOddUpTo(min(replicas, staying))
 }
 
-// oddFloor is the largest odd number up to n, and at least 1.
-func oddFloor(n int) int { return max(1, (n-1)|1) }
+// largestOddUpTo is the largest odd number up to n, and at least 1.
+func largestOddUpTo(n int) int { return max(1, (n-1)|1) }
 
 func emptierFirst(a, b *node) int {
 	if a.replicas != b.replicas {
@@ -126,8 +126,8 @@ func emptierFirst(a, b *node) int {
 	return cmp.Or(cmp.Compare(a.bytes, b.bytes), cmp.Compare(a.ID, b.ID))
 }
 
-// rank restores the order of the zones and their nodes after totals change.
-func (c *cluster) rank() {
+// sortByReplicas restores the order of the zones and their nodes after totals change.
+func (c *cluster) sortByReplicas() {
 	for _, z := range c.zones {
 		slices.SortFunc(z.usable, emptierFirst)
 	}
@@ -157,15 +157,17 @@ func (c *cluster) emptiest(voters []kv.NodeID, limit int, allowed func(*zone) bo
 	return best
 }
 
-// extent returns the least and greatest of a total over the usable nodes, and
+// minMaxSum returns the least and greatest of a total over the usable nodes, and
 // its sum.
-func extent[T int | int64 | float64](c *cluster, total func(*node) T) (least, most, sum T) {
+func minMaxSum[T int | int64 | float64](c *cluster, total func(*node) T) (least, most, sum T) {
 	for i, n := range c.usable {
 		t := total(n)
 		if i == 0 {
 			least, most = t, t
 		}
-		least, most, sum = min(least, t), max(most, t), sum+t
+		least = min(least, t)
+		most = max(most, t)
+		sum += t
 	}
 	return least, most, sum
 }

@@ -14,8 +14,8 @@ func CanDrain(v *View, node kv.NodeID) error {
 	if c.node(node) == c.unknown {
 		return fmt.Errorf("node %d is not in the cluster", node)
 	}
-	// Ranges never shrink to let a node go, so each of its own needs room at
-	// the size it has or is growing to.
+	// Ranges never shrink to let a node go, so each of its own needs other nodes for
+	// as many voters as it has or is growing to.
 	need := c.wantedVoters(v.Replicas)
 	consider := func(r *Range) {
 		for _, voters := range [][]kv.NodeID{r.Voters, r.Target} {
@@ -42,7 +42,7 @@ func CanDrain(v *View, node kv.NodeID) error {
 			node, nodeCount(need))
 	}
 	return fmt.Errorf("node %d cannot be decommissioned: ranges need %d replicas, and it would leave only %s neither dead nor draining; add %s first, or lower the replication factor from %d to %d",
-		node, need, nodeCount(others), nodeCount(need-others), v.Replicas, oddFloor(others))
+		node, need, nodeCount(others), nodeCount(need-others), v.Replicas, largestOddUpTo(others))
 }
 
 func nodeCount(n int) string {

@@ -3,17 +3,17 @@ package placement
 import "slices"
 
 // evacuateLeaders takes leadership away from draining, stopping, full and slow nodes.
-func (p *planner) evacuateLeaders() {
+func evacuateLeaders(p *planner) {
 	anySlow := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Slow })
 	for s := systemSlot; s < p.end() && p.transfers < maxTransfers; s++ {
-		if p.status[s] == closed || p.status[s] == sound && !anySlow {
+		if p.status[s] == statusImmovable || p.status[s] == statusHealthy && !anySlow {
 			continue
 		}
 		r := p.at(s)
 		from := p.node(r.Leader)
 		// A draining node can wait for a split, merge or relocation to finish.
 		// A stopping one would cut it short anyway.
-		if from.fitToLead() || p.status[s] == occupied && !from.Stopping {
+		if from.fitToLead() || p.status[s] == statusBusy && !from.Stopping {
 			continue
 		}
 		var to *node

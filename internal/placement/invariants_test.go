@@ -71,14 +71,14 @@ func checkPlan(v *View, moves []Move) error {
 		used[m.Range] = true
 		kinds[m.Kind]++
 	}
-	room := v.MaxMoves
+	allowed := v.MaxMoves
 	for _, r := range everyRange(v) {
 		if r.Target != nil {
-			room--
+			allowed--
 		}
 	}
-	if started > max(0, room) || kinds[Transfer] > maxTransfers || kinds[Merge] > maxMerges {
-		return fmt.Errorf("too many moves: %v by kind, with room for %d relocations", kinds, room)
+	if started > max(0, allowed) || kinds[Transfer] > maxTransfers || kinds[Merge] > maxMerges {
+		return fmt.Errorf("too many moves: %v by kind, with %d relocations allowed", kinds, allowed)
 	}
 	return nil
 }
@@ -141,8 +141,8 @@ func checkMerge(v *View, left, right *Range) error {
 	return nil
 }
 
-// checkRest returns what is left undone in a view that Plan is content with.
-func checkRest(v *View) error {
+// checkStable returns what is left undone in a view that Plan is content with.
+func checkStable(v *View) error {
 	var usable ids
 	for _, n := range v.Nodes {
 		if takesWork(n) {

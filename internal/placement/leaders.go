@@ -6,50 +6,50 @@ import (
 )
 
 const (
-	// lookahead is how many of a node's handovers are searched for a better one
+	// lookahead is how many of a node's transfer edges are searched for a better one
 	// after the first that would do.
 	lookahead = 1024
-	// maxSearched bounds the handovers that a plan searches once it has found a
+	// maxSearched bounds the transfer edges that a plan searches once it has found a
 	// transfer. The next plan carries on.
 	maxSearched = 8 << 20
 )
 
-// A handover is a leadership transfer that balancing may make: an edge in a
+// A transferEdge is a leadership transfer that balancing may make: an edge in a
 // graph of the nodes.
-type handover struct {
+type transferEdge struct {
 	slot     slot
 	from, to int32 // node indexes
 	load     float32
 }
 
 // balanceLeaders evens out leader counts and, once no leader is moving, load.
-func (p *planner) balanceLeaders() {
-	least, most, _ := extent(p.cluster, func(n *node) int { return n.leaders })
-	if p.view.Swapping || most-least <= 1 && !p.loadIsSkewed() {
+func balanceLeaders(p *planner) {
+	least, most, _ := minMaxSum(p.cluster, func(n *node) int { return n.leaders })
+	if p.view.Swapping || most-least <= 1 && !loadIsSkewed(p) {
 		return
 	}
-	out := p.handovers()
-	p.balanceLeaderCounts(out)
+	out := transferEdges(p)
+	balanceLeaderCounts(p, out)
 	if p.transfers == 0 && !p.view.Unmeasured {
-		p.balanceLoad(out)
+		balanceLoad(p, out)
 	}
 }
 
-// handovers lists the possible handovers by the index of the node that leads.
+// transferEdges lists the possible transfer edges by the index of the node that leads.
 // Ranges much busier than their node's mean come last, so that evening out
 // counts leaves them where they are. Load has no finer say in the order: noise
 // would make each plan pick other ranges than the last, whose transfers may
 // still be in flight.
-func (p *planner) handovers() [][]handover {
-	out := make([][]handover, len(p.nodes))
+func transferEdges(p *planner) [][]transferEdge {
+	out := make([][]transferEdge, len(p.nodes))
 	for _, n := range p.usable {
-		out[n.index] = make([]handover, 0, n.leaders*max(0, p.view.Replicas-1))
+		out[n.index] = make([]transferEdge, 0, n.leaders*max(0, p.view.Replicas-1))
 	}
-	var hot []handover
+	var hot []transferEdge
 	for s := firstUserSlot; s < p.end(); s++ {
 		r := p.at(s)
 		from := p.node(r.Leader)
-		if p.status[s] < idle || r.Pinned || r.Unsettled || !from.usable() {
+		if !p.canStartMove(s) || r.Pinned || r.Unsettled || !from.usable() {
 			continue
 		}
 		isHot := r.Load >= minRangeLoad && r.Load*float64(from.leaders) > noiseRatio*from.load
@@ -58,7 +58,7 @@ func (p *planner) handovers() [][]handover {
 			if to == from || !canLead(r, to) {
 				continue
 			}
-			h := handover{slot: s, from: from.index, to: to.index, load: float32(r.Load)}
+			h := transferEdge{slot: s, from: from.index, to: to.index, load: float32(r.Load)}
 			if isHot {
 				hot = append(hot, h)
 			} else {
@@ -72,11 +72,11 @@ func (p *planner) handovers() [][]handover {
 	return out
 }
 
-// balanceLeaderCounts passes leaders along chains of handovers, from the node
+// balanceLeaderCounts passes leaders along chains of transfer edges, from the node
 // with the most to one with at least two fewer. When no such chain is left, the
 // counts are as even as the replica sets allow.
-func (p *planner) balanceLeaderCounts(out [][]handover) {
-	search := chainSearch{planner: p, out: out, via: make([]handover, len(p.nodes)), seen: make([]bool, len(p.nodes))}
+func balanceLeaderCounts(p *planner, out [][]transferEdge) {
+	search := chainSearch{planner: p, out: out, via: make([]transferEdge, len(p.nodes)), seen: make([]bool, len(p.nodes))}
 	sources := slices.Clone(p.usable)
 	for len(sources) > 0 && (p.transfers == 0 || search.searched < maxSearched) {
 		from := slices.MaxFunc(sources, func(a, b *node) int { return cmp.Compare(a.leaders, b.leaders) })
@@ -95,11 +95,11 @@ func (p *planner) balanceLeaderCounts(out [][]handover) {
 	}
 }
 
-// chainSearch is a breadth-first search over handovers.
+// chainSearch is a breadth-first search over transfer edges.
 type chainSearch struct {
 	*planner
-	out [][]handover
-	via []handover // by node index: how the search got there
+	out [][]transferEdge
+	via []transferEdge // by node index: how the search got there
 	// seen stays set after a search fails. Sources come fullest first, so what
 	// one reached in vain is of no use to the later ones.
 	seen     []bool
@@ -107,8 +107,8 @@ type chainSearch struct {
 }
 
 // run returns a shortest chain from source to a node with at least two leaders
-// fewer, last handover first, or nil.
-func (c *chainSearch) run(source *node) []handover {
+// fewer, last edge first, or nil.
+func (c *chainSearch) run(source *node) []transferEdge {
 	reached := []*node{source}
 	c.seen[source.index] = true
 	var end *node
@@ -116,14 +116,16 @@ func (c *chainSearch) run(source *node) []handover {
 		out := c.out[reached[next].index]
 		for i := 0; i < len(out); i++ {
 			h := out[i]
-			if c.seen[h.to] || c.status[h.slot] == closed {
+			if c.seen[h.to] || c.status[h.slot] == statusImmovable {
 				continue
 			}
 			n := c.nodes[h.to]
-			c.seen[h.to], c.via[h.to] = true, h
+			c.seen[h.to] = true
+			c.via[h.to] = h
 			reached = append(reached, n)
 			if n.leaders <= source.leaders-2 && (end == nil || n.leaders < end.leaders) {
-				end, out = n, out[:min(len(out), i+lookahead)]
+				end = n
+				out = out[:min(len(out), i+lookahead)]
 			}
 		}
 		c.searched += len(out)
@@ -134,7 +136,7 @@ func (c *chainSearch) run(source *node) []handover {
 	for _, n := range reached {
 		c.seen[n.index] = false
 	}
-	var chain []handover
+	var chain []transferEdge
 	for at := end.index; at != source.index; at = c.via[at].from {
 		chain = append(chain, c.via[at])
 	}

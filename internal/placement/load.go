@@ -21,20 +21,20 @@ const (
 const Swap = "balance load"
 
 // loadIsSkewed reports whether any two nodes differ enough for a swap.
-func (p *planner) loadIsSkewed() bool {
-	least, most, _ := extent(p.cluster, func(n *node) float64 { return n.load })
+func loadIsSkewed(p *planner) bool {
+	least, most, _ := minMaxSum(p.cluster, func(n *node) float64 { return n.load })
 	return most >= minNodeLoad && most > noiseRatio*least
 }
 
 // balanceLoad lets each busy node swap the leadership of one hot range for that
 // of a cool one, which leaves the counts as they are.
-func (p *planner) balanceLoad(out [][]handover) {
-	if !p.loadIsSkewed() {
+func balanceLoad(p *planner, out [][]transferEdge) {
+	if !loadIsSkewed(p) {
 		return
 	}
-	in := make([][]handover, len(p.nodes))
+	in := make([][]transferEdge, len(p.nodes))
 	for i := range in {
-		in[i] = make([]handover, 0, len(out[i])) // about right, with even counts
+		in[i] = make([]transferEdge, 0, len(out[i])) // about right, with even counts
 	}
 	for _, list := range out {
 		for _, h := range list {
@@ -43,48 +43,47 @@ func (p *planner) balanceLoad(out [][]handover) {
 	}
 	busiest := slices.Clone(p.usable)
 	slices.SortStableFunc(busiest, func(a, b *node) int { return cmp.Compare(b.load, a.load) })
-	coolest := make([]*handover, len(p.nodes)) // what each node could give back
+	coolest := make([]*transferEdge, len(p.nodes)) // what each node could give back
 	for _, busy := range busiest {
 		if busy.load < minNodeLoad || p.transfers+2 > maxTransfers {
 			return
 		}
 		clear(coolest)
 		for i, h := range in[busy.index] {
-			if c := coolest[h.from]; p.status[h.slot] != closed && (c == nil || h.load < c.load) {
+			if c := coolest[h.from]; p.status[h.slot] != statusImmovable && (c == nil || h.load < c.load) {
 				coolest[h.from] = &in[busy.index][i]
 			}
 		}
-		var best handover
+		var best transferEdge
 		var bestGain float64
 		for _, h := range out[busy.index] {
-			if back := coolest[h.to]; back != nil && p.status[h.slot] != closed {
+			if back := coolest[h.to]; back != nil && p.status[h.slot] != statusImmovable {
 				if gain := swapGain(busy, p.nodes[h.to], float64(h.load), float64(back.load)); gain > bestGain {
 					best, bestGain = h, gain
 				}
 			}
 		}
 		if bestGain > 0 {
-			p.transfer(best.slot, p.nodes[best.to], Swap)
-			p.transfer(coolest[best.to].slot, busy, Swap)
+			p.swapLeaders(best.slot, coolest[best.to].slot)
 		}
 	}
 }
 
-// swapGain is half the fall in the sum of squared loads if busy gives calm a
+// swapGain is half the fall in the sum of squared loads if busy gives quiet a
 // range with load hot for one with load cool, or zero if that is small or in
 // doubt.
 //
-// A swap helps exactly when busy both gives more and keeps more than calm does.
+// A swap helps exactly when busy both gives more and keeps more than quiet does.
 // Each must hold by noiseRatio, so it holds for the true loads too: every swap
 // lowers the sum of their squares, and noise cannot bring it back.
-func swapGain(busy, calm *node, hot, cool float64) float64 {
-	busyKeeps, calmKeeps := busy.load-hot, calm.load-cool
-	if hot <= noiseRatio*cool || busyKeeps <= noiseRatio*calmKeeps {
+func swapGain(busy, quiet *node, hot, cool float64) float64 {
+	busyKeeps, quietKeeps := busy.load-hot, quiet.load-cool
+	if hot <= noiseRatio*cool || busyKeeps <= noiseRatio*quietKeeps {
 		return 0
 	}
 	meanRange := busy.load / float64(busy.leaders)
-	if hot-cool < max(minRangeLoad, meanRange/2) || busyKeeps-calmKeeps < minRelief*busy.load {
+	if hot-cool < max(minRangeLoad, meanRange/2) || busyKeeps-quietKeeps < minRelief*busy.load {
 		return 0
 	}
-	return (hot - cool) * (busyKeeps - calmKeeps)
+	return (hot - cool) * (busyKeeps - quietKeeps)
 }

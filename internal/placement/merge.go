@@ -4,37 +4,37 @@ import "slices"
 
 const maxMerges = 32 // in one plan
 
-// merge joins small, cold neighbours in disjoint pairs.
-func (p *planner) merge() {
+// mergeColdRanges joins small, cold neighbours in disjoint pairs.
+func mergeColdRanges(p *planner) {
 	if p.view.MergeBelow <= 0 {
 		return
 	}
 	merges := 0
 	for s := firstUserSlot; s+1 < p.end() && merges < maxMerges; s++ {
 		left, right := p.at(s), p.at(s+1)
-		if right.Manual || left.Bytes+right.Bytes >= p.view.MergeBelow || !p.mergeable(s) || !p.mergeable(s+1) {
+		if right.Manual || left.Bytes+right.Bytes >= p.view.MergeBelow || !mergeable(p, s) || !mergeable(p, s+1) {
 			continue
 		}
 		if !slices.Equal(left.Voters, right.Voters) {
 			// The right range moves first: like any other, only to usable nodes,
 			// and not to fewer of them.
-			if p.budget() <= 0 || p.status[s] != sound || len(left.Voters) < len(right.Voters) {
+			if p.relocationsLeft() <= 0 || p.status[s] != statusHealthy || len(left.Voters) < len(right.Voters) {
 				continue
 			}
 			p.relocations++
 		}
-		p.tally(s+1, right.Voters, right.Leader, -1)
+		p.addToTotals(s+1, right.Voters, right.Leader, -1)
 		for _, id := range left.Voters {
 			p.node(id).bytes += right.Bytes
 		}
-		p.status[s], p.status[s+1] = closed, closed
+		p.status[s], p.status[s+1] = statusImmovable, statusImmovable
 		p.moves = append(p.moves, Move{Kind: Merge, Range: left.ID, Reason: "merge cold neighbours"})
 		merges++
 	}
-	p.rank()
+	p.sortByReplicas()
 }
 
-func (p *planner) mergeable(s slot) bool {
+func mergeable(p *planner, s slot) bool {
 	r := p.at(s)
-	return p.status[s] >= idle && r.Cold && !r.Unsettled && p.all(r.Voters, (*node).live)
+	return p.canStartMove(s) && r.Cold && !r.Unsettled && p.all(r.Voters, (*node).live)
 }

@@ -11,17 +11,17 @@ const maxTransfers = 256 // in one plan
 // Plan returns the moves that should start now, most urgent first and at most
 // one for each range. It does not modify v, and equal views give equal plans.
 //
-// Plan remembers nothing, so a lost move is simply planned again. It comes to
-// rest because each rule moves only for a strict gain, and keeps what the rules
+// Plan remembers nothing, so a lost move is simply planned again. It converges
+// because each rule moves only for a strict gain, and keeps what the rules
 // before it have gained.
 func Plan(v *View) []Move {
 	p := newPlanner(v)
-	p.repair()
-	p.spread()
-	p.evacuateLeaders()
-	p.merge()
-	p.balanceReplicas()
-	p.balanceLeaders()
+	repair(p)
+	spreadOverZones(p)
+	evacuateLeaders(p)
+	mergeColdRanges(p)
+	balanceReplicas(p)
+	balanceLeaders(p)
 	return p.moves
 }
 
@@ -34,22 +34,24 @@ const (
 	firstUserSlot
 )
 
-// status says which moves a range is open to. Each level includes those below.
+// status says which moves a range is open to.
 type status uint8
 
 const (
-	// closed ranges have no live leader, or already have a move in this plan.
-	closed status = iota
-	// occupied ranges are splitting, merging or relocating.
-	occupied
-	// idle ranges can start a move.
-	idle
-	// sound ranges are settled too, with every voter on a usable node.
-	sound
+	// statusImmovable ranges have no live leader, or already have a move in this plan.
+	statusImmovable status = iota
+	// statusBusy ranges are splitting, merging or relocating. Only their leadership can move.
+	statusBusy
+	// statusUnhealthy ranges can start a move, and have a learner, a joint configuration
+	// or a voter on a node that is not usable.
+	statusUnhealthy
+	// statusHealthy ranges can start a move, and have only voters, all on usable nodes.
+	statusHealthy
 )
 
-// planner builds one plan. Its tallies show the cluster as it will be once the
-// relocations under way, and the moves planned so far, have finished.
+// planner is one plan under construction. Each rule is a function that reads it and adds
+// moves to it. Its nodes' totals show the cluster as it will be once the relocations under
+// way, and the moves planned so far, have finished.
 type planner struct {
 	*cluster
 	view   *View
@@ -70,9 +72,9 @@ func newPlanner(v *View) *planner {
 			voters = r.Target
 			p.relocations++
 		}
-		p.tally(s, voters, r.Leader, +1)
+		p.addToTotals(s, voters, r.Leader, +1)
 	}
-	p.rank()
+	p.sortByReplicas()
 	return p
 }
 
@@ -88,21 +90,25 @@ func (p *planner) at(s slot) *Range {
 func (p *planner) statusOf(r *Range) status {
 	switch {
 	case p.node(r.Leader).Health != Live:
-		return closed
+		return statusImmovable
 	case r.Busy || r.Target != nil:
-		return occupied
+		return statusBusy
 	case r.Unsettled || !p.all(r.Voters, (*node).usable):
-		return idle
+		return statusUnhealthy
 	}
-	return sound
+	return statusHealthy
 }
 
-// budget is how many more relocations may start.
-func (p *planner) budget() int { return p.view.MaxMoves - p.relocations }
+func (p *planner) canStartMove(s slot) bool {
+	return p.status[s] == statusUnhealthy || p.status[s] == statusHealthy
+}
 
-// tally adds a range to its nodes' totals, or with sign -1 takes it off. A
+// relocationsLeft is how many more relocations may start.
+func (p *planner) relocationsLeft() int { return p.view.MaxMoves - p.relocations }
+
+// addToTotals adds a range to its nodes' totals, or with sign -1 takes it off. A
 // leader that is not among the voters is on its way out, and counts for nobody.
-func (p *planner) tally(s slot, voters []kv.NodeID, leader kv.NodeID, sign int) {
+func (p *planner) addToTotals(s slot, voters []kv.NodeID, leader kv.NodeID, sign int) {
 	if s == systemSlot {
 		return
 	}
@@ -122,11 +128,11 @@ func (p *planner) tally(s slot, voters []kv.NodeID, leader kv.NodeID, sign int) 
 func (p *planner) relocate(s slot, voters []kv.NodeID, reason string) {
 	r := p.at(s)
 	slices.Sort(voters)
-	p.tally(s, r.Voters, r.Leader, -1)
-	p.tally(s, voters, r.Leader, +1)
-	p.rank()
+	p.addToTotals(s, r.Voters, r.Leader, -1)
+	p.addToTotals(s, voters, r.Leader, +1)
+	p.sortByReplicas()
 	p.relocations++
-	p.status[s] = closed
+	p.status[s] = statusImmovable
 	p.moves = append(p.moves, Move{Kind: Relocate, Range: r.ID, Voters: voters, Reason: reason})
 }
 
@@ -137,11 +143,19 @@ func (p *planner) replace(s slot, from, to *node, reason string) {
 	p.relocate(s, voters, reason)
 }
 
+// swapLeaders plans the two transfers that exchange the leaders of two ranges.
+func (p *planner) swapLeaders(a, b slot) {
+	p.transfer(a, p.node(p.at(b).Leader), Swap)
+	p.moves[len(p.moves)-1].Swap = true
+	p.transfer(b, p.node(p.at(a).Leader), Swap)
+	p.moves[len(p.moves)-1].Swap = true
+}
+
 func (p *planner) transfer(s slot, to *node, reason string) {
 	r := p.at(s)
-	p.tally(s, r.Voters, r.Leader, -1)
-	p.tally(s, r.Voters, to.ID, +1)
+	p.addToTotals(s, r.Voters, r.Leader, -1)
+	p.addToTotals(s, r.Voters, to.ID, +1)
 	p.transfers++
-	p.status[s] = closed
+	p.status[s] = statusImmovable
 	p.moves = append(p.moves, Move{Kind: Transfer, Range: r.ID, Leader: to.ID, Reason: reason})
 }

@@ -40,7 +40,7 @@ func randomView(seed uint64, troubled bool) *View {
 			ID: id, Bytes: rng.Int64N(1 << (20 + rng.IntN(10))), Load: rng.Float64() * float64(int(1)<<rng.IntN(12)),
 			Unsettled: sometimes(10), Busy: sometimes(20), Pinned: sometimes(10), Manual: sometimes(5), Cold: sometimes(2),
 		}
-		size := oddFloor(min(oldNodes, 1+rng.IntN(5)))
+		size := largestOddUpTo(min(oldNodes, 1+rng.IntN(5)))
 		if sometimes(10) {
 			size = min(oldNodes, size+1)
 		}
@@ -70,8 +70,8 @@ func TestRandomClustersComeToRest(t *testing.T) {
 			v := randomView(seed, troubled)
 			w := newWorld(t, v, seed)
 			w.flaky = 0.2
-			w.settle()
-			if err := checkRest(v); err != nil {
+			w.runUntilStable()
+			if err := checkStable(v); err != nil {
 				t.Fatalf("%v\nnodes: %+v", err, v.Nodes)
 			}
 			if !troubled {
@@ -111,10 +111,10 @@ func TestGrowToSixNodesAndBack(t *testing.T) {
 				w.flaky = 0.1
 				settleEvenly := func() {
 					t.Helper()
-					w.settle()
+					w.runUntilStable()
 					wantEven(t, "replicas", totals(v, replicaCount), 0.15)
 					wantEven(t, "leaders", totals(v, leaderCount), 0.15)
-					if err := checkRest(v); err != nil {
+					if err := checkStable(v); err != nil {
 						t.Error(err)
 					}
 				}

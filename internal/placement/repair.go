@@ -8,14 +8,14 @@ import (
 )
 
 // repair gives ranges the wanted number of voters, on nodes that are staying.
-func (p *planner) repair() {
+func repair(p *planner) {
 	want := p.wantedVoters(p.view.Replicas)
 	// By urgency: the system range, ranges with a single copy, then those that
 	// can lose no more voters, one more, and several.
 	var queues [5][]slot
 	for s := range p.end() {
 		r := p.at(s)
-		if p.status[s] < idle || p.defect(s, want) == "" {
+		if !p.canStartMove(s) || repairReason(p, s, want) == "" {
 			continue
 		}
 		live := p.count(r.Voters, (*node).live)
@@ -33,47 +33,47 @@ func (p *planner) repair() {
 	}
 	for _, queue := range queues {
 		for _, s := range queue {
-			if p.budget() <= 0 {
+			if p.relocationsLeft() <= 0 {
 				return
 			}
 			r := p.at(s)
-			if voters := p.repaired(r, want); r.Unsettled || !slices.Equal(voters, r.Voters) {
-				p.relocate(s, voters, p.defect(s, want))
+			if voters := repairedVoters(p, r, want); r.Unsettled || !slices.Equal(voters, r.Voters) {
+				p.relocate(s, voters, repairReason(p, s, want))
 			}
 		}
 	}
 }
 
-// defect names what a range needs, or returns "".
-func (p *planner) defect(s slot, want int) string {
+// repairReason names what a range needs, or returns "".
+func repairReason(p *planner, s slot, want int) string {
 	r := p.at(s)
 	switch {
 	case len(r.Voters) < want:
 		return "add replicas"
 	case len(r.Voters) > p.view.Replicas:
 		return "remove surplus replicas"
-	case p.status[s] == sound:
+	case p.status[s] == statusHealthy:
 		return ""
 	case !p.all(r.Voters, (*node).staying):
 		return "replace dead or draining replicas"
 	case r.Unsettled:
-		return "tidy an abandoned move"
+		return "clean up an abandoned move"
 	}
 	return ""
 }
 
-// repaired returns the best voters for a range that has a live majority. They
+// repairedVoters returns the best voters for a range that has a live majority. They
 // include as many live nodes as before, or only live ones, so a live majority too.
-func (p *planner) repaired(r *Range, want int) []kv.NodeID {
+func repairedVoters(p *planner, r *Range, want int) []kv.NodeID {
 	outside := len(p.usable) - p.count(r.Voters, (*node).usable)
 	available := outside + p.count(r.Voters, (*node).staying)
-	size := max(oddFloor(min(want, available)), min(len(r.Voters), p.view.Replicas))
+	size := max(largestOddUpTo(min(want, available)), min(len(r.Voters), p.view.Replicas))
 	silent := size - p.count(r.Voters, (*node).live) // places left for nodes that are not live
 
 	voters := make([]kv.NodeID, 0, size)
 	keep := func(is func(*node) bool) {
 		for len(voters) < size {
-			n := p.bestToKeep(r, voters, func(n *node) bool { return is(n) && (n.live() || silent > 0) })
+			n := bestToKeep(p, r, voters, func(n *node) bool { return is(n) && (n.live() || silent > 0) })
 			if n == 0 {
 				return
 			}
@@ -87,7 +87,7 @@ func (p *planner) repaired(r *Range, want int) []kv.NodeID {
 	keep(func(n *node) bool { return n.staying() && n.live() })
 	keep((*node).staying)
 	for len(voters) < size {
-		n := p.newcomer(voters, len(voters))
+		n := p.pickNewVoter(voters, len(voters))
 		if n == nil {
 			break
 		}
@@ -102,7 +102,7 @@ func (p *planner) repaired(r *Range, want int) []kv.NodeID {
 }
 
 // bestToKeep picks an eligible voter to join kept, or returns zero.
-func (p *planner) bestToKeep(r *Range, kept []kv.NodeID, eligible func(*node) bool) kv.NodeID {
+func bestToKeep(p *planner, r *Range, kept []kv.NodeID, eligible func(*node) bool) kv.NodeID {
 	var best kv.NodeID
 	for _, id := range r.Voters {
 		n, rival := p.node(id), p.node(best)

@@ -15,43 +15,43 @@ const (
 )
 
 // balanceReplicas evens out replica counts and, once nothing is moving, bytes.
-func (p *planner) balanceReplicas() {
-	// A node that is down is expected back, and any balance struck without it
-	// would then have to be struck again.
-	if p.budget() <= 0 || len(p.usable) < 2 || slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Health == Down }) {
+func balanceReplicas(p *planner) {
+	// A node that is down is expected back, and any balancing done without it
+	// would then have to be done again.
+	if p.relocationsLeft() <= 0 || len(p.usable) < 2 || slices.ContainsFunc(p.nodes, func(n *node) bool { return n.Health == Down }) {
 		return
 	}
-	p.balanceReplicaCounts()
+	balanceReplicaCounts(p)
 	if p.relocations == 0 {
-		p.balanceBytes()
+		balanceBytes(p)
 	}
 }
 
 // balanceReplicaCounts moves replicas from the fullest nodes to the emptiest.
 // Each move spans a gap of two or more, so it lowers the sum of squared counts.
-func (p *planner) balanceReplicaCounts() {
-	least, most, sum := extent(p.cluster, func(n *node) int { return n.replicas })
+func balanceReplicaCounts(p *planner) {
+	least, most, sum := minMaxSum(p.cluster, func(n *node) int { return n.replicas })
 	slack := max(1, int(replicaSlack*float64(sum)/float64(len(p.usable))))
 	if most-least <= slack {
 		return
 	}
-	offers := p.sampleReplicas(func(r *Range, from *node) bool { return p.receiver(r, from, slack) != nil })
+	offers := sampleReplicas(p, func(r *Range, from *node) bool { return receiver(p, r, from, slack) != nil })
 	donors := slices.DeleteFunc(slices.Clone(p.usable), func(n *node) bool { return len(offers[n.index]) == 0 })
-	for len(donors) > 0 && p.budget() > 0 {
+	for len(donors) > 0 && p.relocationsLeft() > 0 {
 		from := slices.MaxFunc(donors, emptierFirst)
-		if !p.shed(from, offers[from.index], slack) {
+		if !moveReplicaOff(p, from, offers[from.index], slack) {
 			donors = slices.DeleteFunc(donors, func(n *node) bool { return n == from })
 		}
 	}
 }
 
 // receiver returns where from's replica of r would go to even out counts, or nil.
-func (p *planner) receiver(r *Range, from *node, slack int) *node {
+func receiver(p *planner, r *Range, from *node, slack int) *node {
 	return p.emptiest(r.Voters, from.replicas-slack, func(z *zone) bool { return p.keepsSpread(r.Voters, from.zone, z) })
 }
 
-// shed moves one of the offered replicas off a node, and reports whether it could.
-func (p *planner) shed(from *node, offers []slot, slack int) bool {
+// moveReplicaOff moves one of the offered replicas off a node, and reports whether it could.
+func moveReplicaOff(p *planner, from *node, offers []slot, slack int) bool {
 	type choice struct {
 		slot    slot
 		to      *node
@@ -64,8 +64,8 @@ func (p *planner) shed(from *node, offers []slot, slack int) bool {
 	var best choice
 	for _, s := range offers {
 		r := p.at(s)
-		to := p.receiver(r, from, slack)
-		if to == nil || to.Tight || p.status[s] == closed {
+		to := receiver(p, r, from, slack)
+		if to == nil || to.Tight || p.status[s] == statusImmovable {
 			continue
 		}
 		// Ranges of this size close the gap in bytes along with the gap in counts.
@@ -96,11 +96,11 @@ func (p *planner) shed(from *node, offers []slot, slack int) bool {
 // sampleReplicas lists, by node index, replicas that balancing may move and
 // that pass the filter. Each list is spaced over the key space, and is empty
 // only if the node has no such replica.
-func (p *planner) sampleReplicas(filter func(*Range, *node) bool) [][]slot {
+func sampleReplicas(p *planner, filter func(*Range, *node) bool) [][]slot {
 	samples := make([][]slot, len(p.nodes))
 	skip := make([]int, len(p.nodes))
 	for s := firstUserSlot; s < p.end(); s++ {
-		if p.status[s] != sound {
+		if p.status[s] != statusHealthy {
 			continue
 		}
 		r := p.at(s)

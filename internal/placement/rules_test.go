@@ -45,7 +45,7 @@ func TestRepairAndSpread(t *testing.T) {
 		{name: "shrink keeps the leader", nodes: "LLL", replicas: 1, voters: ids{3, 1, 2}, want: ids{3}},
 		{name: "shrink keeps the live", nodes: "LooLd", replicas: 3, voters: ids{1, 2, 3, 4, 5}, want: ids{1, 4, 5}},
 		{name: "shrink keeps zones", nodes: "LLLLL", zones: "aaabc", replicas: 3, voters: ids{2, 1, 3, 4, 5}, want: ids{2, 4, 5}},
-		{name: "tidy", nodes: "LLLL", replicas: 3, voters: ids{1, 2, 3}, unsettled: true, want: ids{1, 2, 3}},
+		{name: "abandoned move", nodes: "LLLL", replicas: 3, voters: ids{1, 2, 3}, unsettled: true, want: ids{1, 2, 3}},
 		{name: "repair finds a new zone", nodes: "LLxLL", zones: "abcac", replicas: 3, voters: ids{1, 2, 3}, want: ids{1, 2, 5}},
 		{name: "spread", nodes: "LLLL", zones: "aabc", replicas: 3, voters: ids{1, 2, 3}, want: ids{1, 3, 4}},
 		{name: "spread five evenly", nodes: "LLLLLL", zones: "aaabcc", replicas: 5, voters: ids{1, 2, 3, 4, 5}, want: ids{1, 3, 4, 5, 6}},

@@ -24,7 +24,8 @@ type Pace struct {
 // others, and lag noticeably. Only a minority of the cluster's nodes is ever slow, so that
 // when slowness follows the load, it cannot chase the leaders from node to node.
 func Outliers(live []Pace, nodes int, noticeable time.Duration) []bool {
-	lags, slow := make([]time.Duration, len(live)), 0
+	lags := make([]time.Duration, len(live))
+	slow := 0
 	for i, p := range live {
 		lags[i] = p.Lag
 		if p.Slow {

@@ -1,5 +1,6 @@
 // Package placement decides where replicas and leaders go. Plan is a pure
-// function from a view of the cluster to the moves that should start now.
+// function from a view of the cluster to the moves that should start now. The package
+// starts no goroutine and keeps no state: the placement driver calls it.
 package placement
 
 import "github.com/shardd/shardd/internal/base/kv"
@@ -45,7 +46,7 @@ type Range struct {
 	// Target, if not nil, is where a move under way will leave the voters.
 	Target []kv.NodeID
 	// Unsettled is set while the range has learners or a joint configuration.
-	// Without a Target that is an abandoned move, which a new one must tidy.
+	// Without a Target that is an abandoned move, which a new one must clean up.
 	Unsettled bool
 	// Busy ranges are splitting or merging, and are left alone.
 	Busy bool
@@ -100,6 +101,8 @@ type Move struct {
 	Range  kv.RangeID
 	Leader kv.NodeID
 	Voters []kv.NodeID // sorted
+	// Swap is set on both of the transfers by which two nodes exchange a hot range for a cool one.
+	Swap bool
 	// Reason is a few words for the log.
 	Reason string
 }

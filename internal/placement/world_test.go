@@ -16,7 +16,7 @@ type ids = []kv.NodeID
 func newView(n int, zones ...string) *View {
 	v := &View{Replicas: 3, MaxMoves: 8}
 	addNodes(v, n, zones...)
-	v.System = Range{ID: kv.SystemRange, Voters: ids{1, 2, 3}[:oddFloor(min(n, 3))], Leader: 1}
+	v.System = Range{ID: kv.SystemRange, Voters: ids{1, 2, 3}[:largestOddUpTo(min(n, 3))], Leader: 1}
 	return v
 }
 
@@ -106,8 +106,8 @@ func (w *world) plan() []Move {
 	return moves
 }
 
-// settle runs rounds until nothing is planned, delayed or under way.
-func (w *world) settle() {
+// runUntilStable runs rounds until nothing is planned, delayed or under way.
+func (w *world) runUntilStable() {
 	w.t.Helper()
 	for range 2000 {
 		moves := w.plan()

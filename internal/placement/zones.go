@@ -6,15 +6,15 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// spread moves a replica out of each range's most crowded zone, if another
+// spreadOverZones moves a replica out of each range's most crowded zone, if another
 // holds at least two fewer. That reaches every zone it can, and also turns five
 // voters placed 3-1-1, which one zone's loss would stop, into 2-2-1.
-func (p *planner) spread() {
+func spreadOverZones(p *planner) {
 	if len(p.zones) < 2 {
 		return
 	}
-	for s := systemSlot; s < p.end() && p.budget() > 0; s++ {
-		if p.status[s] != sound {
+	for s := systemSlot; s < p.end() && p.relocationsLeft() > 0; s++ {
+		if p.status[s] != statusHealthy {
 			continue
 		}
 		r := p.at(s)
@@ -29,15 +29,15 @@ func (p *planner) spread() {
 				from, crowd = n, in
 			}
 		}
-		if to := p.newcomer(r.Voters, crowd-2); to != nil && !to.Tight {
+		if to := p.pickNewVoter(r.Voters, crowd-2); to != nil && !to.Tight {
 			p.replace(s, from, to, "spread over zones")
 		}
 	}
 }
 
-// newcomer picks a node to join voters: the emptiest in the zones that hold the
+// pickNewVoter picks a node to join voters: the emptiest in the zones that hold the
 // fewest of them. It returns nil if those zones hold more than maxCrowd.
-func (c *cluster) newcomer(voters []kv.NodeID, maxCrowd int) *node {
+func (c *cluster) pickNewVoter(voters []kv.NodeID, maxCrowd int) *node {
 	for crowd := 0; crowd <= maxCrowd; crowd++ {
 		if n := c.emptiest(voters, math.MaxInt, func(z *zone) bool { return c.inZone(voters, z) == crowd }); n != nil {
 			return n

@@ -8,7 +8,7 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// administrator reshapes the cluster. Under faults any of this may fail.
+// administrator splits, merges and transfers ranges, and adds and removes nodes. Under faults any of this may fail.
 type administrator struct {
 	*simulation
 	commands        []func(context.Context, *router.DB) error

@@ -36,9 +36,9 @@ type machine struct {
 	p    *process // nil while down
 	node *node.Node
 	id   kv.NodeID // zero until the disk has joined
-	// votes holds the last in each group, in this life.
+	// votes holds the last vote that the running node has sent in each group.
 	votes map[kv.RangeID]vote
-	// onNextSync has the machine crash during its next sync.
+	// onNextSync, if set, is called once, during the machine's next sync. It crashes the machine.
 	onNextSync func()
 	// retired is set once its node has been decommissioned.
 	retired bool
@@ -48,13 +48,16 @@ type machine struct {
 	onRefusal func(error)
 }
 
-func newCluster(w *world, size int, lying bool) *cluster {
-	c := &cluster{w: w, writes: newWriteTracker(w), unsyncedAcks: lying}
+func newCluster(w *world, size int, unsyncedAcks bool) *cluster {
+	c := &cluster{w: w, writes: newWriteTracker(w), unsyncedAcks: unsyncedAcks}
 	c.limits = multiraft.Limits{LogBytes: pick(w, 100, 300, 2000, 1<<20), TruncateBytes: pick(w, 1, 500, 5000), QueueBytes: pick(w, 8<<10, 32<<10, 0, 0)}
 	c.settings = settings.Defaults
-	c.settings.RangeMaxBytes, c.settings.SplitLoad = pick[int64](w, 600, 3000, 1<<20), pick(w, 20, 5000)
-	c.settings.MergeAfter, c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Hour), pick(w, time.Second, 3*time.Second, time.Minute)
-	c.settings.History, c.settings.MaxMoves = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second), pick(w, 2, 16)
+	c.settings.RangeMaxBytes = pick[int64](w, 600, 3000, 1<<20)
+	c.settings.SplitLoad = pick(w, 20, 5000)
+	c.settings.MergeAfter = pick(w, time.Second, 3*time.Second, time.Hour)
+	c.settings.DeadAfter = pick(w, time.Second, 3*time.Second, time.Minute)
+	c.settings.History = pick(w, 500*time.Millisecond, 2*time.Second, 30*time.Second)
+	c.settings.MaxMoves = pick(w, 2, 16)
 	c.settings.CheckEvery = pick(w, time.Second, 4*time.Second, c.settings.CheckEvery)
 	c.watch = newWatcher(c)
 	c.net = &network{
@@ -85,14 +88,15 @@ func (c *cluster) add() *machine {
 }
 
 func (m *machine) replaceDisk() {
-	m.id, m.disk = 0, &disk{
+	m.id = 0
+	m.disk = &disk{
 		w: m.w, visible: newTree(), unsyncedAcks: m.unsyncedAcks, removed: map[replicaName]bool{},
 		latency: pick(m.w, 300*time.Microsecond, 3*time.Millisecond),
 		onWrite: m.writes.written,
 		onSync: func() {
-			if doom := m.onNextSync; doom != nil {
+			if fault := m.onNextSync; fault != nil {
 				m.onNextSync = nil
-				m.w.after(0, doom)
+				m.w.after(0, fault)
 			}
 		},
 	}

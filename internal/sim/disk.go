@@ -292,7 +292,7 @@ func (t *table) Finish() error {
 
 func (t *table) Discard() { t.steps = nil }
 
-// iterator spoils what it has returned whenever it moves, as Pebble's may.
+// iterator overwrites what it has returned whenever it moves, as Pebble's may.
 type iterator struct {
 	disk                 *disk
 	tree                 *tree

@@ -56,10 +56,12 @@ func (n *faultInjector) run() {
 // heal ends every fault.
 func (n *faultInjector) heal() {
 	n.w.logf("healing")
-	n.healed, n.net.unreliability = true, 0
+	n.healed = true
+	n.net.unreliability = 0
 	clear(n.net.cuts)
 	clear(n.net.delays)
-	n.watch.dropRules, n.workload.onReaderPause = nil, nil
+	n.watch.dropRules = nil
+	n.workload.onReaderPause = nil
 	for _, c := range n.clients {
 		c.p.onWrite = nil
 	}
@@ -67,14 +69,16 @@ func (n *faultInjector) heal() {
 		end()
 	}
 	for _, m := range n.machines {
-		m.onNextSync, m.disk.stalledUntil, m.disk.free = nil, 0, 0
+		m.onNextSync = nil
+		m.disk.stalledUntil = 0
+		m.disk.free = 0
 		m.start()
 	}
 }
 
 func (n *faultInjector) anyMachine() *machine { return pick(n.w, n.machines...) }
 
-// faultDuration is how long a fault lasts: from a blink to well past every timeout.
+// faultDuration returns how long a fault lasts: from almost nothing to well past every timeout.
 func (n *faultInjector) faultDuration() time.Duration {
 	return n.w.between(0, pick(n.w, 50*time.Millisecond, time.Second, 4*time.Second))
 }
@@ -90,7 +94,7 @@ func (n *faultInjector) onAnyMachine(fault func(*machine)) func() {
 
 func (n *faultInjector) crashInSync(m *machine) { m.onNextSync = func() { n.crashAndRestart(m) } }
 
-// crashAllInSync strikes while some machine is syncing, when there is most to lose.
+// crashAllInSync crashes every machine while one of them is syncing, when there is most to lose.
 func (n *faultInjector) crashAllInSync() {
 	n.anyMachine().onNextSync = func() { n.w.after(n.w.between(0, 5*time.Millisecond), n.crashAllNow) }
 }
@@ -108,7 +112,7 @@ func (n *faultInjector) cut(links ...[2]string) {
 		n.net.cuts[link] = true
 	}
 	n.w.after(n.faultDuration(), func() {
-		n.w.logf("links mended %v", links)
+		n.w.logf("links restored %v", links)
 		for _, link := range links {
 			delete(n.net.cuts, link)
 		}
@@ -155,7 +159,9 @@ func (n *faultInjector) partition(m *machine) {
 
 // slowLink spreads out what a process sends to several machines at once.
 func (n *faultInjector) slowLink() {
-	link, delay := [2]string{pick(n.w, n.anyName(), pick(n.w, n.clients...).name), n.anyMachine().addr}, n.w.between(10*time.Millisecond, 300*time.Millisecond)
+	from := pick(n.w, n.anyName(), pick(n.w, n.clients...).name)
+	link := [2]string{from, n.anyMachine().addr}
+	delay := n.w.between(10*time.Millisecond, 300*time.Millisecond)
 	n.net.delays[link] = delay
 	n.w.note("link slowed", link, delay)
 	n.w.after(n.w.between(0, 6*time.Second), func() { delete(n.net.delays, link) })
@@ -241,7 +247,8 @@ func (n *faultInjector) restart() {
 func (n *faultInjector) moveAddress() {
 	if m := n.anyMachine(); !n.moved && n.initialNodes >= 3 {
 		n.crashAndRestart(m)
-		n.moved, m.addr = true, "moved-"+m.addr
+		n.moved = true
+		m.addr = "moved-" + m.addr
 		n.w.note("address changed", m.addr)
 	}
 }

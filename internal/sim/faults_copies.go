@@ -86,14 +86,16 @@ func (n *faultInjector) runTwin() {
 	if !n.canLoseDisk || n.moved || n.initialNodes < 3 || m.id == 0 || m.retired {
 		return
 	}
-	n.canLoseDisk, n.moved = false, true
+	n.canLoseDisk = false
+	n.moved = true
 	if n.w.chance(0.5) {
 		pick(n.w, n.crashAndRestart, n.isolate)(m)
 	}
 	twin, tookOver := m.newTwin(), false
 	twin.disk.onEnable = func() {
 		n.w.note("twin took over", m.addr)
-		twin.disk.onEnable, tookOver = nil, true
+		twin.disk.onEnable = nil
+		tookOver = true
 		n.machines = append(n.machines, twin)
 		m.onRefusal = func(error) { m.retired = true }
 	}

@@ -17,35 +17,37 @@ var moments = []string{
 	"merge begun", "freeze confirmed", "ranges merged", "garbage collected",
 }
 
-// triggeredFault returns a fault that strikes just after one kind of moment.
+// triggeredFault picks one kind of moment. Each call of the function that it returns arms
+// two faults, which are injected just after the next two such moments.
 func (n *faultInjector) triggeredFault() func() {
 	what := pick(n.w, moments...)
 	if n.w.chance(0.3) {
 		what = pick(n.w, "merge begun", "freeze confirmed")
 	}
 	armed := 0
-	var strike func(moment)
-	strike = func(now moment) {
+	var trigger func(moment)
+	trigger = func(now moment) {
 		n.w.after(n.w.between(0, pick(n.w, 0, 300*time.Microsecond, 5*time.Millisecond)), func() {
 			if n.healed {
 				return
 			}
-			n.w.note("ambush", what)
+			n.w.note("triggered fault", what)
 			n.injectAt(now)
 			armed--
 			if armed > 0 {
-				n.watch.when(what, strike)
+				n.watch.when(what, trigger)
 			}
 		})
 	}
 	return func() {
 		armed += 2
 		if armed == 2 {
-			n.watch.when(what, strike)
+			n.watch.when(what, trigger)
 		}
 	}
 }
 
+// injectAt injects a random fault, usually on the machine where the moment happened.
 func (n *faultInjector) injectAt(now moment) {
 	m := now.m
 	if n.w.chance(0.3) {
@@ -83,7 +85,7 @@ func (n *faultInjector) withholdMergeOutcome() {
 			release := n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
 				return to == now.m && g == left.group && (msg.GetType() == pb.MsgApp || msg.GetType() == pb.MsgHeartbeat)
 			})
-			n.w.note("verdict withheld", now.m.addr, left.group)
+			n.w.note("merge outcome withheld", now.m.addr, left.group)
 			n.w.after(n.w.between(time.Second, 6*time.Second), release)
 		})
 	})
@@ -93,7 +95,7 @@ func (n *faultInjector) withholdMergeOutcome() {
 // node seems well to the others.
 func (n *faultInjector) withholdFromReplica(m *machine, group kv.RangeID) {
 	lost := pick(n.w, nil, []pb.MessageType{pb.MsgApp}, []pb.MessageType{pb.MsgApp, pb.MsgHeartbeat})
-	n.w.note("replica starved", m.addr, group, lost)
+	n.w.note("replica kept behind", m.addr, group, lost)
 	n.w.after(n.faultDuration()+n.faultDuration(), n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
 		return to == m && (group == 0 || g == group) && (lost == nil || slices.Contains(lost, msg.GetType()))
 	}))
@@ -117,7 +119,7 @@ func (n *faultInjector) atWrite(f func(*client), kinds ...kv.WriteKind) {
 	}
 }
 
-// killClient strikes at some step of a commit, just after it is sent or answered.
+// killClient kills a client at some step of a commit, just after it is sent or answered.
 func (n *faultInjector) killClient() {
 	n.atWrite(func(c *client) {
 		p := c.p
@@ -155,7 +157,7 @@ func (n *faultInjector) delayLock() {
 	}, kv.Prewrite)
 }
 
-// stallReader stops a client between two reads, so that its pin lapses.
+// stallReader stops a client between two reads, so that its protected timestamp lapses.
 func (n *faultInjector) stallReader() {
 	n.workload.onReaderPause = func(p *process) {
 		n.workload.onReaderPause = nil

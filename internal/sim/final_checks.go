@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// checkFinalState demands of a healed cluster that it serves every key, comes to rest fully
+// checkFinalState checks that a healed cluster serves every key, becomes idle and fully
 // replicated with nothing left over, and has equal replicas that cover the keyspace once.
 func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 	c := s.workload.newCaller(s.driver, db)
@@ -21,14 +21,14 @@ func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 			return fmt.Errorf("no progress after healing: %w", err)
 		}
 	}
-	if s.settings.CheckEvery < time.Hour { // comparisons would keep the groups awake
+	if s.settings.CheckEvery < time.Hour { // comparisons would keep the groups from quiescing
 		if err := db.SetSetting(ctx, "check-every", "default"); err != nil {
 			return err
 		}
 	}
-	var unrest error
-	if !s.within(3*recoveryTimeout, func() bool { unrest = s.checkIdle(ctx, db); return unrest == nil }) {
-		return fmt.Errorf("the cluster does not come to rest: %w", unrest)
+	var notIdle error
+	if !s.within(3*recoveryTimeout, func() bool { notIdle = s.checkIdle(ctx, db); return notIdle == nil }) {
+		return fmt.Errorf("the cluster does not become idle: %w", notIdle)
 	}
 	report, err := db.Check(ctx)
 	if s.watch.damaged { // a check has what it finds rebuilt
@@ -54,7 +54,7 @@ func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 	return nil
 }
 
-// incrementRetryingDiskFull increments a key, allowing for nodes that have yet to find that their disks have room.
+// incrementRetryingDiskFull increments a key, allowing for nodes that have yet to find that their disks have space again.
 func (c *caller) incrementRetryingDiskFull(ctx context.Context, key int) error {
 	for deadline := c.w.now + 5*time.Second; ; c.p.sleep(100 * time.Millisecond) {
 		if err := c.increment(ctx, key); !errors.Is(err, router.ErrDiskFull) || c.w.now > deadline {
@@ -63,6 +63,8 @@ func (c *caller) incrementRetryingDiskFull(ctx context.Context, key int) error {
 	}
 }
 
+// checkIdle returns an error unless no Raft group sends anything, every range is fully
+// replicated, and the disks hold those replicas and nothing else.
 func (s *simulation) checkIdle(ctx context.Context, db *router.DB) error {
 	set, err := db.Settings(ctx)
 	nodes, err2 := db.Nodes(ctx)
@@ -74,7 +76,7 @@ func (s *simulation) checkIdle(ctx context.Context, db *router.DB) error {
 	before := s.watch.raftBytes
 	s.driver.sleep(3 * time.Second)
 	if s.watch.raftBytes != before {
-		return errors.New("some group is awake")
+		return errors.New("some group has not quiesced")
 	}
 	dead := slices.ContainsFunc(nodes, func(n router.NodeInfo) bool { return n.State == router.NodeDead })
 	live := slices.DeleteFunc(nodes, func(n router.NodeInfo) bool { return n.State != router.NodeLive })
@@ -105,8 +107,8 @@ func (s *simulation) checkIdle(ctx context.Context, db *router.DB) error {
 	return nil
 }
 
-// checkCatchUp keeps writing to the ranges that have a replica behind, until all have what
-// the foremost had at first. Some faults of catching up are hidden by any lull.
+// checkCatchUp keeps writing to the ranges that have a replica behind, until all have applied
+// what the most advanced had at first. Any pause in the writes would hide some bugs of catching up.
 func (s *simulation) checkCatchUp(ctx context.Context, db *router.DB) error {
 	c, goals := s.workload.newCaller(s.driver, db), map[kv.RangeID]kv.Index{}
 	for deadline := s.w.now + recoveryTimeout; ; {

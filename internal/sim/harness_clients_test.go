@@ -110,15 +110,15 @@ func (sc scenario) overwrite(keys ...string) error {
 	})
 }
 
-// locksResolved reports whether no disk holds a lock or a verdict.
+// locksResolved reports whether no disk holds a lock or a transaction record.
 func (sc scenario) locksResolved() bool {
-	tidy := true
+	resolved := true
 	for _, m := range sc.machines {
 		v := store.NewView(engine{disk: m.disk})
 		for range v.All(store.LockExtent(kv.Span{})) {
-			tidy = false
+			resolved = false
 		}
 		sc.must(v.Close())
 	}
-	return tidy
+	return resolved
 }

@@ -117,7 +117,7 @@ func (sc scenario) until(what string, holds func() bool) {
 	sc.expect(sc.within(recoveryTimeout, holds), "timed out waiting until %s", what)
 }
 
-// allowMoves goes by the nodes' defaults, since no user may choose zero.
+// allowMoves sets max-moves through the nodes' defaults, since no user may choose zero.
 func (sc scenario) allowMoves(n int) {
 	sc.settings.MaxMoves = n
 	sc.restart(sc.machines...)
@@ -131,7 +131,7 @@ func (sc scenario) increment(counters ...int) {
 	}
 }
 
-// pollUntil is until, for a state that may not last.
+// pollUntil is like until, but checks every millisecond, for a state that may not last.
 func (sc scenario) pollUntil(what string, holds func() bool) {
 	for deadline := sc.w.now + recoveryTimeout; !holds(); sc.driver.sleep(time.Millisecond) {
 		sc.expect(sc.w.now < deadline, "timed out waiting until %s", what)
@@ -160,7 +160,7 @@ func (sc scenario) shuffledMachines() []*machine {
 	return ms
 }
 
-// transferLeader is patient, since a transfer to a node that has only just restarted is refused.
+// transferLeader retries, since a transfer to a node that has only just restarted is refused.
 func (sc scenario) transferLeader(key int, m *machine) {
 	sc.until(m.addr+" leads", func() bool { return sc.db.Transfer(sc.ctx, []byte(keys[key]), m.id) == nil })
 }

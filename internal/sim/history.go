@@ -57,10 +57,10 @@ type operation struct {
 	began, ended time.Duration
 	accesses     []access
 	outcome      outcome
-	// appliedAt is when the ledger first saw its writes, or zero.
+	// appliedAt is when the write tracker first saw its writes, or zero.
 	appliedAt time.Duration
 	commitTS  kv.Timestamp // of those writes
-	// appliedKeys has a bit for each key that the ledger saw it write, unless it is an erasure.
+	// appliedKeys has a bit for each key that the write tracker saw it write, unless it is a DeleteRange.
 	appliedKeys uint
 }
 
@@ -113,8 +113,8 @@ func checkHistory(ops []*operation) error {
 	return err
 }
 
-// narrow has each write begin at most lead before the ledger saw it, within its own call.
-// Those that it saw together are a nanosecond apart, in the order of their stamps.
+// narrow has each write begin at most lead before the write tracker saw it, within its own call.
+// Those that it saw together are a nanosecond apart, in the order of their timestamps.
 func narrow(history []linear.Call[contents], lead time.Duration) []linear.Call[contents] {
 	history = slices.SortedStableFunc(slices.Values(history), func(a, b linear.Call[contents]) int {
 		x, y := a.Action.(*operation), b.Action.(*operation)

@@ -65,7 +65,7 @@ func (c *cluster) holders() (newest [len(keys)]ranges.State) {
 	return newest
 }
 
-// checkIdle counts the user ranges on a disk, and refuses anything left half done.
+// checkIdle counts the user ranges on a disk, and returns an error if anything is left half done.
 func (d *disk) checkIdle() (replicas int, err error) {
 	v := store.NewView(engine{disk: d})
 	var owned []kv.Span
@@ -83,7 +83,7 @@ func (d *disk) checkIdle() (replicas int, err error) {
 	}
 	for key := range v.All(store.RangeTombstoneExtent(kv.Span{})) {
 		if !slices.ContainsFunc(owned, func(span kv.Span) bool { return store.RangeTombstoneExtent(span).Contains(key) }) {
-			return 0, fmt.Errorf("erasure %q belongs to no replica", key)
+			return 0, fmt.Errorf("range tombstone %q belongs to no replica", key)
 		}
 	}
 	for key := range v.History(kv.Span{}) {

@@ -70,7 +70,7 @@ func TestSurvivesALostAnswerToACommit(t *testing.T) {
 
 func TestSurvivesTheLateLockOfAnAbortedTransaction(t *testing.T) {
 	setup{splits: cut}.run(t, func(sc scenario) {
-		ms, anchor := sc.shuffledMachines(), keyIndex([]byte("a"))
+		ms, primary := sc.shuffledMachines(), keyIndex([]byte("a"))
 		sc.transferLeader(low, ms[0])
 		sc.transferLeader(high, ms[1])
 		u, other := sc.newUser(low, high), sc.newUser(low, high)
@@ -83,12 +83,12 @@ func TestSurvivesTheLateLockOfAnAbortedTransaction(t *testing.T) {
 		for i, u := range []user{u, other} {
 			u.p.onWrite = func(kv.WriteKind) { locking[u.p] = true }
 			u.spawn(func() {
-				err := sc.prepare(u.c, anchor, high+i)(sc.ctx)
+				err := sc.prepare(u.c, primary, high+i)(sc.ctx)
 				sc.expect(err == nil || errors.Is(err, router.ErrConflict), "the commit gave %v", err)
 			})
 		}
 		sc.until("both are given up for dead", func() bool { return sc.w.reached["abandoned transaction undone"] >= undone+2 })
-		fenced := sc.awaiting("lock fenced out")
+		fenced := sc.awaiting("late lock refused")
 		release()
 		fenced()
 		u.join()
@@ -140,7 +140,7 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 		})
 		sc.until("the reader is silent", func() bool { return silent.p.pausedUntil > 0 })
 
-		// The anchor's version is overwritten and collected while the other lock stands.
+		// The primary's version is overwritten and collected while the other lock stands.
 		dying.p.onWrite = func(kind kv.WriteKind) {
 			if kind == kv.ResolveLocks {
 				sc.cutLinks(dying.p.name, sc.machines...)

@@ -64,7 +64,7 @@ func canaries(ms ...*machine) (letters string) {
 	return letters
 }
 
-// withCanary runs a story with the canary on every replica. It is deleted before the history is checked.
+// withCanary runs a script with the canary on every replica. It is deleted before the history is checked.
 func withCanary(steps func(scenario)) func(scenario) {
 	return func(sc scenario) {
 		sc.must(sc.db.Put(sc.ctx, canary, []byte("a")))
@@ -230,7 +230,7 @@ func TestAWrongLeaderIsNotCopiedToAFollowerThatIsBehind(t *testing.T) {
 func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 	const period = 2 * time.Minute
 	setup{splits: "b c d e f g h", adjust: func(o *Options) { o.Settings.CheckEvery = period }}.run(t, func(sc scenario) {
-		sc.driver.sleep(period) // placement comes to rest
+		sc.driver.sleep(period) // until placement has stopped moving things
 		var counts []int
 		for range 4 {
 			before := sc.w.reached["replicas compared"]
@@ -243,17 +243,17 @@ func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 	})
 }
 
-// damageUntilStopped keeps giving one node's replicas erasures that hide nothing. It takes
+// damageUntilStopped keeps giving one node's replicas range tombstones that hide nothing. It takes
 // them away in the end, since two replicas that differ with no third need an operator.
 func (s *simulation) damageUntilStopped() {
 	s.canLoseDisk = false // a quarantine and a lost disk together could cost a range its majority
-	victim, stamp := pick(s.w, s.machines...), kv.Timestamp{Logical: 1}
+	victim, ts := pick(s.w, s.machines...), kv.Timestamp{Logical: 1}
 	var planted [][]byte
 	for s.driver.sleep(time.Second); !s.stopping; s.driver.sleep(s.w.between(0, 3*time.Second)) {
 		if states := victim.disk.replicas(); len(states) > 0 {
 			start := kv.After(pick(s.w, states...).Desc.Span.Start)
-			key := store.RangeTombstoneKey(start, stamp)
-			victim.tamper(key, append(stamp.Append(wire.AppendBytes(nil, start)), kv.After(start)...))
+			key := store.RangeTombstoneKey(start, ts)
+			victim.tamper(key, append(ts.Append(wire.AppendBytes(nil, start)), kv.After(start)...))
 			planted = append(planted, key)
 		}
 	}

@@ -283,22 +283,22 @@ func TestAnOriginalOutlivesATwinThatStartsWithIt(t *testing.T) {
 
 func TestAnInitialNodeOnAnEmptyDirectoryStopsNoOtherNode(t *testing.T) {
 	setup{}.run(t, func(sc scenario) {
-		founder, others := sc.machines[0], sc.machines[1:]
-		founder.crash(false)
+		firstNode, others := sc.machines[0], sc.machines[1:]
+		firstNode.crash(false)
 		for _, m := range others {
-			m.join = []string{founder.addr}
+			m.join = []string{firstNode.addr}
 		}
 		sc.restart(others...)
 		sc.awaitServing(others...)
-		own, id := founder.disk, founder.id
-		founder.replaceDisk()
-		founder.join = []string{}
-		founder.start()
+		own, id := firstNode.disk, firstNode.id
+		firstNode.replaceDisk()
+		firstNode.join = []string{}
+		firstNode.start()
 		sc.driver.sleep(5 * time.Second)
 		sc.increment(low)
 		sc.restart(others...)
 		sc.increment(low)
-		founder.crash(false)
-		founder.disk, founder.id, founder.join = own, id, nil
+		firstNode.crash(false)
+		firstNode.disk, firstNode.id, firstNode.join = own, id, nil
 	})
 }

@@ -11,7 +11,7 @@ func TestDeleteRangeNeverWaitsForCollection(t *testing.T) {
 	const prefixes = 400
 	prefix := func(i int) string { return fmt.Sprintf("%086d", i) }
 	runUnrecorded(t, 1, 3, "", func(sc scenario) {
-		sc.watch.rangeTombstoneMinKeys = 0 // so that each call stores an erasure
+		sc.watch.rangeTombstoneMinKeys = 0 // so that each call stores a range tombstone
 		for i := range prefixes {
 			sc.put(prefix(i)+"/key", 1)
 		}

@@ -58,7 +58,7 @@ func TestSurvivesPowerLossJustAfterAReply(t *testing.T) {
 		setup{}.run(t, func(sc scenario) {
 			u := sc.newUser()
 			for _, replicas := range []int{1, 3, 1, 3} {
-				// The change may be over before the answer comes, or the answer be lost in the blackout.
+				// The change may be over before the answer comes, or the answer be lost in the crash.
 				u.spawn(func() { _ = u.db.SetSetting(sc.ctx, settings.Replicas, strconv.Itoa(replicas)) })
 				sc.pollUntil("a change is under way", func() bool { return !sc.desc(low).Members.Stable() })
 				blackout(sc)
@@ -142,7 +142,7 @@ func TestSurvivesAnotherClustersDirectory(t *testing.T) {
 			sc.net.listeners[m.addr] = &listener{sc.driver, n.Serve}
 			return n
 		}
-		sc.must(start(nil).Stop()) // it founds a cluster of its own
+		sc.must(start(nil).Stop()) // it bootstraps a cluster of its own
 		stranger := start(sc.addrs())
 		sc.until("the stranger gives up", func() bool { return stranger.Context().Err() != nil })
 		err := stranger.Stop()

@@ -90,7 +90,7 @@ var callsOfEveryKind = map[string]func(context.Context, *router.DB) error{
 	},
 }
 
-// The frozen node leads everything, and has the first address. If it founded the cluster, it is
+// The frozen node leads everything, and has the first address. If it bootstrapped the cluster, it is
 // every router's first guess too.
 func TestFrozenLeaderCostsAboutASecond(t *testing.T) {
 	for name, call := range callsOfEveryKind {
@@ -168,7 +168,7 @@ func TestShortCallsLeaveACrashedLeader(t *testing.T) {
 	})
 }
 
-// The history shows each increment once, though the frozen node thaws with an attempt at each in hand.
+// The history shows each increment once, though the frozen node resumes with an attempt at each in hand.
 func TestCallsThatLeaveAFrozenLeaderTakeEffectOnce(t *testing.T) {
 	setup{splits: cut}.run(t, func(sc scenario) {
 		m := sc.shuffledMachines()[0]
@@ -200,11 +200,11 @@ func TestWriteLeavesAFrozenGuessWithoutDoubt(t *testing.T) {
 		sc.put("z", 1)
 		sc.put("z", 2)
 		sc.until("old versions are collected", func() bool { return sc.w.reached["garbage collected"] > 0 })
-		founder := slices.IndexFunc(sc.machines, func(m *machine) bool { return m.id == 1 })
-		sc.leadAll(sc.machines[(founder+1)%3], "z")
+		firstNode := slices.IndexFunc(sc.machines, func(m *machine) bool { return m.id == 1 })
+		sc.leadAll(sc.machines[(firstNode+1)%3], "z")
 		a := sc.newActor()
 		a.succeedsSoon(time.Hour, time.Second, func(ctx context.Context) error { return callsOfEveryKind["settings"](ctx, a.db) })
-		sc.machines[founder].freeze()
+		sc.machines[firstNode].freeze()
 		a.spawn(func() { sc.must(a.db.Put(sc.ctx, []byte("z"), nil)) })
 		a.join()
 	})

@@ -200,9 +200,9 @@ func TestSurvivesTheOracleMovingAndItsClockJumping(t *testing.T) {
 			u.spawn(func() {
 				for ; !stop; u.p.sleep(sc.w.between(0, 50*time.Millisecond)) {
 					before := highest
-					tick, err := router.Invoke(sc.ctx, u.db, router.Target{System: true}, api.GetTimestamp, api.None{})
-					sc.expect(err == nil && tick > before, "after tick %d came %d: %v", before, tick, err)
-					highest = max(highest, tick)
+					ts, err := router.Invoke(sc.ctx, u.db, router.Target{System: true}, api.GetTimestamp, api.None{})
+					sc.expect(err == nil && ts > before, "after timestamp %d came %d: %v", before, ts, err)
+					highest = max(highest, ts)
 				}
 			})
 		}
@@ -210,12 +210,12 @@ func TestSurvivesTheOracleMovingAndItsClockJumping(t *testing.T) {
 			before := highest
 			sc.transferSystemLeader(ms[i%2])
 			ms[i%2].p.skew += jump
-			sc.until("ticks flow", func() bool { return highest > before })
+			sc.until("timestamps are issued", func() bool { return highest > before })
 			sc.driver.sleep(500 * time.Millisecond)
 		}
 		sc.restart(ms...)
 		before := highest
-		sc.until("ticks flow", func() bool { return highest > before })
+		sc.until("timestamps are issued", func() bool { return highest > before })
 		stop = true
 		users[0].join()
 		users[1].join()

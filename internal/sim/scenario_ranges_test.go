@@ -56,14 +56,14 @@ func TestSurvivesASplitAppliedAfterItsRightHalfHasMoved(t *testing.T) {
 	})
 }
 
-// mergeScenario is a drill in which ms[0] leads the left range, and ms[1] the right.
+// mergeScenario is a scenario in which ms[0] leads the left range, and ms[1] the right.
 type mergeScenario struct {
 	scenario
 	ms          []*machine
 	left, right *kv.Descriptor
 }
 
-// hang withholds the verdict, once the right range is frozen.
+// hang withholds the merge's outcome, once the right range is frozen.
 func (sc mergeScenario) hang() (release func()) {
 	sc.watch.when("freeze confirmed", func(moment) {
 		release = sc.watch.withhold(func(_, _ *machine, g kv.RangeID, m *pb.Message) bool {
@@ -94,7 +94,7 @@ func (sc mergeScenario) miss(m *machine) (release func()) {
 	return release
 }
 
-// merge runs a story while a user asks for a merge, which must succeed.
+// merge runs a script while a user asks for a merge, which must succeed.
 func (sc scenario) merge(steps func(mergeScenario)) {
 	m := mergeScenario{sc, sc.shuffledMachines(), sc.desc(low), sc.desc(high)}
 	sc.transferLeader(low, m.ms[0])
@@ -124,7 +124,7 @@ func TestSurvivesAnInterruptedMerge(t *testing.T) {
 			sc.watch.when("freeze confirmed", func(moment) { sc.w.after(0, func() { sc.restart(sc.ms[0]) }) })
 			undone()
 		},
-		"the driver is deposed with its verdict in doubt": func(sc mergeScenario) {
+		"the driver is deposed with the outcome in doubt": func(sc mergeScenario) {
 			release := sc.hang()
 			sc.driver.sleep(100 * time.Millisecond)
 			sc.cutLinks(sc.ms[0].addr, sc.ms...)
@@ -182,7 +182,7 @@ func TestSurvivesSnapshotsForARemovedReplica(t *testing.T) {
 		// The stale replica goes on asking the removed one for its vote, and offers to create it.
 		release := sc.withholdFromReplica(stale, sc.desc(low).ID)
 		sc.move(low, ms[0], stale, ms[3])
-		sc.restart(stale) // asleep, it would miss nothing
+		sc.restart(stale) // quiesced, it would miss nothing
 		sc.awaiting("snapshot for a removed replica refused")()
 		sc.restart(removed)
 		sc.awaiting("snapshot for a removed replica refused")()
@@ -233,7 +233,9 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 				sc.driver.sleep(3 * time.Second) // so that nothing else is reading
 				held := false
 				m.disk.onRead = func() {
-					for m.disk.onRead, held = nil, true; held; {
+					m.disk.onRead = nil
+					held = true
+					for held {
 						m.p.sleep(10 * time.Millisecond)
 					}
 				}
@@ -246,7 +248,8 @@ func TestSurvivesDataDeletedUnderARead(t *testing.T) {
 				})
 				answered := false
 				_, release := sc.hold(func(from, to *process, msg rpc.Message) bool {
-					if frame, ok := msg.(*rpc.ResponseFrame); ok && from == m.p && to == u.p && !answered {
+					frame, ok := msg.(*rpc.ResponseFrame)
+					if ok && from == m.p && to == u.p && !answered && frame.Responses[0].Tag != 0 { // a heartbeat has no tag
 						answered = true
 						sc.expect(frame.Responses[0].Code == api.Redirect, "the read was answered with code %d", frame.Responses[0].Code)
 					}
@@ -314,7 +317,7 @@ func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 	})
 }
 
-// Orders to even out the leaders of new ranges are on their way while the user chooses.
+// Operators to even out the leaders of new ranges are on their way while the user chooses.
 func TestSurvivesAnOperatorThatWasPlannedBeforeAUsersTransfer(t *testing.T) {
 	setup{nodes: 3}.run(t, func(sc scenario) {
 		sc.driver.sleep(2 * time.Second)
@@ -333,7 +336,7 @@ func TestSurvivesAnOperatorThatWasPlannedBeforeAUsersTransfer(t *testing.T) {
 	})
 }
 
-// A new leader's meter starts at zero, which must not pass for a cool range.
+// A new leader's measured load starts at zero, which must not pass for a cool range.
 func TestSurvivesHotRangesThatLookCoolAfterATransfer(t *testing.T) {
 	setup{nodes: 3, splits: "b c d e f g h i"}.run(t, func(sc scenario) {
 		const ranges = 9

@@ -29,14 +29,14 @@ func abandon(machines ...*machine) (lost []router.NodeID) {
 	return lost
 }
 
-// comeBack starts barred machines, which must stop by themselves.
+// comeBack starts fenced machines, which must stop by themselves.
 func (s *simulation) comeBack(machines ...*machine) error {
 	for _, m := range machines {
 		m.retired = false
 		m.start()
 	}
 	if !s.within(5*time.Second, func() bool { return !slices.ContainsFunc(machines, func(m *machine) bool { return !m.retired }) }) {
-		return errors.New("a barred node keeps running")
+		return errors.New("a fenced node keeps running")
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
 		if err := db.Recover(ctx, plan); err != nil {
 			return err
 		}
-		left.crash(true) // the bar must last
+		left.crash(true) // the fence must last
 		left.start()
 		s.driver.sleep(time.Second)
 		if err := s.comeBack(leader, third); err != nil { // together they are the old majority
@@ -165,7 +165,7 @@ func (m *machine) holds(state string) bool {
 	return slices.ContainsFunc(m.disk.replicas(), transitionalStates[state])
 }
 
-// disaster destroys most of a cluster while it is being reshaped, and recovers it.
+// disaster destroys most of a cluster while its ranges are changing, and recovers it.
 func (s *simulation) disaster(ctx context.Context, db *router.DB) error {
 	states := slices.Sorted(maps.Keys(transitionalStates))
 	awaited := pick(s.w, states...)
@@ -284,7 +284,7 @@ func (s *simulation) recoverFrom(ctx context.Context, lost []router.NodeID) (dam
 }
 
 // excuseLostWrites lets the damaged keys hold whatever they do. Others must have lost nothing,
-// unless a transaction may have lost its anchor.
+// unless a transaction may have lost its primary.
 func (s *simulation) excuseLostWrites(ctx context.Context, db *router.DB, since time.Duration, damaged kv.Spans, plain bool) error {
 	if !plain {
 		s.workload.history = nil

@@ -61,10 +61,10 @@ func (sc scenario) awaitEvenLeaders() {
 
 func TestSlowNodeLosesItsLeaderships(t *testing.T) {
 	for cause, slowDown := range slowdowns {
-		for _, placer := range []int{0, 1} {
-			t.Run(fmt.Sprint(cause, " with placement on node ", placer+1), func(t *testing.T) {
+		for _, systemLeader := range []int{0, 1} {
+			t.Run(fmt.Sprint(cause, " with placement on node ", systemLeader+1), func(t *testing.T) {
 				runUnrecorded(t, scaled(1, 2), 3, sixCuts, func(sc scenario) {
-					sc.leadAll(sc.machines[placer])
+					sc.leadAll(sc.machines[systemLeader])
 					sc.awaitEvenLeaders()
 					m := sc.machines[0]
 					release := slowDown(m)

@@ -124,7 +124,7 @@ func TestFullClusterRefusesOnlyGrowth(t *testing.T) {
 			if !errors.Is(err, router.ErrDiskFull) || !strings.Contains(err.Error(), "node") || !strings.Contains(err.Error(), "delete keys") {
 				return fmt.Errorf("write %d to a cluster that cannot hold it: %w", n, err)
 			}
-			for _, m := range s.machines { // so that no truncation of a log makes room
+			for _, m := range s.machines { // so that no truncation of a log frees space
 				m.disk.capacity = min(m.disk.capacity, m.disk.used()+diskReserve*7/8)
 				m.crash(false)
 				m.start()

@@ -98,7 +98,7 @@ func TestKilledClientBlocksOthersBriefly(t *testing.T) {
 				sc.expect(sc.w.now-killed < blockedAtMost, "others waited for %v", sc.w.now-killed)
 				sc.expect(slices.Min(totals) == slices.Max(totals) && (totals[0] == 2 || !acknowledged),
 					"one more than it wrote is %v; acknowledged: %v", totals, acknowledged)
-				sc.until("no lock or verdict is left", sc.locksResolved)
+				sc.until("no lock or transaction record is left", sc.locksResolved)
 			})
 		})
 	}
@@ -172,7 +172,7 @@ func TestPlainCallsNeedNoSystemRange(t *testing.T) {
 		warm.spawn(func() { warm.put(key, 0) })
 		warm.join()
 		other.spawn(func() {
-			// Keys enough for two phases, and a tick fresh enough to start them.
+			// Keys enough for two phases, and a timestamp fresh enough to start them.
 			tx, err := other.db.Begin(sc.ctx)
 			sc.must(errors.Join(err, sc.add(tx, key), tx.Put([]byte(key+"/large"), make([]byte, 1<<20))))
 			strike()

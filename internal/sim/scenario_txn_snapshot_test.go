@@ -40,7 +40,7 @@ func TestSnapshotStartsAgainOnlyIfAChangedRangeWasWritten(t *testing.T) {
 					a, paused, again := sc.newActor(), false, false
 					sc.put("a", 1)
 					sc.put("b2", 1)
-					// The client stops with its barriers up and its tick on the way.
+					// The client stops with its barriers up and its timestamp on the way.
 					a.before(nth(2, api.GetTimestamp.Op), func() { a.p.pausedUntil, paused = sc.w.now+20*time.Second, true })
 					a.before(func(q *api.Request) bool { return paused && q.Op == api.RaiseBarrier.Op }, func() { again = true })
 					a.spawn(func() {

@@ -28,22 +28,22 @@ var (
 )
 
 // mustReach lists the faults and rare paths that so many seeds never miss, unless the
-// simulator has lost its teeth.
+// simulator has stopped exercising them.
 var mustReach = map[int][]string{
 	100: {
-		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "node slowed", "clock jump", "ambush",
+		"crash", "crash of all nodes", "unsynced writes lost", "clean stop", "pause", "node slowed", "clock jump", "triggered fault",
 		"disk stall", "disk filled", "disk lost", "address changed", "client killed", "client stalled", "lock delayed",
-		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica starved",
+		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica kept behind",
 		"directory restored", "twin started", "directory refused",
 
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
-		"abandoned transaction finished", "abandoned transaction undone", "fence raised", "barrier fell",
-		"replicas compared", "erasure noted", "garbage collected", "reader too old",
+		"abandoned transaction finished", "abandoned transaction undone", "MinStartTS raised", "barrier lapsed",
+		"replicas compared", "range tombstone stored", "garbage collected", "reader too old",
 		"range split", "ranges merged", "merge undone", "voters changed", "node added", "node decommissioned", "replica removed",
 		"snapshot installed", "overlapping snapshot refused", "replica created behind a truncated log",
 	},
 	1000: {
-		"growth refused", "call too old", "retry's record was collected", "lock fenced out", "verdict withheld",
+		"growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
 		"snapshot for a removed replica refused", "snapshot of a frozen range", "snapshot completed a merge",
 		"synced writes forgotten", "restored directory accepted", "twin took over",
 	},
@@ -185,7 +185,7 @@ func TestCheckerOrdersManyLateWritesByTheirTimestamps(t *testing.T) {
 		t.Skip("it takes a million steps")
 	}
 	history := []*operation{{began: 2000, ended: 2001, outcome: done, accesses: []access{{kind: saw, value: "0"}}}}
-	for i := range 40 { // the first to begin was the last to be stamped
+	for i := range 40 { // the first to begin has the latest timestamp
 		write := []access{{kind: wrote, value: strconv.Itoa(i)}}
 		history = append(history, &operation{began: time.Duration(i), appliedAt: 1000, commitTS: kv.Timestamp{Logical: uint64(40 - i)}, accesses: write})
 	}

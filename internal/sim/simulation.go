@@ -15,7 +15,7 @@ import (
 
 // Options adjusts a run.
 type Options struct {
-	// Abandon, once closed, ends the run with no verdict. One that has gone wrong can take minutes.
+	// Abandon, once closed, ends the run with no result. One that has gone wrong can take minutes.
 	Abandon <-chan struct{}
 	// Log, if set, gets an account of the run. It does not change the run.
 	Log io.Writer
@@ -36,12 +36,13 @@ type Result struct {
 }
 
 const (
+	// faultPeriod is how long a random run injects faults.
 	faultPeriod = 12 * time.Second
-	// recoveryTimeout is how long a healed cluster may take to serve, or to come to rest.
+	// recoveryTimeout is how long a healed cluster may take to serve, or to become idle.
 	recoveryTimeout = 60 * time.Second
 )
 
-// simulation is one run: a cluster is founded, worked under faults, healed, and checked.
+// simulation is one run: a cluster, its clients, and the driver process that runs a script on them.
 type simulation struct {
 	*cluster
 	workload     *workload
@@ -78,7 +79,7 @@ func simulate(seed uint64, o Options, size int, f script) Result {
 	if size == 0 {
 		size, replicas = pick(w, 1, 3, 3, 3, 3, 4, 5), pick(w, 1, 3, 3, 3, 3, 5)
 	}
-	s := &simulation{cluster: newCluster(w, size, o.AckBeforeSync), initialNodes: size, driver: &process{w: w, name: "director"}}
+	s := &simulation{cluster: newCluster(w, size, o.AckBeforeSync), initialNodes: size, driver: &process{w: w, name: "driver"}}
 	s.workload = newWorkload(w, s.writes)
 	s.replicas = min(replicas, size-(size+1)%2)
 	if o.Settings != nil {
@@ -129,6 +130,7 @@ func (s *simulation) bootstrap(ctx context.Context) (*router.DB, error) {
 	return router.Dial(ctx, s.addrs(), options...)
 }
 
+// randomRun is the script of Run: it works the cluster under random faults, heals it, and checks it.
 func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	s.canLoseDisk = s.replicas >= 3 && s.w.chance(0.5)
 	a := newAdministrator(s)
@@ -161,10 +163,10 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 func (s *simulation) countRareStates() {
 	for _, holder := range s.holders() {
 		if holder.RangeTombstones.Len() > 0 {
-			s.w.reached["erasure noted"]++
+			s.w.reached["range tombstone stored"]++
 		}
 		if holder.MinStartTS > 0 {
-			s.w.reached["fence raised"]++
+			s.w.reached["MinStartTS raised"]++
 		}
 	}
 }
@@ -199,7 +201,8 @@ func (c *client) working() bool { return c.busy > 0 }
 
 func (c *client) start() {
 	ctx, p := context.Background(), &process{w: c.w, name: c.name}
-	c.p, c.busy = p, len(c.tasks)
+	c.p = p
+	c.busy = len(c.tasks)
 	timeout := pick(c.w, 300*time.Millisecond, 3*time.Second, 10*time.Second, 10*time.Second)
 	p.Go(func() {
 		db, err := router.Dial(ctx, c.addrs(), c.options(p, timeout)...)
@@ -215,7 +218,7 @@ func (c *client) start() {
 	})
 }
 
-// work calls in bursts, with lulls in which groups fall asleep.
+// work calls in bursts, with pauses in which groups quiesce.
 func (s *simulation) work(ctx context.Context, c *caller) {
 	for pace := pick(s.w, 5*time.Millisecond, 20*time.Millisecond, 80*time.Millisecond); !s.stopping; {
 		_ = c.randomCall(ctx) // recorded in the history

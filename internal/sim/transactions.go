@@ -18,7 +18,7 @@ type source interface {
 	Scan(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
 }
 
-// pauseBetweenReads lets things change under a reader, once in a while for long.
+// pauseBetweenReads lets the data change under a reader. Once in a while the pause is long.
 func (c *caller) pauseBetweenReads() {
 	if c.onReaderPause != nil {
 		c.onReaderPause(c.p)
@@ -102,7 +102,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 		switch {
 		case i == 0 && c.w.chance(0.15):
 			a.inserted, op.accesses, err = key, append(op.accesses, access{kind: saw, key: key}), tx.Insert(k, []byte(value))
-		case i == 0 || c.w.chance(0.7): // the ledger knows a transaction by a value
+		case i == 0 || c.w.chance(0.7): // the write tracker knows a transaction by a value
 			err = tx.Put(k, []byte(value))
 		default:
 			value, err = "", tx.Delete(k)
@@ -137,7 +137,7 @@ func (c *caller) recordAttempt(a *attempt, err error) error {
 	return c.end(a.op, err)
 }
 
-// bounded keeps a transaction from being retried through a whole storm.
+// bounded keeps a transaction from being retried for the rest of the run.
 func (c *caller) bounded(ctx context.Context, run func(context.Context, func(*router.Txn) error) error, writes int) error {
 	ctx, cancel := c.p.WithTimeout(ctx, pick(c.w, time.Second, 10*time.Second))
 	defer cancel()

@@ -25,7 +25,7 @@ type watcher struct {
 	dropRules []*dropRule
 	// checksVotes is set in the runs that pay for reading every Raft frame.
 	checksVotes bool
-	// rangeTombstoneMinKeys replaces an Erase's own, or a run's few keys would never make an erasure.
+	// rangeTombstoneMinKeys replaces a DeleteRange's own threshold, which a run's few keys never reach.
 	rangeTombstoneMinKeys int64
 	// awaited holds the calls whose answers are counted.
 	awaited map[openCall]api.Op
@@ -131,7 +131,7 @@ func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 	if !wt.checksVotes && len(wt.dropRules) == 0 {
 		return frame
 	}
-	sifted, err := multiraft.FilterFrame(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
+	filtered, err := multiraft.FilterFrame(frame.Payload, func(group kv.RangeID, m *pb.Message) bool {
 		switch v := (vote{kv.ReplicaID(m.GetFrom()), kv.ReplicaID(m.GetTo()), kv.Term(m.GetTerm())}); {
 		case m.GetType() == pb.MsgVote:
 			v.candidate = v.voter
@@ -145,7 +145,7 @@ func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 	if err != nil {
 		wt.w.failf("%s sent a bad frame: %v", from.addr, err)
 	}
-	return &rpc.Chunk{Payload: sifted, Syncs: frame.Syncs}
+	return &rpc.Chunk{Payload: filtered, Syncs: frame.Syncs}
 }
 
 // checkVotes fails the run if a crash has left a replica free to vote again.
@@ -196,9 +196,9 @@ func (wt *watcher) responseSent(call openCall, r api.Response) {
 	case r.Code == api.TooOld:
 		wt.w.note("reader too old")
 	case op == api.OpWrite && r.Code == api.Aborted:
-		wt.w.note("lock fenced out")
+		wt.w.note("late lock refused")
 	case op == api.LowerBarrier.Op && r.Code == api.OK && wire.Unmarshal(r.Body, &lowered) == nil && !lowered.Held:
-		wt.w.note("barrier fell")
+		wt.w.note("barrier lapsed")
 	}
 }
 

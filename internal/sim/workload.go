@@ -127,7 +127,7 @@ func (c *caller) end(op *operation, err error) error {
 	return err
 }
 
-// write runs a plain write, with the ledger watching for it.
+// write runs a plain write, with the write tracker watching for it.
 func (c *caller) write(op *operation, i writeIdentity, call func(key []byte) error) error {
 	i.p = c.p
 	c.writes.open[i] = []*operation{op}
@@ -146,7 +146,7 @@ func (c *caller) put(ctx context.Context, key int) error {
 func (c *caller) delete(ctx context.Context, key int) error {
 	i := writeIdentity{p: c.p, kind: kv.Delete, key: keys[key]}
 	if c.writes.open[i] != nil {
-		return c.get(ctx, key) // the ledger could not tell the two apart
+		return c.get(ctx, key) // the write tracker could not tell the two apart
 	}
 	return c.write(c.begin(access{kind: wrote, key: key}), i, func(key []byte) error { return c.db.Delete(ctx, key) })
 }

@@ -4,6 +4,9 @@
 // supplies the runtime, the engine and the network, so that it decides every
 // interleaving, delay and fault, and a seed replays exactly. It then checks what
 // the clients saw against a model.
+//
+// A run uses one goroutine at a time. The tasks of nodes and clients are coroutines, which
+// the world's event loop resumes one by one, so nothing here needs a lock.
 package sim
 
 import (
@@ -81,7 +84,8 @@ func (w *world) runUntil(done func() bool) {
 		}
 		last := len(w.events) - 1
 		e := w.events[last]
-		w.events, w.now = w.events[:last], e.at
+		w.events = w.events[:last]
+		w.now = e.at
 		e.do()
 	}
 }

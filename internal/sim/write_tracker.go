@@ -27,7 +27,7 @@ type writeIdentity struct {
 	delta int64
 }
 
-// sentRequest is what a request ID stands for: one operation, or an erasure's many.
+// sentRequest is what a request ID stands for: one operation, or those of a DeleteRange, one for each key.
 type sentRequest struct {
 	ops         []*operation
 	deletesFrom []byte
@@ -73,12 +73,12 @@ func (l *writeTracker) written(batch store.Engine) {
 		}
 		l.applied[a] = ver.TS
 		s := l.byID[ver.Writer]
-		erased := kv.Span{Start: key, End: ver.Value} // as the first tombstone of an erasure says
+		deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
 		for _, op := range s.ops {
 			if s.deletesFrom == nil {
 				op.appliedKeys |= 1 << keyIndex(key)
 			}
-			if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && erased.Contains([]byte(keys[op.accesses[0].key]))) {
+			if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && deleted.Contains([]byte(keys[op.accesses[0].key]))) {
 				op.appliedAt, op.commitTS = max(l.w.now, time.Nanosecond), ver.TS
 			}
 		}

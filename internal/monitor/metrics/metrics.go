@@ -17,8 +17,8 @@ import (
 	"github.com/shardd/shardd/store"
 )
 
-// patience is under Prometheus's usual timeout, so a stuck node gets to say so.
-const patience = 5 * time.Second
+// scrapeTimeout is under Prometheus's usual timeout, so a stuck node gets to say so.
+const scrapeTimeout = 5 * time.Second
 
 // Handler serves the metrics of a node, its process and the Go runtime. Its registry is
 // its own, so a process may run many nodes.
@@ -38,7 +38,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(c.node.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.node.Context(), scrapeTimeout)
 	defer cancel()
 	out := output(metrics)
 	v, err := c.node.Vitals(ctx)
@@ -60,7 +60,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 
 	out.gauge("replicas", "Replicas of user ranges on this node.", float64(v.Replicas), nil)
-	out.gauge("replicas_awake", "Replicas of user ranges whose Raft group is not asleep.", float64(v.Awake), nil)
+	out.gauge("replicas_awake", "Replicas of user ranges whose Raft group is not quiesced.", float64(v.Awake), nil)
 	out.gauge("replicas_leaderless", "Replicas, the system range's too, that know of no leader.", float64(v.Leaderless), nil)
 	out.gauge("replica_bytes", "Size of the replicas' keys and values, old versions too.", float64(v.Bytes), nil)
 	out.gauge("leaders", "User ranges that this node leads.", float64(v.Leaders), nil)

@@ -17,7 +17,7 @@ import (
 // attempt is one call being made.
 type attempt struct {
 	*call
-	*episode
+	*keyGroup
 	db  *router.DB
 	rng *rand.Rand
 	// name is a value that nobody else writes.
@@ -33,7 +33,7 @@ var kinds = []struct {
 	{"view", (*attempt).view}, {"update", (*attempt).update}, {"update", (*attempt).update},
 }
 
-// padded returns the stored form of a value. One in a thousand is large enough to wait for room.
+// padded returns the stored form of a value. One in a thousand is large enough to wait for flow-control credit.
 func padded(value string) []byte {
 	if value == "" {
 		return nil
@@ -59,7 +59,7 @@ func (a *attempt) saw(key int, stored []byte, err error) error {
 }
 
 func (a *attempt) get(ctx context.Context) error {
-	key := a.rng.IntN(episodeKeys)
+	key := a.rng.IntN(groupKeys)
 	value, err := a.db.Get(ctx, a.key(key))
 	return a.saw(key, value, err)
 }
@@ -99,7 +99,7 @@ func (a *attempt) increment(ctx context.Context) error {
 }
 
 func (a *attempt) getMany(ctx context.Context) error {
-	order, keys := a.rng.Perm(episodeKeys)[:3], [][]byte(nil)
+	order, keys := a.rng.Perm(groupKeys)[:3], [][]byte(nil)
 	for _, key := range order {
 		keys = append(keys, a.key(key))
 	}
@@ -120,7 +120,7 @@ func (a *attempt) scanWith(ctx context.Context, scan scanner) error {
 		options = append(options, router.Reverse())
 	}
 	found := map[string][]byte{}
-	for pair, err := range scan(ctx, a.key(0), a.key(episodeKeys), options...) {
+	for pair, err := range scan(ctx, a.key(0), a.key(groupKeys), options...) {
 		if err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (a *attempt) scanWith(ctx context.Context, scan scanner) error {
 		}
 		found[string(pair.Key)] = pair.Value
 	}
-	for key := range episodeKeys {
+	for key := range groupKeys {
 		_ = a.saw(key, found[string(a.key(key))], nil)
 		delete(found, string(a.key(key)))
 	}
@@ -145,7 +145,7 @@ func (a *attempt) read(ctx context.Context, tx *router.Txn) error {
 	if a.rng.IntN(4) == 0 {
 		return a.scanWith(ctx, tx.Scan)
 	}
-	for _, key := range a.rng.Perm(episodeKeys)[:2] {
+	for _, key := range a.rng.Perm(groupKeys)[:2] {
 		value, err := tx.Get(ctx, a.key(key))
 		if err = a.saw(key, value, err); err != nil {
 			return err

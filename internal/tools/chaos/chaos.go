@@ -1,9 +1,12 @@
-// Package chaos starts a cluster of real processes on loopback, and mistreats it under
+// Package chaos starts a cluster of real processes on loopback, and injects faults under
 // load. It checks that all calls are strictly serializable, that no node stops by
-// itself, and that whenever the faults end, every range becomes whole again.
+// itself, and that whenever the faults end, every range recovers.
 //
 // It covers what the simulator leaves out: Pebble, gRPC, goroutines and the kernel.
 // A seed fixes the choice of faults, but not their timing against the calls.
+//
+// The goroutine that calls Run injects the faults and owns the cluster. Each caller has a
+// goroutine, and one more splits, merges and transfers ranges.
 package chaos
 
 import (
@@ -27,14 +30,14 @@ import (
 const MinNodes, MaxNodes = replicas, 9
 
 const (
-	// patience bounds every wait that should end.
-	patience = 2 * time.Minute
-	// roundsPerCalm is how many rounds of faults follow one another without a rest.
-	roundsPerCalm = 6
+	// waitTimeout bounds every wait that should end.
+	waitTimeout = 2 * time.Minute
+	// roundsPerCycle is how many rounds of faults follow one another before the cluster must recover.
+	roundsPerCycle = 6
 )
 
-// hurried has the cluster do within seconds what it would in minutes.
-var hurried = [][2]string{{"range-max-size", "512KiB"}, {"merge-after", "5s"}, {"dead-after", "5s"}, {"history", "5s"}}
+// fastSettings has the cluster do within seconds what it would in minutes.
+var fastSettings = [][2]string{{"range-max-size", "512KiB"}, {"merge-after", "5s"}, {"dead-after", "5s"}, {"history", "5s"}}
 
 // Config describes a run.
 type Config struct {
@@ -54,23 +57,23 @@ type Config struct {
 // Summary counts what a run did.
 type Summary struct {
 	// Done calls got their answer, and Transactions are among them.
-	Done, Transactions, Doubtful, Refused int
-	Faults, Splits, Merges                int
-	Joins, Departures                     int
-	// Calms is how often the cluster had to become whole.
-	Calms       int
-	SlowestCalm time.Duration
+	Done, Transactions, Unknown, Refused int
+	Faults, Splits, Merges               int
+	Joins, Departures                    int
+	// Recoveries is how often the cluster had to recover fully.
+	Recoveries      int
+	SlowestRecovery time.Duration
 }
 
 type run struct {
 	Config
-	rng     *rand.Rand
-	cluster *cluster
-	load    *load
-	db      *router.DB
-	calming atomic.Bool
-	deck    []fault // is dealt to its end, so a short run meets many kinds
-	summary Summary
+	rng        *rand.Rand
+	cluster    *cluster
+	load       *load
+	db         *router.DB
+	recovering atomic.Bool
+	nextFaults []fault // what is left of a shuffled list of all faults, so a short run meets many kinds
+	summary    Summary
 }
 
 // Run returns the first thing that it finds wrong. If stop ends, the faults end early, and
@@ -92,8 +95,12 @@ func Run(stop context.Context, c Config) (Summary, error) {
 		err = context.Cause(ctx)
 	}
 	s, l := r.summary, r.load
-	s.Done, s.Transactions, s.Doubtful, s.Refused = int(l.done.Load()), int(l.transactions.Load()), int(l.doubtful.Load()), int(l.refused.Load())
-	s.Splits, s.Merges = int(l.splits.Load()), int(l.merges.Load())
+	s.Done = int(l.done.Load())
+	s.Transactions = int(l.transactions.Load())
+	s.Unknown = int(l.doubtful.Load())
+	s.Refused = int(l.refused.Load())
+	s.Splits = int(l.splits.Load())
+	s.Merges = int(l.merges.Load())
 	if err == nil && s.Done == 0 {
 		err = errors.New("no call was answered, so nothing has been checked")
 	}
@@ -101,7 +108,7 @@ func Run(stop context.Context, c Config) (Summary, error) {
 }
 
 func (r *run) run(ctx, stop context.Context) error {
-	routers, err := r.found(ctx)
+	routers, err := r.bootstrap(ctx)
 	defer func() {
 		for _, db := range routers {
 			_ = db.Close()
@@ -120,33 +127,33 @@ func (r *run) run(ctx, stop context.Context) error {
 			}
 		})
 	}
-	callers.Go(func() { r.load.reshape(loading, r.db, rand.New(rand.NewPCG(r.Seed, 1)), &r.calming) })
+	callers.Go(func() { r.load.changeRanges(loading, r.db, rand.New(rand.NewPCG(r.Seed, 1)), &r.recovering) })
 	stop, cancel := context.WithTimeout(stop, r.Duration)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	for err == nil && stop.Err() == nil {
-		err = r.storm(ctx, stop)
+		err = r.faultCycle(ctx, stop)
 	}
 	unload()
 	callers.Wait()
 	if err != nil {
 		return err
 	}
-	r.say("reading every key, and checking the history")
+	r.logf("reading every key, and checking the history")
 	return r.load.verify(ctx, r.db)
 }
 
-// found starts the cluster, and returns a router for each caller of a track.
-func (r *run) found(ctx context.Context) (routers []*router.DB, err error) {
+// bootstrap starts the cluster, and returns a router for each caller of a track.
+func (r *run) bootstrap(ctx context.Context) (routers []*router.DB, err error) {
 	for range r.Nodes {
 		if _, err := r.cluster.add(); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.cluster.revive(); err != nil {
+	if err := r.cluster.heal(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	if err := router.Init(ctx, r.cluster.addrs(), replicas); err != nil {
 		return nil, err
@@ -157,36 +164,36 @@ func (r *run) found(ctx context.Context) (routers []*router.DB, err error) {
 		}
 		routers = append(routers, r.db)
 	}
-	for _, setting := range hurried {
+	for _, setting := range fastSettings {
 		err = errors.Join(err, r.db.SetSetting(ctx, setting[0], setting[1]))
 	}
 	return routers, err
 }
 
-// storm is a change of members, some rounds of one or two faults, and a calm.
-func (r *run) storm(ctx, stop context.Context) error {
-	if err := r.turnOver(ctx); err != nil {
+// faultCycle changes the membership, injects some rounds of one or two faults, and waits for recovery.
+func (r *run) faultCycle(ctx, stop context.Context) error {
+	if err := r.changeMembership(ctx); err != nil {
 		return err
 	}
 	pause := func(most time.Duration) { sched.Sleep(stop, sched.Real{}, time.Duration(r.rng.Int64N(int64(most)))) }
-	for round := 0; round < roundsPerCalm && stop.Err() == nil; round++ {
+	for round := 0; round < roundsPerCycle && stop.Err() == nil; round++ {
 		pause(2 * time.Second)
 		for range 1 + r.rng.IntN(2) {
-			if len(r.deck) == 0 {
-				r.deck = slices.Clone(faults)
-				r.rng.Shuffle(len(r.deck), func(i, j int) { r.deck[i], r.deck[j] = r.deck[j], r.deck[i] })
+			if len(r.nextFaults) == 0 {
+				r.nextFaults = slices.Clone(faults)
+				r.rng.Shuffle(len(r.nextFaults), func(i, j int) { r.nextFaults[i], r.nextFaults[j] = r.nextFaults[j], r.nextFaults[i] })
 			}
-			r.say("%s %s", r.deck[0].name, names(r.deck[0].strike(r.cluster.net, r.shuffled())))
-			r.deck = r.deck[1:]
+			r.logf("%s %s", r.nextFaults[0].name, names(r.nextFaults[0].inject(r.cluster.net, r.shuffled())))
+			r.nextFaults = r.nextFaults[1:]
 			r.summary.Faults++
 			pause(time.Second << r.rng.IntN(4))
 		}
-		r.say("heal")
-		if err := r.cluster.revive(); err != nil {
+		r.logf("heal")
+		if err := r.cluster.heal(); err != nil {
 			return err
 		}
 	}
-	return r.calm(ctx)
+	return r.awaitRecovery(ctx)
 }
 
 func (r *run) shuffled() []*node {
@@ -195,6 +202,6 @@ func (r *run) shuffled() []*node {
 	return nodes
 }
 
-func (r *run) say(format string, args ...any) {
+func (r *run) logf(format string, args ...any) {
 	_, _ = fmt.Fprintf(r.Log, "%7.1fs %7d calls  %s\n", time.Since(r.load.began).Seconds(), r.load.done.Load(), fmt.Sprintf(format, args...))
 }

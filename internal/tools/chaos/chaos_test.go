@@ -30,7 +30,7 @@ func TestHistoriesWithAnomaliesAreRefused(t *testing.T) {
 		"a refused write lands":  {[]*call{at(1, sees(0, "a"))}, false},
 		"write skew":             {[]*call{at(0, sees(0, ""), access{1, wrote, "a"}), at(0, sees(1, ""), access{0, wrote, "b"})}, false},
 	} {
-		var e episode
+		var e keyGroup
 		for _, call := range c.calls {
 			e.record(call)
 		}
@@ -78,11 +78,11 @@ func TestCutHoldsUpOnlyItsOwnParties(t *testing.T) {
 
 	n.cut(a, b)
 	node := greet("from " + a + " about " + b)
-	if !answered(greet("a client"), patience) || answered(node, 50*time.Millisecond) {
+	if !answered(greet("a client"), waitTimeout) || answered(node, 50*time.Millisecond) {
 		t.Error("the cut should hold up the node, and not the client")
 	}
 	n.heal()
-	if !answered(node, patience) {
+	if !answered(node, waitTimeout) {
 		t.Error("what was held up never arrived")
 	}
 }

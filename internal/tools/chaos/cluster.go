@@ -91,8 +91,8 @@ func (c *cluster) destroy(n *node) error {
 	return os.RemoveAll(filepath.Join(c.dir, n.name))
 }
 
-// revive has every node running, and every byte flowing.
-func (c *cluster) revive() error {
+// heal starts or resumes every node, and ends every partition.
+func (c *cluster) heal() error {
 	c.net.heal()
 	for _, n := range c.nodes {
 		if n.running() {
@@ -103,7 +103,7 @@ func (c *cluster) revive() error {
 		if n.running() && n.ended.Load() {
 			select {
 			case <-n.exited:
-			case <-time.After(patience):
+			case <-time.After(waitTimeout):
 				return fmt.Errorf("%s does not stop", n.name)
 			}
 		}
@@ -142,9 +142,9 @@ func (c *cluster) start(n *node) error {
 	var pointing sync.Mutex
 	go func() {
 		status := p.cmd.Wait()
-		excused := p.ended.Load() || log.said(errPortTaken.Error()) || (n.leaving.Load() && log.said("decommissioned"))
+		excused := p.ended.Load() || log.tailText(errPortTaken.Error()) || (n.leaving.Load() && log.tailText("decommissioned"))
 		_ = file.Close()
-		if !excused || log.said("goroutine ") {
+		if !excused || log.tailText("goroutine ") {
 			c.fail(fmt.Errorf("%s stopped by itself (%w); its log ends:\n%s", n.name, cmp.Or(status, errors.New("exit status 0")), log.tail))
 		}
 		pointing.Lock()
@@ -160,10 +160,10 @@ func (c *cluster) start(n *node) error {
 			c.net.point(n.addr, listen)
 		}
 	case <-p.exited:
-		if log.said(errPortTaken.Error()) {
+		if log.tailText(errPortTaken.Error()) {
 			return errPortTaken
 		}
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		return fmt.Errorf("%s does not start", n.name)
 	}
 	return nil
@@ -189,10 +189,10 @@ type nodeLog struct {
 
 func (l *nodeLog) Write(data []byte) (int, error) {
 	l.tail = append(l.tail[max(0, len(l.tail)-4096):], data...)
-	if l.said("msg=listening") {
+	if l.tailText("msg=listening") {
 		l.once.Do(func() { close(l.listening) })
 	}
 	return l.file.Write(data)
 }
 
-func (l *nodeLog) said(phrase string) bool { return bytes.Contains(l.tail, []byte(phrase)) }
+func (l *nodeLog) tailText(phrase string) bool { return bytes.Contains(l.tail, []byte(phrase)) }

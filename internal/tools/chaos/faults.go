@@ -5,11 +5,11 @@ import (
 	"syscall"
 )
 
-// A fault is given the nodes in a random order, and strikes the first few. It returns
-// those. It lasts until the cluster is revived.
+// A fault is given the nodes in a random order, and affects the first few. It returns
+// those. It lasts until the cluster is healed.
 type fault struct {
 	name   string
-	strike func(net *network, nodes []*node) []*node
+	inject func(net *network, nodes []*node) []*node
 }
 
 var faults = []fault{

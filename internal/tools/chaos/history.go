@@ -12,20 +12,20 @@ import (
 
 // A search for an order costs more with every call that is in doubt, and none can be
 // ruled out while its keys are in use. So the calls keep moving on to fresh keys, and
-// each episode's history is checked by itself, with a last read at the end of the run.
+// each key group's history is checked by itself, with a last read at the end of the run.
 const (
-	episodeKeys   = 6
+	groupKeys     = 6
 	episodeCalls  = 150
 	episodeDoubts = 4
 	// counterKey is the one that is incremented, and never otherwise written.
-	counterKey = episodeKeys - 1
+	counterKey = groupKeys - 1
 )
 
 // contents is each key's value, without its padding, or "" if it has none.
-type contents [episodeKeys]string
+type contents [groupKeys]string
 
-// episode is some neighbouring keys, and all calls that were made on them.
-type episode struct {
+// keyGroup is some neighbouring keys, and all calls that were made on them.
+type keyGroup struct {
 	prefix string
 
 	mu     sync.Mutex
@@ -34,21 +34,21 @@ type episode struct {
 	seen   contents // lately, to swap from
 }
 
-func (e *episode) key(i int) []byte { return fmt.Appendf(nil, "%s/%d", e.prefix, i) }
+func (e *keyGroup) key(i int) []byte { return fmt.Appendf(nil, "%s/%d", e.prefix, i) }
 
-func (e *episode) over() bool {
+func (e *keyGroup) over() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return len(e.calls) >= episodeCalls || e.doubts >= episodeDoubts
 }
 
-func (e *episode) lastSeen(key int) string {
+func (e *keyGroup) lastSeen(key int) string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.seen[key]
 }
 
-func (e *episode) record(c *call) {
+func (e *keyGroup) record(c *call) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	ended := c.ended
@@ -63,7 +63,7 @@ func (e *episode) record(c *call) {
 	e.calls = append(e.calls, linear.Call[contents]{Action: c, Began: c.began, Ended: ended})
 }
 
-func (e *episode) check() error {
+func (e *keyGroup) check() error {
 	if err := linear.Check(e.calls); err != nil {
 		return fmt.Errorf("keys under %s: %w", e.prefix, err)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// tracks is how many episodes go on at once, so that a fault finds some range at work.
+	// tracks is how many key groups are in use at once, so that a fault finds some range at work.
 	tracks          = 3
 	callersPerTrack = 4
 	// maxRanges is the count past which cuts are removed.
@@ -31,19 +31,20 @@ type load struct {
 
 	done, transactions, doubtful, refused, splits, merges atomic.Int64
 
-	mu       sync.Mutex
-	episodes []*episode
-	current  [tracks]*episode
+	mu      sync.Mutex
+	groups  []*keyGroup
+	current [tracks]*keyGroup
 }
 
-// episode returns a track's, and starts the next at some other place in the keyspace.
-func (l *load) episode(track int, rng *rand.Rand) (e *episode, fresh bool) {
+// currentGroup returns the key group that a track is using. Once that is used up, it starts the next
+// at some other place in the keyspace.
+func (l *load) currentGroup(track int, rng *rand.Rand) (e *keyGroup, fresh bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e = l.current[track]
 	if e == nil || e.over() {
-		e, fresh = &episode{prefix: fmt.Sprintf("%04x-%d", rng.IntN(1<<16), len(l.episodes))}, true
-		l.current[track], l.episodes = e, append(l.episodes, e)
+		e, fresh = &keyGroup{prefix: fmt.Sprintf("%04x-%d", rng.IntN(1<<16), len(l.groups))}, true
+		l.current[track], l.groups = e, append(l.groups, e)
 	}
 	return e, fresh
 }
@@ -51,13 +52,13 @@ func (l *load) episode(track int, rng *rand.Rand) (e *episode, fresh bool) {
 // call makes calls until ctx ends. Some have too little time to outlast a fault.
 func (l *load) call(ctx context.Context, db *router.DB, track int, rng *rand.Rand) error {
 	for l.pace.Wait(ctx) == nil {
-		e, fresh := l.episode(track, rng)
+		e, fresh := l.currentGroup(track, rng)
 		limited, cancel := context.WithTimeout(ctx, time.Duration(1+rng.IntN(10))*500*time.Millisecond)
-		if fresh && rng.IntN(4) > 0 && db.Split(limited, e.key(1+rng.IntN(episodeKeys-1))) == nil {
+		if fresh && rng.IntN(4) > 0 && db.Split(limited, e.key(1+rng.IntN(groupKeys-1))) == nil {
 			l.splits.Add(1)
 		}
 		kind := kinds[rng.IntN(len(kinds))]
-		err := l.make(limited, &attempt{call: &call{kind: kind.name}, episode: e, db: db, rng: rng}, kind.make)
+		err := l.make(limited, &attempt{call: &call{kind: kind.name}, keyGroup: e, db: db, rng: rng}, kind.make)
 		cancel()
 		switch {
 		case err == nil:
@@ -82,7 +83,8 @@ func notDone(err error) bool {
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 }
 
-// make leaves out of the history a call that is not done, so nothing explains a sight of its writes.
+// make makes one call and records it. A call that is reported as not done is left out of the
+// history, so that the check fails if anyone sees its writes.
 func (l *load) make(ctx context.Context, a *attempt, do func(*attempt, context.Context) error) error {
 	a.name, a.began = fmt.Sprint("v", l.names.Add(1)), time.Since(l.began)
 	err := do(a, ctx)
@@ -93,16 +95,16 @@ func (l *load) make(ctx context.Context, a *attempt, do func(*attempt, context.C
 	return err
 }
 
-// reshape splits, merges and transfers ranges under the callers, until ctx ends. A fault
-// may stop any of it halfway, and the next calm shows whether that left a range stuck.
-func (l *load) reshape(ctx context.Context, db *router.DB, rng *rand.Rand, calm *atomic.Bool) {
+// changeRanges splits, merges and transfers ranges under the callers, until ctx ends. A fault
+// may stop any of it halfway, and the next recovery shows whether that left a range stuck.
+func (l *load) changeRanges(ctx context.Context, db *router.DB, rng *rand.Rand, paused *atomic.Bool) {
 	for sched.Sleep(ctx, sched.Real{}, time.Duration(rng.IntN(400))*time.Millisecond) {
 		ranges, err := db.Ranges(ctx)
-		if err != nil || calm.Load() {
+		if err != nil || paused.Load() {
 			continue
 		}
-		e, _ := l.episode(rng.IntN(tracks), rng)
-		key, r := e.key(rng.IntN(episodeKeys)), ranges[rng.IntN(len(ranges))]
+		e, _ := l.currentGroup(rng.IntN(tracks), rng)
+		key, r := e.key(rng.IntN(groupKeys)), ranges[rng.IntN(len(ranges))]
 		if len(ranges) <= maxRanges {
 			for _, holder := range ranges {
 				if string(holder.Start) <= string(key) {
@@ -127,8 +129,8 @@ func (l *load) reshape(ctx context.Context, db *router.DB, rng *rand.Rand, calm 
 
 // verify reads every key once more, and checks every history. The callers must have stopped.
 func (l *load) verify(ctx context.Context, db *router.DB) error {
-	return sched.Each(sched.Real{}, len(l.episodes), 4, func(i int) error {
-		a := &attempt{call: &call{kind: "last scan"}, episode: l.episodes[i], db: db, rng: rand.New(rand.NewPCG(0, uint64(i)))}
+	return sched.Each(sched.Real{}, len(l.groups), 4, func(i int) error {
+		a := &attempt{call: &call{kind: "last scan"}, keyGroup: l.groups[i], db: db, rng: rand.New(rand.NewPCG(0, uint64(i)))}
 		if err := l.make(ctx, a, (*attempt).scan); err != nil {
 			return fmt.Errorf("the last scan under %s: %w", a.prefix, err)
 		}

@@ -137,7 +137,8 @@ func (n *network) named(greeting []byte) string {
 	return caller
 }
 
-// pump copies one way. It calls way under the lock. The end of the bytes is held up as they are.
+// pump copies one direction of a connection. It calls way under the lock. A cut holds up the
+// end of the stream as it does the bytes.
 func (n *network) pump(l *link, from, to net.Conn, way func(data []byte) [2]string) {
 	defer n.change(func() { n.drop(l) })
 	for buffer := make([]byte, 32<<10); ; {

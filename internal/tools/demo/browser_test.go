@@ -11,8 +11,8 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = time.Minute
+// waitTimeout bounds every wait. Only a failing test uses it up.
+const waitTimeout = time.Minute
 
 // tab is a page in headless Chromium.
 type tab struct {
@@ -25,7 +25,7 @@ func newTab(t *testing.T) tab {
 	if err != nil {
 		t.Skip("chromium is not on the PATH; install it to test the dashboard in a browser")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(patience),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(waitTimeout),
 		chromedp.WindowSize(1360, 900), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -37,7 +37,7 @@ func newTab(t *testing.T) tab {
 
 func do[T any](b tab, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, waitTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	must(b.t, err)
@@ -48,7 +48,7 @@ func do[T any](b tab, action chromedp.Action[T]) T {
 func (b tab) await(expression string) {
 	b.t.Helper()
 	script := `(($$, text = s => $$(s).map(e => e.innerText).join('\n')) => !!(` + expression + `))(s => [...document.querySelectorAll(s)])`
-	for limit := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+	for limit := time.Now().Add(waitTimeout); ; time.Sleep(100 * time.Millisecond) {
 		if do(b, chromedp.Evaluate[bool](script)) {
 			return
 		} else if time.Now().After(limit) {
@@ -75,7 +75,7 @@ func TestDashboardInABrowser(t *testing.T) {
 
 	ctx, stop := context.WithCancel(t.Context())
 	ran := make(chan error, 1)
-	d.hurried = true
+	d.skipPauses = true
 	// The story stops at its second chapter, so that it kills no node itself.
 	go func() {
 		ran <- d.Run(ctx, time.Hour, func(f Frame) error {

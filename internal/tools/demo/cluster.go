@@ -22,7 +22,7 @@ const MaxNodes = 16
 
 const (
 	freePort = "127.0.0.1:0"
-	// fullReplication is the default of a cluster founded without init.
+	// fullReplication is the default of a cluster that was bootstrapped without init.
 	fullReplication = 3
 	startPatience   = time.Minute
 )
@@ -173,8 +173,8 @@ func stop(s *shardd.Server) error {
 	return nil
 }
 
-// revive restarts every node that was killed.
-func (c *cluster) revive() error {
+// restartAll restarts every node that was killed.
+func (c *cluster) restartAll() error {
 	for _, s := range c.servers()[1:] {
 		if !running(s) && s.Close() == nil {
 			if err := c.restart(s.ID()); err != nil {

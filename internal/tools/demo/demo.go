@@ -1,5 +1,8 @@
 // Package demo runs a cluster inside this process, takes it through a story under
 // load, and then reads back what was acknowledged. It prints nothing itself.
+//
+// The goroutine that calls Run owns the story. The load has goroutines of its own, and the
+// page's buttons run on the HTTP server's, so the cluster has a lock.
 package demo
 
 import (
@@ -43,8 +46,8 @@ type Demo struct {
 	pressed atomic.Pointer[time.Time]
 	// splitLoad is the cluster's setting, once the story has begun to split.
 	splitLoad atomic.Int64
-	// hurried leaves no time to read.
-	hurried bool
+	// skipPauses ends each scene as soon as it is done, with no time to read. Tests set it.
+	skipPauses bool
 }
 
 // Frame is how the cluster stands at one moment of a run.
@@ -128,7 +131,7 @@ func (d *Demo) Run(ctx context.Context, duration time.Duration, show func(Frame)
 // Verify reads back every write that Run had acknowledged, and returns how many. It
 // first restarts the nodes that were killed, as a range may need them.
 func (d *Demo) Verify(ctx context.Context) (uint64, error) {
-	if err := d.cluster.revive(); err != nil {
+	if err := d.cluster.restartAll(); err != nil {
 		return 0, err
 	}
 	return d.load.verify(ctx, d.cluster.db)
@@ -142,7 +145,7 @@ func (d *Demo) narrate(ctx context.Context, stay bool, show func(Frame) error) e
 		if err := errors.Join(d.cluster.failure(), err); err != nil {
 			return err
 		}
-		frame := Frame{Elapsed: time.Since(began), Writes: d.load.written(), View: view, Events: story.news(view)}
+		frame := Frame{Elapsed: time.Since(began), Writes: d.load.written(), View: view, Events: story.newEvents(view)}
 		pressed := d.pressed.Load()
 		if story.over(&frame) && !stay && (pressed == nil || time.Since(*pressed) > Linger) {
 			return show(frame)
@@ -158,7 +161,7 @@ func (d *Demo) narrate(ctx context.Context, stay bool, show func(Frame) error) e
 	}
 }
 
-// view asks as the page does. So the terminal agrees with it, and a page that is
+// view fetches the dashboard's view as the page does. So the terminal agrees with it, and a page that is
 // opened late has the past to show.
 func (d *Demo) view(ctx context.Context) (*dashboard.View, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.URL()+dashboard.ViewPath, nil)

@@ -42,7 +42,7 @@ func TestStoryHappensAsItIsTold(t *testing.T) {
 	}
 	t.Parallel()
 	d := start(t, 4)
-	d.hurried = true
+	d.skipPauses = true
 	var (
 		chapters        []string
 		kinds           = map[api.EventKind]bool{}

@@ -93,7 +93,7 @@ func describeRaftFrame(d description) {
 	d.add(sent, "RaftFrame=bytes %x read as %q (%v)", written, read, err)
 }
 
-// sampleWrites leaves versions of each sort, an erasure, a lock and a verdict.
+// sampleWrites leaves versions of each sort, a range tombstone, a lock and a transaction record.
 func sampleWrites() []byte {
 	key := func(s string) []byte { return []byte(s + "\x00") }
 	txn := kv.RequestID{Client: 7, Seq: 8}

@@ -53,13 +53,13 @@ func Check[S comparable](calls []Call[S]) error {
 	if porcupine.CheckOperations(model, history) {
 		return nil
 	}
-	verdict := errors.New("is not linearizable")
+	failure := errors.New("is not linearizable")
 	if steps > maxSteps {
-		verdict = ErrUndecided
+		failure = ErrUndecided
 	}
 	steps = 0
 	_, info := porcupine.CheckOperationsVerbose(model, history, 0)
-	return fmt.Errorf("the history %w\n%s", verdict, explain(calls, info))
+	return fmt.Errorf("the history %w\n%s", failure, explain(calls, info))
 }
 
 // explain shows where the longest explanation of a history comes to an end.

@@ -32,7 +32,7 @@ export function show(parent, children) {
     } else {
       for (const name of present.getAttributeNames()) if (!wanted.hasAttribute(name)) present.removeAttribute(name);
       for (const { name, value } of wanted.attributes) {
-        if (name === 'style') present.style.cssText = value; // the page's policy bars the attribute
+        if (name === 'style') present.style.cssText = value; // the page's policy forbids the attribute
         else present.setAttribute(name, value);
       }
       show(present, [...wanted.childNodes]);

@@ -7,14 +7,14 @@ import { drawAlerts, drawDetail, drawEvents, drawFailure, drawTotals } from './p
 const leastColumnPixels = 12;
 const leastWindow = 24;
 const retryMillis = 2000;
-const patienceMillis = 15000;
+const timeoutMillis = 15000;
 
 const query = { first: 0, count: 0, range: 0, key: '' };
 let view, timer, latest = 0;
 
 async function fetchView() {
   const columns = Math.floor($('strip').clientWidth / leastColumnPixels);
-  const response = await fetch(`view.json?${new URLSearchParams({ ...query, columns })}`, { signal: AbortSignal.timeout(patienceMillis) })
+  const response = await fetch(`view.json?${new URLSearchParams({ ...query, columns })}`, { signal: AbortSignal.timeout(timeoutMillis) })
     .catch(() => { throw new Error('The node that serves this page does not answer.'); });
   if (!response.ok) throw new Error(await response.text());
   return response.json();

@@ -16,31 +16,31 @@ import (
 
 const replicas = 3
 
-// calm demands that a cluster without faults becomes whole, while the callers go on.
-func (r *run) calm(ctx context.Context) error {
-	r.calming.Store(true) // or some range would always be on the move
-	defer r.calming.Store(false)
+// awaitRecovery waits until a cluster without faults is healthy again, while the callers go on.
+func (r *run) awaitRecovery(ctx context.Context) error {
+	r.recovering.Store(true) // pauses changeRanges, or some range would always be moving
+	defer r.recovering.Store(false)
 	began := time.Now()
 	for {
-		err := r.whole(ctx)
+		err := r.checkHealthy(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case err == nil:
-			r.summary.Calms++
-			r.summary.SlowestCalm = max(r.summary.SlowestCalm, time.Since(began))
-			r.say("whole again after %.1f s", time.Since(began).Seconds())
+			r.summary.Recoveries++
+			r.summary.SlowestRecovery = max(r.summary.SlowestRecovery, time.Since(began))
+			r.logf("whole again after %.1f s", time.Since(began).Seconds())
 			return nil
-		case time.Since(began) > patience:
-			return fmt.Errorf("stuck, %v after the last fault: %w", patience, err)
+		case time.Since(began) > waitTimeout:
+			return fmt.Errorf("stuck, %v after the last fault: %w", waitTimeout, err)
 		}
 		sched.Sleep(ctx, sched.Real{}, 200*time.Millisecond)
 	}
 }
 
-// whole says what is amiss, unless those that were to leave have left, all others are
+// checkHealthy returns an error unless the nodes that were to leave have left, all others are
 // live, and every range takes a write and has three equal replicas on them.
-func (r *run) whole(ctx context.Context) error {
+func (r *run) checkHealthy(ctx context.Context) error {
 	nodes, err := r.db.Nodes(ctx)
 	if err != nil {
 		return err
@@ -91,27 +91,27 @@ func (r *run) decommission(ctx context.Context, id router.NodeID) error {
 	return r.db.Decommission(ctx, id, nil)
 }
 
-// turnOver begins a change of members, for the next faults to strike. The cluster must be
-// whole, and so can lose one disk.
-func (r *run) turnOver(ctx context.Context) error {
+// changeMembership begins a change of members, for the next faults to interrupt. The cluster must be
+// healthy, so that it can afford to lose one disk.
+func (r *run) changeMembership(ctx context.Context) error {
 	c, old := r.cluster, r.shuffled()[0]
 	if len(c.nodes) > r.Nodes {
 		nodes, err := r.db.Nodes(ctx)
 		if err != nil {
 			return err
 		}
-		r.say("decommission %s", old.name)
+		r.logf("decommission %s", old.name)
 		old.leaving.Store(true)
 		r.summary.Departures++
 		for _, info := range nodes {
 			if info.Addr == old.addr {
-				_, _ = router.Invoke(ctx, r.db, router.Target{System: true}, api.Decommission, api.DecommissionRequest{Node: info.ID, Start: true}) // or the next calm will
+				_, _ = router.Invoke(ctx, r.db, router.Target{System: true}, api.Decommission, api.DecommissionRequest{Node: info.ID, Start: true}) // if this fails, checkHealthy asks again
 			}
 		}
 		return nil
 	}
 	if r.summary.Joins > 0 && r.rng.IntN(2) == 0 {
-		r.say("destroy %s and its disk", old.name)
+		r.logf("destroy %s and its disk", old.name)
 		r.summary.Departures++
 		if err := c.destroy(old); err != nil {
 			return err
@@ -121,7 +121,7 @@ func (r *run) turnOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.say("join %s", fresh.name)
+	r.logf("join %s", fresh.name)
 	r.summary.Joins++
-	return c.revive()
+	return c.heal()
 }
