@@ -22,20 +22,24 @@ var layers = [][]string{
 	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
 	{"internal/node"},
 	{"router", "internal/lineage"},
-	{"range"},
+	{"internal/replicastore"},
+	{"internal/apply"},
 	{"internal/placement"},
 	{"multiraft"},
+	{"internal/system/sysrange"},
+	{"range"},
+	{"internal/mvcc", "internal/raftcmd"},
 	{"internal/census", "internal/consistency"},
 	{"rpc", "store", "tuple"},
 	{"internal/api"},
 }
 
-// layer returns a folder's row, and the name under which it is listed there. Any
-// other folder under internal is a leaf, in a last row that may import itself.
+// layer returns a folder's row, and the name under which it is listed there: its own, or
+// else its nearest parent's. Any other folder under internal is a leaf, in a last row that may import itself.
 func layer(folder string) (row int, name string) {
-	for row, names := range layers {
-		for _, name := range names {
-			if folder == name || strings.HasPrefix(folder, name+"/") {
+	for name := folder; name != ""; name = name[:max(0, strings.LastIndex(name, "/"))] {
+		for row, names := range layers {
+			if slices.Contains(names, name) {
 				return row, name
 			}
 		}
@@ -78,6 +82,7 @@ func TestPackagesLinkOnlyWhatTheyKnowOf(t *testing.T) {
 	for folder, banned := range map[string][]string{
 		"router":             {pebble, raft, "github.com/prometheus"},
 		".":                  {"net/http/pprof"}, // which would add itself to an embedding program's own server
+		"range":              {raft, grpc},
 		"multiraft":          {grpc},
 		"internal/placement": {pebble, raft, grpc},
 	} {

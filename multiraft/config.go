@@ -41,7 +41,7 @@ type (
 )
 
 // InitialPosition is where a new group's log starts: every member begins having applied it.
-var InitialPosition = Position{Index: 1, Term: 1}
+var InitialPosition = kv.InitialPosition
 
 // Config describes a host.
 type Config struct {

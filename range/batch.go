@@ -1,198 +1,101 @@
 package ranges
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"iter"
-	"slices"
-
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/rowcache"
+	"github.com/shardd/shardd/internal/mvcc"
+	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/store"
 )
 
-// batchBytes is the size past which a batch is committed at the next entry's end.
-const batchBytes = 8 << 20
+// fullBatchBytes is the size past which a batch should be committed.
+const fullBatchBytes = 8 << 20
 
-// batch gathers the effects of whole entries, of any ranges, into one engine
-// batch, and lets later commands read what earlier ones wrote.
-type batch struct {
+// Batch applies whole entries, of any of a node's ranges, and commits their effects
+// atomically with the ranges' applied states. Only the apply goroutine uses it.
+type Batch struct {
+	data   mvcc.Batch
 	engine store.Engine
 	rows   *rowcache.Cache
 	node   kv.NodeID
-	system *System
-
-	out     store.Batch
-	view    *View // of the engine before out
-	touched []*State
-	bytes   int64
-	// wantResults is set while a leader's entries are applied.
-	wantResults bool
-	// ownLocks is set once the entry being applied has its own copy of its range's locks.
-	ownLocks  bool
-	lockEdits lockEdits
-	head      []byte // scratch
-
-	// Versions are held back to be written in key order, which Pebble takes faster.
-	staged   []stagedVersion
-	order    []int32
-	newest   map[string]int32 // into staged[:indexed]; blind writes never build it
-	indexed  int
-	versions store.VersionWriter
+	// advanced has the states whose AppliedState the next Commit must store.
+	advanced []*State
 }
 
-type stagedVersion struct {
-	key []byte
-	store.Version
-	older int32 // the key's previous staged version, or -1
+// NewBatch returns an empty batch for a node's engine. It is reused after each Commit.
+func NewBatch(engine store.Engine, rows *rowcache.Cache, node kv.NodeID) *Batch {
+	return &Batch{data: mvcc.NewBatch(engine, rows), engine: engine, rows: rows, node: node}
 }
 
-func (b *batch) writer() store.Batch {
-	if b.out == nil {
-		b.out = b.engine.NewBatch()
+// Advance makes the entry at a position the last that s has applied. It must be called
+// before each entry is applied, even an empty one. The batch keeps s until Commit.
+func (b *Batch) Advance(s *State, position kv.Position) {
+	s.Applied = position
+	if n := len(b.advanced); n == 0 || b.advanced[n-1] != s {
+		b.advanced = append(b.advanced, s)
 	}
-	return b.out
+	b.data.BeginEntry()
 }
 
-// reader's faults come out in commit, before any effect is used.
-func (b *batch) reader() *store.View { return b.cachedReader().View }
-
-func (b *batch) cachedReader() *View {
-	if b.view == nil {
-		b.view = b.newView()
-	}
-	return b.view
+// ApplyCommand applies a command to s. Commands read the engine without the batch's
+// writes, so the batch must be committed just before and just after.
+func (b *Batch) ApplyCommand(s *State, c Command, out *Outcome) {
+	out.Refusal = c.apply(b, s, out)
 }
 
-// touch has s's progress written with the batch.
-func (b *batch) touch(s *State) {
-	if n := len(b.touched); n == 0 || b.touched[n-1] != s {
-		b.touched = append(b.touched, s)
+// Writer returns the engine batch, for records that must be committed with the entries.
+func (b *Batch) Writer() store.Batch { return b.data.Writer() }
+
+// Full reports whether the batch has grown large enough to be committed.
+func (b *Batch) Full() bool { return b.data.Size() >= fullBatchBytes }
+
+// Commit writes the batch to the engine, without a sync. It must be called between
+// entries, so that a crash keeps the data and the applied index together.
+func (b *Batch) Commit() error {
+	if len(b.advanced) == 0 {
+		return b.data.CloseView()
 	}
+	for _, s := range b.advanced {
+		s.saveAppliedState(b.Writer())
+	}
+	clear(b.advanced)
+	b.advanced = b.advanced[:0]
+	return b.data.Commit()
 }
 
-// put adds a version, which must be the key's newest. It keeps key and the value.
-func (b *batch) put(s *State, key []byte, ver store.Version) {
-	s.GarbageBytes += ver.Size(key)
-	if ver.Tombstone { // any other version displaces about its own size
-		old, _ := b.current(s, key)
-		s.GarbageBytes += int64(len(old))
+// Abandon ends a batch that cannot be committed, and returns any error that a read met.
+// The batch must not be used again.
+func (b *Batch) Abandon() error { return b.data.CloseView() }
+
+// view returns the engine as it was before the batch.
+func (b *Batch) view() *store.View { return b.data.View().View }
+
+// get returns a key's current value, which is valid until the next read.
+func (b *Batch) get(s *State, key []byte) (value []byte, exists bool) {
+	return b.data.Get(s.CacheGeneration, s.RangeTombstones, key)
+}
+
+// put adds a key's newest version, and accounts for it in s. It keeps key and the value.
+func (b *Batch) put(s *State, key []byte, ver store.Version) {
+	size := ver.Size(key)
+	// A value is assumed to replace one of its own size, which saves a read. A tombstone
+	// says nothing about the size of what it deletes, so that is looked up.
+	s.GarbageBytes += size
+	if ver.Tombstone {
+		deleted, _ := b.get(s, key)
+		s.GarbageBytes += int64(len(deleted))
 	}
-	b.staged = append(b.staged, stagedVersion{key: key, Version: ver})
-	b.head = appendRow(b.head[:0], &ver)
-	b.rows.Set(s.CacheGeneration, key, b.head, ver.Value)
-	b.bytes += ver.Size(key)
-	s.Bytes += ver.Size(key)
+	b.data.Put(s.CacheGeneration, key, &ver)
+	s.Bytes += size
 	s.MaxWriteTS = s.MaxWriteTS.Max(ver.TS)
 }
 
-// history yields a key's versions, newest first.
-func (b *batch) history(key []byte) iter.Seq[store.Version] {
-	return func(yield func(store.Version) bool) {
-		for i := b.find(key); i >= 0; i = b.staged[i].older {
-			if !yield(b.staged[i].Version) {
-				return
-			}
-		}
-		b.reader().Versions(key)(yield)
-	}
+// addLock adds a lock or a transaction record. It keeps l.
+func (b *Batch) addLock(s *State, l *mvcc.Lock) {
+	b.data.AddLock(&s.Locks, l)
+	s.Locked = true
 }
 
-// latest returns a key's newest version, whose value lasts until the next read.
-func (b *batch) latest(s *State, key []byte) (store.Version, bool) {
-	if ver, ok := b.cachedReader().cached(s.CacheGeneration, key); ok {
-		return ver, true
-	}
-	if i := b.find(key); i >= 0 {
-		return b.staged[i].Version, true
-	}
-	return b.cachedReader().stored(s.CacheGeneration, key)
-}
-
-// current returns a key's value, which lasts until the next read.
-func (b *batch) current(s *State, key []byte) (value []byte, exists bool) {
-	ver, ok := b.latest(s, key)
-	if !ok || ver.Tombstone || ver.TS.Less(s.RangeTombstones.last(key, kv.MaxTimestamp)) {
-		return nil, false
-	}
-	return ver.Value, true
-}
-
-// within yields every key in span with the stamp of its newest version. A key may
-// come again with older ones, and the order is not the same on all replicas.
-func (b *batch) within(span kv.Span) iter.Seq2[[]byte, kv.Timestamp] {
-	return func(yield func([]byte, kv.Timestamp) bool) {
-		for i := range b.staged {
-			if v := &b.staged[i]; span.Contains(v.key) && !yield(v.key, v.TS) {
-				return
-			}
-		}
-		for key, ver := range b.reader().Scan(span, kv.MaxTimestamp, false) {
-			if !yield(key, ver.TS) {
-				return
-			}
-		}
-	}
-}
-
-func (b *batch) find(key []byte) int32 {
-	if b.newest == nil {
-		b.newest = map[string]int32{}
-	}
-	for ; b.indexed < len(b.staged); b.indexed++ {
-		v := &b.staged[b.indexed]
-		v.older = b.newest[string(v.key)] - 1
-		b.newest[string(v.key)] = int32(b.indexed) + 1
-	}
-	return b.newest[string(key)] - 1
-}
-
-func (b *batch) writeVersions() {
-	b.order = b.order[:0]
-	for i := range b.staged {
-		b.order = append(b.order, int32(i))
-	}
-	slices.SortFunc(b.order, func(i, j int32) int {
-		return cmp.Or(bytes.Compare(b.staged[i].key, b.staged[j].key), int(j-i))
-	})
-	for _, i := range b.order {
-		b.versions.Put(b.writer(), b.staged[i].key, &b.staged[i].Version)
-	}
-	clear(b.staged)
-	clear(b.newest)
-	b.staged, b.indexed = b.staged[:0], 0
-}
-
-func (b *batch) commitIfFull() error {
-	if b.bytes < batchBytes {
-		return nil
-	}
-	return b.commit()
-}
-
-// commit must come between entries, so that data and applied index stay together.
-func (b *batch) commit() error {
-	if err := b.endReads(nil); err != nil || len(b.touched) == 0 {
-		return err
-	}
-	for _, s := range b.touched {
-		s.saveProgress(b.writer())
-	}
-	b.lockEdits.write(b.writer())
-	b.writeVersions()
-	out := b.writer()
-	clear(b.touched)
-	b.out, b.touched, b.bytes = nil, b.touched[:0], 0
-	defer b.rows.Settle()
-	return out.Commit(false)
-}
-
-// endReads closes the view, and returns cause with any fault that a read met.
-func (b *batch) endReads(cause error) error {
-	if v := b.view; v != nil {
-		b.view = nil
-		return errors.Join(cause, v.Close())
-	}
-	return cause
+func (b *Batch) dropLock(s *State, l *mvcc.Lock) {
+	b.data.DropLock(&s.Locks, l)
+	s.Locked = !s.Locks.Empty()
 }

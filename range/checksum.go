@@ -1,37 +1,17 @@
 package ranges
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"fmt"
-
-	"github.com/shardd/shardd/internal/api"
-	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/wire"
-	"github.com/shardd/shardd/store"
+	"github.com/shardd/shardd/internal/raftcmd"
 )
 
-// Checksum changes nothing. It gives each replica a view of itself at one index.
+// Checksum changes nothing. It marks a log index at which every replica hashes its data,
+// so that the hashes can be compared.
 type Checksum struct{}
 
-func (Checksum) kind() kind { return kindChecksum }
+// Kind implements raftcmd.Command.
+func (Checksum) Kind() raftcmd.Kind { return raftcmd.Checksum }
 
-func (Checksum) apply(_ *batch, s *State, _ *Effect) error {
-	return s.CheckServing(s.Desc.Generation) // a frozen range's data may be its neighbour's by now
-}
-
-// Digest hashes everything that a range replicates: just what a snapshot carries.
-// It stops early, with an error, if stop returns one.
-func Digest(v *store.View, id kv.RangeID, stop func() error) (digest api.ReplicaDigest, err error) {
-	s, ok := Load(v, id)
-	if !ok {
-		return digest, cmp.Or(v.Err(), fmt.Errorf("range %d is not here", id))
-	}
-	hash := sha256.New()
-	hash.Write(wire.Marshal(&s))
-	err = WriteSnapshot(v, s.Desc, func(chunk []byte) error {
-		hash.Write(chunk)
-		return stop()
-	})
-	return api.ReplicaDigest(hash.Sum(nil)), err
+// apply refuses a frozen range, whose data may belong to its neighbour by now.
+func (Checksum) apply(_ *Batch, s *State, _ *Outcome) error {
+	return s.CheckServing(s.Desc.Generation)
 }

@@ -5,34 +5,33 @@ import (
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/raftcmd"
 )
 
-// WriteGrows reports whether a write, with its step if it has one, brings new data.
-// The steps that finish a commit do not: its locks hold the values already.
+// WriteGrows reports whether a write brings new data, which a full disk must refuse.
+// step is the write's own, if it is a step of a transaction.
 func WriteGrows(w *kv.Write, step *kv.TxnStep) bool {
-	switch w.Kind {
-	case kv.Put, kv.CompareAndSwap, kv.Increment:
-		return true
-	case kv.OnePhaseCommit, kv.Prewrite:
-		return slices.ContainsFunc(step.Mutations, func(m kv.Mutation) bool { return m.Value != nil })
-	default:
+	if !w.Kind.MayGrow() {
 		return false
 	}
+	if !w.Kind.IsTxnStep() {
+		return true
+	}
+	return slices.ContainsFunc(step.Mutations, func(m kv.Mutation) bool { return m.Value != nil })
 }
 
 // Grows reports whether any write of an entry brings new data.
 func Grows(entry []byte) bool {
-	if len(entry) == 0 || !kind(entry[0]).holdsWrites() {
+	if !raftcmd.KindOf(entry).HoldsWrites() {
 		return false
 	}
 	r := wire.NewReader(entry[1:])
-	r.Uint()
-	kv.ReadTimestamp(r)
+	readWritesHeader(r)
 	for r.More() {
 		var step kv.TxnStep
 		w := kv.ReadWrite(r)
 		if w.Kind.IsTxnStep() {
-			step, _ = kv.DecodeTxnStep(&w) // its leader has checked it
+			step, _ = kv.DecodeTxnStep(&w) // the leader checked it before proposing it
 		}
 		if WriteGrows(&w, &step) {
 			return true

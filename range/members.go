@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/raftcmd"
 )
 
 // Replicas move in steps, each of which leaves a working group:
@@ -17,28 +18,30 @@ import (
 // The next step follows from the descriptor and the goal alone, so any leader can
 // finish or undo what another began.
 
-// ChangeMembers is one step of a move.
+// ChangeMembers replaces a range's members. It is one step of a move.
 type ChangeMembers struct {
 	Generation kv.Generation
 	Members    kv.Members
 }
 
-func (ChangeMembers) kind() kind { return kindMembers }
+// Kind implements raftcmd.Command.
+func (ChangeMembers) Kind() raftcmd.Kind { return raftcmd.ChangeMembers }
 
-func (c ChangeMembers) check() error {
+// Validate returns an error if this build does not know a member's role.
+func (c ChangeMembers) Validate() error {
 	for _, m := range c.Members {
-		if m.Role > kv.Outgoing {
+		if !m.Role.Known() {
 			return fmt.Errorf("unknown role %d", m.Role)
 		}
 	}
 	return nil
 }
 
-func (c ChangeMembers) apply(_ *batch, s *State, e *Effect) error {
-	if err := s.pliable(c.Generation); err != nil {
+func (c ChangeMembers) apply(_ *Batch, s *State, out *Outcome) error {
+	if err := s.checkReconfigurable(c.Generation); err != nil {
 		return err
 	}
-	desc := s.reshape(e)
+	desc := s.nextDescriptor(out)
 	desc.Members = c.Members
 	for _, m := range c.Members {
 		desc.NextReplica = max(desc.NextReplica, m.Replica+1)
@@ -50,6 +53,7 @@ func (c ChangeMembers) apply(_ *batch, s *State, e *Effect) error {
 // voters, or nil if there is nothing left to do.
 func NextStep(desc *kv.Descriptor, voters []kv.NodeID) kv.Members {
 	next := slices.Clone(desc.Members)
+	// Leave a joint configuration before anything else.
 	if next.Joint() {
 		for i, m := range next {
 			switch m.Role {
@@ -62,16 +66,19 @@ func NextStep(desc *kv.Descriptor, voters []kv.NodeID) kv.Members {
 		}
 		return next
 	}
+	// Remove a learner that is not wanted.
 	for i, m := range next {
 		if m.Role == kv.Learner && !slices.Contains(voters, m.Node) {
 			return slices.Delete(next, i, i+1)
 		}
 	}
+	// Add a learner on a node that has no replica.
 	for _, node := range voters {
 		if _, ok := next.On(node); !ok {
 			return append(next, kv.Member{Replica: desc.NextReplica, Node: node, Role: kv.Learner})
 		}
 	}
+	// Enter a joint configuration that promotes the learners and demotes unwanted voters.
 	for i, m := range next {
 		if m.Role == kv.Learner {
 			next[i].Role = kv.Incoming

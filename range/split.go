@@ -2,12 +2,9 @@ package ranges
 
 import (
 	"bytes"
-	"cmp"
-	"slices"
 
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/multiraft"
-	"github.com/shardd/shardd/store"
+	"github.com/shardd/shardd/internal/raftcmd"
 )
 
 // A split is one entry, and moves no data:
@@ -15,15 +12,15 @@ import (
 //  1. The leader gets an ID for the right half, and measures the left.
 //  2. Applying the entry shrinks the range and writes the right half's state, in
 //     one batch. A crash keeps both or neither.
-//  3. Each node starts the right half's group, and the leader's campaigns at once.
-//  4. What was written after the measuring is put down to the right half, so if
-//     anything was, each half's leader counts it again.
+//  3. Each node starts the right half's Raft group. The old leader's node campaigns at once.
+//  4. Anything written after the measurement is counted as the right half's. If there was
+//     such a write, both sizes are estimates until each half's leader has counted again.
 //
-// A replica that a snapshot carries past the split never makes its right half.
-// That one is found missing, and gets a snapshot of its own.
+// A replica that a snapshot carries past the split never creates its right half. That
+// half's leader finds the replica missing, and sends it a snapshot of its own.
 
-// Split cuts a range at Key. With the range's own start as Key, it only marks
-// that cut as manual.
+// Split splits a range at Key. If Key is the range's own start, it only sets whether that
+// boundary is manual.
 type Split struct {
 	Generation kv.Generation
 	Key        []byte
@@ -34,107 +31,54 @@ type Split struct {
 	Measured kv.Index
 }
 
-func (Split) kind() kind { return kindSplit }
+// Kind implements raftcmd.Command.
+func (Split) Kind() raftcmd.Kind { return raftcmd.Split }
 
-func (c Split) apply(b *batch, s *State, e *Effect) error {
-	if err := s.pliable(c.Generation); err != nil {
+func (c Split) apply(b *Batch, s *State, out *Outcome) error {
+	if err := s.checkReconfigurable(c.Generation); err != nil {
 		return err
 	}
 	if !s.Desc.Span.Contains(c.Key) {
 		return ErrStale
 	}
-	left := s.reshape(e)
-	if bytes.Equal(c.Key, left.Span.Start) {
-		left.Manual = c.Manual
+	leftDesc := s.nextDescriptor(out)
+	if bytes.Equal(c.Key, leftDesc.Span.Start) {
+		leftDesc.Manual = c.Manual
 		return nil
 	}
-	rightDesc := *left
-	rightDesc.ID, rightDesc.Span.Start, rightDesc.Manual = c.Right, c.Key, c.Manual
-	left.Span.End = c.Key
+	rightDesc := *leftDesc
+	rightDesc.ID = c.Right
+	rightDesc.Span.Start = c.Key
+	rightDesc.Manual = c.Manual
+	leftDesc.Span.End = c.Key
 
-	s.SizeEstimated = s.SizeEstimated || s.Applied.Index != c.Measured+1
+	if s.Applied.Index != c.Measured+1 {
+		s.SizeEstimated = true
+	}
 	right := *s
-	right.Desc, right.Applied = &rightDesc, multiraft.InitialPosition
+	right.Desc = &rightDesc
+	right.Applied = kv.InitialPosition
 	s.Bytes = min(s.Bytes, c.LeftBytes)
 	right.Bytes -= s.Bytes
-	whole := s.RangeTombstones
-	for _, half := range []*State{s, &right} {
-		half.RangeTombstones, half.GarbageBytes = half.RangeTombstones.keep(half.Desc.Span, kv.Timestamp{}), min(half.GarbageBytes, half.Bytes+1)
-		if half.Locked {
-			half.trimLocks()
-		}
-	}
-	whole.replace(b.writer(), s.RangeTombstones, right.RangeTombstones)
 
-	// A replica can apply a split late, when its right half has come and gone.
-	if self, ok := rightDesc.Members.On(b.node); !ok || self.Replica < MinReplicaID(b.reader(), c.Right) {
-		for _, extent := range spanExtents(rightDesc.Span) {
-			b.writer().Clear(extent)
-		}
+	// A range tombstone may cross the split key, so each half stores its own part anew.
+	s.RangeTombstones.Delete(b.Writer())
+	for _, half := range []*State{s, &right} {
+		half.RangeTombstones = half.RangeTombstones.Clip(half.Desc.Span)
+		half.RangeTombstones.Save(b.Writer())
+		half.SetLocks(half.Locks.Clip(half.Desc.Span))
+		// The garbage could be in either half. Even one that seems empty keeps a byte of it.
+		half.GarbageBytes = min(half.GarbageBytes, half.Bytes+1)
+	}
+
+	// A replica can apply a split so late that the right half's replica on this node has
+	// already been created by a snapshot and removed again. It must not come back.
+	self, isMember := rightDesc.Members.On(b.node)
+	if !isMember || self.Replica < MinReplicaID(b.view(), c.Right) {
+		ClearSpan(b.Writer(), rightDesc.Span)
 		return nil
 	}
-	right.save(b.writer())
-	e.Sibling = &right
+	right.Save(b.Writer())
+	out.Sibling = &right
 	return nil
-}
-
-// Measure returns the size of the versions in span.
-func Measure(v *store.View, span kv.Span) (size int64) {
-	for _, ver := range v.VersionInfos(span) {
-		size += ver.Size
-	}
-	return size
-}
-
-// slice is a run of whole keys of a range.
-type slice struct {
-	start          []byte
-	before         int64 // the size of all earlier slices
-	oldest, newest kv.Timestamp
-}
-
-const slicesPerRange = 64
-
-// SplitPoint is where to split a range.
-type SplitPoint struct {
-	Key       []byte
-	LeftBytes int64
-}
-
-// FindSplitKey returns a cut for a range that has outgrown a limit. It is in the middle,
-// unless the keys were written in order: then the part left behind will grow no
-// more, so it is left three quarters full. A range of one key has no cut.
-func FindSplitKey(v *store.View, s *State, limit int64) (cut SplitPoint, ok bool) {
-	var (
-		parts []slice
-		total int64
-		last  []byte
-	)
-	for key, ver := range v.VersionInfos(s.Desc.Span) {
-		n := len(parts)
-		if n == 0 || (total-parts[n-1].before > s.Bytes/slicesPerRange && !bytes.Equal(key, last)) {
-			parts, n = append(parts, slice{bytes.Clone(key), total, ver.TS, ver.TS}), n+1
-		}
-		p := &parts[n-1]
-		p.newest = p.newest.Max(ver.TS)
-		if ver.TS.Less(p.oldest) {
-			p.oldest = ver.TS
-		}
-		total, last = total+ver.Size, append(last[:0], key...)
-	}
-	n := len(parts)
-	if n < 2 {
-		return cut, false
-	}
-	want, first, middle, end := total/2, parts[0], parts[n/2], parts[n-1]
-	if full := limit * 3 / 4; full < total && total < 3*limit {
-		if first.newest.Less(middle.oldest) && middle.newest.Less(end.oldest) {
-			want = full
-		} else if end.newest.Less(middle.oldest) && middle.newest.Less(first.oldest) {
-			want = total - full
-		}
-	}
-	distance := func(p slice) int64 { return max(p.before-want, want-p.before) }
-	best := slices.MinFunc(parts[1:], func(a, b slice) int { return cmp.Compare(distance(a), distance(b)) })
-	return SplitPoint{best.start, best.before}, true
 }

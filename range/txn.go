@@ -2,215 +2,242 @@ package ranges
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/mvcc"
 	"github.com/shardd/shardd/store"
 )
 
-// A transaction within one range is one write, a Commit, that checks its reads as
-// it applies. Any other is driven by its router:
+// A transaction within one range is one write, a OnePhaseCommit, which checks its reads as
+// it applies. Any other commits in two phases, as in Percolator, with its client as the
+// coordinator:
 //
-//  1. Lock, in each range, stores the writes as locks.
-//  2. The router fetches a tick, and validates the reads at it.
-//  3. Decide, at the anchor, commits if the anchor's lock still stands. It turns
-//     that range's locks into versions, and stores the verdict. The caller is answered.
-//  4. Resolve turns the remaining locks into versions, or with no verdict drops them.
-//  5. Once no lock is left that could ask for the verdict, it is spent. The router's
-//     next step in that range drops it, or else a Forget.
+//  1. Prewrite, in each range, stores the writes as locks. Each names the primary key.
+//  2. The coordinator fetches a commit timestamp, and validates the reads at it.
+//  3. Commit, in the primary's range, succeeds if the primary is still locked. It turns that
+//     range's locks into versions, and stores the transaction record. The caller is answered.
+//  4. ResolveLocks turns the remaining locks into versions, or after an abort drops them.
+//  5. Once no lock is left, nobody needs the transaction record. The client's next step in
+//     that range drops it, or else a DropTxnRecords does.
 //
-// If the router dies, leaders finish for it. One that has an old lock sends Judge
-// to the anchor, which returns the verdict or makes sure that there will be none.
-// One that has an old verdict does steps 4 and 5.
+// If the coordinator dies, range leaders finish for it. One that has an old lock sends
+// CheckTxnStatus to the primary, which returns the commit timestamp or else aborts the
+// transaction. One that has an old transaction record does steps 4 and 5.
 
-func (w *write) applyStep(step *kv.TxnStep) Result {
-	for _, spent := range step.ResolvedRecords {
-		if verdict := w.s.Locks.verdict(spent.Primary, spent.Txn); verdict != nil && verdict.IsTxnRecord() {
-			w.b.dropLock(w.s, verdict)
+// applyTxnStep applies one step of the transaction w.ID.
+func (w *write) applyTxnStep() Result {
+	for _, resolved := range w.step.ResolvedRecords {
+		record := w.state.Locks.TxnRecord(resolved.Primary, resolved.Txn)
+		if record != nil && record.IsTxnRecord() { // a zero ID would find the key's lock
+			w.batch.dropLock(w.state, record)
 		}
 	}
 	switch w.Kind {
 	case kv.OnePhaseCommit:
-		return w.commit(step)
+		return w.onePhaseCommit()
 	case kv.Prewrite:
-		return w.lock(step)
+		return w.prewrite()
 	case kv.Commit:
-		return w.decide(step)
+		return w.commit()
 	case kv.ResolveLocks:
-		return Result{Body: w.resolve(step)}
+		return Result{Body: w.resolveLocks()}
 	case kv.CheckTxnStatus:
-		return w.judge(step)
-	default:
+		return w.checkTxnStatus()
+	default: // DropTxnRecords only carries ResolvedRecords
 		return Result{}
 	}
 }
 
-func (w *write) commit(step *kv.TxnStep) Result {
-	if result := w.vet(step, api.Busy); result.Code != api.OK {
+func (w *write) onePhaseCommit() Result {
+	if result := w.checkConflicts(api.Busy); result.Code != api.OK {
 		return result
 	}
-	for _, m := range step.Mutations {
-		w.b.put(w.s, m.Key, w.version(m.Value))
+	for _, m := range w.step.Mutations {
+		w.batch.put(w.state, m.Key, w.newVersion(m.Value))
 	}
 	return Result{}
 }
 
-func (w *write) lock(step *kv.TxnStep) Result {
-	if step.StartTS < w.s.MinStartTS {
+func (w *write) prewrite() Result {
+	s, step := w.state, &w.step
+	if step.StartTS < s.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
-	if result := w.vet(step, api.Blocked); result.Code != api.OK {
+	if result := w.checkConflicts(api.Blocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
-		if w.s.Locks.On(m.Key) == nil { // or an earlier attempt took it
-			w.b.addLock(w.s, &Lock{Key: m.Key, Txn: w.ID, TS: w.stamp, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value})
+		if s.Locks.On(m.Key) != nil {
+			continue // an earlier attempt took the lock
 		}
+		w.batch.addLock(s, &mvcc.Lock{Key: m.Key, Txn: w.ID, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value})
 	}
-	w.s.MaxWriteTS = w.stamp
+	s.MaxWriteTS = w.ts
 	return Result{}
 }
 
-// vet says why a step's mutations cannot be made now, if they cannot.
-func (w *write) vet(step *kv.TxnStep, locked api.Code) Result {
-	s, span := w.s, w.s.Desc.Span
-	if !step.Spans.Inside(span) || !span.Contains(step.Mutations[len(step.Mutations)-1].Key) {
+// checkConflicts returns why the step's mutations cannot be made now, or an OK result.
+// ifLocked is the code for meeting another transaction's lock.
+func (w *write) checkConflicts(ifLocked api.Code) Result {
+	s, step := w.state, &w.step
+	lastKey := step.Mutations[len(step.Mutations)-1].Key
+	if !step.Spans.Inside(s.Desc.Span) || !s.Desc.Span.Contains(lastKey) {
 		return Result{Code: api.NotOneRange}
 	}
 	if err := s.CheckReadable(step.ReadTS); err != nil {
-		return refusal(err)
+		return errorResult(err)
 	}
 	for _, read := range step.Spans {
-		if key := w.changed(read, step.ReadTS); key != nil {
-			return about(api.Conflict, key)
+		if key := w.changedSinceRead(read); key != nil {
+			return Result{Code: api.Conflict, Body: key}
 		}
 	}
 	for _, m := range step.Mutations {
-		if m.Read && w.changed(kv.Point(m.Key), step.ReadTS) != nil {
-			return about(api.Conflict, m.Key)
+		if m.Read && w.changedSinceRead(kv.Point(m.Key)) != nil {
+			return keyResult(api.Conflict, m.Key)
 		}
 	}
 	if lock := s.Locks.Foreign(step.Spans, kv.MaxTimestamp, w.ID); lock != nil {
-		return about(locked, lock.Key)
+		return keyResult(ifLocked, lock.Key)
 	}
 	for _, m := range step.Mutations {
 		if lock := s.Locks.On(m.Key); lock != nil && lock.Txn != w.ID {
-			return about(locked, m.Key)
+			return keyResult(ifLocked, m.Key)
 		}
 		if m.Insert {
-			if _, exists := w.b.current(s, m.Key); exists {
-				return about(api.Exists, m.Key)
+			if _, exists := w.batch.get(s, m.Key); exists {
+				return keyResult(api.Exists, m.Key)
 			}
 		}
 	}
 	return Result{}
 }
 
-// changed returns a key of span that has been written since a tick, until the next read.
-func (w *write) changed(span kv.Span, since kv.OracleTS) []byte {
-	if !span.IsPoint() {
-		for key, stamp := range w.b.within(span) {
-			if since.Timestamp().Less(stamp) {
-				return key
-			}
-		}
-	} else if ver, ok := w.b.latest(w.s, span.Start); ok && since.Timestamp().Less(ver.TS) {
-		return span.Start
-	}
-	return w.s.RangeTombstones.between(span, since.Timestamp(), kv.MaxTimestamp)
+// changedSinceRead returns a key of span that was written after the transaction read it.
+func (w *write) changedSinceRead(span kv.Span) []byte {
+	return w.batch.data.Changed(w.state.CacheGeneration, w.state.RangeTombstones, span, w.step.ReadTS)
 }
 
-// CheckReadable refuses a tick whose versions may have been collected. Zero is the present.
-func (s *Metadata) CheckReadable(at kv.OracleTS) error {
-	if at != 0 && at < s.GCThreshold.OracleTS {
-		return fmt.Errorf("%w: %v has collected versions that the reader needs, which was silent for longer than the history setting; start again",
-			kv.ErrTooOld, s.Desc)
+// primaryLock returns the transaction's own lock on w.Key, if it still has one.
+func (w *write) primaryLock() *mvcc.Lock {
+	if lock := w.state.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
+		return lock
 	}
 	return nil
 }
 
-// decide answers with the spans that are left to resolve.
-func (w *write) decide(step *kv.TxnStep) Result {
-	if lock := w.s.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
-		w.unlock(lock, step.CommitTS)
-		rest := w.resolve(step)
-		verdict := &Lock{Key: w.Key, Txn: w.ID, CommitTS: step.CommitTS}
-		for _, span := range step.Spans {
-			if rest != nil || !w.s.Desc.Span.Covers(span) {
-				verdict.Spans = append(verdict.Spans, span)
-			}
-		}
-		if len(verdict.Spans) > 0 {
-			w.b.addLock(w.s, verdict)
-		}
-		return Result{Body: verdict.Spans.Append(nil)}
+// commit commits the transaction at its primary key, or finds out what became of it. The
+// body of an OK result is the spans in which it may still have locks.
+func (w *write) commit() Result {
+	if lock := w.primaryLock(); lock != nil {
+		return committed(w.commitPrimary(lock))
 	}
-	if verdict := w.s.Locks.verdict(w.Key, w.ID); verdict != nil {
-		return Result{Body: verdict.Spans.Append(nil)}
+	if record := w.state.Locks.TxnRecord(w.Key, w.ID); record != nil {
+		return committed(record.Spans)
 	}
-	if w.Retry {
-		w.Since = kv.Timestamp{Oracle: step.CommitTS - 1, Logical: kv.MaxTimestamp.Logical}
-		if earlier, known := w.earlier(); known && earlier.Code == api.OK {
-			return Result{Body: kv.Spans{}.Append(nil)}
-		} else if known {
-			return earlier
-		}
+	if !w.Retry {
+		return Result{Code: api.Aborted}
 	}
-	return Result{Code: api.Aborted}
+	// An earlier attempt may have committed and left no record. Its version would show that.
+	belowCommit := kv.Timestamp{Oracle: w.step.CommitTS - 1, Logical: kv.MaxTimestamp.Logical}
+	earlier, found := w.earlierAttempt(belowCommit)
+	switch {
+	case !found:
+		return Result{Code: api.Aborted}
+	case earlier.Code == api.OK:
+		return committed(nil)
+	default:
+		return earlier
+	}
 }
 
-// resolveBytes is about the most that one step turns into versions. All of a node's
-// ranges wait while it applies.
-const resolveBytes = 1 << 20
+func committed(unresolved kv.Spans) Result { return Result{Body: unresolved.Append(nil)} }
 
-// resolve ends the transaction's locks in the step's spans. If there are too many
+// commitPrimary resolves the primary's lock, and the transaction's other locks in this
+// range. If any may be left, here or elsewhere, it stores a transaction record and returns
+// their spans.
+func (w *write) commitPrimary(primary *mvcc.Lock) (unresolved kv.Spans) {
+	w.resolveLock(primary)
+	leftSomeHere := w.resolveLocks() != nil
+	for _, span := range w.step.Spans {
+		if leftSomeHere || !w.state.Desc.Span.Covers(span) {
+			unresolved = append(unresolved, span)
+		}
+	}
+	if len(unresolved) > 0 {
+		w.batch.addLock(w.state, &mvcc.Lock{Key: w.Key, Txn: w.ID, CommitTS: w.step.CommitTS, Spans: unresolved})
+	}
+	return unresolved
+}
+
+const (
+	// resolveBytes is about the most that one step turns into versions, because all of a
+	// node's ranges wait while it applies.
+	resolveBytes = 1 << 20
+	// resolveOverhead is what a lock counts for beyond its key and value.
+	resolveOverhead = 64
+)
+
+// resolveLocks resolves the transaction's locks in the step's spans. If there are too many
 // for one step, it returns the key of the first that it leaves.
-func (w *write) resolve(step *kv.TxnStep) (rest []byte) {
-	var own []*Lock
-	room := resolveBytes
+func (w *write) resolveLocks() (resume []byte) {
+	var own []*mvcc.Lock
+	budget := resolveBytes
 gather:
-	for _, span := range step.Spans {
-		for lock := range w.s.Locks.Within(span) {
+	for _, span := range w.step.Spans {
+		for lock := range w.state.Locks.Within(span) {
 			if lock.Txn != w.ID || lock.IsTxnRecord() {
 				continue
 			}
-			if room <= 0 {
-				rest = bytes.Clone(lock.Key)
+			if budget <= 0 {
+				resume = bytes.Clone(lock.Key)
 				break gather
 			}
-			own, room = append(own, lock), room-len(lock.Key)-len(lock.Value)-64
+			own = append(own, lock)
+			budget -= len(lock.Key) + len(lock.Value) + resolveOverhead
 		}
 	}
 	for _, lock := range own {
-		w.unlock(lock, step.CommitTS)
+		w.resolveLock(lock)
 	}
-	return rest
+	return resume
 }
 
-// unlock ends a lock by its verdict. Only an oracle's tick stamps the version: the
-// lock has kept out all others since before that tick.
-func (w *write) unlock(lock *Lock, commitAt kv.OracleTS) {
-	w.b.dropLock(w.s, lock)
-	if commitAt != 0 {
-		w.b.put(w.s, lock.Key, store.Version{TS: commitAt.Timestamp(), Writer: w.ID, Tombstone: lock.Value == nil, Value: lock.Value})
+// resolveLock drops a lock and, if its transaction has committed, writes its value at the
+// commit timestamp. That version is the key's newest, because the lock has kept out every
+// other write since before the oracle handed out that timestamp.
+func (w *write) resolveLock(lock *mvcc.Lock) {
+	w.batch.dropLock(w.state, lock)
+	if w.step.CommitTS == 0 {
+		return
 	}
+	w.batch.put(w.state, lock.Key, store.Version{
+		TS:        w.step.CommitTS.Timestamp(),
+		Writer:    w.ID,
+		Tombstone: lock.Value == nil,
+		Value:     lock.Value,
+	})
 }
 
-// judge answers with the transaction's commit tick, or zero.
+// checkTxnStatus answers with the transaction's commit timestamp. If it has not committed,
+// this aborts it and answers zero.
 //
-// An abort leaves no record to collect. The fence keeps the anchor from being
-// locked later, and others that it catches only try again with a newer tick.
-func (w *write) judge(step *kv.TxnStep) Result {
-	var commitAt kv.OracleTS
-	if verdict := w.s.Locks.verdict(w.Key, w.ID); verdict != nil {
-		commitAt = verdict.CommitTS
-	} else if w.s.MinStartTS <= step.StartTS {
-		w.s.MinStartTS, w.e.MetadataChanged = step.StartTS+1, true
+// An abort leaves no rollback record to collect. Instead it raises the range's MinStartTS,
+// so that a late prewrite of the primary fails. Other transactions that this catches just
+// try again with a newer start timestamp.
+func (w *write) checkTxnStatus() Result {
+	s := w.state
+	var commitTS kv.OracleTS
+	if record := s.Locks.TxnRecord(w.Key, w.ID); record != nil {
+		commitTS = record.CommitTS
+	} else if s.MinStartTS <= w.step.StartTS {
+		s.MinStartTS = w.step.StartTS + 1
+		w.outcome.MetadataChanged = true
 	}
-	if lock := w.s.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
-		w.b.dropLock(w.s, lock)
+	if lock := w.primaryLock(); lock != nil {
+		w.batch.dropLock(s, lock)
 	}
-	return Result{Body: wire.AppendUint(nil, commitAt)}
+	return Result{Body: wire.AppendUint(nil, commitTS)}
 }

@@ -8,17 +8,25 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/raftcmd"
 	"github.com/shardd/shardd/store"
 )
 
-// Writes are evaluated when they apply, not when they are proposed. The log
-// then orders everything that touches a key, so a leader needs no latch for them,
-// and increments of one hot key are pipelined like any other writes.
+// Writes are evaluated when they apply, not when they are proposed. The log then orders
+// every access to a key, so a leader needs no latches, and increments of one hot key are
+// pipelined like any other writes.
 
-// BeginWrites starts an entry, to which encoded kv.Writes are appended. They are
-// stamped in turn, the first just above floor.
-func BeginWrites(b []byte, generation kv.Generation, floor kv.Timestamp) []byte {
-	return floor.Append(wire.AppendUint(append(b, byte(kindWrites)), generation))
+// BeginWrites starts an entry after b, to which the caller appends encoded kv.Writes. They
+// get consecutive timestamps, of which the first is just above base.
+func BeginWrites(b []byte, generation kv.Generation, base kv.Timestamp) []byte {
+	b = append(b, byte(raftcmd.Writes))
+	b = wire.AppendUint(b, generation)
+	return base.Append(b)
+}
+
+// readWritesHeader decodes what BeginWrites wrote after the entry's kind.
+func readWritesHeader(r *wire.Reader) (generation kv.Generation, base kv.Timestamp) {
+	return kv.Generation(r.Uint()), kv.ReadTimestamp(r)
 }
 
 // Result is the answer to one write.
@@ -27,107 +35,125 @@ type Result struct {
 	Body []byte
 }
 
-func refusal(err error) Result {
+// errorResult returns the result that carries an error to the client.
+func errorResult(err error) Result {
 	response, _ := api.Final(err)
-	return Result{response.Code, response.Body}
+	return Result{Code: response.Code, Body: response.Body}
 }
 
-// about returns a result that names a key.
-func about(code api.Code, key []byte) Result { return Result{code, bytes.Clone(key)} }
+// keyResult returns a result that names the key which caused it.
+func keyResult(code api.Code, key []byte) Result { return Result{Code: code, Body: bytes.Clone(key)} }
 
-// write is a kv.Write being applied.
+// write is a kv.Write that is being applied to a range.
 type write struct {
 	kv.Write
-	b     *batch
-	s     *State
-	e     *Effect
-	stamp kv.Timestamp
-	step  kv.TxnStep // if its kind holds one
-	// format1 is set if it comes from an entry of kindWrites1.
+	// ts is the timestamp that its place in the log gives it.
+	ts kv.Timestamp
+	// step is the decoded Value, if the write is a step of a transaction.
+	step kv.TxnStep
+	// format1 is set if the entry's kind is raftcmd.Format1Writes.
 	format1 bool
+
+	batch   *Batch
+	state   *State
+	outcome *Outcome
 }
 
-func applyWrites(b *batch, s *State, entry []byte, e *Effect) error {
+// ApplyWrites applies an entry that holds writes to s. It fills in out.Results only if
+// wantResults is set. An error is fatal to the node.
+func (b *Batch) ApplyWrites(s *State, entry []byte, wantResults bool, out *Outcome) error {
 	r := wire.NewReader(entry[1:])
-	generation := kv.Generation(r.Uint())
-	w := write{b: b, s: s, e: e, stamp: kv.ReadTimestamp(r), format1: kind(entry[0]) == kindWrites1}
+	generation, base := readWritesHeader(r)
 	if r.Failed() {
-		return notUnderstood(fmt.Errorf("the header of its writes: %w", r.Err()))
+		return raftcmd.NotUnderstood(fmt.Errorf("the header of its writes: %w", r.Err()))
 	}
-	e.Refusal = s.CheckServing(generation)
-	if e.Refusal != nil {
+	out.Refusal = s.CheckServing(generation)
+	if out.Refusal != nil {
 		return nil
 	}
-	if w.stamp.Less(s.MaxWriteTS) {
-		return fmt.Errorf("writes stamped above %v follow one at %v", w.stamp, s.MaxWriteTS)
+	if base.Less(s.MaxWriteTS) {
+		return fmt.Errorf("writes with timestamps just above %v follow one at %v", base, s.MaxWriteTS)
 	}
-	for b.ownLocks = false; r.More(); {
-		if err := w.read(r); err != nil {
-			return notUnderstood(err)
+	w := write{ts: base, format1: raftcmd.KindOf(entry) == raftcmd.Format1Writes, batch: b, state: s, outcome: out}
+	for r.More() {
+		if err := w.readNext(r); err != nil {
+			return raftcmd.NotUnderstood(err)
 		}
 		result := w.apply()
-		if b.wantResults {
-			e.Results = append(e.Results, result)
+		if wantResults {
+			out.Results = append(out.Results, result)
 		}
 	}
 	return nil
 }
 
-// read moves on to the entry's next write. Its leader has checked it, so it can be
-// refused only by a build that knows less than the leader's.
-func (w *write) read(r *wire.Reader) (err error) {
-	w.Write, w.stamp = kv.ReadWrite(r), w.stamp.Next()
+// readNext moves on to the entry's next write. The leader checked that write before it
+// proposed it, so only a build that knows less than the leader's can fail here.
+func (w *write) readNext(r *wire.Reader) error {
+	w.Write = kv.ReadWrite(r)
+	w.ts = w.ts.Next()
 	if r.Failed() {
 		return fmt.Errorf("its last bytes are not a whole write: %w", r.Err())
 	}
-	if err = w.Check(); err == nil && w.Kind.IsTxnStep() {
+	err := w.Check()
+	if err == nil && w.Kind.IsTxnStep() {
 		w.step, err = kv.DecodeTxnStep(&w.Write)
 	}
 	return err
 }
 
-func (w *write) apply() (result Result) {
-	if w.Retry && w.Kind.Recorded() {
-		if earlier, known := w.earlier(); known {
-			return earlier
+func (w *write) apply() Result {
+	if w.Retry && w.Kind.DeduplicatesRetries() {
+		if result, found := w.earlierAttempt(w.Since); found {
+			return result
 		}
 	}
 	switch {
 	case w.Kind.IsTxnStep():
-		return w.applyStep(&w.step)
+		return w.applyTxnStep()
 	case w.Kind == kv.DeleteRange:
-		return w.erase()
-	case w.s.Locks.On(w.Key) != nil:
-		return about(api.Busy, w.Key)
+		return w.deleteRange()
+	default:
+		return w.applyToKey()
 	}
-	ver := w.version(w.Value)
+}
+
+// applyToKey applies a Put, Delete, CompareAndSwap or Increment.
+func (w *write) applyToKey() (result Result) {
+	if w.state.Locks.On(w.Key) != nil {
+		return keyResult(api.Busy, w.Key)
+	}
+	ver := w.newVersion(w.Value)
 	ver.Tombstone = w.Kind == kv.Delete
 	switch w.Kind {
 	case kv.CompareAndSwap:
-		if value, exists := w.b.current(w.s, w.Key); exists != (w.Old != nil) || !bytes.Equal(value, w.Old) {
+		value, exists := w.batch.get(w.state, w.Key)
+		if exists != (w.Old != nil) || !bytes.Equal(value, w.Old) {
 			return Result{Code: api.Mismatch}
 		}
 	case kv.Increment:
-		result = w.increment()
+		result = w.incremented()
 		if result.Code != api.OK {
 			return result
 		}
 		ver.Value = result.Body
 	default:
 	}
-	w.b.put(w.s, w.Key, ver)
+	w.batch.put(w.state, w.Key, ver)
 	return result
 }
 
-// version returns a version by w: a tombstone if value is nil.
-func (w *write) version(value []byte) store.Version {
-	return store.Version{TS: w.stamp, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
+// newVersion returns a version at w's timestamp: a tombstone if value is nil.
+func (w *write) newVersion(value []byte) store.Version {
+	return store.Version{TS: w.ts, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
 }
 
-// earlier looks for the version that an earlier attempt wrote.
-func (w *write) earlier() (result Result, known bool) {
-	for ver := range w.b.history(w.Key) {
-		if !w.Since.Less(ver.TS) {
+// earlierAttempt looks above a timestamp for the version that an earlier attempt at w
+// wrote, and returns that attempt's result. If GC may have deleted such a version, the
+// result says that the outcome is unknown. Otherwise no attempt has taken effect.
+func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
+	for ver := range w.batch.data.Versions(w.Key) {
+		if !since.Less(ver.TS) {
 			break
 		}
 		if ver.Writer == w.ID {
@@ -137,24 +163,26 @@ func (w *write) earlier() (result Result, known bool) {
 			return result, true
 		}
 	}
-	if w.Since.Less(w.s.GCThreshold.MaxWriteTS) {
-		return refusal(fmt.Errorf("%w: the write of key %s was retried after its record may have been collected",
+	if since.Less(w.state.GCThreshold.MaxWriteTS) {
+		return errorResult(fmt.Errorf("%w: the write of key %s was retried after its record may have been collected",
 			kv.ErrUnknownOutcome, kv.Quote(w.Key))), true
 	}
 	return Result{}, false
 }
 
-func (w *write) increment() Result {
+// incremented returns, as its body, the key's value plus w.Delta. It writes nothing.
+func (w *write) incremented() Result {
 	var old int64
-	if value, exists := w.b.current(w.s, w.Key); exists {
+	if value, exists := w.batch.get(w.state, w.Key); exists {
 		var err error
-		if old, err = strconv.ParseInt(string(value), 10, 64); err != nil {
-			return refusal(fmt.Errorf("%w: cannot increment key %s: its value is not a 64-bit decimal integer", kv.ErrInvalid, kv.Quote(w.Key)))
+		old, err = strconv.ParseInt(string(value), 10, 64)
+		if err != nil {
+			return errorResult(fmt.Errorf("%w: cannot increment key %s: its value is not a 64-bit decimal integer", kv.ErrInvalid, kv.Quote(w.Key)))
 		}
 	}
 	total := old + w.Delta
 	if (total > old) != (w.Delta > 0) {
-		return refusal(fmt.Errorf("%w: adding %d to key %s would overflow 64 bits", kv.ErrInvalid, w.Delta, kv.Quote(w.Key)))
+		return errorResult(fmt.Errorf("%w: adding %d to key %s would overflow 64 bits", kv.ErrInvalid, w.Delta, kv.Quote(w.Key)))
 	}
 	return Result{Body: strconv.AppendInt(nil, total, 10)}
 }

@@ -99,7 +99,7 @@ func (db *DB) write(ctx context.Context, w kv.Write) (api.Response, error) {
 
 // sendWrite makes attempts at w. Fit, if given, first suits it to each one's range.
 func (db *DB) sendWrite(ctx context.Context, w *kv.Write, fit func(kv.Span)) (api.Response, error) {
-	c := call{Target: Target{Key: w.Key}, changes: w.Kind.Recorded() || w.Kind == kv.Commit, rank: &w.Priority, resumed: w.Retry}
+	c := call{Target: Target{Key: w.Key}, changes: w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit, rank: &w.Priority, resumed: w.Retry}
 	return db.send(ctx, c, func(route api.Route, doubt bool) api.Request {
 		w.Retry = doubt
 		if !doubt {

@@ -8,13 +8,17 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
+// This file encodes the versions of user keys and iterates over them. Package mvcc builds
+// reads and conflict checks on it, and adds range tombstones, locks and the row cache.
+
 // Version is one state of a user key.
 type Version struct {
 	TS kv.Timestamp
-	// Writer lets a retry find its first result wherever the key has moved.
+	// Writer is the request that wrote the version. It lets a retry find the result of its first
+	// attempt, whichever range holds the key by then.
 	Writer    kv.RequestID
 	Tombstone bool
-	// Local is set when Stamp came from a leader's floor and not from the oracle.
+	// Local is set when a range's leader assigned TS, and not the oracle.
 	Local bool
 	Value []byte
 }
@@ -58,8 +62,8 @@ func (w *VersionWriter) Put(b Batch, key []byte, ver *Version) {
 	b.Set(w.encode(key, ver.TS), w.head, ver.Value)
 }
 
-func (w *VersionWriter) encode(key []byte, stamp kv.Timestamp) []byte {
-	w.key = appendSuffix(appendUserKey(w.key[:0], key), stamp)
+func (w *VersionWriter) encode(key []byte, ts kv.Timestamp) []byte {
+	w.key = appendSuffix(appendUserKey(w.key[:0], key), ts)
 	return w.key
 }
 
@@ -80,11 +84,13 @@ func (v *View) version() Version {
 	return ver
 }
 
+// prefix returns the engine key that the iterator is on, without its timestamp.
 func (v *View) prefix() []byte {
 	key := v.it.Key()
 	return key[:len(key)-suffixSize]
 }
 
+// seekVersion moves to the newest version of key up to a timestamp, if there is one.
 func (v *View) seekVersion(key []byte, at kv.Timestamp) bool {
 	if !v.wholeUser {
 		v.bound(prefixExtent(userPrefix))
@@ -105,7 +111,10 @@ func (v *View) At(key []byte, at kv.Timestamp) (Version, bool) {
 // Versions yields the versions of key, newest first.
 func (v *View) Versions(key []byte) iter.Seq[Version] {
 	return func(yield func(Version) bool) {
-		for ok := v.seekVersion(key, kv.MaxTimestamp); ok && yield(v.version()); ok = v.at(v.it.Next()) {
+		for ok := v.seekVersion(key, kv.MaxTimestamp); ok; ok = v.at(v.it.Next()) {
+			if !yield(v.version()) {
+				return
+			}
 		}
 	}
 }
@@ -115,12 +124,12 @@ func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byt
 	return v.scan(span, at, reverse, v.version)
 }
 
-// ScanBeside is Scan for a caller that has some versions at hand. A value in a blob file
-// is dear to fetch, so kept is asked first, and its answer serves if the stamp is the same.
-func (v *View) ScanBeside(kept func(key []byte) (Version, bool), span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
+// ScanCached is Scan for a caller with a cache of versions. A value in a blob file is slow to
+// fetch, so cached is asked first, and its answer is used if it has the same timestamp.
+func (v *View) ScanCached(cached func(key []byte) (Version, bool), span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
 	return v.scan(span, at, reverse, func() Version {
 		if length, _ := v.it.Peek(); length >= blobBytes {
-			if ver, ok := kept(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
+			if ver, ok := cached(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
 				return ver
 			}
 		}
@@ -143,17 +152,18 @@ func (v *View) scan(span kv.Span, at kv.Timestamp, reverse bool, read func() Ver
 	}
 }
 
-// enter notes the user key that the iterator is on, in v.seek and v.key.
-func (v *View) enter() {
+// setCurrentKey makes the user key that the iterator is on the current key. It is cached
+// encoded in v.seek, and decoded in v.key.
+func (v *View) setCurrentKey() {
 	v.seek = append(v.seek[:0], v.prefix()...)
 	v.key = decodeUserKey(v.key[:0], v.seek)
 }
 
-// entered reports whether a move has stayed on the key that enter noted.
-func (v *View) entered(valid bool) bool { return valid && bytes.Equal(v.prefix(), v.seek) }
+// onCurrentKey reports whether the iterator, after a move, is still on the current key.
+func (v *View) onCurrentKey(valid bool) bool { return valid && bytes.Equal(v.prefix(), v.seek) }
 
-// seekEntered moves to that key's newest version up to a timestamp, or past the key.
-func (v *View) seekEntered(at kv.Timestamp) bool {
+// seekInCurrentKey moves to the current key's newest version up to a timestamp, or past the key.
+func (v *View) seekInCurrentKey(at kv.Timestamp) bool {
 	target := appendSuffix(v.seek, at)
 	v.seek = target[:len(v.seek)]
 	return v.at(v.it.SeekGE(target))
@@ -165,9 +175,10 @@ const scanSteps = 4
 
 func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
 	for ok := v.at(v.it.SeekGE(e.Lower)); ok; {
-		v.enter()
+		v.setCurrentKey()
 		if at.Less(decodeSuffix(v.it.Key())) {
-			if ok = v.seekEntered(at); !v.entered(ok) {
+			ok = v.seekInCurrentKey(at)
+			if !v.onCurrentKey(ok) {
 				continue
 			}
 		}
@@ -175,7 +186,7 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield
 			return
 		}
 		ok = v.at(v.it.Next())
-		for steps := 1; v.entered(ok); steps++ {
+		for steps := 1; v.onCurrentKey(ok); steps++ {
 			if steps == scanSteps {
 				v.seek = appendSuccessor(v.seek[:0], v.prefix())
 				ok = v.at(v.it.SeekGE(v.seek))
@@ -189,19 +200,21 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield
 func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
 	value := []byte{}
 	for ok := v.at(v.it.SeekLT(e.Upper)); ok; {
-		v.enter()
+		v.setCurrentKey()
 		var ver Version
 		found := false
+		// keep remembers the version that the iterator is on, unless it is too new.
 		keep := func() {
 			if !at.Less(decodeSuffix(v.it.Key())) {
-				ver, found = read(), true
+				ver = read()
+				found = true
 				value = append(value[:0], ver.Value...)
 				ver.Value = value
 			}
 		}
-		for steps := 0; v.entered(ok); steps++ { // from the oldest version on
+		for steps := 0; v.onCurrentKey(ok); steps++ { // from the oldest version on
 			if steps == scanSteps {
-				if v.entered(v.seekEntered(at)) {
+				if v.onCurrentKey(v.seekInCurrentKey(at)) {
 					keep()
 				}
 				ok = v.at(v.it.SeekLT(v.seek))
@@ -220,11 +233,15 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yiel
 func (v *View) VersionInfos(span kv.Span) iter.Seq2[[]byte, VersionInfo] {
 	return history(v, span, func() VersionInfo {
 		length, flags := v.it.Peek()
-		return VersionInfo{decodeSuffix(v.it.Key()), flags&tombstoneFlag != 0, int64(len(v.key) + keyOverhead + length)}
+		return VersionInfo{
+			TS:        decodeSuffix(v.it.Key()),
+			Tombstone: flags&tombstoneFlag != 0,
+			Size:      int64(len(v.key) + keyOverhead + length),
+		}
 	})
 }
 
-// History is Outlines with the whole of each version.
+// History is like VersionInfos, but reads each whole version.
 func (v *View) History(span kv.Span) iter.Seq2[[]byte, Version] { return history(v, span, v.version) }
 
 func history[T any](v *View, span kv.Span, read func() T) iter.Seq2[[]byte, T] {
@@ -235,7 +252,7 @@ func history[T any](v *View, span kv.Span, read func() T) iter.Seq2[[]byte, T] {
 		e := UserExtent(span)
 		v.bound(e)
 		for ok := v.it.SeekGE(e.Lower); v.at(ok); ok = v.it.Next() {
-			v.enter()
+			v.setCurrentKey()
 			if !yield(v.key, read()) {
 				return
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/lineage"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -65,7 +65,7 @@ func (n *Node) found(set map[string]string) error {
 	b := n.config.Engine.NewBatch()
 	roster := api.Roster{
 		Cluster:   kv.ClusterID(max(n.tasks.Uint64(), 1)),
-		System:    ranges.Bootstrap(b, first, set),
+		System:    replicastore.Bootstrap(b, first, set),
 		Addresses: []kv.Address{first.Address},
 	}
 	if err := n.identity.settle(b, first.Address.Node, roster); err != nil {

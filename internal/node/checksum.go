@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/store"
 )
 
@@ -45,7 +46,7 @@ func (ds digests) at(index kv.Index) *digest {
 
 // audit runs on the apply stage, so the view is closed even if the loop has stopped.
 // A damaged file is an answer like any other: the comparison decides what becomes of it.
-func (s *server) audit(e *ranges.Effect) {
+func (s *server) audit(e *apply.Effect) {
 	id, view := e.Range, e.ChecksumView
 	d := &digest{index: e.State.Applied.Index, response: api.DigestResponse{State: api.DigestRunning}}
 	s.host.Do(func() {
@@ -53,7 +54,7 @@ func (s *server) audit(e *ranges.Effect) {
 		d.of.digests = d.of.digests.with(d)
 	})
 	s.tasks.Go(func() {
-		sum, err := ranges.Digest(view, id, s.tasks.Context().Err)
+		sum, err := replicastore.Digest(view, id, s.tasks.Context().Err)
 		err = cmp.Or(view.Close(), err)
 		response := api.DigestResponse{Digest: sum}
 		if errors.Is(err, store.ErrDamaged) {

@@ -67,7 +67,7 @@ func (cs claims) ahead(rank kv.Priority, inTheWay func(kv.Spans) bool) *claim {
 
 // holdBack reports whether a write must wait for a claim, and if so answers it.
 func (cs claims) holdBack(call *rpc.Call, w *kv.Write, step *kv.TxnStep) bool {
-	if len(cs) == 0 || w.Kind > kv.Prewrite {
+	if len(cs) == 0 || !w.Kind.WaitsForClaims() {
 		return false
 	}
 	key, read := w.Key, false

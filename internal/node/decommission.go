@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/census"
 	"github.com/shardd/shardd/internal/placement"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/system/sysrange"
 )
 
 // A node is decommissioned by marking it as draining. Placement moves its replicas
@@ -80,7 +80,7 @@ func (p *placer) refreshed(records []kv.NodeRecord) *placement.View {
 
 func (p *placer) setStanding(node kv.NodeID, from, to kv.Membership) error {
 	defer p.nudge()
-	_, err := commit(p.leader, ranges.SetMembership{Node: node, From: from, To: to})
+	_, err := commit(p.leader, sysrange.SetMembership{Node: node, From: from, To: to})
 	return err
 }
 

@@ -6,11 +6,11 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/multiraft"
-	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -22,7 +22,7 @@ type env struct {
 	tasks   *sched.Group
 	log     *slog.Logger
 	engine  store.Engine
-	machine *ranges.Machine
+	machine *apply.Machine
 	host    *multiraft.Host
 	network rpc.Network
 	book    *rpc.NodeDirectory

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/raftcmd"
 	ranges "github.com/shardd/shardd/range"
 )
 
@@ -47,7 +49,7 @@ func newLeader(r *replica, term kv.Term) *leader {
 }
 
 // applied takes in what an entry did.
-func (l *leader) applied(e *ranges.Effect) {
+func (l *leader) applied(e *apply.Effect) {
 	if e.Absorbed != 0 {
 		// Nothing known of the range so far holds for the keys that it has gained.
 		l.marks.forget()
@@ -66,13 +68,13 @@ func (l *leader) end() {
 }
 
 // commit proposes a command, and waits for its effect.
-func commit[C ranges.Command](l *leader, c C) (*ranges.Effect, error) {
-	data := ranges.Encode(c)
+func commit[C raftcmd.Command](l *leader, c C) (*apply.Effect, error) {
+	data := raftcmd.Encode(c)
 	return l.commitBy(func() (kv.Position, error) { return l.replica.group.Propose(data, true) })
 }
 
-func (l *leader) commitBy(propose func() (kv.Position, error)) (*ranges.Effect, error) {
-	return await(l.env, func(resolve func(*ranges.Effect, error)) {
+func (l *leader) commitBy(propose func() (kv.Position, error)) (*apply.Effect, error) {
+	return await(l.env, func(resolve func(*apply.Effect, error)) {
 		if l.over {
 			resolve(nil, errNotLeader)
 		} else if pos, err := propose(); err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/mvcc"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -18,7 +18,7 @@ type lockWaits []lockWait
 
 type lockWait struct {
 	call *rpc.Call
-	lock *ranges.Lock
+	lock *mvcc.Lock
 	// resume goes on with a read. A write is answered instead, and its router sends it again.
 	resume func()
 }
@@ -35,16 +35,16 @@ func (ws *lockWaits) add(w lockWait) {
 }
 
 // delay holds back the answer to a write that found key locked.
-func (ws *lockWaits) delay(call *rpc.Call, locks ranges.Locks, key []byte) {
+func (ws *lockWaits) delay(call *rpc.Call, locks mvcc.Locks, key []byte) {
 	w := lockWait{call: call, lock: locks.On(key)}
 	if w.lock == nil { // it went later in the same entry
-		w.lock = &ranges.Lock{Key: key}
+		w.lock = &mvcc.Lock{Key: key}
 	}
 	ws.add(w)
 }
 
 // release runs after each entry, before any later one can lock the keys again.
-func (ws *lockWaits) release(locks ranges.Locks) {
+func (ws *lockWaits) release(locks mvcc.Locks) {
 	var free []lockWait
 	*ws = slices.DeleteFunc(*ws, func(w lockWait) bool {
 		if now := locks.On(w.lock.Key); now != nil && now.Txn == w.lock.Txn {
@@ -125,7 +125,7 @@ func (s *settler) tend(l *leader) {
 }
 
 // orphans returns the transactions that have been here for too long.
-func (s *settler) orphans(locks ranges.Locks, round int) (orphans []*router.UnresolvedTxn) {
+func (s *settler) orphans(locks mvcc.Locks, round int) (orphans []*router.UnresolvedTxn) {
 	var (
 		byTxn = map[kv.RequestID]*router.UnresolvedTxn{}
 		seen  = map[kv.RequestID]int{}

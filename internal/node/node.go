@@ -18,7 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
-	"github.com/shardd/shardd/internal/rowcache"
+	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
@@ -80,7 +81,7 @@ func (t *table) quarantine(r *replica, done func()) {
 	r.touch()
 	q.group = r.group.Withdraw(func() {
 		t.tasks.Go(func() {
-			if t.fail(ranges.Quarantine(t.engine, r.id, r.self)) {
+			if t.fail(replicastore.Quarantine(t.engine, r.id, r.self)) {
 				return
 			}
 			t.log.Warn("replica quarantined until it has been rebuilt", "range", r.id)
@@ -135,7 +136,7 @@ func (r *replica) refuseRebuild(s *ranges.State) error {
 }
 
 // rebuild waits while it replaces a quarantined replica with a staged snapshot.
-func (t *table) rebuild(in *ranges.Incoming, old *replica, snapshot *multiraft.Snapshot) error {
+func (t *table) rebuild(in *replicastore.Incoming, old *replica, snapshot *multiraft.Snapshot) error {
 	q, err := onLoop(t.env, func() (*quarantine, error) {
 		if err := old.refuseRebuild(&in.State); err != nil {
 			return nil, err

@@ -4,9 +4,11 @@ import (
 	"errors"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 )
@@ -38,10 +40,10 @@ type read struct {
 
 	// As the loop saw things, once the read had nothing more to wait for. It reads
 	// the versions of that moment, whatever has been applied since.
-	ranges.Reader
+	mvcc.Reader
 	desc   *kv.Descriptor
 	within kv.Span // what a scan may cover
-	epoch  ranges.EpochMark
+	epoch  apply.EpochMark
 }
 
 func newReaders(e *env, t *table) *readers {
@@ -151,7 +153,7 @@ func (rs *readers) release(rd *read) {
 		rs.table.refuse(rd.request, err)
 		return
 	}
-	rd.Reader, rd.desc = ranges.Reader{At: s.MaxWriteTS, RangeTombstones: s.RangeTombstones, CacheGeneration: s.CacheGeneration, Aged: kv.MaxTimestamp}, s.Desc
+	rd.Reader, rd.desc = mvcc.Reader{At: s.MaxWriteTS, RangeTombstones: s.RangeTombstones, CacheGeneration: s.CacheGeneration, Aged: kv.MaxTimestamp}, s.Desc
 	horizon := kv.MaxTimestamp
 	if tick != 0 {
 		horizon = tick.Timestamp()
@@ -172,7 +174,7 @@ func (rs *readers) release(rd *read) {
 }
 
 // obstacle returns a lock that the read cannot get past. A scan stops short of its first.
-func (rd *read) obstacle(locks ranges.Locks, at kv.Timestamp) *ranges.Lock {
+func (rd *read) obstacle(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
 	switch rd.Op {
 	case api.OpValidate:
 		return locks.Foreign(rd.validation.Spans, at, rd.validation.Txn)
@@ -217,7 +219,7 @@ func (rs *readers) serve(reads []*read) error {
 	return v.Close()
 }
 
-func (rs *readers) read(v *ranges.View, rd *read) (response api.Response, err error) {
+func (rs *readers) read(v *mvcc.View, rd *read) (response api.Response, err error) {
 	if rd.Congested(0) {
 		return response, errCongested
 	}

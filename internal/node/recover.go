@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/census"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
@@ -93,7 +94,7 @@ func (s *server) adoptSystem(q *api.UnsafeRecoverRequest) error {
 		}
 	}
 	return s.table.revive(q.Source, []*kv.Descriptor{desc}, func() ([]ranges.State, error) {
-		state, err := ranges.UnsafeRecoverSystem(s.engine, desc, q, set)
+		state, err := replicastore.UnsafeRecoverSystem(s.engine, desc, q, set)
 		return []ranges.State{state}, err
 	})
 }
@@ -112,7 +113,7 @@ func (s *server) adoptSpans(ctx context.Context, q *api.UnsafeRecoverRequest) er
 		}
 		descs = append(descs, desc)
 	}
-	return s.table.revive(q.Source, descs, func() ([]ranges.State, error) { return ranges.UnsafeRecover(s.engine, q.Source, descs, fresh) })
+	return s.table.revive(q.Source, descs, func() ([]ranges.State, error) { return replicastore.UnsafeRecover(s.engine, q.Source, descs, fresh) })
 }
 
 // revive waits while it stops the source, if there is one, and starts what write stores in its place.
@@ -134,7 +135,7 @@ func (t *table) revive(source *kv.Descriptor, descs []*kv.Descriptor, write func
 		return err
 	}
 	if old != nil {
-		err = ranges.CatchUp(t.engine, t.self.Node, old.id, tail)
+		err = replicastore.CatchUp(t.engine, t.self.Node, old.id, tail)
 	}
 	var states []ranges.State
 	if err == nil {

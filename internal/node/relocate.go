@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/raftcmd"
 	ranges "github.com/shardd/shardd/range"
 )
 
@@ -114,7 +115,7 @@ func (l *leader) step(st standing, next kv.Members) error {
 		}
 		return errHopeless
 	}
-	data := ranges.Encode(ranges.ChangeMembers{Generation: st.desc.Generation, Members: next})
+	data := raftcmd.Encode(ranges.ChangeMembers{Generation: st.desc.Generation, Members: next})
 	_, err := l.commitBy(func() (kv.Position, error) { return l.replica.group.ProposeMembers(next, data) })
 	return err
 }

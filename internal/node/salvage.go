@@ -5,7 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/store"
 )
 
@@ -19,7 +19,7 @@ func Refound(engine store.Engine) error {
 	record := identityRecord{Token: kv.JoinToken(rand.Uint64()), Incarnation: 1, Node: 1}
 	address := kv.Address{Node: record.Node, Incarnation: record.Incarnation, Addr: salvagedAddr}
 	b := engine.NewBatch()
-	system, err := ranges.Rebootstrap(engine, b, kv.NodeRecord{Address: address, Token: record.Token})
+	system, err := replicastore.Rebootstrap(engine, b, kv.NodeRecord{Address: address, Token: record.Token})
 	if err != nil {
 		return err
 	}

@@ -6,11 +6,12 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/lineage"
-	"github.com/shardd/shardd/internal/rowcache"
+	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -38,7 +39,7 @@ func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Add
 	book.SetSelf(self, id.tracker)
 	e := &env{
 		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
-		engine: c.Engine, machine: ranges.NewMachine(c.Engine, rows, self.Node),
+		engine: c.Engine, machine: apply.NewMachine(c.Engine, rows, self.Node),
 		network: c.Network, book: book, db: attach(c, book),
 		tickWanted: sched.NewQueue[func(kv.OracleTS, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}

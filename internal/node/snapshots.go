@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -84,7 +85,7 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.SnapshotRequest)
 	if !ok {
 		return errNoReplica
 	}
-	if ranges.Quarantined(v, id, shipment.From) { // while it waited for its turn
+	if replicastore.Quarantined(v, id, shipment.From) { // while it waited for its turn
 		return errQuarantined
 	}
 	offer := api.SnapshotOffer{From: shipment.From, To: shipment.To.Replica, State: wire.Marshal(&s)}
@@ -97,7 +98,7 @@ func (sn *snapshots) transmit(id kv.RangeID, shipment multiraft.SnapshotRequest)
 	if err := rpc.AwaitAcceptance(stream); err != nil {
 		return err
 	}
-	err = ranges.WriteSnapshot(v, s.Desc, func(chunk []byte) error {
+	err = replicastore.WriteSnapshot(v, s.Desc, func(chunk []byte) error {
 		sn.throttle(len(chunk))
 		dog.Reset()
 		return stream.Send(&rpc.Chunk{Payload: chunk})
@@ -124,7 +125,7 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 	if err := stream.Recv(&offer); err != nil {
 		return err
 	}
-	s, err := ranges.DecodeState(offer.Value.State)
+	s, err := replicastore.DecodeState(offer.Value.State)
 	if err != nil {
 		return rpc.SendAcceptance(stream, err)
 	}
@@ -146,7 +147,7 @@ func (sn *snapshots) receive(from kv.Address, stream rpc.Stream) error {
 		return err
 	}
 
-	in := ranges.NewIncoming(sn.engine, s)
+	in := replicastore.NewIncoming(sn.engine, s)
 	err = in.Stage(func() ([]byte, error) {
 		dog.Reset()
 		var chunk rpc.Chunk
@@ -215,7 +216,7 @@ func (sn *snapshots) reserve(from kv.NodeID, offer api.SnapshotOffer, s ranges.S
 	return old, nil
 }
 
-func (sn *snapshots) install(in *ranges.Incoming, old *replica, snapshot *multiraft.Snapshot) error {
+func (sn *snapshots) install(in *replicastore.Incoming, old *replica, snapshot *multiraft.Snapshot) error {
 	snapshot.Install = in.Install
 	sn.machine.Epoch.Begin()
 	if old == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
@@ -26,7 +27,7 @@ func cutAt(key []byte) chooser {
 		span := s.Desc.Span
 		cut.Key = key
 		if !bytes.Equal(key, span.Start) && span.Contains(key) {
-			cut.LeftBytes = ranges.Measure(v, kv.Span{Start: span.Start, End: key})
+			cut.LeftBytes = mvcc.Measure(v, kv.Span{Start: span.Start, End: key})
 		}
 		return cut, true
 	}

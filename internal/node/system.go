@@ -10,7 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/placement"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/system/sysrange"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -21,7 +21,7 @@ const lookupAhead = 63
 // methods wait.
 type systemLeader struct {
 	leader *leader
-	system *ranges.System
+	system *sysrange.State
 	oracle oracle
 	placer *placer
 	pins   *pins
@@ -93,7 +93,7 @@ func (s *systemLeader) tick(context.Context, api.None) (kv.OracleTS, error) {
 		if tick, ok := s.oracle.take(ceiling); ok {
 			return tick, nil
 		}
-		e, err := commit(s.leader, ranges.Allocate{Counter: ranges.Timestamps, Count: tickWindow})
+		e, err := commit(s.leader, sysrange.Allocate{Counter: sysrange.Timestamps, Count: tickWindow})
 		if err != nil {
 			return 0, err
 		}
@@ -118,14 +118,14 @@ func (s *systemLeader) publish(_ context.Context, descs []*kv.Descriptor) (none 
 	}
 	descs = slices.DeleteFunc(descs, s.system.Knows)
 	if len(descs) > 0 {
-		_, err = commit(s.leader, ranges.Publish{Descs: descs})
+		_, err = commit(s.leader, sysrange.Publish{Descs: descs})
 		s.placer.nudge()
 	}
 	return none, err
 }
 
 func (s *systemLeader) newRangeID(context.Context, api.None) (kv.RangeID, error) {
-	e, err := commit(s.leader, ranges.Allocate{Counter: ranges.RangeIDs, Count: 1})
+	e, err := commit(s.leader, sysrange.Allocate{Counter: sysrange.RangeIDs, Count: 1})
 	if err != nil {
 		return 0, err
 	}
@@ -133,7 +133,7 @@ func (s *systemLeader) newRangeID(context.Context, api.None) (kv.RangeID, error)
 }
 
 func (s *systemLeader) register(_ context.Context, record kv.NodeRecord) (api.Registration, error) {
-	e, err := commit(s.leader, ranges.Register{Record: record})
+	e, err := commit(s.leader, sysrange.Register{Record: record})
 	if err != nil {
 		return api.Registration{}, err
 	}
@@ -173,7 +173,7 @@ func (s *systemLeader) overview(context.Context, api.None) (api.Cluster, error) 
 func (s *systemLeader) set(_ context.Context, q api.Setting) (none api.None, err error) {
 	name, value, err := settings.Check(q.Name, q.Value)
 	if err == nil {
-		_, err = commit(s.leader, ranges.Set{Name: name, Value: value})
+		_, err = commit(s.leader, sysrange.Set{Name: name, Value: value})
 		s.placer.nudge()
 	}
 	return none, err

@@ -7,7 +7,9 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
@@ -48,7 +50,7 @@ func newTable(e *env, ev events) *table {
 
 // load starts the stored replicas, and finishes removing any that a crash caught.
 func (t *table) load() error {
-	if err := ranges.Upgrade(t.engine); err != nil {
+	if err := replicastore.Upgrade(t.engine); err != nil {
 		return err
 	}
 	var (
@@ -65,7 +67,7 @@ func (t *table) load() error {
 			doomed = append(doomed, id)
 			continue
 		}
-		if self, member := s.Desc.Members.On(t.self.Node); member && ranges.Quarantined(v, id, self.Replica) {
+		if self, member := s.Desc.Members.On(t.self.Node); member && replicastore.Quarantined(v, id, self.Replica) {
 			quarantined = append(quarantined, id)
 		}
 	}
@@ -73,7 +75,7 @@ func (t *table) load() error {
 		return err
 	}
 	for _, id := range doomed {
-		if err := ranges.Destroy(t.engine, id, 0); err != nil {
+		if err := replicastore.Destroy(t.engine, id, 0); err != nil {
 			return err
 		}
 	}
@@ -82,7 +84,7 @@ func (t *table) load() error {
 		if _, member := s.Desc.Members.On(t.self.Node); member {
 			_, err = t.start(s)
 		} else {
-			err = ranges.Destroy(t.engine, s.Desc.ID, s.Desc.NextReplica)
+			err = replicastore.Destroy(t.engine, s.Desc.ID, s.Desc.NextReplica)
 		}
 		if err != nil {
 			return err
@@ -128,7 +130,7 @@ func (t *table) remove(r *replica, tombstone kv.ReplicaID) {
 	r.stop(func() {
 		t.machine.Epoch.Begin()
 		t.tasks.Go(func() {
-			if !t.fail(ranges.Destroy(t.engine, r.id, tombstone)) {
+			if !t.fail(replicastore.Destroy(t.engine, r.id, tombstone)) {
 				t.host.Do(func() {
 					t.forget(r)
 					t.log.Debug("replica removed", "range", r.id, "replica", r.self)
@@ -188,7 +190,7 @@ func (t *table) evict(desc *kv.Descriptor) {
 }
 
 // applied takes in what an entry did.
-func (t *table) applied(e *ranges.Effect) {
+func (t *table) applied(e *apply.Effect) {
 	r := t.byID[e.Range]
 	before := r.state.Desc
 	r.setState(e.State)
@@ -213,7 +215,7 @@ func (t *table) applied(e *ranges.Effect) {
 	}
 }
 
-func (t *table) reshaped(r *replica, e *ranges.Effect) {
+func (t *table) reshaped(r *replica, e *apply.Effect) {
 	r.group.SetMembers(e.State.Desc.Members)
 	descs := []*kv.Descriptor{e.State.Desc}
 	if e.Sibling != nil {

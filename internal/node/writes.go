@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
@@ -40,7 +41,7 @@ func (s *server) admitWrite(q *request) (err error) {
 		return err
 	case q.Term != l.term:
 		return errOldTerm
-	case w.Kind.Recorded() && !w.Retry && w.Since.Less(l.collector.doomed.Max(l.replica.state.GCThreshold.MaxWriteTS)):
+	case w.Kind.DeduplicatesRetries() && !w.Retry && w.Since.Less(l.collector.doomed.Max(l.replica.state.GCThreshold.MaxWriteTS)):
 		return errOldStamp
 	case w.Kind == kv.Prewrite && !s.table.lockRoom.admits(&w, &step, s.tasks):
 		return errNoLockRoom
@@ -78,7 +79,7 @@ type proposal struct {
 	// earlier than they apply. No read may miss them in between.
 	latched bool
 	writes  []request
-	done    func(*ranges.Effect, error)
+	done    func(*apply.Effect, error)
 	then    []func() // run once it has applied, or the term has ended
 }
 
@@ -205,7 +206,7 @@ func (p *pipeline) refuse(writes []request, err error) {
 }
 
 // applied answers the proposal, if any, that an entry came from.
-func (p *pipeline) applied(e *ranges.Effect) {
+func (p *pipeline) applied(e *apply.Effect) {
 	if len(p.proposals) == 0 || e.State.Applied != (kv.Position{Index: p.proposals[0].index, Term: p.leader.term}) {
 		return
 	}
@@ -226,7 +227,7 @@ func (p *pipeline) applied(e *ranges.Effect) {
 	p.finish(&pr, e, nil)
 }
 
-func (p *pipeline) finish(pr *proposal, e *ranges.Effect, err error) {
+func (p *pipeline) finish(pr *proposal, e *apply.Effect, err error) {
 	p.refuse(pr.writes, err)
 	if pr.done != nil {
 		pr.done(e, err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/store"
 )
@@ -98,7 +99,7 @@ func (d *disk) checkIdle() (replicas int, err error) {
 func (d *disk) checkSizes() (err error) {
 	for _, s := range d.replicas() {
 		d.read(func(v *store.View) {
-			if size := ranges.Measure(v, s.Desc.Span); size != s.Bytes && !s.SizeEstimated && ranges.MinReplicaID(v, s.Desc.ID) != ranges.Gone {
+			if size := mvcc.Measure(v, s.Desc.Span); size != s.Bytes && !s.SizeEstimated && ranges.MinReplicaID(v, s.Desc.ID) != ranges.Gone {
 				err = fmt.Errorf("%v holds %d bytes at entry %d, which left it %d", s.Desc, size, s.Applied.Index, s.Bytes)
 			}
 		})

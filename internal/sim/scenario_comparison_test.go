@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
-	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -81,7 +81,7 @@ func (m *machine) hardState(group kv.RangeID) (hard store.HardState) {
 
 func (m *machine) quarantined(desc *kv.Descriptor) (marked bool) {
 	self, _ := desc.Members.On(m.id)
-	m.disk.read(func(v *store.View) { marked = ranges.Quarantined(v, desc.ID, self.Replica) })
+	m.disk.read(func(v *store.View) { marked = replicastore.Quarantined(v, desc.ID, self.Replica) })
 	return marked
 }
 

@@ -13,8 +13,11 @@ const (
 	Removed
 )
 
-// JoinToken is drawn by a new data directory, so that asking twice to join gets
-// it one node ID.
+// Known reports whether this build understands the membership.
+func (m Membership) Known() bool { return m == Active || m == Draining || m == Removed }
+
+// JoinToken is drawn at random by a new data directory, so that it gets only one node ID
+// however often it asks to join.
 type JoinToken uint64
 
 // NodeRecord is the system range's entry for a node.
@@ -25,5 +28,6 @@ type NodeRecord struct {
 	Membership Membership
 }
 
-// Blank reports whether the record only keeps an ID, which a recovery has barred, from being given out.
+// Blank reports whether the record is only a placeholder. It keeps the ID of a node that unsafe
+// recovery has fenced from being given out again.
 func (r NodeRecord) Blank() bool { return r.Address.Addr == "" && r.Membership == Removed }

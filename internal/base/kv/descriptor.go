@@ -18,6 +18,9 @@ const (
 	Outgoing
 )
 
+// Known reports whether this build understands the role.
+func (r Role) Known() bool { return r == Voter || r == Learner || r == Incoming || r == Outgoing }
+
 // Member is one replica of a group.
 type Member struct {
 	Replica ReplicaID
@@ -95,7 +98,7 @@ type Descriptor struct {
 	Span        Span // meaningless for the system range
 	Members     Members
 	NextReplica ReplicaID
-	// Manual is set when a user asked for the cut at Span.Start.
+	// Manual is set when a user asked for the split at Span.Start.
 	Manual bool
 }
 

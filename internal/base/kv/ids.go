@@ -11,7 +11,7 @@ import (
 	"math"
 )
 
-// ClusterID is drawn at random when a cluster is founded. Zero means none.
+// ClusterID is drawn at random when a cluster is bootstrapped. Zero means none.
 type ClusterID uint64
 
 func (c ClusterID) String() string { return fmt.Sprintf("%016x", uint64(c)) }
@@ -39,7 +39,7 @@ type Generation uint64
 // Term is a Raft term.
 type Term uint64
 
-// Index is a place in a Raft log.
+// Index numbers the entries of a Raft log.
 type Index uint64
 
 // Position identifies a Raft entry.
@@ -47,6 +47,9 @@ type Position struct {
 	Index Index
 	Term  Term
 }
+
+// InitialPosition is where a new group's log starts: every member begins having applied it.
+var InitialPosition = Position{Index: 1, Term: 1}
 
 // Before reports whether a log that ends at p is less up to date, in Raft's sense,
 // than one that ends at q.
@@ -68,14 +71,14 @@ func (id RequestID) Compare(other RequestID) int {
 	return cmp.Or(cmp.Compare(id.Client, other.Client), cmp.Compare(id.Seq, other.Seq))
 }
 
-// OracleTS is a number handed out by the oracle. It has no relation to any clock.
+// OracleTS is a timestamp handed out by the oracle. It has no relation to any clock.
 type OracleTS uint64
 
 // Timestamp returns the timestamp of a transaction that reads or commits at t.
 func (t OracleTS) Timestamp() Timestamp { return Timestamp{Oracle: t} }
 
-// Timestamp orders the versions of a key. A range's leader counts Sub up from
-// a tick, which lets it stamp writes without asking the oracle.
+// Timestamp orders the versions of a key. A range's leader counts Logical up from an
+// oracle timestamp, which lets it give timestamps to writes without asking the oracle.
 type Timestamp struct {
 	Oracle  OracleTS
 	Logical uint64

@@ -7,62 +7,32 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// WriteKind says what a Write does.
-type WriteKind uint8
-
-// The kinds of write. Their numbers are stored in Raft logs.
-const (
-	Put WriteKind = iota + 1
-	Delete
-	CompareAndSwap
-	Increment
-	// DeleteRange deletes from Key up to Value, or to the end of Key's range.
-	DeleteRange
-
-	// The steps of transactions follow. Value holds a Step, and ID names the
-	// transaction. Package ranges says what each does.
-
-	OnePhaseCommit
-	Prewrite
-	Commit
-	ResolveLocks
-	CheckTxnStatus
-	DropTxnRecords
-)
-
-// IsTxnStep reports whether a write of this kind holds a Step.
-func (k WriteKind) IsTxnStep() bool { return k >= OnePhaseCommit }
-
-// Recorded reports whether a retry looks for the version of an earlier attempt.
-// Other writes are safe to repeat.
-func (k WriteKind) Recorded() bool { return k <= OnePhaseCommit }
-
-// Write is one attempt at a change in the range that holds Key. The router encodes it, and the
+// Write is one attempt at a change in the range that holds Key. The client encodes it, and the
 // same bytes go into the Raft log, where every replica evaluates it.
 type Write struct {
 	Kind WriteKind
 	ID   RequestID
 	// Retry is set when an earlier attempt may have taken effect. That
-	// attempt's version, if there is one, is stamped above Since.
+	// attempt's version, if there is one, has a timestamp above Since.
 	Retry    bool
 	Since    Timestamp
 	Priority Priority
 	Key      []byte
-	Value    []byte // Put and CompareAndSwap
+	Value    []byte // the new value, the end of a DeleteRange, or an encoded TxnStep
 	Old      []byte // CompareAndSwap; nil when the key must be absent
-	Delta    int64  // Increment; for Erase, the most keys to delete one by one
+	Delta    int64  // Increment; for DeleteRange, the most keys to delete one by one
 }
 
 // Check refuses a write that breaks a limit.
 func (w *Write) Check() error {
-	if w.Kind < Put || w.Kind > DropTxnRecords {
+	if !w.Kind.Known() {
 		return fmt.Errorf("%w: unknown kind of write %d", ErrInvalid, w.Kind)
 	}
 	if w.Kind == DeleteRange {
 		return cmp.Or(CheckKey(w.Key), CheckSpan(Span{End: w.Value}))
 	}
 	if w.Kind.IsTxnStep() {
-		return CheckKey(w.Key) // DecodeStep checks the rest
+		return CheckKey(w.Key) // DecodeTxnStep checks the rest
 	}
 	return cmp.Or(CheckKey(w.Key), CheckValue(w.Key, w.Value), CheckValue(w.Key, w.Old))
 }
@@ -73,7 +43,8 @@ func (w *Write) Encode() []byte {
 	b = wire.AppendUint(b, w.Kind)
 	b = w.ID.Append(b)
 	b = wire.AppendBool(b, w.Retry)
-	b = wire.AppendUint(w.Since.Append(b), w.Priority)
+	b = w.Since.Append(b)
+	b = wire.AppendUint(b, w.Priority)
 	b = wire.AppendBytes(b, w.Key)
 	b = wire.AppendBytes(b, w.Value)
 	b = wire.AppendBytes(b, w.Old)

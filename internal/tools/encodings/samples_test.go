@@ -10,9 +10,12 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
-	"github.com/shardd/shardd/internal/rowcache"
+	"github.com/shardd/shardd/internal/mvcc/rowcache"
+	"github.com/shardd/shardd/internal/raftcmd"
+	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
@@ -63,7 +66,7 @@ func describeSamples(t *testing.T, d description) {
 	d.add(sent|stored, "Write=bytes %x", sample[kv.Write]().Encode())
 	d.add(sent|stored, "Step=bytes %x", sample[kv.TxnStep]().Encode())
 	d.add(sent|stored, "WritesEntry=bytes %x", ranges.BeginWrites(nil, 200, *sample[kv.Timestamp]()))
-	d.add(sent|stored, "CommandEntry=bytes %x", ranges.Encode(*sample[ranges.Split]()))
+	d.add(sent|stored, "CommandEntry=bytes %x", raftcmd.Encode(*sample[ranges.Split]()))
 	d.add(sent, "ScanRequest=bytes %x", sample[api.ScanRequest]().Encode())
 	d.add(sent, "Page=bytes %x", sample[api.Page]().Encode())
 	d.add(sent, "Validation=bytes %x", sample[api.Validation]().Encode())
@@ -122,18 +125,18 @@ func describeReplica(t *testing.T, d description) {
 	must(t, err)
 	defer func() { must(t, engine.Close()) }()
 	b := engine.NewBatch()
-	ranges.Bootstrap(b, kv.NodeRecord{Address: kv.Address{Node: 1, Addr: "a:1"}}, map[string]string{"replicas": "3"})
+	replicastore.Bootstrap(b, kv.NodeRecord{Address: kv.Address{Node: 1, Addr: "a:1"}}, map[string]string{"replicas": "3"})
 	new(store.LogWriter).Append(b, id, *sample[store.Entry]())
 	store.SetHardState(b, id, *sample[store.HardState]())
 	store.SetTruncated(b, id, *sample[kv.Position]())
 	must(t, b.Commit(false))
-	must(t, ranges.Destroy(engine, 9, 4))
+	must(t, replicastore.Destroy(engine, 9, 4))
 
 	rows, err := rowcache.New(1)
 	must(t, err)
 	defer rows.Close()
-	effects, err := ranges.NewMachine(engine, rows, 1).Apply([]multiraft.Committed{{Group: id, Leading: true, Entries: []multiraft.Entry{
-		{Position: kv.Position{Index: 2, Term: 3}, Data: ranges.Encode(ranges.Split{Generation: 1, Key: []byte("z"), Right: id + 1})},
+	effects, err := apply.NewMachine(engine, rows, 1).Apply([]multiraft.Committed{{Group: id, Leading: true, Entries: []multiraft.Entry{
+		{Position: kv.Position{Index: 2, Term: 3}, Data: raftcmd.Encode(ranges.Split{Generation: 1, Key: []byte("z"), Right: id + 1})},
 		{Position: kv.Position{Index: 3, Term: 3}, Data: sampleWrites()},
 	}}})
 	must(t, err)
@@ -143,7 +146,7 @@ func describeReplica(t *testing.T, d description) {
 	for key, value := range v.All(store.Extent{Lower: []byte{0}, Upper: []byte{0xff}}) {
 		d.add(stored, "key=%c %x holds %x", key[0], key[1:], value)
 	}
-	digest, err := ranges.Digest(v, id, func() error { return nil })
+	digest, err := replicastore.Digest(v, id, func() error { return nil })
 	must(t, err)
 	d.add(sent, "SnapshotDigest=bytes %x", digest)
 	must(t, v.Close())

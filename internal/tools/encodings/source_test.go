@@ -28,12 +28,15 @@ const module = "github.com/shardd/shardd/"
 // packageScopes lists the packages whose byte constants are encoded, and says where. It
 // holds too for what they give to msgpack. Any other package's msgpack counts as sent.
 var packageScopes = map[string]scope{
-	"internal/base/kv": sent | stored,
-	"range":            sent | stored,
-	"rpc":              sent,
-	"internal/api":     sent,
-	"multiraft":        sent,
-	"store":            stored,
+	"internal/base/kv":         sent | stored,
+	"internal/raftcmd":         sent | stored,
+	"internal/replicastore":    sent | stored,
+	"internal/system/sysrange": sent | stored,
+	"range":                    sent | stored,
+	"rpc":                      sent,
+	"internal/api":             sent,
+	"multiraft":                sent,
+	"store":                    stored,
 }
 
 // encoders lists the generics whose type argument is encoded. Zero leaves the scope to the package.

@@ -1,0 +1,132 @@
+package kv
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base/wire"
+)
+
+// Mutation is a transaction's write of one key.
+type Mutation struct {
+	Key   []byte
+	Value []byte // nil deletes
+	// Read is set if the transaction read the key, which then must not have changed.
+	Read bool
+	// Insert is set if the key must have no value.
+	Insert bool
+}
+
+// Size is about the length of the mutation's encoding.
+func (m *Mutation) Size() int { return len(m.Key) + len(m.Value) + 8 }
+
+// Priority orders the transactions that have claimed keys, and the writes that wait
+// for them: the lower goes first. Zero is no priority, and goes last.
+type Priority uint64
+
+// TxnStep is the body of a write that belongs to a transaction. Each kind of write
+// uses only some of it.
+type TxnStep struct {
+	// ReadTS is the timestamp of the transaction's reads, or zero if it made none.
+	ReadTS OracleTS
+	// StartTS is a timestamp fetched before its first prewrite was sent.
+	StartTS OracleTS
+	// CommitTS is the timestamp of its versions, or zero if it has not committed.
+	CommitTS OracleTS
+	// Primary is the written key whose range decides whether it commits.
+	Primary []byte
+	// Spans is what a OnePhaseCommit or a Prewrite read, or where the locks of a Commit or a
+	// ResolveLocks are.
+	Spans Spans
+	// Mutations is in key order.
+	Mutations []Mutation
+	// ResolvedRecords names the records of other transactions that have no locks left. Any step
+	// may carry them to their range, which drops them.
+	ResolvedRecords []TxnRecordID
+}
+
+// TxnRecordID names the record of a transaction's commit.
+type TxnRecordID struct {
+	Primary []byte
+	Txn     RequestID
+}
+
+// maxStepSize is large enough for the largest value, and small enough for one frame.
+const maxStepSize = 2 * MaxValueSize
+
+// Encode returns s in a buffer of its own.
+func (s *TxnStep) Encode() []byte {
+	size := 96 + len(s.Primary) + s.Spans.Size()
+	for i := range s.Mutations {
+		size += s.Mutations[i].Size()
+	}
+	b := make([]byte, 0, size)
+	b = wire.AppendUint(b, s.ReadTS)
+	b = wire.AppendUint(b, s.StartTS)
+	b = wire.AppendUint(b, s.CommitTS)
+	b = wire.AppendBytes(b, s.Primary)
+	b = s.Spans.Append(b)
+	b = wire.AppendUint(b, uint64(len(s.Mutations)))
+	for _, m := range s.Mutations {
+		b = wire.AppendBytes(b, m.Key)
+		b = wire.AppendBytes(b, m.Value)
+		b = wire.AppendBool(b, m.Read)
+		b = wire.AppendBool(b, m.Insert)
+	}
+	b = wire.AppendUint(b, uint64(len(s.ResolvedRecords)))
+	for _, record := range s.ResolvedRecords {
+		b = wire.AppendBytes(b, record.Primary)
+		b = record.Txn.Append(b)
+	}
+	return b
+}
+
+// DecodeTxnStep returns the step of w, whose bytes it aliases, or says what is wrong with it.
+func DecodeTxnStep(w *Write) (s TxnStep, err error) {
+	if len(w.Value) > maxStepSize {
+		return s, fmt.Errorf("%w: one step of a transaction has %d bytes and the limit is %d", ErrTooLarge, len(w.Value), maxStepSize)
+	}
+	r := wire.NewReader(w.Value)
+	s = TxnStep{ReadTS: OracleTS(r.Uint()), StartTS: OracleTS(r.Uint()), CommitTS: OracleTS(r.Uint()), Primary: r.Bytes(), Spans: ReadSpans(r)}
+	count := r.Count(5)
+	s.Mutations = slices.Grow(s.Mutations, count)
+	for i := range count {
+		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Insert: r.Bool()}
+		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value)); err != nil {
+			return s, err
+		}
+		if i > 0 && bytes.Compare(s.Mutations[i-1].Key, m.Key) >= 0 {
+			r.Fail()
+		}
+		s.Mutations = append(s.Mutations, m)
+	}
+	count = r.Count(10)
+	s.ResolvedRecords = slices.Grow(s.ResolvedRecords, count)
+	for range count {
+		s.ResolvedRecords = append(s.ResolvedRecords, TxnRecordID{Primary: r.Bytes(), Txn: ReadRequestID(r)})
+	}
+	if r.Err() != nil || w.ID == (RequestID{}) || !s.validFor(w) {
+		return s, fmt.Errorf("%w: a transaction's step of kind %d is malformed", ErrInvalid, w.Kind)
+	}
+	return s, nil
+}
+
+// validFor reports whether s has the fields that w's kind needs, and agrees with w's key.
+func (s *TxnStep) validFor(w *Write) bool {
+	switch w.Kind {
+	case OnePhaseCommit:
+		return s.startsAt(w.Key)
+	case Prewrite:
+		return s.startsAt(w.Key) && CheckKey(s.Primary) == nil
+	case Commit:
+		return s.CommitTS != 0 && s.Spans.Contains(w.Key)
+	default:
+		return true
+	}
+}
+
+func (s *TxnStep) startsAt(key []byte) bool {
+	return len(s.Mutations) > 0 && bytes.Equal(s.Mutations[0].Key, key)
+}

@@ -1,0 +1,62 @@
+package mvcc
+
+import (
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+)
+
+// Lock is a prewritten value, which waits for its transaction to commit or abort.
+//
+// With a CommitTS it is instead a transaction record: it says that Txn has committed, is
+// kept at that transaction's primary key, and locks nothing.
+type Lock struct {
+	Key []byte
+	Txn kv.RequestID
+
+	// These fields are set in a lock.
+
+	// TS is when the lock was taken. Its transaction commits above it.
+	TS      kv.Timestamp
+	StartTS kv.OracleTS
+	Primary []byte
+	Value   []byte // nil deletes the key
+
+	// These fields are set in a transaction record.
+
+	CommitTS kv.OracleTS
+	// Spans is where the transaction may still have locks.
+	Spans kv.Spans
+}
+
+// IsTxnRecord reports whether l is a transaction record.
+func (l *Lock) IsTxnRecord() bool { return l.CommitTS != 0 }
+
+// Blocks reports whether a read at a timestamp must wait for the lock to be resolved.
+// A nil lock blocks nothing.
+func (l *Lock) Blocks(at kv.Timestamp) bool { return l != nil && !l.IsTxnRecord() && l.TS.Less(at) }
+
+// Append encodes l after b, as it is stored.
+func (l *Lock) Append(b []byte) []byte {
+	b = wire.AppendBytes(b, l.Key)
+	b = l.Txn.Append(b)
+	b = l.TS.Append(b)
+	b = wire.AppendUint(b, l.StartTS)
+	b = wire.AppendBytes(b, l.Primary)
+	b = wire.AppendBytes(b, l.Value)
+	b = wire.AppendUint(b, l.CommitTS)
+	return l.Spans.Append(b)
+}
+
+// readLock decodes a lock whose bytes alias r's.
+func readLock(r *wire.Reader) *Lock {
+	return &Lock{
+		Key:      r.Bytes(),
+		Txn:      kv.ReadRequestID(r),
+		TS:       kv.ReadTimestamp(r),
+		StartTS:  kv.OracleTS(r.Uint()),
+		Primary:  r.Bytes(),
+		Value:    r.Bytes(),
+		CommitTS: kv.OracleTS(r.Uint()),
+		Spans:    kv.ReadSpans(r),
+	}
+}

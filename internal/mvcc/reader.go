@@ -1,0 +1,108 @@
+package mvcc
+
+import (
+	"bytes"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/mvcc/rowcache"
+	"github.com/shardd/shardd/store"
+)
+
+const (
+	// pageBytes is the size at which a page is full. A page holds at least one pair.
+	pageBytes = 256 << 10
+	// pageKeys bounds the work of a page that finds mostly tombstones.
+	pageKeys = 16 << 10
+)
+
+// Reader reads a range as it was at one timestamp, on one goroutine. The caller must
+// ensure that no lock or proposal can still add a version below that timestamp.
+type Reader struct {
+	At              kv.Timestamp
+	RangeTombstones RangeTombstones
+	CacheGeneration rowcache.Generation
+	// Aged is a bound on the timestamps that range leaders assign themselves: every such
+	// write up to Aged is known to have happened before the oracle handed out At.
+	Aged kv.Timestamp
+	// Recent is an output. It is set once the reader has seen such a write above Aged,
+	// which may have happened after At was handed out.
+	Recent bool
+}
+
+// visibleValue returns a version's value, or nil if the version is a tombstone or a range
+// tombstone hides it.
+func (r *Reader) visibleValue(key []byte, ver *store.Version) []byte {
+	if r.RangeTombstones.Len() > 0 {
+		deletedAt := r.RangeTombstones.DeletedAt(key, r.At)
+		if ver.TS.Less(deletedAt) {
+			r.Recent = r.Recent || r.Aged.Less(deletedAt)
+			return nil
+		}
+	}
+	r.Recent = r.Recent || (ver.Local && r.Aged.Less(ver.TS))
+	if ver.Tombstone {
+		return nil
+	}
+	return ver.Value
+}
+
+// get is Get without the copy. The value is valid until the view's next call.
+func (r *Reader) get(v *View, key []byte) []byte {
+	if ver, ok := v.version(r.CacheGeneration, key, r.At); ok {
+		return r.visibleValue(key, &ver)
+	}
+	return nil
+}
+
+// Get returns a copy of the value of key, or nil if it has none.
+func (r *Reader) Get(v *View, key []byte) []byte { return bytes.Clone(r.get(v, key)) }
+
+// GetMany returns the packed values of keys, in order. It stops early once they fill a page.
+func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
+	for _, key := range keys {
+		values = wire.AppendBytes(values, r.get(v, key))
+		if len(values) >= pageBytes {
+			break
+		}
+	}
+	return values
+}
+
+// Scan returns the first page of a scan. It reads only the keys of within, which is a part
+// of the request's span that begins where the scan does. The page says where to resume.
+func (r *Reader) Scan(v *View, within kv.Span, q *api.ScanRequest) (page api.Page) {
+	pairs := 0
+	visited := 0 // keys, including deleted ones
+	for key, ver := range v.scan(r.CacheGeneration, within, r.At, q.Reverse) {
+		if value := r.visibleValue(key, &ver); value != nil {
+			pairs++
+			if pairs == 1 && q.Limit > 0 {
+				page.Pairs = make([]byte, 0, estimatePageSize(q.Limit, key, value))
+			}
+			page.Pairs = wire.AppendBytes(page.Pairs, key)
+			page.Pairs = wire.AppendBytes(page.Pairs, value)
+		}
+		visited++
+		if visited == pageKeys || len(page.Pairs) >= pageBytes || (q.Limit > 0 && pairs == q.Limit) {
+			page.Resume = bytes.Clone(key)
+			if !q.Reverse {
+				page.Resume = kv.After(page.Resume)
+			}
+			return page
+		}
+	}
+	if q.Reverse && !bytes.Equal(within.Start, q.Span.Start) {
+		page.Resume = within.Start
+	} else if !q.Reverse && !bytes.Equal(within.End, q.Span.End) {
+		page.Resume = within.End
+	}
+	return page
+}
+
+// estimatePageSize assumes that every pair of a page is as large as its first.
+func estimatePageSize(limit int, key, value []byte) int {
+	pairBytes := len(key) + len(value) + 4
+	return min(min(limit, pageKeys)*pairBytes, pageBytes) + len(key) + 16
+}
