@@ -76,7 +76,8 @@ type httpServer struct {
 func (w *httpServer) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
 	scheme, listener := "http", net.Listener(port)
 	if config != nil {
-		scheme, listener = "https", tls.NewListener(listener, config)
+		scheme = "https"
+		listener = tls.NewListener(listener, config)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{

@@ -35,7 +35,8 @@ func (b bank) key(buf []byte, data Dataset, account int) []byte {
 func (b bank) transfer(c *caller, ctx context.Context) error {
 	n := b.accounts(c.data)
 	from, amount := c.random.IntN(n), 1+c.random.Int64N(maxAmount)
-	c.key, c.end = b.key(c.key, c.data, from), b.key(c.end, c.data, (from+1+c.random.IntN(n-1))%n)
+	c.key = b.key(c.key, c.data, from)
+	c.end = b.key(c.end, c.data, (from+1+c.random.IntN(n-1))%n)
 	keys := [][]byte{c.key, c.end}
 	return c.store.Modify(ctx, keys, func(values [][]byte) error {
 		for i, change := range []int64{-amount, amount} { // overdrafts are allowed, so every transfer writes

@@ -22,7 +22,9 @@ func (d *Driver) Load(ctx context.Context) error {
 	workers, batch := min(loadCalls, max(1, loadBytes/pairBytes)), 1
 	put := func(ctx context.Context, keys, values [][]byte) error { return d.store.Put(ctx, keys[0], values[0]) }
 	if b, ok := d.store.(Batcher); ok {
-		workers, batch, put = loadBatches, min(batchPairs, max(1, batchBytes/pairBytes)), b.PutBatch
+		workers = loadBatches
+		batch = min(batchPairs, max(1, batchBytes/pairBytes))
+		put = b.PutBatch
 	}
 
 	var loaded atomic.Int64
@@ -39,7 +41,8 @@ func (d *Driver) Load(ctx context.Context) error {
 		for i, end := id*stretch, min((id+1)*stretch, d.data.Keys); i < end && ctx.Err() == nil; i += batch {
 			n := min(batch, end-i)
 			for j := range n {
-				keys[j], values[j] = d.data.key(keys[j], i+j), d.data.value(values[j], i+j, 0)
+				keys[j] = d.data.key(keys[j], i+j)
+				values[j] = d.data.value(values[j], i+j, 0)
 				d.versions[i+j].Store(0)
 			}
 			if err := put(calls, keys[:n], values[:n]); err != nil {

@@ -23,7 +23,9 @@ func (p *Progress) watch(status func() string) (stop func()) {
 	}
 	interval, erase, end := 5*time.Second, "", "\n"
 	if p.Terminal {
-		interval, erase, end = 500*time.Millisecond, "\r\x1b[K", ""
+		interval = 500 * time.Millisecond
+		erase = "\r\x1b[K"
+		end = ""
 	}
 	stopped := make(chan struct{})
 	var watcher sync.WaitGroup

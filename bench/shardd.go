@@ -61,8 +61,10 @@ func (s Shardd) AwaitSpread(ctx context.Context, timeout time.Duration) error {
 		led, held := 0, 0
 		for _, n := range nodes {
 			if n.State == router.NodeLive {
-				leads, led = append(leads, n.Leaders), led+n.Leaders
-				holds, held = append(holds, n.Replicas), held+n.Replicas
+				leads = append(leads, n.Leaders)
+				led += n.Leaders
+				holds = append(holds, n.Replicas)
+				held += n.Replicas
 			}
 		}
 		if len(leads) > 0 && led == len(ranges) && slices.Max(leads)-slices.Min(leads) <= 1 &&

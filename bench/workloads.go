@@ -115,7 +115,8 @@ func (c *caller) own() int {
 func (c *caller) put(ctx context.Context) error { return c.write(ctx, c.own()) }
 
 func (c *caller) write(ctx context.Context, i int) error {
-	c.key, c.value = c.data.key(c.key, i), c.data.value(c.value, i, c.versions[i].Add(1))
+	c.key = c.data.key(c.key, i)
+	c.value = c.data.value(c.value, i, c.versions[i].Add(1))
 	return c.store.Put(ctx, c.key, c.value)
 }
 
@@ -136,7 +137,9 @@ func (c *caller) read(ctx context.Context) error {
 func (c *caller) compareAndSwap(ctx context.Context) error {
 	i := c.own()
 	version := c.versions[i].Add(1)
-	c.key, c.old, c.value = c.data.key(c.key, i), c.data.value(c.old, i, version-1), c.data.value(c.value, i, version)
+	c.key = c.data.key(c.key, i)
+	c.old = c.data.value(c.old, i, version-1)
+	c.value = c.data.value(c.value, i, version)
 	swapped, err := c.store.CompareAndSwap(ctx, c.key, c.old, c.value)
 	if err != nil || swapped {
 		return err
@@ -147,7 +150,8 @@ func (c *caller) compareAndSwap(ctx context.Context) error {
 
 func (c *caller) scan(ctx context.Context) error {
 	i := c.random.IntN(c.data.Keys - scanLength + 1)
-	c.key, c.end = c.data.key(c.key, i), c.data.key(c.end, i+scanLength)
+	c.key = c.data.key(c.key, i)
+	c.end = c.data.key(c.end, i+scanLength)
 	pairs, err := c.store.Scan(ctx, c.key, c.end)
 	if err == nil && pairs != scanLength {
 		return fmt.Errorf("the scan from %q found %d keys, not %d", c.key, pairs, scanLength)

@@ -50,7 +50,8 @@ func (c *caller) readAndUpdate(ctx context.Context) error {
 func (c *caller) scanPopular(ctx context.Context) error {
 	i := c.popular()
 	length := min(1+c.random.IntN(scanLength), c.data.Keys-i)
-	c.key, c.end = c.data.key(c.key, i), c.data.key(c.end, i+length)
+	c.key = c.data.key(c.key, i)
+	c.end = c.data.key(c.end, i+length)
 	pairs, err := c.store.Scan(ctx, c.key, c.end)
 	if err == nil && pairs < length { // inserted records add to it
 		return fmt.Errorf("the scan from %q found %d keys, not %d or more", c.key, pairs, length)
@@ -67,7 +68,8 @@ type insertions struct {
 
 func (c *caller) insert(ctx context.Context) error {
 	n := c.inserts.next.Add(1)
-	c.key, c.value = c.data.inserted(c.key, n), c.data.value(c.value, c.data.Keys+int(n), 0)
+	c.key = c.data.inserted(c.key, n)
+	c.value = c.data.value(c.value, c.data.Keys+int(n), 0)
 	if err := c.store.Put(ctx, c.key, c.value); err != nil {
 		return err
 	}

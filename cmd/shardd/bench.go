@@ -63,7 +63,9 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 			return fmt.Errorf("--prefix: %w", err)
 		}
 		b.plan.Prefix = string(prefix)
-		b.plan.Callers, b.plan.Duration, b.plan.ValueSize = []int{*callers}, time.Duration(duration), int(valueSize)
+		b.plan.Callers = []int{*callers}
+		b.plan.Duration = time.Duration(duration)
+		b.plan.ValueSize = int(valueSize)
 		if b.plan.ValueSize > router.MaxValueSize {
 			return fmt.Errorf("--value-size is %d bytes, and a value is at most %d", b.plan.ValueSize, router.MaxValueSize)
 		}

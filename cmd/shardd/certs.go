@@ -53,7 +53,8 @@ func issueCommand(role certs.Role, usage, short string, days int, args cobra.Pos
 		case days < 1 || days > maxCertDays:
 			return fmt.Errorf("--days must be from 1 to %d, not %d", maxCertDays, days)
 		}
-		order.Hosts, order.Expiry = hosts, time.Now().AddDate(0, 0, days)
+		order.Hosts = hosts
+		order.Expiry = time.Now().AddDate(0, 0, days)
 		expiry, err := certs.Issue(order)
 		if err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "made %[1]s.crt and %[1]s.key in %s, valid until %s\n", role, order.Dir, expiry.UTC().Format(time.DateOnly))

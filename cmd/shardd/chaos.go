@@ -21,7 +21,7 @@ func chaosCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "chaos",
-		Short: "Mistreat a cluster of its own, and check every answer",
+		Short: "Inject faults into a cluster of its own, and check every answer",
 		Long: `Start nodes on loopback, and kill, pause, partition, add and remove them while ranges
 split and merge under load. It touches no other cluster.
 
@@ -43,7 +43,8 @@ range becomes whole whenever the faults end. Ctrl-C ends the faults, and it stil
 			if config.Dir, err = os.MkdirTemp(parent, "shardd-chaos-"); err != nil {
 				return err
 			}
-			config.Duration, config.Log = time.Duration(duration), cmd.ErrOrStderr()
+			config.Duration = time.Duration(duration)
+			config.Log = cmd.ErrOrStderr()
 			cmd.PrintErrf("seed %d, in %s\n", config.Seed, config.Dir)
 			ctx, release := interruptible(cmd.Context())
 			defer release()

@@ -16,7 +16,7 @@ func TestChaos(t *testing.T) {
 	if out := run.succeeds(); !strings.Contains(out, "strictly serializable") {
 		t.Errorf("it printed %q", out)
 	}
-	for _, step := range []string{"join", "heal", "whole again"} {
+	for _, step := range []string{"join", "heal", "healthy again"} {
 		run.await(step)
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {

@@ -79,7 +79,8 @@ func (c *client) with(cmd *cobra.Command, use func(context.Context, *router.DB) 
 func (c *client) reach(ctx context.Context) ([]string, error) {
 	source, lists := "--addr", c.lists
 	if len(lists) == 0 {
-		source, lists = addrVariable, []string{cmp.Or(os.Getenv(addrVariable), rpc.DefaultAddr)}
+		source = addrVariable
+		lists = []string{cmp.Or(os.Getenv(addrVariable), rpc.DefaultAddr)}
 	}
 	addrs, err := rpc.ParseAddrs(lists...)
 	if err != nil {

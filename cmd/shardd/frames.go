@@ -104,7 +104,8 @@ func (n *narrator) strip(v *dashboard.View) string {
 		leader, label := router.NodeID(0), "?"
 		for node, held := range c.Held {
 			if held.Leaders > 0 && node > leader {
-				leader, label = node, fmt.Sprint("n", node)
+				leader = node
+				label = fmt.Sprint("n", node)
 			}
 		}
 		if len(label) >= width {

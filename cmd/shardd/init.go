@@ -11,8 +11,8 @@ import (
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Found a cluster, once, from nodes started with --join",
-		Long: `Found a cluster, once, from nodes started with --join.
+		Short: "Bootstrap a cluster, once, from nodes started with --join",
+		Long: `Bootstrap a cluster, once, from nodes started with --join.
 
 Every node of the join list must be up. It returns when the cluster serves at full
 replication.`,

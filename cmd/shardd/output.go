@@ -35,7 +35,8 @@ func newTable(w io.Writer, header ...string) *table {
 func (t *table) row(cells ...string) error {
 	line := strings.Join(cells, "\t") + "\n"
 	if t.header != nil {
-		line, t.header = strings.Join(t.header, "\t")+"\n"+line, nil
+		line = strings.Join(t.header, "\t") + "\n" + line
+		t.header = nil
 	}
 	if _, err := io.WriteString(t.w, line); err != nil {
 		return err

@@ -75,10 +75,17 @@ func writeRecovery(w io.Writer, plan *router.Recovery) error {
 		id, start, end := fmt.Sprint(r.From), cellOr(r.Start, openStart), cellOr(r.End, openEnd)
 		replicas, size, loses := joinNodes(r.Replicas), humanize.IBytes(uint64(r.Bytes)), "any writes that this replica missed"
 		if r.From == 0 {
-			id, replicas, size, loses = absent, absent, absent, "ALL OF ITS KEYS"
+			id = absent
+			replicas = absent
+			size = absent
+			loses = "ALL OF ITS KEYS"
 		}
 		if r.System {
-			id, start, end, size, loses = "system", absent, absent, absent, "recent changes of settings"
+			id = "system"
+			start = absent
+			end = absent
+			size = absent
+			loses = "recent changes of settings"
 		}
 		if err := t.row(id, start, end, replicas, fmt.Sprint(r.Node), size, loses); err != nil {
 			return err

@@ -47,7 +47,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			}
 			// An unset variable in a script must not bootstrap a second cluster.
 			if join, err := rpc.ParseAddrs(config.Join...); err == nil && len(join) == 0 && cmd.Flags().Changed("join") {
-				return errors.New("--join names no node; list nodes of the cluster, or leave it out to found a new one")
+				return errors.New("--join names no node; list nodes of the cluster, or leave it out to start a new one")
 			}
 			log, err := newLogHandler(level)
 			if err != nil {
@@ -55,7 +55,9 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 			}
 			defer log.Flush()
 			config.Logger = slog.New(log)
-			config.MemoryBytes, config.LogBytes, config.DiskReserveBytes = int64(budget), int(raftLog), int64(reserve)
+			config.MemoryBytes = int64(budget)
+			config.LogBytes = int(raftLog)
+			config.DiskReserveBytes = int64(reserve)
 			return serve(cmd.Context(), config, profiles)
 		},
 	}

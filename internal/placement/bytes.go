@@ -58,7 +58,9 @@ func swapReplicas(p *planner, heavy, light *node, held [][]slot) bool {
 			out, back := p.at(large).Bytes, p.at(small).Bytes
 			gain := min(out-back, gap-(out-back))
 			if gain > bestGain && gain >= (out+back)/maxCopiedPerGain {
-				bestLarge, bestSmall, bestGain = large, small, gain
+				bestLarge = large
+				bestSmall = small
+				bestGain = gain
 			}
 		}
 	}

@@ -119,7 +119,8 @@ func (m *machine) start() {
 			Space: m.disk.space, Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
 		})
 		if err == nil {
-			m.node, m.net.listeners[m.addr] = n, &listener{p, n.Serve}
+			m.node = n
+			m.net.listeners[m.addr] = &listener{p, n.Serve}
 			p.park(n.Context(), sched.Forever)
 			err = n.Stop()
 		}
@@ -156,7 +157,9 @@ func (m *machine) crash(silent bool) {
 	m.net.hangUpAll(m.p, !silent)
 	m.p.kill()
 	delete(m.net.listeners, m.addr)
-	m.p, m.node, m.onNextSync = nil, nil, nil
+	m.p = nil
+	m.node = nil
+	m.onNextSync = nil
 	m.disk.crash()
 	m.checkVotes()
 }

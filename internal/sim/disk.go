@@ -108,7 +108,8 @@ func (c *change) revert(t *tree) {
 
 func (d *disk) writable() *tree {
 	if d.readers > 0 {
-		d.visible, d.readers = d.visible.Copy(), 0
+		d.visible = d.visible.Copy()
+		d.readers = 0
 	}
 	return d.visible
 }
@@ -146,7 +147,9 @@ func (d *disk) crash() {
 			c.applyTo(t)
 		}
 	}
-	d.unsynced, d.synced, d.readOnly = nil, d.written, true
+	d.unsynced = nil
+	d.synced = d.written
+	d.readOnly = true
 }
 
 // backup returns a disk with all that this one holds now, as a crash could leave it.
@@ -302,7 +305,8 @@ type iterator struct {
 }
 
 func (it *iterator) SetBounds(lower, upper []byte) {
-	it.lower, it.upper = append(it.lower[:0], lower...), append(it.upper[:0], upper...)
+	it.lower = append(it.lower[:0], lower...)
+	it.upper = append(it.upper[:0], upper...)
 }
 
 func (it *iterator) move(walk func(pair, func(pair) bool), from []byte, inclusive bool) (found bool) {

@@ -120,7 +120,8 @@ func (s *simulation) checkCatchUp(ctx context.Context, db *router.DB) error {
 				goals[id] = holder.Applied.Index
 			}
 			if m := s.laggingMachine(holder.Desc, goals[id]); m != nil && (len(behind) == 0 || !holder.Desc.Span.Contains([]byte(keys[behind[len(behind)-1]]))) {
-				behind, lag = append(behind, key), fmt.Errorf("under steady writes, %s never gets to entry %d of %v", m.addr, goals[id], holder.Desc)
+				behind = append(behind, key)
+				lag = fmt.Errorf("under steady writes, %s never gets to entry %d of %v", m.addr, goals[id], holder.Desc)
 			}
 		}
 		if lag == nil || s.w.now > deadline {

@@ -56,7 +56,8 @@ func (p *process) Go(f func()) {
 	}
 	var t *task
 	if last := len(p.idle) - 1; last >= 0 {
-		t, p.idle = p.idle[last], p.idle[:last]
+		t = p.idle[last]
+		p.idle = p.idle[:last]
 	} else {
 		t = p.newTask()
 	}
@@ -75,7 +76,8 @@ func (p *process) newTask() *task {
 		}()
 		for t.yield = yield; ; {
 			t.job()
-			t.job, p.idle = nil, append(p.idle, t)
+			t.job = nil
+			p.idle = append(p.idle, t)
 			if !yield(struct{}{}) {
 				return
 			}
@@ -90,7 +92,8 @@ func (t *task) wake() {
 	if t.parked {
 		w := t.p.w
 		w.cancel(t.timeout)
-		t.parked, t.timeout = false, ticket{}
+		t.parked = false
+		t.timeout = ticket{}
 		w.after(w.usually(40*time.Microsecond), t.onRun)
 	}
 }

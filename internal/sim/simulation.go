@@ -77,7 +77,8 @@ func simulate(seed uint64, o Options, size int, f script) Result {
 	w := newWorld(seed, o.Log)
 	replicas := 3
 	if size == 0 {
-		size, replicas = pick(w, 1, 3, 3, 3, 3, 4, 5), pick(w, 1, 3, 3, 3, 3, 5)
+		size = pick(w, 1, 3, 3, 3, 3, 4, 5)
+		replicas = pick(w, 1, 3, 3, 3, 3, 5)
 	}
 	s := &simulation{cluster: newCluster(w, size, o.AckBeforeSync), initialNodes: size, driver: &process{w: w, name: "driver"}}
 	s.workload = newWorkload(w, s.writes)

@@ -101,7 +101,9 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 		var err error
 		switch {
 		case i == 0 && c.w.chance(0.15):
-			a.inserted, op.accesses, err = key, append(op.accesses, access{kind: saw, key: key}), tx.Insert(k, []byte(value))
+			a.inserted = key
+			op.accesses = append(op.accesses, access{kind: saw, key: key})
+			err = tx.Insert(k, []byte(value))
 		case i == 0 || c.w.chance(0.7): // the write tracker knows a transaction by a value
 			err = tx.Put(k, []byte(value))
 		default:

@@ -79,7 +79,8 @@ func (l *writeTracker) written(batch store.Engine) {
 				op.appliedKeys |= 1 << keyIndex(key)
 			}
 			if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && deleted.Contains([]byte(keys[op.accesses[0].key]))) {
-				op.appliedAt, op.commitTS = max(l.w.now, time.Nanosecond), ver.TS
+				op.appliedAt = max(l.w.now, time.Nanosecond)
+				op.commitTS = ver.TS
 			}
 		}
 	}

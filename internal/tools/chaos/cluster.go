@@ -134,7 +134,8 @@ func (c *cluster) start(n *node) error {
 	p := &process{exited: make(chan struct{}), cmd: exec.Command(c.program, "start", "--dir", filepath.Join(c.dir, n.name),
 		"--listen", listen, "--advertise", n.addr, "--join", strings.Join(c.addrs(), ","), "--http", "off",
 		"--memory", "512MiB", "--raft-log-size", "32KiB")} // a replica that falls behind soon needs a snapshot
-	p.cmd.Stderr, p.cmd.SysProcAttr = log, attributes()
+	p.cmd.Stderr = log
+	p.cmd.SysProcAttr = attributes()
 	if err := p.cmd.Start(); err != nil {
 		return errors.Join(err, file.Close())
 	}

@@ -53,7 +53,8 @@ func (e *keyGroup) record(c *call) {
 	defer e.mu.Unlock()
 	ended := c.ended
 	if c.doubtful {
-		e.doubts, ended = e.doubts+1, math.MaxInt64
+		e.doubts++
+		ended = math.MaxInt64
 	}
 	for _, a := range c.accesses {
 		if a.verb == saw || a.verb == wrote {

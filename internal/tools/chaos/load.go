@@ -43,8 +43,10 @@ func (l *load) currentGroup(track int, rng *rand.Rand) (e *keyGroup, fresh bool)
 	defer l.mu.Unlock()
 	e = l.current[track]
 	if e == nil || e.over() {
-		e, fresh = &keyGroup{prefix: fmt.Sprintf("%04x-%d", rng.IntN(1<<16), len(l.groups))}, true
-		l.current[track], l.groups = e, append(l.groups, e)
+		e = &keyGroup{prefix: fmt.Sprintf("%04x-%d", rng.IntN(1<<16), len(l.groups))}
+		fresh = true
+		l.current[track] = e
+		l.groups = append(l.groups, e)
 	}
 	return e, fresh
 }
@@ -86,9 +88,11 @@ func notDone(err error) bool {
 // make makes one call and records it. A call that is reported as not done is left out of the
 // history, so that the check fails if anyone sees its writes.
 func (l *load) make(ctx context.Context, a *attempt, do func(*attempt, context.Context) error) error {
-	a.name, a.began = fmt.Sprint("v", l.names.Add(1)), time.Since(l.began)
+	a.name = fmt.Sprint("v", l.names.Add(1))
+	a.began = time.Since(l.began)
 	err := do(a, ctx)
-	a.ended, a.doubtful = time.Since(l.began), errors.Is(err, router.ErrUnknownOutcome)
+	a.ended = time.Since(l.began)
+	a.doubtful = errors.Is(err, router.ErrUnknownOutcome)
 	if err == nil || a.doubtful {
 		a.record(a.call)
 	}

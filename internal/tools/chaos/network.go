@@ -131,7 +131,8 @@ func (n *network) named(greeting []byte) string {
 	caller := clients
 	for addr := range n.relays {
 		if i := bytes.Index(greeting, []byte(addr)); i >= 0 {
-			caller, greeting = addr, greeting[:i]
+			caller = addr
+			greeting = greeting[:i]
 		}
 	}
 	return caller

@@ -29,7 +29,7 @@ func (r *run) awaitRecovery(ctx context.Context) error {
 		case err == nil:
 			r.summary.Recoveries++
 			r.summary.SlowestRecovery = max(r.summary.SlowestRecovery, time.Since(began))
-			r.logf("whole again after %.1f s", time.Since(began).Seconds())
+			r.logf("healthy again after %.1f s", time.Since(began).Seconds())
 			return nil
 		case time.Since(began) > waitTimeout:
 			return fmt.Errorf("stuck, %v after the last fault: %w", waitTimeout, err)

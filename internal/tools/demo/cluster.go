@@ -45,7 +45,9 @@ type cluster struct {
 // start brings the nodes up, and waits until they serve. Even if it fails, the
 // cluster must be closed.
 func (c *cluster) start(ctx context.Context, config Config) (err error) {
-	c.dir, c.temporary, c.logger = config.Dir, config.Dir == "", config.Logger
+	c.dir = config.Dir
+	c.temporary = config.Dir == ""
+	c.logger = config.Logger
 	if c.temporary {
 		if c.dir, err = os.MkdirTemp("", "shardd-demo-"); err != nil {
 			return err

@@ -124,7 +124,8 @@ func (l *load) verify(ctx context.Context, db *router.DB) (verified uint64, err 
 			var keys, values [][]byte
 			for ; i < acked && len(keys) < verifyBatch; i++ {
 				_, key, value := l.pair(i*writers + writer)
-				keys, values = append(keys, key), append(values, value)
+				keys = append(keys, key)
+				values = append(values, value)
 			}
 			stored, err := db.GetMany(ctx, keys)
 			if err != nil {
