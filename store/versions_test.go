@@ -97,8 +97,8 @@ func TestViewAgreesWithModel(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	p, m := openOn(t, vfs.NewMem()), model{}
 	var (
-		w     VersionWriter
-		stamp kv.Timestamp
+		w  VersionWriter
+		ts kv.Timestamp
 	)
 	for round := range 6 {
 		before, past := viewOf(t, p), maps.Clone(m)
@@ -110,28 +110,28 @@ func TestViewAgreesWithModel(t *testing.T) {
 			maps.DeleteFunc(m, func(key string, _ []Version) bool { return span.Contains([]byte(key)) })
 		}
 		for range 60 {
-			stamp = stamp.Next()
+			ts = ts.Next()
 			if rng.IntN(10) == 0 {
-				stamp = kv.Timestamp{Oracle: stamp.Oracle + 100}
+				ts = kv.Timestamp{Oracle: ts.Oracle + 100}
 			}
 			key := awkwardKey(rng, 3)
 			ver := Version{
-				TS: stamp, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
+				TS: ts, Writer: kv.RequestID{Client: kv.ClientID(rng.Uint64()), Seq: rng.Uint64()},
 				Tombstone: rng.IntN(4) == 0, Local: rng.IntN(2) == 0, Value: awkwardKey(rng, 4+300*rng.IntN(2))[1:],
 			}
 			w.Put(b, key, &ver)
 			m[string(key)] = append([]Version{ver}, m[string(key)]...)
 		}
 		must(t, b.Commit(false))
-		m.check(t, viewOf(t, p), rng, stamp)
+		m.check(t, viewOf(t, p), rng, ts)
 		if round%2 == 1 {
 			must(t, p.db.Flush())
-			m.check(t, viewOf(t, p), rng, stamp)
-			past.check(t, before, rng, stamp)
+			m.check(t, viewOf(t, p), rng, ts)
+			past.check(t, before, rng, ts)
 		}
 	}
 	must(t, p.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
-	m.check(t, viewOf(t, p), rng, stamp)
+	m.check(t, viewOf(t, p), rng, ts)
 }
 
 func TestCorruptRecordsFailTheView(t *testing.T) {

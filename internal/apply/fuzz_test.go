@@ -49,4 +49,3 @@ func FuzzEntry(f *testing.F) {
 		}
 	})
 }
-

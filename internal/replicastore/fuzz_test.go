@@ -1,17 +1,17 @@
 package replicastore
 
 import (
-	"testing"
 	"log/slog"
+	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
-	"github.com/shardd/shardd/store"
 	"github.com/shardd/shardd/internal/mvcc"
 	"github.com/shardd/shardd/internal/system/sysrange"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/store"
 )
 
 // FuzzSnapshot checks that a snapshot is refused, or else can be read to its end or to an error.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Limits on what a caller may store. Routers and nodes both check them.
+// Limits on what a caller may store. Clients and nodes both check them.
 const (
 	MaxKeySize   = 8 << 10
 	MaxValueSize = 4 << 20

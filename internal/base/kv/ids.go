@@ -57,7 +57,7 @@ func (p Position) Before(q Position) bool {
 	return p.Term < q.Term || (p.Term == q.Term && p.Index < q.Index)
 }
 
-// ClientID is drawn at random by each router.
+// ClientID is drawn at random by each client.
 type ClientID uint64
 
 // RequestID names one call, across all of its attempts.

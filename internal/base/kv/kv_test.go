@@ -58,10 +58,10 @@ func TestAfterLeavesItsArgumentAlone(t *testing.T) {
 	}
 }
 
-func TestAtlasAgreesWithModel(t *testing.T) {
+func TestIntervalMapAgreesWithModel(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for range 200 {
-		var atlas IntervalMap[RangeID]
+		var intervals IntervalMap[RangeID]
 		model := make([]*Descriptor, len(keys))
 		stored := map[string]Interval[RangeID]{}
 		for id := range RangeID(12) {
@@ -79,12 +79,12 @@ func TestAtlasAgreesWithModel(t *testing.T) {
 			if newer {
 				model = next
 			}
-			written, removed := atlas.Learn(desc, id)
+			written, removed := intervals.Learn(desc, id)
 			if (written != nil) != newer {
 				t.Fatalf("%v was learnt: %v, want %v", desc, written != nil, newer)
 			}
 
-			// What Learn reports must be enough to rebuild the atlas.
+			// What Learn reports must be enough to rebuild the map.
 			for _, start := range removed {
 				delete(stored, string(start))
 			}
@@ -96,10 +96,10 @@ func TestAtlasAgreesWithModel(t *testing.T) {
 				rebuilt.Restore(p)
 			}
 			for i, key := range keys {
-				if p := atlas.At(key); p.Desc != model[i] || (p.Desc != nil && p.Value != p.Desc.ID) || rebuilt.At(key).Desc != model[i] {
+				if p := intervals.At(key); p.Desc != model[i] || (p.Desc != nil && p.Value != p.Desc.ID) || rebuilt.At(key).Desc != model[i] {
 					t.Fatalf("%q is in %v, or %v once rebuilt; want %v", key, p.Desc, rebuilt.At(key).Desc, model[i])
 				}
-				if got, want := atlas.Before(key).Desc, model[(i+len(keys)-1)%len(keys)]; got != want {
+				if got, want := intervals.Before(key).Desc, model[(i+len(keys)-1)%len(keys)]; got != want {
 					t.Fatalf("before %q is %v, want %v", key, got, want)
 				}
 			}
