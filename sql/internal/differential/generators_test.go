@@ -3,6 +3,7 @@ package differential_test
 import (
 	"github.com/shardd/shardd/sql/internal/differential/exprgen"
 	"github.com/shardd/shardd/sql/internal/differential/script"
+	"github.com/shardd/shardd/sql/internal/differential/writegen"
 )
 
 var generators = []struct {
@@ -10,4 +11,6 @@ var generators = []struct {
 	generate script.Generator
 }{
 	{"expressions", exprgen.Generate},
+	{"writes", writegen.Writes},
+	{"changes", writegen.Changes},
 }
