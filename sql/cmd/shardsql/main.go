@@ -33,7 +33,7 @@ func main() {
 
 type flags struct {
 	addrs                                       []string
-	dir, certs, listen, passwordFile, cert, key string
+	dir, certs, listen, passwordFile, cert, key, memory string
 	insecure                                    bool
 }
 
@@ -59,6 +59,7 @@ func command() *cobra.Command {
 	set.StringVar(&f.cert, "tls-cert", "", "require TLS of clients, with the PEM certificate in `FILE`")
 	set.StringVar(&f.key, "tls-key", "", "`FILE` that holds the certificate's key")
 	set.BoolVar(&f.insecure, "insecure", false, "also accept clients that do not use TLS, whose rows then cross the network in the clear")
+	set.StringVar(&f.memory, "memory", "", "`SIZE` within which sorts, groups and joins must fit; by default 1GiB, or less on a small host")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("dir", "certs")
 	return cmd
@@ -72,6 +73,7 @@ func (f *flags) serve(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
+	go limitHeap(cmd.Context(), config.Memory)
 	listener, err := server.Listen(config)
 	if err != nil {
 		return err
@@ -91,7 +93,11 @@ func (f *flags) serve(cmd *cobra.Command) (err error) {
 }
 
 func (f *flags) config() (server.Config, error) {
-	c := server.Config{Listen: f.listen, Insecure: f.insecure}
+	budget, err := memoryBudget(f.memory, f.dir != "")
+	c := server.Config{Listen: f.listen, Insecure: f.insecure, Memory: budget}
+	if err != nil {
+		return c, err
+	}
 	if f.passwordFile != "" {
 		text, err := os.ReadFile(f.passwordFile)
 		if err != nil {

@@ -158,10 +158,13 @@ func (d *draft) setLiteralDefault(c *column, e ast.Expr) error {
 	case isBlob(c.typ):
 		return sqlerr.BlobDefault.New(c.Name)
 	}
-	t := value.TypeOf(c.typ)
+	t, given := value.TypeOf(c.typ), v.String()
+	if t.Kind == value.KindEnum { // Here a number is a label too.
+		v = value.Text(given, t.Collation)
+	}
 	v = value.FromEngine(t, env.Store(v, value.Column{Name: c.Name, Type: t, Unsigned: c.Unsigned}, 1))
 	switch text := v.String(); {
-	case env.Err() != nil:
+	case env.Err() != nil, t.Kind == value.KindEnum && isNumber(given) && !slices.Contains(c.Members, given):
 		return sqlerr.InvalidDefault.New(c.Name)
 	case t.Kind == value.KindBit:
 		c.Default = fmt.Sprintf("b'%b'", env.Bits(v))
@@ -172,4 +175,9 @@ func (d *draft) setLiteralDefault(c *column, e ast.Expr) error {
 		c.Default = c.DefaultIn(-env.Zone().Go())
 	}
 	return nil
+}
+
+func isNumber(text string) bool {
+	_, err := strconv.Atoi(text)
+	return err == nil
 }

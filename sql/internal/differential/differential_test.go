@@ -29,24 +29,8 @@ var (
 // maxRefusedShare is how many of the statements that use only common constructs may be refused.
 const maxRefusedShare = 0.02
 
-// serve starts shardsql on a node of its own.
-func serve(t *testing.T) (addr string, db *router.DB) {
-	node, err := shardd.Start(shardd.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: shardd.HTTPOff, Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, node.Close()) })
-	db, err = router.Dial(t.Context(), []string{node.Addr()})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	l, err := server.Listen(server.Config{Listen: "127.0.0.1:0"})
-	require.NoError(t, err)
-	running, err := l.Serve(db)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, running.Close()) })
-	return l.Addr().String(), db
-}
-
 func newPair(t *testing.T, mysql string) *differential.Pair {
-	addr, db := serve(t)
+	addr, db := servetest.Start(t)
 	pair := &differential.Pair{MySQL: mysql, Shardsql: addr, Check: func(ctx context.Context) error {
 		_, err := sqltest.CheckIndexes(ctx, db)
 		return err

@@ -24,6 +24,7 @@ type handler struct {
 	store      *txn.Store
 	planner    planner.Planner
 	clients    *clients
+	memory *memory.Pool
 	requireTLS bool
 }
 
@@ -57,7 +58,7 @@ func (h handler) beginSession(c *client, database string) error {
 	base.SetCurrentDatabase(database)
 	c.session, c.prepared = session.New(base, h.store, h.planner), map[uint32]session.Prepared{}
 	collation := sql.CollationID(c.conn.CharacterSet)
-	if collation.Name() == "" || collation.CharacterSet() == sql.CharacterSet_utf8mb4 {
+	if collation.Name() == "" || collation == sql.Collation_Unspecified {
 		collation = settings.DefaultCollation
 	}
 	return c.run(context.Background(), h.clients, "", func(ctx *sql.Context) error {
@@ -128,6 +129,8 @@ func (h handler) query(ctx context.Context, c *client, text string, several bool
 func (h handler) execute(
 	ctx context.Context, c *client, text string, parse func(*sql.Context) (session.Statement, error), send func(*sqltypes.Result) error,
 ) (done bool, _ error) {
+	ctx, release := h.memory.Open(ctx)
+	defer release()
 	out := &spool{mayStream: c.session.MayStream}
 	err := c.run(ctx, h.clients, text, func(ctx *sql.Context) error {
 		statement, err := parse(ctx)

@@ -34,7 +34,12 @@ type Config struct {
 	TLS *tls.Config
 	// Insecure also admits clients that do not use TLS.
 	Insecure bool
+	// Memory is the frontend's budget in bytes. Zero stands for DefaultMemory.
+	Memory int64
 }
+
+// DefaultMemory is the budget on a host that has room for it.
+const DefaultMemory = 1 << 30
 
 // Server is a running frontend.
 type Server struct {
@@ -92,6 +97,7 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 	}
 	s := &Server{clients: &clients{byID: map[uint32]*client{}}}
 	h := handler{store: txn.NewStore(db), planner: planner.New(backend.Provider{}), clients: s.clients, requireTLS: l.requireTLS}
+	h.memory = memory.NewPool(cmp.Or(l.config.Memory, DefaultMemory))
 	s.mysql, err = mysql.NewListenerWithConfig(mysql.ListenerConfig{
 		Listener: l, Handler: h, AuthServer: mysql.NewAuthServerStatic("", string(accounts), 0), ConnReadBufferSize: mysql.DefaultConnBufferSize,
 	})

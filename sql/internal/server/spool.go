@@ -23,6 +23,7 @@ type spool struct {
 	charsets []sql.CharacterSetID
 	held     *sqltypes.Result
 	size     int
+	hold memory.Hold
 	streamed bool
 }
 
@@ -42,6 +43,7 @@ func (s *spool) Columns(ctx *sql.Context, schema sql.Schema) {
 }
 
 func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
+	before := s.size
 	values := make([]sqltypes.Value, len(s.schema))
 	for i, column := range s.schema {
 		if row[i] == nil {
@@ -60,7 +62,7 @@ func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
 		return nil
 	}
 	if stream, err := s.mayStream(); !stream {
-		return err
+		return cmp.Or(err, s.hold.Grow(ctx, s.size-before))
 	}
 	s.streamed = true
 	return s.flush()
@@ -70,7 +72,7 @@ func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
 // the range of a TIMESTAMP to be the same in every time zone.
 func printed(ctx *sql.Context, t sql.Type, native any) ([]byte, error) {
 	switch native.(type) {
-	case float32, float64, time.Time:
+	case float32, float64, time.Time, int16: // A YEAR is an int16.
 		return []byte(value.FromEngine(value.TypeOf(t), native).String()), nil
 	}
 	v, err := t.SQL(ctx, nil, native)

@@ -27,7 +27,7 @@ const (
 	// MaxPrepared is max_prepared_stmt_count, which applies to each connection.
 	MaxPrepared = 16382
 	// DefaultCollation is that of a database that names none.
-	DefaultCollation = sql.Collation_Default
+	DefaultCollation = sql.Collation_utf8mb4_0900_ai_ci
 )
 
 // Install gives the engine's variables, which belong to the whole process, their defaults.

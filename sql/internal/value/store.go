@@ -382,7 +382,7 @@ func (a assignment) badTemporal(v Value) {
 
 func (a assignment) time(v Value) Value {
 	r := a.env.read(v, true)
-	if r.IsNull() || r.lossy {
+	if (r.IsNull() || r.lossy) && (v.kind != KindText || !blank(v.text)) {
 		a.badTemporal(v)
 	}
 	if r.IsNull() && v.kind.Numeric() && math.Abs(a.env.Float(v)) > 8385959 {

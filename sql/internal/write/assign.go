@@ -1,8 +1,6 @@
 package write
 
 import (
-	"slices"
-
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
@@ -43,20 +41,21 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 func (t *target) assign(old rows.Stored, assignments []assignment, number int) (row sql.Row, changed bool, err error) {
 	env := t.s.env
 	row = old.Row.Copy()
+	written := make([]bool, len(row))
 	for _, a := range assignments {
 		switch {
 		case t.columns[a.at].generated != nil:
+			written[a.at] = true
 			continue
 		case a.value == nil:
 			t.SetDefault(env, row, a.at, number)
 		default:
 			t.Set(env, row, a.at, a.value(env, row), number)
 		}
-	}
-	for _, a := range assignments {
 		t.Require(env, row, a.at, sqlerr.NotNull)
+		written[a.at] = true
 	}
-	t.Generate(env, row, number)
+	t.regenerate(env, row, written, number)
 	if err := env.Err(); err != nil {
 		return nil, false, err
 	}
@@ -64,13 +63,14 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 		return row, false, err
 	}
 	for at := range t.columns {
-		if c := &t.columns[at]; c.onUpdate != nil && !slices.ContainsFunc(assignments, func(a assignment) bool { return a.at == at }) {
+		if c := &t.columns[at]; c.onUpdate != nil && !written[at] {
 			t.Set(env, row, at, c.onUpdate(env, row), number)
-			t.Generate(env, row, number)
+			written[at] = true
+			t.regenerate(env, row, written, number)
 		}
 	}
 	if err := t.Check(env, row); err != nil {
-		return nil, false, err
+		return row, false, err
 	}
 	err = t.update(old, row, nil)
 	return row, err == nil, err

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -120,8 +121,9 @@ func (c cascade) updates(table *catalog.Table) bool {
 	return slices.ContainsFunc(c, func(s step) bool { return s.updated && s.fk.parent == table })
 }
 
-// act does what a foreign key asks when a parent becomes another row or, if that is nil, is deleted.
-func (s *statement) act(fk *ForeignKey, parent rows.Stored, row sql.Row, above cascade) error {
+// act does what a foreign key asks when a parent becomes another row or, if that is empty, is deleted.
+func (s *statement) act(fk *ForeignKey, parent, updated rows.Stored, above cascade) error {
+	row := updated.Row
 	values := pick(parent.Row, fk.parentColumns)
 	if fk.parent == nil || values == nil {
 		return nil
@@ -150,7 +152,7 @@ func (s *statement) act(fk *ForeignKey, parent rows.Stored, row sql.Row, above c
 		switch {
 		case err != nil || !exists:
 			return err
-		case fk.child == fk.parent && row != nil && !child.differs(fk.parentColumns, found.Row, row) && !child.references(fk, parent.Row):
+		case fk.child == fk.parent && row != nil && bytes.Equal(found.ID, updated.ID) && !child.references(fk, parent.Row):
 			return nil // It is the updated row, which only now references its old key.
 		case restricts:
 			return fk.failure(sqlerr.RowIsReferenced)
@@ -180,15 +182,17 @@ func (t *target) references(fk *ForeignKey, row sql.Row) bool {
 // follow gives a child its parent's new key. As in MySQL, that tests no check and sets no ON UPDATE column.
 func (t *target) follow(fk *ForeignKey, child rows.Stored, parent sql.Row, path cascade) error {
 	row, trial := child.Row.Copy(), t.s.env.Trial()
+	written := make([]bool, len(row))
 	for n, at := range fk.childColumns {
 		from := fk.parentColumns[n]
 		t.Set(trial, row, at, value.FromEngine(value.TypeOf(fk.parent.Schema.Schema[from].Type), parent[from]), 1)
 		t.Require(trial, row, at, sqlerr.NotNull)
+		written[at] = true
 	}
 	if trial.Err() != nil {
 		return fk.failure(sqlerr.RowIsReferenced)
 	}
-	t.Generate(t.s.env, row, 1)
+	t.regenerate(t.s.env, row, written, 1)
 	if err := t.s.env.Err(); err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (s *statement) insertValues(n *ast.Insert, t *target, given []int, source *
 	}
 	in := newInserter(t, given, len(source.Values))
 	in.replace = n.Action == ast.ReplaceStr
-	tuples, chooses := make([][]expression, len(source.Values)), choosesID(n.OnDup)
+	tuples, chooses := make([][]expression, len(source.Values)), false
 	for i, tuple := range source.Values {
 		if len(tuple) != len(given) {
 			return result, sqlerr.ValueCount.New(i + 1)
@@ -135,9 +135,6 @@ func (in *inserter) addTuple(tuple []expression, alone bool) error {
 		at := in.given[j]
 		if e == nil {
 			in.SetDefault(env, row, at, in.number())
-			if at == in.auto {
-				row[at] = nil
-			}
 			continue
 		}
 		v := e(env, row)
@@ -195,12 +192,13 @@ func (in *inserter) compileOnDuplicate(n *ast.Insert, other func(*ast.ColName) *
 		}
 		return nil
 	}
+	in.updateChoosesID = choosesID(n.OnDup)
 	in.onDuplicate, err = in.compileAssignments(names, ast.AssignmentExprs(n.OnDup))
 	return err
 }
 
 func (s *statement) insertSelected(n *ast.Insert, t *target, given []int, query ast.SelectStatement) (result types.OkResult, _ error) {
-	in, chooses := newInserter(t, given, 0), choosesID(n)
+	in, chooses := newInserter(t, given, 0), choosesID(query)
 	in.replace = n.Action == ast.ReplaceStr
 	if n.With != nil {
 		query.SetWith(n.With)

@@ -26,6 +26,10 @@ type inserter struct {
 	// onDuplicate is nil without ON DUPLICATE KEY UPDATE. Its expressions read proposed.
 	onDuplicate []assignment
 	proposed    *sql.Row
+	// updateChoosesID is set if onDuplicate calls LAST_INSERT_ID(expr).
+	updateChoosesID bool
+	// bulk is set for INSERT ... SELECT and LOAD DATA, in which even a duplicate moves the counter.
+	bulk bool
 	// gapless is set if a skipped row's AUTO_INCREMENT value must go to the next row.
 	gapless bool
 
@@ -41,7 +45,7 @@ type inserter struct {
 
 // newInserter prepares to add so many rows, or zero if that is not known.
 func newInserter(t *target, given []int, rows int) *inserter {
-	in := &inserter{target: t, given: given, proposed: new(sql.Row), gapless: true}
+	in := &inserter{target: t, given: given, proposed: new(sql.Row), gapless: true, bulk: rows == 0}
 	if t.auto >= 0 {
 		in.sequence = NewSequence(t.s.ctx.Session, t.s.txn.Counter(t.table.ID), rows)
 		in.zeroIsAValue = t.s.mode().Has("NO_AUTO_VALUE_ON_ZERO")
@@ -110,8 +114,10 @@ func (in *inserter) add(row sql.Row) error {
 	if err := in.flush(); err != nil {
 		return err
 	}
+	matched := in.matched
 	inserted, err := in.put(row, generated)
-	if !inserted && in.sequence != nil {
+	// MySQL does not take back the value of a row that a foreign key keeps out of an upsert.
+	if !inserted && in.sequence != nil && (in.onDuplicate == nil || in.matched > matched) {
 		in.sequence.restore(before, generated)
 	}
 	return err
@@ -204,6 +210,9 @@ func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error
 		for {
 			err := in.insert(row)
 			duplicate, ok := errors.AsType[*rows.Duplicate](err)
+			if ok && (in.bulk || in.replace) {
+				in.observe(row)
+			}
 			switch {
 			case !ok || !in.replace && in.onDuplicate == nil:
 				inserted = err == nil
@@ -250,12 +259,15 @@ func (in *inserter) overwrite(old rows.Stored, row sql.Row) error {
 // updateInstead is ON DUPLICATE KEY UPDATE.
 func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row) error {
 	copy(*in.proposed, proposed)
+	in.matched++
+	in.noteID(old.Row)
 	row, changed, err := in.assign(old, in.onDuplicate, in.number())
+	if row != nil {
+		in.noteID(row)
+	}
 	if err != nil {
 		return err
 	}
-	in.noteID(row)
-	in.matched++
 	if changed {
 		in.updated++
 	}
@@ -274,7 +286,7 @@ func (in *inserter) finish(err error, choosesID bool) (types.OkResult, error) {
 	}
 	result := types.OkResult{RowsAffected: in.copied + in.deleted + in.updated + updates, InsertID: in.firstID}
 	if result.InsertID == 0 {
-		result.InsertID = in.s.chosenID(choosesID)
+		result.InsertID = in.s.chosenID(choosesID || in.updateChoosesID && in.matched > 0)
 	}
 	if result.InsertID == 0 && in.copied+in.updated > 0 {
 		result.InsertID = in.lastID

@@ -2,6 +2,7 @@ package write
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -26,6 +27,8 @@ type column struct {
 	byDefault, generated, onUpdate expression
 	// computedDefault is set if byDefault may read other columns.
 	computedDefault bool
+	// reads is the positions of the columns that generated reads.
+	reads []int
 	// zoned is set if generated depends on the time zone.
 	zoned bool
 }
@@ -49,7 +52,7 @@ func NewRules(ctx *sql.Context, table *catalog.Table) (_ *Rules, err error) {
 			Column:    value.Column{Name: c.Name, Type: value.TypeOf(table.Schema.Schema[at].Type), Unsigned: c.Unsigned},
 			nullable:  c.Nullable,
 			byDefault: compile(c.DefaultIn(zone)), generated: compile(c.Generated), onUpdate: compile(c.OnUpdate),
-			computedDefault: c.ComputedDefault(), zoned: table.Zoned(at),
+			computedDefault: c.ComputedDefault(), zoned: table.Zoned(at), reads: table.Positions(catalog.ContentsOf(c.Generated).Columns),
 		})
 	}
 	for _, c := range table.Checks {
@@ -141,11 +144,26 @@ func (r *Rules) Require(env *value.Env, row sql.Row, at int, kind sqlerr.Kind, a
 // Generate computes a row's generated columns.
 func (r *Rules) Generate(env *value.Env, row sql.Row, number int) {
 	for at := range r.columns {
-		if c := &r.columns[at]; c.generated != nil {
-			r.Set(env, row, at, c.generated(env, row), number)
-			r.Require(env, row, at, sqlerr.NotNull)
+		if r.columns[at].generated != nil {
+			r.generate(env, row, at, number)
 		}
 	}
+}
+
+// regenerate computes the generated columns that depend on those that have been written, and marks them as written too.
+func (r *Rules) regenerate(env *value.Env, row sql.Row, written []bool, number int) {
+	for at := range r.columns {
+		c := &r.columns[at]
+		if c.generated != nil && (written[at] || slices.ContainsFunc(c.reads, func(read int) bool { return written[read] })) {
+			r.generate(env, row, at, number)
+			written[at] = true
+		}
+	}
+}
+
+func (r *Rules) generate(env *value.Env, row sql.Row, at, number int) {
+	r.Set(env, row, at, r.columns[at].generated(env, row), number)
+	r.Require(env, row, at, sqlerr.NotNull)
 }
 
 // Check returns the first error so far, or that of the first check that a row fails.

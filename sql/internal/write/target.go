@@ -97,7 +97,7 @@ func (t *target) differs(columns []int, a, b sql.Row) bool {
 // update replaces a row, and acts on the rows that reference it.
 func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
 	clear(t.s.parents)
-	_, err := t.writer.Update(t.s.ctx, old, row)
+	updated, err := t.writer.Update(t.s.ctx, old, row)
 	upTo := len(t.table.Indexes)
 	duplicate, isDuplicate := errors.AsType[*rows.Duplicate](err)
 	if isDuplicate {
@@ -108,7 +108,7 @@ func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
 	for key := -1; key <= upTo; key++ {
 		for _, fk := range t.referencing {
 			if fk.parentKey == key && t.differs(fk.parentColumns, old.Row, row) {
-				if failure := t.s.act(fk, old, row, above); failure != nil {
+				if failure := t.s.act(fk, old, updated, above); failure != nil {
 					return failure
 				}
 			}
@@ -134,7 +134,7 @@ func (t *target) delete(row rows.Stored, above cascade) error {
 		return err
 	}
 	for _, fk := range t.referencing {
-		if err := t.s.act(fk, row, nil, above); err != nil {
+		if err := t.s.act(fk, row, rows.Stored{}, above); err != nil {
 			return err
 		}
 	}

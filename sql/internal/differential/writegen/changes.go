@@ -76,7 +76,7 @@ func (g *generator) place() script.Fragment { return g.optional(4, " %s", g.pick
 func (g *generator) addColumn(t *table) script.Fragment {
 	c := column{name: g.name("c"), columnType: pickType(g.Rand)}
 	t.columns = append(t.columns, c)
-	return script.Format("ADD COLUMN "+c.name+" {}{}", g.definition(c.columnType), g.place())
+	return script.Format("ADD COLUMN "+c.name+" {}{}", g.definition(&t.columns[len(t.columns)-1], c.columnType), g.place())
 }
 
 // clause returns a change of a table. The generator takes it to succeed unless it plainly cannot.
@@ -95,7 +95,7 @@ func (g *generator) clause(t *table) script.Fragment {
 			to = c.columnType
 			to.usual = typeNamed(to.name).usual
 		}
-		return script.Format("MODIFY "+c.name+" {}{}", g.definition(to), g.place())
+		return script.Format("MODIFY "+c.name+" {}{}", g.definition(&t.columns[at], to), g.place())
 	case n < 9 && len(t.plain()) > 1:
 		if !c.fixed {
 			t.columns = slices.Delete(t.columns, at, at+1)
@@ -117,6 +117,7 @@ func (g *generator) clause(t *table) script.Fragment {
 	case n < 16:
 		return script.Text(g.pick("DROP CHECK "+t.name+"_chk_1", "DROP FOREIGN KEY "+t.name+"_ibfk_1", "DROP CONSTRAINT "+c.name))
 	case n < 17 && !c.blob && !c.generated:
+		t.columns[at].hasDefault = true
 		return script.Text("ALTER COLUMN " + c.name + " SET DEFAULT " + pickOf(g.Rand, c.usual))
 	case n < 18 && !c.generated:
 		typ, expression := g.derived(c)

@@ -24,7 +24,7 @@ type table struct {
 type column struct {
 	name string
 	columnType
-	generated bool
+	generated, hasDefault bool
 	// fixed is set if an expression or a foreign key of the table's definition reads it.
 	fixed bool
 }
@@ -62,13 +62,15 @@ func (g *generator) optional(n int, format string, args ...any) script.Fragment 
 	return script.Textf(format, args...).Optional()
 }
 
-// definition returns what follows a column's name.
-func (g *generator) definition(t columnType) script.Fragment {
+// definition returns what follows a column's name, if it is to have a type.
+func (g *generator) definition(c *column, t columnType) script.Fragment {
 	byDefault := pickOf(g.Rand, t.usual)
 	if t.blob || g.oneIn(8) {
 		byDefault = "(" + byDefault + ")"
 	}
-	return script.Join(" ", script.Text(t.name), g.optional(4, "NOT NULL"), g.optional(2, "DEFAULT %s", byDefault), g.optional(20, `COMMENT 'it''s \\ é'`))
+	clause := g.optional(2, "DEFAULT %s", byDefault)
+	c.hasDefault = c.hasDefault || !clause.IsEmpty()
+	return script.Join(" ", script.Text(t.name), g.optional(4, "NOT NULL"), clause, g.optional(20, `COMMENT 'it''s \\ é'`))
 }
 
 // derived returns the type and the expression of a value that follows from a column.
@@ -161,8 +163,8 @@ func (g *generator) createTable() script.Statement {
 func (g *generator) ownColumns(t *table) (definitions []script.Fragment) {
 	for range 1 + g.IntN(3) {
 		c := column{name: g.name("c"), columnType: pickType(g.Rand)}
+		definitions = append(definitions, script.Format(c.name+" {}", g.definition(&c, c.columnType)).Labelled(c.name))
 		t.columns = append(t.columns, c)
-		definitions = append(definitions, script.Format(c.name+" {}", g.definition(c.columnType)).Labelled(c.name))
 	}
 	if from := &t.columns[g.IntN(len(t.columns))]; g.oneIn(3) {
 		from.fixed = true

@@ -73,9 +73,9 @@ var columnTypes = []columnType{
 	{name: "BINARY(3)", family: misc, usual: "'a'|'A'|'abc'|x'00'|''", edges: "'abcd'|'abc '|x'ff00'"},
 	{name: "VARBINARY(3)", family: misc, usual: "'a'|'A'|'a '|x'ff'|''", edges: "'abcd'|'éé'"},
 	{name: "BLOB", family: misc, usual: "'a'|'A'|x'00ff'|''", edges: "x'275c0a1a'", blob: true},
-	{name: "ENUM('new','done','1')", family: misc, usual: "'new'|'done'|'1'|2", edges: "'NEW'|'new '|''|0|4|'2'|'x'"},
+	{name: "ENUM('new','done','1')", family: misc, usual: "'new'|'done'|'1'", edges: "2|'NEW'|'new '|''|0|4|'2'|'x'"},
 	{name: "ENUM('done','it''s','new')", family: misc, usual: "'new'|'done'|'it''s'", edges: "''|0|3|'x'"},
-	{name: "SET('a','b','c')", family: misc, usual: "''|'a'|'a,b'|'c,a'|3", edges: "'A'|'a,a'|'a,x'|8|'a, b'"},
+	{name: "SET('a','b','c')", family: misc, usual: "''|'a'|'a,b'|'c,a'", edges: "3|'A'|'a,a'|'a,x'|8|'a, b'"},
 	{name: "JSON", family: misc, usual: `'1'|'"a"'|'[1, 2]'|'{"b": 1, "a": null}'|'null'`, edges: "'{'|''|'a'|1|'9007199254740993'|'1.0'|JSON_ARRAY(1.50)", blob: true},
 }
 

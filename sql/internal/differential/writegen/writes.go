@@ -127,7 +127,14 @@ func (g *generator) insertValues(verb string, t *table, count int) script.Fragme
 
 func (g *generator) upsert(t *table) script.Fragment {
 	insert := g.insertValues(g.pick("INSERT", "INSERT", "INSERT", "INSERT IGNORE"), t, 1+g.IntN(3))
-	c := script.Pick(g.Rand, t.plain()...)
+	// MySQL counts a row as affected if NULL replaces NULL in a column that has a default.
+	plain := *t
+	plain.columns = slices.DeleteFunc(t.plain(), func(c column) bool { return c.hasDefault })
+	if len(plain.columns) == 0 {
+		c := script.Pick(g.Rand, t.plain()...)
+		return script.Format("{} ON DUPLICATE KEY UPDATE "+c.name+" = "+pickOf(g.Rand, typeNamed(c.columnType.name).usual), insert)
+	}
+	c := g.anyColumn(&plain)
 	switch g.IntN(5) {
 	case 0:
 		return script.Format("{} ON DUPLICATE KEY UPDATE "+c.name+" = VALUES("+c.name+")", insert)
@@ -138,7 +145,7 @@ func (g *generator) upsert(t *table) script.Fragment {
 			return script.Format("{} ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(ABS(id))", insert)
 		}
 	}
-	return script.Format("{} ON DUPLICATE KEY UPDATE {}", insert, g.assignments(t, "", true))
+	return script.Format("{} ON DUPLICATE KEY UPDATE {}", insert, g.assignments(&plain, "", true))
 }
 
 // source returns a column of a table to copy into another, mostly one of the same family.
