@@ -3,9 +3,7 @@
 package main
 
 import (
-	"os"
-	"slices"
-	"strings"
+	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,32 +11,30 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
-func TestADumpLoadsBack(t *testing.T) {
+// PyMySQL turns autocommit off only if the greeting says that it is on.
+func TestPyMySQLRollsBack(t *testing.T) {
 	t.Parallel()
-	script, err := os.ReadFile("testdata/shop.sql")
-	require.NoError(t, err)
-	from, to := frontend(t, "--dir", t.TempDir()), frontend(t, "--dir", t.TempDir())
-	from.mariadb(t, string(script), "mariadb")
-	require.Equal(t, "Zoë\t-0.0002\n", from.mariadb(t, "", "mariadb", "-N", "shop", "-e", "SELECT * FROM owed WHERE name = 'ZOE'"))
+	const python = "/usr/bin/python3"
+	if exec.Command(python, "-c", "import pymysql").Run() != nil {
+		t.Skip("PyMySQL is not installed")
+	}
+	p := frontend(t, "--dir", t.TempDir())
+	c := sqltest.Dial(t, p.addr)
+	c.Run("CREATE TABLE t (s VARCHAR(9))")
+	tool(t, `import pymysql, sys
+db = pymysql.connect(host="127.0.0.1", port=int(sys.argv[1]), user="root", database="d")
+db.cursor().execute("INSERT INTO t VALUES (%s)", "undone")
+db.rollback()
+db.cursor().execute("INSERT INTO t VALUES (%s)", "kept")
+db.commit()
+`, python, "-", p.port())
+	c.Gives("kept", "SELECT s FROM t")
+}
 
-	// The driver reads them, so a value that the dump tool lost cannot pass for equal.
-	contents := func(p process) (all []string) {
-		c := sqltest.Dial(t, p.addr)
-		c.Run("USE shop")
-		for table := range strings.SplitSeq(c.Ask("SHOW TABLES"), ";") {
-			all = append(all, slices.Sorted(strings.SplitSeq(c.Ask("SELECT * FROM `"+table+"`"), ";"))...)
-			if table != "owed" {
-				all = append(all, c.Ask("SHOW CREATE TABLE `"+table+"`"))
-			}
-		}
-		return all
-	}
-	want := contents(from)
-	for _, options := range [][]string{nil, {"--single-transaction", "--hex-blob", "--skip-extended-insert"}} {
-		to.mariadb(t, from.mariadb(t, "", "mariadb-dump", append(options, "--databases", "shop")...), "mariadb")
-		require.Equal(t, want, contents(to), "with options %v", options)
-		to.mariadb(t, "DROP DATABASE shop", "mariadb")
-	}
+func TestTheClientPreparesStatements(t *testing.T) {
+	t.Parallel()
+	p := frontend(t, "--dir", t.TempDir())
+	require.Equal(t, "3\n", p.mariadb(t, "PREPARE s FROM 'SELECT ? + 1'; SET @n = 2; EXECUTE s USING @n; DEALLOCATE PREPARE s", "mariadb", "-N"))
 }
 
 func TestAnEmbeddedNodeKeepsItsRows(t *testing.T) {

@@ -43,6 +43,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"cannot read --password":     {"--dir", dir, "--password-file", dir},
 		"tls-key":                    {"--dir", dir, "--tls-cert", file(t, "")},
 		"cannot use --tls-cert":      {"--dir", dir, "--tls-cert", file(t, "x"), "--tls-key", file(t, "x")},
+		"--memory must be a size":    {"--dir", dir, "--memory", "1MiB"},
 		`cannot listen on "nothing"`: {"--dir", dir, "--listen", "nothing"},
 	} {
 		out, err := prepare(t, "shardsql", append([]string{"--listen", "127.0.0.1:0"}, args...)...).CombinedOutput()

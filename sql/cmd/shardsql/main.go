@@ -32,9 +32,9 @@ func main() {
 }
 
 type flags struct {
-	addrs                                       []string
+	addrs                                               []string
 	dir, certs, listen, passwordFile, cert, key, memory string
-	insecure                                    bool
+	insecure                                            bool
 }
 
 func command() *cobra.Command {

@@ -7,9 +7,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/shardd/shardd/sql/internal/differential"
+	"github.com/shardd/shardd/sql/internal/servetest"
+	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
 var update = flag.Bool("update", false, "ask MySQL about each case that fails, and rewrite testdata/as-mysql-*.txt")

@@ -18,6 +18,8 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/mysql"
 	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
 // answer is what a server says to a statement.

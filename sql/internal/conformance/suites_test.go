@@ -3,7 +3,9 @@ package conformance
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/enginetest"
 	"github.com/dolthub/go-mysql-server/enginetest/queries"

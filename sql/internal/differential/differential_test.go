@@ -3,18 +3,15 @@ package differential_test
 import (
 	"context"
 	"flag"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/shardd/shardd"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/differential"
 	"github.com/shardd/shardd/sql/internal/differential/script"
-	"github.com/shardd/shardd/sql/internal/server"
+	"github.com/shardd/shardd/sql/internal/servetest"
 	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 

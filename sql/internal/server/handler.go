@@ -12,6 +12,7 @@ import (
 	querypb "github.com/dolthub/vitess/go/vt/proto/query"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/session"
 	"github.com/shardd/shardd/sql/internal/settings"
@@ -24,7 +25,7 @@ type handler struct {
 	store      *txn.Store
 	planner    planner.Planner
 	clients    *clients
-	memory *memory.Pool
+	memory     *memory.Pool
 	requireTLS bool
 }
 

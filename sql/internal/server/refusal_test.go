@@ -75,7 +75,7 @@ func TestErrorsHaveMySQLsNumbersAndStates(t *testing.T) {
 
 func TestPastALimitNothingIsWritten(t *testing.T) {
 	c := newStore(t).connect()
-	c.Run("CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(700), v LONGTEXT, KEY (k))", "BEGIN", "INSERT INTO t VALUES (0, '', '')")
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(700) COLLATE utf8mb4_0900_as_cs, v LONGTEXT, KEY (k))", "BEGIN", "INSERT INTO t VALUES (0, '', '')")
 	c.Fails(sqltest.TooLarge, "INSERT INTO t VALUES (1, REPEAT('\ufdfa', 700), '')") // Each of these sorts as 18 letters.
 	c.Fails(sqltest.TooLarge, "INSERT INTO t VALUES (1, '', REPEAT('v', 5000000))")
 	c.Fails(sqltest.TooLarge, "INSERT INTO t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 20) SELECT n, '', REPEAT('v', 4000000) FROM s")

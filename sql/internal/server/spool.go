@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -23,7 +25,7 @@ type spool struct {
 	charsets []sql.CharacterSetID
 	held     *sqltypes.Result
 	size     int
-	hold memory.Hold
+	hold     memory.Hold
 	streamed bool
 }
 

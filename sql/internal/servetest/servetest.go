@@ -27,4 +27,3 @@ func Start(t *testing.T) (addr string, db *router.DB) {
 	t.Cleanup(func() { require.NoError(t, running.Close()) })
 	return l.Addr().String(), db
 }
-
