@@ -3,6 +3,7 @@ package ddl
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
@@ -79,15 +80,34 @@ func widens(from, to sql.Type) bool {
 	return a.Length == b.Length && a.Scale == b.Scale && (from.Type() != sqltypes.Geometry || from.Equals(to))
 }
 
-// converts reports whether MySQL too would make the change row by row.
+// converts reports whether MySQL would make the change row by row, with its algorithm COPY.
+// That decides the rows that it reports, and some of its errors.
 func (d *draft) converts() bool {
 	return len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
+		keys := slices.DeleteFunc(slices.Clone(d.keys()), func(x *index) bool {
+			return !slices.ContainsFunc(x.parts, func(p part) bool { return p.column == c })
+		})
 		if c.from < 0 {
-			return c.Generated != "" && !c.Virtual
+			unique := slices.ContainsFunc(keys, func(x *index) bool { return x.Unique })
+			return c.Generated != "" && (!c.Virtual || unique) || strings.HasPrefix(c.Default, "(")
 		}
 		old := d.old.Columns[c.from]
-		return d.retyped(c) || c.AutoIncrement && !old.AutoIncrement || c.Generated != old.Generated
+		relabelled := len(keys) == 0 && keepsBytes(d.old.Schema.Schema[c.from].Type, c.typ)
+		return d.retyped(c) && !relabelled || c.AutoIncrement != old.AutoIncrement || c.Generated != old.Generated && !c.Virtual
 	})
+}
+
+// keepsBytes reports whether a type differs from another only in a collation that leaves its text as it is.
+func keepsBytes(from, to sql.Type) bool {
+	before, isCollated := from.(sql.TypeWithCollation)
+	after, _ := to.(sql.TypeWithCollation)
+	if !isCollated || after == nil {
+		return false
+	}
+	a, b := before.Collation().CharacterSet(), after.Collation().CharacterSet()
+	relabelled, err := before.WithNewCollation(after.Collation())
+	grows := a == sql.CharacterSet_utf8mb3 && b == sql.CharacterSet_utf8mb4 && from.Type() != sqltypes.Char
+	return (a == b || grows) && err == nil && widens(relabelled, to)
 }
 
 // mustCopy reports whether any stored row or key would not stay valid as it is.
@@ -100,7 +120,7 @@ func (d *draft) mustCopy(table *catalog.Table) bool {
 			if c.from >= 0 || !c.Nullable || c.Default != "" || c.Generated != "" || c.AutoIncrement {
 				return true
 			}
-		} else if c.from != at || !c.Nullable && d.old.Columns[at].Nullable {
+		} else if c.from != at || d.retyped(c) || c.Generated != d.old.Columns[at].Generated || !c.Nullable && d.old.Columns[at].Nullable {
 			return true
 		}
 	}

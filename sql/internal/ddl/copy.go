@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
@@ -29,6 +30,8 @@ type tableCopy struct {
 	sequence *write.Sequence
 	batch    rows.Batch
 	rows     int
+	// converted is what converts reports.
+	converted bool
 }
 
 // copyTo replaces the old table with a copy, and returns how many rows that has.
@@ -38,7 +41,7 @@ func (d *draft) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error) {
 		return 0, err
 	}
 	to.NumberIndexes()
-	c := &tableCopy{draft: d, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID)}
+	c := &tableCopy{draft: d, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID), converted: d.converts()}
 	c.sequence = write.NewSequence(ctx.Session, c.counter, 0)
 	for _, column := range d.old.Schema.Schema {
 		c.oldTypes = append(c.oldTypes, value.TypeOf(column.Type))
@@ -94,7 +97,7 @@ func (c *tableCopy) add(old rows.Stored) error {
 
 // require replaces a NULL in a column that has become NOT NULL.
 func (c *tableCopy) require(row sql.Row, at int) {
-	if row[at] == nil && !c.columns[at].Nullable && c.env.Strict() && !c.converts() {
+	if row[at] == nil && !c.columns[at].Nullable && c.env.Strict() && !c.converted {
 		c.env.Fail(sqlerr.InvalidNull.New())
 	}
 	c.rules.Require(c.env, row, at, sqlerr.Truncated, c.rows)
@@ -104,7 +107,8 @@ func (c *tableCopy) require(row sql.Row, at int) {
 func (c *tableCopy) fill(row sql.Row, at int) {
 	column := c.columns[at]
 	c.rules.Fill(c.env, row, at, c.rows)
-	if column.Default == "" && column.Generated == "" && !column.Nullable && value.TypeOf(column.typ).Kind.Dated() {
+	dated := value.TypeOf(column.typ).Kind.Dated() && (column.typ.Type() != sqltypes.Timestamp || c.converted)
+	if dated && column.Default == "" && column.Generated == "" && !column.Nullable {
 		c.rules.Set(c.env, row, at, value.FromEngine(value.TypeOf(column.typ), row[at]), c.rows) // sql_mode may forbid the zero date.
 	}
 	if column.Generated == "" {

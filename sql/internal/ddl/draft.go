@@ -121,6 +121,7 @@ func (d *draft) checkColumnNames() error {
 // finish validates the draft, and returns it as a table. Its new indexes have no IDs yet.
 func (d *draft) finish() (*catalog.Table, error) {
 	d.dropImplied()
+	d.nameIndexes()
 	for _, validate := range []func() error{d.checkColumns, d.checkKeys, d.checkAutoIncrement, d.checkRowSize} {
 		if err := validate(); err != nil {
 			return nil, err

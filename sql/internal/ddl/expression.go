@@ -130,6 +130,11 @@ func (d *draft) checkUnread(name string) error {
 	if d.column(name) != nil {
 		return nil
 	}
+	for _, check := range d.table.Checks {
+		if catalog.ContentsOf(check.CheckExpression).Reads(name) {
+			return sqlerr.CheckDepends.New(check.Name, name)
+		}
+	}
 	for _, c := range d.columns {
 		switch {
 		case c.defined:
@@ -139,11 +144,6 @@ func (d *draft) checkUnread(name string) error {
 			return sqlerr.GeneratedDepends.New(name)
 		case c.ComputedDefault() && catalog.ContentsOf(c.Default).Reads(name):
 			return sqlerr.DefaultDepends.New(name)
-		}
-	}
-	for _, check := range d.table.Checks {
-		if catalog.ContentsOf(check.CheckExpression).Reads(name) {
-			return sqlerr.CheckDepends.New(check.Name, name)
 		}
 	}
 	return nil

@@ -67,11 +67,7 @@ func (d *draft) addForeignKey(name string, def *ast.ForeignKeyDefinition) error 
 		return sqlerr.DuplicateForeignKey.New(fk.Name)
 	}
 	d.table.ForeignKeys, d.newForeignKeys = append(d.table.ForeignKeys, fk), append(d.newForeignKeys, fk.Name)
-	if err := cmp.Or(checkName(fk.Name, sqlerr.WrongIndex), d.addKey(key)); err != nil {
-		return err
-	}
-	d.dropImplied()
-	return nil
+	return cmp.Or(checkName(fk.Name, sqlerr.WrongIndex), d.addKey(key))
 }
 
 // checkForeignKeys tests the foreign keys of which a table is the child or the parent.
@@ -192,7 +188,8 @@ func (d *draft) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyConstr
 		}
 		return nil
 	}
-	if !slices.ContainsFunc(parent.Keys(), func(x *catalog.Index) bool {
+	itself := child == parent && slices.Equal(positions, child.Positions(fk.Columns))
+	if itself || !slices.ContainsFunc(parent.Keys(), func(x *catalog.Index) bool {
 		return x.Unique && len(x.Columns) == len(positions) && x.StartsWith(positions)
 	}) {
 		if d.old == nil && parent.Key() == d.table.Key() && child != parent && parent.KeyOn(positions) >= 0 {

@@ -63,11 +63,8 @@ func (d *draft) addKey(def keyDefinition) error {
 			x.Comment = string(option.Value.Val)
 		}
 	}
-	if x.Name == "" && !def.primary {
-		x.Name = d.freeName(cmp.Or(def.fields[0].Column.String(), "functional_index"))
-	}
 	for n, field := range def.fields {
-		p, err := d.newPart(field, x.Name, n, def.primary)
+		p, err := d.newPart(field, cmp.Or(x.Name, expressionIndex), n, def.primary)
 		if err != nil {
 			return err
 		}
@@ -84,6 +81,9 @@ func (d *draft) addKey(def keyDefinition) error {
 		return nil
 	}
 	d.indexes = append(d.indexes, x)
+	if x.Name == "" {
+		return nil
+	}
 	return checkIndexName(x.Name)
 }
 
@@ -94,16 +94,21 @@ func checkIndexName(name string) error {
 	return checkName(name, sqlerr.WrongIndex)
 }
 
-// freeName returns a name for an index that was given none.
-func (d *draft) freeName(base string) string {
-	if c := d.column(base); c != nil {
-		base = c.Name
+const expressionIndex = "functional_index"
+
+// nameIndexes names the indexes that were given no name.
+func (d *draft) nameIndexes() {
+	for _, x := range d.indexes {
+		base := x.parts[0].column.Name
+		if slices.ContainsFunc(x.parts, func(p part) bool { return p.column.System }) {
+			base = expressionIndex
+		}
+		for n, name := 2, base; x.Name == ""; n, name = n+1, fmt.Sprintf("%s_%d", base, n) {
+			if d.indexNamed(name) < 0 && !strings.EqualFold(name, "primary") {
+				x.Name = name
+			}
+		}
 	}
-	name := base
-	for n := 2; d.indexNamed(name) >= 0 || strings.EqualFold(name, "primary"); n++ {
-		name = fmt.Sprintf("%s_%d", base, n)
-	}
-	return name
 }
 
 func (d *draft) newPart(field *ast.IndexField, indexName string, n int, primary bool) (p part, err error) {

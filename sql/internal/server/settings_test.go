@@ -38,7 +38,7 @@ func TestAutoIncrementFollowsItsSettings(t *testing.T) {
 
 func TestSafeUpdatesNeedAKeyOrALimit(t *testing.T) {
 	c := newStore(t).connect()
-	c.Run(makeTable, twoRows, "SET sql_safe_updates = 1", "UPDATE t SET v = 0 WHERE id = 1", "DELETE FROM t WHERE v = 7 LIMIT 1")
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", twoRows, "SET sql_safe_updates = 1", "UPDATE t SET v = 0 WHERE id = 1", "DELETE FROM t WHERE v = 7 LIMIT 1")
 	c.Fails(1175, "UPDATE t SET v = 0")
 	c.Fails(1175, "DELETE FROM t WHERE v = 0")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Column is where a value is stored.
@@ -154,7 +155,9 @@ func (a assignment) integer(v Value) Value {
 func (a assignment) year(v Value) Value {
 	const first, last = 1901, 2155
 	switch {
-	case v.kind.Temporal():
+	case v.kind == KindTime: // MySQL reads it in one way from a column, and in another from an expression.
+		return a.env.Fail(supported.Refusal("storing a TIME in a YEAR"))
+	case v.kind.Dated():
 		year, _, _ := a.env.Dated(v, AnyZeros).DateTime().Date()
 		v = Int(year)
 	case v.kind.Approximate() && v.float() >= 0:

@@ -86,7 +86,7 @@ func (g *generator) clause(t *table) script.Fragment {
 	switch n := g.IntN(22); {
 	case n < 2:
 		return g.addColumn(t)
-	case n < 7 && !c.generated:
+	case n < 7 && !c.generated && !c.inExpressionKey:
 		to := pickType(g.Rand)
 		for tries := 0; tries < 8 && to.family != c.family; tries++ {
 			to = pickType(g.Rand)

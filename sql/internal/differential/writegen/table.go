@@ -27,6 +27,8 @@ type column struct {
 	generated, hasDefault bool
 	// fixed is set if an expression or a foreign key of the table's definition reads it.
 	fixed bool
+	// inExpressionKey is set if an index has an expression of it. MySQL keeps the type of that when the column changes.
+	inExpressionKey bool
 }
 
 var idColumn = column{name: "id", columnType: typeNamed("INT")}
@@ -113,9 +115,9 @@ func (g *generator) keyParts(t *table) script.Fragment {
 		case c.blob || c.family == text && g.oneIn(5):
 			part += "(1)"
 		case g.oneIn(10) && !c.generated && c.family == number:
-			part, c.fixed = "(ABS("+part+"))", true
+			part, c.fixed, c.inExpressionKey = "(ABS("+part+"))", true, true
 		case g.oneIn(10) && !c.generated && c.family == text:
-			part, c.fixed = "(LOWER("+part+"))", true
+			part, c.fixed, c.inExpressionKey = "(LOWER("+part+"))", true, true
 		case g.oneIn(10):
 			part += " DESC"
 		}
