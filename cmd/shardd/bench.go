@@ -35,7 +35,7 @@ fall due at a fixed rate instead, and latencies count from when each was due.
 Keys are picked uniformly, but are Zipfian in the ycsb workloads. They are loaded
 first if a workload reads them. A scan fetches 100.
 
-Only keys under --prefix are touched. There must be none at the start, and all are
+Only keys under --prefix are used. There must be none at the start, and all are
 deleted at the end, also after Ctrl-C. So are the cuts that --ranges made.
 
 A call that fails is not in the figures, and makes the exit status 2.`,

@@ -23,10 +23,10 @@ func chaosCommand() *cobra.Command {
 		Use:   "chaos",
 		Short: "Inject faults into a cluster of its own, and check every answer",
 		Long: `Start nodes on loopback, and kill, pause, partition, add and remove them while ranges
-split and merge under load. It touches no other cluster.
+split and merge under load. It affects no other cluster.
 
 It fails unless all calls are strictly serializable, no node stops by itself, and every
-range becomes whole whenever the faults end. Ctrl-C ends the faults, and it still checks.`,
+range recovers whenever the faults end. Ctrl-C ends the faults, and it still checks.`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			switch {
@@ -54,7 +54,7 @@ range becomes whole whenever the faults end. Ctrl-C ends the faults, and it stil
 				return fmt.Errorf("%w\nthe nodes' data and logs are kept in %s", err, config.Dir)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "ok: %s (%s) are strictly serializable, with %d more in doubt and %d not done\n"+
-				"through %s, %s, %s, %s and %s; whole %s, within %.1f s at worst\n",
+				"through %s, %s, %s, %s and %s; recovered %s, within %.1f s at worst\n",
 				counted(s.Done, "call"), counted(s.Transactions, "transaction"), s.Unknown, s.Refused,
 				counted(s.Faults, "fault"), counted(s.Splits, "split"), counted(s.Merges, "merge"), counted(s.Joins, "join"), counted(s.Departures, "departure"),
 				counted(s.Recoveries, "time"), s.SlowestRecovery.Seconds())
