@@ -83,7 +83,8 @@ func (d Dataset) inserted(buf []byte, n uint32) []byte {
 func (d Dataset) value(buf []byte, i int, version uint32) []byte {
 	var random rand.PCG
 	random.Seed(uint64(i), uint64(version))
-	for buf = buf[:0]; len(buf) < d.ValueSize; {
+	buf = buf[:0]
+	for len(buf) < d.ValueSize {
 		buf = binary.LittleEndian.AppendUint64(buf, random.Uint64())
 	}
 	return buf[:d.ValueSize]

@@ -319,7 +319,8 @@ func (it *iterator) move(walk func(pair, func(pair) bool), from []byte, inclusiv
 	})
 	key := it.at.key
 	clear(it.buffer)
-	it.buffer, it.spare = append(append(it.spare[:0], key...), it.at.value...), it.buffer
+	it.buffer, it.spare = it.spare, it.buffer
+	it.buffer = append(append(it.buffer[:0], key...), it.at.value...)
 	it.shown = pair{slices.Clip(it.buffer[:len(key)]), slices.Clip(it.buffer[len(key):])}
 	return found && store.Extent{Lower: it.lower, Upper: it.upper}.Contains(key) &&
 		(it.prefix == nil || bytes.Equal(it.prefix, key[:store.PrefixLen(key)]))

@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 )
 
-// process is one life of a node or a client, and its sched.Runtime. Its tasks are
+// process is a node or a client from one start until it stops, and its sched.Runtime. Its tasks are
 // coroutines, which the world resumes one at a time after a random delay.
 type process struct {
 	w           *world
@@ -26,16 +26,17 @@ type process struct {
 	onWrite func(kv.WriteKind)
 }
 
+// task is a simulated goroutine.
 type task struct {
 	p      *process
 	resume func() (struct{}, bool)
 	stop   func()
 	yield  func(struct{}) bool
 	job    func()
-	// These are run and wake, bound once.
+	// onRun and onWake are the method values of run and wake, kept so that scheduling allocates nothing.
 	onRun, onWake func()
 
-	// While parked: what else may end the wait.
+	// While the task is parked, its timeout or the end of its context may also wake it.
 	parked  bool
 	timeout ticket
 	ctx     context.Context
@@ -74,7 +75,8 @@ func (p *process) newTask() *task {
 				p.w.failf("%s panicked: %v\n%s", p.name, r, debug.Stack())
 			}
 		}()
-		for t.yield = yield; ; {
+		t.yield = yield
+		for {
 			t.job()
 			t.job = nil
 			p.idle = append(p.idle, t)

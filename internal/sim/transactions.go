@@ -56,7 +56,8 @@ func (c *caller) readSome(ctx context.Context, from source, op *operation, n int
 	return nil
 }
 
-// snapshot is an operation that ends before its reads are made.
+// snapshot reads from a snapshot. In the history the operation ends when Snapshot returns,
+// since its later reads must show that moment.
 func (c *caller) snapshot(ctx context.Context) error {
 	op := c.begin()
 	s, err := c.db.Snapshot(ctx)
@@ -75,20 +76,21 @@ var errChangedMind = errors.New("the function has changed its mind")
 
 // attempt is the latest run of a transaction's function.
 type attempt struct {
-	began time.Duration // the whole call
+	began time.Duration // when the first attempt began
 	op    *operation
 	// reads is how many accesses came before the first write.
 	reads    int
-	inserted int
+	inserted int // the key that it gave to Insert, if any
 }
 
-// transact is a transaction's function.
+// transact is the function of a transaction: some random reads, so many writes, and perhaps another read.
 func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, writes int) error {
 	if a.op != nil {
 		_ = c.end(a.op, router.ErrConflict)
 	}
 	op := c.begin()
-	a.op, op.began = op, a.began
+	a.op = op
+	op.began = a.began
 	if err := c.readSome(ctx, tx, op, c.w.IntN(4)); err != nil {
 		return err
 	}
@@ -107,7 +109,8 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 		case i == 0 || c.w.chance(0.7): // the write tracker knows a transaction by a value
 			err = tx.Put(k, []byte(value))
 		default:
-			value, err = "", tx.Delete(k)
+			value = ""
+			err = tx.Delete(k)
 		}
 		if i == 0 {
 			c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}

@@ -102,7 +102,7 @@ func (w *world) logf(format string, args ...any) {
 	}
 }
 
-// note counts and logs something rare.
+// note counts and logs a fault or a rare path.
 func (w *world) note(what string, details ...any) {
 	w.reached[what]++
 	w.logf("%s %v", what, details)
@@ -110,6 +110,7 @@ func (w *world) note(what string, details ...any) {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// record adds bytes that cross a disk or a network to the trace.
 func (w *world) record(parts ...[]byte) {
 	var sum uint32
 	for _, part := range parts {

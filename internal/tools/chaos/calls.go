@@ -24,13 +24,22 @@ type attempt struct {
 	name string
 }
 
+// kinds is the calls that a caller picks from, with equal chances.
 var kinds = []struct {
-	name string
-	make func(*attempt, context.Context) error
+	name  string
+	make  func(*attempt, context.Context) error
+	isTxn bool
 }{
-	{"get", (*attempt).get}, {"put", (*attempt).put}, {"delete", (*attempt).remove}, {"swap", (*attempt).swap},
-	{"increment", (*attempt).increment}, {"get many", (*attempt).getMany}, {"scan", (*attempt).scan},
-	{"view", (*attempt).view}, {"update", (*attempt).update}, {"update", (*attempt).update},
+	{name: "get", make: (*attempt).get},
+	{name: "put", make: (*attempt).put},
+	{name: "delete", make: (*attempt).remove},
+	{name: "swap", make: (*attempt).swap},
+	{name: "increment", make: (*attempt).increment},
+	{name: "get many", make: (*attempt).getMany},
+	{name: "scan", make: (*attempt).scan},
+	{name: "view", make: (*attempt).view, isTxn: true},
+	{name: "update", make: (*attempt).update, isTxn: true},
+	{name: "update", make: (*attempt).update, isTxn: true},
 }
 
 // padded returns the stored form of a value. One in a thousand is large enough to wait for flow-control credit.

@@ -97,7 +97,7 @@ func Run(stop context.Context, c Config) (Summary, error) {
 	s, l := r.summary, r.load
 	s.Done = int(l.done.Load())
 	s.Transactions = int(l.transactions.Load())
-	s.Unknown = int(l.doubtful.Load())
+	s.Unknown = int(l.unknown.Load())
 	s.Refused = int(l.refused.Load())
 	s.Splits = int(l.splits.Load())
 	s.Merges = int(l.merges.Load())

@@ -11,8 +11,8 @@ func TestHistoriesWithAnomaliesAreRefused(t *testing.T) {
 	at := func(began time.Duration, accesses ...access) *call {
 		return &call{began: 2 * began, ended: 2*began + 1, accesses: accesses}
 	}
-	doubtful := func(c *call) *call {
-		c.doubtful = true
+	unknown := func(c *call) *call {
+		c.unknown = true
 		return c
 	}
 	put, sees := at(0, access{0, wrote, "a"}, access{1, wrote, "a"}), func(key int, value string) access { return access{key, saw, value} }
@@ -21,12 +21,12 @@ func TestHistoriesWithAnomaliesAreRefused(t *testing.T) {
 		sound bool
 	}{
 		"a write is seen":        {[]*call{put, at(1, sees(0, "a"))}, true},
-		"a doubt lands late":     {[]*call{doubtful(at(0, access{0, wrote, "a"})), at(1, sees(0, "")), at(2, sees(0, "a"))}, true},
-		"a doubt never lands":    {[]*call{doubtful(at(0, sees(0, "x"), access{0, wrote, "a"})), at(1, sees(0, ""))}, true},
+		"a doubt lands late":     {[]*call{unknown(at(0, access{0, wrote, "a"})), at(1, sees(0, "")), at(2, sees(0, "a"))}, true},
+		"a doubt never lands":    {[]*call{unknown(at(0, sees(0, "x"), access{0, wrote, "a"})), at(1, sees(0, ""))}, true},
 		"lost write":             {[]*call{put, at(1, sees(0, ""))}, false},
 		"torn transaction":       {[]*call{put, at(0, sees(0, "a"), sees(1, ""))}, false},
-		"a doubt lands and goes": {[]*call{doubtful(at(0, access{0, wrote, "a"})), at(1, sees(0, "a")), at(2, sees(0, ""))}, false},
-		"a doubt lands twice":    {[]*call{doubtful(at(0, access{5, incremented, ""})), at(1, sees(5, "2"))}, false},
+		"a doubt lands and goes": {[]*call{unknown(at(0, access{0, wrote, "a"})), at(1, sees(0, "a")), at(2, sees(0, ""))}, false},
+		"a doubt lands twice":    {[]*call{unknown(at(0, access{5, incremented, ""})), at(1, sees(5, "2"))}, false},
 		"a refused write lands":  {[]*call{at(1, sees(0, "a"))}, false},
 		"write skew":             {[]*call{at(0, sees(0, ""), access{1, wrote, "a"}), at(0, sees(1, ""), access{0, wrote, "b"})}, false},
 	} {

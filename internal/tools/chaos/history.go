@@ -14,9 +14,9 @@ import (
 // ruled out while its keys are in use. So the calls keep moving on to fresh keys, and
 // each key group's history is checked by itself, with a last read at the end of the run.
 const (
-	groupKeys     = 6
-	episodeCalls  = 150
-	episodeDoubts = 4
+	groupKeys          = 6
+	maxCallsPerGroup   = 150
+	maxUnknownPerGroup = 4
 	// counterKey is the one that is incremented, and never otherwise written.
 	counterKey = groupKeys - 1
 )
@@ -28,18 +28,18 @@ type contents [groupKeys]string
 type keyGroup struct {
 	prefix string
 
-	mu     sync.Mutex
-	calls  []linear.Call[contents]
-	doubts int
-	seen   contents // lately, to swap from
+	mu           sync.Mutex
+	calls        []linear.Call[contents]
+	unknownCalls int
+	seen         contents // the values seen last, which a compare-and-swap expects
 }
 
 func (e *keyGroup) key(i int) []byte { return fmt.Appendf(nil, "%s/%d", e.prefix, i) }
 
-func (e *keyGroup) over() bool {
+func (e *keyGroup) usedUp() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return len(e.calls) >= episodeCalls || e.doubts >= episodeDoubts
+	return len(e.calls) >= maxCallsPerGroup || e.unknownCalls >= maxUnknownPerGroup
 }
 
 func (e *keyGroup) lastSeen(key int) string {
@@ -52,8 +52,8 @@ func (e *keyGroup) record(c *call) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	ended := c.ended
-	if c.doubtful {
-		e.doubts++
+	if c.unknown {
+		e.unknownCalls++
 		ended = math.MaxInt64
 	}
 	for _, a := range c.accesses {
@@ -86,12 +86,12 @@ type access struct {
 	value string
 }
 
-// call is what a caller did at one instant, or if it is doubtful may have done.
+// call is what a caller did at one instant, or may have done, if its outcome is unknown.
 type call struct {
 	kind         string
 	began, ended time.Duration
 	accesses     []access
-	doubtful     bool
+	unknown      bool
 }
 
 func (c *call) note(key int, v verb, value string) {
@@ -99,17 +99,17 @@ func (c *call) note(key int, v verb, value string) {
 }
 
 func (c *call) String() string {
-	return fmt.Sprintf("%s, %v to %v, doubtful=%v: %v", c.kind, c.began, c.ended, c.doubtful, c.accesses)
+	return fmt.Sprintf("%s, %v to %v, unknown=%v: %v", c.kind, c.began, c.ended, c.unknown, c.accesses)
 }
 
-// Step implements linear.Action. A doubtful call that never happened fits after all others.
+// Step implements linear.Action. A call of unknown outcome that never happened fits after all others.
 func (c *call) Step(before contents) (bool, contents) {
 	after := before
 	for _, a := range c.accesses {
 		switch value := &after[a.key]; a.verb {
 		case saw, sawNot:
 			if (*value == a.value) != (a.verb == saw) {
-				return c.doubtful, before
+				return c.unknown, before
 			}
 		case wrote:
 			*value = a.value

@@ -29,7 +29,7 @@ type load struct {
 	pace  *rate.Limiter
 	names atomic.Int64
 
-	done, transactions, doubtful, refused, splits, merges atomic.Int64
+	done, transactions, unknown, refused, splits, merges atomic.Int64
 
 	mu      sync.Mutex
 	groups  []*keyGroup
@@ -42,7 +42,7 @@ func (l *load) currentGroup(track int, rng *rand.Rand) (e *keyGroup, fresh bool)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e = l.current[track]
-	if e == nil || e.over() {
+	if e == nil || e.usedUp() {
 		e = &keyGroup{prefix: fmt.Sprintf("%04x-%d", rng.IntN(1<<16), len(l.groups))}
 		fresh = true
 		l.current[track] = e
@@ -65,11 +65,11 @@ func (l *load) call(ctx context.Context, db *router.DB, track int, rng *rand.Ran
 		switch {
 		case err == nil:
 			l.done.Add(1)
-			if kind.name == "update" || kind.name == "view" {
+			if kind.isTxn {
 				l.transactions.Add(1)
 			}
 		case errors.Is(err, router.ErrUnknownOutcome):
-			l.doubtful.Add(1)
+			l.unknown.Add(1)
 		case notDone(err):
 			l.refused.Add(1)
 		default:
@@ -92,8 +92,8 @@ func (l *load) make(ctx context.Context, a *attempt, do func(*attempt, context.C
 	a.began = time.Since(l.began)
 	err := do(a, ctx)
 	a.ended = time.Since(l.began)
-	a.doubtful = errors.Is(err, router.ErrUnknownOutcome)
-	if err == nil || a.doubtful {
+	a.unknown = errors.Is(err, router.ErrUnknownOutcome)
+	if err == nil || a.unknown {
 		a.record(a.call)
 	}
 	return err
