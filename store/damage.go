@@ -80,8 +80,8 @@ func asCorruption(err error) error {
 	return asDamage(engineDir, err)
 }
 
-// monitor hears of every error of an open engine, and marks the directory if one is damage.
-type monitor struct {
+// damageMonitor is shown every error of an open engine, and marks the directory if one is damage.
+type damageMonitor struct {
 	dir directory
 	log *slog.Logger
 	// failed ends when work that no caller waits for has found damage.
@@ -93,20 +93,20 @@ type monitor struct {
 	recorder *recorder // nil while the engine is read-only
 }
 
-func newMonitor(dir directory, log *slog.Logger) *monitor {
-	m := &monitor{dir: dir, log: log}
+func newDamageMonitor(dir directory, log *slog.Logger) *damageMonitor {
+	m := &damageMonitor{dir: dir, log: log}
 	m.failed, m.fail = context.WithCancelCause(context.Background())
 	return m
 }
 
-func (m *monitor) recordIn(r *recorder) {
+func (m *damageMonitor) recordIn(r *recorder) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.recorder = r
 }
 
 // first returns the first damage that was found, if any.
-func (m *monitor) first() error {
+func (m *damageMonitor) first() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.found) == 0 {
@@ -116,7 +116,7 @@ func (m *monitor) first() error {
 }
 
 // observe returns the error that a caller should see. If that is damage, it is durably marked.
-func (m *monitor) observe(err error) error {
+func (m *damageMonitor) observe(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -127,7 +127,7 @@ func (m *monitor) observe(err error) error {
 	return m.dir.explain(err)
 }
 
-func (m *monitor) mark(found damage) {
+func (m *damageMonitor) mark(found damage) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if slices.ContainsFunc(m.found, func(d damage) bool { return d.file == found.file }) {
@@ -144,7 +144,7 @@ func (m *monitor) mark(found damage) {
 }
 
 // background is observe for an error that has no caller.
-func (m *monitor) background(err error) {
+func (m *damageMonitor) background(err error) {
 	err = m.observe(err)
 	if errors.Is(err, ErrDamaged) {
 		m.fail(err)

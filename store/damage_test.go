@@ -125,13 +125,13 @@ func newest(t *testing.T, disk vfs.FS, part string) string {
 	return slices.MaxFunc(names, byNumber)
 }
 
-// injury is one way to damage a file.
-type injury struct {
+// fault is one way to damage a file.
+type fault struct {
 	file, how string
 	offset    int
 }
 
-func (in injury) inflict(t *testing.T, disk vfs.FS) {
+func (in fault) inject(t *testing.T, disk vfs.FS) {
 	d := directory{disk, dataDir}
 	if in.how == "remove" {
 		must(t, disk.RemoveAll(d.join(in.file)))
@@ -154,9 +154,9 @@ func (in injury) inflict(t *testing.T, disk vfs.FS) {
 
 func kindOf(file string) string { return strings.Trim(filepath.Base(file), "0123456789") }
 
-// injuries takes the newest and the largest file of each kind. It removes each, and flips and
+// faults takes the newest and the largest file of each kind. It removes each, and flips and
 // cuts it at both ends and at some offsets between.
-func injuries(t *testing.T, disk vfs.FS, rng *rand.Rand, between int) (all []injury) {
+func faults(t *testing.T, disk vfs.FS, rng *rand.Rand, between int) (all []fault) {
 	found, last, largest := files(t, disk), map[string]string{}, map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		last[kindOf(name)] = name
@@ -167,7 +167,7 @@ func injuries(t *testing.T, disk vfs.FS, rng *rand.Rand, between int) (all []inj
 	chosen := slices.AppendSeq(slices.Collect(maps.Values(last)), maps.Values(largest))
 	slices.Sort(chosen)
 	for _, name := range slices.Compact(chosen) {
-		all = append(all, injury{name, "remove", 0})
+		all = append(all, fault{name, "remove", 0})
 		size := len(found[name])
 		if size == 0 {
 			continue
@@ -183,9 +183,9 @@ func injuries(t *testing.T, disk vfs.FS, rng *rand.Rand, between int) (all []inj
 			offsets = append(offsets, rng.IntN(size))
 		}
 		for i, offset := range offsets {
-			all = append(all, injury{name, "flip", offset})
+			all = append(all, fault{name, "flip", offset})
 			if i%3 == 0 {
-				all = append(all, injury{name, "cut", offset})
+				all = append(all, fault{name, "cut", offset})
 			}
 		}
 	}
@@ -212,9 +212,9 @@ func TestAnyDamageEndsInRightAnswersOrARefusal(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			original, want := usedDisk(t, uint64(seed), killed)
 			refused := map[string]bool{}
-			for _, in := range append(injuries(t, original, rand.New(rand.NewPCG(uint64(seed), 1)), 8), injury{engineDir, "remove", 0}) {
+			for _, in := range append(faults(t, original, rand.New(rand.NewPCG(uint64(seed), 1)), 8), fault{engineDir, "remove", 0}) {
 				disk := clone(t, original)
-				in.inflict(t, disk)
+				in.inject(t, disk)
 				var got expected
 				p, err := Open(dataDir, testOptions(disk))
 				if err == nil {
@@ -222,7 +222,7 @@ func TestAnyDamageEndsInRightAnswersOrARefusal(t *testing.T) {
 					must(t, p.Close())
 				} else {
 					disk = clone(t, original) // so that it is the first Open that must change nothing
-					in.inflict(t, disk)
+					in.inject(t, disk)
 				}
 				if err == nil && !maps.Equal(got, want) {
 					t.Errorf("after %v the engine has %d keys, and not the right %d", in, len(got), len(want))
@@ -295,7 +295,7 @@ func TestBlobFileThatIsDamagedWhileOpenFailsItsReader(t *testing.T) {
 			must(t, err)
 			p.OnFailure(func(err error) { t.Errorf("a read stopped the engine: %v", err) })
 			synctest.Wait()
-			injury{file, how, len(files(t, disk)[file]) - 1}.inflict(t, disk)
+			fault{file, how, len(files(t, disk)[file]) - 1}.inject(t, disk)
 			if _, err := readAll(p); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), file) {
 				t.Errorf("a read after a %s of %s returned %v", how, file, err)
 			}
@@ -319,7 +319,7 @@ func TestColdDamageIsFoundUnasked(t *testing.T) {
 				t.Fatalf("sound files failed the scrub: %v", <-failure)
 			}
 			file := newest(t, disk, kind)
-			injury{file, "flip", 10}.inflict(t, disk)
+			fault{file, "flip", 10}.inject(t, disk)
 			time.Sleep(scrubRest)
 			if len(failure) == 0 || !errors.Is(<-failure, ErrDamaged) {
 				t.Errorf("the scrub missed the damage to %s", file)
@@ -334,10 +334,10 @@ func TestScrubCoversEveryByte(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		original, _ := usedDisk(t, 0, false)
 		p := openOn(t, clone(t, original))
-		for _, in := range injuries(t, original, rand.New(rand.NewPCG(0, 3)), 30) {
+		for _, in := range faults(t, original, rand.New(rand.NewPCG(0, 3)), 30) {
 			if immutable(in.file) {
 				disk := clone(t, original)
-				in.inflict(t, disk)
+				in.inject(t, disk)
 				s := &scrubber{dir: directory{disk, dataDir}, options: p.options.MakeReaderOptions()}
 				if s.verify(t.Context(), in.file) == nil {
 					t.Errorf("the scrub missed %v of %d bytes", in, len(files(t, original)[in.file]))
@@ -356,7 +356,7 @@ func TestCompactionThatMeetsDamageStopsTheEngine(t *testing.T) {
 				file = name
 			}
 		}
-		injury{file, "flip", 10}.inflict(t, disk)
+		fault{file, "flip", 10}.inject(t, disk)
 		p, err := Open(dataDir, testOptions(disk))
 		must(t, err)
 		failure := make(chan error, 1)
@@ -437,7 +437,7 @@ func TestDamageThatStallsOpenEndsTheProcess(t *testing.T) {
 	in := NewIngestion(p)
 	must(t, errors.Join(in.ReplaceWith(ReplicaExtent(2), Records{string(StateKey(2)): nil}), in.Commit()))
 	killed := clone(t, disk)
-	injury{table, "flip", 10}.inflict(t, killed)
+	fault{table, "flip", 10}.inject(t, killed)
 	_, err := Open(dataDir, testOptions(killed))
 	fmt.Println("Open returned", err)
 	os.Exit(1)

@@ -46,7 +46,7 @@ var (
 
 // A directory is made in this order: FORMAT.tmp, the inventory, an empty engine, and last
 // FORMAT, by a rename. So FORMAT promises all the rest, and without it only FORMAT.tmp
-// excuses the rest.
+// explains why the rest is there.
 
 // directory is a data directory.
 type directory struct {
@@ -70,8 +70,8 @@ func (d directory) has(name string) (bool, error) {
 // unfinished is the format of a directory whose first start has not got as far as FORMAT.
 const unfinished = 0
 
-// claim begins to make a data directory of one that is empty or missing.
-func (d directory) claim() error {
+// initialize begins to make a data directory of one that is empty or missing.
+func (d directory) initialize() error {
 	if err := d.create(); err != nil {
 		return fmt.Errorf("cannot create data directory: %w", err)
 	}

@@ -63,7 +63,7 @@ func TestOthersDirectoriesAreRefused(t *testing.T) {
 	}
 }
 
-func TestUnusedDirectoriesAreClaimed(t *testing.T) {
+func TestUnusedDirectoriesAreInitialized(t *testing.T) {
 	for _, dir := range []string{
 		filepath.Join(t.TempDir(), "not", "there"),
 		fill(t, map[string]string{formatTemp: "shardd da", "lost+found": ""}),

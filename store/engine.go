@@ -3,8 +3,11 @@
 // identity. One write-ahead log orders all of it, so a single sync covers every
 // group, and a crash leaves a prefix of what was written.
 //
-// An error from this package means that the disk cannot be trusted. Callers stop
-// the node, and never retry.
+// Another program's state machine can keep its data here too, beside the logs of package
+// multiraft. [AppKey] says under which keys.
+//
+// Calls run on their callers' goroutines, and may wait for the disk. An error other than
+// [ErrReservedKey] means that the disk cannot be trusted. Callers stop the node, and never retry.
 package store
 
 // Engine is the ordered store beneath a node: Pebble, or the simulator's disk.
@@ -40,7 +43,8 @@ type Batch interface {
 	Delete(key []byte)
 	Clear(Extent)
 	// Commit applies the batch and ends its use. With sync, it returns once this
-	// batch and all earlier ones are durable, even if this one is empty.
+	// batch and all earlier ones are durable, even if this one is empty. It
+	// writes nothing if the batch was given a reserved key.
 	Commit(sync bool) error
 }
 

@@ -23,11 +23,12 @@ func (in *Ingestion) Replace(e Extent, fill func(set func(key, value []byte) err
 		return err
 	}
 	in.tables = append(in.tables, table)
+	mustBeWellFormed := isNodeExtent(e)
 	err = fill(func(key, value []byte) error {
 		if !e.Contains(key) {
 			return fmt.Errorf("key %q is outside the extent being replaced", key)
 		}
-		if !wellFormed(key) {
+		if mustBeWellFormed && !wellFormed(key) {
 			return fmt.Errorf("key %q is malformed", key)
 		}
 		return table.Set(key, value)

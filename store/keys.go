@@ -8,27 +8,6 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// The first byte of a key says what it belongs to. docs/storage.md has the layout.
-const (
-	erasurePrefix   = 'e'
-	tombstonePrefix = 'g'
-	lockPrefix      = 'l'
-	nodePrefix      = 'n'
-	replicaPrefix   = 'r'
-	systemPrefix    = 's'
-	userPrefix      = 'u'
-)
-
-// A replica's own records follow its range ID.
-const (
-	appliedKind    = 'a'
-	stateKind      = 'd'
-	hardStateKind  = 'h'
-	entryKind      = 'l'
-	quarantineKind = 'q'
-	truncatedKind  = 't'
-)
-
 // A user key is escaped, so that no encoded key starts another, and ends in
 // 0x00 0x01. A version adds its inverted timestamp, so that the newest sorts
 // first, and a last byte that tells it from a bare key.
@@ -56,7 +35,9 @@ func StateKey(id kv.RangeID) []byte { return replicaKey(nil, id, stateKind) }
 func QuarantineKey(id kv.RangeID) []byte { return replicaKey(nil, id, quarantineKind) }
 
 // ReplicaTombstoneKey holds the lowest ID that a new replica of the range may have here.
-func ReplicaTombstoneKey(id kv.RangeID) []byte { return wire.AppendFixed([]byte{tombstonePrefix}, id) }
+func ReplicaTombstoneKey(id kv.RangeID) []byte {
+	return wire.AppendFixed([]byte{replicaTombstonePrefix}, id)
+}
 
 // NodeKey holds a record of the node itself.
 func NodeKey(name string) []byte { return append([]byte{nodePrefix}, name...) }
@@ -67,14 +48,12 @@ func SystemKey(kind byte, name []byte) []byte { return append([]byte{systemPrefi
 // SplitSystemKey undoes SystemKey.
 func SplitSystemKey(key []byte) (kind byte, name []byte) { return key[1], key[2:] }
 
-func prefixExtent(prefix byte) Extent { return Extent{[]byte{prefix}, []byte{prefix + 1}} }
-
 // SystemExtent is all records of the system range.
 func SystemExtent() Extent { return prefixExtent(systemPrefix) }
 
 // MetadataExtents is every record that describes the node, its replicas or its cluster.
 func MetadataExtents() []Extent {
-	return []Extent{prefixExtent(tombstonePrefix), prefixExtent(nodePrefix), prefixExtent(replicaPrefix), SystemExtent()}
+	return []Extent{prefixExtent(replicaTombstonePrefix), prefixExtent(nodePrefix), prefixExtent(replicaPrefix), SystemExtent()}
 }
 
 // ReplicaExtent is a replica's own records and Raft log, but not its data.
@@ -85,15 +64,15 @@ func ReplicaExtent(id kv.RangeID) Extent {
 // UserExtent is every version of the keys in span.
 func UserExtent(span kv.Span) Extent { return spanExtent(userPrefix, span) }
 
-// LockExtent is the locks and verdicts of the keys in span.
+// LockExtent is the locks and transaction records of the keys in span.
 func LockExtent(span kv.Span) Extent { return spanExtent(lockPrefix, span) }
 
 // RangeTombstoneExtent is the range tombstones that start in span.
-func RangeTombstoneExtent(span kv.Span) Extent { return spanExtent(erasurePrefix, span) }
+func RangeTombstoneExtent(span kv.Span) Extent { return spanExtent(rangeTombstonePrefix, span) }
 
 // RangeTombstoneKey holds the range tombstone with a first key and a timestamp.
-func RangeTombstoneKey(start []byte, stamp kv.Timestamp) []byte {
-	return stamp.Append(appendEscaped(nil, erasurePrefix, start))
+func RangeTombstoneKey(start []byte, ts kv.Timestamp) []byte {
+	return ts.Append(appendEscaped(nil, rangeTombstonePrefix, start))
 }
 
 func spanExtent(prefix byte, span kv.Span) Extent {
@@ -108,23 +87,23 @@ func spanExtent(prefix byte, span kv.Span) Extent {
 }
 
 // AppendLockKey appends the engine key of the lock on key or, given a transaction,
-// of that transaction's verdict.
-func AppendLockKey(b, key []byte, verdictOf kv.RequestID) []byte {
+// of that transaction's record.
+func AppendLockKey(b, key []byte, recordOf kv.RequestID) []byte {
 	b = appendEscaped(b, lockPrefix, key)
-	if verdictOf != (kv.RequestID{}) {
-		b = verdictOf.Append(b)
+	if recordOf != (kv.RequestID{}) {
+		b = recordOf.Append(b)
 	}
 	return b
 }
 
 // VersionKey holds one version of key.
-func VersionKey(key []byte, stamp kv.Timestamp) []byte {
-	return appendSuffix(appendUserKey(make([]byte, 0, len(key)+3+suffixSize), key), stamp)
+func VersionKey(key []byte, ts kv.Timestamp) []byte {
+	return appendSuffix(appendUserKey(make([]byte, 0, len(key)+3+suffixSize), key), ts)
 }
 
-// VersionExtent is the versions of key up to stamp.
-func VersionExtent(key []byte, stamp kv.Timestamp) Extent {
-	return Extent{VersionKey(key, stamp), appendSuccessor(nil, appendUserKey(nil, key))}
+// VersionExtent is the versions of key up to a timestamp.
+func VersionExtent(key []byte, ts kv.Timestamp) Extent {
+	return Extent{VersionKey(key, ts), appendSuccessor(nil, appendUserKey(nil, key))}
 }
 
 // Contains reports whether an engine key lies in e.
@@ -159,21 +138,55 @@ func decodeUserKey(b, prefix []byte) []byte {
 	}
 }
 
-// wellFormed reports whether a key from elsewhere can be taken apart. It is not empty.
+// hasVersionLayout reports whether a key has the prefix of a version, and the end of a user
+// key where a version has it. It takes constant time.
+func hasVersionLayout(key []byte) bool {
+	end := len(key) - suffixSize
+	return end >= 3 && key[0] == userPrefix && key[end-2] == 0 && key[end-1] == keyEnd
+}
+
+// isVersionKey reports whether VersionKey could have returned key.
+func isVersionKey(key []byte) bool {
+	end := PrefixLen(key)
+	return end < len(key) && isEscaped(key[1:end-2])
+}
+
+// isEscaped reports whether every zero byte is followed by escapedZero.
+func isEscaped(b []byte) bool {
+	for {
+		i := bytes.IndexByte(b, 0)
+		if i < 0 {
+			return true
+		}
+		if i+1 == len(b) || b[i+1] != escapedZero {
+			return false
+		}
+		b = b[i+2:]
+	}
+}
+
+// wellFormed reports whether a key that came from another node, for one of shardd's own
+// extents, can be taken apart. The key must not be empty.
 func wellFormed(key []byte) bool {
 	switch key[0] {
 	case systemPrefix:
 		return len(key) >= 2
 	case userPrefix:
-		escaped, ended := bytes.CutSuffix(key[1:PrefixLen(key)], []byte{0, keyEnd})
-		return ended && PrefixLen(key) < len(key) && bytes.Count(escaped, []byte{0}) == bytes.Count(escaped, []byte{0, escapedZero})
+		return isVersionKey(key)
 	default:
 		return true
 	}
 }
 
-func appendSuffix(b []byte, stamp kv.Timestamp) []byte {
-	return append(wire.AppendFixed(wire.AppendFixed(b, ^stamp.Oracle), ^stamp.Logical), suffixSize)
+// isNodeExtent reports whether e starts as the extents of a shardd node do: at a prefix,
+// or at an encoded user key. Another state machine's extent holds keys of any form.
+func isNodeExtent(e Extent) bool {
+	escaped, ended := bytes.CutSuffix(e.Lower, []byte{0, keyEnd})
+	return len(e.Lower) == 1 || (ended && isEscaped(escaped))
+}
+
+func appendSuffix(b []byte, ts kv.Timestamp) []byte {
+	return append(wire.AppendFixed(wire.AppendFixed(b, ^ts.Oracle), ^ts.Logical), suffixSize)
 }
 
 func decodeSuffix(key []byte) kv.Timestamp {
@@ -181,10 +194,10 @@ func decodeSuffix(key []byte) kv.Timestamp {
 	return kv.Timestamp{Oracle: kv.OracleTS(^binary.BigEndian.Uint64(suffix)), Logical: ^binary.BigEndian.Uint64(suffix[8:])}
 }
 
-// PrefixLen returns the length of an engine key without its timestamp, if any.
+// PrefixLen returns the length of an engine key without its timestamp. Only versions have one.
 func PrefixLen(key []byte) int {
-	if n := len(key); n > suffixSize && key[0] == userPrefix && key[n-1] == suffixSize {
-		return n - suffixSize
+	if hasVersionLayout(key) && key[len(key)-1] == suffixSize {
+		return len(key) - suffixSize
 	}
 	return len(key)
 }

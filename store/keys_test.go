@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-var edgeStamps = []kv.Timestamp{
+var edgeTimestamps = []kv.Timestamp{
 	{}, {Logical: 1}, {Logical: math.MaxUint64}, {Oracle: 1}, {Oracle: 255, Logical: 256}, {Oracle: math.MaxUint64, Logical: math.MaxUint64},
 }
 
@@ -21,8 +21,8 @@ func TestComparerMeetsPebblesRules(t *testing.T) {
 	for _, key := range []string{"\x00", "\x00\x00", "\x00\x01", "\x00\xff", "a", "a\x00", "ab", "\xff", "long enough to hold a suffix\x11"} {
 		prefixes = append(prefixes, appendUserKey(nil, []byte(key)))
 	}
-	for _, stamp := range edgeStamps {
-		suffixes = append(suffixes, appendSuffix(nil, stamp))
+	for _, ts := range edgeTimestamps {
+		suffixes = append(suffixes, appendSuffix(nil, ts))
 	}
 	var keys [][2][]byte
 	for _, prefix := range prefixes {
@@ -55,16 +55,16 @@ func TestOnlyUserKeysHaveTimestamps(t *testing.T) {
 
 func TestVersionKeysKeepOrderAndDecode(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	draw := func() (key []byte, stamp kv.Timestamp, encoded []byte) {
-		key, stamp = awkwardKey(rng, 1+rng.IntN(2)*20+rng.IntN(3)), edgeStamps[rng.IntN(len(edgeStamps))]
-		return key, stamp, appendSuffix(appendUserKey(nil, key), stamp)
+	draw := func() (key []byte, ts kv.Timestamp, encoded []byte) {
+		key, ts = awkwardKey(rng, 1+rng.IntN(2)*20+rng.IntN(3)), edgeTimestamps[rng.IntN(len(edgeTimestamps))]
+		return key, ts, appendSuffix(appendUserKey(nil, key), ts)
 	}
 	for range 20000 {
 		a, aStamp, x := draw()
 		b, bStamp, y := draw()
 		prefix := x[:PrefixLen(x)]
-		if key, stamp := decodeUserKey(nil, prefix), decodeSuffix(x); !bytes.Equal(key, a) || stamp != aStamp {
-			t.Fatalf("%q@%v decodes as %q@%v", a, aStamp, key, stamp)
+		if key, ts := decodeUserKey(nil, prefix), decodeSuffix(x); !bytes.Equal(key, a) || ts != aStamp {
+			t.Fatalf("%q@%v decodes as %q@%v", a, aStamp, key, ts)
 		}
 		if got, want := bytes.Compare(x, y), cmp.Or(bytes.Compare(a, b), bStamp.Compare(aStamp)); got != want {
 			t.Fatalf("%q@%v and %q@%v compare as %d, want %d", a, aStamp, b, bStamp, got, want)

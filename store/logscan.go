@@ -27,6 +27,13 @@ const (
 // are a whole record, and a first, a middle and a last chunk.
 var headerBytes = [...]int{7, 11, 19}
 
+// The positions of a chunk in its record, in the order of those types.
+const (
+	wholeChunk = 0
+	firstChunk = 1
+	lastChunk  = 3
+)
+
 type chunk struct {
 	size        int // with the header
 	payload     []byte
@@ -39,7 +46,8 @@ func decodeChunk(b []byte, log uint32) (c chunk, ok bool) {
 	if len(b) < headerBytes[0] || b[6] == 0 || int(b[6]) > 4*len(headerBytes) {
 		return c, false
 	}
-	header, position := headerBytes[(b[6]-1)/4], (b[6]-1)%4
+	header := headerBytes[(b[6]-1)/4]
+	position := (b[6] - 1) % 4
 	c.size = header + int(binary.LittleEndian.Uint16(b[4:]))
 	if c.size > len(b) {
 		return c, false
@@ -51,7 +59,9 @@ func decodeChunk(b []byte, log uint32) (c chunk, ok bool) {
 	if owner != log {
 		return c, false
 	}
-	c.payload, c.first, c.last = b[header:c.size], position <= 1, position == 0 || position == 3
+	c.payload = b[header:c.size]
+	c.first = position == wholeChunk || position == firstChunk
+	c.last = position == wholeChunk || position == lastChunk
 	checksum := bits.RotateLeft32(crc32.Checksum(b[6:c.size], castagnoli), -15) + checksumMask
 	return c, checksum == binary.LittleEndian.Uint32(b)
 }

@@ -57,8 +57,8 @@ func currentManifest(names []string) string {
 // loadManifest loads as much of a MANIFEST's contents as is valid.
 func loadManifest(contents []byte, names []string) (manifest, error) {
 	fs := &logSpyFS{FS: vfs.NewMem()}
-	p := newPebble("", Options{FS: fs, CacheBytes: 1 << 20, Logger: slog.New(slog.DiscardHandler)})
-	options := p.pebbleOptions(fs)
+	setup := newEngineSetup("", Options{FS: fs, CacheBytes: 1 << 20, Logger: slog.New(slog.DiscardHandler)})
+	options := setup.pebbleOptions(fs)
 	options.ReadOnly = true
 	options.DisableConsistencyCheck = true
 	const name = manifestPrefix + "000001"

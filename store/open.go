@@ -41,15 +41,10 @@ func Open(dir string, o Options) (*Pebble, error) {
 	return p, nil
 }
 
-func newPebble(dir string, o Options) *Pebble {
-	o.Logger = cmp.Or(o.Logger, slog.Default())
-	strict := &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
-	d := directory{strict, dir}
-	return &Pebble{config: o, strict: strict, dir: d, monitor: newMonitor(d, o.Logger)}
-}
+func newPebble(dir string, o Options) *Pebble { return &Pebble{engineSetup: newEngineSetup(dir, o)} }
 
 func (p *Pebble) open() (err error) {
-	if err := p.dir.claim(); err != nil {
+	if err := p.dir.initialize(); err != nil {
 		return err
 	}
 	if err := p.dir.checkSalvage(); err != nil {
@@ -138,7 +133,8 @@ func (p *Pebble) EnableWrites() error {
 		return p.reopenErr
 	}
 	p.strict.armed.Store(true)
-	p.brake.measure = func() int32 { return p.db.Metrics().Levels[0].Sublevels }
+	db := p.db
+	p.throttle.measure = func() int32 { return db.Metrics().Levels[0].Sublevels }
 	p.reclaimer = startReclaimer(p.db, p.wals, p.Space, p.options.Logger)
 	p.stopScrubber = startScrubber(p.db, p.dir, p.options.MakeReaderOptions(), p.monitor)
 	p.writable.Store(true)

@@ -65,7 +65,7 @@ func TestReadOnlyChangesNothingUntilWritesAreEnabled(t *testing.T) {
 			t.Errorf("format %d became %q", format, got)
 		}
 		log := newest(t, disk, logSuffix)
-		injury{log, "flip", 0}.inflict(t, disk)
+		fault{log, "flip", 0}.inject(t, disk)
 		wantDamaged(t, disk, log)
 	}
 }
@@ -74,7 +74,7 @@ func TestDamageFromBeforeTheMigrationIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		original, _ := usedDisk(t, 0, false)
 		downgrade(t, original)
-		for _, in := range []injury{
+		for _, in := range []fault{
 			{formatFile, "remove", 0},
 			{newest(t, original, manifestMarker), "remove", 0},
 			{newest(t, original, "/"+manifestPrefix), "flip", 100},
@@ -82,7 +82,7 @@ func TestDamageFromBeforeTheMigrationIsRefused(t *testing.T) {
 			{newest(t, original, blobSuffix), "remove", 0},
 		} {
 			disk := clone(t, original)
-			in.inflict(t, disk)
+			in.inject(t, disk)
 			wantDamaged(t, disk, "")
 		}
 	})

@@ -1,12 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -14,13 +12,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Pebble is the Engine of a data directory.
+// Pebble is the Engine of a data directory. Its methods run on their callers' goroutines.
+// Besides those of the Pebble library, it has one goroutine that reclaims disk space and one
+// that scrubs.
 type Pebble struct {
-	config  Options
-	strict  *strictFS
-	dir     directory
-	lock    *pebble.Lock
-	monitor *monitor
+	engineSetup
 	// format and found are the directory's format and inventory, as Open found them.
 	format int
 	found  inventory
@@ -37,8 +33,8 @@ type Pebble struct {
 	reclaimer    *reclaimer
 	stopScrubber func()
 
-	staged atomic.Uint64
-	brake  brake
+	staged   atomic.Uint64 // numbers the files in the staging directory
+	throttle writeThrottle
 }
 
 // OnFailure has stop called once, on a goroutine of its own, if a compaction or the
@@ -60,8 +56,11 @@ func (p *Pebble) NewBatch() Batch {
 	if !p.writable.Load() {
 		return readOnlyBatch{}
 	}
-	return pebbleBatch{p.db.NewBatch(), &p.brake}
+	return &pebbleBatch{uncheckedBatch: uncheckedBatch{p.db.NewBatch(), &p.throttle}}
 }
+
+// newUncheckedBatch is for a salvage, which must keep whatever keys a directory holds.
+func (p *Pebble) newUncheckedBatch() Batch { return &uncheckedBatch{p.db.NewBatch(), &p.throttle} }
 
 // NewIter implements Engine.
 func (p *Pebble) NewIter() Iterator {
@@ -84,32 +83,13 @@ func (p *Pebble) newIter() Iterator {
 	return &pebbleIter{it, p.monitor}
 }
 
-type pebbleIter struct {
-	*pebble.Iterator
-	monitor *monitor
-}
-
-func (it *pebbleIter) ValueAndErr() ([]byte, error) {
-	value, err := it.Iterator.ValueAndErr()
-	return value, it.monitor.observe(err)
-}
-
-func (it *pebbleIter) Error() error { return it.monitor.observe(it.Iterator.Error()) }
-
-func (it *pebbleIter) Close() error { return it.monitor.observe(it.Iterator.Close()) }
-
-func (it *pebbleIter) Peek() (length int, flags byte) {
-	value := it.LazyValue()
-	if attribute, elsewhere := value.TryGetShortAttribute(); elsewhere {
-		return value.Len(), byte(attribute)
-	}
-	return value.Len(), Flags(value.ValueOrHandle)
-}
-
 // NewTable implements Engine.
 func (p *Pebble) NewTable(e Extent) (Table, error) {
 	if !p.writable.Load() {
 		return nil, pebble.ErrReadOnly
+	}
+	if err := checkExtent(e); err != nil {
+		return nil, err
 	}
 	fs := p.options.FS
 	path := fs.PathJoin(p.dir.join(stagingDir), fmt.Sprintf("%d.sst", p.staged.Add(1)))
@@ -137,51 +117,19 @@ func (p *Pebble) Ingest(tables []Table) error {
 	return p.monitor.observe(p.db.Ingest(context.Background(), paths))
 }
 
-// pebbleBatch is unindexed, and such a batch's writes cannot fail.
-type pebbleBatch struct {
-	b     *pebble.Batch
-	brake *brake
-}
-
-func (b pebbleBatch) Set(key, head, tail []byte) {
-	op := b.b.SetDeferred(len(key), len(head)+len(tail))
-	copy(op.Key, key)
-	copy(op.Value[copy(op.Value, head):], tail)
-	_ = op.Finish()
-}
-
-func (b pebbleBatch) Delete(key []byte) { _ = b.b.Delete(key, nil) }
-
-func (b pebbleBatch) Clear(e Extent) { _ = b.b.DeleteRange(e.Lower, e.Upper, nil) }
-
-func (b pebbleBatch) Commit(sync bool) error {
-	time.Sleep(b.brake.delay(b.b.Len()))
-	options := pebble.NoSync
-	if sync {
-		options = pebble.Sync
-		if b.b.Empty() { // Pebble would skip it, and the sync with it
-			_ = b.b.LogData(nil, nil)
-		}
+// Stats returns the engine's figures. It must not be called after Close.
+func (p *Pebble) Stats() Stats {
+	p.reopening.RLock()
+	defer p.reopening.RUnlock()
+	if p.reopenErr != nil {
+		return Stats{}
 	}
-	return cmp.Or(b.b.Commit(options), b.b.Close())
-}
-
-type pebbleTable struct {
-	*sstable.Writer
-	fs       vfs.FS
-	path     string
-	finished bool
-}
-
-func (t *pebbleTable) Finish() error {
-	t.finished = true
-	return t.Close()
-}
-
-// Discard ignores errors: Ingest has removed the file, or the next Open will.
-func (t *pebbleTable) Discard() {
-	if !t.finished {
-		_ = t.Finish()
+	m := p.db.Metrics()
+	return Stats{
+		DiskBytes: m.DiskSpaceUsage(), CompactionDebtBytes: m.Compact.EstimatedDebt, Sublevels: int(m.Levels[0].Sublevels),
+		CacheHits: m.BlockCache.Hits, CacheMisses: m.BlockCache.Misses,
 	}
-	_ = t.fs.Remove(t.path)
 }
+
+// Space measures the disk, which others may share.
+func (p *Pebble) Space() (Space, error) { return measureSpace(p.dir, p.config.ReserveBytes) }

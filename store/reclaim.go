@@ -24,6 +24,7 @@ const (
 )
 
 // reclaimer compacts what has been deleted, once that is worth it and the engine is quiet.
+// It has a goroutine of its own, and any other may call add.
 type reclaimer struct {
 	stop  func()
 	wals  *walFS
@@ -83,7 +84,8 @@ func (r *reclaimer) take(atLeast int64) (dead []Extent) {
 func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64) error {
 	metrics := db.Metrics()
 	space, _ := r.space() // the node reports a failure; it reads as a disk with no reserve
-	quiet, worth := metrics.WAL.BytesIn-*written < quietBytes, int64(reclaimBytes)
+	quiet := metrics.WAL.BytesIn-*written < quietBytes
+	worth := int64(reclaimBytes)
 	*written = metrics.WAL.BytesIn
 	if !space.Tight() {
 		if !quiet {
@@ -95,7 +97,7 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 	if len(dead) == 0 {
 		return nil
 	}
-	// One compaction does least work, but may need room for a copy of everything.
+	// One compaction does least work, but may need space for a copy of everything.
 	if space.Free-space.Reserve > int64(metrics.DiskSpaceUsage()) {
 		dead = []Extent{{dead[0].Lower, slices.MaxFunc(dead, func(a, b Extent) int { return bytes.Compare(a.Upper, b.Upper) }).Upper}}
 	}
@@ -109,7 +111,7 @@ func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64)
 		}
 	}
 	if m := db.Metrics(); space.Tight() || m.WAL.PhysicalSize+m.WAL.ObsoletePhysicalSize > uint64(dataBytes(m)) {
-		return r.wals.shed(db)
+		return r.wals.dropRecycled(db)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 
 // A salvage replaces a damaged directory's files with all that can be read from them:
 //
-//  1. It replays them into a new data directory, salvage.tmp, which its caller then mends.
+//  1. It replays them into a new data directory, salvage.tmp, which its caller then repairs.
 //  2. It renames that to salvaged. From here on a crash leaves a directory that Open
 //     refuses, and the next salvage finishes.
 //  3. It moves each old part into damaged.N, and the new one into its place.
@@ -65,7 +65,7 @@ func (f *Flaw) lose(first, last []byte) {
 
 // userKeyOf returns the user key of a version, or of the bound of an extent of them.
 func userKeyOf(key []byte) ([]byte, bool) {
-	if len(key) < 3 || key[0] != userPrefix {
+	if len(key) < 3 || key[0] != userPrefix || !isEscaped(key[1:PrefixLen(key)-2]) {
 		return nil, false
 	}
 	return decodeUserKey(nil, key[:PrefixLen(key)]), true
@@ -102,7 +102,8 @@ func (s *Salvage) Lossy() bool {
 }
 
 func (s *Salvage) examine() (err error) {
-	d, r := s.source.dir, s.newReplay(readOnlyBatch{})
+	d := s.source.dir
+	r := s.newReplay(readOnlyBatch{})
 	if err := d.checkSalvage(); err != nil {
 		r.note(salvageReady, err)
 		s.Flaws, s.interrupted = r.flaws, true
@@ -158,11 +159,11 @@ func (s *Salvage) newReplay(to sink) *replay {
 }
 
 // Run carries out the salvage, and returns where the old files now are. If it is lossy, it
-// calls mend, which must make the new engine's contents fit to be served.
-func (s *Salvage) Run(mend func(Engine) error) (aside string, err error) {
+// calls repair, which must make the new engine's contents fit to be served.
+func (s *Salvage) Run(repair func(Engine) error) (aside string, err error) {
 	d := s.source.dir
 	if !s.interrupted {
-		if err := s.rebuild(mend); err != nil {
+		if err := s.rebuild(repair); err != nil {
 			return "", errors.Join(err, d.fs.RemoveAll(d.join(salvageTemp)))
 		}
 		if err := d.rename(salvageTemp, salvageReady); err != nil {
@@ -172,7 +173,7 @@ func (s *Salvage) Run(mend func(Engine) error) (aside string, err error) {
 	return d.installSalvaged()
 }
 
-func (s *Salvage) rebuild(mend func(Engine) error) (err error) {
+func (s *Salvage) rebuild(repair func(Engine) error) (err error) {
 	d, o := s.source.dir, s.source.config
 	if err := d.fs.RemoveAll(d.join(salvageTemp)); err != nil {
 		return err
@@ -183,14 +184,14 @@ func (s *Salvage) rebuild(mend func(Engine) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, target.Close()) }()
-	writer := &batchingSink{engine: target, batch: target.NewBatch()}
+	writer := &batchingSink{engine: target, batch: target.newUncheckedBatch()}
 	r := s.newReplay(writer)
 	err = r.run()
 	if err := cmp.Or(writer.batch.Commit(true), writer.err, err); err != nil {
 		return err
 	}
 	if s.Lossy() {
-		return mend(target)
+		return repair(target)
 	}
 	if slices.ContainsFunc(r.flaws, func(f Flaw) bool { return f.Lossy }) {
 		return fmt.Errorf("more of %s is unreadable than when it was examined; run the salvage again", d.path)
@@ -254,7 +255,7 @@ func (d directory) move(name string, to directory) error {
 
 // batchingSink writes to an engine in batches. Its owner commits the last.
 type batchingSink struct {
-	engine Engine
+	engine *Pebble
 	batch  Batch
 	bytes  int
 	err    error
@@ -279,6 +280,7 @@ func (b *batchingSink) grow(bytes int) {
 	b.bytes += bytes
 	if b.bytes >= salvageBatchBytes {
 		b.err = cmp.Or(b.err, b.batch.Commit(false))
-		b.batch, b.bytes = b.engine.NewBatch(), 0
+		b.batch = b.engine.newUncheckedBatch()
+		b.bytes = 0
 	}
 }

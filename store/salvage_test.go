@@ -57,9 +57,9 @@ func changedKeys(a, b expected) (keys []string) {
 func TestSalvageLosesOnlyWhatItAnnounces(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		original, want := usedDisk(t, 2, true)
-		for _, in := range injuries(t, original, rand.New(rand.NewPCG(2, 1)), 2) {
+		for _, in := range faults(t, original, rand.New(rand.NewPCG(2, 1)), 2) {
 			disk := clone(t, original)
-			in.inflict(t, disk)
+			in.inject(t, disk)
 			s, got := salvage(t, disk)
 			changed := changedKeys(got, want)
 			switch {
@@ -84,7 +84,7 @@ func TestSalvageLosesOnlyWhatItAnnounces(t *testing.T) {
 func TestInterruptedSalvageIsFinishedByTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		original, want := usedDisk(t, 0, false)
-		injury{newest(t, original, "/"+manifestPrefix), "flip", 30}.inflict(t, original)
+		fault{newest(t, original, "/"+manifestPrefix), "flip", 30}.inject(t, original)
 		for renames, done := 0, false; !done; renames++ {
 			disk, left := clone(t, original), renames
 			s, err := Examine(dataDir, testOptions(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {

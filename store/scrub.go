@@ -25,15 +25,16 @@ const (
 	scrubBurst = 256 << 10
 )
 
+// scrubber is the state of the goroutine that does so.
 type scrubber struct {
 	db      *pebble.DB
 	dir     directory
 	options sstable.ReaderOptions
-	// unpaid is how many bytes have been read since the last pause.
-	unpaid int
+	// sincePause is how many bytes have been read since the last pause.
+	sincePause int
 }
 
-func startScrubber(db *pebble.DB, dir directory, options sstable.ReaderOptions, m *monitor) (stop func()) {
+func startScrubber(db *pebble.DB, dir directory, options sstable.ReaderOptions, m *damageMonitor) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &scrubber{db: db, dir: dir, options: options}
 	var running sync.WaitGroup
@@ -67,7 +68,7 @@ func (s *scrubber) pass(ctx context.Context, report func(error)) {
 			return
 		}
 		if err != nil && slices.Contains(files, f) {
-			// One new list settles all the files that have been deleted so far.
+			// One new list accounts for all the files that have been deleted so far.
 			files = liveFiles(s.db)
 			if slices.Contains(files, f) {
 				report(err)
@@ -89,12 +90,12 @@ func (s *scrubber) verify(ctx context.Context, name string) error {
 }
 
 func (s *scrubber) pace(ctx context.Context, bytes int) error {
-	s.unpaid += bytes
-	if s.unpaid < scrubBurst {
+	s.sincePause += bytes
+	if s.sincePause < scrubBurst {
 		return nil
 	}
-	pause := time.Duration(s.unpaid) * time.Second / scrubBytesPerSecond
-	s.unpaid = 0
+	pause := time.Duration(s.sincePause) * time.Second / scrubBytesPerSecond
+	s.sincePause = 0
 	return sleep(ctx, pause)
 }
 

@@ -15,13 +15,13 @@ type Space struct {
 // Tight reports whether the reserve is near.
 func (s Space) Tight() bool { return s.Free < 2*s.Reserve }
 
-// Space measures the disk, which others may share.
-func (p *Pebble) Space() (Space, error) {
-	usage, err := p.dir.fs.GetDiskUsage(p.dir.join(engineDir))
+// space measures the disk of a directory. A zero reserve takes the default.
+func measureSpace(d directory, reserve int64) (Space, error) {
+	usage, err := d.fs.GetDiskUsage(d.join(engineDir))
 	if err != nil {
 		return Space{}, fmt.Errorf("cannot measure the free space of the data directory: %w", err)
 	}
-	s := Space{Free: int64(usage.AvailBytes), Reserve: p.config.ReserveBytes}
+	s := Space{Free: int64(usage.AvailBytes), Reserve: reserve}
 	if s.Reserve == 0 {
 		s.Reserve = min(DefaultReserveBytes, int64(usage.TotalBytes/4))
 	}

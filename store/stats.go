@@ -9,17 +9,3 @@ type Stats struct {
 	Sublevels              int
 	CacheHits, CacheMisses int64
 }
-
-// Stats must not be called after Close.
-func (p *Pebble) Stats() Stats {
-	p.reopening.RLock()
-	defer p.reopening.RUnlock()
-	if p.reopenErr != nil {
-		return Stats{}
-	}
-	m := p.db.Metrics()
-	return Stats{
-		DiskBytes: m.DiskSpaceUsage(), CompactionDebtBytes: m.Compact.EstimatedDebt, Sublevels: int(m.Levels[0].Sublevels),
-		CacheHits: m.BlockCache.Hits, CacheMisses: m.BlockCache.Misses,
-	}
-}

@@ -36,22 +36,39 @@ var comparer = &pebble.Comparer{
 // blobBytes is the least size of a value that goes to a blob file.
 const blobBytes = 128
 
-func (p *Pebble) pebbleOptions(fs vfs.FS) *pebble.Options {
-	cache, log := cmp.Or(p.config.CacheBytes, DefaultCacheBytes), p.config.Logger
+// engineSetup is all that is needed to start the Pebble library on a directory.
+type engineSetup struct {
+	config  Options
+	strict  *strictFS
+	dir     directory
+	lock    *pebble.Lock // nil until the directory has been locked
+	monitor *damageMonitor
+}
+
+func newEngineSetup(path string, o Options) engineSetup {
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	strict := &strictFS{FS: cmp.Or(o.FS, vfs.Default)}
+	dir := directory{strict, path}
+	return engineSetup{config: o, strict: strict, dir: dir, monitor: newDamageMonitor(dir, o.Logger)}
+}
+
+func (s *engineSetup) pebbleOptions(fs vfs.FS) *pebble.Options {
+	cache := cmp.Or(s.config.CacheBytes, DefaultCacheBytes)
+	log := s.config.Logger
 	options := &pebble.Options{
 		FS:                 blobGuardFS{fs},
-		Lock:               p.lock,
-		MaxOpenFiles:       p.config.MaxOpenFiles,
+		Lock:               s.lock,
+		MaxOpenFiles:       s.config.MaxOpenFiles,
 		Comparer:           comparer,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{log},
 		CacheSize:          cache,
-		// An insert costs mostly cache misses, which grow with the memtable. Its room is the cache's.
+		// An insert costs mostly cache misses, which grow with the memtable. Its memory comes out of the cache.
 		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
-		// A write stall stops every group at once, so leave room before one.
+		// A write stall stops every group at once, so allow many memtables before one.
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       16,
-		L0StopWritesThreshold:       stopDepth,
+		L0StopWritesThreshold:       stopSublevels,
 		LBaseMaxBytes:               64 << 20,
 		// One that rewrites values takes many seconds, and level 0 must drain meanwhile.
 		CompactionConcurrencyRange: func() (int, int) { return 1, max(3, runtime.GOMAXPROCS(0)/2) },
@@ -79,10 +96,10 @@ func (p *Pebble) pebbleOptions(fs vfs.FS) *pebble.Options {
 		WriteStallBegin: func(stall pebble.WriteStallBeginInfo) {
 			log.Warn("writes wait for the engine to catch up", "reason", stall.Reason)
 		},
-		BackgroundError: p.monitor.background,
+		BackgroundError: s.monitor.background,
 		FlushEnd: func(flush pebble.FlushInfo) {
-			if flush.Err != nil && !p.strict.armed.Load() {
-				exitIfDamaged(p.monitor.observe(flush.Err))
+			if flush.Err != nil && !s.strict.armed.Load() {
+				exitIfDamaged(s.monitor.observe(flush.Err))
 			}
 		},
 		// The default ends the process. The error also goes to whoever met the corruption.

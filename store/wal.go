@@ -17,13 +17,13 @@ const walCategory vfs.DiskWriteCategory = "pebble-wal"
 // walFS is a file system that can give those logs' space back.
 type walFS struct {
 	vfs.FS
-	shedding atomic.Bool
+	dropping atomic.Bool
 }
 
-// shed starts new logs until every one that is kept has been replaced by an empty file.
-func (fs *walFS) shed(db *pebble.DB) error {
-	fs.shedding.Store(true)
-	defer fs.shedding.Store(false)
+// dropRecycled starts new logs until every one that is kept has been replaced by an empty file.
+func (fs *walFS) dropRecycled(db *pebble.DB) error {
+	fs.dropping.Store(true)
+	defer fs.dropping.Store(false)
 	for range db.Metrics().WAL.ObsoleteFiles + 2 { // the one in use too, which is kept next
 		if err := db.Flush(); err != nil {
 			return err
@@ -36,7 +36,7 @@ func (fs *walFS) Unwrap() vfs.FS { return fs.FS }
 
 func (fs *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.Create(name, category)
-	if err == nil && category == walCategory && fs.shedding.Load() {
+	if err == nil && category == walCategory && fs.dropping.Load() {
 		f = unreserved{f}
 	}
 	return f, err
@@ -44,7 +44,7 @@ func (fs *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, 
 
 // ReuseForWrite is allowed to remove the old file and create the new one.
 func (fs *walFS) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if !fs.shedding.Load() {
+	if !fs.dropping.Load() {
 		return fs.FS.ReuseForWrite(oldName, name, category)
 	}
 	if err := fs.Remove(oldName); err != nil {

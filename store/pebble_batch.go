@@ -1,0 +1,67 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// uncheckedBatch is a Batch that takes any key. Pebble's batch is unindexed, and the writes
+// of such a batch cannot fail.
+type uncheckedBatch struct {
+	batch    *pebble.Batch
+	throttle *writeThrottle
+}
+
+func (b *uncheckedBatch) Set(key, head, tail []byte) {
+	op := b.batch.SetDeferred(len(key), len(head)+len(tail))
+	copy(op.Key, key)
+	n := copy(op.Value, head)
+	copy(op.Value[n:], tail)
+	_ = op.Finish()
+}
+
+func (b *uncheckedBatch) Delete(key []byte) { _ = b.batch.Delete(key, nil) }
+
+func (b *uncheckedBatch) Clear(e Extent) { _ = b.batch.DeleteRange(e.Lower, e.Upper, nil) }
+
+func (b *uncheckedBatch) Commit(sync bool) error {
+	time.Sleep(b.throttle.delay(b.batch.Len()))
+	options := pebble.NoSync
+	if sync {
+		options = pebble.Sync
+		if b.batch.Empty() { // Pebble would skip it, and the sync with it
+			_ = b.batch.LogData(nil, nil)
+		}
+	}
+	return cmp.Or(b.batch.Commit(options), b.batch.Close())
+}
+
+// pebbleBatch is the Batch of a Pebble. It fails as a whole if it was given a reserved key.
+type pebbleBatch struct {
+	uncheckedBatch
+	refusal error // the first
+}
+
+func (b *pebbleBatch) Set(key, head, tail []byte) {
+	if b.refusal == nil {
+		b.refusal = checkKey(key)
+	}
+	b.uncheckedBatch.Set(key, head, tail)
+}
+
+func (b *pebbleBatch) Clear(e Extent) {
+	if b.refusal == nil {
+		b.refusal = checkExtent(e)
+	}
+	b.uncheckedBatch.Clear(e)
+}
+
+func (b *pebbleBatch) Commit(sync bool) error {
+	if b.refusal != nil {
+		return errors.Join(b.refusal, b.batch.Close())
+	}
+	return b.uncheckedBatch.Commit(sync)
+}

@@ -1,0 +1,28 @@
+package store
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// pebbleIter is the Iterator of a Pebble. It shows every error to the damage monitor.
+type pebbleIter struct {
+	*pebble.Iterator
+	monitor *damageMonitor
+}
+
+func (it *pebbleIter) ValueAndErr() ([]byte, error) {
+	value, err := it.Iterator.ValueAndErr()
+	return value, it.monitor.observe(err)
+}
+
+func (it *pebbleIter) Error() error { return it.monitor.observe(it.Iterator.Error()) }
+
+func (it *pebbleIter) Close() error { return it.monitor.observe(it.Iterator.Close()) }
+
+func (it *pebbleIter) Peek() (length int, flags byte) {
+	value := it.LazyValue()
+	if attribute, elsewhere := value.TryGetShortAttribute(); elsewhere {
+		return value.Len(), byte(attribute)
+	}
+	return value.Len(), Flags(value.ValueOrHandle)
+}
