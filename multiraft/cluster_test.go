@@ -13,7 +13,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
@@ -89,10 +88,10 @@ func (c *cluster) awaitCount(commands int, nodes ...NodeID) {
 	}
 }
 
-func (c *cluster) awaitSleep(nodes ...NodeID) {
+func (c *cluster) awaitQuiescence(nodes ...NodeID) {
 	c.Helper()
 	for _, id := range nodes {
-		c.await("the groups to sleep", 5*time.Second, func() bool { return c.node(id).count((*replica).Quiesced) == c.groups })
+		c.await("the groups to quiesce", 5*time.Second, func() bool { return c.node(id).count((*replica).Quiesced) == c.groups })
 	}
 }
 
@@ -110,14 +109,14 @@ func (c *cluster) isolate(id NodeID) {
 // node is a host, and all that a host needs.
 type node struct {
 	store.Engine
-	cluster  *cluster
-	id       NodeID
-	life     kv.Incarnation
-	disk     *vfs.MemFS
-	host     *Host
-	replicas []*replica // by group, from 1; the loop's
-	arrivals chan arrival
-	stop     func()
+	cluster     *cluster
+	id          NodeID
+	incarnation Incarnation
+	disk        *vfs.MemFS
+	host        *Host
+	replicas    []*replica // by group, from 1; the loop's
+	arrivals    chan arrival
+	stop        func()
 
 	syncs, installs atomic.Int32
 	stalled, broken atomic.Bool // its syncs
@@ -139,13 +138,13 @@ type arrival struct {
 	frame []byte
 }
 
-func (c *cluster) start(id NodeID, life kv.Incarnation, disk *vfs.MemFS) {
+func (c *cluster) start(id NodeID, incarnation Incarnation, disk *vfs.MemFS) {
 	engine, err := store.Open("/data", store.Options{FS: disk, CacheBytes: 1 << 20, Logger: quiet})
 	c.must(err)
-	n := &node{Engine: engine, cluster: c, id: id, life: life, disk: disk, arrivals: make(chan arrival, 4096), ended: make(chan struct{})}
+	n := &node{Engine: engine, cluster: c, id: id, incarnation: incarnation, disk: disk, arrivals: make(chan arrival, 4096), ended: make(chan struct{})}
 	n.host = NewHost(Config{
-		Node: id, Incarnation: life, Engine: n, Transport: n, StateMachine: n,
-		Runtime: seeded{source: rand.NewPCG(uint64(id), uint64(life))}, Logger: quiet, Limits: c.limits,
+		Node: id, Incarnation: incarnation, Engine: n, Transport: n, StateMachine: n,
+		Runtime: seeded{source: rand.NewPCG(uint64(id), uint64(incarnation))}, Logger: quiet, Limits: c.limits,
 	})
 	for group := GroupID(1); group <= c.groups; group++ {
 		r := &replica{node: n}
@@ -177,7 +176,7 @@ func (c *cluster) crash(id NodeID) (restart func()) {
 	synctest.Wait()
 	disk := n.disk.CrashClone(vfs.CrashCloneCfg{})
 	n.stop()
-	return func() { c.start(id, n.life+1, disk) }
+	return func() { c.start(id, n.incarnation+1, disk) }
 }
 
 // Send implements Transport.
@@ -268,7 +267,7 @@ func (n *node) propose(size int) {
 }
 
 // confirm starts a read on every group, and returns where the outcomes will be.
-func (n *node) confirm() <-chan bool {
+func (n *node) readIndex() <-chan bool {
 	outcomes := make(chan bool, n.cluster.groups)
 	n.each(func(r *replica) { r.ReadIndex(func(ok bool) { outcomes <- ok }) })
 	return outcomes

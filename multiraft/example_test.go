@@ -17,14 +17,14 @@ type text struct {
 	Value   string
 }
 
-// notebook is one node's state machine. It keeps a text for each group.
-type notebook struct {
+// textMachine is one node's state machine. It keeps a text for each group.
+type textMachine struct {
 	engine  store.Engine
 	texts   map[multiraft.GroupID]text
 	changes chan<- string
 }
 
-func (n *notebook) Apply(work []multiraft.Committed) (done func(), err error) {
+func (n *textMachine) Apply(work []multiraft.Committed) (done func(), err error) {
 	batch := n.engine.NewBatch()
 	for _, run := range work {
 		t := n.texts[run.Group]
@@ -41,26 +41,26 @@ func (n *notebook) Apply(work []multiraft.Committed) (done func(), err error) {
 	return nil, batch.Commit(false)
 }
 
-// author is a group's handler. It proposes its word on coming to lead.
-type author struct {
+// proposer is a group's handler. It proposes its word on coming to lead.
+type proposer struct {
 	group *multiraft.Group
 	word  string
 }
 
-func (a *author) StatusChanged() {
+func (a *proposer) StatusChanged() {
 	if a.group.Status().Serving {
 		a.group.WantPropose()
 	}
 }
 
-func (a *author) Propose() {
+func (a *proposer) Propose() {
 	if _, err := a.group.Propose([]byte(a.word), true); err != nil {
 		log.Print(err)
 	}
 }
 
 // SendSnapshot declines: these logs are too short ever to be truncated.
-func (a *author) SendSnapshot(s multiraft.SnapshotRequest) { a.group.SnapshotSent(s, false) }
+func (a *proposer) SendSnapshot(s multiraft.SnapshotRequest) { a.group.SnapshotSent(s, false) }
 
 // transport carries one node's frames to hosts in the same process.
 type transport struct {
@@ -98,10 +98,10 @@ func Example() {
 		host := multiraft.NewHost(multiraft.Config{
 			Node: m.Node, Incarnation: 1, Engine: engine,
 			Transport:    transport{m.Node, hosts, ctx},
-			StateMachine: &notebook{engine, map[multiraft.GroupID]text{}, changes},
+			StateMachine: &textMachine{engine, map[multiraft.GroupID]text{}, changes},
 		})
 		for id, word := range words {
-			a := &author{word: word}
+			a := &proposer{word: word}
 			a.group, err = host.Add(id, members, multiraft.InitialPosition, a)
 			check(err)
 			if m.Node == 1 {

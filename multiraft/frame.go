@@ -6,7 +6,6 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
@@ -22,9 +21,9 @@ type frame struct {
 }
 
 type frameHeader struct {
-	incarnation kv.Incarnation
+	incarnation Incarnation
 	interested  bool // the sender wants heartbeats
-	full        bool // its disk nearly is
+	full        bool // the sender's disk is nearly full
 }
 
 func (h frameHeader) append(b []byte) []byte {
@@ -34,18 +33,20 @@ func (h frameHeader) append(b []byte) []byte {
 type envelopeKind uint8
 
 const (
-	kindRaft    envelopeKind = iota
-	kindSleep                // a leader's last heartbeat before it sleeps
-	kindUrgent               // an append whose commit index is to be applied at once
-	kindPoke                 // a follower asks its leader to wake
-	kindMissing              // the replica that was addressed is not on its node
+	kindRaft    envelopeKind = iota // any other message of raft's
+	kindQuiesce                     // a leader's last heartbeat before it quiesces
+	kindUrgent                      // an append whose commit index is to be applied at once
+	kindWake                        // a replica asks another to end its quiescence
+	kindMissing                     // the replica that was addressed is not on its node
 )
 
+// envelope is one group's message in a frame.
 type envelope struct {
-	kind    envelopeKind
-	group   GroupID
-	settled kv.Index
-	msg     pb.Message
+	kind  envelopeKind
+	group GroupID
+	// unneeded, in a heartbeat, is the index up to which the leader needs no entry.
+	unneeded Index
+	msg      pb.Message
 
 	// What msg's fields point to.
 	typ     pb.MessageType
@@ -56,9 +57,9 @@ type envelope struct {
 // detach lets go of the frame's buffer, for a message without entries.
 func (e *envelope) detach() { e.msg.Context = bytes.Clone(e.msg.Context) }
 
-func appendEnvelope(b []byte, kind envelopeKind, group GroupID, settled kv.Index, m *pb.Message) []byte {
+func appendEnvelope(b []byte, kind envelopeKind, group GroupID, unneeded Index, m *pb.Message) []byte {
 	b = append(b, byte(kind), byte(m.GetType()))
-	b = wire.AppendUint(wire.AppendUint(b, group), settled)
+	b = wire.AppendUint(wire.AppendUint(b, group), unneeded)
 	for _, n := range [...]uint64{m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint()} {
 		b = wire.AppendUint(b, n)
 	}
@@ -72,7 +73,7 @@ func appendEnvelope(b []byte, kind envelopeKind, group GroupID, settled kv.Index
 
 func decodeFrame(data []byte) (frame, error) {
 	r := wire.NewReader(data)
-	f := frame{frameHeader: frameHeader{kv.Incarnation(r.Uint()), r.Bool(), r.Bool()}}
+	f := frame{frameHeader: frameHeader{Incarnation(r.Uint()), r.Bool(), r.Bool()}}
 	for r.More() {
 		e := readEnvelope(r)
 		if !e.valid() || len(f.envelopes) == maxEnvelopes {
@@ -84,18 +85,21 @@ func decodeFrame(data []byte) (frame, error) {
 }
 
 func readEnvelope(r *wire.Reader) *envelope {
-	e := &envelope{kind: envelopeKind(r.Byte()), typ: pb.MessageType(r.Byte()), group: GroupID(r.Uint()), settled: kv.Index(r.Uint())}
-	m, n := &e.msg, &e.numbers
+	e := &envelope{kind: envelopeKind(r.Byte()), typ: pb.MessageType(r.Byte()), group: GroupID(r.Uint()), unneeded: Index(r.Uint())}
+	m := &e.msg
+	n := &e.numbers
 	for i := range n {
 		n[i] = r.Uint()
 	}
 	e.reject = r.Bool()
-	m.Type, m.Reject, m.Context = &e.typ, &e.reject, r.Bytes()
+	m.Context = r.Bytes()
+	m.Type = &e.typ
+	m.Reject = &e.reject
 	m.From, m.To, m.Term, m.LogTerm, m.Index, m.Commit, m.RejectHint = &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6]
 	if count := r.Count(3); count > 0 {
 		m.Entries = make([]*pb.Entry, count)
 		for i := range m.Entries {
-			pos := Position{Index: kv.Index(m.GetIndex()) + 1 + kv.Index(i), Term: kv.Term(r.Uint())}
+			pos := Position{Index: Index(m.GetIndex()) + 1 + Index(i), Term: Term(r.Uint())}
 			m.Entries[i] = newEntry(pos, pb.EntryType(r.Byte()), r.Bytes())
 		}
 	}
@@ -104,10 +108,18 @@ func readEnvelope(r *wire.Reader) *envelope {
 
 // valid admits only the messages that one host sends to another.
 func (e *envelope) valid() bool {
-	if e.kind == kindPoke || e.kind == kindMissing {
+	switch e.kind {
+	case kindWake, kindMissing:
 		return e.typ == 0
+	case kindRaft, kindQuiesce, kindUrgent:
+		return e.validRaftMessage()
+	default:
+		return false
 	}
-	if e.kind > kindMissing || e.msg.GetTerm() == 0 {
+}
+
+func (e *envelope) validRaftMessage() bool {
+	if e.msg.GetTerm() == 0 {
 		return false
 	}
 	switch e.typ {
@@ -120,6 +132,7 @@ func (e *envelope) valid() bool {
 	}
 }
 
+// newEntry makes an entry, and all that its fields point to, with one allocation.
 func newEntry(pos Position, typ pb.EntryType, data []byte) *pb.Entry {
 	e := &struct {
 		pb.Entry

@@ -28,7 +28,7 @@ func TestFrameKeepsEveryField(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if e := f.envelopes[0]; f.frameHeader != header || e.group != 9 || e.settled != 10 || !proto.Equal(&e.msg, m) {
+	if e := f.envelopes[0]; f.frameHeader != header || e.group != 9 || e.unneeded != 10 || !proto.Equal(&e.msg, m) {
 		t.Errorf("got %+v and %+v", f.frameHeader, e)
 	}
 	for n := len(header.append(nil)) + 1; n < len(data); n++ {
@@ -69,7 +69,7 @@ func FuzzFrame(f *testing.F) {
 		}
 		again := first.append(nil)
 		for _, e := range first.envelopes {
-			again = appendEnvelope(again, e.kind, e.group, e.settled, &e.msg)
+			again = appendEnvelope(again, e.kind, e.group, e.unneeded, &e.msg)
 		}
 		second, err := decodeFrame(again)
 		same := func(a, b *envelope) bool {

@@ -3,42 +3,35 @@ package multiraft
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/store"
 )
 
 // Host runs a node's groups.
 type Host struct {
-	node   NodeID
-	engine store.Engine
-	limits Limits
-	grows  func(data []byte) bool
-	floors func(GroupID, kv.ReplicaID) Position
-	logger *slog.Logger
-	tasks  *sched.Group
-	inbox  *sched.Queue[func()]
+	node       NodeID
+	engine     store.Engine
+	limits     Limits
+	voteFloors func(GroupID, ReplicaID) Position
+	logger     *slog.Logger
+	tasks      *sched.Group
+	inbox      *sched.Queue[func()]
 	// inbound makes Receive wait while the loop is behind.
 	inbound *sched.Budget
 
-	groups    map[GroupID]*Group
-	awake     groupList // ticked
-	dirty     groupList // may have a Ready
-	proposers groupList // have called WantPropose
-
-	pacer   pacer
-	lag     *lagMeter
-	outages outageLog
+	groups  *groupSet
 	peers   *peers
-	strays  strays
+	pending pendingMessages
+	stages  *stages
+	pacer   *pacer
+	space   *spacePolicy
 	usage   logUsage
-	writer  *writer
-	applier *applier
+	lag     *lagMonitor
+	outages outageLog
 }
 
 // NewHost returns a host with no groups. Groups may be added before Run.
@@ -48,38 +41,76 @@ func NewHost(c Config) *Host {
 	}
 	limits := c.Limits.WithDefaults()
 	h := &Host{
-		node:      c.Node,
-		engine:    c.Engine,
-		limits:    limits,
-		usage:     logUsage{cacheLimit: 2 * limits.QueueBytes},
-		grows:     c.Grows,
-		floors:    c.VoteFloor,
-		logger:    cmp.Or(c.Logger, slog.Default()),
-		tasks:     sched.NewGroup(context.Background(), c.Runtime),
-		inbox:     sched.NewQueue[func()](c.Runtime),
-		inbound:   sched.NewBudget(c.Runtime, limits.QueueBytes/2),
-		groups:    map[GroupID]*Group{},
-		awake:     groupList{bit: 1},
-		dirty:     groupList{bit: 2},
-		proposers: groupList{bit: 4},
+		node:       c.Node,
+		engine:     c.Engine,
+		limits:     limits,
+		voteFloors: c.VoteFloor,
+		logger:     cmp.Or(c.Logger, slog.Default()),
+		tasks:      sched.NewGroup(context.Background(), c.Runtime),
+		inbox:      sched.NewQueue[func()](c.Runtime),
+		inbound:    sched.NewBudget(c.Runtime, limits.QueueBytes/2),
+		groups:     newGroupSet(),
+		pacer:      &pacer{runtime: c.Runtime},
+		usage:      logUsage{cacheLimit: 2 * limits.QueueBytes},
 	}
-	h.peers = newPeers(c.Node, c.Incarnation, c.Transport, h.livenessChanged)
-	h.lag = &lagMeter{tasks: h.tasks, engine: c.Engine}
+	h.peers = newPeers(c.Node, c.Incarnation, c.Transport, h.groups.livenessChanged)
+	h.space = &spacePolicy{peers: h.peers, grows: c.Grows}
+	h.lag = &lagMonitor{tasks: h.tasks, engine: c.Engine}
 	h.outages = outageLog{logger: h.logger, absent: map[NodeID]int{}}
-	h.writer = newWriter(h)
-	h.applier = newApplier(h, c.StateMachine)
+	h.stages = &stages{
+		writer:     newLogStage(h.tasks, h.inbox, c.Engine, h.lag),
+		applier:    newApplyStage(h.tasks, h.inbox, c.StateMachine),
+		maxBacklog: limits.QueueBytes * 3 / 2,
+	}
 	return h
 }
 
-// Do runs f on the loop, soon and in order. Any task may call it. Once the host
+// Add starts this node's replica of a group. Members is the membership as of applied, the
+// last position that the state machine stored: InitialPosition for a new group.
+func (h *Host) Add(id GroupID, members Members, applied Position, handler Handler) (*Group, error) {
+	self, ok := members.On(h.node)
+	if !ok || h.groups.byID[id] != nil {
+		return nil, fmt.Errorf("group %d is already here, or has no member on node %d", id, h.node)
+	}
+	if err := checkMembers(members); err != nil {
+		return nil, fmt.Errorf("group %d: %w", id, err)
+	}
+	log, err := loadLog(h.engine, &h.usage, id, members, applied)
+	if err != nil {
+		return nil, fmt.Errorf("loading the log of group %d: %w", id, err)
+	}
+	node, err := newRawNode(self.Replica, log, raftLogger{h.logger, id})
+	if err != nil {
+		return nil, err
+	}
+	g := &Group{
+		id: id, self: self.Replica, handler: handler, raft: node, log: log,
+		limits: &h.limits, groups: h.groups, peers: h.peers, stages: h.stages, pacer: h.pacer, space: h.space,
+		status:    Status{Term: log.hard.Term},
+		remotes:   remotes{peers: h.peers},
+		election:  electionTimer{random: h.tasks},
+		truncator: truncator{limits: &h.limits, log: log},
+	}
+	if h.voteFloors != nil {
+		g.voteFloor = voteFloor(h.voteFloors(id, g.self))
+	}
+	h.groups.byID[id] = g
+	g.start()
+	for _, m := range h.pending.take(id) {
+		h.deliver(m.from, m.envelope)
+	}
+	return g, nil
+}
+
+// Do runs f on the loop, soon and in order. Any goroutine may call it. Once the host
 // has stopped, f never runs.
 func (h *Host) Do(f func()) { h.inbox.Push(f, 0) }
 
 // Run is the loop. It returns, with the cause, once ctx has ended or storage has
 // failed, and the other stages have stopped.
 func (h *Host) Run(ctx context.Context) error {
-	h.tasks.Go(h.writer.run)
-	h.tasks.Go(h.applier.run)
+	h.tasks.Go(h.stages.writer.run)
+	h.tasks.Go(h.stages.applier.run)
 	h.tasks.Go(h.lag.run)
 	h.loop(ctx)
 	h.tasks.Cancel(context.Cause(ctx))
@@ -93,16 +124,17 @@ func (h *Host) loop(ctx context.Context) {
 			h.tasks.Cancel(asInconsistency(cause))
 		}
 	}()
-	nextTick := h.tasks.Now().Add(h.limits.Tick)
-	for now := h.tasks.Now(); ctx.Err() == nil && h.tasks.Context().Err() == nil; {
+	now := h.tasks.Now()
+	nextTick := now.Add(h.limits.Tick)
+	for ctx.Err() == nil && h.tasks.Context().Err() == nil {
 		wait := nextTick.Sub(now)
-		if len(h.proposers.groups) > 0 && !h.writer.busy {
+		if h.canPropose() {
 			wait = min(wait, h.pacer.until.Sub(now))
 		}
 		for _, f := range h.inbox.Take(ctx, wait) {
 			f()
 		}
-		// Missed ticks are not made up: a node that was paused blames nobody.
+		// Missed ticks are not made up, or a node that was paused would find its peers silent.
 		now = h.tasks.Now()
 		if !now.Before(nextTick) {
 			nextTick = now.Add(h.limits.Tick)
@@ -113,8 +145,13 @@ func (h *Host) loop(ctx context.Context) {
 	}
 }
 
+// canPropose reports whether groups wait to propose, and the log stage is free. An entry
+// proposed during a sync would only wait for it to end, so commands gather until then.
+func (h *Host) canPropose() bool { return len(h.groups.proposers.groups) > 0 && !h.stages.writer.busy }
+
 func (h *Host) tick() {
-	if stalled := max(h.writer.tick(), h.applier.tick()) > stallTicks; stalled != h.peers.muted {
+	stalled := h.stages.tick()
+	if stalled != h.peers.muted {
 		h.peers.muted = stalled
 		if stalled {
 			h.logger.Warn("the disk has stalled; falling silent so that other nodes take over")
@@ -122,25 +159,23 @@ func (h *Host) tick() {
 			h.logger.Info("the disk works again")
 		}
 	}
-	h.applier.hurry()
+	h.stages.applier.releaseDeferred()
 	h.peers.tick()
-	h.outages.tick(h.peers.ordered, h.groups)
-	h.strays.expire(h.peers)
-	for _, g := range h.awake.take() {
+	h.outages.tick(h.peers.ordered, h.groups.byID)
+	h.pending.expire(h.peers)
+	for _, g := range h.groups.awake.take() {
 		g.tick()
 	}
 }
 
 // flush ends a round: it turns all that the round's events caused into at most
-// one job for each stage and one frame for each peer.
+// one batch for each stage and one frame for each peer.
 func (h *Host) flush(now time.Time) {
 	for {
-		// An entry proposed during a sync would only wait for it to end, so let
-		// commands gather until then.
-		if len(h.proposers.groups) > 0 && !h.writer.busy && !h.pacer.holds(now) {
-			h.pacer.run(h.proposers.take(), now)
+		if h.canPropose() && !h.pacer.delays(now) {
+			h.pacer.runRound(h.groups.proposers.take(), now)
 		}
-		dirty := h.dirty.take()
+		dirty := h.groups.dirty.take()
 		if len(dirty) == 0 {
 			break
 		}
@@ -149,12 +184,12 @@ func (h *Host) flush(now time.Time) {
 		}
 	}
 	h.peers.flush()
-	h.writer.start()
-	h.applier.start()
+	h.stages.writer.start()
+	h.stages.applier.start()
 }
 
-// Receive takes over a frame from another host. Any task may call it, and waits
-// while the loop is behind.
+// Receive takes over a frame from another host. Any goroutine but the loop may call it, and
+// waits while the loop is behind.
 func (h *Host) Receive(ctx context.Context, from NodeID, data []byte) error {
 	f, err := decodeFrame(data)
 	if err != nil {
@@ -176,15 +211,12 @@ func (h *Host) Receive(ctx context.Context, from NodeID, data []byte) error {
 }
 
 func (h *Host) deliver(from NodeID, e *envelope) {
-	if g := h.groups[e.group]; g != nil && uint64(g.self) == e.msg.GetTo() {
+	if g := h.groups.byID[e.group]; g != nil && uint64(g.self) == e.msg.GetTo() {
 		g.receive(from, e)
 	} else {
-		h.strays.hold(from, e)
+		h.pending.hold(from, e)
 	}
 }
-
-// backlogged reports that the stages are so far behind that they take no more from leaders.
-func (h *Host) backlogged() bool { return h.writer.bytes+h.applier.bytes > h.limits.QueueBytes*3/2 }
 
 // Suspect says that a node's connection broke. It counts as down until its next
 // frame, which spares its groups the wait for a timeout.
@@ -194,31 +226,13 @@ func (h *Host) Suspect(node NodeID) { h.peers.suspect(node) }
 // a group with this one send heartbeats.
 func (h *Host) Live(node NodeID) bool { return h.peers.live(node) }
 
-func (h *Host) livenessChanged(node NodeID, lost bool) {
-	for _, id := range slices.Sorted(maps.Keys(h.groups)) {
-		h.groups[id].livenessChanged(node, lost)
-	}
-}
+// SetFull says whether this host's disk is nearly full. Leaders then send it snapshots in
+// place of the entries that Config.Grows selects, if those can commit without it.
+func (h *Host) SetFull(full bool) { h.peers.full = full }
 
-// groupList is a set of groups in the order that they were added.
-type groupList struct {
-	bit           uint8 // marks the list's members, in Group.listed
-	groups, taken []*Group
-}
+// Full reports whether a node that is live, or this one, has said that it is full.
+func (h *Host) Full(node NodeID) bool { return h.peers.isFull(node) }
 
-func (l *groupList) add(g *Group) {
-	if g.listed&l.bit == 0 {
-		g.listed |= l.bit
-		l.groups = append(l.groups, g)
-	}
-}
-
-// take empties the list. The result is valid until the next take.
-func (l *groupList) take() []*Group {
-	clear(l.taken)
-	l.taken, l.groups = l.groups, l.taken[:0]
-	for _, g := range l.taken {
-		g.listed &^= l.bit
-	}
-	return l.taken
-}
+// Lag returns the delay that pauses of the process and syncs of the log have added for at
+// least half of the last three seconds. Any goroutine may call it.
+func (h *Host) Lag() time.Duration { return h.lag.median() }

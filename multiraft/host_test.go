@@ -9,7 +9,6 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/store"
 )
@@ -18,8 +17,8 @@ import (
 // step on all nodes, so it allows for a few split votes, of two timeouts each.
 const failover = 8 * electionTicks * tick
 
-// tally counts the frames from a node that hold a message that matches.
-func (c *cluster) tally(sender NodeID, match func(*envelope) bool) *atomic.Int32 {
+// countSent counts the frames from a node that hold a message that matches.
+func (c *cluster) countSent(sender NodeID, match func(*envelope) bool) *atomic.Int32 {
 	var frames atomic.Int32
 	c.watch(func(from, _ NodeID, f frame) bool {
 		if from == sender && slices.ContainsFunc(f.envelopes, match) {
@@ -37,11 +36,11 @@ func (c *cluster) awaitFailover(limit time.Duration) {
 
 func TestGroupsShareOneSyncAndOneFrame(t *testing.T) {
 	run(t, 50, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		for _, m := range trio {
 			c.node(m.Node).syncs.Store(0)
 		}
-		appends := c.tally(1, func(e *envelope) bool { return len(e.msg.Entries) > 0 })
+		appends := c.countSent(1, func(e *envelope) bool { return len(e.msg.Entries) > 0 })
 		c.node(1).propose(10)
 		c.awaitCount(1, 1, 2, 3)
 		for _, m := range trio {
@@ -57,7 +56,7 @@ func TestGroupsShareOneSyncAndOneFrame(t *testing.T) {
 
 func TestIdleGroupsAreSilentAndStillFailOver(t *testing.T) {
 	run(t, 20, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		time.Sleep(tick)
 		frames, messages := 0, 0
 		c.watch(func(_, _ NodeID, f frame) bool {
@@ -78,15 +77,15 @@ func TestIdleGroupsAreSilentAndStillFailOver(t *testing.T) {
 		c.node(2).propose(1)
 		c.node(3).propose(1)
 		c.awaitCount(1, 2, 3)
-		c.awaitSleep(2, 3)
+		c.awaitQuiescence(2, 3)
 		restart()
 		c.awaitCount(1, 1)
 	})
 }
 
-func TestSleepersNoticeAQuickRestart(t *testing.T) {
+func TestQuiescedGroupsNoticeAQuickRestart(t *testing.T) {
 	run(t, 5, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		c.crash(1)()
 		c.await("leaders, without a timeout", (electionTicks-1)*tick, func() bool {
 			return c.node(1).count(serving)+c.node(2).count(serving)+c.node(3).count(serving) == c.groups
@@ -94,7 +93,7 @@ func TestSleepersNoticeAQuickRestart(t *testing.T) {
 	})
 }
 
-func TestFailoverWhenOneSleeperLags(t *testing.T) {
+func TestFailoverWhenOneQuiescedReplicaLags(t *testing.T) {
 	run(t, 4, Limits{}, func(c *cluster) {
 		c.watch(func(from, to NodeID, _ frame) bool { return from == 2 || to == 2 })
 		c.node(1).propose(1)
@@ -111,10 +110,10 @@ func TestFailoverWhenOneSleeperLags(t *testing.T) {
 func TestVotesWaitForTheirTermToBeSynced(t *testing.T) {
 	for slow, held := range map[NodeID]pb.MessageType{2: pb.MsgVote, 3: pb.MsgVoteResp} {
 		run(t, 1, Limits{}, func(c *cluster) {
-			c.awaitSleep(1, 2, 3)
+			c.awaitQuiescence(1, 2, 3)
 			n := c.node(slow)
 			n.stalled.Store(true)
-			sent := c.tally(slow, func(e *envelope) bool { return e.typ == held })
+			sent := c.countSent(slow, func(e *envelope) bool { return e.typ == held })
 			c.node(1).each(func(r *replica) { r.Transfer(2) })
 			time.Sleep(5 * tick)
 			if n.count(func(r *replica) bool { return r.Status().Term > InitialPosition.Term+1 }) != 1 || sent.Load() != 0 {
@@ -128,7 +127,7 @@ func TestVotesWaitForTheirTermToBeSynced(t *testing.T) {
 
 func TestCommandsApplyOnlyOnceAMajorityHasSynced(t *testing.T) {
 	run(t, 3, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		c.node(2).stalled.Store(true)
 		c.node(3).stalled.Store(true)
 		c.node(1).propose(1)
@@ -164,12 +163,12 @@ func TestBadDiskCostsANodeItsGroups(t *testing.T) {
 
 func TestDeposedLeaderReadsNothingAndLosesItsTail(t *testing.T) {
 	run(t, 1, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		c.isolate(1)
 		for range 5 {
 			c.node(1).propose(1)
 		}
-		if <-c.node(1).confirm() {
+		if <-c.node(1).readIndex() {
 			c.Error("a leader that is cut off confirmed a read")
 		}
 		c.awaitFailover(failover)
@@ -186,14 +185,14 @@ func TestDeposedLeaderReadsNothingAndLosesItsTail(t *testing.T) {
 
 func TestReadsShareARoundButNeverJoinOne(t *testing.T) {
 	run(t, 1, Limits{}, func(c *cluster) {
-		c.awaitSleep(1, 2, 3)
-		rounds := c.tally(1, func(e *envelope) bool { return len(e.msg.Context) > 0 })
+		c.awaitQuiescence(1, 2, 3)
+		rounds := c.countSent(1, func(e *envelope) bool { return len(e.msg.Context) > 0 })
 		start, syncs := time.Now(), c.node(1).syncs.Load()
-		first := c.node(1).confirm()
+		first := c.node(1).readIndex()
 		time.Sleep(latency / 2)
 		var later []<-chan bool
 		for range 100 {
-			later = append(later, c.node(1).confirm())
+			later = append(later, c.node(1).readIndex())
 		}
 		for i, outcome := range append([]<-chan bool{first}, later...) {
 			if ok, want := <-outcome, time.Duration(1+min(i, 1))*2*latency; !ok || time.Since(start) != want {
@@ -203,7 +202,7 @@ func TestReadsShareARoundButNeverJoinOne(t *testing.T) {
 		if rounds.Load() != 4 || c.node(1).syncs.Load() != syncs {
 			c.Errorf("two rounds took %d frames and %d syncs", rounds.Load(), c.node(1).syncs.Load()-syncs)
 		}
-		if <-c.node(2).confirm() {
+		if <-c.node(2).readIndex() {
 			c.Error("a follower confirmed a read")
 		}
 	})
@@ -215,7 +214,7 @@ func TestReadWaitsForWhatIsCommitted(t *testing.T) {
 		n.stalled.Store(true) // the followers commit without it, and it cannot apply
 		n.propose(1)
 		c.awaitCount(1, 2)
-		outcome := n.confirm()
+		outcome := n.readIndex()
 		time.Sleep(3 * tick)
 		if len(outcome) > 0 {
 			c.Fatal("a read was answered before a committed command had applied")
@@ -236,11 +235,11 @@ func (n *node) storedLog() (bytes int) {
 	return bytes
 }
 
-func TestDeadFollowerDoesNotPinTheLog(t *testing.T) {
+func TestDeadFollowerDoesNotHoldUpTruncation(t *testing.T) {
 	const size, limit = 1 << 10, 32 << 10
 	for commands, snapshots := range map[int]int32{20: 0, 200: 1} {
 		run(t, 1, Limits{LogBytes: limit, TruncateBytes: size}, func(c *cluster) {
-			c.awaitSleep(1, 2, 3)
+			c.awaitQuiescence(1, 2, 3)
 			restart := c.crash(3)
 			time.Sleep(failover)
 			for range commands {
@@ -252,7 +251,7 @@ func TestDeadFollowerDoesNotPinTheLog(t *testing.T) {
 			}
 			restart()
 			c.awaitCount(commands, 3)
-			c.awaitSleep(1, 2, 3)
+			c.awaitQuiescence(1, 2, 3)
 			if got := c.node(3).installs.Load(); got != snapshots || c.node(1).storedLog() > 0 {
 				c.Errorf("catching up on %d commands took %d snapshots, and left %d bytes of log", commands, got, c.node(1).storedLog())
 			}
@@ -264,7 +263,7 @@ func TestDeadFollowerDoesNotPinTheLog(t *testing.T) {
 }
 
 // step takes the group to a membership with the given roles.
-func (c *cluster) step(leader NodeID, roles ...kv.Role) {
+func (c *cluster) step(leader NodeID, roles ...Role) {
 	c.Helper()
 	next := slices.Clone(trio[:len(roles)])
 	for i, role := range roles {
@@ -282,20 +281,20 @@ func (c *cluster) step(leader NodeID, roles ...kv.Role) {
 
 func TestMembershipDecidesTheQuorum(t *testing.T) {
 	run(t, 1, Limits{}, func(c *cluster) {
-		c.step(1, kv.Voter, kv.Outgoing, kv.Outgoing)
-		c.step(1, kv.Voter, kv.Learner, kv.Learner)
+		c.step(1, Voter, Outgoing, Outgoing)
+		c.step(1, Voter, Learner, Learner)
 		c.isolate(1)
 		c.node(1).propose(1)
 		c.awaitCount(1, 1)
 		time.Sleep(failover)
-		if !<-c.node(1).confirm() || c.node(2).count(serving)+c.node(3).count(serving) > 0 {
+		if !<-c.node(1).readIndex() || c.node(2).count(serving)+c.node(3).count(serving) > 0 {
 			c.Fatal("the one voter does not decide alone")
 		}
 
 		c.watch(nil)
-		c.step(1, kv.Voter, kv.Incoming, kv.Incoming)
+		c.step(1, Voter, Incoming, Incoming)
 		c.awaitCount(1, 2, 3)
-		c.awaitSleep(1, 2, 3)
+		c.awaitQuiescence(1, 2, 3)
 		restart := c.crash(1)
 		time.Sleep(failover)
 		if c.node(2).count(serving)+c.node(3).count(serving) > 0 {
@@ -307,8 +306,8 @@ func TestMembershipDecidesTheQuorum(t *testing.T) {
 			leader = leader%3 + 1
 			return c.node(leader).count(serving) == 1
 		})
-		c.step(leader, kv.Voter, kv.Voter, kv.Voter)
-		c.awaitSleep(1, 2, 3)
+		c.step(leader, Voter, Voter, Voter)
+		c.awaitQuiescence(1, 2, 3)
 		c.crash(1)
 		c.awaitFailover(failover)
 	})
@@ -320,7 +319,7 @@ func TestStopFailsReadsAndWaitsForWrites(t *testing.T) {
 		c.isolate(1)
 		n.stalled.Store(true)
 		n.propose(1)
-		outcome := n.confirm()
+		outcome := n.readIndex()
 		time.Sleep(latency)
 		n.each(func(r *replica) { r.Stop(func() { drained <- struct{}{} }) })
 		time.Sleep(tick)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// NoticeableLag is the least lag that is worth acting on.
+	// NoticeableLag is the least lag that Host.Lag keeps up to date on an idle node.
 	NoticeableLag = 50 * time.Millisecond
 
 	// Lag is the median of lagWindow samples, each of which stands for lagInterval.
@@ -23,9 +23,9 @@ const (
 	retestAfter = 500 * time.Millisecond
 )
 
-// lagMeter measures how long the machine keeps this node waiting, for a processor or for
+// lagMonitor measures how long the machine keeps this node waiting, for a processor or for
 // a sync. It has a task of its own, so that a Raft loop that is merely busy does not count.
-type lagMeter struct {
+type lagMonitor struct {
 	tasks  *sched.Group
 	engine store.Engine
 
@@ -37,10 +37,8 @@ type lagMeter struct {
 	syncedAt  time.Time
 }
 
-// Lag returns the delay that pauses of the process and syncs of the log have added for at
-// least half of the last three seconds. Any task may call it.
-func (h *Host) Lag() time.Duration {
-	m := h.lag
+// median may be called by any goroutine.
+func (m *lagMonitor) median() time.Duration {
 	m.mu.Lock()
 	samples := m.samples
 	m.mu.Unlock()
@@ -48,8 +46,8 @@ func (h *Host) Lag() time.Duration {
 	return samples[lagWindow/2]
 }
 
-// commit commits a batch of the log stage, and times it if it syncs.
-func (m *lagMeter) commit(batch store.Batch, sync bool) error {
+// commit runs on the log stage. It commits a batch, and times it if it syncs.
+func (m *lagMonitor) commit(batch store.Batch, sync bool) error {
 	if !sync {
 		return batch.Commit(false)
 	}
@@ -66,13 +64,14 @@ func (m *lagMeter) commit(batch store.Batch, sync bool) error {
 }
 
 // synced notes the end of a sync. The caller holds m.mu.
-func (m *lagMeter) synced(began time.Time) {
+func (m *lagMonitor) synced(began time.Time) {
 	m.syncedAt = m.tasks.Now()
 	m.lastSync = m.syncedAt.Sub(began)
 }
 
-func (m *lagMeter) run() {
-	for last := m.tasks.Now(); sched.Sleep(m.tasks.Context(), m.tasks, lagInterval); {
+func (m *lagMonitor) run() {
+	last := m.tasks.Now()
+	for sched.Sleep(m.tasks.Context(), m.tasks, lagInterval) {
 		now := m.tasks.Now()
 		stale := m.sample(now, max(now.Sub(last)-lagInterval, 0))
 		last = now
@@ -84,10 +83,11 @@ func (m *lagMeter) run() {
 
 // sample records the time since the last sample, which came so much later than planned.
 // It reports whether the disk was slow when last used, and has since been idle.
-func (m *lagMeter) sample(now time.Time, late time.Duration) (stale bool) {
+func (m *lagMonitor) sample(now time.Time, late time.Duration) (stale bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	lag, idle := max(late, m.lastSync), m.syncBegan.IsZero()
+	lag := max(late, m.lastSync)
+	idle := m.syncBegan.IsZero()
 	if !idle {
 		lag = max(lag, now.Sub(m.syncBegan))
 	}
@@ -99,7 +99,7 @@ func (m *lagMeter) sample(now time.Time, late time.Duration) (stale bool) {
 }
 
 // retest times an empty sync, so that an idle node learns that its disk has recovered.
-func (m *lagMeter) retest() {
+func (m *lagMonitor) retest() {
 	began := m.tasks.Now()
 	if err := m.engine.NewBatch().Commit(true); err != nil {
 		m.tasks.Cancel(fmt.Errorf("syncing the Raft log: %w", err))

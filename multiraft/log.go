@@ -3,12 +3,12 @@ package multiraft
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -23,28 +23,40 @@ type raftLog struct {
 	members   Members
 	applied   Position
 	truncated Position
-	settled   kv.Index // the leader needs no entry up to here
-	slots     []slot   // from truncated.Index+1 on
-	start     int      // the offset of the first slot
+	slots     []slot // from truncated.Index+1 on
+	start     int    // the offset of the first slot
 }
 
+// slot is what the log keeps in memory of one entry.
 type slot struct {
-	term  kv.Term
+	term  Term
 	end   int       // the running total of entry sizes
-	entry *pb.Entry // kept until applied, if there is room
+	entry *pb.Entry // kept until applied, if the cache has space
 }
 
-// logUsage adds up all logs of a host.
+// logUsage adds up, in bytes, the entries that all logs of a host have stored and cached.
 type logUsage struct{ stored, cached, cacheLimit int }
 
 func entrySize(data []byte) int { return len(data) + 64 }
 
+func entriesSize(entries []*pb.Entry) (n int) {
+	for _, e := range entries {
+		n += entrySize(e.Data)
+	}
+	return n
+}
+
+func position(e *pb.Entry) Position {
+	return Position{Index: Index(e.GetIndex()), Term: Term(e.GetTerm())}
+}
+
+// loadLog reads the terms and sizes of a group's stored entries, and its hard state.
 func loadLog(engine store.Engine, usage *logUsage, id GroupID, members Members, applied Position) (*raftLog, error) {
 	view := store.NewView(engine)
 	l := &raftLog{engine: engine, usage: usage, id: id, members: members, applied: applied, hard: view.HardState(id)}
-	var ok bool
-	if l.truncated, ok = view.Truncated(id); !ok {
-		l.truncated = InitialPosition
+	l.truncated = InitialPosition
+	if stored, ok := view.Truncated(id); ok {
+		l.truncated = stored
 	}
 	for e := range view.Entries(id, l.truncated.Index+1) {
 		if e.Index != l.last()+1 {
@@ -67,11 +79,35 @@ func loadLog(engine store.Engine, usage *logUsage, id GroupID, members Members, 
 	return l, nil
 }
 
-func (l *raftLog) last() kv.Index { return l.truncated.Index + kv.Index(len(l.slots)) }
+func (l *raftLog) last() Index { return l.truncated.Index + Index(len(l.slots)) }
 
-func (l *raftLog) slot(i kv.Index) *slot { return &l.slots[i-l.truncated.Index-1] }
+func (l *raftLog) lastPosition() Position {
+	term, _ := l.Term(uint64(l.last())) // the log holds it
+	return Position{Index: l.last(), Term: Term(term)}
+}
 
-func (l *raftLog) offset(i kv.Index) int {
+// unapplied returns the entries that follow the applied ones, up to any change of membership.
+func (l *raftLog) unapplied() (tail []Entry, err error) {
+	if l.applied.Index == l.last() {
+		return nil, nil
+	}
+	entries, err := l.Entries(uint64(l.applied.Index)+1, uint64(l.last())+1, math.MaxUint64)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		if e.GetType() != pb.EntryNormal {
+			break
+		}
+		tail = append(tail, Entry{position(e), e.Data})
+	}
+	return tail, nil
+}
+
+func (l *raftLog) slot(i Index) *slot { return &l.slots[i-l.truncated.Index-1] }
+
+// offset returns the running total of entry sizes up to and including an index.
+func (l *raftLog) offset(i Index) int {
 	if i <= l.truncated.Index {
 		return l.start
 	}
@@ -79,9 +115,10 @@ func (l *raftLog) offset(i kv.Index) int {
 }
 
 // bytes returns the size of the entries held in (after, through].
-func (l *raftLog) bytes(after, through kv.Index) int { return l.offset(through) - l.offset(after) }
+func (l *raftLog) bytes(after, through Index) int { return l.offset(through) - l.offset(after) }
 
-func (l *raftLog) push(term kv.Term, data []byte, e *pb.Entry) {
+// push adds an entry at the end, and caches e if it is not nil.
+func (l *raftLog) push(term Term, data []byte, e *pb.Entry) {
 	size := entrySize(data)
 	l.usage.stored += size
 	if l.usage.cached > l.usage.cacheLimit {
@@ -92,7 +129,8 @@ func (l *raftLog) push(term kv.Term, data []byte, e *pb.Entry) {
 	l.slots = append(l.slots, slot{term, l.offset(l.last()) + size, e})
 }
 
-func (l *raftLog) evict(after, through kv.Index) {
+// evict drops the entries in (after, through] from the cache.
+func (l *raftLog) evict(after, through Index) {
 	for i := after + 1; i <= through; i++ {
 		if s := l.slot(i); s.entry != nil {
 			l.usage.cached -= entrySize(s.entry.Data)
@@ -101,7 +139,7 @@ func (l *raftLog) evict(after, through kv.Index) {
 	}
 }
 
-func (l *raftLog) dropAfter(i kv.Index) {
+func (l *raftLog) dropAfter(i Index) {
 	l.evict(i, l.last())
 	l.usage.stored -= l.bytes(i, l.last())
 	l.slots = l.slots[:i-l.truncated.Index]
@@ -110,18 +148,19 @@ func (l *raftLog) dropAfter(i kv.Index) {
 // stage takes in a Ready's changes, and fills job with the writes that they need.
 func (l *raftLog) stage(job *logJob, hard *pb.HardState, entries []*pb.Entry) {
 	if !raft.IsEmptyHardState(hard) {
-		next := store.HardState{Term: kv.Term(hard.GetTerm()), Vote: kv.ReplicaID(hard.GetVote()), Commit: kv.Index(hard.GetCommit())}
+		next := store.HardState{Term: Term(hard.GetTerm()), Vote: ReplicaID(hard.GetVote()), Commit: Index(hard.GetCommit())}
 		job.saveHard = next.Term != l.hard.Term || next.Vote != l.hard.Vote
 		l.hard = next
 	}
-	job.hard, job.entries = l.hard, entries
+	job.hard = l.hard
+	job.entries = entries
 	if len(entries) == 0 {
 		return
 	}
 	oldLast := l.last()
-	l.dropAfter(kv.Index(entries[0].GetIndex()) - 1)
+	l.dropAfter(Index(entries[0].GetIndex()) - 1)
 	for _, e := range entries {
-		l.push(kv.Term(e.GetTerm()), e.Data, e)
+		l.push(Term(e.GetTerm()), e.Data, e)
 		// A membership change comes with proof that the one before it committed.
 		// Losing that would let a restarted replica campaign two changes behind.
 		job.saveHard = job.saveHard || e.GetType() != pb.EntryNormal
@@ -135,17 +174,20 @@ func (l *raftLog) setApplied(pos Position) {
 }
 
 // truncate forgets the entries up to i, which must have been applied.
-func (l *raftLog) truncate(i kv.Index) {
+func (l *raftLog) truncate(i Index) {
 	s := *l.slot(i)
 	l.usage.stored -= s.end - l.start
 	l.slots = slices.Clone(l.slots[i-l.truncated.Index:])
-	l.truncated, l.start = Position{Index: i, Term: s.term}, s.end
+	l.truncated = Position{Index: i, Term: s.term}
+	l.start = s.end
 }
 
 // reset empties the log, leaving it to continue after pos.
 func (l *raftLog) reset(pos Position) {
 	l.dropAfter(l.truncated.Index)
-	l.slots, l.truncated, l.applied = nil, pos, pos
+	l.slots = nil
+	l.truncated = pos
+	l.applied = pos
 }
 
 func (l *raftLog) restore(pos Position, members Members) {
@@ -165,7 +207,7 @@ func (l *raftLog) FirstIndex() (uint64, error) { return uint64(l.truncated.Index
 func (l *raftLog) LastIndex() (uint64, error) { return uint64(l.last()), nil }
 
 func (l *raftLog) Term(index uint64) (uint64, error) {
-	switch i := kv.Index(index); {
+	switch i := Index(index); {
 	case i < l.truncated.Index:
 		return 0, raft.ErrCompacted
 	case i == l.truncated.Index:
@@ -180,21 +222,21 @@ func (l *raftLog) Term(index uint64) (uint64, error) {
 func (l *raftLog) Snapshot() (*pb.Snapshot, error) { return raftSnapshot(l.applied, l.members), nil }
 
 func (l *raftLog) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
-	first := kv.Index(lo)
+	first := Index(lo)
 	if first <= l.truncated.Index {
 		return nil, raft.ErrCompacted
 	}
-	if kv.Index(hi) > l.last()+1 {
+	if Index(hi) > l.last()+1 {
 		return nil, raft.ErrUnavailable
 	}
 	last := first
-	for last+1 < kv.Index(hi) && uint64(l.bytes(first-1, last+1)) <= maxSize {
+	for last+1 < Index(hi) && uint64(l.bytes(first-1, last+1)) <= maxSize {
 		last++
 	}
 	entries := make([]*pb.Entry, last-first+1)
 	missed := 0 // how many to read from disk, to reach the last that is not cached
 	for i := range entries {
-		entries[i] = l.slot(first + kv.Index(i)).entry
+		entries[i] = l.slot(first + Index(i)).entry
 		if entries[i] == nil {
 			missed = i + 1
 		}
@@ -205,11 +247,13 @@ func (l *raftLog) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	return entries, nil
 }
 
-func (l *raftLog) read(first kv.Index, into []*pb.Entry) error {
+// read fills into with entries from the disk. It is the only read that the loop waits for,
+// other than loadLog.
+func (l *raftLog) read(first Index, into []*pb.Entry) error {
 	view := store.NewView(l.engine)
 	n := 0
 	for e := range view.Entries(l.id, first) {
-		if e.Index != first+kv.Index(n) || e.Term != l.slot(e.Index).term {
+		if e.Index != first+Index(n) || e.Term != l.slot(e.Index).term {
 			break
 		}
 		into[n] = newEntry(e.Position, pb.EntryType(e.Type), bytes.Clone(e.Data))
@@ -221,5 +265,5 @@ func (l *raftLog) read(first kv.Index, into []*pb.Entry) error {
 	if err := view.Close(); err != nil || n == len(into) {
 		return err
 	}
-	return fmt.Errorf("entry %d of group %d is missing from the disk", first+kv.Index(n), l.id)
+	return fmt.Errorf("entry %d of group %d is missing from the disk", first+Index(n), l.id)
 }

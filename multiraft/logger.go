@@ -2,6 +2,7 @@ package multiraft
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 )
@@ -35,4 +36,20 @@ func (l raftLogger) Panic(v ...any)              { l.Panicf("%s", fmt.Sprint(v..
 
 func (l raftLogger) Panicf(f string, v ...any) {
 	panic(inconsistency{fmt.Errorf("%w, in group %d: %s", ErrInconsistent, l.group, fmt.Sprintf(f, v...))})
+}
+
+// ErrInconsistent stops a host whose log contradicts another replica's, which can only
+// be if one of the two has lost what it had synced.
+var ErrInconsistent = errors.New("the Raft log contradicts another node's")
+
+// inconsistency is what raft panics with, through raftLogger.
+type inconsistency struct{ error }
+
+// asInconsistency returns the error of a panic of raft's, and lets any other go on.
+func asInconsistency(cause any) error {
+	broken, ok := cause.(inconsistency)
+	if !ok {
+		panic(cause)
+	}
+	return broken.error
 }

@@ -73,12 +73,12 @@ func (handler) StatusChanged() {}
 
 func (handler) Propose() {}
 
-func (h handler) SendSnapshot(shipment SnapshotRequest) {
+func (h handler) SendSnapshot(request SnapshotRequest) {
 	c, s := h.node.cluster, h.state
-	to := c.node(shipment.To.Node)
+	to := c.node(request.To.Node)
 	target := to.replicas[h.id-1]
 	snapshot := &Snapshot{
-		From: shipment.From, FromNode: h.node.id, Term: shipment.Term, Position: s.Applied, Members: s.Members,
+		From: request.From, FromNode: h.node.id, Term: request.Term, Position: s.Applied, Members: s.Members,
 		Install: func(records store.Records) error {
 			to.installs.Add(1)
 			store.Save(records, store.AppliedKey(h.id), &s)
@@ -90,7 +90,7 @@ func (h handler) SendSnapshot(shipment SnapshotRequest) {
 			if installed {
 				target.state = s
 			}
-			h.host.Do(func() { h.SnapshotSent(shipment, installed) })
+			h.node.host.Do(func() { h.SnapshotSent(request, installed) })
 		},
 	}
 	c.wire.Go(func() {

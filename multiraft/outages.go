@@ -7,7 +7,7 @@ import "log/slog"
 const downTicks = 5
 
 // outageLog logs the peers that go down and come back, and what that does to the quorums
-// of the groups here. It writes a line for each change, however many groups it touches.
+// of the groups here. It writes a line for each change, however many groups it affects.
 // Nothing that the host decides depends on it.
 type outageLog struct {
 	logger *slog.Logger
@@ -39,8 +39,8 @@ func (o *outageLog) notePeer(p *peer) (changed bool) {
 		delete(o.absent, p.node)
 		o.logger.Info("a peer is back", "peer", p.node)
 		return true
-	case down:
-	case p.live || p.shared == 0: // one that shares no group owes no heartbeats
+	case down: // and still is
+	case p.live || p.sharedGroups == 0: // one that shares no group owes no heartbeats
 		delete(o.absent, p.node)
 	default:
 		o.absent[p.node]++

@@ -3,8 +3,6 @@ package multiraft
 import (
 	"testing"
 	"time"
-
-	"github.com/shardd/shardd/internal/base/kv"
 )
 
 // A follower that misses a full window of appends is found only by an empty one.
@@ -29,12 +27,12 @@ func TestFollowerCatchesUpUnderSteadyWrites(t *testing.T) {
 
 func TestReadOutlivesTheLastOtherVoter(t *testing.T) {
 	run(t, 1, Limits{}, func(c *cluster) {
-		c.step(1, kv.Voter, kv.Outgoing, kv.Outgoing)
+		c.step(1, Voter, Outgoing, Outgoing)
 		c.watch(func(_, _ NodeID, f frame) bool { // the read's heartbeats are lost
 			return len(f.envelopes) == 0 || len(f.envelopes[0].msg.Context) == 0
 		})
-		outcome := c.node(1).confirm()
-		c.step(1, kv.Voter, kv.Learner, kv.Learner)
+		outcome := c.node(1).readIndex()
+		c.step(1, Voter, Learner, Learner)
 		c.isolate(1)
 		c.await("the read", failover, func() bool { return len(outcome) > 0 })
 	})
@@ -43,8 +41,8 @@ func TestReadOutlivesTheLastOtherVoter(t *testing.T) {
 // The learners have the longest logs, and the voter has forgotten that they are learners.
 func TestDemotedVotersDoNotBlockAnElection(t *testing.T) {
 	run(t, 1, Limits{}, func(c *cluster) {
-		c.step(1, kv.Voter, kv.Outgoing, kv.Outgoing)
-		c.step(1, kv.Voter, kv.Learner, kv.Learner)
+		c.step(1, Voter, Outgoing, Outgoing)
+		c.step(1, Voter, Learner, Learner)
 		c.node(1).stalled.Store(true)
 		c.node(1).propose(1)
 		time.Sleep(2 * tick)

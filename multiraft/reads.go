@@ -4,77 +4,74 @@ import (
 	"encoding/binary"
 
 	"go.etcd.io/raft/v3"
-
-	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// ReadIndex calls done(true) once a majority has shown that this replica still led
-// at some moment after the call, and it has applied all that was committed by
-// then. State read afterwards is linearizable; no clock is involved. It calls
-// done(false) if this replica is not serving, or stops first.
-func (g *Group) ReadIndex(done func(ok bool)) {
-	if !g.status.Serving {
-		done(false)
+// readQueue batches a leader's calls of ReadIndex. One request is in flight at a time, and a
+// read never joins one that has been sent. Heartbeats repeat the request until it is answered.
+type readQueue struct {
+	// waiting will go with the next request, and inFlight went with the last.
+	waiting, inFlight []func(ok bool)
+	// requestID tells the answer to the last request from those to earlier ones.
+	requestID uint64
+	// confirmed has the batches that only wait for their index to be applied, in order.
+	confirmed []readBatch
+}
+
+type readBatch struct {
+	index Index
+	reads []func(ok bool)
+}
+
+func (q *readQueue) add(done func(ok bool)) { q.waiting = append(q.waiting, done) }
+
+func (q *readQueue) empty() bool { return len(q.waiting)+len(q.inFlight)+len(q.confirmed) == 0 }
+
+func (q *readQueue) canRequest() bool { return len(q.waiting) > 0 && len(q.inFlight) == 0 }
+
+// request asks raft for a read index for the waiting reads, unless a request is in flight.
+func (q *readQueue) request(leader *raft.RawNode) {
+	if !q.canRequest() {
 		return
 	}
-	g.reads.next = append(g.reads.next, done)
-	g.wake()
-	g.host.dirty.add(g)
+	q.inFlight = q.waiting
+	q.waiting = nil
+	q.requestID++
+	leader.ReadIndex(binary.BigEndian.AppendUint64(nil, q.requestID))
 }
 
-// reads batches confirmations. One ReadIndex is in flight at a time, and a read
-// never joins one that has been sent. Heartbeats repeat it until it is answered.
-type reads struct {
-	next    []func(bool)
-	asked   []func(bool)
-	context uint64 // of asked
-	behind  []confirmedReads
+// retry gives up the request in flight, and has its reads go with the next.
+func (q *readQueue) retry() {
+	q.waiting = append(q.inFlight, q.waiting...)
+	q.inFlight = nil
+	q.requestID++
 }
 
-type confirmedReads struct {
-	index kv.Index
-	done  []func(bool)
-}
-
-func (r *reads) idle() bool { return len(r.next)+len(r.asked)+len(r.behind) == 0 }
-
-func (r *reads) canAsk() bool { return len(r.next) > 0 && len(r.asked) == 0 }
-
-func (r *reads) ask(node *raft.RawNode) {
-	if r.canAsk() {
-		r.asked, r.next = r.next, nil
-		r.context++
-		node.ReadIndex(binary.BigEndian.AppendUint64(nil, r.context))
+// confirm takes raft's answer to a request.
+func (q *readQueue) confirm(answer raft.ReadState) {
+	if binary.BigEndian.Uint64(answer.RequestCtx) == q.requestID {
+		q.confirmed = append(q.confirmed, readBatch{Index(answer.Index), q.inFlight})
+		q.inFlight = nil
 	}
 }
 
-func (r *reads) askAgain() {
-	r.next, r.asked = append(r.asked, r.next...), nil
-	r.context++
-}
-
-func (r *reads) confirmed(rs raft.ReadState) {
-	if binary.BigEndian.Uint64(rs.RequestCtx) == r.context {
-		r.behind = append(r.behind, confirmedReads{kv.Index(rs.Index), r.asked})
-		r.asked = nil
-	}
-}
-
-func (r *reads) release(applied kv.Index) {
-	for len(r.behind) > 0 && r.behind[0].index <= applied {
-		batch := r.behind[0].done
-		r.behind[0].done, r.behind = nil, r.behind[1:]
-		for _, done := range batch {
+// release completes the confirmed reads whose index has been applied.
+func (q *readQueue) release(applied Index) {
+	for len(q.confirmed) > 0 && q.confirmed[0].index <= applied {
+		reads := q.confirmed[0].reads
+		q.confirmed[0].reads = nil
+		q.confirmed = q.confirmed[1:]
+		for _, done := range reads {
 			done(true)
 		}
 	}
 }
 
-func (r *reads) fail() {
-	all := append(r.behind, confirmedReads{done: r.asked}, confirmedReads{done: r.next})
-	*r = reads{context: r.context + 1}
+// fail completes every read with a failure.
+func (q *readQueue) fail() {
+	all := append(q.confirmed, readBatch{reads: q.inFlight}, readBatch{reads: q.waiting})
+	*q = readQueue{requestID: q.requestID + 1}
 	for _, batch := range all {
-		for _, done := range batch.done {
+		for _, done := range batch.reads {
 			done(false)
 		}
 	}

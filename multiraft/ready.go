@@ -3,22 +3,24 @@ package multiraft
 import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
-
-	"github.com/shardd/shardd/internal/base/kv"
 )
+
+// This file is what the loop does with the output of a group's raft, and with the jobs that
+// the stages hand back.
 
 // advance carries out whatever raft now wants.
 func (g *Group) advance() {
 	if g.stopped {
 		return
 	}
-	g.reads.ask(g.raft)
+	g.reads.request(g.raft)
 	if g.raft.HasReady() {
 		g.handleReady(nil)
 	}
 }
 
-// handleReady reports whether the Ready installs the offered snapshot.
+// handleReady turns one Ready into messages and jobs. It reports whether raft has accepted
+// the snapshot that it was just offered, if any.
 func (g *Group) handleReady(offered *Snapshot) bool {
 	rd := g.raft.Ready()
 	job := logJob{group: g, sync: rd.MustSync}
@@ -28,13 +30,13 @@ func (g *Group) handleReady(offered *Snapshot) bool {
 		case pb.MsgStorageAppend:
 			job.responses = m.Responses
 		case pb.MsgStorageApply:
-			g.host.applier.add(applyJob{group: g, leading: g.leading, msg: m})
+			g.stages.applier.add(applyJob{group: g, leading: g.leading, msg: m})
 		case pb.MsgVote:
 			// Raft would send this before the term is durable. A candidate that
 			// crashed could then win the same term twice.
 			votes = append(votes, m)
 		case pb.MsgSnap:
-			g.ship(kv.ReplicaID(m.GetTo()))
+			g.sendSnapshot(ReplicaID(m.GetTo()))
 		default:
 			g.send(m)
 		}
@@ -45,44 +47,45 @@ func (g *Group) handleReady(offered *Snapshot) bool {
 	if !raft.IsEmptySnap(rd.Snapshot) {
 		job.snapshot = offered
 		g.log.restore(offered.Position, offered.Members)
-		g.contacts.reset(g.host.peers, offered.Members, offered.From)
+		g.remotes.reset(offered.Members, offered.From)
 	}
 	g.log.stage(&job, rd.HardState, rd.Entries)
-	g.host.pacer.note(g)
-	if job.writes() || (g.writing > 0 && len(job.responses) > 0) {
-		g.host.writer.add(job)
+	g.pacer.noteCommit(&g.proposals, g.log.hard.Commit)
+	if job.writes() || (g.jobs.writing > 0 && len(job.responses) > 0) {
+		g.stages.writer.add(job)
 	} else {
-		g.respond(job.responses) // everything before is durable already
+		g.deliverResponses(job.responses) // everything before is durable already
 	}
 
 	for _, rs := range rd.ReadStates {
-		g.reads.confirmed(rs)
+		g.reads.confirm(rs)
 	}
 	if rd.SoftState != nil || g.log.hard.Term != g.status.Term {
 		g.leadershipChanged(rd.SoftState)
 	}
 	g.reads.release(g.log.applied.Index)
-	if g.reads.canAsk() {
-		g.host.dirty.add(g)
+	if g.reads.canRequest() {
+		g.markDirty()
 	}
 	return job.snapshot != nil
 }
 
+// leadershipChanged updates the status after a change of term, or of raft's soft state.
 func (g *Group) leadershipChanged(soft *raft.SoftState) {
 	status := Status{Term: g.log.hard.Term, Leader: g.status.Leader}
 	if soft != nil {
 		g.leading = soft.RaftState == raft.StateLeader
-		status.Leader = g.contacts.node(kv.ReplicaID(soft.Lead))
+		status.Leader = g.remotes.nodeOf(ReplicaID(soft.Lead))
 		if g.leading {
-			status.Leader = g.host.node
+			status.Leader = g.peers.self
 		}
 	}
 	if g.leading {
-		g.proposed = g.log.last()
-		g.announce = g.proposed
+		g.proposals.last = g.log.last()
+		g.proposals.urgent = g.proposals.last
 	}
 	if status.Term != g.status.Term {
-		g.timer.restart(g.host) // give the election time to finish
+		g.restartElectionTimer() // give the election time to finish
 	}
 	g.wake()
 	g.setStatus(status)
@@ -99,8 +102,8 @@ func (g *Group) setStatus(s Status) {
 	}
 }
 
-// respond delivers messages that waited for a stage.
-func (g *Group) respond(responses []*pb.Message) {
+// deliverResponses delivers messages that waited for a stage.
+func (g *Group) deliverResponses(responses []*pb.Message) {
 	for _, m := range responses {
 		if m.GetTo() == uint64(g.self) {
 			g.step(m)
@@ -110,84 +113,107 @@ func (g *Group) respond(responses []*pb.Message) {
 	}
 }
 
+// send passes one of raft's messages to the frame for its node, unless it can be left out.
 func (g *Group) send(m *pb.Message) {
-	c := g.contacts.get(kv.ReplicaID(m.GetTo()))
-	if c == nil {
+	to := g.remotes.get(ReplicaID(m.GetTo()))
+	if to == nil {
 		return
 	}
-	kind, settled := kindRaft, kv.Index(0)
-	switch commit := kv.Index(m.GetCommit()); m.GetType() {
+	switch m.GetType() {
 	case pb.MsgApp:
-		// An empty append usually only brings a commit index, and can wait. But it is
-		// also how raft finds a gap, so one goes if a whole tick has seen no other.
-		told := c.told
-		c.told = commit
-		if len(m.Entries) == 0 && told >= g.announce && c.unprobed < 2 {
-			return
-		}
-		if g.spare(c, m) {
-			return
-		}
-		c.unprobed = 0
-		if told < g.announce {
-			kind = kindUrgent
-		}
+		g.sendAppend(to, m)
 	case pb.MsgHeartbeat:
-		settled = g.log.settled
-		if g.timer.asleep {
-			kind = kindSleep
+		kind := kindRaft
+		if g.activity.quiesced {
+			kind = kindQuiesce
 		}
+		g.peers.send(to.node, kind, g.id, g.truncator.unneeded, m)
 	case pb.MsgPreVoteResp, pb.MsgVoteResp:
-		g.explainRefusal(m)
+		g.explainRejection(m)
+		g.peers.send(to.node, kindRaft, g.id, 0, m)
 	case pb.MsgReadIndex, pb.MsgTransferLeader:
-		return // leadership was lost within this round, and raft would forward
+		// Leadership was lost within this round, and raft wants to forward these. Hosts do not.
 	default:
+		g.peers.send(to.node, kindRaft, g.id, 0, m)
 	}
-	g.host.peers.send(c.node, kind, g.id, settled, m)
 }
 
-// written runs when a log job of the group is done.
+func (g *Group) sendAppend(to *remote, m *pb.Message) {
+	urgent := to.lastCommit < g.proposals.urgent
+	to.lastCommit = Index(m.GetCommit())
+	if len(m.Entries) > 0 {
+		to.withheld = g.space.withholds(m, to.node, g.log.members)
+		if to.withheld {
+			g.sendSnapshot(to.replica)
+			return
+		}
+	} else if !urgent && !to.needsProbe() {
+		// An empty append usually only brings a commit index, and can wait. But it is
+		// also how raft finds a gap, so one goes if a whole tick has seen no other.
+		return
+	}
+	to.ticksSinceAppend = 0
+	kind := kindRaft
+	if urgent {
+		kind = kindUrgent
+	}
+	g.peers.send(to.node, kind, g.id, 0, m)
+}
+
+// explainRejection has a learner that rejects a vote say what it has applied.
+//
+// A voter that has been made a learner may have the longest log, while the others do not know
+// that the joint configuration has ended. They then need its vote and cannot get it, and it
+// never campaigns itself. Its applied position lets them commit the end of that configuration.
+func (g *Group) explainRejection(m *pb.Message) {
+	if m.GetReject() && g.isLearner() {
+		m.Index = new(uint64(g.log.applied.Index))
+		m.LogTerm = new(uint64(g.log.applied.Term))
+	}
+}
+
+// written runs on the loop when a log job of the group is done.
 func (g *Group) written(job *logJob) {
-	g.writing--
+	g.jobs.writing--
 	if job.snapshot != nil {
 		job.snapshot.Done(true)
 	}
 	if !g.stopped {
 		if job.saveHard && g.status.Leader == 0 {
-			g.timer.restart(g.host) // the election only now goes on
+			g.restartElectionTimer() // the vote leaves only now, so give the election its full time
 		}
-		g.respond(job.responses)
+		g.deliverResponses(job.responses)
 	}
-	g.jobDone()
+	g.resumeAfterJobs()
 }
 
-// applied runs when an apply job of the group is done.
+// applied runs on the loop when an apply job of the group is done.
 func (g *Group) applied(job *applyJob) {
-	g.applying--
+	g.jobs.applying--
 	if !g.stopped {
 		last := job.msg.Entries[len(job.msg.Entries)-1]
-		g.log.setApplied(Position{Index: kv.Index(last.GetIndex()), Term: kv.Term(last.GetTerm())})
-		g.respond(job.msg.Responses)
+		g.log.setApplied(position(last))
+		g.deliverResponses(job.msg.Responses)
 		if s := g.status; g.leading && g.log.applied.Term == s.Term {
 			s.Serving = true
 			g.setStatus(s)
 		}
 		g.reads.release(g.log.applied.Index)
-		if m := g.handover; m != nil {
-			g.takeOver(m)
+		if m := g.transfer.deferred; m != nil {
+			g.acceptTransfer(m)
 		}
 	}
-	g.jobDone()
+	g.resumeAfterJobs()
 }
 
-// jobDone resumes whatever was waiting for the stages to let go of the group.
-func (g *Group) jobDone() {
-	if s := g.incoming; s != nil && g.applying == 0 {
-		g.incoming = nil
+// resumeAfterJobs goes on with whatever was waiting for the stages to finish with the group.
+func (g *Group) resumeAfterJobs() {
+	if s := g.jobs.deferredSnapshot; s != nil && g.jobs.applying == 0 {
+		g.jobs.deferredSnapshot = nil
 		g.Restore(s)
 	}
-	if drained := g.drained; drained != nil && g.applying == 0 && g.writing == 0 {
-		g.drained = nil
+	if drained := g.jobs.onDrained; drained != nil && g.jobs.idle() {
+		g.jobs.onDrained = nil
 		drained()
 	}
 }

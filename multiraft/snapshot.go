@@ -6,7 +6,6 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -25,16 +24,18 @@ import (
 // SnapshotRequest asks for a snapshot to be sent.
 type SnapshotRequest struct {
 	To   Member
-	From kv.ReplicaID
+	From ReplicaID
 	// Term is zero if the sender does not lead.
-	Term kv.Term
+	Term Term
 }
 
 // Snapshot is a received snapshot.
 type Snapshot struct {
-	From     kv.ReplicaID
+	// From, FromNode and Term are those of the sender and its SnapshotRequest.
+	From     ReplicaID
 	FromNode NodeID
-	Term     kv.Term
+	Term     Term
+	// Position is the last entry that the contents include, and Members the membership there.
 	Position Position
 	Members  Members
 	// Install adds the group's Raft records to the staged contents, as the only
@@ -45,50 +46,52 @@ type Snapshot struct {
 	Done func(installed bool)
 }
 
-func (g *Group) ship(to kv.ReplicaID) {
-	c := g.contacts.get(to)
-	m, member := g.log.members.Get(to)
-	if c == nil || !member || c.shipping {
+// sendSnapshot has the handler send a snapshot to a member, unless one is on its way.
+func (g *Group) sendSnapshot(to ReplicaID) {
+	r := g.remotes.get(to)
+	member, isMember := g.log.members.Get(to)
+	if r == nil || !isMember || r.sendingSnapshot {
 		return
 	}
-	c.shipping, c.shipped = true, g.log.applied.Index
-	s := SnapshotRequest{To: m, From: g.self}
+	r.sendingSnapshot = true
+	r.snapshotIndex = g.log.applied.Index
+	request := SnapshotRequest{To: member, From: g.self}
 	if g.leading {
-		s.Term = g.status.Term
+		request.Term = g.status.Term
 	}
-	g.handler.SendSnapshot(s)
+	g.handler.SendSnapshot(request)
 }
 
-// SnapshotSent ends a shipment, whatever came of it.
+// SnapshotSent reports the end of what Handler.SendSnapshot began, whatever came of it.
 func (g *Group) SnapshotSent(s SnapshotRequest, ok bool) {
-	c := g.contacts.get(s.To.Replica)
-	if c == nil {
+	r := g.remotes.get(s.To.Replica)
+	if r == nil {
 		return
 	}
-	c.shipping = false
+	r.sendingSnapshot = false
 	status := raft.SnapshotFinish
 	if !ok {
-		status, c.shipped = raft.SnapshotFailure, 0
+		status = raft.SnapshotFailure
+		r.snapshotIndex = 0
 	}
 	if g.leading {
 		g.raft.ReportSnapshot(uint64(s.To.Replica), status)
-		g.wake()
-		g.host.dirty.add(g)
+		g.wakeForReady()
 	}
 }
 
 // Restore offers the group a snapshot from its leader.
 func (g *Group) Restore(s *Snapshot) {
-	if g.stopped || g.incoming != nil || s.Term == 0 {
+	if g.stopped || g.jobs.deferredSnapshot != nil || s.Term == 0 {
 		s.Done(false)
 		return
 	}
-	if g.applying > 0 {
-		g.incoming = s
-		g.host.applier.hurry()
+	if g.jobs.applying > 0 {
+		g.jobs.deferredSnapshot = s
+		g.stages.applier.releaseDeferred()
 		return
 	}
-	g.contacts.learn(s.From, s.FromNode)
+	g.remotes.learn(s.From, s.FromNode)
 	g.step(&pb.Message{
 		Type:     pb.MsgSnap.Enum(),
 		From:     new(uint64(s.From)),
@@ -97,8 +100,12 @@ func (g *Group) Restore(s *Snapshot) {
 		Snapshot: raftSnapshot(s.Position, s.Members),
 	})
 	g.wake()
-	g.timer.restart(g.host)
-	if !g.raft.HasReady() || !g.handleReady(s) {
+	g.restartElectionTimer()
+	accepted := false
+	if g.raft.HasReady() {
+		accepted = g.handleReady(s)
+	}
+	if !accepted {
 		s.Done(false)
 	}
 }

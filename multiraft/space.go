@@ -6,49 +6,26 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// A host whose disk is nearly full says so in every frame. It still votes, answers
-// heartbeats and stores whatever it is sent: only a leader knows whether an entry can
-// commit without it. If one can, and Config.Grows, the leader offers snapshots
-// instead, which the application may refuse until they are no larger than what they
-// replace. While a group has no room, the application should propose no growth.
-
-// SetFull says whether this host's disk is nearly full.
-func (h *Host) SetFull(full bool) { h.peers.full = full }
-
-// Full reports whether a node that is live, or this one, has said that it is full.
-func (h *Host) Full(node NodeID) bool {
-	if node == h.node {
-		return h.peers.full
-	}
-	p := h.peers.byID[node]
-	return p != nil && p.live && p.full
+// spacePolicy decides which appends a leader withholds from a follower whose disk is full.
+//
+// A host whose disk is nearly full says so in every frame. It still votes, answers heartbeats
+// and stores whatever it is sent, since only a leader knows whether an entry can commit without
+// it. If one can, and Config.Grows says that it takes space, the leader offers snapshots
+// instead. The application may refuse those until they are no larger than what they replace.
+// While a group has no quorum with space, the application should propose no growth.
+type spacePolicy struct {
+	peers *peers
+	grows func(data []byte) bool // nil if nothing is ever withheld
 }
 
-// FullMembers returns the nodes of the group that are full.
-func (g *Group) FullMembers() (nodes []NodeID) {
-	for _, m := range g.log.members {
-		if g.host.Full(m.Node) {
-			nodes = append(nodes, m.Node)
-		}
-	}
-	return nodes
-}
-
-// QuorumHasSpace reports whether the members that are live and not full are a majority.
-func (g *Group) QuorumHasSpace() bool {
-	return g.log.members.Quorum(func(m Member) bool { return g.host.Live(m.Node) && !g.host.Full(m.Node) })
-}
-
-// spare reports whether an append must be kept from a follower.
-func (g *Group) spare(c *contact, m *pb.Message) bool {
-	if len(m.Entries) == 0 {
+// withholds reports whether an append to a node must not be sent.
+func (p *spacePolicy) withholds(m *pb.Message, to NodeID, members Members) bool {
+	if p.grows == nil || !p.peers.isFull(to) {
 		return false
 	}
-	c.spared = g.host.Full(c.node) && g.host.grows != nil && slices.ContainsFunc(m.Entries, func(e *pb.Entry) bool {
-		return (e.GetIndex() <= m.GetCommit() || g.QuorumHasSpace()) && e.GetType() == pb.EntryNormal && g.host.grows(e.Data)
+	othersCanCommit := p.peers.quorumHasSpace(members)
+	return slices.ContainsFunc(m.Entries, func(e *pb.Entry) bool {
+		committed := e.GetIndex() <= m.GetCommit()
+		return (committed || othersCanCommit) && e.GetType() == pb.EntryNormal && p.grows(e.Data)
 	})
-	if c.spared {
-		g.ship(c.replica)
-	}
-	return c.spared
 }

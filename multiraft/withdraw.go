@@ -1,9 +1,6 @@
 package multiraft
 
 import (
-	pb "go.etcd.io/raft/v3/raftpb"
-
-	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/store"
 )
 
@@ -12,27 +9,20 @@ import (
 // rebuilds it under the same ID, so it must keep every promise that it has made: its
 // term, its vote, and the entries that it has acknowledged.
 type Withdrawn struct {
-	host    *Host
+	peers   *peers
 	id      GroupID
-	self    kv.ReplicaID
+	self    ReplicaID
 	members Members
 	hard    store.HardState
 	last    Position
 }
 
-// Withdraw is Stop for a replica that is to be rebuilt.
-func (g *Group) Withdraw(drained func()) *Withdrawn {
-	w := &Withdrawn{host: g.host, id: g.id, self: g.self, members: g.log.members, hard: g.log.hard, last: g.Last()}
-	g.Stop(drained)
-	return w
-}
-
-// WakeOthers wakes the other members, who would not miss the replica in their sleep.
+// WakeOthers wakes the other members, which would not miss the replica while quiesced.
 // The message may be lost, so call it until the replica has been rebuilt.
 func (w *Withdrawn) WakeOthers() {
 	for _, m := range w.members {
 		if m.Replica != w.self {
-			w.host.peers.send(m.Node, kindPoke, w.id, 0, &pb.Message{From: new(uint64(w.self)), To: new(uint64(m.Replica))})
+			w.peers.sendWake(m.Node, w.id, w.self, m.Replica)
 		}
 	}
 }

@@ -31,7 +31,7 @@ var caughtBy = map[string]string{
 }
 
 var bugs = []bug{
-	{"reply-before-sync", "multiraft/stages.go", "sync = sync || job.sync", "sync = sync || job.sync && !(BUG && len(job.entries) > 0)"},
+	{"reply-before-sync", "multiraft/logstage.go", "sync = sync || job.sync", "sync = sync || job.sync && !(BUG && len(job.entries) > 0)"},
 	{"vote-before-sync", "multiraft/ready.go", "sync: rd.MustSync", "sync: rd.MustSync && !(BUG && len(rd.Entries) == 0)"},
 	{"read-without-ReadIndex", "internal/node/readers.go", "l.replica.group.ReadIndex(",
 		"confirm := l.replica.group.ReadIndex; if BUG { confirm = func(done func(bool)) { done(true) } }; confirm("},
@@ -53,7 +53,7 @@ var bugs = []bug{
 	{"reads-ignore-the-horizon", "range/state.go", "at < m.GCThreshold.OracleTS", "!BUG && at < m.GCThreshold.OracleTS"},
 	{"no-check-of-the-lineage", "internal/base/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
 	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
-	{"no-vote-floor", "multiraft/group.go", "h.floors != nil", "!BUG && h.floors != nil"},
+	{"no-vote-floor", "multiraft/host.go", "h.voteFloors != nil", "!BUG && h.voteFloors != nil"},
 	{"copy-keeps-cluster-ID", "internal/lineage/inquiry.go", "return r.Relocated() && r.fork == 0", "return !BUG && r.Relocated() && r.fork == 0"},
 }
 

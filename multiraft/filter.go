@@ -9,11 +9,11 @@ func FilterFrame(data []byte, keep func(GroupID, *pb.Message) bool) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	sifted := f.append(make([]byte, 0, len(data)))
+	filtered := f.append(make([]byte, 0, len(data)))
 	for _, e := range f.envelopes {
 		if keep(e.group, &e.msg) {
-			sifted = appendEnvelope(sifted, e.kind, e.group, e.settled, &e.msg)
+			filtered = appendEnvelope(filtered, e.kind, e.group, e.unneeded, &e.msg)
 		}
 	}
-	return sifted, nil
+	return filtered, nil
 }
