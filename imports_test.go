@@ -22,6 +22,8 @@ var layers = [][]string{
 	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
 	{"internal/node"},
 	{"router", "internal/lineage"},
+	{"internal/admin", "internal/commit"},
+	{"internal/client"},
 	{"internal/replicastore"},
 	{"internal/apply"},
 	{"internal/placement"},
@@ -29,7 +31,7 @@ var layers = [][]string{
 	{"internal/system/sysrange"},
 	{"range"},
 	{"internal/mvcc", "internal/raftcmd"},
-	{"internal/census", "internal/consistency"},
+	{"internal/consistency"},
 	{"rpc", "store", "tuple"},
 	{"internal/api"},
 }

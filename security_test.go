@@ -16,6 +16,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/certs"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -47,7 +48,7 @@ func TestClientCertificateUsesTheStoreButIsNoNode(t *testing.T) {
 	id, err := certs.LoadClient(dir)
 	must(t, err)
 	_, opening := rpc.Open(ctx, sched.Real{}, rpc.GRPC{Certs: id}, server.Addr(), rpc.Hello{Purpose: rpc.ForRaft})
-	_, calling := router.Invoke(ctx, db, router.Target{System: true}, api.NewRangeID, api.None{})
+	_, calling := client.Invoke(ctx, client.Of(db), api.Target{System: true}, api.NewRangeID, api.None{})
 	for _, err := range []error{opening, calling} {
 		if !errors.Is(err, router.ErrRefused) || !strings.Contains(err.Error(), "cannot speak as a node") {
 			t.Errorf("got %v, want a refusal", err)

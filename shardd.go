@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/internal/base/fdlimit"
 	"github.com/shardd/shardd/internal/base/memory"
 	"github.com/shardd/shardd/internal/base/nonblocking"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
@@ -59,7 +60,7 @@ func Open(ctx context.Context, dir string, opts ...router.Option) (*router.DB, e
 		defer log.Flush()
 		return errors.Join(n.Stop(), engine.Close())
 	}
-	opts = append(slices.Clip(opts), router.WithNetwork(n.Local()), router.OnClose(stop))
+	opts = append(slices.Clip(opts), router.WithNetwork(n.Local()), func(c *client.Config) { c.OnClose = stop })
 	db, err := router.Dial(ctx, []string{embeddedAddr}, opts...)
 	if err != nil {
 		return nil, errors.Join(err, stop())

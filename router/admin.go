@@ -1,16 +1,13 @@
 package router
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // Split cuts the keyspace so that a range starts at key. It moves no data.
@@ -19,7 +16,7 @@ func (db *DB) Split(ctx context.Context, key []byte) error {
 	if err := kv.CheckKey(key); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key}, api.Split, api.SplitRequest{Key: key})
+	_, err := client.Invoke(ctx, db.client, api.Target{Key: key}, api.Split, api.SplitRequest{Key: key})
 	return err
 }
 
@@ -30,7 +27,7 @@ func (db *DB) Merge(ctx context.Context, key []byte) error {
 	if err := kv.CheckKey(key); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key, Before: true}, api.Merge, key)
+	_, err := client.Invoke(ctx, db.client, api.Target{Key: key, Before: true}, api.Merge, key)
 	return err
 }
 
@@ -41,7 +38,7 @@ type Setting struct {
 
 // Settings lists the cluster's settings.
 func (db *DB) Settings(ctx context.Context) ([]Setting, error) {
-	cluster, err := Invoke(ctx, db, Target{System: true}, api.Overview, api.None{})
+	cluster, err := client.Invoke(ctx, db.client, client.SystemRange, api.Overview, api.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +53,7 @@ func (db *DB) Settings(ctx context.Context) ([]Setting, error) {
 // SetSetting changes a setting for the whole cluster, or with the value "default"
 // restores it. Nodes follow within a second or so.
 func (db *DB) SetSetting(ctx context.Context, name, value string) error {
-	_, err := Invoke(ctx, db, Target{System: true}, api.Set, api.Setting{Name: name, Value: value})
+	_, err := client.Invoke(ctx, db.client, client.SystemRange, api.Set, api.Setting{Name: name, Value: value})
 	return err
 }
 
@@ -72,36 +69,16 @@ type Drain struct {
 // refused if too few nodes would be left. It waits for as long as ctx allows, calling
 // progress, if given, at each change; the cluster goes on even if the wait ends.
 func (db *DB) Decommission(ctx context.Context, node NodeID, progress func(Drain)) error {
-	last := Drain{Replicas: -1}
-	for q := (api.DecommissionRequest{Node: node, Start: true}); ; q.Start = false {
-		d, err := Invoke(ctx, db, Target{System: true}, api.Decommission, q)
-		switch {
-		case err != nil && q.Start:
-			return err
-		case err != nil:
-			why := cmp.Or(context.Cause(ctx), err).Error()
-			if last.Obstacle != "" {
-				why += "; " + last.Obstacle
-			}
-			return &stalledError{ErrUnknownOutcome, fmt.Sprintf("node %d is still draining (replicas left: %d): %s", node, last.Replicas, why), ctx.Err()}
-		case d.Membership == kv.Removed:
-			return nil
-		case d.Membership == kv.Active:
-			return fmt.Errorf("%w: the decommission of node %d has been cancelled", ErrRefused, node)
+	return admin.Decommission(ctx, db.client, node, func(d api.Drain) {
+		if progress != nil {
+			progress(Drain{Replicas: d.Replicas, Obstacle: d.Obstacle})
 		}
-		if now := (Drain{d.Replicas, d.Obstacle}); now != last {
-			last = now
-			if progress != nil {
-				progress(now)
-			}
-		}
-		sched.Sleep(ctx, db.tasks, 2*maxPause)
-	}
+	})
 }
 
 // CancelDecommission lets a node that is still draining stay.
 func (db *DB) CancelDecommission(ctx context.Context, node NodeID) error {
-	_, err := Invoke(ctx, db, Target{System: true}, api.Decommission, api.DecommissionRequest{Node: node, Cancel: true})
+	_, err := client.Invoke(ctx, db.client, client.SystemRange, api.Decommission, api.DecommissionRequest{Node: node, Cancel: true})
 	return err
 }
 
@@ -112,82 +89,17 @@ func (db *DB) Transfer(ctx context.Context, key []byte, node NodeID) error {
 	if err := kv.CheckSpan(kv.Span{Start: key}); err != nil {
 		return err
 	}
-	_, err := Invoke(ctx, db, Target{Key: key}, api.Transfer, api.TransferRequest{To: node})
+	_, err := client.Invoke(ctx, db.client, api.Target{Key: key}, api.Transfer, api.TransferRequest{To: node})
 	return err
 }
 
-// Init founds a cluster, once, on nodes that were started with a join list. It
+// Init bootstraps a cluster, once, on nodes that were started with a join list. It
 // returns when every range is served and has the given number of replicas.
 func Init(ctx context.Context, addrs []string, replicas int, opts ...Option) error {
-	db, err := unconnected(addrs, opts)
+	c, err := client.NewUnconnected(addrs, configure(opts))
 	if err != nil {
 		return err
 	}
-	defer db.stop()
-	ctx, cancel := db.bounded(ctx)
-	defer cancel()
-	founder, err := db.found(ctx, replicas)
-	if err != nil {
-		return err
-	}
-	err = db.persist(ctx, func(ctx context.Context) error {
-		if err := db.links.discover(ctx, founder); err != nil {
-			return err
-		}
-		return db.replicated(ctx, replicas)
-	})
-	if err != nil {
-		return fmt.Errorf("the cluster is founded, and will replicate by itself as nodes join, but for now it is %w", err)
-	}
-	return nil
-}
-
-// found returns the address of the node that founded the cluster.
-func (db *DB) found(ctx context.Context, replicas int) (founder string, err error) {
-	rt, network := db.tasks.Runtime, db.links.network
-	err = db.persist(ctx, func(ctx context.Context) error {
-		var failures []error
-		for _, seed := range db.askSeeds(ctx, (*seed).answered) {
-			if !seed.answered() {
-				failures = append(failures, seed.err)
-				continue
-			}
-			founder = seed.addr
-			_, err := InvokeAt(ctx, rt, network, founder, api.Init, api.InitRequest{Replicas: replicas})
-			if err == nil || final(err) {
-				return err
-			}
-			if hint, ok := errors.AsType[*api.Hint](err); ok {
-				return hint
-			}
-			if !errors.Is(err, rpc.ErrNotSent) {
-				return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
-			}
-			failures = append(failures, err)
-		}
-		return errors.Join(failures...)
-	})
-	return founder, err
-}
-
-// replicated returns nil if every range has a leader and the given replicas, all
-// of them following it.
-func (db *DB) replicated(ctx context.Context, replicas int) error {
-	s, err := db.survey(ctx)
-	if err != nil {
-		return err
-	}
-	if len(s.Nodes) < replicas {
-		return fmt.Errorf("%d replicas need %d nodes, and %d have joined", replicas, replicas, len(s.Nodes))
-	}
-	if err := s.Complete(); err != nil {
-		return err
-	}
-	for _, r := range append(s.Ranges, s.System) {
-		desc := r.Route.Desc
-		if !r.Leading || !desc.Members.Stable() || len(desc.Members)-len(r.Lagging) < replicas {
-			return fmt.Errorf("%v does not have its %d replicas yet", desc, replicas)
-		}
-	}
-	return nil
+	defer c.Stop()
+	return admin.Bootstrap(ctx, c, replicas)
 }

@@ -8,51 +8,16 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
-	"time"
+	"iter"
+	"strconv"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/rpc"
-)
-
-// Errors to test for with [errors.Is]. Their text names the key, range or limit.
-var (
-	// ErrNotFound means that the key has no value.
-	ErrNotFound = kv.ErrNotFound
-	// ErrExists means that a key given to Txn.Insert has a value.
-	ErrExists = kv.ErrExists
-	// ErrConflict means that what a transaction read has changed. It wrote nothing,
-	// and may succeed if run again.
-	ErrConflict = kv.ErrConflict
-	// ErrTooOld means that a transaction or snapshot made no call for longer than the
-	// reader-timeout setting, or lost touch with the cluster for so long that the versions
-	// it reads have been collected.
-	ErrTooOld = kv.ErrTooOld
-	// ErrUnknownOutcome means that a change may have taken effect, or may yet.
-	ErrUnknownOutcome = kv.ErrUnknownOutcome
-	// ErrUnavailable means that time ran out with nothing changed.
-	ErrUnavailable = kv.ErrUnavailable
-	// ErrTooLarge means that a key, a value or a transaction is past its limit.
-	ErrTooLarge = kv.ErrTooLarge
-	// ErrDiskFull means that too many of a range's nodes are nearly out of disk space
-	// for it to take new data. Reads and deletes still work.
-	ErrDiskFull = kv.ErrDiskFull
-	// ErrInvalid means that the call makes no sense, as with an empty key.
-	ErrInvalid = kv.ErrInvalid
-	// ErrRefused means that the cluster will not do what was asked, and says why.
-	ErrRefused = api.ErrRefused
-	// ErrReadOnly means a write in a transaction of View.
-	ErrReadOnly = errors.New("the transaction is read-only")
-	// ErrDone means the use of a transaction or snapshot that has ended.
-	ErrDone = errors.New("the transaction or snapshot has ended")
-	// ErrClosed means that the DB has been closed.
-	ErrClosed = errors.New("the router is closed")
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/commit"
 )
 
 // Limits on keys, on values, and on those that one transaction writes, in bytes.
@@ -62,8 +27,8 @@ const (
 	MaxTxnSize   = kv.MaxTxnSize
 )
 
-// DefaultTimeout bounds a call whose context has no deadline.
-const DefaultTimeout = 10 * time.Second
+// DefaultTimeout bounds a call whose context has no deadline. It is 10 seconds.
+const DefaultTimeout = client.DefaultTimeout
 
 // Identifiers within a cluster.
 type (
@@ -74,156 +39,139 @@ type (
 // DB is a connection to a cluster. It is safe for concurrent use, and works best
 // shared: calls made at the same moment travel together.
 type DB struct {
-	tasks   *sched.Group
-	timeout time.Duration
-	id      kv.ClientID
-	lastSeq atomic.Uint64
-	links   *links
-	routes  *routes
-	oracle  *oracle
-	leases  *leases
-	chores  *chores
-	spent   spent
-	onClose func() error
+	handle
+	client  *client.Client
+	commits *commit.Coordinator
 }
 
-// Option configures Dial.
-type Option func(*options)
-
-type options struct {
-	timeout time.Duration
-	network rpc.Network
-	runtime sched.Runtime
-	onClose func() error
-}
-
-// WithTimeout replaces DefaultTimeout.
-func WithTimeout(d time.Duration) Option { return func(o *options) { o.timeout = d } }
-
-// WithNetwork replaces gRPC over TCP.
-func WithNetwork(n rpc.Network) Option { return func(o *options) { o.network = n } }
-
-// WithRuntime replaces goroutines and the clock. It is for shardd's simulator.
-func WithRuntime(rt sched.Runtime) Option { return func(o *options) { o.runtime = rt } }
-
-// OnClose has Close call f last, and return its error.
-func OnClose(f func() error) Option { return func(o *options) { o.onClose = f } }
+// handle lets client.Of reach a DB's client, and exports nothing.
+type handle = client.Handle
 
 // Dial connects to the cluster at addrs, and learns its other nodes. It asks all of
 // the addresses at once, and keeps trying until one answers or its deadline comes.
 // If those that answer belong to different clusters, the error is ErrInvalid. The DB
 // stays with its cluster, whatever comes to listen at those addresses later.
 func Dial(ctx context.Context, addrs []string, opts ...Option) (*DB, error) {
-	db, err := unconnected(addrs, opts)
+	c, err := client.Dial(ctx, addrs, configure(opts))
 	if err != nil {
 		return nil, err
 	}
-	if err := db.connect(ctx); err != nil {
-		db.stop()
-		return nil, err
-	}
-	return db, nil
-}
-
-func unconnected(addrs []string, opts []Option) (*DB, error) {
-	seeds, err := rpc.ParseAddrs(addrs...)
-	if err != nil {
-		return nil, err
-	}
-	if len(seeds) == 0 {
-		return nil, fmt.Errorf("%w: no address was given; name at least one node, as in %s", ErrInvalid, rpc.DefaultAddr)
-	}
-	return Attach(&rpc.NodeDirectory{}, seeds, opts...), nil
-}
-
-// Attach is Dial for shardd's own nodes, which know their cluster already.
-func Attach(book *rpc.NodeDirectory, seeds []string, opts ...Option) *DB {
-	o := options{network: rpc.GRPC{}, runtime: sched.Real{}}
-	for _, opt := range opts {
-		opt(&o)
-	}
-	tasks := sched.NewGroup(context.Background(), o.runtime)
-	db := &DB{
-		tasks:   tasks,
-		timeout: cmp.Or(o.timeout, DefaultTimeout),
-		id:      kv.ClientID(tasks.Uint64()),
-		links:   &links{tasks: tasks, network: o.network, book: book, seeds: seeds, clients: map[NodeID]*rpc.Client{}},
-		routes:  &routes{book: book, lookups: sched.NewBudget(tasks, 1)},
-		onClose: o.onClose,
-	}
-	db.oracle, db.leases, db.chores = startOracle(db), startLeases(db), newChores(tasks)
-	return db
-}
-
-func (db *DB) newID() kv.RequestID {
-	return kv.RequestID{Client: db.id, Seq: db.lastSeq.Add(1)}
+	return &DB{handle: c.Handle(), client: c, commits: commit.NewCoordinator(c)}, nil
 }
 
 // Close ends the connection. Calls under way fail.
-func (db *DB) Close() error {
-	db.chores.finish()
-	if db.stop() && db.onClose != nil {
-		return db.onClose()
+func (db *DB) Close() error { return db.client.Close() }
+
+// Get returns the value of key, or ErrNotFound. It sees every write that was
+// acknowledged before it began.
+func (db *DB) Get(ctx context.Context, key []byte) ([]byte, error) {
+	if err := kv.CheckKey(key); err != nil {
+		return nil, err
 	}
-	return nil
+	return reader{client: db.client}.get(ctx, key)
 }
 
-// stop reports whether this call was the one that closed the DB.
-func (db *DB) stop() bool {
-	cause := fmt.Errorf("%w", ErrClosed)
-	db.tasks.Cancel(cause)
-	db.tasks.Wait()
-	return errors.Is(context.Cause(db.tasks.Context()), cause)
-}
-
-// bounded gives ctx the default deadline if it has none.
-func (db *DB) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, ok := ctx.Deadline(); ok {
-		return ctx, func() {}
+// GetMany returns the values that keys had at one moment, in their order, with nil
+// for a key that is absent. Unless one range can answer at once, it is a View.
+func (db *DB) GetMany(ctx context.Context, keys [][]byte) (values [][]byte, err error) {
+	if err := checkKeys(keys); err != nil {
+		return nil, err
 	}
-	return db.tasks.WithTimeout(ctx, db.timeout)
-}
-
-// persist repeats try until it succeeds, fails for good, or runs out of time.
-func (db *DB) persist(ctx context.Context, try func(context.Context) error) error {
-	ctx, cancel := db.bounded(ctx)
-	defer cancel()
-	var last error
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		err := try(ctx)
-		if err == nil || final(err) {
+	values, err = reader{client: db.client}.getMany(ctx, keys)
+	if errors.Is(err, errNeedsSnapshot) {
+		err = db.View(ctx, func(tx *Txn) (err error) {
+			values, err = tx.GetMany(ctx, keys)
 			return err
-		}
-		if last == nil || ctx.Err() == nil { // a try cut short says little
-			last = err
-		}
-		if !sched.Sleep(ctx, db.tasks, pause) {
-			if errors.Is(last, ErrUnavailable) {
-				return last
-			}
-			return &stalledError{ErrUnavailable, last.Error(), ctx.Err()}
-		}
+		})
 	}
-}
-
-func final(err error) bool {
-	return errors.Is(err, ErrRefused) || errors.Is(err, ErrInvalid) || errors.Is(err, ErrClosed) ||
-		errors.Is(err, ErrUnknownOutcome)
-}
-
-// stalledError is how a call ends without an answer. It matches both its outcome
-// and what ended it, such as context.DeadlineExceeded.
-type stalledError struct {
-	outcome error
-	text    string
-	ended   error
-}
-
-func (e *stalledError) Error() string { return e.outcome.Error() + ": " + e.text }
-
-func (e *stalledError) Unwrap() []error {
-	if e.ended == nil {
-		return []error{e.outcome}
+	if err != nil {
+		return nil, err
 	}
-	return []error{e.outcome, e.ended}
+	return values, nil
+}
+
+// Scan yields the pairs with from <= key < to, in order, as they were at one moment
+// before the first is yielded. A nil or empty bound is an open end. It holds only a
+// page at a time, for as long as the caller keeps taking pairs, and makes no writer wait.
+// An error is yielded once, last.
+func (db *DB) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
+	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error { return scanPresent(ctx, db.client, c, yield) })
+}
+
+// Put sets the value of key.
+func (db *DB) Put(ctx context.Context, key, value []byte) error {
+	_, err := write(ctx, db.client, kv.Write{Kind: kv.Put, Key: key, Value: value})
+	return err
+}
+
+// Delete removes key. Deleting an absent key succeeds.
+func (db *DB) Delete(ctx context.Context, key []byte) error {
+	_, err := write(ctx, db.client, kv.Write{Kind: kv.Delete, Key: key})
+	return err
+}
+
+// CompareAndSwap sets key to value if it now holds old, and reports whether it
+// did. A nil old means that the key must be absent; an empty one, that its value
+// must be empty.
+func (db *DB) CompareAndSwap(ctx context.Context, key, old, value []byte) (swapped bool, err error) {
+	response, err := write(ctx, db.client, kv.Write{Kind: kv.CompareAndSwap, Key: key, Old: old, Value: value})
+	return err == nil && response.Code == api.OK, err
+}
+
+// Increment adds delta to the number that key holds as decimal text, or to zero
+// if it is absent, and returns the total. If the value is not a number, or the
+// total would overflow, the error is ErrInvalid and nothing changes.
+func (db *DB) Increment(ctx context.Context, key []byte, delta int64) (total int64, err error) {
+	response, err := write(ctx, db.client, kv.Write{Kind: kv.Increment, Key: key, Delta: delta})
+	if err != nil {
+		return 0, err
+	}
+	total, err = strconv.ParseInt(string(response.Body), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%w: unreadable total for key %s: %w", ErrUnknownOutcome, kv.Quote(key), err)
+	}
+	return total, nil
+}
+
+// DeleteRange removes the keys with from <= key < to. A nil or empty bound is an open
+// end. Its time depends on how many ranges it covers, not on how many keys.
+//
+// It is atomic in each range, but not across them: every key is deleted once, at
+// some moment during the call. If it fails, some of the keys may be gone, and then
+// the error is ErrUnknownOutcome. To delete atomically, use a transaction.
+func (db *DB) DeleteRange(ctx context.Context, from, to []byte) error {
+	return deleteRange(ctx, db.client, from, to)
+}
+
+// Snapshot returns the keys as they are at some moment during the call, which takes
+// two round trips to every range. The cluster keeps what the snapshot shows until it
+// is closed, or unused for the reader-timeout setting, whatever becomes of ctx.
+// For a few keys, View costs much less.
+func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
+	return takeSnapshot(ctx, db.client, kv.Spans{{}})
+}
+
+// Begin starts a transaction that the caller must end with Commit or Rollback, and
+// run again after ErrConflict. Update does all that, and cannot starve.
+func (db *DB) Begin(ctx context.Context) (*Txn, error) {
+	if ended := db.client.Ended(ctx, db.client.Timeout); ended != nil {
+		return nil, ended
+	}
+	return newTxn(db.client, db.commits, commit.NewClaim(db.client)), nil
+}
+
+// Update runs f in a transaction, and commits it if f returns nil. After a conflict
+// it runs f again, until ctx ends, so f must have no other effects that matter.
+// An error of f's own is returned only if what f read was current.
+//
+// A function that keeps conflicting is given its keys: their other writers then wait
+// until it is done, for up to the claim-timeout setting. So it must not write them through
+// db, or wait for anyone who does.
+func (db *DB) Update(ctx context.Context, f func(tx *Txn) error) error {
+	return runTxn(ctx, db.client, db.commits, f, false)
+}
+
+// View is Update for a function that only reads. It makes no writer wait.
+func (db *DB) View(ctx context.Context, f func(tx *Txn) error) error {
+	return runTxn(ctx, db.client, db.commits, f, true)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // KeyValue is one pair of a scan. The caller may keep and change its bytes.
@@ -41,15 +41,8 @@ func PrefixEnd(prefix []byte) []byte {
 	return nil
 }
 
-// Scan yields the pairs with from <= key < to, in order, as they were at one moment
-// before the first is yielded. A nil or empty bound is an open end. It holds only a
-// page at a time, for as long as the caller keeps taking pairs, and makes no writer wait.
-// An error is yielded once, last.
-func (db *DB) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
-	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error { return db.scan(ctx, c, yield) })
-}
-
-// scanWith checks a scan's arguments, and leaves to run any that can yield something.
+// scanWith makes the iterator of a scan. It checks the arguments, and calls run unless the
+// scan is empty.
 func scanWith(from, to []byte, opts []ScanOption, run func(cursor, func(KeyValue) bool) error) iter.Seq2[KeyValue, error] {
 	c := cursor{span: kv.Span{Start: bytes.Clone(from), End: bytes.Clone(to)}}
 	for _, opt := range opts {
@@ -78,16 +71,10 @@ type cursor struct {
 
 func (c *cursor) done() bool { return c.ended || c.span.Empty() || (c.limited && c.limit <= 0) }
 
-func (c *cursor) target() Target {
-	return ScanTarget(&api.ScanRequest{Span: c.span, Reverse: c.reverse})
-}
-
-// ScanTarget names the range in which a scan begins. It is for shardd's own nodes.
-func ScanTarget(q *api.ScanRequest) Target {
-	if q.Reverse {
-		return Target{Key: q.Span.End, Before: true}
-	}
-	return Target{Key: q.Span.Start}
+// target names the range that has the next pairs.
+func (c *cursor) target() api.Target {
+	q := api.ScanRequest{Span: c.span, Reverse: c.reverse}
+	return q.Target()
 }
 
 // advance moves the cursor to a bound. It returns the span passed over.
@@ -97,55 +84,13 @@ func (c *cursor) advance(bound []byte) (passed kv.Span) {
 	case len(bound) == 0:
 		c.ended = true
 	case c.reverse:
-		passed.Start, c.span.End = bound, bound
+		passed.Start = bound
+		c.span.End = bound
 	default:
-		passed.End, c.span.Start = bound, bound
+		passed.End = bound
+		c.span.Start = bound
 	}
 	return passed
-}
-
-// page fetches up to most pairs, or as many as fit if most is zero, and moves past them.
-func (rd reader) page(ctx context.Context, c *cursor, most int) (pairs []KeyValue, err error) {
-	rd.lease.beginWait()
-	defer rd.lease.endWait()
-	request := api.Request{Op: api.OpScan, ReadTS: rd.at, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: most}.Encode()}
-	response, err := rd.db.send(ctx, call{Target: c.target()}, func(api.Route, bool) api.Request { return request })
-	if err != nil {
-		return nil, err
-	}
-	page, err := api.DecodePage(bytes.Clone(response.Body))
-	if err != nil {
-		return nil, err
-	}
-	pairs = make([]KeyValue, 0, min(most, 128))
-	for r := wire.NewReader(page.Pairs); r.More(); {
-		pairs = append(pairs, KeyValue{r.Bytes(), r.Bytes()})
-		if pairs[len(pairs)-1].Value == nil {
-			return nil, wire.ErrMalformed
-		}
-	}
-	passed := c.advance(bytes.Clone(page.Resume))
-	rd.saw(&response, func() kv.Span { return passed })
-	if c.limited {
-		c.limit -= len(pairs)
-	}
-	return pairs, nil
-}
-
-// stream yields the rest of a scan.
-func (rd reader) stream(ctx context.Context, c *cursor, yield func(KeyValue) bool) error {
-	for !c.done() {
-		pairs, err := rd.page(ctx, c, c.limit)
-		if err != nil {
-			return err
-		}
-		for _, pair := range pairs {
-			if err := rd.lease.use(); err != nil || !yield(pair) {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) {
@@ -156,16 +101,17 @@ func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) {
 	}
 }
 
-// scan is a plain read if one page is enough. Otherwise it takes a snapshot, of
-// no more ranges than it finds that its limit needs.
-func (db *DB) scan(ctx context.Context, c cursor, yield func(KeyValue) bool) error {
-	first, err := db.rangeOf(ctx, c.target())
+// scanPresent runs a scan outside any transaction. It is a plain read if one page is enough.
+// Otherwise it takes a snapshot. A scan with a limit takes one of its first two ranges, and
+// doubles their number until they hold enough pairs.
+func scanPresent(ctx context.Context, cl *client.Client, c cursor, yield func(KeyValue) bool) error {
+	first, err := cl.RangeSpan(ctx, c.target())
 	if err != nil {
 		return err
 	}
 	if c.limited || first.Covers(c.span) {
 		rest := c
-		pairs, err := reader{db: db}.page(ctx, &rest, c.limit)
+		pairs, err := reader{client: cl}.page(ctx, &rest, c.limit)
 		if err != nil || rest.done() {
 			yieldAll(pairs, yield)
 			return err
@@ -174,21 +120,23 @@ func (db *DB) scan(ctx context.Context, c cursor, yield func(KeyValue) bool) err
 	for n := 2; ; n *= 2 {
 		part := c
 		if c.limited {
-			if part.span, err = db.reach(ctx, c, n); err != nil {
+			part.span, err = firstRanges(ctx, cl, c, n)
+			if err != nil {
 				return err
 			}
 		}
-		if enough, err := db.scanSnapshot(ctx, part, part.span.Covers(c.span), yield); enough || err != nil {
+		enough, err := scanSnapshot(ctx, cl, part, part.span.Covers(c.span), yield)
+		if enough || err != nil {
 			return err
 		}
 	}
 }
 
-// reach returns the part of a scan that lies in its first n ranges.
-func (db *DB) reach(ctx context.Context, c cursor, n int) (kv.Span, error) {
+// firstRanges returns the part of a scan that lies in its first n ranges.
+func firstRanges(ctx context.Context, cl *client.Client, c cursor, n int) (kv.Span, error) {
 	var passed []kv.Span
 	for ; n > 0 && !c.done(); n-- {
-		span, err := db.rangeOf(ctx, c.target())
+		span, err := cl.RangeSpan(ctx, c.target())
 		if err != nil {
 			return span, err
 		}
@@ -202,31 +150,33 @@ func (db *DB) reach(ctx context.Context, c cursor, n int) (kv.Span, error) {
 	return kv.Union(passed).Hull(), nil
 }
 
-// heldBytes is how much a scan keeps while it finds out whether a snapshot holds its limit.
-const heldBytes = 4 << 20
+// maxBufferedBytes is how much a scan keeps while it finds out whether a snapshot holds its limit.
+const maxBufferedBytes = 4 << 20
 
-// scanSnapshot yields nothing unless c's span is the whole scan's, or holds its limit.
-func (db *DB) scanSnapshot(ctx context.Context, c cursor, whole bool, yield func(KeyValue) bool) (enough bool, err error) {
-	snapshot, err := db.snapshot(ctx, kv.Spans{c.span})
+// scanSnapshot scans a snapshot of c's span, which may be the whole scan's or only its start.
+// A start that has fewer pairs than the limit is not enough, and then nothing is yielded.
+func scanSnapshot(ctx context.Context, cl *client.Client, c cursor, whole bool, yield func(KeyValue) bool) (enough bool, err error) {
+	snapshot, err := takeSnapshot(ctx, cl, kv.Spans{c.span})
 	if err != nil {
 		return false, err
 	}
 	defer snapshot.Close()
 	if !whole {
-		var held []KeyValue
-		size, trial := 0, c
+		var buffered []KeyValue
+		size := 0
+		trial := c
 		err := snapshot.stream(ctx, &trial, func(pair KeyValue) bool {
 			size += len(pair.Key) + len(pair.Value) + 48
-			if size <= heldBytes {
-				held = append(held, pair)
+			if size <= maxBufferedBytes {
+				buffered = append(buffered, pair)
 			}
 			return true
 		})
 		if err != nil || trial.limit > 0 {
 			return false, err
 		}
-		if size <= heldBytes {
-			yieldAll(held, yield)
+		if size <= maxBufferedBytes {
+			yieldAll(buffered, yield)
 			return true, nil
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/commit"
 )
 
 // MaxTxnKeys is how many keys a transaction may write. Each is a lock in the memory
@@ -21,69 +23,69 @@ const MaxTxnKeys = 2_000_000
 // first read, with its own writes on top, and keeps those writes to itself until it
 // commits. Only one goroutine at a time may use it.
 type Txn struct {
-	reader // its tick is zero until the first read
-	claim  *claim
-	// covered is the keys that it reads behind a barrier.
+	reader  // its readTS is zero until the first read
+	commits *commit.Coordinator
+	claim   *commit.Claim
+	// covered is the keys that it reads from a snapshot, which need no validation.
 	covered kv.Spans
-	// unsure is set once it has read, elsewhere, what may be younger than its tick.
-	unsure  atomic.Bool
-	reads   readSet
-	scanned int // about how many keys its scans have passed
-	// expired is set once a read has found its tick too old.
-	expired bool
+	// sawRecent is set once it has read, outside covered, what may have been written after
+	// its readTS was issued.
+	sawRecent atomic.Bool
+	reads     readSet
+	scanned   int // about how many keys its scans have passed
+	// tooOld is set once a read has failed with ErrTooOld.
+	tooOld bool
 
 	buffer
-	readOnly, managed, done bool
+	readOnly bool
+	managed  bool // it belongs to Update or View
+	done     bool
 }
 
 // buffer is the writes of a transaction.
 type buffer struct {
 	writes *btree.Map[string, kv.Mutation]
 	size   int
-	// spoiled is a refused write without which the rest must not commit.
-	spoiled error
+	// failure is the error of a refused write, without which the rest must not commit.
+	failure error
 }
 
-// Begin starts a transaction that the caller must end with Commit or Rollback, and
-// run again after ErrConflict. Update does all that, and cannot starve.
-func (db *DB) Begin(ctx context.Context) (*Txn, error) {
-	if ended := db.ended(ctx, db.timeout); ended != nil {
-		return nil, ended
-	}
-	return db.begin(&claim{db: db}), nil
-}
-
-func (db *DB) begin(c *claim) *Txn {
-	tx := &Txn{reader: reader{db: db}, claim: c, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
-	tx.recent = func(span kv.Span) {
+func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
+	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
+	tx.onRecent = func(span kv.Span) {
 		if !tx.covered.Covers(span) {
-			tx.unsure.Store(true)
+			tx.sawRecent.Store(true)
 		}
 	}
 	return tx
 }
 
-// start gives the transaction its tick, if it has none.
-func (tx *Txn) start(ctx context.Context) (err error) {
-	if tx.at == 0 {
-		if tx.at, err = tx.db.oracle.tick(ctx); err == nil {
-			tx.lease = tx.db.leases.readers.hold(tx.at)
-		}
+// start gives the transaction its read timestamp, if it has none.
+func (tx *Txn) start(ctx context.Context) error {
+	if tx.readTS != 0 {
+		return nil
 	}
+	readTS, err := tx.client.Oracle.Next(ctx)
+	if err != nil {
+		return err
+	}
+	tx.readTS = readTS
+	tx.protection = tx.client.Protections.Protect(readTS)
+	return nil
+}
+
+// noteReadError records whether a read found the timestamp too old, and returns err.
+func (tx *Txn) noteReadError(err error) error {
+	tx.tooOld = tx.tooOld || errors.Is(err, ErrTooOld)
 	return err
 }
 
-// noted returns the error of a read.
-func (tx *Txn) noted(err error) error {
-	tx.expired = tx.expired || errors.Is(err, ErrTooOld)
-	return err
-}
-
+// usable returns why a call on the given keys cannot go ahead, if it cannot.
 func (tx *Txn) usable(keys ...[]byte) error {
 	if tx.done {
 		return ErrDone
 	}
-	return cmp.Or(tx.lease.use(), checkKeys(keys))
+	return cmp.Or(tx.protection.Use(), checkKeys(keys))
 }
 
 // Get returns the value of key, or ErrNotFound.
@@ -102,7 +104,7 @@ func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 	}
 	tx.reads.add(kv.Point(key))
 	value, err := tx.get(ctx, key)
-	return value, tx.noted(err)
+	return value, tx.noteReadError(err)
 }
 
 // GetMany returns the values of keys, in their order, with nil for a key that is
@@ -120,7 +122,8 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 		if m, ok := tx.writes.Get(string(key)); ok {
 			values[i] = bytes.Clone(m.Value)
 		} else {
-			wanted, places = append(wanted, key), append(places, i)
+			wanted = append(wanted, key)
+			places = append(places, i)
 		}
 	}
 	if len(wanted) == 0 {
@@ -131,7 +134,7 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	}
 	found, err := tx.getMany(ctx, wanted)
 	if err != nil {
-		return nil, tx.noted(err)
+		return nil, tx.noteReadError(err)
 	}
 	for n, i := range places {
 		values[i] = found[n]
@@ -157,38 +160,37 @@ func nonNil(value []byte) []byte {
 	return value
 }
 
+// write buffers a mutation. A nil value deletes the key.
 func (tx *Txn) write(key, value []byte, insert bool) error {
 	if err := tx.usable(key); err != nil {
 		return err
 	}
 	if tx.readOnly {
-		tx.spoiled = fmt.Errorf("%w: it cannot write key %s; use Update", ErrReadOnly, kv.Quote(key))
-		return tx.spoiled
+		tx.failure = fmt.Errorf("%w: it cannot write key %s; use Update", ErrReadOnly, kv.Quote(key))
+		return tx.failure
 	}
 	if err := kv.CheckValue(key, value); err != nil {
 		return err
 	}
 	old, rewritten := tx.writes.Get(string(key))
 	if insert && old.Value != nil {
-		return keyError(ErrExists, key)
+		return fmt.Errorf("%w: %s", ErrExists, kv.Quote(key))
 	}
 	size := tx.size + len(key) + len(value) - len(old.Key) - len(old.Value)
 	if size > MaxTxnSize {
-		tx.spoiled = fmt.Errorf("%w: with key %s the transaction would write %d bytes and the limit is %d (64 MiB); use several transactions",
+		tx.failure = fmt.Errorf("%w: with key %s the transaction would write %d bytes and the limit is %d (64 MiB); use several transactions",
 			ErrTooLarge, kv.Quote(key), size, MaxTxnSize)
-		return tx.spoiled
+		return tx.failure
 	}
 	if !rewritten && tx.writes.Len() == MaxTxnKeys {
-		tx.spoiled = fmt.Errorf("%w: with key %s the transaction would pass the limit of %d keys written; use several transactions",
+		tx.failure = fmt.Errorf("%w: with key %s the transaction would pass the limit of %d keys written; use several transactions",
 			ErrTooLarge, kv.Quote(key), MaxTxnKeys)
-		return tx.spoiled
+		return tx.failure
 	}
 	tx.size = size
 	tx.writes.Set(string(key), kv.Mutation{Key: bytes.Clone(key), Value: bytes.Clone(value), Insert: old.Insert || (insert && !rewritten)})
 	return nil
 }
-
-func keyError(err error, key []byte) error { return fmt.Errorf("%w: %s", err, kv.Quote(key)) }
 
 // Savepoint is the writes of a transaction at some moment.
 type Savepoint struct {
@@ -227,7 +229,7 @@ func (tx *Txn) Commit(ctx context.Context) error {
 	if tx.done {
 		return ErrDone
 	}
-	defer tx.claim.release(ctx)
+	defer tx.claim.Release(ctx)
 	defer tx.end()
 	return tx.commit(ctx)
 }
@@ -240,5 +242,34 @@ func (tx *Txn) Rollback() error {
 
 func (tx *Txn) end() {
 	tx.done = true
-	tx.lease.release()
+	tx.protection.Release()
+}
+
+func (tx *Txn) commit(ctx context.Context) error {
+	if err := cmp.Or(tx.failure, tx.protection.Use()); err != nil {
+		return err
+	}
+	tx.protection.BeginCall()
+	defer tx.protection.EndCall()
+	if tx.writes.Len() == 0 {
+		return tx.validateReads(ctx)
+	}
+	return tx.commits.Commit(ctx, &commit.Txn{
+		ReadTS: tx.readTS, Reads: tx.reads.all(), Scanned: tx.scanned,
+		Mutations: tx.writes.Values(), Bytes: tx.size, Claim: tx.claim,
+	})
+}
+
+// validateReads shows that a transaction that writes nothing read a state that was once
+// current. Its read timestamp shows that, unless it saw a version with a range's own timestamp
+// that may be younger. That version may have followed a write elsewhere that it cannot see.
+func (tx *Txn) validateReads(ctx context.Context) error {
+	if !tx.sawRecent.Load() {
+		return nil
+	}
+	reads := tx.reads.all()
+	if len(reads) == 1 && reads[0].IsPoint() {
+		return nil
+	}
+	return tx.commits.Validate(ctx, tx.readTS, reads)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/commit"
 )
 
 // firstPage is how many pairs a transaction's scan fetches before it has seen
@@ -24,7 +25,7 @@ func (tx *Txn) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) it
 		if err := tx.start(ctx); err != nil {
 			return err
 		}
-		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, most: firstPage}
+		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, pageSize: firstPage}
 		s.stored.limited = false // its own deletes may hide any number of pairs
 		defer tx.reads.close(&s.read)
 		return s.run(ctx, yield)
@@ -33,14 +34,19 @@ func (tx *Txn) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) it
 
 // txnScan merges stored pairs with a transaction's own writes.
 type txnScan struct {
-	tx            *Txn
+	tx *Txn
+	// whole is the scan as it was asked for, and stored is what has yet to be fetched.
 	whole, stored cursor
-	page          []KeyValue
-	most          int // for the next page
-	own           func() (kv.Mutation, bool)
-	left          int // of the limit
-	read          kv.Span
-	begun         bool // read is among the transaction's reads
+	// page holds the stored pairs that have been fetched and not yet yielded.
+	page     []KeyValue
+	pageSize int
+	// own returns the transaction's next write in the span.
+	own func() (kv.Mutation, bool)
+	// left is how many more pairs the limit allows.
+	left int
+	// read is the span covered so far. Once begun is set, it is in the transaction's read set.
+	read  kv.Span
+	begun bool
 }
 
 func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
@@ -75,6 +81,7 @@ func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
 	return nil
 }
 
+// before compares keys in the scan's direction.
 func (s *txnScan) before(a, b []byte) bool {
 	if s.whole.reverse {
 		a, b = b, a
@@ -82,23 +89,25 @@ func (s *txnScan) before(a, b []byte) bool {
 	return bytes.Compare(a, b) < 0
 }
 
+// fill fetches the next page if the last is used up. Pages grow as the scan goes on.
 func (s *txnScan) fill(ctx context.Context) (err error) {
 	if err := s.tx.usable(); err != nil {
 		return err
 	}
 	for len(s.page) == 0 && !s.stored.done() && err == nil {
-		if s.whole.limited && s.most == firstPage {
-			s.most = s.left
+		if s.whole.limited && s.pageSize == firstPage {
+			s.pageSize = s.left
 		}
-		s.page, err = s.tx.page(ctx, &s.stored, s.most)
-		if len(s.page) < s.most && !s.stored.done() { // it may have passed any number of deleted keys
-			s.tx.scanned += oneEntryReads
+		s.page, err = s.tx.page(ctx, &s.stored, s.pageSize)
+		if len(s.page) < s.pageSize && !s.stored.done() { // it may have passed any number of deleted keys
+			s.tx.scanned += commit.MaxOnePhaseReads
 		}
-		s.most = min(s.most, 1<<20)*4 + 1
+		s.pageSize = min(s.pageSize, 1<<20)*4 + 1
 	}
-	return s.tx.noted(err)
+	return s.tx.noteReadError(err)
 }
 
+// coverThrough counts the scan as read from its start up to and including key.
 func (s *txnScan) coverThrough(key []byte) {
 	span := s.whole.span
 	if s.whole.reverse {
@@ -120,7 +129,8 @@ func (s *txnScan) cover(span kv.Span) {
 // ownWrites returns a function that gives the writes in a scan's span, in its order.
 func ownWrites(writes *btree.Map[string, kv.Mutation], c cursor) func() (kv.Mutation, bool) {
 	it := writes.Copy().Iter()
-	valid, step := it.Seek(string(c.span.Start)), it.Next
+	valid := it.Seek(string(c.span.Start))
+	step := it.Next
 	if c.reverse {
 		step = it.Prev
 		if len(c.span.End) > 0 && it.Seek(string(c.span.End)) {
@@ -132,7 +142,8 @@ func ownWrites(writes *btree.Map[string, kv.Mutation], c cursor) func() (kv.Muta
 	return func() (m kv.Mutation, ok bool) {
 		if valid {
 			m = it.Value()
-			ok, valid = c.span.Contains(m.Key), step()
+			ok = c.span.Contains(m.Key)
+			valid = step()
 		}
 		return m, ok
 	}

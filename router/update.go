@@ -7,36 +7,22 @@ import (
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/commit"
 )
 
-// hopefulAttempts is how many times a function is run before it gets protection.
-const hopefulAttempts = 2
-
-// Update runs f in a transaction, and commits it if f returns nil. After a conflict
-// it runs f again, until ctx ends, so f must have no other effects that matter.
-// An error of f's own is returned only if what f read was current.
-//
-// A function that keeps conflicting is given its keys: their other writers then wait
-// until it is done, for up to the claim-timeout setting. So it must not write them through
-// db, or wait for anyone who does.
-func (db *DB) Update(ctx context.Context, f func(tx *Txn) error) error { return db.run(ctx, f, false) }
-
-// View is Update for a function that only reads. It makes no writer wait.
-func (db *DB) View(ctx context.Context, f func(tx *Txn) error) error { return db.run(ctx, f, true) }
-
-func (db *DB) run(ctx context.Context, f func(*Txn) error, readOnly bool) error {
-	var (
-		claim   = &claim{db: db}
-		born    kv.OracleTS
-		touched kv.Spans // by all attempts so far
-		wrote   bool
-	)
-	defer claim.release(ctx)
-	for attempts := 0; ; attempts++ {
-		tx := db.begin(claim)
-		tx.readOnly, tx.managed = readOnly, true
-		if attempts >= hopefulAttempts {
-			if err := tx.protect(ctx, born, touched, wrote); err != nil {
+// runTxn is the retry loop of Update and View. After a few optimistic attempts it keeps
+// others from conflicting on the keys that those used, so that f cannot starve.
+func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, f func(*Txn) error, readOnly bool) error {
+	claim := commit.NewClaim(c)
+	defer claim.Release(ctx)
+	var failed failedAttempts
+	for {
+		tx := newTxn(c, commits, claim)
+		tx.readOnly = readOnly
+		tx.managed = true
+		if failed.count >= commit.OptimisticAttempts {
+			if err := tx.preventConflicts(ctx, &failed); err != nil {
 				return err
 			}
 		}
@@ -44,42 +30,70 @@ func (db *DB) run(ctx context.Context, f func(*Txn) error, readOnly bool) error 
 		if !again {
 			return err
 		}
-		if attempts == 0 {
-			born = tx.at
-		}
-		touched, wrote = kv.Union(touched, tx.reads.all(), tx.written()), wrote || tx.writes.Len() > 0
-		if claim.lease == nil {
-			sched.Sleep(ctx, db.tasks, db.backoff(attempts))
+		failed.add(tx)
+		if !claim.Active() {
+			sched.Sleep(ctx, c.Tasks, c.Backoff(failed.count-1))
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("%w, and after %d attempts: %w", err, attempts+1, ctx.Err())
+			return fmt.Errorf("%w, and after %d attempts: %w", err, failed.count, ctx.Err())
 		}
 	}
 }
 
-// protect sees to it that the keys of earlier attempts cause no more conflicts.
-func (tx *Txn) protect(ctx context.Context, born kv.OracleTS, touched kv.Spans, wrote bool) error {
-	if wrote {
-		return tx.claim.extend(ctx, born, touched)
-	}
-	s, err := tx.db.snapshot(ctx, touched)
-	if err == nil {
-		tx.at, tx.covered, tx.lease = s.at, s.covered, s.lease
-	}
-	return err
+// failedAttempts sums up a function's attempts so far.
+type failedAttempts struct {
+	count int
+	// firstTS is the read timestamp of the first.
+	firstTS kv.OracleTS
+	// keys is all that any of them read or wrote.
+	keys  kv.Spans
+	wrote bool
 }
 
+func (fa *failedAttempts) add(tx *Txn) {
+	if fa.count == 0 {
+		fa.firstTS = tx.readTS
+	}
+	fa.count++
+	var written []kv.Span
+	tx.writes.Scan(func(_ string, m kv.Mutation) bool {
+		written = append(written, kv.Point(m.Key))
+		return true
+	})
+	fa.keys = kv.Union(fa.keys, tx.reads.all(), written)
+	fa.wrote = fa.wrote || len(written) > 0
+}
+
+// preventConflicts sees to it that the keys of earlier attempts cause no more conflicts. A
+// writer claims them. A reader reads them from a snapshot, and so makes nobody wait.
+func (tx *Txn) preventConflicts(ctx context.Context, failed *failedAttempts) error {
+	if failed.wrote {
+		return tx.claim.Extend(ctx, failed.firstTS, failed.keys)
+	}
+	s, err := takeSnapshot(ctx, tx.client, failed.keys)
+	if err != nil {
+		return err
+	}
+	tx.readTS = s.readTS
+	tx.protection = s.protection
+	tx.covered = s.covered
+	return nil
+}
+
+// attempt runs f, ends the transaction, and reports whether f should run again.
 func (tx *Txn) attempt(ctx context.Context, f func(*Txn) error) (again bool, err error) {
 	defer tx.end()
 	failure := f(tx)
-	if err := tx.lease.use(); err != nil {
+	if err := tx.protection.Use(); err != nil {
 		return false, err // another run would most likely idle as long
 	}
 	switch {
-	case failure != nil && tx.expired:
+	case failure != nil && tx.tooOld:
 		return true, failure
 	case failure != nil:
-		if err = tx.confirmReads(ctx); err == nil {
+		// The error of f counts only if it came from a state that was current.
+		err = tx.validateReads(ctx)
+		if err == nil {
 			return false, failure
 		}
 	case tx.done:
@@ -88,12 +102,4 @@ func (tx *Txn) attempt(ctx context.Context, f func(*Txn) error) (again bool, err
 		err = tx.commit(ctx)
 	}
 	return errors.Is(err, ErrConflict) || errors.Is(err, ErrTooOld), err
-}
-
-func (tx *Txn) written() (spans []kv.Span) {
-	tx.writes.Scan(func(_ string, m kv.Mutation) bool {
-		spans = append(spans, kv.Point(m.Key))
-		return true
-	})
-	return spans
 }

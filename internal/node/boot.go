@@ -11,9 +11,9 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/replicastore"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -83,7 +83,7 @@ func (n *Node) describe(context.Context, api.None) (api.Description, error) {
 }
 
 func (n *Node) ask(ctx context.Context, addr string) (api.Description, error) {
-	return router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Describe, api.None{})
+	return client.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Describe, api.None{})
 }
 
 // initialize founds a cluster if no node of the join list has one or is founding
@@ -156,7 +156,7 @@ func (n *Node) joinThrough(ctx context.Context, roster api.Roster) error {
 	defer func() { _ = db.Close() }()
 	ctx, cancel := n.tasks.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	joined, err := router.Invoke(ctx, db, systemRange, api.Register, n.record())
+	joined, err := client.Invoke(ctx, db, systemRange, api.Register, n.record())
 	if errors.Is(err, api.ErrRefused) { // it was decommissioned before it learnt its ID
 		n.tasks.Cancel(err)
 	}
@@ -176,7 +176,7 @@ func (n *Node) joinThrough(ctx context.Context, roster api.Roster) error {
 func (n *Node) register() {
 	s := n.server.Load()
 	for ctx := n.Context(); ctx.Err() == nil; {
-		r, err := router.Invoke(ctx, s.db, systemRange, api.Register, n.record())
+		r, err := client.Invoke(ctx, s.db, systemRange, api.Register, n.record())
 		if errors.Is(err, api.ErrRefused) {
 			n.tasks.Cancel(err)
 		} else if err == nil {

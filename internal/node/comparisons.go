@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/consistency"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 )
 
 // A leader compares its range's replicas once in each period, when a user checks them,
@@ -116,9 +117,9 @@ func (l *leader) judge(ctx context.Context, started api.ChecksumStarted) {
 	lagging, _ := whileLeading(l, l.replica.group.Lagging)
 	voters := consistency.Voters(started.Desc.Members)
 	following := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return slices.Contains(lagging, n) })
-	result := router.CompareReplicas(ctx, l.db, started, following)
+	result := admin.CompareReplicas(ctx, l.db, started, following)
 	if result.Disputed() && len(following) < len(voters) {
-		result = router.CompareReplicas(ctx, l.db, started, voters)
+		result = admin.CompareReplicas(ctx, l.db, started, voters)
 	}
 	err := result.Err()
 	faulty := err != nil && !errors.Is(err, consistency.ErrIncomplete)
@@ -134,7 +135,7 @@ func (l *leader) judge(ctx context.Context, started api.ChecksumStarted) {
 		l.host.Do(func() { l.setDisputed(disputed) })
 	}
 	for _, node := range wrong {
-		_, _ = router.InvokeNode(ctx, l.db, node, api.Quarantine, started) // or the next comparison will
+		_, _ = client.InvokeNode(ctx, l.db, node, api.Quarantine, started) // or the next comparison will
 	}
 	l.host.Do(func() { l.comparisons.end(l.tasks.Now(), faulty) })
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/internal/census"
 	"github.com/shardd/shardd/internal/placement"
 	"github.com/shardd/shardd/internal/system/sysrange"
 )
@@ -109,7 +109,7 @@ func progress(view *placement.View, node kv.NodeID) api.Drain {
 
 // dismissDrained marks as removed the draining nodes that no range has or is about
 // to have. It reports whether it found any.
-func (p *placer) dismissDrained(view *placement.View, c *census.View) (found bool) {
+func (p *placer) dismissDrained(view *placement.View, c *admin.View) (found bool) {
 	for _, n := range view.Nodes {
 		involved := func(r api.ReplicaStatus) bool {
 			_, member := r.Route.Desc.Members.On(n.ID)

@@ -9,7 +9,6 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -26,14 +25,14 @@ var (
 type request struct {
 	*rpc.Call
 	// where locates the range that the caller wants, if it has named another.
-	where router.Target
+	where api.Target
 }
 
 // dispatch runs on the loop.
 func (s *server) dispatch(calls []rpc.Call) {
 	for i := range calls {
 		if call := &calls[i]; call.Range != 0 {
-			q := request{call, router.Target{Key: call.Key, Before: call.Op == api.Merge.Op}}
+			q := request{call, api.Target{Key: call.Key, Before: call.Op == api.Merge.Op}}
 			if err := s.admit(&q); err != nil {
 				s.table.refuse(q, err)
 			}
@@ -204,7 +203,7 @@ func (l *leader) check(q *request) error {
 	return nil
 }
 
-func holds(span kv.Span, t router.Target) bool {
+func holds(span kv.Span, t api.Target) bool {
 	if t.Before {
 		return kv.CompareEnds(t.Key, span.End) <= 0 && !(kv.Span{Start: span.Start, End: t.Key}).Empty()
 	}

@@ -6,27 +6,30 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/client"
+	txncommit "github.com/shardd/shardd/internal/commit"
 	"github.com/shardd/shardd/multiraft"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
 // env is the layers beneath a serving node.
 type env struct {
-	self    kv.Address
-	tasks   *sched.Group
-	log     *slog.Logger
-	engine  store.Engine
-	machine *apply.Machine
-	host    *multiraft.Host
-	network rpc.Network
-	book    *rpc.NodeDirectory
-	db      *router.DB
+	self     kv.Address
+	tasks    *sched.Group
+	log      *slog.Logger
+	engine   store.Engine
+	machine  *apply.Machine
+	host     *multiraft.Host
+	network  rpc.Network
+	book     *rpc.NodeDirectory
+	db       *client.Client
+	resolver *txncommit.Resolver
 	// tickWanted is the herald's queue.
 	tickWanted *sched.Queue[func(kv.OracleTS, error)]
 	defaults   settings.Settings
@@ -39,10 +42,10 @@ type env struct {
 // current returns the settings as far as they are known.
 func (e *env) current() *settings.Settings { return cmp.Or(e.settings.Load(), &e.defaults) }
 
-var systemRange = router.Target{System: true}
+var systemRange = api.Target{System: true}
 
-func attach(c Config, book *rpc.NodeDirectory) *router.DB {
-	return router.Attach(book, c.Join, router.WithNetwork(c.Network), router.WithRuntime(c.Runtime))
+func attach(c Config, book *rpc.NodeDirectory) *client.Client {
+	return client.New(book, c.Join, client.Config{Network: c.Network, Runtime: c.Runtime})
 }
 
 // fail stops the node for a fault of its disk, if err is one.

@@ -9,7 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // heraldPatience bounds one try at another range.
@@ -82,12 +82,12 @@ func descriptorBytes(d *kv.Descriptor) int { return len(d.Span.Start) + len(d.Sp
 func invokeBriefly[Q, R any](ctx context.Context, e *env, m api.Method[Q, R], q Q) (R, error) {
 	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
 	defer cancel()
-	return router.Invoke(ctx, e.db, systemRange, m, q)
+	return client.Invoke(ctx, e.db, systemRange, m, q)
 }
 
 // invokeAt is invokeBriefly for the range that holds key.
 func invokeAt[Q, R any](ctx context.Context, e *env, key []byte, m api.Method[Q, R], q Q) (R, error) {
 	ctx, cancel := e.tasks.WithTimeout(ctx, heraldPatience)
 	defer cancel()
-	return router.Invoke(ctx, e.db, router.Target{Key: key}, m, q)
+	return client.Invoke(ctx, e.db, api.Target{Key: key}, m, q)
 }

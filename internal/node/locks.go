@@ -8,8 +8,8 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	txncommit "github.com/shardd/shardd/internal/commit"
 	"github.com/shardd/shardd/internal/mvcc"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -125,12 +125,12 @@ func (s *settler) tend(l *leader) {
 }
 
 // orphans returns the transactions that have been here for too long.
-func (s *settler) orphans(locks mvcc.Locks, round int) (orphans []*router.UnresolvedTxn) {
+func (s *settler) orphans(locks mvcc.Locks, round int) (orphans []*txncommit.UnresolvedTxn) {
 	var (
-		byTxn = map[kv.RequestID]*router.UnresolvedTxn{}
+		byTxn = map[kv.RequestID]*txncommit.UnresolvedTxn{}
 		seen  = map[kv.RequestID]int{}
 		txn   kv.RequestID          // of the last lock: a large transaction's come in runs
-		o     *router.UnresolvedTxn // its own, or nil while it is young
+		o     *txncommit.UnresolvedTxn // its own, or nil while it is young
 	)
 	for lock := range locks.Within(kv.Span{}) {
 		if lock.Txn != txn {
@@ -140,14 +140,14 @@ func (s *settler) orphans(locks mvcc.Locks, round int) (orphans []*router.Unreso
 			}
 			txn, o, seen[lock.Txn] = lock.Txn, byTxn[lock.Txn], first
 			if o == nil && round-first >= lockRounds {
-				o = &router.UnresolvedTxn{Txn: txn, Primary: lock.Primary, StartTS: lock.StartTS, Spans: kv.Spans{kv.Point(lock.Key)}}
+				o = &txncommit.UnresolvedTxn{Txn: txn, Primary: lock.Primary, StartTS: lock.StartTS, Spans: kv.Spans{kv.Point(lock.Key)}}
 				orphans, byTxn[txn] = append(orphans, o), o
 			}
 		}
 		switch {
 		case o == nil || o.CommitTS != 0:
 		case lock.IsTxnRecord(): // its spans hold the locks here too
-			*o = router.UnresolvedTxn{Txn: txn, Primary: lock.Key, CommitTS: lock.CommitTS, Spans: lock.Spans}
+			*o = txncommit.UnresolvedTxn{Txn: txn, Primary: lock.Key, CommitTS: lock.CommitTS, Spans: lock.Spans}
 		default:
 			o.Spans[0].End = lock.Key
 		}
@@ -162,7 +162,7 @@ func (s *settler) orphans(locks mvcc.Locks, round int) (orphans []*router.Unreso
 }
 
 // settle runs on the loop. A later round finds whatever its task leaves.
-func (s *settler) settle(e *env, o *router.UnresolvedTxn) {
+func (s *settler) settle(e *env, o *txncommit.UnresolvedTxn) {
 	if s.settling[o.Txn] {
 		return
 	}
@@ -171,7 +171,7 @@ func (s *settler) settle(e *env, o *router.UnresolvedTxn) {
 	}
 	s.settling[o.Txn] = true
 	e.tasks.Go(func() {
-		if committed, err := router.ResolveLocks(e.tasks.Context(), e.db, o); err == nil && committed {
+		if committed, err := e.resolver.Resolve(e.tasks.Context(), o); err == nil && committed {
 			e.log.Debug("abandoned transaction finished")
 		} else if err == nil {
 			e.log.Debug("abandoned transaction undone")

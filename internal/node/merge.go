@@ -11,8 +11,8 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 )
 
 // Package ranges has the protocol of a merge. Here the left range's leader drives it.
@@ -34,7 +34,7 @@ func (l *leader) manualMerge(ctx context.Context, key []byte) (none api.None, er
 		switch span := s.Desc.Span; {
 		case bytes.Equal(key, span.End):
 			return l.merge(ctx, s, byUser)
-		case holds(span, router.Target{Key: key, Before: true}):
+		case holds(span, api.Target{Key: key, Before: true}):
 			return nil
 		default:
 			return ranges.ErrStale
@@ -125,7 +125,7 @@ func (l *leader) freeze(ctx context.Context, right *kv.Descriptor) error {
 	}
 	nodes := right.Members.Voters()
 	return sched.Each(l.tasks, len(nodes), len(nodes), func(i int) error {
-		_, err := router.InvokeNode(ctx, l.db, nodes[i], api.AwaitFreeze, *right)
+		_, err := client.InvokeNode(ctx, l.db, nodes[i], api.AwaitFreeze, *right)
 		return err
 	})
 }

@@ -7,14 +7,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/base/wire"
-	"github.com/shardd/shardd/internal/census"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/placement"
-	"github.com/shardd/shardd/router"
 )
 
 const (
@@ -45,7 +45,7 @@ type placer struct {
 // visited is what the placer remembers of a node.
 type visited struct {
 	record    kv.NodeRecord
-	report    *census.Report // nil if it did not answer
+	report    *admin.Report // nil if it did not answer
 	heard     time.Time
 	dismissed bool // it has been told that it is decommissioned, if it was there to hear
 	slowness  slowness
@@ -90,7 +90,7 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 		p.nodes[i].record = record
 	}
 	p.visit(func(n *visited) {
-		n.report, _ = router.Report(ctx, p.db, n.record.Address.Node, n.report)
+		n.report, _ = admin.FetchReport(ctx, p.db, n.record.Address.Node, n.report)
 		if n.report != nil {
 			n.heard = p.tasks.Now()
 		}
@@ -115,7 +115,7 @@ func (p *placer) round(ctx context.Context) (busy bool) {
 		if n.report == nil {
 			n.briefed = nil
 		} else if len(b.Operators) > 0 || b.Decommissioned || b.Slow || !bytes.Equal(n.briefed, common) {
-			if _, err := router.InvokeNode(ctx, p.db, n.record.Address.Node, api.Instruct, b); err == nil {
+			if _, err := client.InvokeNode(ctx, p.db, n.record.Address.Node, api.Instruct, b); err == nil {
 				n.briefed = common
 			}
 		}
@@ -178,11 +178,11 @@ func (p *placer) summarize(view *placement.View) []byte {
 
 // plan gives the nodes their orders, and reports whether anything is on the move.
 func (p *placer) plan(view *placement.View) (busy bool) {
-	reports := make([]*census.Report, len(p.nodes))
+	reports := make([]*admin.Report, len(p.nodes))
 	for i, n := range p.nodes {
 		reports[i] = n.report
 	}
-	c := census.Combine(reports)
+	c := admin.Combine(reports)
 	if c.System.Route.Desc == nil {
 		return true
 	}
@@ -236,7 +236,7 @@ func (p *placer) order(to kv.NodeID, order api.Operator) {
 }
 
 // evictStrays tells nodes of replicas that were removed, or merged away, behind their backs.
-func (p *placer) evictStrays(reports []*census.Report, c *census.View, byID map[kv.RangeID]*api.ReplicaStatus) {
+func (p *placer) evictStrays(reports []*admin.Report, c *admin.View, byID map[kv.RangeID]*api.ReplicaStatus) {
 	for _, report := range reports {
 		if report == nil {
 			continue

@@ -10,7 +10,6 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 )
 
 const (
@@ -110,7 +109,7 @@ func (rd *read) decode() error {
 		if err != nil {
 			return malformed(err)
 		}
-		rd.scan, rd.where = &q, router.ScanTarget(&q)
+		rd.scan, rd.where = &q, q.Target()
 		return kv.CheckSpan(q.Span)
 	case api.OpValidate:
 		v, err := api.DecodeValidation(rd.Body)

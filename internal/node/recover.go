@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
-	"github.com/shardd/shardd/internal/census"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 )
 
 // Package router plans a recovery, and package ranges revives a replica. A node checks
@@ -100,7 +100,7 @@ func (s *server) adoptSystem(q *api.UnsafeRecoverRequest) error {
 }
 
 func (s *server) adoptSpans(ctx context.Context, q *api.UnsafeRecoverRequest) error {
-	fresh, err := router.Invoke(ctx, s.db, systemRange, api.GetTimestamp, api.None{})
+	fresh, err := client.Invoke(ctx, s.db, systemRange, api.GetTimestamp, api.None{})
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (s *server) adoptSpans(ctx context.Context, q *api.UnsafeRecoverRequest) er
 	for _, span := range q.Spans {
 		desc := &kv.Descriptor{Generation: q.Generation, Span: span, Members: kv.Members{{Replica: 1, Node: s.self.Node}}, NextReplica: 2}
 		desc.Manual = q.Source != nil && q.Source.Manual && span.Contains(q.Source.Span.Start)
-		if desc.ID, err = router.Invoke(ctx, s.db, systemRange, api.NewRangeID, api.None{}); err != nil {
+		if desc.ID, err = client.Invoke(ctx, s.db, systemRange, api.NewRangeID, api.None{}); err != nil {
 			return err
 		}
 		descs = append(descs, desc)
@@ -183,7 +183,7 @@ func (t *table) forsaken(source *kv.Descriptor, descs []*kv.Descriptor) (old *re
 
 // mend finishes recoveries, whether or not their commands lived to. It records the barred
 // nodes as removed, and once in each term restores a directory that may have gone back.
-func (p *placer) mend(c *census.View) {
+func (p *placer) mend(c *admin.View) {
 	barred := p.book.Roster().Fenced
 	for _, n := range p.nodes {
 		if id := n.record.Address.Node; n.record.Membership != kv.Removed && slices.Contains(barred, id) {

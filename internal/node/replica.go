@@ -5,7 +5,6 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 )
 
 // replica joins a range's state to its Raft group. It belongs to the loop.
@@ -69,7 +68,7 @@ func (r *replica) StatusChanged() {
 	s := r.group.Status()
 	// A new leader needs the system range before it can write, which the old one may have led too.
 	if last := r.succession.last; s.Serving && last != 0 && !r.table.host.Live(last) {
-		router.Suspect(r.table.db, last)
+		r.table.db.Suspect(last)
 	}
 	r.noteSuccession(s)
 	if !s.Serving {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/lineage"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
@@ -116,7 +116,7 @@ func (n *Node) notServing() error {
 }
 
 func (n *Node) askAttestation(ctx context.Context, addr string, q api.AttestRequest) (api.Attestation, error) {
-	attestation, err := router.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Attest, q)
+	attestation, err := client.InvokeAt(ctx, n.config.Runtime, n.config.Network, addr, api.Attest, q)
 	n.reportRefusal(err)
 	return attestation, err
 }

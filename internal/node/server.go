@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	txncommit "github.com/shardd/shardd/internal/commit"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/multiraft"
@@ -43,6 +44,7 @@ func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Add
 		network: c.Network, book: book, db: attach(c, book),
 		tickWanted: sched.NewQueue[func(kv.OracleTS, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
 	}
+	e.resolver = txncommit.NewResolver(e.db)
 	s := &server{env: e, tracker: id.tracker, heeded: map[kv.NodeID]rpc.Stream{}}
 	e.host = multiraft.NewHost(multiraft.Config{
 		Node: self.Node, Incarnation: self.Incarnation, Engine: counter, StateMachine: s, VoteFloor: id.floors.At,

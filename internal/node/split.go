@@ -11,9 +11,9 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
 )
 
@@ -108,7 +108,7 @@ func (l *leader) split(ctx context.Context, s *ranges.State, choose chooser, rea
 	case !span.Contains(cut.Key):
 		return ranges.ErrStale
 	case !bytes.Equal(cut.Key, span.Start):
-		if command.Right, err = router.Invoke(ctx, l.db, systemRange, api.NewRangeID, api.None{}); err != nil {
+		if command.Right, err = client.Invoke(ctx, l.db, systemRange, api.NewRangeID, api.None{}); err != nil {
 			return err
 		}
 	case s.Desc.Manual || !command.Manual:

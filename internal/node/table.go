@@ -7,12 +7,12 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
 )
 
@@ -168,7 +168,7 @@ func (t *table) absorbed(id kv.RangeID) {
 // awaited reports whether r's left neighbour here may yet absorb it, and so needs its data.
 func (t *table) awaited(r *replica) bool {
 	if start := r.state.Desc.Span.Start; len(start) > 0 {
-		left := t.holder(router.Target{Key: start, Before: true})
+		left := t.holder(api.Target{Key: start, Before: true})
 		return left != nil && left.state.Awaits(r.state.Desc)
 	}
 	return false
@@ -234,7 +234,7 @@ func (t *table) reshaped(r *replica, e *apply.Effect) {
 }
 
 // holder returns the replica that holds a key, if one is here.
-func (t *table) holder(where router.Target) (found *replica) {
+func (t *table) holder(where api.Target) (found *replica) {
 	visit := func(_ string, r *replica) bool {
 		if holds(r.state.Desc.Span, where) {
 			found = r
@@ -255,7 +255,7 @@ func (t *table) overlapping(desc *kv.Descriptor) (found []*replica) {
 		return nil
 	}
 	from := desc.Span.Start
-	if r := t.holder(router.Target{Key: from}); r != nil {
+	if r := t.holder(api.Target{Key: from}); r != nil {
 		from = r.state.Desc.Span.Start
 	}
 	t.byStart.Ascend(string(from), func(_ string, r *replica) bool {

@@ -9,7 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // Vitals is a node's figures at one moment. Until it joins a cluster they are zero.
@@ -104,13 +104,13 @@ func (n *Node) Ready(ctx context.Context) error {
 	} else if stopping {
 		return errStopped
 	}
-	_, err := router.Invoke(ctx, s.db, systemRange, api.Overview, api.None{})
+	_, err := client.Invoke(ctx, s.db, systemRange, api.Overview, api.None{})
 	return err
 }
 
 // Client returns the node's own router, and what it knows of the cluster. The
 // router is nil until the node belongs to one.
-func (n *Node) Client() (db *router.DB, self kv.NodeID, roster api.Roster) {
+func (n *Node) Client() (db *client.Client, self kv.NodeID, roster api.Roster) {
 	if s := n.server.Load(); s != nil {
 		return s.db, s.self.Node, s.book.Roster()
 	}

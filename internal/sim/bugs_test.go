@@ -44,7 +44,7 @@ var bugs = []bug{
 	{"freeze-confirmed-before-sync", "internal/node/merge.go", "NewBatch().Commit(true)", "NewBatch().Commit(!BUG)"},
 	{"merge-drops-range-tombstones", "range/merge.go", "s.RangeTombstones = s.RangeTombstones.Join(",
 		"if BUG { right.RangeTombstones = mvcc.RangeTombstones{} }; s.RangeTombstones = s.RangeTombstones.Join("},
-	{"no-read-only-validation", "router/commit.go", "!tx.unsure.Load()", "BUG || !tx.unsure.Load()"},
+	{"no-read-only-validation", "router/txn.go", "!tx.sawRecent.Load()", "BUG || !tx.sawRecent.Load()"},
 	{"no-floor-for-a-new-term", "internal/node/writes.go", "p.raise(mark.OracleTS)", "if !BUG { p.raise(mark.OracleTS) }"},
 	{"no-floor-raised-by-reads", "internal/node/readers.go", "l.writes.raise(q.ReadTS)", "if !BUG { l.writes.raise(q.ReadTS) }"},
 	{"no-barrier-for-snapshots", "internal/node/writes.go", "len(p.leader.barriers) == 0", "BUG || len(p.leader.barriers) == 0"},

@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
@@ -166,5 +167,5 @@ func (m *machine) crash(silent bool) {
 
 // options connects a router that runs in p.
 func (c *cluster) options(p *process, timeout time.Duration) []router.Option {
-	return []router.Option{router.WithRuntime(p), router.WithNetwork(port{c.net, p}), router.WithTimeout(timeout)}
+	return []router.Option{func(config *client.Config) { config.Runtime = p }, router.WithNetwork(port{c.net, p}), router.WithTimeout(timeout)}
 }

@@ -10,14 +10,14 @@ import (
 type faultInjector struct {
 	*simulation
 	faults  []func()
-	writers []*client
+	writers []*clientProgram
 	healed  bool
 	moved   bool // a node has changed its address
 	// onHeal ends the faults that have no other end.
 	onHeal []func()
 }
 
-func newFaultInjector(s *simulation, writers ...*client) *faultInjector {
+func newFaultInjector(s *simulation, writers ...*clientProgram) *faultInjector {
 	n := &faultInjector{simulation: s, writers: writers}
 	all := []func(){
 		n.onAnyMachine(n.crashAndRestart), n.onAnyMachine(n.crashInSync), n.crashAllInSync, n.onAnyMachine(n.isolate), n.cutLink, n.cutOneWay,

@@ -108,7 +108,7 @@ func (n *faultInjector) withholdFromAnyReplica() {
 }
 
 // atWrite calls f as some client next sends one of some kinds of write.
-func (n *faultInjector) atWrite(f func(*client), kinds ...kv.WriteKind) {
+func (n *faultInjector) atWrite(f func(*clientProgram), kinds ...kv.WriteKind) {
 	c := pick(n.w, n.writers...)
 	p := c.p
 	p.onWrite = func(kind kv.WriteKind) {
@@ -121,7 +121,7 @@ func (n *faultInjector) atWrite(f func(*client), kinds ...kv.WriteKind) {
 
 // killClient kills a client at some step of a commit, just after it is sent or answered.
 func (n *faultInjector) killClient() {
-	n.atWrite(func(c *client) {
+	n.atWrite(func(c *clientProgram) {
 		p := c.p
 		n.w.after(n.w.between(0, pick(n.w, 0, 20*time.Millisecond)), func() {
 			if c.p == p {
@@ -137,7 +137,7 @@ func (n *faultInjector) killClient() {
 // stallClient stops a client in the middle of a write, for long enough to be given
 // up for dead. It may also miss the answer.
 func (n *faultInjector) stallClient() {
-	n.atWrite(func(c *client) {
+	n.atWrite(func(c *clientProgram) {
 		p := c.p
 		n.stall(p)
 		if n.w.chance(0.5) {
@@ -149,7 +149,7 @@ func (n *faultInjector) stallClient() {
 // delayLock holds up what a client sends to one machine, from its next lock on, until
 // the locks that it has elsewhere are given up.
 func (n *faultInjector) delayLock() {
-	n.atWrite(func(c *client) {
+	n.atWrite(func(c *clientProgram) {
 		link := [2]string{c.name, n.anyMachine().addr}
 		n.net.delays[link] = n.w.between(2*time.Second, 4*time.Second)
 		n.w.note("lock delayed", link)

@@ -22,7 +22,7 @@ type actor struct {
 
 func (sc scenario) newActor() *actor {
 	a := &actor{scenario: sc, p: &process{w: sc.w, name: fmt.Sprint("actor", len(sc.clients))}}
-	sc.clients = append(sc.clients, &client{p: a.p})
+	sc.clients = append(sc.clients, &clientProgram{p: a.p})
 	a.spawn(func() {
 		var err error
 		a.db, err = router.Dial(sc.ctx, sc.addrs(), sc.options(a.p, router.DefaultTimeout)...)

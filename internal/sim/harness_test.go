@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -166,7 +167,7 @@ func (sc scenario) transferLeader(key int, m *machine) {
 }
 
 func (sc scenario) transferSystemLeader(m *machine) {
-	_, err := router.Invoke(sc.ctx, sc.db, router.Target{System: true}, api.Transfer, api.TransferRequest{To: m.id})
+	_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{System: true}, api.Transfer, api.TransferRequest{To: m.id})
 	sc.must(err)
 }
 
@@ -181,7 +182,7 @@ func (sc scenario) move(key int, to ...*machine) {
 		if members := sc.desc(key).Members; members.Stable() && slices.Equal(members.Voters(), voters) {
 			return true
 		}
-		_, err := router.Invoke(sc.ctx, sc.db, router.Target{Key: []byte(keys[key])}, api.Colocate, voters)
+		_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: []byte(keys[key])}, api.Colocate, voters)
 		sc.must(err)
 		return false
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -166,7 +167,7 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 // Every replica stops rather than apply a write beneath its range's last.
 func TestTimestampFromNoOracleStopsNoNode(t *testing.T) {
 	setup{splits: cut}.run(t, func(sc scenario) {
-		_, err := router.Invoke(sc.ctx, sc.db, router.Target{Key: []byte(cut)}, api.LowerBarrier, api.LowerRequest{ReadTS: 1 << 60})
+		_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: []byte(cut)}, api.LowerBarrier, api.LowerRequest{ReadTS: 1 << 60})
 		sc.must(err)
 		for _, m := range sc.shuffledMachines() {
 			sc.increment(high)

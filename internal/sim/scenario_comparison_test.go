@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -176,7 +177,7 @@ func TestWithoutAMajorityNoReplicaIsRebuiltOrCopied(t *testing.T) {
 		spare := sc.cluster.add()
 		spare.start()
 		sc.until("the spare has joined", func() bool { return spare.id != 0 })
-		_, err := router.Invoke(sc.ctx, sc.db, router.Target{Key: canary}, api.Colocate, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
+		_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: canary}, api.Colocate, []kv.NodeID{ms[0].id, ms[1].id, spare.id})
 		sc.must(err)
 		sc.driver.sleep(30 * time.Second)
 		sc.increment(high)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 )
 
@@ -19,13 +20,13 @@ const frozenCosts = 2 * time.Second
 
 // leadAll makes m the leader of the system range, and of the ranges that hold keys.
 func (sc scenario) leadAll(m *machine, keys ...string) {
-	targets := []router.Target{{System: true}}
+	targets := []api.Target{{System: true}}
 	for _, key := range keys {
-		targets = append(targets, router.Target{Key: []byte(key)})
+		targets = append(targets, api.Target{Key: []byte(key)})
 	}
 	for _, target := range targets {
 		sc.until(m.addr+" leads", func() bool {
-			_, err := router.Invoke(sc.ctx, sc.db, target, api.Transfer, api.TransferRequest{To: m.id})
+			_, err := client.Invoke(sc.ctx, client.Of(sc.db), target, api.Transfer, api.TransferRequest{To: m.id})
 			return err == nil
 		})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -200,7 +201,7 @@ func TestSurvivesTheOracleMovingAndItsClockJumping(t *testing.T) {
 			u.spawn(func() {
 				for ; !stop; u.p.sleep(sc.w.between(0, 50*time.Millisecond)) {
 					before := highest
-					ts, err := router.Invoke(sc.ctx, u.db, router.Target{System: true}, api.GetTimestamp, api.None{})
+					ts, err := client.Invoke(sc.ctx, client.Of(u.db), api.Target{System: true}, api.GetTimestamp, api.None{})
 					sc.expect(err == nil && ts > before, "after timestamp %d came %d: %v", before, ts, err)
 					highest = max(highest, ts)
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -154,7 +155,7 @@ func TestSurvivesAnInterruptedMerge(t *testing.T) {
 			proceed := sc.hang()
 			release, installed := sc.withholdFromReplica(sc.ms[2], sc.right.ID), sc.awaiting("snapshot of a frozen range")
 			sc.truncatePastWith(sc.ms[2], sc.ms[1], sc.right.ID, func() {
-				_, err := router.Invoke(sc.ctx, sc.db, router.Target{Key: []byte(cut)}, api.Freeze, *sc.right)
+				_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: []byte(cut)}, api.Freeze, *sc.right)
 				sc.must(err)
 			})
 			release()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 )
 
@@ -25,7 +26,7 @@ func (sc scenario) outage(key string) (spared string, strike func()) {
 		infos, _ = sc.db.Ranges(sc.ctx)
 		return fmt.Sprint(infos) == last
 	})
-	described, err := router.InvokeAt(sc.ctx, sc.driver, port{sc.net, sc.driver}, sc.addrs()[0], api.Describe, api.None{})
+	described, err := client.InvokeAt(sc.ctx, sc.driver, port{sc.net, sc.driver}, sc.addrs()[0], api.Describe, api.None{})
 	sc.must(err)
 	system := described.Roster.System.Members.Voters()
 	target := system

@@ -51,7 +51,7 @@ type simulation struct {
 	// canLoseDisk is set while every range can afford to lose a disk.
 	canLoseDisk bool
 	driver      *process
-	clients     []*client
+	clients     []*clientProgram
 	stopping    bool // the callers should stop
 }
 
@@ -154,7 +154,7 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	if err != nil {
 		return err
 	}
-	if !s.within(recoveryTimeout, func() bool { return !slices.ContainsFunc(s.clients, (*client).working) }) {
+	if !s.within(recoveryTimeout, func() bool { return !slices.ContainsFunc(s.clients, (*clientProgram).working) }) {
 		return errors.New("a call has outlived its deadline")
 	}
 	return s.checkFinalState(ctx, db)
@@ -182,8 +182,8 @@ func (s *simulation) within(limit time.Duration, holds func() bool) bool {
 	return false
 }
 
-// client is a program with one router, which its tasks share.
-type client struct {
+// clientProgram is a program with one router, which its tasks share.
+type clientProgram struct {
 	*simulation
 	name  string
 	tasks []func(context.Context, *caller)
@@ -191,16 +191,16 @@ type client struct {
 	busy  int
 }
 
-func (s *simulation) addClient(tasks ...func(context.Context, *caller)) *client {
-	c := &client{simulation: s, name: fmt.Sprintf("c%d", len(s.clients)+1), tasks: tasks}
+func (s *simulation) addClient(tasks ...func(context.Context, *caller)) *clientProgram {
+	c := &clientProgram{simulation: s, name: fmt.Sprintf("c%d", len(s.clients)+1), tasks: tasks}
 	s.clients = append(s.clients, c)
 	c.start()
 	return c
 }
 
-func (c *client) working() bool { return c.busy > 0 }
+func (c *clientProgram) working() bool { return c.busy > 0 }
 
-func (c *client) start() {
+func (c *clientProgram) start() {
 	ctx, p := context.Background(), &process{w: c.w, name: c.name}
 	c.p = p
 	c.busy = len(c.tasks)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/client"
 )
 
 //go:embed page
@@ -28,8 +28,8 @@ const ViewPath = "/view.json"
 
 // Source is the node that serves the page.
 type Source interface {
-	// Client returns a nil router until the node belongs to a cluster.
-	Client() (db *router.DB, self kv.NodeID, roster api.Roster)
+	// Client returns a nil client until the node belongs to a cluster.
+	Client() (db *client.Client, self kv.NodeID, roster api.Roster)
 }
 
 // Register adds the page and its data to routes.

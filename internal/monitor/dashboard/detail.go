@@ -10,7 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // Detail is an opened range.
@@ -52,11 +52,11 @@ func (p *picture) selected(q query) (shard, bool) {
 }
 
 // inspect asks each member afresh. One that does not answer has a nil.
-func inspect(ctx context.Context, db *router.DB, p *picture, s shard) []*api.Inspection {
+func inspect(ctx context.Context, db *client.Client, p *picture, s shard) []*api.Inspection {
 	states := make([]*api.Inspection, len(s.Members))
 	_ = sched.Each(sched.Real{}, len(states), len(states), func(i int) error {
 		if node := s.Members[i].Node; p.up[node] {
-			if state, err := router.InvokeNode(ctx, db, node, api.Inspect, s.ID); err == nil {
+			if state, err := client.InvokeNode(ctx, db, node, api.Inspect, s.ID); err == nil {
 				states[i] = &state
 			}
 		}

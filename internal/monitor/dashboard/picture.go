@@ -6,9 +6,9 @@ import (
 	"sort"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/census"
 )
 
 // Health is how a range is doing.
@@ -58,12 +58,11 @@ type shard struct {
 	load    float64
 }
 
-func newPicture(nodes []Node, reports []*census.Report, wanted int) *picture {
+func newPicture(nodes []Node, c admin.View, wanted int) *picture {
 	p := &picture{nodes: nodes, wanted: wanted, up: map[kv.NodeID]bool{}}
 	for _, n := range nodes {
 		p.up[n.ID] = n.Up
 	}
-	c := census.Combine(reports)
 	if c.System.Route.Desc == nil {
 		c.System.Route.Desc = &kv.Descriptor{ID: kv.SystemRange}
 	}

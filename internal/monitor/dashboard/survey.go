@@ -2,16 +2,15 @@ package dashboard
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
-	"github.com/shardd/shardd/internal/census"
-	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/internal/client"
 )
 
 const (
@@ -20,26 +19,27 @@ const (
 	// A survey's cost grows with the replicas, so the pause after it does too.
 	minPause        = time.Second
 	pausePerReplica = 300 * time.Microsecond
-	// overviewPatience keeps the page moving while the system range is down.
-	overviewPatience = time.Second
-	surveyWidth      = 64
+	// overviewTimeout keeps the page moving while the system range is down.
+	overviewTimeout = time.Second
+	observeWidth    = 64
 )
 
-// surveyor makes pictures of the cluster, one at a time, for all pages at once.
+// surveyor makes pictures of the cluster, one at a time, for all pages at once. It runs on
+// the goroutine of whichever request finds the last picture out of date.
 type surveyor struct {
 	source Source
 
-	mu       sync.Mutex
-	last     *picture
-	overview api.Cluster // as last heard
-	answers  map[kv.NodeID]answer
-	expiry   *time.Timer
+	mu      sync.Mutex
+	cluster *admin.Surveyor // nil while nobody has the dashboard open
+	last    *picture
+	answers map[kv.NodeID]answer
+	expiry  *time.Timer
 }
 
 // answer is what a node said in a survey.
 type answer struct {
-	report *census.Report // nil if it was silent
-	// Observation keeps its bookmark, and only that, through a silence.
+	report *admin.Report // nil if it was silent
+	// Observation keeps its event cursor, and only that, through a silence.
 	api.Observation
 }
 
@@ -50,12 +50,22 @@ func (s *surveyor) latest(ctx context.Context) *picture {
 	if s.last != nil && time.Now().Before(s.last.due) {
 		return s.last
 	}
-	db, self, roster := s.source.Client()
-	began, answers := time.Now(), s.ask(ctx, db, roster.Addresses)
-	p := newPicture(s.nodes(roster.Addresses, answers), reports(roster.Addresses, answers), settings.Defaults.With(s.overview.Settings).Replicas)
-	p.self, p.cluster, p.at, p.due = self, roster.Cluster, began, time.Now().Add(p.pause())
+	c, self, roster := s.source.Client()
+	if s.cluster == nil {
+		s.cluster = admin.NewSurveyor(c, overviewTimeout)
+	}
+	survey := s.cluster.Survey(ctx)
+	observedAt := time.Now()
+	answers := observe(ctx, c, survey.Nodes, s.answers)
+
+	p := newPicture(shownNodes(survey.Nodes), survey.View, settings.Defaults.With(survey.Settings).Replicas)
+	p.self = self
+	p.cluster = roster.Cluster
+	p.at = observedAt
+	p.due = time.Now().Add(p.pause())
 	p.follow(s.last, s.answers, answers)
-	s.last, s.answers = p, answers
+	s.last = p
+	s.answers = answers
 
 	if s.expiry == nil {
 		s.expiry = time.AfterFunc(horizon, s.forget)
@@ -68,76 +78,45 @@ func (s *surveyor) latest(ctx context.Context) *picture {
 func (s *surveyor) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.last, s.answers = nil, nil
+	s.cluster, s.last, s.answers = nil, nil, nil
 }
 
-func (s *surveyor) ask(ctx context.Context, db *router.DB, addresses []kv.Address) map[kv.NodeID]answer {
-	var (
-		overview api.Cluster
-		failure  error
-		asking   sync.WaitGroup
-	)
-	asking.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, overviewPatience)
-		defer cancel()
-		overview, failure = router.Invoke(ctx, db, router.Target{System: true}, api.Overview, api.None{})
-	})
-	list := make([]answer, len(addresses))
-	_ = sched.Each(sched.Real{}, len(list), surveyWidth, func(i int) error {
-		node := addresses[i].Node
-		before := s.answers[node]
-		list[i].Next = before.Next
-		if s.record(node).Record.Membership == kv.Removed {
+// observe asks the nodes that answered a survey for their traffic, and for the events that
+// follow their previous answers.
+func observe(ctx context.Context, c *client.Client, nodes []admin.Node, previous map[kv.NodeID]answer) map[kv.NodeID]answer {
+	list := make([]answer, len(nodes))
+	_ = sched.Each(sched.Real{}, len(nodes), observeWidth, func(i int) error {
+		id := nodes[i].Record.Address.Node
+		list[i].Next = previous[id].Next
+		if nodes[i].Report == nil {
 			return nil
 		}
-		if seen, err := router.InvokeNode(ctx, db, node, api.Observe, before.Next); err == nil {
-			list[i].Observation = seen
-			list[i].report, _ = router.Report(ctx, db, node, before.report) // silence is an answer too
+		seen, err := client.InvokeNode(ctx, c, id, api.Observe, list[i].Next)
+		if err == nil {
+			list[i] = answer{report: nodes[i].Report, Observation: seen}
 		}
 		return nil
 	})
-	asking.Wait()
-	if failure == nil {
-		s.overview = overview
-	}
-	answers := map[kv.NodeID]answer{}
-	for i, a := range addresses {
-		answers[a.Node] = list[i]
+	answers := make(map[kv.NodeID]answer, len(nodes))
+	for i, n := range nodes {
+		answers[n.Record.Address.Node] = list[i]
 	}
 	return answers
 }
 
-// record returns what the system range last said of a node, if anything.
-func (s *surveyor) record(node kv.NodeID) api.NodeOverview {
-	if i := slices.IndexFunc(s.overview.Nodes, func(n api.NodeOverview) bool { return n.Record.Address.Node == node }); i >= 0 {
-		return s.overview.Nodes[i]
-	}
-	return api.NodeOverview{}
-}
-
-func (s *surveyor) nodes(addresses []kv.Address, answers map[kv.NodeID]answer) (nodes []Node) {
-	for _, a := range addresses {
-		known, report := s.record(a.Node), answers[a.Node].report
-		n := Node{ID: a.Node, Addr: a.Addr, Zone: known.Record.Zone, Up: report != nil, State: router.NodeLive}
-		switch {
-		case known.Record.Membership == kv.Removed:
+// shownNodes lists the nodes that have not been decommissioned.
+func shownNodes(surveyed []admin.Node) (nodes []Node) {
+	for _, n := range surveyed {
+		state := n.State()
+		if state == admin.NodeDecommissioned {
 			continue
-		case !n.Up && known.Dead:
-			n.State = router.NodeDead
-		case !n.Up:
-			n.State = router.NodeDown
-		case known.Record.Membership == kv.Draining:
-			n.State = router.NodeDecommissioning
 		}
-		n.Full = n.Up && report.Full
-		nodes = append(nodes, n)
+		up := n.Report != nil
+		if !up {
+			state = n.Liveness() // that a draining node is down matters more than that it is draining
+		}
+		address := n.Record.Address
+		nodes = append(nodes, Node{ID: address.Node, Addr: address.Addr, Zone: n.Record.Zone, Up: up, State: state, Full: up && n.Report.Full})
 	}
 	return nodes
-}
-
-func reports(addresses []kv.Address, answers map[kv.NodeID]answer) (all []*census.Report) {
-	for _, a := range addresses {
-		all = append(all, answers[a.Node].report)
-	}
-	return all
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/router"
 )
 
 const (
@@ -39,12 +39,12 @@ type View struct {
 
 // Node is a row of the grid. Its holding is of all user ranges.
 type Node struct {
-	ID    kv.NodeID        `json:"id"`
-	Addr  string           `json:"addr"`
-	Zone  string           `json:"zone"`
-	State router.NodeState `json:"state"`
-	Up    bool             `json:"up"`
-	Full  bool             `json:"full"`
+	ID    kv.NodeID       `json:"id"`
+	Addr  string          `json:"addr"`
+	Zone  string          `json:"zone"`
+	State admin.NodeState `json:"state"`
+	Up    bool            `json:"up"`
+	Full  bool            `json:"full"`
 	Holding
 }
 

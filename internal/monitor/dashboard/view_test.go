@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/census"
 )
 
 // cut returns ranges on nodes 1 to 3, led by node 1, that begin at the open end and at each key.
@@ -42,7 +42,7 @@ func picturing(ranges []api.ReplicaStatus, down ...kv.NodeID) *picture {
 	for id := range kv.NodeID(3) {
 		nodes = append(nodes, Node{ID: id + 1, Up: !slices.Contains(down, id+1)})
 	}
-	p := newPicture(nodes, []*census.Report{{Replicas: ranges}}, 3)
+	p := newPicture(nodes, admin.Combine([]*admin.Report{{Replicas: ranges}}), 3)
 	p.system.health = Healthy
 	return p
 }
@@ -156,7 +156,7 @@ func TestAnyWindowAndAnyPastFillTheWidth(t *testing.T) {
 
 func TestThroughputSurvivesRestartsAndSilence(t *testing.T) {
 	said := func(incarnation kv.Incarnation, fast, slow uint64) answer {
-		a := answer{report: &census.Report{}}
+		a := answer{report: &admin.Report{}}
 		a.Next.Incarnation, a.Traffic.Writes.Served.Counts[4], a.Traffic.Writes.Served.Counts[8] = incarnation, fast, slow
 		return a
 	}

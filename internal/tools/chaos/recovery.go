@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 )
 
@@ -105,7 +106,7 @@ func (r *run) changeMembership(ctx context.Context) error {
 		r.summary.Departures++
 		for _, info := range nodes {
 			if info.Addr == old.addr {
-				_, _ = router.Invoke(ctx, r.db, router.Target{System: true}, api.Decommission, api.DecommissionRequest{Node: info.ID, Start: true}) // if this fails, checkHealthy asks again
+				_, _ = client.Invoke(ctx, client.Of(r.db), api.Target{System: true}, api.Decommission, api.DecommissionRequest{Node: info.ID, Start: true}) // if this fails, checkHealthy asks again
 			}
 		}
 		return nil

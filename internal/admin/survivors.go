@@ -1,4 +1,4 @@
-package census
+package admin
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// RecoveryStep is what one node must adopt.
-type RecoveryStep struct {
+// recoveryStep is one request to a node, to start ranges in place of lost ones.
+type recoveryStep struct {
 	Node kv.NodeID
 	// Source is its replica that has the latest data, or nil if none survives anywhere.
 	Source *api.ReplicaStatus
@@ -18,6 +18,7 @@ type RecoveryStep struct {
 	Spans kv.Spans
 }
 
+// survivor is a replica on a node that is left.
 type survivor struct {
 	node kv.NodeID
 	*api.ReplicaStatus
@@ -32,16 +33,17 @@ func latestFirst(a, b survivor) int {
 		cmp.Compare(b.Last.Term, a.Last.Term), cmp.Compare(b.Last.Index, a.Last.Index), cmp.Compare(a.node, b.node))
 }
 
-// PlanRecovery works out what is lost for good if the nodes that have reported are all that
+// planSteps works out what is lost for good if the nodes that have reported are all that
 // is left. Each key goes to the latest replica that holds it, so a range that was caught
 // in a split or a merge needs no care of its own. The system range comes first, and the
 // others follow in key order. It fails if some range may yet come back by itself.
-func PlanRecovery(reports []*Report) (rescues []RecoveryStep, err error) {
+func planSteps(reports []*Report) (steps []recoveryStep, err error) {
 	var (
 		all  survivors
 		byID = map[kv.RangeID]survivors{}
 		up   = map[kv.NodeID]bool{}
-		home = reports[max(0, slices.IndexFunc(reports, func(r *Report) bool { return !r.Full }))].Node
+		// emptyHome is where ranges start again of which no replica survives.
+		emptyHome = reports[max(0, slices.IndexFunc(reports, func(r *Report) bool { return !r.Full }))].Node
 	)
 	for _, report := range reports {
 		up[report.Node] = true
@@ -55,47 +57,51 @@ func PlanRecovery(reports []*Report) (rescues []RecoveryStep, err error) {
 	}
 
 	if system := byID[kv.SystemRange]; len(system) == 0 {
-		rescues = append(rescues, RecoveryStep{Node: home})
+		steps = append(steps, recoveryStep{Node: emptyHome})
 	} else if lost, err := system.lost(system[0], up); err != nil {
 		return nil, err
 	} else if lost {
-		rescues = append(rescues, RecoveryStep{Node: system[0].node, Source: system[0].ReplicaStatus})
+		steps = append(steps, recoveryStep{Node: system[0].node, Source: system[0].ReplicaStatus})
 	}
 
-	known := map[*api.ReplicaStatus]int{}
+	stepOf := map[*api.ReplicaStatus]int{} // the index of the step that keeps a replica
 	for span, s := range all.latest {
 		if s.ReplicaStatus == nil {
-			rescues = append(rescues, RecoveryStep{Node: home, Spans: kv.Spans{span}})
+			steps = append(steps, recoveryStep{Node: emptyHome, Spans: kv.Spans{span}})
 			continue
 		}
-		switch lost, err := byID[s.Route.Desc.ID].lost(s, up); {
-		case err != nil:
+		lost, err := byID[s.Route.Desc.ID].lost(s, up)
+		if err != nil {
 			return nil, err
-		case lost && known[s.ReplicaStatus] == 0:
-			rescues = append(rescues, RecoveryStep{s.node, s.ReplicaStatus, kv.Spans{span}})
-			known[s.ReplicaStatus] = len(rescues)
-		case lost:
-			r := &rescues[known[s.ReplicaStatus]-1]
-			r.Spans = append(r.Spans, span)
 		}
+		if !lost {
+			continue
+		}
+		i, ok := stepOf[s.ReplicaStatus]
+		if !ok {
+			i = len(steps)
+			stepOf[s.ReplicaStatus] = i
+			steps = append(steps, recoveryStep{Node: s.node, Source: s.ReplicaStatus})
+		}
+		steps[i].Spans = append(steps[i].Spans, span)
 	}
-	return rescues, nil
+	return steps, nil
 }
 
-// latest yields the whole keyspace in pieces, each with the latest replica that holds it, if any.
+// latest yields the whole keyspace in intervals, each with the latest replica that holds it, if any.
 func (all survivors) latest(yield func(kv.Span, survivor) bool) {
 	oldestFirst := slices.Clone(all)
 	slices.SortStableFunc(oldestFirst, func(a, b survivor) int { return cmp.Compare(a.Route.Desc.Generation, b.Route.Desc.Generation) })
-	var atlas kv.IntervalMap[survivor]
-	atlas.Restore(kv.Interval[survivor]{})
+	var byKey kv.IntervalMap[survivor]
+	byKey.Restore(kv.Interval[survivor]{})
 	for _, s := range oldestFirst {
 		if s.Route.Desc.ID != kv.SystemRange {
-			atlas.Learn(s.Route.Desc, s)
+			byKey.Learn(s.Route.Desc, s)
 		}
 	}
-	pieces := append(slices.Collect(atlas.Within(kv.Span{})), kv.Interval[survivor]{})
-	for i, p := range pieces[:len(pieces)-1] {
-		if !yield(kv.Span{Start: p.Start, End: pieces[i+1].Start}, p.Value) {
+	intervals := append(slices.Collect(byKey.Within(kv.Span{})), kv.Interval[survivor]{})
+	for i, p := range intervals[:len(intervals)-1] {
+		if !yield(kv.Span{Start: p.Start, End: intervals[i+1].Start}, p.Value) {
 			return
 		}
 	}

@@ -1,7 +1,4 @@
-// Package census puts nodes' reports of their replicas together into one picture
-// of the cluster. The reports are from different moments, and some are of replicas
-// that lag or have been removed, so the newest generation wins.
-package census
+package admin
 
 import (
 	"bytes"
@@ -9,24 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// Report is one node's account of its replicas.
-type Report struct {
-	Node        kv.NodeID
-	Version     uint64
-	Stopping    bool
-	Full, Tight bool
-	Lag         time.Duration
-	Slow        bool
-	Replicas    []api.ReplicaStatus
-}
-
-// View has the best account of each range: its leader's, if that one answered.
+// View is the cluster view: the best report on each range, which is its leader's if that
+// one answered.
 type View struct {
 	// System has no descriptor if none of its replicas answered.
 	System api.ReplicaStatus
@@ -34,7 +20,9 @@ type View struct {
 	Ranges []api.ReplicaStatus
 }
 
-// Combine combines reports, of which some may be nil.
+// Combine makes one view of nodes' reports, of which some may be nil. The reports are from
+// different moments, and some are of replicas that lag or have been removed, so the newest
+// generation wins.
 func Combine(reports []*Report) View {
 	best := map[kv.RangeID]*api.ReplicaStatus{}
 	for _, report := range reports {
@@ -48,27 +36,28 @@ func Combine(reports []*Report) View {
 			}
 		}
 	}
-	var c View
+	var v View
 	if system := best[kv.SystemRange]; system != nil {
-		c.System = *system
+		v.System = *system
 		delete(best, kv.SystemRange)
 	}
 	byStart := func(a, b *api.ReplicaStatus) int {
 		x, y := a.Route.Desc, b.Route.Desc
 		return cmp.Or(bytes.Compare(x.Span.Start, y.Span.Start), cmp.Compare(x.Generation, y.Generation))
 	}
-	c.Ranges = make([]api.ReplicaStatus, 0, len(best))
+	v.Ranges = make([]api.ReplicaStatus, 0, len(best))
 	for _, r := range slices.SortedFunc(maps.Values(best), byStart) {
-		n := len(c.Ranges)
-		if n == 0 || !c.Ranges[n-1].Route.Desc.Span.Overlaps(r.Route.Desc.Span) {
-			c.Ranges = append(c.Ranges, *r)
-		} else if r.Route.Desc.Generation > c.Ranges[n-1].Route.Desc.Generation {
-			c.Ranges[n-1] = *r
+		n := len(v.Ranges)
+		if n == 0 || !v.Ranges[n-1].Route.Desc.Span.Overlaps(r.Route.Desc.Span) {
+			v.Ranges = append(v.Ranges, *r)
+		} else if r.Route.Desc.Generation > v.Ranges[n-1].Route.Desc.Generation {
+			v.Ranges[n-1] = *r
 		}
 	}
-	return c
+	return v
 }
 
+// better reports whether a is a later or more authoritative report on a range than b.
 func better(a, b *api.ReplicaStatus) bool {
 	if order := cmp.Or(cmp.Compare(a.Route.Desc.Generation, b.Route.Desc.Generation), cmp.Compare(a.Route.Term, b.Route.Term)); order != 0 {
 		return order > 0
@@ -77,34 +66,34 @@ func better(a, b *api.ReplicaStatus) bool {
 }
 
 // Complete returns nil if every key is in some range, and the system range is there.
-func (c *View) Complete() error {
-	if c.System.Route.Desc == nil {
+func (v *View) Complete() error {
+	if v.System.Route.Desc == nil {
 		return fmt.Errorf("no replica of the system range answered")
 	}
 	var next []byte
-	for _, r := range c.Ranges {
+	for _, r := range v.Ranges {
 		span := r.Route.Desc.Span
 		if !bytes.Equal(span.Start, next) {
 			return fmt.Errorf("no replica answered for the keys in %v", kv.Span{Start: next, End: span.Start})
 		}
 		next = span.End
 	}
-	if len(next) > 0 || len(c.Ranges) == 0 {
+	if len(next) > 0 || len(v.Ranges) == 0 {
 		return fmt.Errorf("no replica answered for the keys in %v", kv.Span{Start: next})
 	}
 	return nil
 }
 
 // At returns the range that holds key, if any.
-func (c *View) At(key []byte) *api.ReplicaStatus {
-	i, found := slices.BinarySearchFunc(c.Ranges, key, func(r api.ReplicaStatus, key []byte) int {
+func (v *View) At(key []byte) *api.ReplicaStatus {
+	i, found := slices.BinarySearchFunc(v.Ranges, key, func(r api.ReplicaStatus, key []byte) int {
 		return bytes.Compare(r.Route.Desc.Span.Start, key)
 	})
 	if !found {
 		i--
 	}
-	if i < 0 || !c.Ranges[i].Route.Desc.Span.Contains(key) {
+	if i < 0 || !v.Ranges[i].Route.Desc.Span.Contains(key) {
 		return nil
 	}
-	return &c.Ranges[i]
+	return &v.Ranges[i]
 }

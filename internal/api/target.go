@@ -1,0 +1,18 @@
+package api
+
+// Target names a range by a key that it holds.
+type Target struct {
+	Key []byte
+	// Before means the range that holds the keys just below Key, which is an end bound.
+	Before bool
+	// System means the system range.
+	System bool
+}
+
+// Target names the range in which the scan begins.
+func (q *ScanRequest) Target() Target {
+	if q.Reverse {
+		return Target{Key: q.Span.End, Before: true}
+	}
+	return Target{Key: q.Span.Start}
+}

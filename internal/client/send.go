@@ -1,0 +1,163 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/rpc"
+)
+
+// A call is a series of attempts, and only its latest attempt is believed. That
+// is sound because an earlier one can no longer take effect once a later one has
+// been answered:
+//
+//   - If both went to one node, the session kept them in order, or dropped the first.
+//   - Otherwise the range's term or generation has changed in between, and the
+//     earlier attempt names the old one. It is in the log already, or is refused.
+//
+// So an attempt may be given up at any moment. locate.go says when that is done early.
+
+// immediateAttempts is how many failures a stale route explains. Backoff begins after them.
+const immediateAttempts = 2
+
+// operation is what send needs to know of a call.
+type operation struct {
+	target api.Target
+	// changes is set if an attempt without an answer leaves the outcome unknown.
+	changes bool
+	// inDoubt is set if an earlier call for the same write may have taken effect.
+	inDoubt bool
+	// timeout is how long one attempt may take, if longer than AttemptTimeout.
+	timeout time.Duration
+	// priority, if set, receives the place among claims that the call earns by waiting.
+	priority *kv.Priority
+}
+
+// Read sends a request that changes nothing to the leader of a range, with retries.
+// Build makes each attempt's request, for the route that the attempt takes.
+func (c *Client) Read(ctx context.Context, t api.Target, build func(api.Route) api.Request) (api.Response, error) {
+	return c.send(ctx, operation{target: t}, func(route api.Route, _ bool) api.Request { return build(route) })
+}
+
+// Write sends w to the leader of its key's range, with retries. Prepare, if given, runs
+// before each attempt, and may adapt w to the span of the range that the attempt goes to.
+func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) (api.Response, error) {
+	op := operation{
+		target:   api.Target{Key: w.Key},
+		changes:  w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit,
+		inDoubt:  w.Retry,
+		priority: &w.Priority,
+	}
+	return c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
+		w.Retry = inDoubt
+		if !inDoubt {
+			w.Since = route.MaxWriteTS
+		}
+		if prepare != nil {
+			prepare(route.Desc.Span)
+		}
+		return api.Request{Op: api.OpWrite, Body: w.Encode()}
+	})
+}
+
+// send makes attempts until one has a final answer. Build makes each one's
+// request, given its route and whether an earlier attempt is in doubt.
+func (c *Client) send(ctx context.Context, op operation, build func(route api.Route, inDoubt bool) api.Request) (api.Response, error) {
+	p := progress{deadline: c.Deadline(ctx), inDoubt: op.inDoubt}
+	timeout := max(op.timeout, AttemptTimeout)
+	for ; ; p.attempts++ {
+		left := p.deadline.Sub(c.Tasks.Now())
+		if ended := c.Ended(ctx, left); ended != nil {
+			return api.Response{}, p.explain(op, c.conns, ended)
+		}
+		r := c.routes.find(op.target)
+		if r == nil {
+			p.desc = nil
+			p.lastErr = c.locate(ctx, op.target, left)
+			c.pause(ctx, &p)
+			continue
+		}
+		route, reported := r.get()
+		request := build(route, p.inDoubt)
+		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
+		response, err := c.conns.to(route.Leader).CallWithin(ctx, request, rpc.Wait{
+			Timeout: timeout, Limit: left, SuspectAfter: suspectAfter(reported),
+			GiveUp: func() bool { return c.shouldLeave(r, op.target, route.Leader) },
+		})
+		p.desc = route.Desc
+		if err == nil && response.Code == api.Busy {
+			// The node has done the waiting, so this is no failure and needs no backoff.
+			p.noteBusy(op, response)
+			p.attempts--
+			continue
+		}
+		if errors.Is(err, rpc.ErrOverloaded) {
+			p.waitingFor = fmt.Sprintf("node %d: %v", route.Leader, err)
+			continue
+		}
+		if err == nil && response.Code != api.Redirect && response.Code != api.Unknown {
+			if !response.MaxWriteTS.IsZero() {
+				r.learn(api.Route{MaxWriteTS: response.MaxWriteTS})
+			}
+			return response, response.Err()
+		}
+
+		// If the call's own time ran out, the node may well be the leader still.
+		if c.Ended(ctx, p.deadline.Sub(c.Tasks.Now())) == nil {
+			r.tryNextAfter(route.Leader)
+		}
+		if err == nil {
+			hint := decodeHint(response)
+			c.routes.learn(hint)
+			p.inDoubt = p.inDoubt || response.Code == api.Unknown
+			err = hint
+		} else if !errors.Is(err, rpc.ErrNotSent) {
+			// No leader takes a write that names no term.
+			p.inDoubt = p.inDoubt || request.Op != api.OpWrite || request.Term != 0
+			timeout = max(timeout, min(2*timeout, maxAttemptTimeout))
+		}
+		p.noteFailure(route.Leader, err, left)
+		if p.attempts >= immediateAttempts {
+			c.refresh(r, op.target)
+		}
+		c.pause(ctx, &p)
+	}
+}
+
+// pause backs off before a call's next attempt.
+func (c *Client) pause(ctx context.Context, p *progress) {
+	if n := p.attempts - immediateAttempts; n >= 0 {
+		sched.Sleep(ctx, c.Tasks, min(c.Backoff(n), p.deadline.Sub(c.Tasks.Now())))
+	}
+}
+
+// progress is how far a call has got. Only the call's own goroutine uses it.
+type progress struct {
+	deadline time.Time
+	attempts int
+	// inDoubt is set once an attempt may have taken effect. Nothing clears it.
+	inDoubt bool
+	// desc is the range of the last attempt, or nil if no route was found.
+	desc *kv.Descriptor
+	// lastErr is why the attempt at lastNode failed, or why no route was found.
+	lastErr  error
+	lastNode kv.NodeID
+	// waitingFor is what held up the last attempt at a live node, if anything did.
+	waitingFor string
+}
+
+// noteBusy records what a node made the call wait for.
+func (p *progress) noteBusy(op operation, response api.Response) {
+	var delay api.Delay
+	_ = wire.Unmarshal(response.Body, &delay) // it is only advice
+	p.waitingFor = delay.Reason
+	if op.priority != nil && *op.priority == 0 {
+		*op.priority = delay.Priority
+	}
+}

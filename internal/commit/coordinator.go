@@ -1,0 +1,176 @@
+// Package commit is the client's side of committing a transaction. Package ranges has the
+// replicas' side.
+//
+// A small transaction within one range commits in one Raft entry. Any other takes two
+// phases, after Percolator:
+//
+//  1. Prewrite locks every written key, and names one of them the primary.
+//  2. The oracle issues the commit timestamp.
+//  3. What was read and not written is validated up to that timestamp.
+//  4. A Commit entry in the primary's range writes the transaction record. That is the
+//     commit point.
+//  5. The other locks are resolved in the background, and then the record is dropped.
+//
+// If the client dies on the way, the leaders that hold its locks finish the work with a
+// [Resolver]. A [Claim] keeps a transaction that has often failed from starving.
+//
+// Everything here blocks its caller's goroutine, so nothing may run on the Raft loop.
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
+)
+
+// Every replica checks a one-phase commit as it applies the entry, so that must be quick.
+const (
+	maxOnePhaseBytes = 1 << 20
+	// MaxOnePhaseReads is how many spans and scanned keys a one-phase commit may have read.
+	MaxOnePhaseReads = 1024
+)
+
+var (
+	errNotOneRange = errors.New("the transaction does not lie within one range")
+	errBlocked     = errors.New("another transaction is writing a key")
+	errAborted     = errors.New("the commit was given up for dead")
+)
+
+// Txn is a transaction that is ready to commit.
+type Txn struct {
+	// ReadTS is zero if it has read nothing.
+	ReadTS kv.OracleTS
+	Reads  kv.Spans
+	// Scanned is about how many keys its scans have passed.
+	Scanned int
+	// Mutations is in key order, and not empty. Bytes is the size of its keys and values.
+	Mutations []kv.Mutation
+	Bytes     int
+	Claim     *Claim
+}
+
+// writtenKeys returns a span for each key that the transaction writes.
+func (t *Txn) writtenKeys() []kv.Span {
+	spans := make([]kv.Span, len(t.Mutations))
+	for i, m := range t.Mutations {
+		spans[i] = kv.Point(m.Key)
+	}
+	return spans
+}
+
+func (t *Txn) sortedMutations() client.Sorted[kv.Mutation] {
+	return client.Sorted[kv.Mutation]{Items: t.Mutations, Key: func(m kv.Mutation) []byte { return m.Key }}
+}
+
+// markReads flags the mutations whose keys were read, which are then validated as they are
+// written. It returns the reads that need a validation of their own.
+func (t *Txn) markReads() (otherReads kv.Spans) {
+	for i := range t.Mutations {
+		t.Mutations[i].Read = t.Reads.Contains(t.Mutations[i].Key)
+	}
+	mutations := t.sortedMutations()
+	return slices.DeleteFunc(slices.Clone(t.Reads), func(span kv.Span) bool {
+		next, ok := mutations.Seek(span.Start)
+		return ok && span.IsPoint() && span.Contains(next)
+	})
+}
+
+// Coordinator commits the transactions of one client. It is safe for concurrent use.
+type Coordinator struct {
+	client   *client.Client
+	resolver *Resolver
+}
+
+// NewCoordinator returns a coordinator that lives as long as c.
+func NewCoordinator(c *client.Client) *Coordinator {
+	return &Coordinator{client: c, resolver: NewResolver(c)}
+}
+
+// Commit makes all of a transaction's mutations take effect at one timestamp, or none.
+func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
+	otherReads := txn.markReads()
+	err := co.commitInOnePhase(ctx, txn, otherReads)
+	if errors.Is(err, errNotOneRange) {
+		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads}
+		err = tp.run(ctx)
+	}
+	if errors.Is(err, kv.ErrExists) {
+		// A stale read may be why the key was chosen, and then the caller should run again.
+		if stale := co.Validate(ctx, txn.ReadTS, txn.Reads); stale != nil {
+			return stale
+		}
+	}
+	return err
+}
+
+// commitInOnePhase returns errNotOneRange if the transaction needs two phases.
+func (co *Coordinator) commitInOnePhase(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
+	first, last := txn.Mutations[0].Key, txn.Mutations[len(txn.Mutations)-1].Key
+	span, err := co.client.RangeSpan(ctx, api.Target{Key: first})
+	if err != nil {
+		return err
+	}
+	if !span.Contains(last) || !otherReads.Inside(span) {
+		return errNotOneRange
+	}
+	if txn.Bytes+8*len(txn.Mutations)+otherReads.Size() > maxOnePhaseBytes || len(otherReads)+txn.Scanned > MaxOnePhaseReads {
+		return errNotOneRange
+	}
+	step := kv.TxnStep{ReadTS: txn.ReadTS, Spans: otherReads, Mutations: txn.Mutations}
+	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: first, Value: step.Encode()}
+	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, txn.writtenKeys()) }))
+}
+
+// Validate checks that nothing in spans has been written since readTS.
+func (co *Coordinator) Validate(ctx context.Context, readTS kv.OracleTS, spans kv.Spans) error {
+	return validate(ctx, co.client, api.Validation{ReadTS: readTS, Spans: spans}, 0)
+}
+
+// validate has each range check its part of v, up to commitTS or, if that is zero, until now.
+// A caller that has a commitTS holds locks.
+func validate(ctx context.Context, c *client.Client, v api.Validation, commitTS kv.OracleTS) error {
+	return c.FanOut(ctx, v.Spans.Seek, func(part kv.Span) (end []byte, err error) {
+		ctx := ctx
+		if commitTS != 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = whileLocked(ctx, c)
+			defer cancel()
+		}
+		response, err := c.Read(ctx, api.Target{Key: part.Start}, func(route api.Route) api.Request {
+			share := v
+			share.Spans, end = v.Spans.Within(part.Intersect(route.Desc.Span), client.RequestBytes)
+			return api.Request{Op: api.OpValidate, ReadTS: commitTS, Key: part.Start, Body: share.Encode()}
+		})
+		return end, stepError(response, err)
+	})
+}
+
+// stepError returns why a step of a commit did not succeed, or nil if it did.
+func stepError(response api.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	switch response.Code {
+	case api.OK:
+		return nil
+	case api.Conflict:
+		return conflictAt(response.Body)
+	case api.Exists:
+		return fmt.Errorf("%w: %s", kv.ErrExists, kv.Quote(response.Body))
+	case api.NotOneRange:
+		return errNotOneRange
+	case api.Blocked:
+		return fmt.Errorf("%w: %s", errBlocked, kv.Quote(response.Body))
+	default:
+		return errAborted
+	}
+}
+
+func conflictAt(key []byte) error {
+	return fmt.Errorf("%w: key %s has been written by another since this transaction began to read, or is about to be", kv.ErrConflict, kv.Quote(key))
+}

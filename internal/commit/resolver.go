@@ -1,0 +1,153 @@
+package commit
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/client"
+)
+
+// UnresolvedTxn is a transaction that has locks left.
+type UnresolvedTxn struct {
+	Txn     kv.RequestID
+	Primary []byte
+	StartTS kv.OracleTS
+	// CommitTS is set if it has committed, and Spans then holds all of its locks.
+	CommitTS kv.OracleTS
+	Spans    kv.Spans
+}
+
+// Resolver is the lock resolver. It commits or rolls back a transaction's locks, as the
+// transaction record says, and then drops the record. It is safe for concurrent use.
+type Resolver struct {
+	client   *client.Client
+	resolved resolvedRecords
+}
+
+// NewResolver returns a resolver that lives as long as c.
+func NewResolver(c *client.Client) *Resolver {
+	r := &Resolver{client: c}
+	c.Keepalives.EveryRound(r.startFlush)
+	return r
+}
+
+// Resolve ends the locks of a transaction that seems abandoned. If its outcome is not known,
+// the primary's range is asked, and aborts it unless its coordinator is still at work.
+func (r *Resolver) Resolve(ctx context.Context, txn *UnresolvedTxn) (committed bool, err error) {
+	if txn.CommitTS != 0 {
+		return true, r.finish(ctx, txn)
+	}
+	step := kv.TxnStep{StartTS: txn.StartTS}
+	response, err := r.client.Write(ctx, &kv.Write{Kind: kv.CheckTxnStatus, ID: txn.Txn, Key: txn.Primary, Value: step.Encode()}, nil)
+	if err := stepError(response, err); err != nil {
+		return false, err
+	}
+	body := wire.NewReader(response.Body)
+	commitTS := kv.OracleTS(body.Uint())
+	if err := body.Err(); err != nil {
+		return false, err
+	}
+	return commitTS != 0, r.resolveLocks(ctx, txn, commitTS)
+}
+
+// finish resolves all locks of a transaction whose outcome is known, and then has its record
+// dropped. Only a transaction that committed has a record.
+func (r *Resolver) finish(ctx context.Context, txn *UnresolvedTxn) error {
+	err := r.resolveLocks(ctx, txn, txn.CommitTS)
+	if err != nil || txn.CommitTS == 0 {
+		return err
+	}
+	record := kv.TxnRecordID{Primary: txn.Primary, Txn: txn.Txn}
+	queued := r.resolved.add(record)
+	if queued {
+		return nil
+	}
+	return r.dropRecords(ctx, []kv.TxnRecordID{record})
+}
+
+// resolveLocks commits the locks in txn.Spans at commitTS, or rolls them back if that is zero.
+func (r *Resolver) resolveLocks(ctx context.Context, txn *UnresolvedTxn, commitTS kv.OracleTS) error {
+	return r.client.FanOut(ctx, txn.Spans.Seek, func(part kv.Span) (end []byte, err error) {
+		w := kv.Write{Kind: kv.ResolveLocks, ID: txn.Txn, Key: part.Start}
+		response, err := r.client.Write(ctx, &w, func(span kv.Span) {
+			step := kv.TxnStep{CommitTS: commitTS, ResolvedRecords: r.resolved.take(span)}
+			step.Spans, end = txn.Spans.Within(part.Intersect(span), client.RequestBytes)
+			w.Value = step.Encode()
+		})
+		if err == nil && len(response.Body) > 0 { // the range has left some for another step
+			end = bytes.Clone(response.Body)
+		}
+		return end, stepError(response, err)
+	})
+}
+
+// startFlush drops the resolved records that no other write has carried. It runs in each
+// keepalive round, and does not block.
+func (r *Resolver) startFlush() {
+	records := r.resolved.take(kv.Span{})
+	if len(records) > 0 {
+		r.client.Background(client.CleanupTimeout, func(ctx context.Context) { _ = r.dropRecords(ctx, records) })
+	}
+}
+
+func (r *Resolver) dropRecords(ctx context.Context, records []kv.TxnRecordID) error {
+	all := byPrimary(records)
+	return r.client.FanOut(ctx, all.Seek, func(part kv.Span) (end []byte, err error) {
+		w := kv.Write{Kind: kv.DropTxnRecords, ID: r.client.NewRequestID(), Key: part.Start}
+		_, err = r.client.Write(ctx, &w, func(span kv.Span) {
+			var step kv.TxnStep
+			step.ResolvedRecords, end = all.Within(part.Intersect(span), noSize)
+			w.Value = step.Encode()
+		})
+		return end, err
+	})
+}
+
+// maxResolvedRecords bounds the records that wait, and so those that one write carries.
+const maxResolvedRecords = 256
+
+// resolvedRecords holds transaction records that no lock needs any longer. The next prewrite
+// or lock resolution in a record's range drops it, which saves a write of its own. Leaders
+// find any that are lost on the way.
+type resolvedRecords struct {
+	mu      sync.Mutex
+	records []kv.TxnRecordID // in order of primary key
+}
+
+func byPrimary(records []kv.TxnRecordID) client.Sorted[kv.TxnRecordID] {
+	return client.Sorted[kv.TxnRecordID]{Items: records, Key: func(id kv.TxnRecordID) []byte { return id.Primary }}
+}
+
+// noSize exempts records from a request's limit on bytes, since their number is bounded.
+func noSize(kv.TxnRecordID) int { return 0 }
+
+// add queues a record, unless too many are waiting.
+func (rr *resolvedRecords) add(id kv.TxnRecordID) (queued bool) {
+	rr.mu.Lock()
+	defer rr.mu.Unlock()
+	if len(rr.records) == maxResolvedRecords {
+		return false
+	}
+	rr.records = slices.Insert(rr.records, rr.indexLocked(id.Primary), id)
+	return true
+}
+
+// take removes and returns the records whose primary keys are in span.
+func (rr *resolvedRecords) take(span kv.Span) []kv.TxnRecordID {
+	rr.mu.Lock()
+	defer rr.mu.Unlock()
+	first := rr.indexLocked(span.Start)
+	taken, _ := byPrimary(rr.records).Within(span, noSize)
+	taken = slices.Clone(taken)
+	rr.records = slices.Delete(rr.records, first, first+len(taken))
+	return taken
+}
+
+// indexLocked returns the position of the first record whose primary key is not below key.
+func (rr *resolvedRecords) indexLocked(key []byte) int {
+	return len(rr.records) - len(byPrimary(rr.records).From(key))
+}

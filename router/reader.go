@@ -1,0 +1,167 @@
+package router
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/client"
+)
+
+func checkKeys(keys [][]byte) error {
+	for _, key := range keys {
+		if err := kv.CheckKey(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// errNeedsSnapshot ends a read of the present that one answer from one range cannot satisfy.
+var errNeedsSnapshot = errors.New("the read needs a timestamp")
+
+// reader reads keys at a timestamp or, with none, as they are now. It is the part that DB,
+// Txn and Snapshot share.
+type reader struct {
+	client     *client.Client
+	readTS     kv.OracleTS
+	protection *client.Protection // set with readTS
+	// onRecent, if set, is told of spans in which something read may have been written after
+	// readTS was issued. Several goroutines may call it at once.
+	onRecent func(kv.Span)
+}
+
+// noteRecent calls onRecent if the response asks for that.
+func (rd reader) noteRecent(response *api.Response, span func() kv.Span) {
+	if response.Recent && rd.onRecent != nil {
+		rd.onRecent(span())
+	}
+}
+
+func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
+	rd.protection.BeginCall()
+	defer rd.protection.EndCall()
+	response, err := rd.client.Read(ctx, api.Target{Key: key}, func(api.Route) api.Request {
+		return api.Request{Op: api.OpGet, ReadTS: rd.readTS, Key: key}
+	})
+	if err != nil {
+		return nil, err
+	}
+	rd.noteRecent(&response, func() kv.Span { return kv.Point(key) })
+	if response.Code == api.NotFound {
+		return nil, notFound(bytes.Clone(key))
+	}
+	return append([]byte{}, response.Body...), nil // a copy, or it would hold its whole frame
+}
+
+// getMany asks once for each distinct key, and all ranges at once.
+func (rd reader) getMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	rd.protection.BeginCall()
+	defer rd.protection.EndCall()
+	// The items are indexes into keys.
+	wanted := client.Sorted[int]{Items: make([]int, len(keys)), Key: func(i int) []byte { return keys[i] }}
+	for i := range keys {
+		wanted.Items[i] = i
+	}
+	slices.SortFunc(wanted.Items, func(a, b int) int { return bytes.Compare(keys[a], keys[b]) })
+	all := wanted.Items
+	wanted.Items = slices.CompactFunc(slices.Clone(all), func(a, b int) bool { return bytes.Equal(keys[a], keys[b]) })
+
+	values := make([][]byte, len(keys))
+	err := rd.client.FanOut(ctx, wanted.Seek, func(part kv.Span) ([]byte, error) { return rd.getPart(ctx, wanted, part, values) })
+	if err != nil {
+		return nil, err
+	}
+	for n := 1; n < len(all); n++ {
+		if i, previous := all[n], all[n-1]; bytes.Equal(keys[i], keys[previous]) {
+			values[i] = bytes.Clone(values[previous])
+		}
+	}
+	return values, nil
+}
+
+// getPart fills in values for the wanted keys in part, as a client.PartFunc.
+func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv.Span, values [][]byte) (end []byte, err error) {
+	size := func(i int) int { return len(wanted.Key(i)) + 2 }
+	asked, _ := wanted.Within(part, size)
+	if rd.readTS == 0 && len(asked) < len(wanted.Items) {
+		return nil, errNeedsSnapshot
+	}
+	response, err := rd.client.Read(ctx, api.Target{Key: part.Start}, func(route api.Route) api.Request {
+		var body []byte
+		asked, _ = wanted.Within(part.Intersect(route.Desc.Span), size)
+		for _, i := range asked {
+			body = wire.AppendBytes(body, wanted.Key(i))
+		}
+		return api.Request{Op: api.OpGetMany, ReadTS: rd.readTS, Key: part.Start, Body: body}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if response.Code == api.Blocked {
+		return nil, errNeedsSnapshot
+	}
+	// A range answers for as many of the first keys as fit, and for at least one.
+	r := wire.NewReader(bytes.Clone(response.Body))
+	n := 0
+	for ; n < len(asked) && (n == 0 || r.More()); n++ {
+		values[asked[n]] = r.Bytes()
+	}
+	if rd.readTS == 0 && n < len(wanted.Items) {
+		return nil, errNeedsSnapshot
+	}
+	end = kv.After(wanted.Key(asked[n-1]))
+	rd.noteRecent(&response, func() kv.Span { return kv.Span{Start: part.Start, End: end} })
+	return end, r.Err()
+}
+
+// page fetches up to limit pairs, or as many as fit if limit is zero, and moves past them.
+func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyValue, err error) {
+	rd.protection.BeginCall()
+	defer rd.protection.EndCall()
+	request := api.Request{Op: api.OpScan, ReadTS: rd.readTS, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: limit}.Encode()}
+	response, err := rd.client.Read(ctx, c.target(), func(api.Route) api.Request { return request })
+	if err != nil {
+		return nil, err
+	}
+	page, err := api.DecodePage(bytes.Clone(response.Body))
+	if err != nil {
+		return nil, err
+	}
+	pairs = make([]KeyValue, 0, min(limit, 128))
+	for r := wire.NewReader(page.Pairs); r.More(); {
+		pairs = append(pairs, KeyValue{Key: r.Bytes(), Value: r.Bytes()})
+		if pairs[len(pairs)-1].Value == nil {
+			return nil, wire.ErrMalformed
+		}
+	}
+	passed := c.advance(bytes.Clone(page.Resume))
+	rd.noteRecent(&response, func() kv.Span { return passed })
+	if c.limited {
+		c.limit -= len(pairs)
+	}
+	return pairs, nil
+}
+
+// stream yields the rest of a scan.
+func (rd reader) stream(ctx context.Context, c *cursor, yield func(KeyValue) bool) error {
+	for !c.done() {
+		pairs, err := rd.page(ctx, c, c.limit)
+		if err != nil {
+			return err
+		}
+		for _, pair := range pairs {
+			if err := rd.protection.Use(); err != nil {
+				return err
+			}
+			if !yield(pair) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
