@@ -38,7 +38,7 @@ func TestCallersShareFramesAndGetTheirOwnAnswers(t *testing.T) {
 			for i := range c.callers {
 				callers.Go(func() {
 					key, body := fmt.Append(nil, i), bytes.Repeat([]byte{byte(i)}, c.size)
-					r, err := client.Call(t.Context(), api.Request{Key: key, Body: body}, patience)
+					r, err := client.Call(t.Context(), api.Request{Key: key, Body: body}, timeout)
 					if err != nil || !bytes.Equal(r.Body, append(key, body...)) {
 						t.Errorf("caller %d got %.20q, %v", i, r.Body, err)
 					}
@@ -55,7 +55,7 @@ func TestCallersShareFramesAndGetTheirOwnAnswers(t *testing.T) {
 func (c *Client) queued() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.queue)
+	return len(c.queue.calls)
 }
 
 func inDoubt(t *testing.T, what string, err error) {
@@ -143,7 +143,7 @@ func TestCallsGivenUpWhileQueuedAreFreedAndNeverSent(t *testing.T) {
 				t.Errorf("got %v, want ErrNotSent", err)
 			}
 		}
-		if n := client.queued(); n > 2 { // they are swept once they are most of the queue
+		if n := client.queued(); n > 2 { // they are dropped once they are most of the queue
 			t.Errorf("%d calls are queued for one caller", n)
 		}
 		must(t, <-ended)

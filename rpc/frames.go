@@ -15,6 +15,9 @@ type frameHeader struct {
 	Asks  int
 }
 
+// minCallBytes is the least that a call takes in a frame.
+const minCallBytes = 6
+
 // callBytes is about the most that a call takes besides its key and body.
 const callBytes = 32
 
@@ -22,10 +25,11 @@ func decodeCalls[T any](header, payload []byte, read func(*wire.Reader) T) (h fr
 	if err := wire.Unmarshal(header, &h); err != nil {
 		return h, nil, err
 	}
-	if h.Asks < 0 || h.Asks > 2*MaxMessageBytes || h.Calls < 0 || h.Calls > min(maxFrameCalls, len(payload)/6) {
+	if h.Asks < 0 || h.Asks > 2*MaxMessageBytes || h.Calls < 0 || h.Calls > min(maxFrameCalls, len(payload)/minCallBytes) {
 		return h, nil, wire.ErrMalformed
 	}
-	r, calls := wire.NewReader(payload), make([]T, h.Calls)
+	r := wire.NewReader(payload)
+	calls = make([]T, h.Calls)
 	for i := range calls {
 		calls[i] = read(r)
 	}
@@ -38,7 +42,7 @@ type RequestFrame struct {
 	// so it sees a session's requests in order, and once, across reconnections.
 	Seq      uint64
 	Requests []api.Request
-	// Asks, in place of requests, is the size of the next frame, which waits for room.
+	// Asks, in place of requests, is the credit that the client needs for its next frame.
 	Asks int
 }
 
@@ -50,16 +54,30 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 	b := make([]byte, 0, size)
 	for i := range f.Requests {
 		q := &f.Requests[i]
-		b = append(wire.AppendUint(b, q.Tag), byte(q.Op))
-		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, q.Range), q.Generation), q.Term), q.ReadTS)
-		b = wire.AppendBytes(wire.AppendBytes(b, q.Key), q.Body)
+		b = wire.AppendUint(b, q.Tag)
+		b = append(b, byte(q.Op))
+		b = wire.AppendUint(b, q.Range)
+		b = wire.AppendUint(b, q.Generation)
+		b = wire.AppendUint(b, q.Term)
+		b = wire.AppendUint(b, q.ReadTS)
+		b = wire.AppendBytes(b, q.Key)
+		b = wire.AppendBytes(b, q.Body)
 	}
 	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests), f.Asks}), b
 }
 
 func (f *RequestFrame) decode(header, payload []byte) error {
 	h, requests, err := decodeCalls(header, payload, func(r *wire.Reader) api.Request {
-		return api.Request{Tag: r.Uint(), Op: api.Op(r.Byte()), Range: kv.RangeID(r.Uint()), Generation: kv.Generation(r.Uint()), Term: kv.Term(r.Uint()), ReadTS: kv.OracleTS(r.Uint()), Key: r.Bytes(), Body: r.Bytes()}
+		return api.Request{
+			Tag:        r.Uint(),
+			Op:         api.Op(r.Byte()),
+			Range:      kv.RangeID(r.Uint()),
+			Generation: kv.Generation(r.Uint()),
+			Term:       kv.Term(r.Uint()),
+			ReadTS:     kv.OracleTS(r.Uint()),
+			Key:        r.Bytes(),
+			Body:       r.Bytes(),
+		}
 	})
 	*f = RequestFrame{h.Seq, requests, h.Asks}
 	return err
@@ -88,14 +106,24 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 	b := make([]byte, 0, size)
 	for i := range f.Responses {
 		r := &f.Responses[i]
-		b = wire.AppendBytes(wire.AppendBool(r.MaxWriteTS.Append(append(wire.AppendUint(b, r.Tag), byte(r.Code))), r.Recent), r.Body)
+		b = wire.AppendUint(b, r.Tag)
+		b = append(b, byte(r.Code))
+		b = r.MaxWriteTS.Append(b)
+		b = wire.AppendBool(b, r.Recent)
+		b = wire.AppendBytes(b, r.Body)
 	}
 	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), b
 }
 
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) api.Response {
-		return api.Response{Tag: r.Uint(), Code: api.Code(r.Byte()), MaxWriteTS: kv.ReadTimestamp(r), Recent: r.Bool(), Body: r.Bytes()}
+		return api.Response{
+			Tag:        r.Uint(),
+			Code:       api.Code(r.Byte()),
+			MaxWriteTS: kv.ReadTimestamp(r),
+			Recent:     r.Bool(),
+			Body:       r.Bytes(),
+		}
 	})
 	return err
 }

@@ -53,7 +53,8 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	}
 	transport := socket
 	if g.Certs != nil {
-		if transport, err = secure(ctx, socket, addr, g.Certs); err != nil {
+		transport, err = secure(ctx, socket, addr, g.Certs)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +86,8 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	})}
 	defer context.AfterFunc(ctx, s.close)()
 	desc := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
-	if s.stream, err = conn.NewStream(context.WithoutCancel(ctx), desc, "/"+serviceName+"/"+streamName); err != nil {
+	s.stream, err = conn.NewStream(context.WithoutCancel(ctx), desc, "/"+serviceName+"/"+streamName)
+	if err != nil {
 		s.close()
 		if g.Certs == nil && wantsTLS(ctx, addr) {
 			return nil, fmt.Errorf("%w: %s requires TLS; name a directory of certificates with --certs (router.WithCerts in Go)", api.ErrRefused, addr)

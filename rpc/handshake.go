@@ -33,7 +33,7 @@ type SessionID uint64
 
 // Hello opens every stream. A zero Cluster or To accepts any, for calls only.
 //
-// Every build must be able to read every other's Hello and Verdict, in order to refuse
+// Every build must be able to read every other's Hello and Acceptance, in order to refuse
 // it by name. So their fields are only ever appended to.
 type Hello struct {
 	Protocol int
@@ -45,7 +45,7 @@ type Hello struct {
 	Build    string
 	// Credentials are those of a node.
 	Credentials api.Credentials
-	// Operator asks for the room that a node keeps when it has all the clients it can take.
+	// Operator asks for one of the streams that a node keeps in reserve when it has all the clients it can take.
 	Operator bool
 }
 
@@ -53,7 +53,7 @@ type Hello struct {
 type Acceptance struct {
 	// Refusal is empty when all is well.
 	Refusal string
-	// Fenced is set if the refusal is an ErrBarred.
+	// Fenced is set if the refusal is an ErrFenced.
 	Fenced bool
 	// Credentials answer those of a Hello that reached the node it was meant for. They
 	// come with a refusal too, since they may be the reason for it.
@@ -89,9 +89,10 @@ func open(ctx context.Context, rt sched.Runtime, network Network, addr string, h
 	if err != nil {
 		return nil, err
 	}
-	dog := Watch(ctx, rt, s, sched.Forever)
+	watchdog := Watch(ctx, rt, s, sched.Forever)
 	err = greet(s, hello, witness)
-	if timedOut := dog.Stop(); timedOut {
+	timedOut := watchdog.Stop()
+	if timedOut {
 		err = errors.New("no answer to a greeting")
 	}
 	if err != nil {
@@ -102,7 +103,8 @@ func open(ctx context.Context, rt sched.Runtime, network Network, addr string, h
 }
 
 func greet(s Stream, hello Hello, witness Witness) error {
-	hello.Protocol, hello.Build = Protocol, version.Build()
+	hello.Protocol = Protocol
+	hello.Build = version.Build()
 	hello.Operator = isOperator(s)
 	if witness != nil {
 		hello.Credentials = witness.Credentials(hello.To)
@@ -114,13 +116,13 @@ func greet(s Stream, hello Hello, witness Witness) error {
 	if err := s.Recv(&answer); err != nil {
 		return err
 	}
-	verdict := &answer.Value
-	if witness != nil && verdict.Credentials != nil {
-		if err := witness.Verify(hello.To, *verdict.Credentials); err != nil {
+	acceptance := &answer.Value
+	if witness != nil && acceptance.Credentials != nil {
+		if err := witness.Verify(hello.To, *acceptance.Credentials); err != nil {
 			return err
 		}
 	}
-	return verdict.err()
+	return acceptance.err()
 }
 
 // Accept reads a stream's Hello, and answers with what admit makes of it.
@@ -162,20 +164,20 @@ func protocolMismatch(hello Hello) error {
 func SendAcceptance(s Stream, refusal error) error { return sendAcceptance(s, nil, refusal) }
 
 func sendAcceptance(s Stream, credentials *api.Credentials, refusal error) error {
-	verdict := Acceptance{Fenced: errors.Is(refusal, ErrFenced), Credentials: credentials, Full: errors.Is(refusal, ErrTooManyClients)}
+	acceptance := Acceptance{Fenced: errors.Is(refusal, ErrFenced), Credentials: credentials, Full: errors.Is(refusal, ErrTooManyClients)}
 	if refusal != nil {
-		verdict.Refusal = refusal.Error()
+		acceptance.Refusal = refusal.Error()
 	}
-	return cmp.Or(refusal, s.Send(&Record[Acceptance]{verdict}))
+	return cmp.Or(refusal, s.Send(&Record[Acceptance]{acceptance}))
 }
 
-// AwaitAcceptance receives what SendVerdict sent.
+// AwaitAcceptance receives what SendAcceptance sent.
 func AwaitAcceptance(s Stream) error {
-	var verdict Record[Acceptance]
-	if err := s.Recv(&verdict); err != nil {
+	var acceptance Record[Acceptance]
+	if err := s.Recv(&acceptance); err != nil {
 		return err
 	}
-	return verdict.Value.err()
+	return acceptance.Value.err()
 }
 
 func (v *Acceptance) err() error {

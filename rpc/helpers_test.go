@@ -12,8 +12,8 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 )
 
-// patience bounds waits that are expected to end.
-const patience = 20 * time.Second
+// timeout bounds waits that are expected to end.
+const timeout = 20 * time.Second
 
 const queueBytes = 64 << 20
 
@@ -28,7 +28,7 @@ func next[T any](t *testing.T, c <-chan T) (v T) {
 	t.Helper()
 	select {
 	case v = <-c:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatalf("no %T came", v)
 	}
 	return v
@@ -98,7 +98,7 @@ func opensLocal(serve func(Stream)) opener { return opens(Local{sched.Real{}, se
 func start(ctx context.Context, c *Client, key string) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := c.Call(ctx, api.Request{Key: []byte(key)}, patience)
+		_, err := c.Call(ctx, api.Request{Key: []byte(key)}, timeout)
 		ended <- err
 	}()
 	return ended

@@ -16,6 +16,7 @@ const (
 
 // liveness is what a Client knows of its node, from all calls together. It is what lets
 // calls that are each too short to judge the node still find that it has stopped.
+// Client.mu guards it.
 type liveness struct {
 	// silentSince is when the client began to wait for any frame, heartbeats included, or
 	// for a stream to open. It is zero while the client waits for nothing.
@@ -36,7 +37,8 @@ func (v *liveness) expect(now time.Time) {
 
 // heard ends a silence. The next begins at once if the node owes more.
 func (v *liveness) heard(now time.Time, owesMore bool) {
-	v.silentSince, v.downFrom = time.Time{}, time.Time{}
+	v.silentSince = time.Time{}
+	v.downFrom = time.Time{}
 	if owesMore {
 		v.silentSince = now
 	}
@@ -44,7 +46,8 @@ func (v *liveness) heard(now time.Time, owesMore bool) {
 
 // dialed notes how a dial ended. One that was refused is an answer, unlike one that timed out.
 func (v *liveness) dialed(began, now time.Time, err error) {
-	v.dialErr, v.dialedAt = err, now
+	v.dialErr = err
+	v.dialedAt = now
 	if err == nil || now.Sub(began) < handshakeTimeout {
 		v.heard(now, false)
 	}
@@ -71,23 +74,16 @@ func since(t, now time.Time) time.Duration {
 	return now.Sub(t)
 }
 
-// Suspect says that the node has been silent on some other stream. Its next frame clears it.
-func (c *Client) Suspect(silence time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	v, now := &c.liveness, c.tasks.Now()
+// suspect takes in a silence that was seen elsewhere.
+func (v *liveness) suspect(now time.Time, silence time.Duration) {
 	if v.silence(now) < silence {
 		v.silentSince = now.Add(-silence)
 	}
 	v.lost(now)
 }
 
-// Down reports whether the node has been silent for longer than limit. It must be asked
-// repeatedly: it agrees only to a silence that has outlasted an earlier question.
-func (c *Client) Down(limit time.Duration) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	v, now := &c.liveness, c.tasks.Now()
+// down reports a silence of limit, once it has been watched for confirmAfter.
+func (v *liveness) down(now time.Time, limit time.Duration) bool {
 	if v.silence(now) < limit-confirmAfter {
 		return false
 	}
@@ -97,38 +93,13 @@ func (c *Client) Down(limit time.Duration) bool {
 	return !now.Before(v.downFrom)
 }
 
-// Unreachable returns the evidence, if there is any, that the node cannot be reached now.
-func (c *Client) Unreachable() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	v, now := &c.liveness, c.tasks.Now()
-	recent := now.Sub(v.dialedAt) <= staleAfter
+// unreachable returns a present silence or a recent failure to dial, as an error.
+func (v *liveness) unreachable(now time.Time, connected bool) error {
 	if silence := v.silence(now); silence >= SuspectAfter {
 		return silentFor(silence)
 	}
-	if c.link == nil && recent {
+	if !connected && now.Sub(v.dialedAt) <= staleAfter {
 		return v.dialErr
 	}
 	return nil
 }
-
-// unresponsive returns for how long the node has been silent, or has answered none of
-// its calls, whichever is longer. The caller holds c.mu.
-func (c *Client) unresponsive(now time.Time) time.Duration {
-	if c.link == nil {
-		return c.liveness.silence(now)
-	}
-	return max(c.liveness.silence(now), since(c.link.owed, now))
-}
-
-// silentFor is the failure of a call to a node that has sent nothing for some time.
-type silentFor time.Duration
-
-func (d silentFor) Error() string {
-	return "it has been silent for " + time.Duration(d).Round(100*time.Millisecond).String()
-}
-
-// Delayed is the failure of a call that was still waiting at a live node, for this reason.
-type Delayed string
-
-func (d Delayed) Error() string { return string(d) }

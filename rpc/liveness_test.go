@@ -40,12 +40,12 @@ func TestNodeThatIsAtWorkIsNotDown(t *testing.T) {
 	})
 }
 
-func TestNodeThatHasStoppedReadingForLackOfRoomIsNotDown(t *testing.T) {
+func TestOverloadedNodeThatHasStoppedReadingIsNotDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		open := opensLocal(serveCalls(t, func(calls []Call) {
 			time.AfterFunc(time.Minute, func() { echo(calls) })
 		}))
-		const clients = 2 * queueBytes / 2 / freeBytes // twice as many as there is room for
+		const clients = 2 * queueBytes / 2 / freeBytes // twice as many as the node admits
 		results := make(chan error, clients)
 		body := make([]byte, freeBytes)
 		for range clients {

@@ -2,41 +2,20 @@ package rpc
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 )
 
-// DefaultAddr is where a node listens, and a client looks, unless told otherwise.
-const DefaultAddr = "127.0.0.1:7400"
-
-// ParseAddrs returns the distinct HOST:PORT addresses in lists that are separated
-// by commas or spaces.
-func ParseAddrs(lists ...string) ([]string, error) {
-	var addrs []string
-	for _, addr := range strings.Fields(strings.ReplaceAll(strings.Join(lists, " "), ",", " ")) {
-		_, port, err := net.SplitHostPort(addr)
-		if err == nil {
-			_, err = strconv.ParseUint(port, 10, 16)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w: %q is not an address; write HOST:PORT, as in %s", kv.ErrInvalid, addr, DefaultAddr)
-		}
-		if !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs, nil
-}
-
-// NodeDirectory keeps the latest roster. It is safe for concurrent use.
+// NodeDirectory keeps the latest roster: the cluster's ID, its nodes' addresses, and which
+// nodes have been fenced or removed. It is safe for concurrent use.
 type NodeDirectory struct {
 	// Changed, if set before use, is called after anything new is learnt.
 	Changed func()
@@ -45,41 +24,44 @@ type NodeDirectory struct {
 	cluster   kv.ClusterID
 	system    *kv.Descriptor
 	addresses map[kv.NodeID]kv.Address
-	barred    []kv.NodeID // never changed in place
+	fenced    []kv.NodeID // never changed in place
 	removed   []kv.NodeID // never changed in place
 	self      kv.Address
-	witness   Witness // nil in a client's book
+	witness   Witness // nil in a client's directory
 }
 
 // Learn takes in whatever is newer in r, unless r names another cluster.
-func (b *NodeDirectory) Learn(r api.Roster) {
-	if b.learn(r) && b.Changed != nil {
-		b.Changed()
+func (d *NodeDirectory) Learn(r api.Roster) {
+	changed := d.learn(r)
+	if changed && d.Changed != nil {
+		d.Changed()
 	}
 }
 
-func (b *NodeDirectory) learn(r api.Roster) (changed bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.cluster = cmp.Or(b.cluster, r.Cluster)
-	if r.Cluster != 0 && r.Cluster != b.cluster {
+func (d *NodeDirectory) learn(r api.Roster) (changed bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.cluster = cmp.Or(d.cluster, r.Cluster)
+	if r.Cluster != 0 && r.Cluster != d.cluster {
 		return false
 	}
-	if r.System != nil && (b.system == nil || r.System.Generation > b.system.Generation) {
-		b.system, changed = r.System, true
+	if r.System != nil && (d.system == nil || r.System.Generation > d.system.Generation) {
+		d.system = r.System
+		changed = true
 	}
-	if b.addresses == nil {
-		b.addresses = map[kv.NodeID]kv.Address{}
+	if d.addresses == nil {
+		d.addresses = map[kv.NodeID]kv.Address{}
 	}
 	for _, a := range r.Addresses {
-		if old, ok := b.addresses[a.Node]; !ok || a.Incarnation > old.Incarnation {
-			b.addresses[a.Node], changed = a, true
+		if old, ok := d.addresses[a.Node]; !ok || a.Incarnation > old.Incarnation {
+			d.addresses[a.Node] = a
+			changed = true
 		}
 	}
-	listed := len(b.barred) + len(b.removed)
-	b.barred = union(b.barred, r.Fenced)
-	b.removed = union(b.removed, r.Removed)
-	return changed || len(b.barred)+len(b.removed) > listed
+	listed := len(d.fenced) + len(d.removed)
+	d.fenced = union(d.fenced, r.Fenced)
+	d.removed = union(d.removed, r.Removed)
+	return changed || len(d.fenced)+len(d.removed) > listed
 }
 
 func union(sorted, more []kv.NodeID) []kv.NodeID {
@@ -90,40 +72,41 @@ func union(sorted, more []kv.NodeID) []kv.NodeID {
 }
 
 // Adopt takes r's cluster and addresses in place of its own, newer or not, and learns the rest.
-func (b *NodeDirectory) Adopt(r api.Roster) {
-	b.mu.Lock()
-	b.cluster, b.addresses = r.Cluster, nil
-	b.mu.Unlock()
-	b.Learn(r)
+func (d *NodeDirectory) Adopt(r api.Roster) {
+	d.mu.Lock()
+	d.cluster = r.Cluster
+	d.addresses = nil
+	d.mu.Unlock()
+	d.Learn(r)
 }
 
 // Roster returns all that is known.
-func (b *NodeDirectory) Roster() api.Roster {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (d *NodeDirectory) Roster() api.Roster {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	byNode := func(x, y kv.Address) int { return cmp.Compare(x.Node, y.Node) }
-	return api.Roster{Cluster: b.cluster, System: b.system, Addresses: slices.SortedFunc(maps.Values(b.addresses), byNode), Fenced: b.barred, Removed: b.removed}
+	return api.Roster{Cluster: d.cluster, System: d.system, Addresses: slices.SortedFunc(maps.Values(d.addresses), byNode), Fenced: d.fenced, Removed: d.removed}
 }
 
 // Cluster returns the cluster's ID, or zero before any is known.
-func (b *NodeDirectory) Cluster() kv.ClusterID {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.cluster
+func (d *NodeDirectory) Cluster() kv.ClusterID {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.cluster
 }
 
 // System returns the system range's descriptor, or nil before any is known.
-func (b *NodeDirectory) System() *kv.Descriptor {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.system
+func (d *NodeDirectory) System() *kv.Descriptor {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.system
 }
 
 // Address returns where a node listens.
-func (b *NodeDirectory) Address(node kv.NodeID) (kv.Address, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	a, ok := b.addresses[node]
+func (d *NodeDirectory) Address(node kv.NodeID) (kv.Address, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a, ok := d.addresses[node]
 	if !ok {
 		return a, fmt.Errorf("no address is known for node %d", node)
 	}
@@ -131,15 +114,70 @@ func (b *NodeDirectory) Address(node kv.NodeID) (kv.Address, error) {
 }
 
 // Addresses returns, once each, the known addresses of the routes' members.
-func (b *NodeDirectory) Addresses(routes []api.Route) (found []kv.Address) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (d *NodeDirectory) Addresses(routes []api.Route) (found []kv.Address) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, route := range routes {
 		for _, m := range route.Desc.Members {
-			if a, ok := b.addresses[m.Node]; ok && !slices.Contains(found, a) {
+			if a, ok := d.addresses[m.Node]; ok && !slices.Contains(found, a) {
 				found = append(found, a)
 			}
 		}
 	}
 	return found
+}
+
+// ErrFenced refuses a node that a recovery has declared lost.
+var ErrFenced = errors.New("has been decommissioned by shardd recover, which declared it lost")
+
+// CheckFenced returns an ErrFenced if the node has been fenced.
+func (d *NodeDirectory) CheckFenced(node kv.NodeID) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.Contains(d.fenced, node) {
+		return fmt.Errorf("node %d %w", node, ErrFenced)
+	}
+	return nil
+}
+
+// LastNode returns the highest ID that is known to be taken.
+func (d *NodeDirectory) LastNode() (last kv.NodeID) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for id := range d.addresses {
+		last = max(last, id)
+	}
+	for _, id := range d.fenced {
+		last = max(last, id)
+	}
+	return last
+}
+
+// SetSelf names the node whose directory it is. The witness checks the streams that it opens.
+func (d *NodeDirectory) SetSelf(self kv.Address, witness Witness) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.self = self
+	d.witness = witness
+}
+
+// Open starts a stream to a node of the cluster. It is also how a node learns that it is fenced.
+func (d *NodeDirectory) Open(ctx context.Context, rt sched.Runtime, network Network, hello Hello) (Stream, error) {
+	if err := d.CheckFenced(hello.To); err != nil {
+		return nil, err
+	}
+	address, err := d.Address(hello.To)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	hello.Cluster = d.cluster
+	hello.From = d.self
+	witness := d.witness
+	d.mu.Unlock()
+	s, err := open(ctx, rt, network, address.Addr, hello, witness)
+	if errors.Is(err, ErrFenced) {
+		d.Learn(api.Roster{Fenced: []kv.NodeID{hello.From.Node}})
+	}
+	return s, err
 }

@@ -22,16 +22,16 @@ func TestParseAddrs(t *testing.T) {
 	}
 }
 
-func TestBookTakesOnlyNewsOfItsCluster(t *testing.T) {
+func TestDirectoryTakesOnlyNewsOfItsCluster(t *testing.T) {
 	roster := func(cluster kv.ClusterID, age int, addr string) api.Roster {
 		return api.Roster{Cluster: cluster, System: &kv.Descriptor{Generation: kv.Generation(age)}, Addresses: []kv.Address{{Node: 1, Incarnation: kv.Incarnation(age), Addr: addr}}, Fenced: nil, Removed: nil}
 	}
 	changes := 0
-	book := NodeDirectory{Changed: func() { changes++ }}
+	directory := NodeDirectory{Changed: func() { changes++ }}
 	for _, r := range []api.Roster{roster(5, 1, "first"), roster(0, 3, "moved"), roster(5, 2, "late"), roster(5, 3, "same"), roster(6, 9, "foreign")} {
-		book.Learn(r)
+		directory.Learn(r)
 	}
-	if got := book.Roster(); changes != 2 || !reflect.DeepEqual(got, roster(5, 3, "moved")) {
+	if got := directory.Roster(); changes != 2 || !reflect.DeepEqual(got, roster(5, 3, "moved")) {
 		t.Errorf("got %+v after %d changes", got, changes)
 	}
 }

@@ -18,12 +18,13 @@ type Peers struct {
 	tasks *sched.Group
 	open  func(context.Context, kv.NodeID) (Stream, error)
 	syncs func() uint64
-	byID  map[kv.NodeID]*outlet
+	byID  map[kv.NodeID]*peerQueue
 	limit int64
 	total atomic.Int64
 }
 
-type outlet struct {
+// peerQueue is the frames that wait for one node, and their size.
+type peerQueue struct {
 	frames *sched.Queue[[]byte]
 	unsent atomic.Int64
 }
@@ -32,7 +33,7 @@ type outlet struct {
 // It keeps about limit bytes waiting, and drops frames beyond that: Raft makes up for them.
 // Each frame carries what syncs returns as it is sent.
 func NewPeers(tasks *sched.Group, limit int, syncs func() uint64, open func(context.Context, kv.NodeID) (Stream, error)) *Peers {
-	return &Peers{tasks: tasks, open: open, syncs: syncs, byID: map[kv.NodeID]*outlet{}, limit: int64(limit)}
+	return &Peers{tasks: tasks, open: open, syncs: syncs, byID: map[kv.NodeID]*peerQueue{}, limit: int64(limit)}
 }
 
 // Send takes over a frame, and never blocks. Peers that are stuck cannot keep another
@@ -40,7 +41,7 @@ func NewPeers(tasks *sched.Group, limit int, syncs func() uint64, open func(cont
 func (ps *Peers) Send(to kv.NodeID, frame []byte) {
 	p := ps.byID[to]
 	if p == nil {
-		p = &outlet{frames: sched.NewQueue[[]byte](ps.tasks)}
+		p = &peerQueue{frames: sched.NewQueue[[]byte](ps.tasks)}
 		ps.byID[to] = p
 		ps.tasks.Go(func() { ps.run(to, p) })
 	}
@@ -50,18 +51,19 @@ func (ps *Peers) Send(to kv.NodeID, frame []byte) {
 	}
 }
 
-func (ps *Peers) count(p *outlet, frame []byte, sign int) {
+func (ps *Peers) count(p *peerQueue, frame []byte, sign int) {
 	size := int64(sign * (len(frame) + 64))
 	p.unsent.Add(size)
 	ps.total.Add(size)
 }
 
-func (ps *Peers) run(to kv.NodeID, p *outlet) {
+// run is one node's sender task. Frames that it cannot send are dropped.
+func (ps *Peers) run(to kv.NodeID, p *peerQueue) {
 	ctx := ps.tasks.Context()
 	for ctx.Err() == nil {
 		frames := p.frames.Take(ctx, sched.Forever)
 		if s, err := ps.open(ctx, to); err == nil {
-			frames = ps.pump(ctx, s, p, frames)
+			frames = ps.sendFrames(ctx, s, p, frames)
 		} else {
 			sched.Sleep(ctx, ps.tasks, peerRedialPause)
 		}
@@ -71,8 +73,8 @@ func (ps *Peers) run(to kv.NodeID, p *outlet) {
 	}
 }
 
-// pump returns the frames that it had taken when the stream broke.
-func (ps *Peers) pump(ctx context.Context, s Stream, p *outlet, frames [][]byte) [][]byte {
+// sendFrames sends until the stream breaks. It returns the frames that it had taken by then.
+func (ps *Peers) sendFrames(ctx context.Context, s Stream, p *peerQueue, frames [][]byte) [][]byte {
 	defer s.Close()
 	defer Watch(ctx, ps.tasks, s, sched.Forever).Stop()
 	for ; len(frames) > 0; frames = p.frames.Take(ctx, sched.Forever) {

@@ -29,7 +29,7 @@ func TestPeersReconnect(t *testing.T) {
 		}
 		return GRPC{}.Dial(ctx, addr)
 	})
-	for deadline := time.Now().Add(patience); len(arrived) < 3; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); len(arrived) < 3; time.Sleep(time.Millisecond) {
 		peers.Send(2, []byte("frame"))
 		if time.Now().After(deadline) {
 			t.Fatalf("frames came on only %d streams", len(arrived))

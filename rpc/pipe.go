@@ -38,6 +38,7 @@ type pipe struct {
 	arrived [][]byte
 }
 
+// lane is one direction of a pipe.
 type lane struct {
 	messages *sched.Queue[[]byte]
 	window   *sched.Budget

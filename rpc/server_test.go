@@ -60,7 +60,7 @@ func TestNodeStopsReadingWhileCallsPileUp(t *testing.T) {
 		echo(<-arrived)
 		synctest.Wait()
 		if len(arrived) != frames+1 {
-			t.Errorf("answering a frame made no room for the next")
+			t.Errorf("answering a frame did not admit the next")
 		}
 	})
 }

@@ -2,6 +2,10 @@
 // a msgpack codec, and each frame on it holds the requests of many callers, or
 // the messages of many Raft groups. It knows nothing of storage or routing.
 //
+// A [Client] has one task that sends and one that receives. So has a node's [Conn], which
+// hands each frame's calls to a handler that must not block. [Peers] has one task for each
+// node that it sends Raft frames to. A task is a goroutine, or the simulator's stand-in for one.
+//
 // Programs use package router instead. What is here may change in any release.
 package rpc
 
@@ -31,28 +35,33 @@ type Network interface {
 // Watchdog closes a stream that has gone quiet, or whose context has ended.
 type Watchdog struct {
 	progress sched.Signal
-	over     atomic.Bool
+	ended    atomic.Bool
 }
 
 // Watch starts a watchdog, which the caller must stop.
-func Watch(ctx context.Context, rt sched.Runtime, s Stream, patience time.Duration) *Watchdog {
+func Watch(ctx context.Context, rt sched.Runtime, s Stream, timeout time.Duration) *Watchdog {
 	w := &Watchdog{progress: rt.NewSignal()}
 	rt.Go(func() {
-		for w.progress.Wait(ctx, patience) && !w.over.Load() {
+		for !w.ended.Load() {
+			progressed := w.progress.Wait(ctx, timeout)
+			if !progressed {
+				break
+			}
 		}
-		if !w.over.Swap(true) {
+		stopped := w.ended.Swap(true)
+		if !stopped {
 			s.Close()
 		}
 	})
 	return w
 }
 
-// Reset restarts the watchdog's patience.
+// Reset restarts the watchdog's timeout.
 func (w *Watchdog) Reset() { w.progress.Notify() }
 
 // Stop ends the watch, and reports whether the stream was closed by it.
-func (w *Watchdog) Stop() (barked bool) {
-	barked = w.over.Swap(true)
+func (w *Watchdog) Stop() (fired bool) {
+	fired = w.ended.Swap(true)
 	w.progress.Notify()
-	return barked
+	return fired
 }

@@ -97,7 +97,7 @@ func TestOnlyNodesSpeakAsNodes(t *testing.T) {
 			}
 			s, err := opens(c.network, c.addr)(t.Context(), SessionID(sched.Real{}.Uint64()))
 			must(t, err)
-			defer Watch(t.Context(), sched.Real{}, s, patience).Stop()
+			defer Watch(t.Context(), sched.Real{}, s, timeout).Stop()
 			defer s.Close()
 			must(t, s.Send(&frame))
 			for len(nodeOnly) > 0 {

@@ -7,7 +7,8 @@ import (
 	"github.com/shardd/shardd/internal/api"
 )
 
-// trafficCounter works on whole frames, so a request costs it no clock reading and no lock.
+// trafficCounter counts the reads and writes that a node answers. Each stream's sender task
+// calls it for whole frames, so a request costs it no clock reading and no lock.
 type trafficCounter struct {
 	began time.Time
 	mu    sync.Mutex
@@ -39,9 +40,8 @@ func (c *trafficCounter) count(frame replies, now time.Time) {
 	}
 }
 
-// Traffic returns what has been answered so far.
-func (s *Sessions) Traffic() api.Traffic {
-	s.traffic.mu.Lock()
-	defer s.traffic.mu.Unlock()
-	return s.traffic.total
+func (c *trafficCounter) totals() api.Traffic {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.total
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 )
 
-// metered counts the bytes of requests that leave clients.
-type metered struct {
+// countedStream counts the bytes of requests that leave clients.
+type countedStream struct {
 	Stream
 	bytes *atomic.Int64
 }
 
-func (m metered) Send(message Message) error {
+func (m countedStream) Send(message Message) error {
 	_, payload := message.encode()
 	m.bytes.Add(int64(len(payload)))
 	return m.Stream.Send(message)
@@ -48,7 +48,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 			for range clients {
 				all = append(all, NewClient(newTasks(t), func(ctx context.Context, id SessionID) (Stream, error) {
 					s, err := open(ctx, id)
-					return metered{s, &sent}, err
+					return countedStream{s, &sent}, err
 				}))
 			}
 			for i := range calls {
@@ -63,7 +63,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 			}
 			must(t, next(t, start(t.Context(), NewClient(newTasks(t), open), "a small call gets by")))
 
-			// The last calls wait for several times their patience.
+			// The last calls wait for several times their timeout.
 			for answered := 0; answered < calls; {
 				time.Sleep(900 * time.Millisecond)
 				for range len(held) {
@@ -80,7 +80,7 @@ func TestOverloadWaitsAtTheClientsAndKeepsItsTurn(t *testing.T) {
 	}
 }
 
-func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
+func TestCallThatWaitsForCreditNoticesASilentNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewClient(newTasks(t), opensLocal(func(s Stream) {
 			for err := Accept(t.Context(), sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, nil }); err == nil; {
@@ -95,7 +95,7 @@ func TestCallThatWaitsForRoomNoticesASilentNode(t *testing.T) {
 	})
 }
 
-func TestRoomThatIsNotUsedComesBack(t *testing.T) {
+func TestUnusedCreditComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		open := opensLocal(serveCalls(t, echo))
 		for id := range SessionID(2) {
@@ -106,7 +106,7 @@ func TestRoomThatIsNotUsedComesBack(t *testing.T) {
 		synctest.Wait()
 		began := time.Now()
 		_, err := NewClient(newTasks(t), open).CallWithin(t.Context(), api.Request{Body: make([]byte, 2*freeBytes)}, Wait{Timeout: time.Second, Limit: time.Hour})
-		if err != nil || time.Since(began) != roomPatience {
+		if err != nil || time.Since(began) != creditTimeout {
 			t.Errorf("after %v: %v", time.Since(began), err)
 		}
 	})
@@ -141,7 +141,7 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 			s.Close()
 		}
 		synctest.Wait()
-		if response, err := NewClient(newTasks(t), open).Call(t.Context(), api.Request{}, patience); err != nil || response.Code != api.OK {
+		if response, err := NewClient(newTasks(t), open).Call(t.Context(), api.Request{}, timeout); err != nil || response.Code != api.OK {
 			t.Errorf("once they have gone, a read gets code %d (%v)", response.Code, err)
 		}
 	})
@@ -150,9 +150,9 @@ func TestUntakenResponsesAreBoundedOverAllClients(t *testing.T) {
 func TestClientsPastTheLimitAreRefusedAndNodesAreNot(t *testing.T) {
 	for resource, limits := range map[string]struct{ descriptors, want int }{"--memory": {1000, 64}, "ulimit -n": {10, 10}} {
 		sessions := NewSessions(newTasks(t), 1, limits.descriptors, echo)
-		fill := func(h Hello, room int) (last *Conn) {
+		fill := func(h Hello, count int) (last *Conn) {
 			t.Helper()
-			for range room {
+			for range count {
 				var err error
 				last, err = sessions.Register(h)
 				must(t, err)

@@ -1,0 +1,135 @@
+package rpc
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/sched"
+)
+
+// call is one request of a Client. Its fields are guarded by Client.mu until it is finished.
+type call struct {
+	request api.Request
+	key     []byte // a copy: a caller that gives up may reuse its own at once
+	done    sched.Signal
+
+	// These are set when the call is sent. sentThrough is credit.sent, with the call's frame.
+	link        *link
+	sentAt      time.Time
+	sentThrough int
+	// delay is what the node has said that the call waits for.
+	delay Delayed
+
+	finished bool
+	response api.Response
+	err      error
+}
+
+func (k *call) finish(response api.Response, err error) {
+	if k.finished {
+		return
+	}
+	k.finished = true
+	k.response = response
+	k.err = err
+	k.done.Notify()
+}
+
+// callQueue is the calls that have yet to be sent, in order. Client.mu guards it.
+type callQueue struct {
+	calls []*call
+	// abandoned counts those among them whose callers have given up.
+	abandoned int
+}
+
+// abandon frees a queued call's request at once, and its place once half the queue is like it.
+func (q *callQueue) abandon(k *call) {
+	k.request = api.Request{}
+	q.abandoned++
+	if 2*q.abandoned > len(q.calls) {
+		q.dropAbandoned()
+	}
+}
+
+func (q *callQueue) dropAbandoned() {
+	if q.abandoned > 0 {
+		q.calls = slices.DeleteFunc(q.calls, func(k *call) bool { return k.finished })
+		q.abandoned = 0
+	}
+}
+
+// fail ends every call with an ErrNotSent.
+func (q *callQueue) fail(cause error) {
+	for _, k := range q.calls {
+		k.finish(api.Response{}, notSent{cause})
+	}
+	*q = callQueue{}
+}
+
+// link is one stream of a Client, and the calls sent on it. Client.mu guards all but the stream.
+type link struct {
+	Stream
+	pending map[uint64]*call // by tag
+	credit  credit
+	// A heartbeat changes neither of the next two: it shows life, but no progress.
+	// waitingSince, if set, is since when a frame has been sent and none received.
+	waitingSince time.Time
+	lastReceived time.Time
+}
+
+// awaitsCredit reports whether the link may send nothing until the node has granted credit.
+func (l *link) awaitsCredit() bool { return l.credit.asked > 0 }
+
+// fill moves a frame's worth of calls from the queue to the link, or has the frame ask for credit.
+func (l *link) fill(frame *RequestFrame, queue *callQueue, now time.Time) {
+	if len(queue.calls) > 0 && l.waitingSince.IsZero() {
+		l.waitingSince = now
+	}
+	n, ask := l.credit.spend(queue.calls)
+	frame.Asks = ask
+	frame.Requests = frame.Requests[:0]
+	for _, k := range queue.calls[:n] {
+		k.link = l
+		k.sentAt = now
+		k.sentThrough = l.credit.sent
+		l.pending[k.request.Tag] = k
+		frame.Requests = append(frame.Requests, k.request)
+	}
+	queue.calls = slices.Delete(queue.calls, 0, n)
+}
+
+// deliver finishes the calls that a frame answers, and reports whether it grants credit.
+func (l *link) deliver(responses []api.Response, now time.Time) (granted bool) {
+	for _, response := range responses {
+		switch k := l.pending[response.Tag]; {
+		case response.Code == codeCreditGranted:
+			l.credit.grant()
+			granted = true
+		case k == nil: // a notice for no call, or the answer to one that was given up
+		case response.Code == codeWaiting:
+			k.delay = Delayed(response.Body)
+		default:
+			delete(l.pending, response.Tag)
+			l.credit.admitted = max(l.credit.admitted, k.sentThrough)
+			k.finish(response, nil)
+		}
+	}
+	isHeartbeat := len(responses) == 1 && responses[0].Code == codeWaiting && responses[0].Tag == 0
+	if !isHeartbeat {
+		l.lastReceived = now
+		l.waitingSince = time.Time{}
+		if l.awaitsCredit() {
+			l.waitingSince = now
+		}
+	}
+	return granted
+}
+
+// fail ends the pending calls, in the order that they were made.
+func (l *link) fail(err error) {
+	for _, tag := range slices.Sorted(maps.Keys(l.pending)) {
+		l.pending[tag].finish(api.Response{}, err)
+	}
+}
