@@ -33,7 +33,7 @@ func damagef(file, format string, args ...any) error {
 func missing(file string) error { return damage{file, "is missing"} }
 
 // explain adds to an error what its reader should do, where that is known.
-func (d directory) explain(err error) error {
+func explain(d directory, err error) error {
 	if found, ok := errors.AsType[damage](err); ok {
 		return fmt.Errorf("data directory %s is %w: %w; its files are left as they are; "+
 			"if the cluster has other copies, start the node with an empty directory, and its replicas are rebuilt; "+
@@ -124,7 +124,7 @@ func (m *damageMonitor) observe(err error) error {
 	if found, ok := errors.AsType[damage](err); ok {
 		m.mark(found)
 	}
-	return m.dir.explain(err)
+	return explain(m.dir, err)
 }
 
 func (m *damageMonitor) mark(found damage) {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/objstorage"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -234,4 +236,37 @@ func (d directory) sync() error {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
+}
+
+func (d directory) readFile(name string) ([]byte, error) {
+	f, err := d.fs.Open(d.join(name))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(f)
+}
+
+// move durably moves a file to another directory, if it is there.
+func (d directory) move(name string, to directory) error {
+	if there, err := d.has(name); !there {
+		return err
+	}
+	if err := d.fs.Rename(d.join(name), to.join(name)); err != nil {
+		return err
+	}
+	return cmp.Or(to.sync(), d.sync())
+}
+
+// openReadable opens a table or a blob file for Pebble's readers.
+func (d directory) openReadable(name string) (objstorage.Readable, error) {
+	f, err := d.fs.Open(d.join(name))
+	if err != nil {
+		return nil, err
+	}
+	r, err := sstable.NewSimpleReadable(f)
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return r, nil
 }

@@ -25,6 +25,9 @@ func contents(t *testing.T, dir string) map[string]string {
 		if err == nil && !d.IsDir() {
 			data, err = os.ReadFile(path)
 		}
+		if errors.Is(err, fs.ErrNotExist) && path != dir { // an open engine has deleted it meanwhile
+			return nil
+		}
 		found[path] = string(data)
 		return err
 	}))

@@ -47,25 +47,12 @@ func liveFiles(db *pebble.DB) (files []liveFile) {
 	return files
 }
 
-func (d directory) checkSize(f liveFile) error {
+func checkSize(d directory, f liveFile) error {
 	info, err := d.fs.Stat(d.join(f.name))
 	if err == nil && uint64(info.Size()) != f.size {
 		return damagef(f.name, "has %d bytes, and should have %d", info.Size(), f.size)
 	}
 	return asDamage(f.name, err)
-}
-
-// openReadable opens a table or a blob file for Pebble's readers.
-func (d directory) openReadable(name string) (objstorage.Readable, error) {
-	f, err := d.fs.Open(d.join(name))
-	if err != nil {
-		return nil, err
-	}
-	r, err := sstable.NewSimpleReadable(f)
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return r, nil
 }
 
 // openTable takes over r, even if it fails.

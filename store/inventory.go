@@ -126,12 +126,12 @@ func (d directory) readInventory() (inv inventory, err error) {
 	if inv.sequence == 0 {
 		return inv, damagef(inventoryFile, "fails its checksums")
 	}
-	here, err := d.originOf(f)
+	here, err := originOf(d, f)
 	inv.copied = inv.copied || !inv.origin.matches(here)
 	if err != nil || inv.formatChanged == 0 {
 		return inv, err
 	}
-	changed, err := d.formatChanged()
+	changed, err := formatChangedAt(d)
 	inv.copied = inv.copied || changed != inv.formatChanged
 	return inv, err
 }
@@ -154,7 +154,7 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 			return nil, err
 		}
 	}
-	inv.origin, err = d.originOf(f)
+	inv.origin, err = originOf(d, f)
 	if err != nil {
 		return nil, err
 	}
@@ -188,6 +188,31 @@ func (d directory) verify(s syncedFile) error {
 		return err
 	case sum.Sum32() != s.checksum:
 		return damagef(name, "no longer holds the %d bytes that were synced", s.length)
+	}
+	return nil
+}
+
+// inventoryOf returns the inventory. Format 1 has none, and gets what checks it can instead.
+func (d directory) inventoryOf(format int) (inventory, error) {
+	inv, err := d.readInventory()
+	if format == 1 && errors.Is(err, missing(inventoryFile)) {
+		return inventory{}, checkForGaps(d)
+	}
+	return inv, err
+}
+
+// check returns the first damage that an inventory records or reveals.
+func (d directory) check(inv inventory) error {
+	for _, found := range inv.damages {
+		// A compaction or a snapshot may have done away with the file since.
+		if remains, err := d.has(found.file); remains || err != nil {
+			return cmp.Or[error](err, found)
+		}
+	}
+	for _, f := range inv.files {
+		if err := d.verify(f); err != nil {
+			return err
+		}
 	}
 	return nil
 }

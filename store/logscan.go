@@ -100,7 +100,7 @@ func logRecords(data []byte, log uint32) iter.Seq2[[]byte, bool] {
 
 // checkForGaps is what can be checked in format 1, which has no inventory: that no log or
 // MANIFEST has a whole record after a bad one. It misses damage to a file's last record.
-func (d directory) checkForGaps() error {
+func checkForGaps(d directory) error {
 	names, err := d.fs.List(d.join(engineDir))
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -97,13 +96,4 @@ func (fs *logSpyFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) 
 		fs.opened = append(fs.opened, fs.PathBase(path))
 	}
 	return fs.FS.Open(path, opts...)
-}
-
-func (d directory) readFile(name string) ([]byte, error) {
-	f, err := d.fs.Open(d.join(name))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(f)
 }

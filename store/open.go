@@ -36,7 +36,7 @@ const DefaultCacheBytes = 512 << 20
 func Open(dir string, o Options) (*Pebble, error) {
 	p := newPebble(dir, o)
 	if err := p.open(); err != nil {
-		return nil, errors.Join(p.dir.explain(err), p.Close())
+		return nil, errors.Join(explain(p.dir, err), p.Close())
 	}
 	return p, nil
 }
@@ -47,7 +47,7 @@ func (p *Pebble) open() (err error) {
 	if err := p.dir.initialize(); err != nil {
 		return err
 	}
-	if err := p.dir.checkSalvage(); err != nil {
+	if err := checkSalvage(p.dir); err != nil {
 		return err
 	}
 	if _, err := p.dir.format(); err != nil { // before the lock, which is a file
@@ -88,32 +88,7 @@ func (p *Pebble) openReadOnly() (err error) {
 		return asDamage(engineDir, err)
 	}
 	for _, f := range liveFiles(p.db) {
-		if err := p.dir.checkSize(f); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// inventoryOf returns the inventory. Format 1 has none, and gets what checks it can instead.
-func (d directory) inventoryOf(format int) (inventory, error) {
-	inv, err := d.readInventory()
-	if format == 1 && errors.Is(err, missing(inventoryFile)) {
-		return inventory{}, d.checkForGaps()
-	}
-	return inv, err
-}
-
-// check returns the first damage that an inventory records or reveals.
-func (d directory) check(inv inventory) error {
-	for _, found := range inv.damages {
-		// A compaction or a snapshot may have done away with the file since.
-		if remains, err := d.has(found.file); remains || err != nil {
-			return cmp.Or[error](err, found)
-		}
-	}
-	for _, f := range inv.files {
-		if err := d.verify(f); err != nil {
+		if err := checkSize(p.dir, f); err != nil {
 			return err
 		}
 	}
@@ -129,7 +104,7 @@ func (p *Pebble) EnableWrites() error {
 		return p.reopenErr
 	}
 	if err := p.openWritable(); err != nil {
-		p.reopenErr = p.dir.explain(fmt.Errorf("cannot open data directory %s: %w", p.dir.path, asCorruption(err)))
+		p.reopenErr = explain(p.dir, fmt.Errorf("cannot open data directory %s: %w", p.dir.path, asCorruption(err)))
 		return p.reopenErr
 	}
 	p.strict.armed.Store(true)
@@ -171,7 +146,7 @@ func (p *Pebble) openWritable() error {
 			return err
 		}
 	}
-	changed, err := p.dir.formatChanged()
+	changed, err := formatChangedAt(p.dir)
 	if err != nil {
 		return err
 	}

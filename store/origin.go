@@ -26,7 +26,7 @@ func (o origin) matches(other origin) bool {
 	return true
 }
 
-func (d directory) originOf(inventory vfs.File) (o origin, err error) {
+func originOf(d directory, inventory vfs.File) (o origin, err error) {
 	engine, err := d.fs.OpenDir(d.join(engineDir))
 	if err != nil {
 		return o, err
@@ -44,10 +44,10 @@ func (d directory) originOf(inventory vfs.File) (o origin, err error) {
 	return o, nil
 }
 
-// formatChanged returns when the FORMAT file last changed. A node never changes it, so a new
+// formatChangedAt returns when the FORMAT file last changed. A node never changes it, so a new
 // time shows that a backup has been written over the files in place, or that their owner
 // has changed. It is zero if the file system does not say.
-func (d directory) formatChanged() (uint64, error) {
+func formatChangedAt(d directory) (uint64, error) {
 	f, err := d.fs.Open(d.join(formatFile))
 	if err != nil {
 		return 0, err

@@ -104,7 +104,7 @@ func (s *Salvage) Lossy() bool {
 func (s *Salvage) examine() (err error) {
 	d := s.source.dir
 	r := s.newReplay(readOnlyBatch{})
-	if err := d.checkSalvage(); err != nil {
+	if err := checkSalvage(d); err != nil {
 		r.note(salvageReady, err)
 		s.Flaws, s.interrupted = r.flaws, true
 		return r.err
@@ -170,7 +170,7 @@ func (s *Salvage) Run(repair func(Engine) error) (aside string, err error) {
 			return "", err
 		}
 	}
-	return d.installSalvaged()
+	return installSalvaged(d)
 }
 
 func (s *Salvage) rebuild(repair func(Engine) error) (err error) {
@@ -200,7 +200,7 @@ func (s *Salvage) rebuild(repair func(Engine) error) (err error) {
 }
 
 // checkSalvage refuses a directory that is part old and part new.
-func (d directory) checkSalvage() error {
+func checkSalvage(d directory) error {
 	interrupted, err := d.has(salvageReady)
 	if interrupted {
 		return damagef(salvageReady, "is left from a salvage that must be run again to finish")
@@ -208,8 +208,8 @@ func (d directory) checkSalvage() error {
 	return err
 }
 
-func (d directory) installSalvaged() (string, error) {
-	aside, err := d.makeAside()
+func installSalvaged(d directory) (string, error) {
+	aside, err := makeAside(d)
 	if err != nil {
 		return "", err
 	}
@@ -232,7 +232,7 @@ func (d directory) installSalvaged() (string, error) {
 	return aside.path, d.sync()
 }
 
-func (d directory) makeAside() (directory, error) {
+func makeAside(d directory) (directory, error) {
 	for n := 1; ; n++ {
 		name := asidePrefix + strconv.Itoa(n)
 		if taken, err := d.has(name); !taken {
@@ -240,17 +240,6 @@ func (d directory) makeAside() (directory, error) {
 			return aside, cmp.Or(err, aside.create())
 		}
 	}
-}
-
-// move durably moves a file to another directory, if it is there.
-func (d directory) move(name string, to directory) error {
-	if there, err := d.has(name); !there {
-		return err
-	}
-	if err := d.fs.Rename(d.join(name), to.join(name)); err != nil {
-		return err
-	}
-	return cmp.Or(to.sync(), d.sync())
 }
 
 // batchingSink writes to an engine in batches. Its owner commits the last.

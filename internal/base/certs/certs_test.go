@@ -69,13 +69,13 @@ func TestKeysArePrivateAndTheCAKeepsItsOwn(t *testing.T) {
 
 func TestNothingIsOverwrittenOrLeftHalfMade(t *testing.T) {
 	ca, other := issue(t, order(t, CA, "")), issue(t, order(t, CA, ""))
-	node, stray := issue(t, order(t, Node, ca)), t.TempDir()
-	must(t, os.WriteFile(Client.certFile(stray), []byte("mine"), 0o600))
+	node, occupied := issue(t, order(t, Node, ca)), t.TempDir()
+	must(t, os.WriteFile(Client.certFile(occupied), []byte("mine"), 0o600))
 	for obstacle, o := range map[string]Order{
 		CA.keyFile(ca):         order(t, CA, ""),
 		Node.keyFile(node):     order(t, Node, ca),
 		CA.certFile(node):      order(t, Client, other),
-		Client.certFile(stray): order(t, Client, ca),
+		Client.certFile(occupied): order(t, Client, ca),
 	} {
 		o.Dir = filepath.Dir(obstacle)
 		before := contents(t, o.Dir)

@@ -73,7 +73,7 @@ func TestListenerEvictsTheOldestThatIsNotAdmitted(t *testing.T) {
 		t.Errorf("a connection was evicted after %v", waited)
 	}
 
-	must(t, conns[3].Close()) // which makes room
+	must(t, conns[3].Close()) // which frees a slot
 	connect()
 	expect("oxoxo")
 

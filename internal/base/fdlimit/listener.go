@@ -13,7 +13,7 @@ const (
 	grace = 400 * time.Millisecond
 	// silentGrace is the same for one that has sent nothing. Every client speaks first.
 	silentGrace = 50 * time.Millisecond
-	// pollInterval is how often a full listener looks for room.
+	// pollInterval is how often a full listener looks for a free slot.
 	pollInterval = time.Millisecond
 )
 
@@ -50,7 +50,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	for !l.makeRoom() {
+	for !l.freeSlot() {
 		time.Sleep(pollInterval)
 	}
 	l.add(&connection{TCPConn: conn, since: time.Now()})
@@ -90,8 +90,8 @@ func (l *Listener) add(c *connection) {
 	l.pending = append(l.pending, c)
 }
 
-// makeRoom reports whether there is room for one more connection.
-func (l *Listener) makeRoom() bool {
+// freeSlot reports whether one more connection can be taken.
+func (l *Listener) freeSlot() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.pending) >= l.limit {

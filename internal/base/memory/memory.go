@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Default is the budget on a host that has room for it. It fits under a cap of 2 GiB.
+	// Default is the budget on a host that has that much to spare. It fits under a cap of 2 GiB.
 	Default = 1792 << 20
 	// Least is the smallest budget that holds under any load. A few of the largest values
 	// must fit, in every stage at once. Only a small host's default is less.

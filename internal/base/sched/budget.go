@@ -7,40 +7,40 @@ import (
 )
 
 // Budget bounds the use of something, bytes or slots, by making tasks wait
-// their turn. It admits whenever any room is left, so one large claim can
-// overdraw it but never starves.
+// their turn. It admits whenever anything is left, so one large request can
+// overdraw it but never starves. It is safe for concurrent use.
 type Budget struct {
-	rt      Runtime
-	mu      sync.Mutex
-	room    int
-	waiting []*claim
+	rt        Runtime
+	mu        sync.Mutex
+	available int
+	waiting   []*waiter
 }
 
-type claim struct {
+type waiter struct {
 	size    int
 	granted Signal
 }
 
-// NewBudget returns a budget with the given room.
-func NewBudget(rt Runtime, room int) *Budget { return &Budget{rt: rt, room: room} }
+// NewBudget returns a budget of the given size.
+func NewBudget(rt Runtime, size int) *Budget { return &Budget{rt: rt, available: size} }
 
 // Acquire takes size from the budget, or fails when ctx ends.
 func (b *Budget) Acquire(ctx context.Context, size int) error {
 	b.mu.Lock()
-	if b.room > 0 { // then nobody waits
-		b.room -= size
+	if b.available > 0 { // then nobody waits
+		b.available -= size
 		b.mu.Unlock()
 		return nil
 	}
-	c := &claim{size, b.rt.NewSignal()}
-	b.waiting = append(b.waiting, c)
+	w := &waiter{size, b.rt.NewSignal()}
+	b.waiting = append(b.waiting, w)
 	b.mu.Unlock()
-	if c.granted.Wait(ctx, Forever) {
+	if w.granted.Wait(ctx, Forever) {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.Index(b.waiting, c); i >= 0 {
+	if i := slices.Index(b.waiting, w); i >= 0 {
 		b.waiting = slices.Delete(b.waiting, i, i+1)
 		return ctx.Err()
 	}
@@ -51,11 +51,11 @@ func (b *Budget) Acquire(ctx context.Context, size int) error {
 func (b *Budget) Release(size int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.room += size
-	for b.room > 0 && len(b.waiting) > 0 {
-		c := b.waiting[0]
+	b.available += size
+	for b.available > 0 && len(b.waiting) > 0 {
+		w := b.waiting[0]
 		b.waiting = b.waiting[1:]
-		b.room -= c.size
-		c.granted.Notify()
+		b.available -= w.size
+		w.granted.Notify()
 	}
 }

@@ -14,7 +14,7 @@ type Queue[T any] struct {
 	mu    sync.Mutex
 	items []T
 	bytes int
-	taken []T // the consumer's last batch, whose room is reused
+	taken []T // the consumer's last batch, whose memory is reused
 }
 
 // NewQueue returns an empty queue.
@@ -45,7 +45,8 @@ func (q *Queue[T]) Take(ctx context.Context, timeout time.Duration) []T {
 	clear(q.taken)
 	for ctx.Err() == nil {
 		q.mu.Lock()
-		q.taken, q.items, q.bytes = q.items, q.taken[:0], 0
+		q.taken, q.items = q.items, q.taken[:0]
+		q.bytes = 0
 		q.mu.Unlock()
 		if len(q.taken) > 0 {
 			return q.taken
