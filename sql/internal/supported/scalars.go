@@ -86,7 +86,7 @@ var Scalars = []Group{
 	}},
 	{"JSON", []*Function{
 		call("JSON_OBJECT", Text, Any).optional(2).repeated(2), call("JSON_ARRAY", Any).optional(1).repeated(1),
-		call("JSON_EXTRACT", JSON, Path).repeated(1), call("JSON_UNQUOTE", JSON), call("JSON_QUOTE", Text),
+		call("JSON_EXTRACT", JSON, Path).repeated(1), call("JSON_VALUE", JSON, Path), call("JSON_UNQUOTE", JSON), call("JSON_QUOTE", Text),
 		call("JSON_TYPE", JSON), call("JSON_VALID", Any), call("JSON_DEPTH", JSON).rare(), call("JSON_PRETTY", JSON).rare(),
 		call("JSON_LENGTH", JSON, Path).optional(1), call("JSON_KEYS", JSON, Path).optional(1),
 		call("JSON_CONTAINS", JSON, JSON, Path).optional(1), call("JSON_CONTAINS_PATH", JSON, OneOrAll, Path).repeated(1),

@@ -92,6 +92,8 @@ type Type struct {
 	ASCII bool
 	// Boolean is set for a condition, which JSON holds as true or false.
 	Boolean bool
+	// Signed is set for a literal of bits, which as a number is signed, unlike a hexadecimal one.
+	Signed bool
 	// Declared, unless nil, is the type of the column that the values come from.
 	Declared sql.Type
 }

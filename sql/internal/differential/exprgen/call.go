@@ -91,6 +91,7 @@ var usual = map[supported.Arg][]string{
 // particular is those of the last argument of some functions.
 var particular = map[string][]string{
 	"LIKE ESCAPE": quoted(`!|\\|a|`), "REGEXP_LIKE": quoted("c|i|n|ci|"), "SHA2": words("0 224 256 384 512 1"),
+	"JSON_VALUE":     paths,
 	"REGEXP_REPLACE": quoted(`|x|é|<$0>|$1|\\$`),
 }
 

@@ -31,7 +31,7 @@ var arithmetic = map[string]builder{
 func numberType(t value.Type) value.Type {
 	switch {
 	case t.Kind.Integer() || t.Kind == value.KindHex:
-		return value.IntegerType(t.Whole(), t.Kind.Unsigned())
+		return value.IntegerType(t.Whole(), t.Kind.Unsigned() && !t.Signed)
 	case t.Kind.Temporal() && t.Scale == 0:
 		return value.IntegerType(t.Whole(), false)
 	case t.Kind.Temporal() || t.Kind == value.KindDecimal:
@@ -173,7 +173,7 @@ func (o operator) apply(e *value.Env, t value.Type, x, y value.Value) (_ value.V
 }
 
 func divideWhole(b *binder) binding {
-	x, y := b.args[0], b.args[1]
+	x, y := numberType(b.args[0].Type), numberType(b.args[1].Type)
 	t := value.IntegerType(x.Whole()+y.Scale, x.Kind.Unsigned() || y.Kind.Unsigned())
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		dividend, divisor := e.Decimal(v[0]), e.Decimal(v[1])

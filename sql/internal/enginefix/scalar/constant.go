@@ -154,6 +154,7 @@ func readLiteral(env *value.Env, l *ast.SQLVal) (c *constant, err error) {
 		if data, ok := bytesOf(l); ok {
 			c = &constant{typ: value.TextType(collation.Binary, value.Coercible, len(data)), v: value.Hex(data)}
 			c.typ.Kind, c.typ.Scale, c.typ.ASCII = value.KindHex, 0, collation.IsASCII(data)
+			c.typ.Signed = l.Type == ast.BitVal && len(data) < 8
 		}
 	}
 	if c == nil {

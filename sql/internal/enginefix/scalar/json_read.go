@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dolthub/go-mysql-server/sql"
+
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -13,6 +15,7 @@ import (
 
 var jsonReaders = map[string]builder{
 	"JSON_EXTRACT":       jsonExtract,
+	"JSON_VALUE":         jsonValue,
 	"JSON_UNQUOTE":       jsonUnquote,
 	"JSON_QUOTE":         jsonQuote,
 	"JSON_VALID":         jsonValid,
@@ -212,14 +215,32 @@ func jsonQuote(b *binder) binding {
 	})
 }
 
+func unquoted(j *value.JSON) string {
+	if j.Kind == value.JSONString || j.Scalar.Kind().Temporal() {
+		return j.Scalar.String()
+	}
+	return j.String()
+}
+
+// jsonValue is NULL for JSON's null, for several matches, and for a text that is too long.
+func jsonValue(b *binder) binding {
+	t := value.TextType(collation.Of(sql.Collation_utf8mb4_0900_bin), value.Implicit, 512)
+	if b.args[0].Kind != value.KindJSON || !b.args[1].constant {
+		return b.refuse("JSON_VALUE() of other than a JSON value and a constant path")
+	}
+	return b.withJSON(t, func(c *jsonCall) value.Value {
+		found := c.path(1).find(c.document(0))
+		if len(found) != 1 || found[0].Kind == value.JSONNull || t.Collation.Length(unquoted(found[0])) > t.Length {
+			return value.Null
+		}
+		return value.Text(unquoted(found[0]), t.Collation)
+	})
+}
+
 func jsonUnquote(b *binder) binding {
 	return b.withJSON(jsonTextType(b.args[0].Chars()), func(c *jsonCall) value.Value {
 		if c.args[0].Kind == value.KindJSON {
-			j := c.document(0)
-			if j.Kind == value.JSONString || j.Scalar.Kind().Temporal() {
-				return jsonText(j.Scalar.String())
-			}
-			return jsonText(j.String())
+			return jsonText(unquoted(c.document(0)))
 		}
 		text := c.text()
 		if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {

@@ -17,7 +17,9 @@ func TestRespell(t *testing.T) {
 		`SELECT TIME'10:30:00.5'`:          `SELECT TIME('10:30:00.5')`,
 		`SELECT t.date 'a', born_date 'b'`: `SELECT t.date 'a', born_date 'b'`,
 		`SELECT d + INTERVAL '1 2' day_hour, EXTRACT(DAY_HOUR FROM t.year_month)`: "SELECT d + INTERVAL '1 2' `day_hour`, EXTRACT(DAY_HOUR FROM t.year_month)",
-		`SELECT 'no end\`: `SELECT 'no end\`,
+		`SELECT 1--1, 2 -- 3`:                               `SELECT 1- -1, 2 -- 3`,
+		`SELECT SUBSTRING((SELECT a FROM t) FROM 2) FROM t`: `SELECT SUBSTRING((SELECT a FROM t) , 2) FROM t`,
+		`SELECT 'no end\`:                                   `SELECT 'no end\`,
 	} {
 		for range 2 {
 			var err error

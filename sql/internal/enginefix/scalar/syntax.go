@@ -240,7 +240,7 @@ func (t *translator) choice(n *ast.CaseExpr) sql.Expression {
 var movers = map[string]string{"DATE_ADD": "DATE_ADD", "ADDDATE": "DATE_ADD", "DATE_SUB": "DATE_SUB", "SUBDATE": "DATE_SUB"}
 
 // longerInMySQL is the functions that MySQL allows more arguments than are supported.
-var longerInMySQL = []string{"TIMESTAMP", "FORMAT", "JSON_SEARCH", "REGEXP_INSTR", "REGEXP_SUBSTR", "REGEXP_REPLACE", "ST_GEOMFROMTEXT", "ST_ASTEXT", "ST_X", "ST_Y"}
+var longerInMySQL = []string{"TIMESTAMP", "FORMAT", "JSON_SEARCH", "JSON_VALUE", "REGEXP_INSTR", "REGEXP_SUBSTR", "REGEXP_REPLACE", "ST_GEOMFROMTEXT", "ST_ASTEXT", "ST_X", "ST_Y"}
 
 func (t *translator) function(n *ast.FuncExpr) sql.Expression {
 	name := strings.ToUpper(n.Name.String())
