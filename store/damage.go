@@ -80,6 +80,28 @@ func asCorruption(err error) error {
 	return asDamage(engineDir, err)
 }
 
+// DamagedFiles describes each file that has been found damaged and would make the next Open
+// refuse the directory. Overwriting a file's keys does not take it off the list: only its
+// deletion by the engine does. DamagedFiles must not be called after Close.
+func (p *Pebble) DamagedFiles() (descriptions []string, err error) {
+	p.reopening.RLock()
+	defer p.reopening.RUnlock()
+	if p.reopenErr != nil {
+		return nil, p.reopenErr
+	}
+	for _, found := range p.monitor.all() {
+		exists, err := p.dir.has(found.file)
+		if err != nil {
+			return nil, err
+		}
+		// A file that is gone is still damage if the engine needs it.
+		if exists || slices.ContainsFunc(liveFiles(p.db), func(f liveFile) bool { return f.name == found.file }) {
+			descriptions = append(descriptions, found.Error())
+		}
+	}
+	return descriptions, nil
+}
+
 // damageMonitor is shown every error of an open engine, and marks the directory if one is damage.
 type damageMonitor struct {
 	dir directory
@@ -115,6 +137,13 @@ func (m *damageMonitor) first() error {
 	return m.found[0]
 }
 
+// all returns the damage that has been found, one for each file.
+func (m *damageMonitor) all() []damage {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.found)
+}
+
 // observe returns the error that a caller should see. If that is damage, it is durably marked.
 func (m *damageMonitor) observe(err error) error {
 	if err == nil {
@@ -134,7 +163,7 @@ func (m *damageMonitor) mark(found damage) {
 		return
 	}
 	m.found = append(m.found, found)
-	m.log.Error("a file is damaged, and the node will not start again with it", "dir", m.dir.path, "cause", found)
+	m.log.Error("a file is damaged, and the node will not start again with it; replace the node", "dir", m.dir.path, "cause", found)
 	if m.recorder == nil {
 		return
 	}

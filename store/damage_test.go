@@ -300,6 +300,7 @@ func TestBlobFileThatIsDamagedWhileOpenFailsItsReader(t *testing.T) {
 				t.Errorf("a read after a %s of %s returned %v", how, file, err)
 			}
 			must(t, p.NewBatch().Commit(true))
+			wantListed(t, p, file)
 			wantDamaged(t, clone(t, disk), file)
 			must(t, p.Close())
 		})
@@ -375,11 +376,61 @@ func TestCompactionThatMeetsDamageStopsTheEngine(t *testing.T) {
 	})
 }
 
+// wantListed checks that DamagedFiles names just the given files.
+func wantListed(t *testing.T, p *Pebble, files ...string) {
+	t.Helper()
+	listed, err := p.DamagedFiles()
+	must(t, err)
+	if !slices.EqualFunc(listed, files, strings.HasPrefix) {
+		t.Errorf("the damaged files are %q, want %q", listed, files)
+	}
+}
+
+func TestMarkOutlastsTheKeysThatWereDamaged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		p, err := Open(dataDir, testOptions(disk))
+		must(t, err)
+		rng := rand.NewChaCha8([32]byte{})
+		for i := range 100 {
+			value := make([]byte, 1000)
+			_, _ = rng.Read(value)
+			set(t, p, VersionKey(fmt.Appendf(nil, "%02d", i), kv.Timestamp{Oracle: 1}), string(value))
+		}
+		must(t, p.db.Flush())
+		file := newest(t, disk, blobSuffix)
+		fault{file, "flip", 10}.inject(t, disk)
+		wantListed(t, p)
+		if _, err := readAll(p); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("a read returned %v", err)
+		}
+		replace := func(span kv.Span) {
+			in := NewIngestion(p)
+			defer in.Discard()
+			must(t, errors.Join(in.ReplaceWith(UserExtent(span), nil), in.Commit()))
+			must(t, p.db.Compact(t.Context(), []byte{0}, []byte{0xff}, false))
+			synctest.Wait()
+		}
+
+		replace(kv.Span{End: []byte("20")})
+		_, err = readAll(p)
+		must(t, err)
+		wantListed(t, p, file)
+		wantDamaged(t, clone(t, disk), file)
+
+		replace(kv.Span{Start: []byte("20")})
+		wantListed(t, p)
+		must(t, p.Close())
+		openOn(t, disk)
+	})
+}
+
 func TestMarkEndsWithItsFile(t *testing.T) {
 	disk := vfs.NewMem()
 	p, err := Open(dataDir, testOptions(disk))
 	must(t, err)
 	p.monitor.mark(damage{engineFile("000099.sst"), "was bad"})
+	wantListed(t, p)
 	must(t, p.Close())
 	openOn(t, disk)
 }
