@@ -78,6 +78,18 @@ func wasRefused(err error) bool {
 	return ok && errors.Is(e.cause, api.ErrRefused)
 }
 
+// isTooManyClients reports whether err has ended a call because nodes had too many clients.
+func isTooManyClients(err error) bool {
+	return errors.Is(err, api.ErrRefused) && errors.Is(err, rpc.ErrTooManyClients)
+}
+
+// allFull reports whether every voter of a range has lately refused the client for having too many.
+func (cs *connections) allFull(desc *kv.Descriptor) bool {
+	return !slices.ContainsFunc(desc.Members.Voters(), func(node kv.NodeID) bool {
+		return !errors.Is(cs.unreachable(node), rpc.ErrTooManyClients)
+	})
+}
+
 // discover learns the cluster from whatever node is at addr.
 func (cs *connections) discover(ctx context.Context, addr string) error {
 	d, err := InvokeAt(ctx, cs.tasks.Runtime, cs.network, addr, api.Describe, api.None{})

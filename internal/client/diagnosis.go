@@ -44,7 +44,7 @@ func (p *progress) explain(op operation, conns *connections, ended error) error 
 	case p.lastErr != nil:
 		text = fmt.Sprintf("cannot find the range of key %s: %v", kv.Quote(op.target.Key), p.lastErr)
 	}
-	if op.changes && p.inDoubt {
+	if p.outcomeUnknown(op) {
 		return UnknownOutcome(text, ended)
 	}
 	return Unavailable(text, ended)

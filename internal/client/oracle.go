@@ -77,8 +77,8 @@ func (o *Oracle) Next(ctx context.Context) (kv.OracleTS, error) {
 		if !done.Wait(ctx, min(left, 3*AttemptTimeout)) {
 			continue
 		}
-		if result.err == nil {
-			return result.ts, nil
+		if result.err == nil || isTooManyClients(result.err) {
+			return result.ts, result.err
 		}
 		why = result.err.Error()
 	}

@@ -127,6 +127,13 @@ func (r *route) setLeaderLocked(leader kv.NodeID, term kv.Term) {
 	}
 }
 
+// ledBy reports whether the latest report names node as the leader.
+func (r *route) ledBy(node kv.NodeID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.reported == node
+}
+
 // ledByOther reports whether the latest report names a leader other than node.
 func (r *route) ledByOther(node kv.NodeID) bool {
 	r.mu.Lock()

@@ -80,6 +80,9 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 		if r == nil {
 			p.desc = nil
 			p.lastErr = c.locate(ctx, op.target, left)
+			if isTooManyClients(p.lastErr) && !p.outcomeUnknown(op) {
+				return api.Response{}, p.lastErr
+			}
 			c.pause(ctx, &p)
 			continue
 		}
@@ -123,6 +126,9 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 			timeout = max(timeout, min(2*timeout, maxAttemptTimeout))
 		}
 		p.noteFailure(route.Leader, err, left)
+		if refusal := p.noteTooManyClients(op, r, c.conns, err); refusal != nil {
+			return api.Response{}, refusal
+		}
 		if p.attempts >= immediateAttempts {
 			c.refresh(r, op.target)
 		}
@@ -150,6 +156,29 @@ type progress struct {
 	lastNode kv.NodeID
 	// waitingFor is what held up the last attempt at a live node, if anything did.
 	waitingFor string
+	// turnedAway counts the attempts that a node refused because it had too many clients.
+	turnedAway int
+}
+
+// outcomeUnknown reports whether the call, if it ended now, might have changed something.
+func (p *progress) outcomeUnknown(op operation) bool { return op.changes && p.inDoubt }
+
+// noteTooManyClients returns the error with which to end a call that full nodes keep turning
+// away, or nil if the call should go on. It goes on until every member has had a chance to
+// name another leader, and for as long as its outcome is unknown.
+func (p *progress) noteTooManyClients(op operation, r *route, conns *connections, err error) error {
+	if !errors.Is(err, rpc.ErrTooManyClients) {
+		return nil
+	}
+	p.turnedAway++
+	if p.turnedAway <= len(r.desc.Members) || p.outcomeUnknown(op) {
+		return nil
+	}
+	dial, ok := errors.AsType[*dialError](err)
+	if !ok || (!r.ledBy(p.lastNode) && !conns.allFull(r.desc)) {
+		return nil
+	}
+	return fmt.Errorf("node %d: %w", p.lastNode, dial.cause)
 }
 
 // noteBusy records what a node made the call wait for.
