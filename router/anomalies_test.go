@@ -62,8 +62,8 @@ func TestReadSkew(t *testing.T) {
 	})
 }
 
-// A reader reads a. Put(a) completes, and then Put(b), which another range may stamp
-// below the reader's tick. Nobody may be left believing in the new b with the old a.
+// A reader reads a. Put(a) completes, and then Put(b), which another range may give a timestamp
+// below the reader's. Nobody may be left believing in the new b with the old a.
 func TestLaterWriteIsNotSeenWithoutEarlier(t *testing.T) {
 	story := func(s store, from source, interfere bool) string {
 		a := s.get(from, "a")
@@ -75,22 +75,22 @@ func TestLaterWriteIsNotSeenWithoutEarlier(t *testing.T) {
 	inBothLayouts(t, func(s store) {
 		s.put("a=old b=old")
 		tx := s.begin()
-		if saw := story(s, tx, true); s.spread {
+		if saw := story(s, tx, true); s.multiRange {
 			s.equal(saw, "old new") // or this test would show nothing
 			s.fails(tx.Commit(s.ctx), router.ErrConflict, `"a"`)
 		} else {
 			s.equal(saw, "old old")
 		}
 
-		for _, verdict := range []error{nil, errors.New("the function's own error")} {
+		for _, returned := range []error{nil, errors.New("the function's own error")} {
 			s.put("a=old b=old")
 			var saw string
 			err := s.db.View(s.ctx, func(tx *router.Txn) error {
 				saw = story(s, tx, saw == "")
-				return verdict
+				return returned
 			})
-			if !errors.Is(err, verdict) || (saw != "old old" && saw != "new new") {
-				s.Errorf("View saw %q and returned %v, want %v", saw, err, verdict)
+			if !errors.Is(err, returned) || (saw != "old old" && saw != "new new") {
+				s.Errorf("View saw %q and returned %v, want %v", saw, err, returned)
 			}
 		}
 

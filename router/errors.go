@@ -19,7 +19,7 @@ var (
 	// and may succeed if run again.
 	ErrConflict = kv.ErrConflict
 	// ErrTooOld means that a transaction or snapshot made no call for longer than the
-	// reader-timeout setting, or lost touch with the cluster for so long that the versions
+	// reader-timeout setting, or was out of contact with the cluster for so long that the versions
 	// it reads have been collected.
 	ErrTooOld = kv.ErrTooOld
 	// ErrUnknownOutcome means that a change may have taken effect, or may yet.

@@ -16,8 +16,8 @@ type store struct {
 	*testing.T
 	ctx context.Context
 	db  *router.DB
-	// spread is set if keys with different first letters are in different ranges.
-	spread bool
+	// multiRange is set if keys with different first letters are in different ranges.
+	multiRange bool
 }
 
 func open(t *testing.T, cuts ...string) store {
