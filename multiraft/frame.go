@@ -95,7 +95,13 @@ func readEnvelope(r *wire.Reader) *envelope {
 	m.Context = r.Bytes()
 	m.Type = &e.typ
 	m.Reject = &e.reject
-	m.From, m.To, m.Term, m.LogTerm, m.Index, m.Commit, m.RejectHint = &n[0], &n[1], &n[2], &n[3], &n[4], &n[5], &n[6]
+	m.From = &n[0]
+	m.To = &n[1]
+	m.Term = &n[2]
+	m.LogTerm = &n[3]
+	m.Index = &n[4]
+	m.Commit = &n[5]
+	m.RejectHint = &n[6]
 	if count := r.Count(3); count > 0 {
 		m.Entries = make([]*pb.Entry, count)
 		for i := range m.Entries {
@@ -139,6 +145,9 @@ func newEntry(pos Position, typ pb.EntryType, data []byte) *pb.Entry {
 		index, term uint64
 		typ         pb.EntryType
 	}{index: uint64(pos.Index), term: uint64(pos.Term), typ: typ}
-	e.Index, e.Term, e.Type, e.Data = &e.index, &e.term, &e.typ, data
+	e.Index = &e.index
+	e.Term = &e.term
+	e.Type = &e.typ
+	e.Data = data
 	return &e.Entry
 }

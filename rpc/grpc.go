@@ -103,9 +103,11 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 //
 // Give Accept and Conn.Serve the stream itself, unwrapped: it knows its caller's role.
 func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listener) *grpc.Server {
-	security, readBytes := insecure.NewCredentials(), bufferBytes
+	security := insecure.NewCredentials()
+	readBytes := bufferBytes
 	if config != nil { // each connection then keeps its buffer while idle, and reads a record at a time
-		security, readBytes = credentials.NewTLS(config), 16<<10
+		security = credentials.NewTLS(config)
+		readBytes = 16 << 10
 	}
 	server := grpc.NewServer(
 		grpc.Creds(security),

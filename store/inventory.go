@@ -158,7 +158,8 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	inv.format, inv.formatChanged = FormatVersion, 0
+	inv.format = FormatVersion
+	inv.formatChanged = 0
 	inv.sequence++
 	slots, slot := make([]byte, inventoryBytes), inv.appendSlot(nil)
 	for offset := 0; offset < inventoryBytes; offset += slotBytes {

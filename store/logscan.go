@@ -78,21 +78,24 @@ func logRecords(data []byte, log uint32) iter.Seq2[[]byte, bool] {
 			c, ok := decodeChunk(data[at:min(blockEnd, len(data))], log)
 			if !ok {
 				if padding := blockEnd-at < headerBytes[2] && data[at] == 0; !padding {
-					begun, gap = false, true
+					begun = false
+					gap = true
 				}
 				at++
 				continue
 			}
 			at += c.size
 			if c.first {
-				record, begun = nil, true
+				record = nil
+				begun = true
 			}
 			record = append(record, c.payload...)
 			if begun && c.last {
 				if !yield(record, gap) {
 					return
 				}
-				begun, gap = false, false
+				begun = false
+				gap = false
 			}
 		}
 	}

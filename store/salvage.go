@@ -106,7 +106,8 @@ func (s *Salvage) examine() (err error) {
 	r := s.newReplay(readOnlyBatch{})
 	if err := checkSalvage(d); err != nil {
 		r.note(salvageReady, err)
-		s.Flaws, s.interrupted = r.flaws, true
+		s.Flaws = r.flaws
+		s.interrupted = true
 		return r.err
 	}
 	format, err := d.format()
@@ -145,7 +146,8 @@ func (s *Salvage) readInventory(r *replay, format int) {
 		r.note(inventoryFile, err).loseAny()
 		return
 	}
-	s.synced, s.Copied = inv.files, inv.copied
+	s.synced = inv.files
+	s.Copied = inv.copied
 	for _, found := range inv.damages {
 		if err := s.source.dir.check(inventory{damages: []damage{found}}); err != nil {
 			r.note(found.file, err)
@@ -174,7 +176,8 @@ func (s *Salvage) Run(repair func(Engine) error) (aside string, err error) {
 }
 
 func (s *Salvage) rebuild(repair func(Engine) error) (err error) {
-	d, o := s.source.dir, s.source.config
+	d := s.source.dir
+	o := s.source.config
 	if err := d.fs.RemoveAll(d.join(salvageTemp)); err != nil {
 		return err
 	}

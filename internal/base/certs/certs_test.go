@@ -72,9 +72,9 @@ func TestNothingIsOverwrittenOrLeftHalfMade(t *testing.T) {
 	node, occupied := issue(t, order(t, Node, ca)), t.TempDir()
 	must(t, os.WriteFile(Client.certFile(occupied), []byte("mine"), 0o600))
 	for obstacle, o := range map[string]Order{
-		CA.keyFile(ca):         order(t, CA, ""),
-		Node.keyFile(node):     order(t, Node, ca),
-		CA.certFile(node):      order(t, Client, other),
+		CA.keyFile(ca):            order(t, CA, ""),
+		Node.keyFile(node):        order(t, Node, ca),
+		CA.certFile(node):         order(t, Client, other),
 		Client.certFile(occupied): order(t, Client, ca),
 	} {
 		o.Dir = filepath.Dir(obstacle)

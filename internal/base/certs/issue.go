@@ -46,9 +46,11 @@ func Issue(o Order) (expiry time.Time, err error) {
 	if err != nil {
 		return expiry, err
 	}
-	signer, files := tls.Certificate{Leaf: template, PrivateKey: key}, []file(nil)
+	signer := tls.Certificate{Leaf: template, PrivateKey: key}
+	var files []file
 	if o.Role != CA {
-		if signer, files, err = o.authority(); err != nil {
+		signer, files, err = o.authority()
+		if err != nil {
 			return expiry, err
 		}
 		if template.NotAfter.After(signer.Leaf.NotAfter) {
@@ -78,7 +80,9 @@ func (o Order) template() (*x509.Certificate, error) {
 	}
 	switch o.Role {
 	case CA:
-		c.IsCA, c.MaxPathLenZero, c.KeyUsage = true, true, x509.KeyUsageCertSign
+		c.IsCA = true
+		c.MaxPathLenZero = true
+		c.KeyUsage = x509.KeyUsageCertSign
 	case Client:
 		c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	case Node:
@@ -114,7 +118,8 @@ func addHosts(c *x509.Certificate, lists []string) error {
 
 // authority loads the CA, and returns the copy of its certificate that Dir lacks.
 func (o Order) authority() (ca tls.Certificate, lacking []file, err error) {
-	if ca, err = readPair(o.CADir, CA); err != nil {
+	ca, err = readPair(o.CADir, CA)
+	if err != nil {
 		return ca, nil, err
 	}
 	source, target := CA.certFile(o.CADir), CA.certFile(o.Dir)

@@ -82,12 +82,14 @@ func (q *queue) pop() (entry, bool) {
 	if len(q.entries) == 0 {
 		draining.Delete(q)
 		close(q.drained)
-		q.entries, q.drained = nil, nil
+		q.entries = nil
+		q.drained = nil
 		return entry{}, false
 	}
 	e := q.entries[0]
 	q.entries[0] = entry{}
-	q.entries, q.progress = q.entries[1:], time.Now()
+	q.entries = q.entries[1:]
+	q.progress = time.Now()
 	return e, true
 }
 
@@ -95,7 +97,8 @@ func (q *queue) flush(timeout time.Duration) {
 	deadline := time.Now().Add(timeout)
 	for {
 		q.mu.Lock()
-		drained, stalled := q.drained, q.progress.Add(stallTimeout)
+		drained := q.drained
+		stalled := q.progress.Add(stallTimeout)
 		q.mu.Unlock()
 		wait := min(time.Until(stalled), time.Until(deadline))
 		if drained == nil || wait <= 0 {
