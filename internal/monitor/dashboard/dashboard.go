@@ -3,6 +3,8 @@
 // The page asks for a [View] about once a second. Such a request has the node survey
 // the cluster, unless it has just done so, and nothing runs while nobody looks. A view
 // is of bounded size however many ranges there are, and the page only draws it.
+//
+// Everything runs on the goroutines of HTTP requests, which share one survey.
 package dashboard
 
 import (

@@ -24,7 +24,7 @@ type Detail struct {
 	Bytes    int64     `json:"bytes"`
 	Load     float64   `json:"load"`
 	Health   Health    `json:"health"`
-	Verdict  string    `json:"verdict"`
+	Summary  string    `json:"summary"`
 	Replicas []Replica `json:"replicas,omitempty"`
 }
 
@@ -37,22 +37,22 @@ type Replica struct {
 	Applied kv.Index  `json:"applied"`
 }
 
-func (p *picture) selected(q query) (shard, bool) {
+func (p *clusterState) selected(q query) (rangeState, bool) {
 	if len(q.key) > 0 {
-		return p.holder(q.key), true
+		return p.rangeOf(q.key), true
 	} else if q.open == kv.SystemRange {
 		return p.system, true
 	}
-	for _, s := range p.shards {
+	for _, s := range p.ranges {
 		if s.ID == q.open && s.ID != 0 {
 			return s, true
 		}
 	}
-	return shard{}, false
+	return rangeState{}, false
 }
 
-// inspect asks each member afresh. One that does not answer has a nil.
-func inspect(ctx context.Context, db *client.Client, p *picture, s shard) []*api.Inspection {
+// inspect asks each member of a range for its Raft state. That of one that does not answer is nil.
+func inspect(ctx context.Context, db *client.Client, p *clusterState, s rangeState) []*api.Inspection {
 	states := make([]*api.Inspection, len(s.Members))
 	_ = sched.Each(sched.Real{}, len(states), len(states), func(i int) error {
 		if node := s.Members[i].Node; p.up[node] {
@@ -65,10 +65,10 @@ func inspect(ctx context.Context, db *client.Client, p *picture, s shard) []*api
 	return states
 }
 
-func (p *picture) detail(s shard, states []*api.Inspection) *Detail {
+func (p *clusterState) detail(s rangeState, states []*api.Inspection) *Detail {
 	d := &Detail{
-		Range: s.ID, Title: capital(rangeName(s.ID)), Index: slices.IndexFunc(p.shards, func(t shard) bool { return t.Descriptor == s.Descriptor }),
-		Bytes: s.bytes, Load: math.Round(s.load), Health: s.health, Verdict: p.verdict(s),
+		Range: s.ID, Title: capital(rangeName(s.ID)), Index: slices.IndexFunc(p.ranges, func(t rangeState) bool { return t.Descriptor == s.Descriptor }),
+		Bytes: s.bytes, Load: math.Round(s.load), Health: s.health, Summary: p.summary(s),
 	}
 	d.Start, d.End = bounds(s.Span, func(key []byte) string { return strconv.Quote(string(key)) })
 	if s.ID == 0 {
@@ -77,7 +77,9 @@ func (p *picture) detail(s shard, states []*api.Inspection) *Detail {
 	for i, m := range s.Members {
 		r := Replica{Node: m.Node, Role: role(m, states[i], s.lagging)}
 		if state := states[i]; state != nil {
-			r.Term, r.Commit, r.Applied = state.Term, state.Commit, state.Applied
+			r.Term = state.Term
+			r.Commit = state.Commit
+			r.Applied = state.Applied
 		}
 		d.Replicas = append(d.Replicas, r)
 	}
@@ -85,7 +87,7 @@ func (p *picture) detail(s shard, states []*api.Inspection) *Detail {
 	return d
 }
 
-func (p *picture) verdict(s shard) string {
+func (p *clusterState) summary(s rangeState) string {
 	voters := s.Members.Voters()
 	down := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return p.up[n] })
 	switch {
@@ -96,7 +98,7 @@ func (p *picture) verdict(s shard) string {
 	case s.health == Leaderless:
 		return "No leader: a majority is up, and should elect one."
 	case s.health == UnderReplicated:
-		return fmt.Sprintf("Under-replicated: %d of %d replicas up to date.", s.sound, p.wanted)
+		return fmt.Sprintf("Under-replicated: %d of %d replicas up to date.", s.upToDate, p.replicationFactor)
 	default:
 		return fmt.Sprintf("Healthy, and led by node %d.", s.leader)
 	}
@@ -124,7 +126,7 @@ func role(m kv.Member, state *api.Inspection, lagging []kv.NodeID) string {
 	case slices.Contains(lagging, m.Node):
 		return name + ", behind"
 	case state.Quiesced && state.Leader != 0:
-		return name + ", asleep"
+		return name + ", quiesced"
 	default:
 		return name
 	}

@@ -23,16 +23,16 @@ type Event struct {
 }
 
 // addEvents returns a new feed, newest first.
-func addEvents(feed []Event, news []api.Event) []Event {
+func addEvents(feed []Event, added []api.Event) []Event {
 	feed = slices.Clone(feed)
-	for _, e := range news {
-		feed = append(feed, Event{e.Kind, e.At.Microseconds(), e.Range, tell(e), e.Reason})
+	for _, e := range added {
+		feed = append(feed, Event{e.Kind, e.At.Microseconds(), e.Range, describeEvent(e), e.Reason})
 	}
 	slices.SortStableFunc(feed, func(a, b Event) int { return cmp.Compare(b.At, a.At) })
 	return feed[:min(len(feed), maxEvents)]
 }
 
-func tell(e api.Event) string {
+func describeEvent(e api.Event) string {
 	name := rangeName(e.Range)
 	switch e.Kind {
 	case api.EventSplit:

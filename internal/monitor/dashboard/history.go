@@ -13,52 +13,53 @@ import (
 // maxSlices is the most past ranges that are drawn apart under one of today's.
 const maxSlices = 16
 
-// moment is what is kept of a picture.
-type moment struct {
+// pastState is what the charts keep of an earlier clusterState.
+type pastState struct {
 	at time.Time
-	// lasted is the time since the moment before, or zero if nobody was looking then.
-	lasted        time.Duration
-	loads         []load // in key order, and covering every key
+	// interval is the time since the survey before, or zero if nobody was looking then.
+	interval      time.Duration
+	loads         []rangeLoad // in key order, and covering every key
 	reads, writes api.Latencies
 }
 
-type load struct {
+type rangeLoad struct {
 	*kv.Descriptor
 	rate float64
 }
 
-// follow gives p the past of the last picture, if any, and adds what has happened since.
-func (p *picture) follow(last *picture, before, now map[kv.NodeID]answer) {
-	m := moment{at: p.at, loads: make([]load, len(p.shards))}
+// extendHistory gives p the history of the last state, if any, and adds what has happened since.
+func (p *clusterState) extendHistory(last *clusterState, before, now map[kv.NodeID]answer) {
+	m := pastState{at: p.at, loads: make([]rangeLoad, len(p.ranges))}
 	if last != nil {
-		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m moment) bool { return p.at.Sub(m.at) > horizon })
+		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m pastState) bool { return p.at.Sub(m.at) > historyLength })
 		p.events = last.events
-		if p.at.Sub(last.due) < 5*p.pause() {
-			m.lasted = p.at.Sub(last.at)
+		if p.at.Sub(last.expires) < 5*p.refreshInterval() {
+			m.interval = p.at.Sub(last.at)
 		}
 	}
-	for i, s := range p.shards {
+	for i, s := range p.ranges {
 		// A new leader has yet to measure the load, which would show as a lull.
-		if m.lasted > 0 && s.health != NoQuorum {
-			if then := last.holder(s.Span.Start); then.leader != s.leader {
+		if m.interval > 0 && s.health != NoQuorum {
+			if then := last.rangeOf(s.Span.Start); then.leader != s.leader {
 				s.load = max(s.load, then.load)
 			}
 		}
-		m.loads[i] = load{s.Descriptor, s.load}
+		m.loads[i] = rangeLoad{s.Descriptor, s.load}
 	}
-	var news []api.Event
+	var newEvents []api.Event
 	for _, n := range p.nodes {
 		then, now := before[n.ID], now[n.ID]
-		news = append(news, now.Events...)
+		newEvents = append(newEvents, now.Events...)
 		if then.report != nil && now.report != nil && then.Next.Incarnation == now.Next.Incarnation {
-			addGrowth(&m.reads, &then.Traffic.Reads.Served, &now.Traffic.Reads.Served)
-			addGrowth(&m.writes, &then.Traffic.Writes.Served, &now.Traffic.Writes.Served)
+			addIncrease(&m.reads, &then.Traffic.Reads.Served, &now.Traffic.Reads.Served)
+			addIncrease(&m.writes, &then.Traffic.Writes.Served, &now.Traffic.Writes.Served)
 		}
 	}
-	p.past, p.events = append(p.past, m), addEvents(p.events, news)
+	p.past = append(p.past, m)
+	p.events = addEvents(p.events, newEvents)
 }
 
-func addGrowth(sum, then, now *api.Latencies) {
+func addIncrease(sum, then, now *api.Latencies) {
 	for i := range sum.Counts {
 		sum.Counts[i] += now.Counts[i] - then.Counts[i]
 	}
@@ -84,13 +85,13 @@ type Flow struct {
 	P99 float64 `json:"p99"`
 }
 
-func (p *picture) samples(columns []Column) []Sample {
+func (p *clusterState) samples(columns []Column) []Sample {
 	samples := []Sample{}
 	for _, m := range p.past {
-		if m.lasted > 0 {
+		if m.interval > 0 {
 			samples = append(samples, Sample{
-				Age: round(p.at.Sub(m.at).Seconds()), Seconds: round(m.lasted.Seconds()),
-				Reads: flow(&m.reads, m.lasted), Writes: flow(&m.writes, m.lasted), Heat: heat(m.loads, columns),
+				Age: round(p.at.Sub(m.at).Seconds()), Seconds: round(m.interval.Seconds()),
+				Reads: flow(&m.reads, m.interval), Writes: flow(&m.writes, m.interval), Heat: heat(m.loads, columns),
 			})
 		}
 	}
@@ -109,7 +110,8 @@ func percentile(l *api.Latencies, share float64) float64 {
 		if n := float64(count); n > 0 && rank <= n {
 			return round(lower + (upper-lower)*rank/n)
 		}
-		rank, lower = rank-float64(count), upper
+		rank -= float64(count)
+		lower = upper
 	}
 	return 0
 }
@@ -117,18 +119,19 @@ func percentile(l *api.Latencies, share float64) float64 {
 // heat lays past loads under today's columns. A range that has since split spans
 // several, and ranges that have since merged share one evenly. A column of many
 // shows the hottest, so that a hot spot is not averaged away.
-func heat(loads []load, columns []Column) [][3]float64 {
+func heat(loads []rangeLoad, columns []Column) [][3]float64 {
 	cells := [][3]float64{}
 	var last *kv.Descriptor
-	add := func(l load, left, right float64) {
+	add := func(l rangeLoad, left, right float64) {
 		if l.rate > 0 && l.Descriptor == last {
 			cells[len(cells)-1][1] = round(right)
 		} else if l.rate > 0 {
-			cells, last = append(cells, [3]float64{round(left), round(right), math.Ceil(l.rate)}), l.Descriptor
+			cells = append(cells, [3]float64{round(left), round(right), math.Ceil(l.rate)})
+			last = l.Descriptor
 		}
 	}
 	holder := func(key []byte) (i int, starts bool) {
-		i, starts = slices.BinarySearchFunc(loads, key, func(l load, key []byte) int { return bytes.Compare(l.Span.Start, key) })
+		i, starts = slices.BinarySearchFunc(loads, key, func(l rangeLoad, key []byte) int { return bytes.Compare(l.Span.Start, key) })
 		if !starts {
 			i--
 		}
@@ -151,7 +154,7 @@ func heat(loads []load, columns []Column) [][3]float64 {
 					hottest = l
 				}
 			}
-			under = []load{hottest}
+			under = []rangeLoad{hottest}
 		}
 		for i, l := range under {
 			width := c.Width / float64(len(under))

@@ -14,24 +14,24 @@ import (
 )
 
 const (
-	// horizon is how far back the heat map and the charts go.
-	horizon = 90 * time.Second
-	// A survey's cost grows with the replicas, so the pause after it does too.
-	minPause        = time.Second
-	pausePerReplica = 300 * time.Microsecond
+	// historyLength is how far back the heat map and the charts go.
+	historyLength = 90 * time.Second
+	// A survey's cost grows with the replicas, so the interval between surveys does too.
+	minRefreshInterval = time.Second
+	refreshPerReplica  = 300 * time.Microsecond
 	// overviewTimeout keeps the page moving while the system range is down.
 	overviewTimeout = time.Second
 	observeWidth    = 64
 )
 
-// surveyor makes pictures of the cluster, one at a time, for all pages at once. It runs on
-// the goroutine of whichever request finds the last picture out of date.
+// surveyor surveys the cluster, one survey at a time, for all pages at once. It runs on
+// the goroutine of whichever request finds the last state out of date.
 type surveyor struct {
 	source Source
 
 	mu      sync.Mutex
 	cluster *admin.Surveyor // nil while nobody has the dashboard open
-	last    *picture
+	last    *clusterState
 	answers map[kv.NodeID]answer
 	expiry  *time.Timer
 }
@@ -39,15 +39,15 @@ type surveyor struct {
 // answer is what a node said in a survey.
 type answer struct {
 	report *admin.Report // nil if it was silent
-	// Observation keeps its event cursor, and only that, through a silence.
+	// If the node was silent, Observation holds only the event cursor of its last answer.
 	api.Observation
 }
 
-// latest returns a picture that is not yet due to be replaced.
-func (s *surveyor) latest(ctx context.Context) *picture {
+// latest returns the last state, or a new one if that has expired.
+func (s *surveyor) latest(ctx context.Context) *clusterState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.last != nil && time.Now().Before(s.last.due) {
+	if s.last != nil && time.Now().Before(s.last.expires) {
 		return s.last
 	}
 	c, self, roster := s.source.Client()
@@ -58,19 +58,19 @@ func (s *surveyor) latest(ctx context.Context) *picture {
 	observedAt := time.Now()
 	answers := observe(ctx, c, survey.Nodes, s.answers)
 
-	p := newPicture(shownNodes(survey.Nodes), survey.View, settings.Defaults.With(survey.Settings).Replicas)
+	p := newClusterState(shownNodes(survey.Nodes), survey.View, settings.Defaults.With(survey.Settings).Replicas)
 	p.self = self
 	p.cluster = roster.Cluster
 	p.at = observedAt
-	p.due = time.Now().Add(p.pause())
-	p.follow(s.last, s.answers, answers)
+	p.expires = time.Now().Add(p.refreshInterval())
+	p.extendHistory(s.last, s.answers, answers)
 	s.last = p
 	s.answers = answers
 
 	if s.expiry == nil {
-		s.expiry = time.AfterFunc(horizon, s.forget)
+		s.expiry = time.AfterFunc(historyLength, s.forget)
 	}
-	s.expiry.Reset(p.pause() + horizon)
+	s.expiry.Reset(p.refreshInterval() + historyLength)
 	return p
 }
 
@@ -78,7 +78,9 @@ func (s *surveyor) latest(ctx context.Context) *picture {
 func (s *surveyor) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cluster, s.last, s.answers = nil, nil, nil
+	s.cluster = nil
+	s.last = nil
+	s.answers = nil
 }
 
 // observe asks the nodes that answered a survey for their traffic, and for the events that

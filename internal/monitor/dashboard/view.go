@@ -75,13 +75,14 @@ type Alert struct {
 	Examples []kv.RangeID `json:"examples,omitempty"`
 }
 
-func (p *picture) view(q query) View {
+func (p *clusterState) view(q query) View {
 	v := View{
-		Cluster: p.cluster.String(), Self: p.self, Wait: max(time.Until(p.due), 0).Milliseconds() + 1, Horizon: horizon.Seconds(),
-		Ranges: len(p.shards), Count: len(p.shards), Nodes: p.nodes, Alerts: p.alerts(), Events: p.events,
+		Cluster: p.cluster.String(), Self: p.self, Wait: max(time.Until(p.expires), 0).Milliseconds() + 1, Horizon: historyLength.Seconds(),
+		Ranges: len(p.ranges), Count: len(p.ranges), Nodes: p.nodes, Alerts: p.alerts(), Events: p.events,
 	}
 	if q.count > 0 && q.count < v.Ranges {
-		v.First, v.Count = min(q.first, v.Ranges-q.count), q.count
+		v.First = min(q.first, v.Ranges-q.count)
+		v.Count = q.count
 	}
 	v.Columns = p.columns(v.First, v.Count, min(q.columns, v.Count))
 	v.Samples = p.samples(v.Columns)
@@ -90,26 +91,31 @@ func (p *picture) view(q query) View {
 
 // columns shares out the width half by size, so that a split cuts a range where it
 // stands, and half evenly, so that an empty range can be seen.
-func (p *picture) columns(first, count, n int) []Column {
+func (p *clusterState) columns(first, count, n int) []Column {
 	columns, total := make([]Column, n), 0.0
 	for i := range columns {
 		from, to := first+i*count/n, first+(i+1)*count/n
-		shards := p.shards[from:to]
-		c := Column{First: from, Count: len(shards), Health: Healthy, Held: holdings(shards)}
-		c.span = kv.Span{Start: shards[0].Span.Start, End: shards[len(shards)-1].Span.End}
+		ranges := p.ranges[from:to]
+		c := Column{First: from, Count: len(ranges), Health: Healthy, Held: holdings(ranges)}
+		c.span = kv.Span{Start: ranges[0].Span.Start, End: ranges[len(ranges)-1].Span.End}
 		c.Start, c.End = bounds(c.span, kv.Quote)
 		if c.Count == 1 {
-			c.Range = shards[0].ID
+			c.Range = ranges[0].ID
 		}
-		for _, s := range shards {
-			c.Health, c.Bytes, c.Load = worse(c.Health, s.health), c.Bytes+max(s.bytes, 0), c.Load+math.Round(s.load)
+		for _, s := range ranges {
+			c.Health = worse(c.Health, s.health)
+			c.Bytes += max(s.bytes, 0)
+			c.Load += math.Round(s.load)
 		}
-		columns[i], total = c, total+float64(c.Bytes+1)
+		columns[i] = c
+		total += float64(c.Bytes + 1)
 	}
 	left := 0.0
 	for i := range columns {
 		width := (float64(columns[i].Bytes+1)/total + 1/float64(n)) / 2
-		columns[i].Left, columns[i].Width, left = round(left), round(width), left+width
+		columns[i].Left = round(left)
+		columns[i].Width = round(width)
+		left += width
 	}
 	return columns
 }
@@ -126,18 +132,18 @@ func bounds(span kv.Span, quote func([]byte) string) (start, end string) {
 	return start, end
 }
 
-// alerts is worst first.
-func (p *picture) alerts() (alerts []Alert) {
+// alerts returns one alert for each poor health that some range has, worst first.
+func (p *clusterState) alerts() (alerts []Alert) {
 	for _, kind := range []struct {
 		health          Health
 		one, many, hint string
 	}{
 		{NoQuorum, "has no quorum", "have no quorum", "Reads and writes there fail until a majority of the replicas is back."},
 		{Leaderless, "is electing a leader", "are electing leaders", "Requests there wait meanwhile."},
-		{UnderReplicated, "is under-replicated", "are under-replicated", fmt.Sprintf("Still serving, but with fewer than %d replicas up to date.", p.wanted)},
+		{UnderReplicated, "is under-replicated", "are under-replicated", fmt.Sprintf("Still serving, but with fewer than %d replicas up to date.", p.replicationFactor)},
 	} {
 		a, subject := Alert{Health: kind.health}, ""
-		for _, s := range p.shards {
+		for _, s := range p.ranges {
 			if s.health == kind.health {
 				a.Count++
 				if s.ID != 0 && len(a.Examples) < maxExamples {
@@ -154,7 +160,8 @@ func (p *picture) alerts() (alerts []Alert) {
 			if a.Count == 0 {
 				subject = "The system range"
 			}
-			a.Count, a.Examples = a.Count+1, append(a.Examples, kv.SystemRange)
+			a.Count++
+			a.Examples = append(a.Examples, kv.SystemRange)
 		}
 		a.Text = subject + " " + kind.many + ". " + kind.hint
 		if a.Count == 1 {

@@ -36,13 +36,13 @@ func numbered(n int) (keys []string) {
 	return keys
 }
 
-// picturing is a picture of three nodes, in which the system range is node 1's alone.
-func picturing(ranges []api.ReplicaStatus, down ...kv.NodeID) *picture {
+// stateOf returns the state of three nodes, in which the system range is node 1's alone.
+func stateOf(ranges []api.ReplicaStatus, down ...kv.NodeID) *clusterState {
 	var nodes []Node
 	for id := range kv.NodeID(3) {
 		nodes = append(nodes, Node{ID: id + 1, Up: !slices.Contains(down, id+1)})
 	}
-	p := newPicture(nodes, admin.Combine([]*admin.Report{{Replicas: ranges}}), 3)
+	p := newClusterState(nodes, admin.Combine([]*admin.Report{{Replicas: ranges}}), 3)
 	p.system.health = Healthy
 	return p
 }
@@ -67,8 +67,8 @@ func TestHealthIsSaidPlainly(t *testing.T) {
 		if c.change != nil {
 			c.change(&ranges[0])
 		}
-		p := picturing(ranges, c.down...)
-		column, said := p.view(query{columns: 9}).Columns[0], fmt.Sprint(p.alerts(), p.verdict(p.shards[0]))
+		p := stateOf(ranges, c.down...)
+		column, said := p.view(query{columns: 9}).Columns[0], fmt.Sprint(p.alerts(), p.summary(p.ranges[0]))
 		if column.Health != c.health || !strings.Contains(said, c.says) || (column.Held[1].Leaders == 1) != (worse(c.health, UnderReplicated) == UnderReplicated) {
 			t.Errorf("want %s and %q; got %+v and %s", c.health, c.says, column, said)
 		}
@@ -77,14 +77,14 @@ func TestHealthIsSaidPlainly(t *testing.T) {
 
 func TestKeysThatNobodyAnswersForHaveNoQuorum(t *testing.T) {
 	for lost := range 3 {
-		v := picturing(slices.Delete(cut("a", "b"), lost, lost+1), 3).view(query{columns: 9})
+		v := stateOf(slices.Delete(cut("a", "b"), lost, lost+1), 3).view(query{columns: 9})
 		for i, c := range v.Columns {
 			if len(v.Columns) != 3 || (c.Health == NoQuorum) != (i == lost) || (i > 0 && c.Start != v.Columns[i-1].End) {
 				t.Errorf("without range %d, column %d of %d is %+v", lost, i, len(v.Columns), c)
 			}
 		}
 	}
-	if alerts := picturing(nil, 2, 3).alerts(); len(alerts) != 1 || alerts[0].Health != NoQuorum {
+	if alerts := stateOf(nil, 2, 3).alerts(); len(alerts) != 1 || alerts[0].Health != NoQuorum {
 		t.Errorf("with no replica at all: %v", alerts)
 	}
 }
@@ -96,11 +96,11 @@ func TestOneTroubledRangeInTenThousandCanBeFound(t *testing.T) {
 		ranges[i].Load = 1
 	}
 	ranges[troubled].Leading, ranges[troubled].Load = false, 900
-	var p *picture
-	for now := time.Now(); p == nil || len(p.past) < int(horizon/p.pause()); now = p.due {
-		next := picturing(ranges)
-		next.at, next.due = now, now.Add(next.pause())
-		next.follow(p, nil, nil)
+	var p *clusterState
+	for now := time.Now(); p == nil || len(p.past) < int(historyLength/p.refreshInterval()); now = p.expires {
+		next := stateOf(ranges)
+		next.at, next.expires = now, now.Add(next.refreshInterval())
+		next.extendHistory(p, nil, nil)
 		p = next
 	}
 	for q, clicks := (query{columns: maxColumns}), 0; ; clicks++ {
@@ -121,13 +121,13 @@ func TestOneTroubledRangeInTenThousandCanBeFound(t *testing.T) {
 
 func TestAnyWindowAndAnyPastFillTheWidth(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	some := func() *picture {
+	some := func() *clusterState {
 		keep := rng.Float64()
 		ranges := cut(slices.DeleteFunc(numbered(60), func(string) bool { return rng.Float64() > keep })...)
 		for i := range ranges {
 			ranges[i].Load, ranges[i].Bytes = 1+rng.Float64()*100, rng.Int64N(3)<<rng.IntN(40)
 		}
-		return picturing(ranges)
+		return stateOf(ranges)
 	}
 	near := func(a, b float64) bool { return math.Abs(a-b) < 0.001 }
 	for range 2000 {
@@ -141,7 +141,7 @@ func TestAnyWindowAndAnyPastFillTheWidth(t *testing.T) {
 			next, edge = next+c.Count, c.Left+c.Width
 		}
 		past, heated := some(), 0.0
-		past.follow(nil, nil, nil)
+		past.extendHistory(nil, nil, nil)
 		for _, cell := range heat(past.past[0].loads, v.Columns) {
 			if !near(cell[0], heated) {
 				t.Fatalf("%+v: after %v comes the heat %v", q, heated, cell)
@@ -160,10 +160,10 @@ func TestThroughputSurvivesRestartsAndSilence(t *testing.T) {
 		a.Next.Incarnation, a.Traffic.Writes.Served.Counts[4], a.Traffic.Writes.Served.Counts[8] = incarnation, fast, slow
 		return a
 	}
-	last, p := picturing(cut()), picturing(cut())
+	last, p := stateOf(cut()), stateOf(cut())
 	last.at = time.Now()
-	last.due, p.at = last.at.Add(time.Second), last.at.Add(2*time.Second)
-	p.follow(last,
+	last.expires, p.at = last.at.Add(time.Second), last.at.Add(2*time.Second)
+	p.extendHistory(last,
 		map[kv.NodeID]answer{1: said(1, 100, 100), 2: said(1, 5000, 0), 3: {}},
 		map[kv.NodeID]answer{1: said(1, 296, 104), 2: said(2, 7, 0), 3: said(1, 9000, 0)})
 	// Bucket 4 is from 1 to 2 ms, and bucket 8 from 16 to 32.

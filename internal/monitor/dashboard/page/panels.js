@@ -45,7 +45,7 @@ export function drawDetail({ detail }, asked) {
   }
   show($('detail'), [
     el('h2', {}, detail.title),
-    el('p', { class: detail.health }, detail.verdict),
+    el('p', { class: detail.health }, detail.summary),
     detail.range === systemRange
       ? el('p', { class: 'note' }, 'It holds the nodes, the settings and the directory of ranges. Its leader decides where replicas go.')
       : el('dl', {},

@@ -31,45 +31,45 @@ func worse(a, b Health) Health {
 	return bestToWorst[max(slices.Index(bestToWorst, a), slices.Index(bestToWorst, b))]
 }
 
-// picture is the cluster as one survey found it. It does not change once it is shared.
-type picture struct {
-	at, due time.Time
-	self    kv.NodeID
-	cluster kv.ClusterID
-	wanted  int // replicas of each range
-	nodes   []Node
-	up      map[kv.NodeID]bool
-	system  shard
-	// shards is in key order, and covers every key.
-	shards []shard
+// clusterState is the cluster as one survey found it. It does not change once it is shared.
+type clusterState struct {
+	at, expires       time.Time
+	self              kv.NodeID
+	cluster           kv.ClusterID
+	replicationFactor int // replicas of each range
+	nodes             []Node
+	up                map[kv.NodeID]bool
+	system            rangeState
+	// ranges is in key order, and covers every key.
+	ranges []rangeState
 
-	past   []moment // oldest first, and ending with this one
-	events []Event  // newest first
+	past   []pastState // oldest first, and ending with this one
+	events []Event     // newest first
 }
 
-// shard is a range, or with no ID a stretch of keys for which no replica answered.
-type shard struct {
+// rangeState is a range, or with no ID a stretch of keys for which no replica answered.
+type rangeState struct {
 	*kv.Descriptor
-	leader  kv.NodeID
-	lagging []kv.NodeID
-	sound   int // voters that are up and keeping up
-	health  Health
-	bytes   int64
-	load    float64
+	leader   kv.NodeID
+	lagging  []kv.NodeID
+	upToDate int // voters that are up and keeping up
+	health   Health
+	bytes    int64
+	load     float64
 }
 
-func newPicture(nodes []Node, c admin.View, wanted int) *picture {
-	p := &picture{nodes: nodes, wanted: wanted, up: map[kv.NodeID]bool{}}
+func newClusterState(nodes []Node, c admin.View, wanted int) *clusterState {
+	p := &clusterState{nodes: nodes, replicationFactor: wanted, up: map[kv.NodeID]bool{}}
 	for _, n := range nodes {
 		p.up[n.ID] = n.Up
 	}
 	if c.System.Route.Desc == nil {
 		c.System.Route.Desc = &kv.Descriptor{ID: kv.SystemRange}
 	}
-	p.system = p.judge(&c.System)
+	p.system = p.assess(&c.System)
 
 	// With every node up, a gap is only reports from either side of a split or a merge.
-	gap := shard{health: Leaderless}
+	gap := rangeState{health: Leaderless}
 	if slices.ContainsFunc(nodes, func(n Node) bool { return !n.Up }) {
 		gap.health = NoQuorum
 	}
@@ -78,27 +78,29 @@ func newPicture(nodes []Node, c admin.View, wanted int) *picture {
 		span := c.Ranges[i].Route.Desc.Span
 		if !bytes.Equal(span.Start, next) {
 			gap.Descriptor = &kv.Descriptor{Span: kv.Span{Start: next, End: span.Start}}
-			p.shards = append(p.shards, gap)
+			p.ranges = append(p.ranges, gap)
 		}
-		p.shards, next = append(p.shards, p.judge(&c.Ranges[i])), span.End
+		p.ranges = append(p.ranges, p.assess(&c.Ranges[i]))
+		next = span.End
 	}
-	if len(next) > 0 || len(p.shards) == 0 {
+	if len(next) > 0 || len(p.ranges) == 0 {
 		gap.Descriptor = &kv.Descriptor{Span: kv.Span{Start: next}}
-		p.shards = append(p.shards, gap)
+		p.ranges = append(p.ranges, gap)
 	}
 
-	held := holdings(p.shards)
+	held := holdings(p.ranges)
 	for i := range nodes {
 		nodes[i].Holding = held[nodes[i].ID]
 	}
 	return p
 }
 
-func (p *picture) judge(r *api.ReplicaStatus) shard {
-	s := shard{Descriptor: r.Route.Desc, lagging: r.Lagging, bytes: r.Bytes, load: r.Load, health: Healthy}
+// assess works out a range's health from the best report of it.
+func (p *clusterState) assess(r *api.ReplicaStatus) rangeState {
+	s := rangeState{Descriptor: r.Route.Desc, lagging: r.Lagging, bytes: r.Bytes, load: r.Load, health: Healthy}
 	for _, node := range s.Members.Voters() {
 		if p.up[node] && !slices.Contains(s.lagging, node) {
-			s.sound++
+			s.upToDate++
 		}
 	}
 	switch {
@@ -108,19 +110,19 @@ func (p *picture) judge(r *api.ReplicaStatus) shard {
 	case !r.Leading:
 		s.health = Leaderless
 		return s
-	case s.sound < p.wanted:
+	case s.upToDate < p.replicationFactor:
 		s.health = UnderReplicated
 	}
 	s.leader = r.Route.Leader
 	return s
 }
 
-func (p *picture) holder(key []byte) shard {
-	return p.shards[sort.Search(len(p.shards), func(i int) bool { return bytes.Compare(p.shards[i].Span.Start, key) > 0 })-1]
+func (p *clusterState) rangeOf(key []byte) rangeState {
+	return p.ranges[sort.Search(len(p.ranges), func(i int) bool { return bytes.Compare(p.ranges[i].Span.Start, key) > 0 })-1]
 }
 
-func (p *picture) pause() time.Duration {
-	return max(minPause, time.Duration(len(p.shards)*p.wanted)*pausePerReplica)
+func (p *clusterState) refreshInterval() time.Duration {
+	return max(minRefreshInterval, time.Duration(len(p.ranges)*p.replicationFactor)*refreshPerReplica)
 }
 
 // Holding is a node's part in some ranges.
@@ -131,9 +133,9 @@ type Holding struct {
 	Learners int `json:"learners"`
 }
 
-func holdings(shards []shard) map[kv.NodeID]Holding {
+func holdings(ranges []rangeState) map[kv.NodeID]Holding {
 	held := map[kv.NodeID]Holding{}
-	for _, s := range shards {
+	for _, s := range ranges {
 		for _, m := range s.Members {
 			h := held[m.Node]
 			h.Replicas++
