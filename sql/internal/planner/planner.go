@@ -1,135 +1,53 @@
-// Package planner is how statements use go-mysql-server, which plans and runs queries.
+// Package planner is how statements run queries on the cluster's tables and on information_schema.
 package planner
 
 import (
-	"cmp"
-	"errors"
-	"io"
-
-	sqle "github.com/dolthub/go-mysql-server"
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/plan"
-	"github.com/dolthub/go-mysql-server/sql/planbuilder"
-	"github.com/dolthub/go-mysql-server/sql/rowexec"
+	"github.com/dolthub/go-mysql-server/sql/information_schema"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/enginefix"
+	"github.com/shardd/shardd/sql/internal/enginefix/query"
 	"github.com/shardd/shardd/sql/internal/infoschema"
-	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Planner plans queries. It is safe for concurrent use.
-type Planner struct{ engine *sqle.Engine }
+type Planner struct{ system *infoschema.Database }
 
-// New returns a planner of queries on some databases.
-func New(databases sql.DatabaseProvider) Planner {
-	p := Planner{enginefix.NewEngine(databases)}
-	c := p.engine.Analyzer.Catalog
-	c.InfoSchema = infoschema.Database{Engine: c.InfoSchema, Describe: p.Describe}
+// Plan is a query that is ready to be run.
+type Plan = query.Plan
+
+// New returns a planner.
+func New() Planner {
+	p := Planner{&infoschema.Database{Engine: information_schema.NewInformationSchemaDatabase()}}
+	p.system.Describe = p.Describe
 	return p
 }
 
-// Plan is a query that can be run once.
-type Plan struct {
-	planner Planner
-	node    sql.Node
-	flags   *sql.QueryFlags
+// Plan plans a query.
+func (p Planner) Plan(ctx *sql.Context, statement ast.Statement) (*Plan, error) {
+	tree, ok := statement.(ast.SelectStatement)
+	if !ok {
+		return nil, supported.Refusal("planning a statement that is not a query")
+	}
+	return query.Bind(ctx, p.system, tree)
 }
 
-func (p Planner) bind(ctx *sql.Context, query ast.Statement) (sql.Node, *sql.QueryFlags, error) {
-	enginefix.Statement(query)
-	return planbuilder.New(ctx, p.engine.Analyzer.Catalog, nil).BindOnly(query, ctx.Query(), nil)
-}
-
-// Describe returns the columns of a query's result. It edits the tree.
-func (p Planner) Describe(ctx *sql.Context, query ast.Statement) (sql.Schema, error) {
-	node, _, err := p.bind(ctx, query)
+// Describe returns the columns of a query's result.
+func (p Planner) Describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
+	plan, err := p.Plan(ctx, statement)
 	if err != nil {
 		return nil, err
 	}
-	return node.Schema(ctx), nil
-}
-
-// Plan plans a query. It edits the tree.
-func (p Planner) Plan(ctx *sql.Context, query ast.Statement) (*Plan, error) {
-	node, flags, err := p.bind(ctx, query)
-	if err == nil {
-		node, err = p.engine.Analyzer.Analyze(ctx, node, nil, flags)
-	}
-	return &Plan{p, node, flags}, err
+	return plan.Schema(ctx), nil
 }
 
 // Values returns the one row of a query with no FROM, and its columns.
-func (p Planner) Values(ctx *sql.Context, query *ast.Select) (values sql.Row, schema sql.Schema, err error) {
-	plan, err := p.Plan(ctx, query)
+func (p Planner) Values(ctx *sql.Context, tree *ast.Select) (sql.Row, sql.Schema, error) {
+	plan, err := p.Plan(ctx, tree)
 	if err != nil {
 		return nil, nil, err
 	}
-	err = plan.Each(ctx, func(row sql.Row) error {
-		values = row
-		return nil
-	})
+	values, err := plan.First(ctx)
 	return values, plan.Schema(ctx), err
-}
-
-// Node returns the root of the plan.
-func (p *Plan) Node() sql.Node { return p.node }
-
-// Schema returns the columns of the result.
-func (p *Plan) Schema(ctx *sql.Context) sql.Schema { return p.node.Schema(ctx) }
-
-// Each runs the plan, and gives its rows to take.
-func (p *Plan) Each(ctx *sql.Context, take func(sql.Row) error) (err error) {
-	rows, err := p.planner.engine.Analyzer.ExecBuilder.Build(ctx, p.node, nil)
-	if err != nil {
-		return err
-	}
-	rows, _, err = rowexec.FinalizeIters(ctx, p.node, p.flags, rows)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if closing := rows.Close(ctx); err == nil {
-			err = closing
-		}
-	}()
-	for ctx.Err() == nil {
-		row, err := rows.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = take(row)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
-}
-
-// CheckUngrouped fails if the expressions that a plan selects hold an aggregate or a window function.
-func CheckUngrouped(node sql.Node) error {
-	for {
-		switch n := node.(type) {
-		case *plan.Project:
-			node = n.Child
-		case *plan.Window:
-			return sqlerr.MisplacedWindow.New()
-		case *plan.GroupBy:
-			return sqlerr.MisplacedGroup.New()
-		default:
-			return nil
-		}
-	}
-}
-
-// First returns the first row of the plan. Unlike Each, it may be called again.
-func (p *Plan) First(ctx *sql.Context) (sql.Row, error) {
-	rows, err := p.planner.engine.Analyzer.ExecBuilder.Build(ctx, p.node, nil)
-	if err != nil {
-		return nil, err
-	}
-	row, err := rows.Next(ctx)
-	return row, cmp.Or(err, rows.Close(ctx))
 }

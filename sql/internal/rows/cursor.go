@@ -33,7 +33,6 @@ type Cursor struct {
 // found is a stored row, or at first an index's entry for it, and where it was found.
 type found struct {
 	id, value []byte
-	part      *part
 }
 
 // Scan returns a cursor on all rows of a table.
@@ -42,8 +41,9 @@ func Scan(r txn.Reader, table *catalog.Table) *Cursor {
 	return &Cursor{reader: r, table: table, index: table.Primary(), parts: []part{all}, size: firstPage}
 }
 
-// Lookup returns a cursor on the rows whose values in an index are in any of ranges.
-func Lookup(ctx context.Context, r txn.Reader, table *catalog.Table, x *catalog.Index, ranges []sql.MySQLRange, reverse bool) *Cursor {
+// Lookup returns a cursor on the rows whose values in an index are in any of ranges. It may
+// give others too.
+func Lookup(ctx context.Context, r txn.Reader, table *catalog.Table, x *catalog.Index, ranges []Range, reverse bool) *Cursor {
 	c := &Cursor{reader: r, table: table, index: x, reverse: reverse, parts: parts(ctx, table, x, ranges), size: firstPage}
 	if reverse {
 		slices.Reverse(c.parts)
@@ -81,12 +81,7 @@ func (c *Cursor) NextStored(ctx *sql.Context) (Stored, error) {
 		next := c.page[0]
 		c.page = c.page[1:]
 		row, err := decode(ctx, c.table, next.value)
-		if err != nil {
-			return Stored{}, err
-		}
-		if wanted, err := next.part.holds(ctx, c.index, row); wanted || err != nil {
-			return Stored{next.id, next.value, row}, err
-		}
+		return Stored{next.id, next.value, row}, err
 	}
 	return Stored{}, io.EOF
 }
@@ -145,7 +140,7 @@ func (c *Cursor) getPoints(ctx context.Context) (page []found, err error) {
 	values, err := c.reader.Get(ctx, keys...)
 	for n, value := range values {
 		if value != nil {
-			page = append(page, found{c.idOf(keys[n], value), value, &c.parts[n]})
+			page = append(page, found{c.idOf(keys[n], value), value})
 		}
 	}
 	c.parts = c.parts[len(values):]
@@ -165,7 +160,7 @@ func (c *Cursor) scanSpan(ctx context.Context) ([]found, error) {
 	}
 	page := make([]found, len(pairs))
 	for i, pair := range pairs {
-		page[i] = found{c.idOf(pair.Key, pair.Value), pair.Value, p}
+		page[i] = found{c.idOf(pair.Key, pair.Value), pair.Value}
 	}
 	return page, nil
 }

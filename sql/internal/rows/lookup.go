@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dolthub/go-mysql-server/sql"
-
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
@@ -14,18 +12,31 @@ import (
 	"github.com/shardd/shardd/tuple"
 )
 
-// part is a span of an index that holds the rows of some ranges of values.
+// Range has an interval for each of an index's first columns.
+type Range []Interval
+
+// Interval is the values of a column between two cuts.
+type Interval struct{ From, To Cut }
+
+// Cut is a place between two values of a column, of which NULL is the least.
+type Cut struct {
+	// Value is of codec.Widest of the column's type.
+	Value any
+	// Above is set if the place is just above the value, and not just below it.
+	Above bool
+	// Top is set for the place above all values.
+	Top bool
+}
+
+// part is a span of an index.
 type part struct {
 	txn.Span
-	ranges []sql.MySQLRange
 	// point is set if From is the only key that it can hold.
 	point bool
-	// loose is set if it can hold rows that are in none of its ranges.
-	loose bool
 }
 
 // parts returns spans that hold all rows in ranges, in order and without overlap.
-func parts(ctx context.Context, table *catalog.Table, x *catalog.Index, ranges []sql.MySQLRange) (merged []part) {
+func parts(ctx context.Context, table *catalog.Table, x *catalog.Index, ranges []Range) (merged []part) {
 	all := make([]part, 0, len(ranges))
 	for _, r := range ranges {
 		if p := partOf(ctx, table, x, r); bytes.Compare(p.From, p.To) < 0 {
@@ -39,7 +50,7 @@ func parts(ctx context.Context, table *catalog.Table, x *catalog.Index, ranges [
 			continue
 		}
 		last := &merged[len(merged)-1]
-		last.ranges, last.point, last.loose = append(last.ranges, p.ranges...), false, last.loose || p.loose
+		last.point = false
 		if bytes.Compare(p.To, last.To) > 0 {
 			last.To = p.To
 		}
@@ -48,26 +59,21 @@ func parts(ctx context.Context, table *catalog.Table, x *catalog.Index, ranges [
 }
 
 // partOf narrows a span by each column that has one value, and by the first that has more.
-func partOf(ctx context.Context, table *catalog.Table, x *catalog.Index, r sql.MySQLRange) part {
-	p := part{ranges: []sql.MySQLRange{r}, point: x.Unique && len(r) == len(x.Columns)}
-	p.From = table.Space(x.ID).Prefix()
-	for n, column := range r {
+func partOf(ctx context.Context, table *catalog.Table, x *catalog.Index, r Range) part {
+	p := part{Span: txn.SpanOf(table.Space(x.ID).Prefix()), point: x.Unique && len(r) == len(x.Columns)}
+	for n, values := range r {
 		b := bounds{ctx, slices.Clip(p.From), keyColumn(table, x, n)}
-		from, exactFrom := b.key(column.LowerBound, false)
-		to, exactTo := b.key(column.UpperBound, true)
-		p.Span, p.loose = txn.Span{From: from, To: to}, p.loose || !exactFrom || !exactTo
-		if !bytes.Equal(above(from), to) {
-			p.point, p.loose = false, p.loose || slices.ContainsFunc(r[n+1:], restricts)
+		p.Span = txn.Span{From: b.key(values.From, false), To: b.key(values.To, true)}
+		if len(p.From) == len(b.before) || !bytes.Equal(above(p.From), p.To) {
+			p.point = false
 			break
 		}
-		if _, null := column.LowerBound.(sql.BelowNull); null {
+		if values.From.Value == nil {
 			p.point = false
 		}
 	}
 	return p
 }
-
-func restricts(column sql.MySQLRangeColumnExpr) bool { return column.Type() != sql.RangeType_All }
 
 // above returns a key that follows every tuple that starts with key.
 func above(key []byte) []byte { return append(slices.Clip(key), 0xff) }
@@ -80,53 +86,23 @@ type bounds struct {
 }
 
 // key returns where a cut falls. If no key is just there, it errs on the wide side.
-func (b bounds) key(cut sql.MySQLRangeCut, upper bool) (key []byte, exact bool) {
+func (b bounds) key(cut Cut, upper bool) []byte {
+	if cut.Top {
+		return above(b.before)
+	}
 	var (
-		value any
-		after bool
+		key   []byte
+		exact = true
 	)
-	switch cut := cut.(type) {
-	case sql.BelowNull:
-		return tuple.AppendNull(b.before, tuple.Asc), true
-	case sql.AboveNull:
-		return above(tuple.AppendNull(b.before, tuple.Asc)), true
-	case sql.AboveAll:
-		return above(b.before), true
-	case sql.Below:
-		value = cut.Key
-	case sql.Above:
-		value, after = cut.Key, true
-	}
-	if value == nil { // a comparison with NULL, which no row passes
-		return above(b.before), true
-	}
-	key, err := b.column.AppendBound(b.ctx, b.before, value)
-	if exact = b.column.Prefix == 0; err != nil || len(key) >= router.MaxKeySize {
+	if cut.Value == nil {
+		key = tuple.AppendNull(b.before, tuple.Asc)
+	} else if encoded, err := b.column.AppendBound(b.ctx, b.before, cut.Value); err != nil || len(encoded) >= router.MaxKeySize {
 		key, exact = b.before, false
+	} else {
+		key, exact = encoded, b.column.Prefix == 0
 	}
-	if exact && after || !exact && upper {
-		key = above(key)
+	if exact && cut.Above || !exact && upper {
+		return above(key)
 	}
-	return key, exact
-}
-
-// holds reports whether a row from the part's span is in one of its ranges.
-func (p *part) holds(ctx context.Context, x *catalog.Index, row sql.Row) (bool, error) {
-	if !p.loose {
-		return true, nil
-	}
-	values := make(sql.MySQLRange, len(p.ranges[0]))
-	for n, column := range p.ranges[0] {
-		if v := row[x.Columns[n]]; v == nil {
-			values[n] = sql.NullRangeColumnExpr(column.Typ)
-		} else {
-			values[n] = sql.ClosedRangeColumnExpr(v, v, column.Typ)
-		}
-	}
-	for _, r := range p.ranges {
-		if within, err := values.IsSubsetOf(ctx, r); within || err != nil {
-			return within, err
-		}
-	}
-	return false, nil
+	return key
 }

@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
 // These are the corrections of package enginefix. The engine alone fails each.
@@ -22,7 +20,7 @@ func TestCollationsCountEverywhere(t *testing.T) {
 	c.Gives("4", "SELECT /*+ HASH_JOIN(t, u) */ COUNT(*) FROM t JOIN u ON t.v = u.v")
 	c.Gives("2", "SELECT COUNT(*) FROM (SELECT v FROM t UNION SELECT v FROM t) a")
 	c.Gives("b", "SELECT v FROM t UNION SELECT v FROM t ORDER BY v LIMIT 1 OFFSET 1")
-	c.Fails(sqltest.Unsupported, "SELECT v FROM t EXCEPT SELECT v FROM t")
+	c.Gives("", "SELECT v FROM t EXCEPT SELECT v FROM u")
 }
 
 func TestNumbersAreNotRoundedToBeCompared(t *testing.T) {
@@ -48,7 +46,7 @@ func TestClausesOfAnAlterFollowMovedColumns(t *testing.T) {
 func TestAJoinLooksUpTheRowsThatItNeeds(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run(makeTable)
-	require.Contains(t, c.Ask("EXPLAIN PLAN SELECT * FROM t a JOIN t b ON b.id = a.v WHERE a.id = 1"), "LookupJoin")
+	require.Contains(t, c.Ask("EXPLAIN FORMAT=TREE SELECT * FROM t a JOIN t b ON b.id = a.v WHERE a.id = 1"), "Index lookup on b")
 }
 
 func TestIntegersDoNotWrapAround(t *testing.T) {

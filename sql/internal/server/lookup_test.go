@@ -23,7 +23,7 @@ var domains = []struct{ typ, values, others string }{
 	{"DECIMAL(12,2)", "-100.5|-10|-9.99|-0.01|0|0.01|0.1|1|9.99|10|100", "9.994|9.995|-9.991|0.001|1.000|1e1|'0.1'|99999999999999"},
 	{"DOUBLE", "-1e300|-1.5|-1e-300|0|0.25|1e300", "-0.0|1|0.2500001|'0.25'"},
 	{"FLOAT", "-2.5|0|0.1|0.5|16777216", "16777217|0.50000001"},
-	{"VARCHAR(4)", "''|'B'|'a'|'a\\0'|'a '|'ab'|'b'|'é'|'😀'", "'A'|'abcdefgh'|'aa'"},
+	{"VARCHAR(4) COLLATE utf8mb4_0900_bin", "''|'B'|'a'|'a\\0'|'a '|'ab'|'b'|'é'|'😀'", "'A'|'abcdefgh'|'aa'"},
 	{"VARCHAR(4) COLLATE utf8mb4_0900_ai_ci", "''|'a'|'Ab'|'B'|'é'|'f'|'Z'", "'A'|'E'|'aB'|'z'|'abcdefgh'"},
 	{"VARCHAR(4) COLLATE utf8mb4_general_ci", "'1'|'a'|'B'|'c'", "'A'|'b'|'bb'"},
 	{"VARCHAR(4) CHARACTER SET latin1", "'a'|'B'|'c'", "'A'|'b'"},
@@ -63,7 +63,7 @@ func TestIndexesAnswerAsScansDo(t *testing.T) {
 				}
 				checkOrder(c, table, ids)
 			}
-			require.Contains(t, c.Ask("EXPLAIN PLAN SELECT id FROM uniq WHERE v = "+values[0]), "IndexedTableAccess")
+			require.Contains(t, c.Ask("EXPLAIN FORMAT=TREE SELECT id FROM uniq WHERE v = "+values[0]), "Index lookup")
 			for _, query := range queries(values, strings.Split(d.others, "|")) {
 				want, refusal := c.Try(strings.ReplaceAll(query, "@", "plain"))
 				for table := range keys {

@@ -15,7 +15,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/shardd/shardd/router"
-	"github.com/shardd/shardd/sql/internal/backend"
 	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
@@ -98,7 +97,7 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{clients: &clients{byID: map[uint32]*client{}}}
-	h := handler{store: txn.NewStore(db), planner: planner.New(backend.Provider{}), clients: s.clients, requireTLS: l.requireTLS}
+	h := handler{store: txn.NewStore(db), planner: planner.New(), clients: s.clients, requireTLS: l.requireTLS}
 	h.memory = memory.NewPool(cmp.Or(l.config.Memory, DefaultMemory))
 	s.mysql, err = mysql.NewListenerWithConfig(mysql.ListenerConfig{
 		Listener: l, Handler: h, AuthServer: mysql.NewAuthServerStatic("", string(accounts), 0), ConnReadBufferSize: mysql.DefaultConnBufferSize,

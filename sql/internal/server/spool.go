@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -44,17 +43,14 @@ func (s *spool) Columns(ctx *sql.Context, schema sql.Schema) {
 	s.held, s.size = &sqltypes.Result{Fields: fields(ctx, schema)}, 0
 }
 
-func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
+func (s *spool) Row(ctx *sql.Context, row []value.Value) error {
 	before := s.size
 	values := make([]sqltypes.Value, len(s.schema))
 	for i, column := range s.schema {
-		if row[i] == nil {
+		if row[i].IsNull() {
 			continue
 		}
-		text, err := printed(ctx, column.Type, row[i])
-		if err != nil {
-			return err
-		}
+		text := []byte(row[i].String())
 		values[i] = sqltypes.MakeTrusted(column.Type.Type(), encode(text, s.charsets[i]))
 		s.size += len(text)
 	}
@@ -68,17 +64,6 @@ func (s *spool) Row(ctx *sql.Context, row sql.Row) error {
 	}
 	s.streamed = true
 	return s.flush()
-}
-
-// printed returns a value as MySQL prints it. The engine has its own way with floats, and takes
-// the range of a TIMESTAMP to be the same in every time zone.
-func printed(ctx *sql.Context, t sql.Type, native any) ([]byte, error) {
-	switch native.(type) {
-	case float32, float64, time.Time, int16: // A YEAR is an int16.
-		return []byte(value.FromEngine(value.TypeOf(t), native).String()), nil
-	}
-	v, err := t.SQL(ctx, nil, native)
-	return v.Raw(), err
 }
 
 func (s *spool) flush() error {

@@ -23,6 +23,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
+	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/verify"
 	"github.com/shardd/shardd/sql/internal/write"
 )
@@ -32,7 +33,7 @@ import (
 type Output interface {
 	// Columns begins a result that has rows, in the place of any earlier one.
 	Columns(ctx *sql.Context, schema sql.Schema)
-	Row(ctx *sql.Context, row sql.Row) error
+	Row(ctx *sql.Context, row []value.Value) error
 	// OK is a result without rows, in the place of any earlier one.
 	OK(result types.OkResult)
 }
@@ -173,65 +174,9 @@ func (s *Session) show(ctx *sql.Context, statement ast.Statement, out Output) (e
 	s.GetLastQueryInfo().RowCount.Store(-1)
 	out.Columns(ctx, result.Schema)
 	for i := 0; err == nil && i < len(result.Rows); i++ {
-		err = out.Row(ctx, result.Rows[i])
+		err = out.Row(ctx, value.FromEngineRow(result.Schema, result.Rows[i]))
 	}
 	return err
-}
-
-// query has the engine run a statement.
-func (s *Session) query(ctx *sql.Context, statement ast.Statement, out Output) error {
-	s.limitRows(statement)
-	plan, err := s.planner.Plan(ctx, statement)
-	if err != nil {
-		return err
-	}
-	if schema := plan.Schema(ctx); returnsRows(statement) {
-		out.Columns(ctx, schema)
-		return plan.Each(ctx, func(row sql.Row) error { return out.Row(ctx, row) })
-	}
-	return plan.Each(ctx, func(row sql.Row) error {
-		if types.IsOkResult(row) {
-			out.OK(types.GetOkResult(row))
-		}
-		return nil
-	})
-}
-
-func returnsRows(statement ast.Statement) bool {
-	switch n := statement.(type) {
-	case ast.SelectStatement:
-		return n.GetInto() == nil
-	case *ast.Explain:
-		return true
-	}
-	return false
-}
-
-// describe returns the columns of a query's result, or nil for any other statement.
-func (s *Session) describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
-	if _, query := statement.(ast.SelectStatement); !query || !returnsRows(statement) {
-		return nil, nil
-	}
-	return s.planner.Describe(ctx, statement)
-}
-
-// limitRows gives sql_select_limit to a query that has no limit of its own.
-func (s *Session) limitRows(statement ast.Statement) {
-	most := settings.Number(s, "sql_select_limit")
-	if most > 1<<62 {
-		return
-	}
-	limit := &ast.Limit{Rowcount: ast.NewIntVal(strconv.AppendUint(nil, most, 10))}
-	switch n := statement.(type) {
-	case *ast.Select:
-		if n.Limit == nil {
-			n.Limit = limit
-		}
-	case *ast.SetOp:
-		if n.Limit == nil {
-			n.Limit = limit
-		}
-	}
 }
 
 var timeHint = regexp.MustCompile(`(?i)^/\*\+.*\bMAX_EXECUTION_TIME\s*\(\s*(\d{1,9})\s*\)`)

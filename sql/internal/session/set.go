@@ -150,10 +150,10 @@ func (s *Session) userValue(ctx *sql.Context, e ast.Expr) (any, sql.Type, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	v, t := values[0], schema[0].Type
-	if system, ok := t.(sql.SystemVariableType); ok {
-		t = system.UnderlyingType()
-	}
+	return heldValue(ctx, values[0], schema[0].Type)
+}
+
+func heldValue(ctx *sql.Context, v any, t sql.Type) (_ any, _ sql.Type, err error) {
 	var held sql.Type
 	switch {
 	case types.IsUnsigned(t) && types.IsInteger(t), types.IsBit(t), types.IsYear(t):
@@ -165,7 +165,7 @@ func (s *Session) userValue(ctx *sql.Context, e ast.Expr) (any, sql.Type, error)
 	case types.IsDecimal(t):
 		held = t
 	default:
-		return userText(ctx, v, schema[0].Type)
+		return userText(ctx, v, t)
 	}
 	v, _, err = held.Convert(ctx, v)
 	return v, held, err

@@ -94,3 +94,15 @@ func ResultCharset(s sql.Session, stored sql.CharacterSetID) sql.CharacterSetID 
 	charset, _ := sql.ParseCharacterSet(name) // It was checked when it was set.
 	return charset
 }
+
+// WithDefaultCollation returns a context in which a saved expression means the same on every connection.
+func WithDefaultCollation(ctx *sql.Context) *sql.Context {
+	plain := *ctx
+	plain.Session = defaultCollation{ctx.Session}
+	return &plain
+}
+
+type defaultCollation struct{ sql.Session }
+
+func (defaultCollation) GetCollation() sql.CollationID       { return DefaultCollation }
+func (defaultCollation) GetCharacterSet() sql.CharacterSetID { return DefaultCollation.CharacterSet() }

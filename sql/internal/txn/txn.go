@@ -46,7 +46,6 @@ type statement struct {
 	start    Savepoint
 	written  map[string]struct{}
 	counters map[catalog.TableID]*Counter
-	views    int
 }
 
 // Statement runs f. If that fails or panics, none of its writes remain.
@@ -69,12 +68,6 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err err
 	}
 	done = err == nil
 	return err
-}
-
-// OpenView returns how many times the statement has now used a view.
-func (t *Txn) OpenView() int {
-	t.views++
-	return t.views
 }
 
 // Fail returns err and, unless it is nil or not the first, makes it the statement's

@@ -213,3 +213,12 @@ func (d Document) Compare(_ context.Context, other any) (int, error) {
 
 // JsonType is JSON.TypeName.
 func (d Document) JsonType(context.Context) (string, error) { return d.Root.TypeName(), nil }
+
+// FromEngineRow is FromEngine for each column of a row.
+func FromEngineRow(schema sql.Schema, row sql.Row) []Value {
+	values := make([]Value, len(schema))
+	for i, column := range schema {
+		values[i] = FromEngine(TypeOf(column.Type), row[i])
+	}
+	return values
+}

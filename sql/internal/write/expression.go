@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -175,7 +176,7 @@ func compileSaved(ctx *sql.Context, table *catalog.Table, text string) (expressi
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := scope{table: table}.compile(withDefaultCollation(ctx), e)
+	compiled, err := scope{table: table}.compile(settings.WithDefaultCollation(ctx), e)
 	if err != nil || !catalog.ContentsOf(text).Unstable {
 		return compiled, err
 	}
@@ -183,7 +184,7 @@ func compileSaved(ctx *sql.Context, table *catalog.Table, text string) (expressi
 	return func(env *value.Env, row sql.Row) value.Value {
 		if env.Context() != ctx {
 			ctx = env.Context()
-			compiled, err = scope{table: table}.compile(withDefaultCollation(ctx), e)
+			compiled, err = scope{table: table}.compile(settings.WithDefaultCollation(ctx), e)
 		}
 		if err != nil {
 			return env.Fail(err)
@@ -191,13 +192,6 @@ func compileSaved(ctx *sql.Context, table *catalog.Table, text string) (expressi
 		return compiled(env, row)
 	}, nil
 }
-
-// defaultCollation keeps a saved expression's meaning from depending on the connection.
-type defaultCollation struct{ sql.Session }
-
-func (defaultCollation) GetCollation() sql.CollationID { return sql.Collation_utf8mb4_0900_ai_ci }
-
-func (defaultCollation) GetCharacterSet() sql.CharacterSetID { return sql.CharacterSet_utf8mb4 }
 
 // literal returns the value of the commonest literals, which are most of a large INSERT, without the planner.
 func literal(ctx *sql.Context, e ast.Expr) (value.Value, bool) {
@@ -242,15 +236,9 @@ func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (sql.Type, erro
 	if err != nil {
 		return nil, err
 	}
-	built, err := scope{table: table}.build(withDefaultCollation(ctx), e)
+	built, err := scope{table: table}.build(settings.WithDefaultCollation(ctx), e)
 	if err != nil {
 		return nil, err
 	}
 	return built.Type(ctx), nil
-}
-
-func withDefaultCollation(ctx *sql.Context) *sql.Context {
-	plain := *ctx
-	plain.Session = defaultCollation{ctx.Session}
-	return &plain
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/plan"
-	"github.com/dolthub/go-mysql-server/sql/transform"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -144,28 +141,11 @@ func (src *source) plan(also ...ast.Expr) (*planner.Plan, error) {
 	src.query.SelectExprs = tree.Select(append(selected, also...)...).SelectExprs
 	limited := src.query.Limit != nil
 	p, err := src.s.planner.Plan(src.s.ctx, src.query)
-	if err == nil && !limited && settings.On(src.s.ctx.Session, "sql_safe_updates") && scansTarget(src.s.ctx, p.Node()) {
+	scanned := func(t *aliased) bool { return p.Scans(src.s.ctx, t.alias) }
+	if err == nil && !limited && settings.On(src.s.ctx.Session, "sql_safe_updates") && slices.ContainsFunc(src.targets, scanned) {
 		err = sqlerr.UnsafeUpdate.New()
 	}
 	return p, err
-}
-
-// scansTarget reports whether a plan reads all rows of a table that is to be changed.
-func scansTarget(ctx *sql.Context, root sql.Node) (scans bool) {
-	transform.Inspect(root, func(n sql.Node) bool {
-		switch n := n.(type) {
-		case *plan.IndexedTableAccess:
-			lookup, _, err := n.GetLookup(ctx, nil)
-			ranges, _ := lookup.Ranges.(sql.MySQLRangeCollection)
-			whole := n.IsStatic() && err == nil && len(ranges) == 1 && ranges[0][0].Type() == sql.RangeType_All
-			scans = scans || whole && n.Schema(ctx).IndexOfColName(rows.HandleColumn) >= 0
-			return false
-		case *plan.ResolvedTable:
-			scans = scans || n.Schema(ctx).IndexOfColName(rows.HandleColumn) >= 0
-		}
-		return true
-	})
-	return scans
 }
 
 // open returns the row that a selected handle is of, unless there is none, it is gone or

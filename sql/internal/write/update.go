@@ -116,7 +116,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	for _, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
 		kinds = append(kinds, value.TypeOf(column.Type))
 	}
-	return plan, planner.CheckUngrouped(plan.Node())
+	return plan, plan.CheckUngrouped()
 }
 
 // owner returns the table of the join that has an assigned column.

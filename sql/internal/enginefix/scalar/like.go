@@ -4,9 +4,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/expression"
-
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -139,40 +136,4 @@ func like(b *binder) binding {
 		}
 		return value.Bool(pattern.matches(f.Env, f.Text(text, c)))
 	}}
-}
-
-// likeRange adds to a LIKE the bounds that its first characters imply, so that an index can
-// serve it. It returns nil if there are none.
-//
-// The bounds are the prefix with its last letter or digit lowered and raised by one. They are a
-// little wide, but hold however a collation pads, expands or ignores what follows.
-func (b *binder) likeRange(like *call) sql.Expression {
-	x, c := b.args[0], b.textComparison()
-	pattern, ok := b.constantPattern(c)
-	if !ok || !x.column() || x.Kind != value.KindText || x.Collation != c {
-		return nil
-	}
-	last := -1
-	for at, r := range pattern.elements {
-		if r < 0 || r >= utf8.RuneSelf && c == collation.Binary {
-			break
-		}
-		if r >= '1' && r <= '8' || r|0x20 >= 'b' && r|0x20 <= 'y' {
-			last = at
-		}
-	}
-	if last < 0 {
-		return nil
-	}
-	head, r := string(pattern.elements[:last]), pattern.elements[last]
-	bound := func(text string) sql.Expression {
-		t := value.TextType(c, value.Coercible, value.MaxLength)
-		return expression.NewLiteral(b.ToEngine(value.Text(text, c), t), t.SQL())
-	}
-	low := head + string(r)
-	if c.Padded() || !c.Bytewise() && c != collation.Default {
-		low = head + string(r-1)
-	}
-	within := expression.NewAnd(expression.NewGreaterThanOrEqual(x.expr, bound(low)), expression.NewLessThan(x.expr, bound(head+string(r+1))))
-	return expression.NewAnd(within, like)
 }

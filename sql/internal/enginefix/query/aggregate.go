@@ -1,0 +1,204 @@
+package query
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// sumDigits is how many more digits a sum has than its terms.
+const sumDigits = 22
+
+// aggregateCall is an aggregate function with its arguments, for groups or for a window.
+type aggregateCall struct {
+	name      string
+	arguments []*expr
+	// required is how many of the first arguments must not be NULL for a row to count.
+	required int
+	typ      value.Type
+	nullable bool
+	start    func() accumulator
+}
+
+// accumulator computes an aggregate of the rows that count.
+type accumulator interface {
+	// add must not keep the slice.
+	add(env *value.Env, arguments []value.Value)
+	result(env *value.Env) value.Value
+}
+
+// reversible is an accumulator that can forget a row, with no loss of precision.
+type reversible interface {
+	remove(env *value.Env, arguments []value.Value)
+}
+
+func (c *aggregateCall) counts(arguments []value.Value) bool {
+	return !slices.ContainsFunc(arguments[:c.required], value.Value.IsNull)
+}
+
+// arguments binds those of a function. For COUNT(*) there are none.
+func (b *binder) arguments(s scope, f *supported.Function, list ast.SelectExprs) ([]*expr, error) {
+	trees := make([]ast.Expr, 0, len(list))
+	for _, argument := range list {
+		switch a := argument.(type) {
+		case *ast.AliasedExpr:
+			trees = append(trees, a.Expr)
+		case *ast.StarExpr:
+			if f.Name == "COUNT" && len(list) == 1 && a.TableName.IsEmpty() {
+				return nil, nil
+			}
+		}
+	}
+	if len(trees) != len(list) || !f.Takes(len(trees)) {
+		return nil, sqlerr.Syntax.New("wrong arguments of " + f.Name)
+	}
+	return b.expressions(s, trees...)
+}
+
+func (b *binder) aggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*aggregateCall, error) {
+	arguments, err := b.arguments(s, f, call.Exprs)
+	if err != nil {
+		return nil, err
+	}
+	if f.Name == "COUNT" && (call.Distinct && len(arguments) == 0 || !call.Distinct && len(arguments) > 1) {
+		return nil, sqlerr.Syntax.New("wrong arguments of COUNT")
+	}
+	c := &aggregateCall{name: f.Name, arguments: arguments, required: len(arguments), nullable: true}
+	if err := c.define(); err != nil {
+		return nil, err
+	}
+	if call.Distinct {
+		c.ignoreRepeats()
+	}
+	return c, nil
+}
+
+// define sets the type and the accumulator.
+func (c *aggregateCall) define() error {
+	var of value.Type
+	if len(c.arguments) > 0 {
+		of = c.arguments[0].typ
+	}
+	switch c.name {
+	case "COUNT":
+		c.typ, c.nullable = value.IntType, false
+		c.start = func() accumulator { return new(counter) }
+	case "SUM", "AVG":
+		c.defineSum(of, c.name == "AVG")
+	case "MIN", "MAX":
+		c.typ = storedType(of)
+		c.start = func() accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
+	case "BIT_AND", "BIT_OR", "BIT_XOR":
+		if of.Kind == value.KindText && of.Binary() {
+			return supported.Refusal(c.name + " of binary strings")
+		}
+		c.typ, c.nullable = value.UintType, false
+		c.start = func() accumulator { return newBitwise(c.name) }
+	case "STD", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP":
+		c.typ = value.DoubleType
+		c.start = func() accumulator {
+			return &variance{sample: strings.HasSuffix(c.name, "_SAMP"), root: strings.HasPrefix(c.name, "STD")}
+		}
+	case "JSON_ARRAYAGG":
+		c.typ, c.required = value.JSONType, 0
+		c.start = func() accumulator { return &jsonArray{of: of} }
+	case "JSON_OBJECTAGG":
+		c.typ, c.required = value.JSONType, 0
+		c.start = func() accumulator { return &jsonObject{of: c.arguments[1].typ} }
+	default:
+		return supported.Refusal("this use of " + c.name)
+	}
+	return nil
+}
+
+func (c *aggregateCall) defineSum(of value.Type, average bool) {
+	whole, scale := of.Whole()+sumDigits, of.Scale
+	if average {
+		whole, scale = of.Whole(), scale+value.DivisionScale
+	}
+	if of.Kind.Exact() || of.Kind.Temporal() || of.Kind == value.KindHex {
+		c.typ = value.DecimalType(whole, scale)
+		c.start = func() accumulator { return &exactSum{average: average, scale: c.typ.Scale} }
+		return
+	}
+	c.typ = value.ScaledDoubleType(scale)
+	c.start = func() accumulator { return &approximateSum{average: average, scale: c.typ.Scale} }
+}
+
+// storedType returns the type of a function that gives one of its argument's values.
+func storedType(of value.Type) value.Type {
+	if of.Kind == value.KindEnum || of.Kind == value.KindHex {
+		return value.TextType(of.Collation, of.Coercibility, of.Length)
+	}
+	of.Boolean = false
+	return of
+}
+
+// ignoreRepeats applies DISTINCT to the required arguments.
+func (c *aggregateCall) ignoreRepeats() {
+	start := c.start
+	c.start = func() accumulator { return &distinct{start(), c.required, rowCounts{}} }
+}
+
+type distinct struct {
+	accumulator
+	width int
+	seen  rowCounts
+}
+
+func (d *distinct) add(env *value.Env, arguments []value.Value) {
+	if d.seen.add(env, arguments[:d.width]) == 1 {
+		d.accumulator.add(env, arguments)
+	}
+}
+
+type counter struct{ rows int }
+
+func (c *counter) add(*value.Env, []value.Value)    { c.rows++ }
+func (c *counter) remove(*value.Env, []value.Value) { c.rows-- }
+func (c *counter) result(*value.Env) value.Value    { return value.Int(c.rows) }
+
+// extreme is MIN or MAX. It compares an ENUM by its text.
+type extreme struct {
+	typ      value.Type
+	greatest bool
+	best     value.Value
+}
+
+func (x *extreme) add(env *value.Env, arguments []value.Value) {
+	v := env.Convert(arguments[0], x.typ)
+	if x.best.IsNull() {
+		x.best = v
+	} else if order := value.Compare(v, x.best); order != 0 && (order > 0) == x.greatest {
+		x.best = v
+	}
+}
+
+func (x *extreme) result(*value.Env) value.Value { return x.best }
+
+type bitwise struct {
+	bits    uint64
+	combine func(a, b uint64) uint64
+}
+
+func newBitwise(name string) *bitwise {
+	switch name {
+	case "BIT_AND":
+		return &bitwise{math.MaxUint64, func(a, b uint64) uint64 { return a & b }}
+	case "BIT_OR":
+		return &bitwise{0, func(a, b uint64) uint64 { return a | b }}
+	}
+	return &bitwise{0, func(a, b uint64) uint64 { return a ^ b }}
+}
+
+func (b *bitwise) add(env *value.Env, arguments []value.Value) {
+	b.bits = b.combine(b.bits, env.Bits(arguments[0]))
+}
+
+func (b *bitwise) result(*value.Env) value.Value { return value.Uint(b.bits) }

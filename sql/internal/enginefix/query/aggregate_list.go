@@ -1,0 +1,166 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// warnCut is the number of the warning that GROUP_CONCAT has left something out.
+const warnCut = 1260
+
+// groupConcat binds GROUP_CONCAT. Its arguments are followed by the keys of its ORDER BY.
+func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error) {
+	parts, err := b.arguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := b.concatOrder(s, call, parts)
+	if err != nil {
+		return nil, err
+	}
+	c := &aggregateCall{name: "GROUP_CONCAT", arguments: slices.Clone(parts), required: len(parts), nullable: true}
+	for _, key := range keys {
+		c.arguments = append(c.arguments, key.expr)
+	}
+	maxBytes := int(min(settings.Number(b.ctx.Session, "group_concat_max_len"), value.MaxLength))
+	c.typ = b.env.CommonText("group_concat", typesOf(parts)...)
+	c.typ.Length = maxBytes
+	separator := ","
+	if !call.Separator.DefaultSeparator {
+		separator = call.Separator.SeparatorString
+	}
+	c.start = func() accumulator {
+		return &concatenation{
+			parts: len(parts), collation: c.typ.Collation, separator: separator, maxBytes: maxBytes,
+			texts: sorter[string]{keys: keys, wanted: noLimit.end()},
+		}
+	}
+	if call.Distinct != "" {
+		c.ignoreRepeats()
+	}
+	return c, nil
+}
+
+// concatOrder binds the ORDER BY. Without one, MySQL sorts distinct values by themselves.
+func (b *binder) concatOrder(s scope, call *ast.GroupConcatExpr, parts []*expr) (keys []sortKey, err error) {
+	for _, order := range call.OrderBy {
+		key := sortKey{descending: order.Direction == ast.DescScr, item: -1}
+		if position, ok := positionOf(order.Expr); !ok {
+			key.expr, err = b.expression(s, order.Expr)
+		} else if position >= 1 && position <= len(parts) {
+			key.expr = parts[position-1]
+		} else {
+			err = sqlerr.UnknownColumn.New(ast.String(order.Expr), orderClause)
+		}
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	if len(keys) == 0 && call.Distinct != "" {
+		for _, part := range parts {
+			keys = append(keys, sortKey{expr: part, item: -1})
+		}
+	}
+	return keys, nil
+}
+
+type concatenation struct {
+	parts     int
+	collation *collation.Collation
+	separator string
+	maxBytes  int
+	texts     sorter[string]
+	bytes     int
+}
+
+func (c *concatenation) add(env *value.Env, arguments []value.Value) {
+	if len(c.texts.keys) == 0 && c.bytes > c.maxBytes {
+		return
+	}
+	var text string
+	for _, v := range arguments[:c.parts] {
+		text += env.Text(v, c.collation)
+	}
+	keys := make([]string, len(c.texts.keys))
+	for i := range keys {
+		keys[i] = rowKey(env, arguments[c.parts+i:][:1])
+	}
+	c.texts.add(text, keys)
+	c.bytes += c.collation.Length(text)
+}
+
+func (c *concatenation) result(env *value.Env) value.Value {
+	if c.texts.added == 0 {
+		return value.Null
+	}
+	var all strings.Builder
+	for n, entry := range c.texts.sort() {
+		if n > 0 {
+			all.WriteString(c.collation.Encode(c.separator))
+		}
+		all.WriteString(c.collation.Encode(entry.payload))
+		if all.Len() > c.maxBytes {
+			env.Warn(warnCut, "Row %d was cut by GROUP_CONCAT()", n+1)
+			break
+		}
+	}
+	// The limit is in bytes, but a character is not split.
+	for size := min(all.Len(), c.maxBytes); ; size-- {
+		if text, valid := c.collation.Decode(all.String()[:size]); valid || size == 0 {
+			return value.Text(text, c.collation)
+		}
+	}
+}
+
+type jsonArray struct {
+	of    value.Type
+	items []*value.JSON
+}
+
+func (a *jsonArray) add(env *value.Env, arguments []value.Value) {
+	a.items = append(a.items, env.JSON(arguments[0], a.of))
+}
+
+func (a *jsonArray) result(env *value.Env) value.Value {
+	return document(env, value.Array(slices.Clip(a.items)...))
+}
+
+type jsonObject struct {
+	of    value.Type
+	keys  []string
+	items []*value.JSON
+}
+
+func (o *jsonObject) add(env *value.Env, arguments []value.Value) {
+	switch key := arguments[0]; {
+	case key.IsNull():
+		env.Fail(sqlerr.NullJSONKey.New())
+	default:
+		o.keys = append(o.keys, env.Text(key, collation.JSON))
+		o.items = append(o.items, env.JSON(arguments[1], o.of))
+	}
+}
+
+func (o *jsonObject) result(env *value.Env) value.Value {
+	return document(env, value.Object(slices.Clone(o.keys), slices.Clone(o.items)))
+}
+
+// document returns an aggregate's array or object, or NULL if it is of no rows.
+func document(env *value.Env, j *value.JSON) value.Value {
+	switch {
+	case len(j.Items) == 0:
+		return value.Null
+	case j.Depth() > value.MaxJSONDepth:
+		return env.Fail(value.ErrDeepJSON)
+	}
+	return value.Doc(j)
+}

@@ -1,0 +1,229 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// condition is a conjunct of WHERE or ON, with what a plan can make of it.
+type condition struct {
+	*expr
+	// needs is the tables of its block that must have current rows.
+	needs sourceSet
+	// restriction, unless nil, is true of every row for which the condition is.
+	restriction *restriction
+	// equated is the two sides of =, or is empty.
+	equated []*expr
+	// rejectsNull is the tables for whose rows of NULLs it is not true.
+	rejectsNull sourceSet
+}
+
+// restriction says which values a column can have. It is a comparison, or else it joins others.
+type restriction struct {
+	// any is set if one of the parts holds, and otherwise all do.
+	parts []*restriction
+	any   bool
+
+	column *column
+	// operator is =, <=>, <, <=, >, >= or LIKE. With several operands, it holds for one of them.
+	operator string
+	operands []*expr
+	// subquery, unless nil, gives the operands of =.
+	subquery *subquery
+	// uses is what the operands depend on.
+	uses uses
+}
+
+// mirrored is each comparison with its sides swapped.
+var mirrored = map[string]string{"=": "=", "<=>": "<=>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+// conditions binds a WHERE or an ON.
+func (b *binder) conditions(s scope, tree ast.Expr) ([]*condition, error) {
+	whole, err := b.expression(s, tree)
+	if err != nil {
+		return nil, err
+	}
+	return analysis{b.ctx, s}.appendConjuncts(nil, whole.operation()), nil
+}
+
+// analysis takes a condition apart.
+type analysis struct {
+	ctx   *sql.Context
+	scope scope
+}
+
+func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*condition {
+	operator, operands := scalar.Parts(e)
+	if operator == "AND" {
+		for _, operand := range operands {
+			all = a.appendConjuncts(all, operand)
+		}
+		return all
+	}
+	c := &condition{expr: compile(a.ctx, e)}
+	c.needs = c.uses.sources(a.scope.block)
+	if c.uses.volatile() { // It is tried once for each row of the whole join.
+		for _, src := range a.scope.sources {
+			c.needs |= src.bit
+		}
+		return append(all, c)
+	}
+	c.restriction = a.restriction(e)
+	c.rejectsNull = c.restriction.rejectsNull()
+	if operator == "=" {
+		c.equated = []*expr{compile(a.ctx, operands[0]), compile(a.ctx, operands[1])}
+	}
+	return append(all, c)
+}
+
+func (a analysis) restriction(e sql.Expression) (r *restriction) {
+	switch operator, operands := scalar.Parts(e); operator {
+	case "AND":
+		for _, operand := range operands {
+			r = allOf(r, a.restriction(operand))
+		}
+	case "OR":
+		r = a.restriction(operands[0])
+		for _, operand := range operands[1:] {
+			r = anyOf(r, a.restriction(operand))
+		}
+	case "IS NULL":
+		r = a.compared(operands[0], "<=>", expression.NewLiteral(nil, types.Null))
+	case "IN":
+		r = a.compared(operands[0], "=", operands[1:]...)
+	case "LIKE":
+		r = a.compared(operands[0], operator, operands[1])
+	case "BETWEEN":
+		if both := a.compared(operands[0], "=", operands[1:]...); both != nil {
+			r = allOf(a.compared(operands[0], ">=", operands[1]), a.compared(operands[0], "<=", operands[2]))
+		}
+	case "=", "<=>", "<", "<=", ">", ">=":
+		r = allOf(a.compared(operands[0], operator, operands[1]), a.compared(operands[1], mirrored[operator], operands[0]))
+	default:
+		if leaf, ok := e.(*expr); ok && leaf.membership != nil {
+			r = a.membership(leaf.membership)
+		}
+	}
+	return r
+}
+
+// column returns the column of the condition's block that has an expression's values, or nil.
+// That may be the hidden column of an index on the expression.
+func (a analysis) column(e sql.Expression) *column {
+	if leaf, ok := e.(*expr); ok {
+		if leaf.column != nil && leaf.column.source.block == a.scope.block {
+			return leaf.column
+		}
+		return nil
+	}
+	for _, s := range a.scope.sources {
+		for _, c := range s.columns {
+			if c.generated != nil && c.declared.HiddenSystem && c.generated.same(compile(a.ctx, e)) && c.typ.Collation == c.generated.typ.Collation {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+// compared returns nil unless the left side is a column, and all on the right are compared with
+// it in one way. BETWEEN and IN may otherwise choose a way that suits them all.
+func (a analysis) compared(left sql.Expression, operator string, right ...sql.Expression) *restriction {
+	c := a.column(left)
+	if c == nil {
+		return nil
+	}
+	r := &restriction{column: c, operator: operator}
+	var first value.Type
+	for _, e := range right {
+		operand := compile(a.ctx, e)
+		r.operands, r.uses = append(r.operands, operand), append(r.uses, operand.uses...)
+		switch t := operand.typ; {
+		case t.Kind == value.KindNull, t.Kind.Exact() && first.Kind.Exact(), t.Kind.Dated() && first.Kind.Dated():
+		case first.Kind == value.KindNull:
+			first = t
+		case t.Kind != first.Kind || t.Collation != first.Collation || t.Coercibility != first.Coercibility:
+			return nil
+		}
+	}
+	return r
+}
+
+func (a analysis) membership(m *membership) *restriction {
+	c := a.column(m.left[0])
+	if c == nil || m.negated || len(m.subquery.uses) > 0 {
+		return nil
+	}
+	return &restriction{column: c, operator: "=", subquery: m.subquery}
+}
+
+// allOf joins restrictions with AND. A nil one restricts nothing.
+func allOf(parts ...*restriction) *restriction {
+	parts = slices.DeleteFunc(parts, func(r *restriction) bool { return r == nil })
+	switch len(parts) {
+	case 0:
+		return nil
+	case 1:
+		return parts[0]
+	}
+	return &restriction{parts: parts}
+}
+
+// anyOf joins restrictions with OR. It may reuse the first.
+func anyOf(left, right *restriction) *restriction {
+	switch {
+	case left == nil || right == nil:
+		return nil
+	case left.any:
+		left.parts = append(left.parts, right)
+		return left
+	}
+	return &restriction{parts: []*restriction{left, right}, any: true}
+}
+
+// rejectsNull returns the tables whose rows of NULLs cannot satisfy r.
+func (r *restriction) rejectsNull() (rejected sourceSet) {
+	switch {
+	case r == nil || r.operator == "<=>":
+		return 0
+	case r.column != nil:
+		return r.column.source.bit
+	}
+	rejected = r.parts[0].rejectsNull()
+	for _, part := range r.parts[1:] {
+		if r.any {
+			rejected &= part.rejectsNull()
+		} else {
+			rejected |= part.rejectsNull()
+		}
+	}
+	return rejected
+}
+
+// mapped returns r with each comparison replaced. Where replace gives nil, the result is weaker.
+func (r *restriction) mapped(replace func(*restriction) *restriction) *restriction {
+	if r == nil {
+		return nil
+	}
+	if r.column != nil {
+		return replace(r)
+	}
+	parts := make([]*restriction, len(r.parts))
+	for i, part := range r.parts {
+		parts[i] = part.mapped(replace)
+	}
+	if !r.any {
+		return allOf(parts...)
+	}
+	if slices.Contains(parts, nil) {
+		return nil
+	}
+	return &restriction{parts: parts, any: true}
+}

@@ -1,0 +1,164 @@
+package query
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// shown drops the digits that a decimal holds beyond its scale, as storing it would.
+func shown(env *value.Env, v value.Value) value.Value {
+	if v.Kind() != value.KindDecimal {
+		return v
+	}
+	return value.Decimal(value.Round(env.Decimal(v), v.Scale()))
+}
+
+// rowKey returns what is the same for rows that are not distinct. For rows of one value, it
+// sorts as they do.
+func rowKey(env *value.Env, row []value.Value) string {
+	var buffer [64]byte
+	key := buffer[:0]
+	for _, v := range row {
+		key = value.AppendKey(key, shown(env, v))
+	}
+	return string(key)
+}
+
+// rowCounts is a multiset of rows.
+type rowCounts map[string]int
+
+// add returns how many rows like this one there are now.
+func (c rowCounts) add(env *value.Env, row []value.Value) int {
+	key := rowKey(env, row)
+	c[key]++
+	return c[key]
+}
+
+// sortKey is an element of an ORDER BY.
+type sortKey struct {
+	*expr
+	descending bool
+	// item, unless -1, is the position of the item that it stands for, which is evaluated only once.
+	item int
+}
+
+// sortValues returns the keys of the current row, whose items are given.
+func sortValues(env *value.Env, keys []sortKey, items []value.Value) []string {
+	encoded := make([]string, len(keys))
+	for i, key := range keys {
+		if key.item >= 0 {
+			encoded[i] = rowKey(env, items[key.item:key.item+1])
+		} else {
+			encoded[i] = rowKey(env, []value.Value{key.eval(env)})
+		}
+	}
+	return encoded
+}
+
+// sorter sorts stably. It holds at most about twice as many entries as are wanted.
+type sorter[Payload any] struct {
+	keys    []sortKey
+	wanted  uint64
+	entries []sortEntry[Payload]
+	added   int
+}
+
+type sortEntry[Payload any] struct {
+	keys    []string
+	arrival int
+	payload Payload
+}
+
+func (s *sorter[Payload]) add(payload Payload, keys []string) {
+	const slack = 64
+	s.entries = append(s.entries, sortEntry[Payload]{keys, s.added, payload})
+	s.added++
+	if len(s.entries) > slack && uint64(len(s.entries)/2) > s.wanted {
+		s.sort()
+	}
+}
+
+// sort returns the first entries, as many as are wanted.
+func (s *sorter[Payload]) sort() []sortEntry[Payload] {
+	slices.SortFunc(s.entries, func(a, b sortEntry[Payload]) int {
+		for i, key := range s.keys {
+			if order := strings.Compare(a.keys[i], b.keys[i]); order != 0 && key.descending {
+				return -order
+			} else if order != 0 {
+				return order
+			}
+		}
+		return a.arrival - b.arrival
+	})
+	s.entries = s.entries[:min(uint64(len(s.entries)), s.wanted)]
+	return s.entries
+}
+
+// limit is a LIMIT clause.
+type limit struct{ offset, count uint64 }
+
+var noLimit = limit{count: math.MaxUint64}
+
+func limitOf(clause *ast.Limit) (l limit, err error) {
+	if clause == nil {
+		return noLimit, nil
+	}
+	if l.count, err = countOf(clause.Rowcount); err != nil || clause.Offset == nil {
+		return l, err
+	}
+	l.offset, err = countOf(clause.Offset)
+	return l, err
+}
+
+// countOf returns the value of what must be an unsigned integer literal.
+func countOf(tree ast.Expr) (uint64, error) {
+	if literal, ok := tree.(*ast.SQLVal); ok && literal.Type == ast.IntVal {
+		if n, err := strconv.ParseUint(string(literal.Val), 10, 64); err == nil {
+			return n, nil
+		}
+	}
+	return 0, sqlerr.Syntax.New(ast.String(tree) + " is not an unsigned integer")
+}
+
+// end returns how many rows are needed to fill the limit.
+func (l limit) end() uint64 { return l.offset + min(l.count, math.MaxUint64-l.offset) }
+
+func (l limit) apply(rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] {
+	if l == noLimit {
+		return rows
+	}
+	return func(yield func([]value.Value) bool) {
+		if l.count == 0 {
+			return
+		}
+		var seen uint64
+		for row := range rows {
+			seen++
+			if seen > l.offset && !yield(row) || seen == l.end() {
+				return
+			}
+		}
+	}
+}
+
+// applyCounting is apply that reads all rows, and leaves their number for FOUND_ROWS.
+func (l limit) applyCounting(env *value.Env, rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] {
+	return func(yield func([]value.Value) bool) {
+		var seen uint64
+		for row := range rows {
+			seen++
+			if seen > l.offset && seen <= l.end() && !yield(row) {
+				return
+			}
+		}
+		env.Context().GetLastQueryInfo().FoundRows.Store(int64(seen))
+	}
+}

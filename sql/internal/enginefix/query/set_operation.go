@@ -1,0 +1,211 @@
+package query
+
+import (
+	"iter"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+type setOperator string
+
+const (
+	unionOperator     setOperator = "union"
+	intersectOperator setOperator = "intersect"
+	exceptOperator    setOperator = "except"
+)
+
+func operatorOf(operation *ast.SetOp) (operator setOperator, all bool) {
+	name, quantifier, _ := strings.Cut(operation.Type, " ")
+	return setOperator(name), quantifier == "all"
+}
+
+// setOperation is a UNION, an INTERSECT or an EXCEPT.
+type setOperation struct {
+	operator    setOperator
+	all         bool
+	left, right relation
+	// columns is shared by the operations of one expression, whose operands' rows are all
+	// converted to the same types.
+	columns *[]field
+}
+
+// operand is a query within a set operation.
+type operand struct {
+	relation
+	columns *[]field
+}
+
+func (b *binder) setOperation(in enclosing, q *ast.SetOp) (relation, error) {
+	var (
+		mark     = len(b.uses)
+		columns  []field
+		operands []relation
+		bind     func(ast.SelectStatement) (relation, error)
+	)
+	bind = func(query ast.SelectStatement) (_ relation, err error) {
+		operation, nested := unwrap(query).(*ast.SetOp)
+		if !nested || operation != q && (operation.With != nil || operation.Limit != nil || len(operation.OrderBy) > 0) {
+			r, err := b.query(in, query)
+			operands = append(operands, r)
+			return operand{r, &columns}, err
+		}
+		op := &setOperation{columns: &columns}
+		op.operator, op.all = operatorOf(operation)
+		if op.left, err = bind(operation.Left); err != nil {
+			return nil, err
+		}
+		op.right, err = bind(operation.Right)
+		return op, err
+	}
+	root, err := bind(q)
+	if err != nil {
+		return nil, err
+	}
+	if columns, err = b.unitedFields(operands); err != nil {
+		return nil, err
+	}
+	if len(q.OrderBy) == 0 && q.Limit == nil {
+		return root, nil
+	}
+	return b.ordered(in, sourceOf(root, "", b.since(mark)), q)
+}
+
+func (b *binder) unitedFields(operands []relation) ([]field, error) {
+	united := make([]field, len(operands[0].fields()))
+	types := make([][]value.Type, len(united))
+	for n, r := range operands {
+		fields := r.fields()
+		if len(fields) != len(united) {
+			return nil, sqlerr.DifferentWidths.New()
+		}
+		for at, f := range fields {
+			if n == 0 {
+				united[at].name = f.name
+			}
+			united[at].nullable = united[at].nullable || f.nullable
+			types[at] = append(types[at], f.typ)
+		}
+	}
+	for at := range united {
+		united[at].typ = b.unite("UNION", types[at])
+	}
+	return united, nil
+}
+
+// unite returns the type of a column that holds values of several types.
+func (b *binder) unite(operation string, types []value.Type) value.Type {
+	t := b.env.Merge(operation, types...)
+	if t.Kind == value.KindText {
+		t.Collation = b.env.ComparedText(operation, types...).Collation
+	}
+	t.Boolean = false
+	return t
+}
+
+// ordered selects everything from a set operation, with its ORDER BY and its LIMIT.
+func (b *binder) ordered(in enclosing, result *source, q *ast.SetOp) (relation, error) {
+	for _, order := range q.OrderBy {
+		if name, ok := order.Expr.(*ast.ColName); ok && !name.Qualifier.IsEmpty() {
+			return nil, sqlerr.QualifiedOrder.New(name.Qualifier.Name.String())
+		}
+	}
+	blk := &block{ofSetOperation: true}
+	from, err := blk.add(result)
+	if err != nil {
+		return nil, err
+	}
+	all := tree.Select()
+	all.SelectExprs, all.OrderBy, all.Limit = ast.SelectExprs{&ast.StarExpr{}}, q.OrderBy, q.Limit
+	if first, ok := firstSelect(q); ok {
+		all.QueryOpts.SQLCalcFoundRows = first.QueryOpts.SQLCalcFoundRows
+	}
+	return blk, b.clauses(scope{enclosing: in, block: blk}, from, all, len(b.uses))
+}
+
+func firstSelect(query ast.SelectStatement) (*ast.Select, bool) {
+	if operation, ok := unwrap(query).(*ast.SetOp); ok {
+		return firstSelect(operation.Left)
+	}
+	first, ok := unwrap(query).(*ast.Select)
+	return first, ok
+}
+
+func unwrap(query ast.SelectStatement) ast.SelectStatement {
+	if inner, ok := query.(*ast.ParenSelect); ok {
+		return unwrap(inner.Select)
+	}
+	return query
+}
+
+func (o operand) fields() []field { return *o.columns }
+
+func (o operand) rows(env *value.Env) iter.Seq[[]value.Value] {
+	return func(yield func([]value.Value) bool) {
+		for row := range o.relation.rows(env) {
+			if !yield(convertRow(env, row, *o.columns)) {
+				return
+			}
+		}
+	}
+}
+
+func convertRow(env *value.Env, row []value.Value, to []field) []value.Value {
+	converted := make([]value.Value, len(row))
+	for i, v := range row {
+		converted[i] = shown(env, env.Convert(v, to[i].typ))
+	}
+	return converted
+}
+
+func (o *setOperation) fields() []field { return *o.columns }
+
+func (o *setOperation) rows(env *value.Env) iter.Seq[[]value.Value] {
+	if o.operator == unionOperator {
+		return o.union(env)
+	}
+	return func(yield func([]value.Value) bool) {
+		right, left := rowCounts{}, rowCounts{}
+		for row := range o.right.rows(env) {
+			right.add(env, row)
+		}
+		for row := range o.left.rows(env) {
+			key := rowKey(env, row)
+			left[key]++
+			// With ALL, each row on the right is matched with one on the left.
+			matched := left[key] <= right[key]
+			if (o.all || left[key] == 1) && matched == (o.operator == intersectOperator) && !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func (o *setOperation) union(env *value.Env) iter.Seq[[]value.Value] {
+	return func(yield func([]value.Value) bool) {
+		seen := rowCounts{}
+		for _, r := range o.unionOperands(o.all, nil) {
+			for row := range r.rows(env) {
+				if (o.all || seen.add(env, row) == 1) && !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// unionOperands appends the operands of o and of the unions within it that can be done at once.
+func (o *setOperation) unionOperands(all bool, operands []relation) []relation {
+	for _, side := range []relation{o.left, o.right} {
+		if inner, ok := side.(*setOperation); ok && inner.operator == unionOperator && (inner.all || !all) {
+			operands = inner.unionOperands(all, operands)
+		} else {
+			operands = append(operands, side)
+		}
+	}
+	return operands
+}

@@ -1,0 +1,190 @@
+package query
+
+import (
+	"slices"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// window is a window function with its OVER clause.
+type window struct {
+	// keys is those of PARTITION BY, of which there are partitionKeys, and then those of ORDER BY.
+	keys          []sortKey
+	partitionKeys int
+	frame         frame
+	windowFunction
+	current value.Value
+}
+
+func (b *binder) window(s scope, call *ast.FuncExpr) (*expr, error) {
+	switch {
+	case s.clause == windowClause:
+		return nil, sqlerr.NestedWindow.New()
+	case s.clause != selectClause && s.clause != orderClause, s.inAggregate, s.inWindow:
+		return nil, sqlerr.MisplacedWindow.New()
+	case call.Distinct:
+		return nil, supported.Refusal("DISTINCT in a window function")
+	}
+	s.inWindow = true
+	w, err := b.windowDefinition(s, ast.WindowDef(*call.Over))
+	if err != nil {
+		return nil, err
+	}
+	if w.windowFunction, err = b.windowFunction(s, call); err != nil {
+		return nil, err
+	}
+	s.block.windows = append(s.block.windows, w)
+	b.uses = append(b.uses, use{kind: useWindow, block: s.block})
+	return &expr{typ: w.typ, nullable: w.nullable, eval: func(*value.Env) value.Value { return w.current }}, nil
+}
+
+// unusedWindows checks the WINDOW clause, whether or not a function uses it.
+func (b *binder) unusedWindows(s scope, q *ast.Select) error {
+	for i, named := range q.Window {
+		if slices.ContainsFunc(q.Window[:i], func(earlier *ast.WindowDef) bool { return earlier.Name.Equal(named.Name) }) {
+			return sqlerr.DuplicateWindow.New(named.Name.String())
+		}
+		if _, err := b.windowDefinition(s, *named); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inherit completes a window's definition from those that it names.
+func (b *block) inherit(own ast.WindowDef, depth int) (ast.WindowDef, error) {
+	if own.NameRef.IsEmpty() {
+		return own, nil
+	}
+	at := slices.IndexFunc(b.namedWindows, func(named *ast.WindowDef) bool { return named.Name.Equal(own.NameRef) })
+	if at < 0 {
+		return own, sqlerr.UnknownWindow.New(own.NameRef.String())
+	}
+	if depth > len(b.namedWindows) {
+		return own, sqlerr.CircularWindow.New()
+	}
+	base, err := b.inherit(*b.namedWindows[at], depth+1)
+	switch {
+	case err != nil:
+		return own, err
+	case own.Name.IsEmpty() && len(own.PartitionBy) == 0 && len(own.OrderBy) == 0 && own.Frame == nil:
+		return base, nil
+	case len(own.PartitionBy) > 0:
+		return own, sqlerr.WindowPartitioned.New()
+	case base.Frame != nil:
+		return own, sqlerr.WindowFramed.New(own.NameRef.String())
+	case len(own.OrderBy) > 0 && len(base.OrderBy) > 0:
+		return own, sqlerr.WindowOrdered.New(own.NameRef.String())
+	}
+	return ast.WindowDef{PartitionBy: base.PartitionBy, OrderBy: slices.Concat(base.OrderBy, own.OrderBy), Frame: own.Frame}, nil
+}
+
+func (b *binder) windowDefinition(s scope, own ast.WindowDef) (*window, error) {
+	definition, err := s.block.inherit(own, 0)
+	if err != nil {
+		return nil, err
+	}
+	var orders ast.OrderBy
+	for _, key := range definition.PartitionBy {
+		orders = append(orders, &ast.Order{Expr: key})
+	}
+	w := &window{partitionKeys: len(orders)}
+	for _, order := range append(orders, definition.OrderBy...) {
+		if _, ok := positionOf(order.Expr); ok {
+			return nil, sqlerr.WindowPosition.New()
+		}
+		key, err := b.expression(s.in(windowClause), order.Expr)
+		if err != nil {
+			return nil, err
+		}
+		w.keys = append(w.keys, sortKey{key, order.Direction == ast.DescScr, -1})
+	}
+	w.frame, err = b.frame(s.in(windowClause), definition.Frame, w.keys[w.partitionKeys:])
+	return w, err
+}
+
+// windowRow is a row as one window function sees it.
+type windowRow struct {
+	// position is the row's among all that the block gives to its windows.
+	position  int
+	arguments []value.Value
+	// reach is the row's key, and the keys at which its frame starts and ends. It is only
+	// set for RANGE with an offset.
+	reach *reach
+	// peers is the rows of the partition that ORDER BY holds equal to this one.
+	peers span
+}
+
+// span is the rows of a partition from one position up to, but not including, another.
+type span struct{ from, to int }
+
+// overWindows reads all rows, and then makes each current with the values of the window
+// functions. They come in the order of the last window, as they do from MySQL.
+func (b *block) overWindows(env *value.Env, rows cursor) cursor {
+	return func(yield func() bool) {
+		var saved []snapshot
+		for range rows {
+			saved = append(saved, b.save())
+		}
+		var order []windowRow
+		results := make([][]value.Value, len(b.windows))
+		for i, w := range b.windows {
+			order, results[i] = w.compute(env, b, saved)
+		}
+		for _, row := range order {
+			b.restore(saved[row.position])
+			for i, w := range b.windows {
+				w.current = results[i][row.position]
+			}
+			if stopped(env) || !yield() {
+				return
+			}
+		}
+	}
+}
+
+// compute returns the rows in the window's order, and the function's value for each position.
+func (w *window) compute(env *value.Env, b *block, saved []snapshot) (ordered []windowRow, results []value.Value) {
+	s := sorter[windowRow]{keys: w.keys, wanted: noLimit.end()}
+	for position, state := range saved {
+		if stopped(env) {
+			return nil, nil
+		}
+		b.restore(state)
+		s.add(windowRow{position: position, arguments: evalAll(env, w.arguments), reach: w.frame.reach(env)}, sortValues(env, w.keys, nil))
+	}
+	entries := s.sort()
+	ordered, results = make([]windowRow, 0, len(saved)), make([]value.Value, len(saved))
+	for _, part := range runs(entries, w.partitionKeys) {
+		for _, peers := range runs(entries[part.from:part.to], len(w.keys)) {
+			for _, entry := range entries[part.from:][peers.from:peers.to] {
+				entry.payload.peers = peers
+				ordered = append(ordered, entry.payload)
+			}
+		}
+		partition := ordered[part.from:]
+		valueAt := w.over(env, partition, w.frame)
+		for at, row := range partition {
+			if stopped(env) {
+				return nil, nil
+			}
+			results[row.position] = shown(env, valueAt(at))
+		}
+	}
+	return ordered, results
+}
+
+// runs returns the spans of entries whose first keys are equal.
+func runs(entries []sortEntry[windowRow], keys int) (spans []span) {
+	for at, entry := range entries {
+		if at == 0 || !slices.Equal(entry.keys[:keys], entries[at-1].keys[:keys]) {
+			spans = append(spans, span{from: at})
+		}
+		spans[len(spans)-1].to = at + 1
+	}
+	return spans
+}
