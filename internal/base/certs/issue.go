@@ -105,10 +105,11 @@ func addHosts(c *x509.Certificate, lists []string) error {
 		if before, port, err := net.SplitHostPort(word); err == nil && strings.Trim(port, "0123456789") == "" {
 			host = before
 		}
+		name := strings.TrimSuffix(host, ".")
 		if ip := net.ParseIP(strings.Trim(host, "[]")); ip != nil && !ip.IsUnspecified() {
 			c.IPAddresses = append(c.IPAddresses, ip)
-		} else if host = strings.TrimSuffix(host, "."); ip == nil && hostName.MatchString(host) {
-			c.DNSNames = append(c.DNSNames, strings.ToLower(host))
+		} else if ip == nil && hostName.MatchString(name) {
+			c.DNSNames = append(c.DNSNames, strings.ToLower(name))
 		} else {
 			return fmt.Errorf("%q is not a host at which others can reach a node; write a name or an IP address, as in db1.internal or 10.0.0.1", word)
 		}
