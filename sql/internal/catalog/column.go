@@ -19,6 +19,8 @@ type Column struct {
 	Default, Generated, OnUpdate             string   `json:",omitempty"`
 	Comment, Extra                           string   `json:",omitempty"`
 	Nullable, AutoIncrement, Virtual, Hidden bool     `json:",omitempty"`
+	// NoDefault is set if DROP DEFAULT has taken even the default of NULL from a column that can hold it.
+	NoDefault bool `json:",omitempty"`
 	// Unsigned is set for a DECIMAL, a FLOAT or a DOUBLE that holds nothing below zero.
 	Unsigned bool `json:",omitempty"`
 	// Materialized is set for a virtual column whose value in each row is right for any reader.

@@ -121,6 +121,9 @@ func judge(t *testing.T, suite string, scenarios []scenario, reference string) (
 				count.disabled++
 			case !reached || a.refused():
 				count.refused += isCase
+				if reached {
+					t.Logf("%s: %s", name, a.err.Message)
+				}
 			case a.meets(step):
 				count.passed += isCase
 			case own[name] == a.digest():

@@ -51,7 +51,8 @@ func (a answer) String() string {
 		for _, v := range row {
 			text := "NULL"
 			if !v.IsNull() {
-				text = strconv.Quote(v.ToString())
+				// The tests' MySQL keeps all tables in one file, and says so.
+				text = strconv.Quote(strings.Replace(v.ToString(), "/*!50100 TABLESPACE `innodb_system` */ ", "", 1))
 			}
 			texts = append(texts, text)
 		}

@@ -225,12 +225,13 @@ func (d *draft) changeColumn(clause *ast.DDL) error {
 	}
 	c := d.survivor(name)
 	switch {
-	case c == nil:
+	case c == nil, c.Name != d.old.Columns[c.from].Name:
 		return sqlerr.UnknownColumn.New(name, d.old.Name)
 	case clause.DefaultSpec != nil && clause.DefaultSpec.Action == ast.DropStr:
-		c.Default = ""
+		c.Default, c.NoDefault = "", c.Nullable
 		return nil
 	case clause.DefaultSpec != nil:
+		c.NoDefault = false
 		return d.setDefault(c, clause.DefaultSpec.Value)
 	case clause.ColumnAction == ast.RenameStr:
 		c.Name = clause.ToColumn.String()

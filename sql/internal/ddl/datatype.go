@@ -123,7 +123,7 @@ func setFraction(c *catalog.Column, name string, t ast.ColumnType) error {
 
 func setText(c *catalog.Column, name string, t ast.ColumnType, tableCollation string) (err error) {
 	if strings.Contains(name, "binary") || strings.Contains(name, "blob") {
-		t.Charset, t.Collate = "binary", ""
+		t.Charset = "binary"
 	}
 	c.Collation, err = collationOf(t.Charset, t.Collate, tableCollation)
 	if err != nil {

@@ -34,7 +34,39 @@ func save(e ast.Expr) (string, error) {
 	return text, err
 }
 
-func saveInBrackets(e ast.Expr) (string, error) { return save(&ast.ParenExpr{Expr: bare(e)}) }
+// saveInBrackets is save for an expression that its definition encloses in brackets.
+func saveInBrackets(e ast.Expr) (string, error) { return save(&ast.ParenExpr{Expr: bracketed(e)}) }
+
+// bracketed returns an expression with brackets around each operation, and no others, as MySQL prints it.
+func bracketed(e ast.Expr) ast.Expr {
+	e = bare(e)
+	root := true
+	e = tree.Rewrite(e, func(part ast.Expr) ast.Expr {
+		if root {
+			root = false
+			return nil
+		}
+		return bracketed(part)
+	})
+	switch n := e.(type) {
+	case *ast.AndExpr:
+		if left, ok := bare(n.Left).(*ast.AndExpr); ok {
+			n.Left = left
+		}
+	case *ast.OrExpr:
+		if left, ok := bare(n.Left).(*ast.OrExpr); ok {
+			n.Left = left
+		}
+	case *ast.BinaryExpr, *ast.ComparisonExpr, *ast.XorExpr, *ast.NotExpr, *ast.RangeCond, *ast.IsExpr, *ast.CollateExpr:
+	case *ast.UnaryExpr:
+		if strings.HasPrefix(n.Operator, "_") {
+			return e
+		}
+	default:
+		return e
+	}
+	return &ast.ParenExpr{Expr: e}
+}
 
 // bare returns an expression without the brackets around it.
 func bare(e ast.Expr) ast.Expr {
@@ -98,10 +130,10 @@ func (d *draft) checkExpression(text, name string, position int, l limits) error
 	}
 	for _, read := range c.Columns {
 		switch other := d.column(read); {
-		case other == nil && l == checkLimits:
+		case other == nil && l == checkLimits && d.old == nil:
 			return sqlerr.CheckUnknownColumn.New(name, read)
 		case other == nil:
-			return sqlerr.UnknownColumn.New(read, "generated column function")
+			return sqlerr.UnknownColumn.New(read, name)
 		case other.AutoIncrement:
 			return l.auto.New(name)
 		case l == defaultLimits && other.Generated != "":
@@ -167,7 +199,7 @@ func (d *draft) addCheck(name string, def *ast.CheckConstraintDefinition, of *co
 		name = nextName(d.table.Name+checkInfix, append(names, d.generatedNames...))
 		d.generatedNames = append(d.generatedNames, name)
 	}
-	text, err := save(bare(def.Expr))
+	text, err := save(bracketed(def.Expr))
 	switch {
 	case err != nil:
 		return err

@@ -194,7 +194,8 @@ func (d *draft) dropImplied() {
 		serves := func(other *index) bool {
 			placed := d.place(other)
 			newer := len(other.parts) == len(x.parts) && other.Implied && slices.Index(d.indexes, other) < at
-			return other != x && !newer && placed.StartsWith(d.place(x).Columns)
+			reversed := len(placed.Descending) > 0 && placed.Descending[0] < len(x.parts)
+			return other != x && !newer && !reversed && placed.StartsWith(d.place(x).Columns)
 		}
 		if x.Implied && slices.ContainsFunc(d.keys(), serves) {
 			d.dropIndex(at)

@@ -45,7 +45,7 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 		{"affected rows", func(a answer) string { return strconv.FormatUint(a.RowsAffected, 10) }},
 		{"insert ID", func(a answer) string { return strconv.FormatUint(a.InsertID, 10) }},
 	} {
-		if aspect.of(want) != aspect.of(got) {
+		if aspect.of(want) != aspect.of(got) && (aspect.kind != "affected rows" || !s.Uncounted) {
 			return &Mismatch{aspect.kind, aspect.of(want), aspect.of(got)}
 		}
 	}

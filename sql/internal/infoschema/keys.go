@@ -71,6 +71,6 @@ func rule(action sql.ForeignKeyReferentialAction) string {
 
 var checkConstraints = definition{"CONSTRAINT_CATALOG CONSTRAINT_SCHEMA CONSTRAINT_NAME CHECK_CLAUSE", eachTable(func(r *reader, t *catalog.Table) {
 	for _, check := range t.Checks {
-		r.add(def, t.Database, check.Name, "("+check.CheckExpression+")")
+		r.add(def, t.Database, check.Name, check.CheckExpression)
 	}
 })}

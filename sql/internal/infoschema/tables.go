@@ -48,7 +48,7 @@ var tables = definition{`TABLE_CATALOG TABLE_SCHEMA TABLE_NAME TABLE_TYPE ENGINE
 				continue
 			}
 			t := e.Table
-			next := when(t.AutoIncrement() >= 0, int(min(last[t.ID], math.MaxInt64-1))+1)
+			next := when(last[t.ID] > 0, int(min(last[t.ID], math.MaxInt64-1))+1)
 			r.add(def, t.Database, t.Name, "BASE TABLE", "InnoDB", 10, "Dynamic", nil, nil, nil, nil, nil, nil, next, nil, nil, nil, t.Collation, nil, "", t.Comment)
 		}
 		return err

@@ -82,7 +82,7 @@ func printTable(t *catalog.Table, last uint64, zone time.Duration) string {
 		lines = append(lines, catalog.PrintForeignKey(fk))
 	}
 	for _, check := range t.Checks {
-		line := fmt.Sprintf("CONSTRAINT %s CHECK ((%s))", catalog.Quote(check.Name), check.CheckExpression)
+		line := fmt.Sprintf("CONSTRAINT %s CHECK (%s)", catalog.Quote(check.Name), check.CheckExpression)
 		if !check.Enforced {
 			line += " /*!80016 NOT ENFORCED */"
 		}
@@ -128,7 +128,7 @@ func printColumn(c catalog.Column, tableCollation string, zone time.Duration) st
 	case c.HasDefault():
 		add(true, "DEFAULT", c.Default)
 	default:
-		add(c.Nullable && !isBlob && c.Generated == "" && !c.AutoIncrement, "DEFAULT NULL")
+		add(c.Nullable && !c.NoDefault && !isBlob && c.Generated == "" && !c.AutoIncrement, "DEFAULT NULL")
 	}
 	add(c.OnUpdate != "", "ON UPDATE", c.OnUpdate)
 	add(c.AutoIncrement, "AUTO_INCREMENT")

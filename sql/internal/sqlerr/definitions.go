@@ -81,7 +81,7 @@ var (
 	DefaultTooEarly     = Kind{3767, "Default value expression of column '%s' cannot refer to a column defined after it if that column is a generated column or has an expression as default value."}
 	DefaultFromAuto     = Kind{3768, "Default value expression of column '%s' cannot refer to an auto-increment column."}
 	DefaultDisallowed   = Kind{3769, "Default value expression of column '%s' contains a disallowed function."}
-	DefaultDepends      = Kind{3771, "Column '%s' has a default value expression dependency and cannot be dropped or renamed."}
+	DefaultDepends      = Kind{3766, "Column '%s' has a default value expression dependency and cannot be dropped or renamed."}
 	DefaultVariable     = Kind{3772, "Default value expression of column '%s' cannot refer user or system variables."}
 	CheckNotBoolean     = Kind{3812, "An expression of non-boolean type specified to a check constraint '%s'."}
 	CheckOfOtherColumn  = Kind{3813, "Column check constraint '%s' references other column."}

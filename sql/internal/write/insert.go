@@ -90,7 +90,7 @@ func (s *statement) insertValues(n *ast.Insert, t *target, given []int, source *
 				return result, err
 			}
 			if _, plain := e.(*ast.SQLVal); !plain {
-				chooses = chooses || choosesID(e)
+				chooses, in.readsRow = chooses || choosesID(e), true
 			}
 		}
 	}

@@ -30,6 +30,8 @@ type inserter struct {
 	updateChoosesID bool
 	// bulk is set for INSERT ... SELECT and LOAD DATA, in which even a duplicate moves the counter.
 	bulk bool
+	// readsRow is set if a value may read a column that the statement has yet to give its own.
+	readsRow bool
 	// gapless is set if a skipped row's AUTO_INCREMENT value must go to the next row.
 	gapless bool
 
@@ -61,7 +63,7 @@ func (in *inserter) newRow() sql.Row {
 	in.records++
 	row := make(sql.Row, len(in.columns))
 	for at := range in.columns {
-		if c := &in.columns[at]; !c.computedDefault && !slices.Contains(in.given, at) {
+		if c := &in.columns[at]; !c.computedDefault && (!slices.Contains(in.given, at) || in.readsRow && c.byDefault != nil) {
 			in.Fill(in.s.env, row, at, in.number())
 		}
 	}
@@ -92,7 +94,9 @@ func (in *inserter) add(row sql.Row) error {
 	in.Generate(env, row, in.number())
 	if err := in.Check(env, row); err != nil {
 		if in.s.skips(err) {
-			return nil
+			err = in.flush()
+			in.noteID(row)
+			return err
 		}
 		return in.failed(err)
 	}

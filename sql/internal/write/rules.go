@@ -98,7 +98,7 @@ func (r *Rules) SetDefault(env *value.Env, row sql.Row, at, number int) {
 
 func (r *Rules) hasDefault(at int) bool {
 	c := &r.columns[at]
-	return c.byDefault != nil || c.nullable || c.generated != nil || r.table.Columns[at].AutoIncrement || types.IsEnum(c.Type.Declared)
+	return c.byDefault != nil || c.nullable && !r.table.Columns[at].NoDefault || c.generated != nil || r.table.Columns[at].AutoIncrement || types.IsEnum(c.Type.Declared)
 }
 
 // Fill gives a column its default or, if it has none and cannot be NULL, the zero of its type.

@@ -20,6 +20,8 @@ type Statement struct {
 	// Approximate is set if its floating-point results depend on the order of rows or on
 	// the mathematical library. They are then compared to nine digits.
 	Approximate bool
+	// Uncounted is set if its affected rows only tell how the server went about it, as for ALTER TABLE.
+	Uncounted bool
 	// Tables are compared after it. All tables are compared at the end of a script.
 	Tables []string
 }

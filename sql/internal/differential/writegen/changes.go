@@ -15,7 +15,9 @@ func Changes(r *rand.Rand) script.Script {
 	s := g.filledTables()
 	for range 8 {
 		t := script.Pick(g.Rand, g.tables...)
-		s = append(s, script.Exec(g.change(t), t.name))
+		change := script.Exec(g.change(t), t.name)
+		change.Uncounted = !strings.HasPrefix(change.SQL.String(), "CREATE TABLE")
+		s = append(s, change)
 		s = append(s, describe(t.name)...)
 		for range 3 {
 			s = append(s, g.write()...)

@@ -115,7 +115,7 @@ func (g *generator) keyParts(t *table) script.Fragment {
 		case c.blob || c.family == text && g.oneIn(5):
 			part += "(1)"
 		case g.oneIn(10) && !c.generated && c.family == number:
-			part, c.fixed, c.inExpressionKey = "(ABS("+part+"))", true, true
+			part, c.fixed, c.inExpressionKey = "("+part+" + 1)", true, true
 		case g.oneIn(10) && !c.generated && c.family == text:
 			part, c.fixed, c.inExpressionKey = "(LOWER("+part+"))", true, true
 		case g.oneIn(10):
