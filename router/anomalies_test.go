@@ -77,9 +77,12 @@ func TestLaterWriteIsNotSeenWithoutEarlier(t *testing.T) {
 		tx := s.begin()
 		if saw := story(s, tx, true); s.multiRange {
 			s.equal(saw, "old new") // or this test would show nothing
+			s.fails(tx.Validate(s.ctx), router.ErrConflict, `"a"`)
 			s.fails(tx.Commit(s.ctx), router.ErrConflict, `"a"`)
 		} else {
 			s.equal(saw, "old old")
+			s.must(tx.Validate(s.ctx))
+			s.equal(s.get(tx, "a"), "old")
 		}
 
 		for _, returned := range []error{nil, errors.New("the function's own error")} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/commit"
@@ -32,7 +33,10 @@ type Txn struct {
 	// its readTS was issued.
 	sawRecent atomic.Bool
 	reads     readSet
-	scanned   int // about how many keys its scans have passed
+	// firstRange is the range of the first key read, as Validate first found it. Reads from
+	// ranges that have merged since then do not count as those of one.
+	firstRange *kv.Span
+	scanned    int // about how many keys its scans have passed
 	// tooOld is set once a read has failed with ErrTooOld.
 	tooOld bool
 
@@ -232,6 +236,38 @@ func (tx *Txn) Commit(ctx context.Context) error {
 	defer tx.claim.Release(ctx)
 	defer tx.end()
 	return tx.commit(ctx)
+}
+
+// Validate shows that what has been read so far respects real time, as Commit would, and
+// leaves the transaction open. It is for a caller that acts on its reads and may never commit.
+// After ErrConflict, the transaction cannot commit either.
+//
+// It costs a round trip only if the reads span ranges and one has found a recent write.
+func (tx *Txn) Validate(ctx context.Context) error {
+	if err := tx.usable(); err != nil {
+		return err
+	}
+	if tx.readTS == 0 || tx.firstRange != nil && !tx.sawRecent.Load() {
+		return nil
+	}
+	reads := tx.reads.all()
+	if len(reads) == 0 {
+		return nil
+	}
+	span, err := tx.client.RangeSpan(ctx, api.Target{Key: reads[0].Start})
+	if err != nil {
+		return err
+	}
+	if tx.firstRange == nil {
+		tx.firstRange = &span
+	}
+	// A range's own timestamps follow its log, so within one range they follow real time.
+	if reads.Inside(span) && reads.Inside(*tx.firstRange) {
+		return nil
+	}
+	tx.protection.BeginCall()
+	defer tx.protection.EndCall()
+	return tx.noteReadError(tx.validateReads(ctx))
 }
 
 // Rollback ends the transaction, if it has not ended, and drops its writes.
