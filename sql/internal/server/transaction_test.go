@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqltest"
+	"github.com/shardd/shardd/sql/internal/txn"
 )
 
 const (
@@ -174,4 +176,42 @@ func TestLongResultsAreWhole(t *testing.T) {
 		require.True(t, c.Ask("SELECT v FROM t") == strings.Join(want, ";"), "after %s", before)
 		require.True(t, c.Ask("SELECT v FROM t WHERE id > ?", 0) == strings.Join(want, ";"), "prepared, after %s", before)
 	}
+}
+
+func TestNoQueryShowsALaterCommitWithoutAnEarlier(t *testing.T) {
+	s := newStore(t)
+	reader, writer := s.connect(), s.connect()
+	writer.Run("CREATE TABLE a (id INT PRIMARY KEY, v INT)", "CREATE TABLE b (id INT PRIMARY KEY, v INT)")
+	c, err := txn.NewStore(s.db).Present().Catalog(t.Context())
+	require.NoError(t, err)
+	for _, table := range c.Tables() {
+		require.NoError(t, s.db.Split(t.Context(), catalog.Space{Table: table.ID}.Prefix()))
+	}
+	writer.Run("INSERT INTO a VALUES (1, 0)", "INSERT INTO b VALUES (1, 0)")
+	for range 20 {
+		reader.Run("BEGIN")
+		earlier := reader.Ask("SELECT v FROM a")
+		writer.Run("UPDATE a SET v = v + 1", "UPDATE b SET v = v + 1")
+		if later, err := reader.Try("SELECT v FROM b"); err == nil {
+			require.Equal(t, earlier, later)
+		} else {
+			require.Equal(t, sqltest.Conflict, sqltest.Number(err), err)
+		}
+		reader.Run("ROLLBACK")
+	}
+}
+
+func TestWriteLocksLoseNoUpdate(t *testing.T) {
+	s := newStore(t)
+	a, b := s.connect(), s.connect()
+	a.Run(makeTable, "LOCK TABLES t WRITE", "ALTER TABLE t DISABLE KEYS", twoRows) // as in a dump
+	a.Fails(sqltest.Unsupported, "SELECT v FROM t")
+	a.Run("UNLOCK TABLES", "UPDATE t SET v = 0")
+	for _, c := range []sqltest.Conn{a, b} {
+		c.Run("SET autocommit = 0", "LOCK TABLES t WRITE", "SET @v = (SELECT v FROM t WHERE id = 1)")
+	}
+	a.Run("UPDATE t SET v = @v + 1 WHERE id = 1", "UNLOCK TABLES")
+	b.Run("UPDATE t SET v = @v + 1 WHERE id = 1")
+	b.Fails(sqltest.Conflict, "UNLOCK TABLES")
+	b.Fails(1146, "LOCK TABLES u WRITE")
 }

@@ -67,7 +67,7 @@ func (s *Session) Txn() *txn.Txn {
 func (s *Session) run(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
 	alone := s.open == nil && s.Autocommit() || kind == description && (s.open == nil || !s.open.Started())
 	if !alone {
-		return s.runInOpen(ctx, o, exec)
+		return s.runInOpen(ctx, kind, o, exec)
 	}
 	o.ReadOnly = o.ReadOnly || kind == description || settings.On(s, "transaction_read_only")
 	if kind == upload {
@@ -96,7 +96,7 @@ func (s *Session) runOnce(ctx context.Context, begin func(context.Context) (*txn
 	return t.Commit(ctx)
 }
 
-func (s *Session) runInOpen(ctx context.Context, o txn.Options, exec func() error) error {
+func (s *Session) runInOpen(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
 	if s.open == nil {
 		if err := s.begin(ctx, s.store.Begin, settings.On(s, "transaction_read_only")); err != nil {
 			return err
@@ -105,7 +105,10 @@ func (s *Session) runInOpen(ctx context.Context, o txn.Options, exec func() erro
 	t := s.open
 	o.ReadOnly = o.ReadOnly || t.readOnly
 	err := t.Statement(ctx, o, func() error { return s.attempt(t.Txn, never, exec) })
-	if errors.Is(err, router.ErrTooOld) {
+	if err == nil && kind == query && t.Started() { // The client may act on the rows, and never commit.
+		err = t.Validate(ctx)
+	}
+	if errors.Is(err, router.ErrTooOld) || errors.Is(err, router.ErrConflict) {
 		s.rollback()
 	} else if !t.Started() && len(t.savepoints) == 0 {
 		// A SET or a SELECT 1 must not fix the moment at which later statements read.

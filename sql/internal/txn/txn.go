@@ -109,6 +109,14 @@ func (t *Txn) Commit(ctx context.Context) error {
 	return t.tx.Commit(ctx)
 }
 
+// Validate fails if the reads so far may have found a later commit without an earlier one.
+func (t *Txn) Validate(ctx context.Context) error {
+	if t.tx == nil {
+		return nil
+	}
+	return t.tx.Validate(ctx)
+}
+
 // Rollback ends a transaction from Begin or Snapshot, if it has not ended.
 func (t *Txn) Rollback() {
 	if t.tx != nil {
