@@ -291,7 +291,7 @@ func TestSalvagedNodeServesWhatIsLeft(t *testing.T) {
 			s, err := store.Examine(memoryDir, store.Options{FS: c.disks[victim], CacheBytes: 1 << 20})
 			must(t, err)
 			if s.Lossy() {
-				_, err = s.Run(node.Refound)
+				_, err = s.Run(node.Rebootstrap)
 			}
 			must(t, errors.Join(err, s.Close()))
 			if !s.Lossy() {

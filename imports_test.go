@@ -20,10 +20,10 @@ var layers = [][]string{
 	{"bench"},
 	{"."},
 	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
-	{"internal/node"},
-	{"router", "internal/lineage"},
+	{"internal/node", "router"},
+	{"internal/rangeops", "internal/snapshot", "internal/system", "internal/lineage"},
 	{"internal/admin", "internal/commit"},
-	{"internal/client"},
+	{"internal/client", "internal/replica"},
 	{"internal/replicastore"},
 	{"internal/apply"},
 	{"internal/placement"},
@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"range"},
 	{"internal/mvcc", "internal/raftcmd"},
 	{"internal/consistency"},
-	{"rpc", "store", "tuple"},
+	{"rpc", "store", "tuple", "internal/events"},
 	{"internal/api"},
 }
 

@@ -77,7 +77,7 @@ func carryOutSalvage(cmd *cobra.Command, s *store.Salvage, yes bool) error {
 	if len(s.Flaws) == 0 {
 		return nil
 	}
-	aside, err := s.Run(nodes.Refound)
+	aside, err := s.Run(nodes.Rebootstrap)
 	if err == nil {
 		cmd.PrintErrf("salvaged; the old files are in %s, and can be deleted\n", aside)
 	}

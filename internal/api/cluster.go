@@ -19,8 +19,8 @@ type Description struct {
 	Node   kv.NodeID
 	Token  kv.JoinToken
 	Roster Roster
-	// Founding is set while the node is answering an Init.
-	Founding bool
+	// Bootstrapping is set while the node is answering an Init.
+	Bootstrapping bool
 	Zone     string
 }
 

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/shardd/shardd/internal/base/kv"
@@ -107,3 +108,15 @@ type remoteError struct {
 func (e *remoteError) Error() string { return e.kind.Error() + ": " + e.text }
 
 func (e *remoteError) Unwrap() error { return e.kind }
+
+// Transient keeps the text of err and hides its kind, so that Final does not end the call.
+// It is for the failure of a call that a node makes while it serves another.
+func Transient(err error) error { return errors.New(err.Error()) }
+
+// Malformed is the refusal of a request whose body cannot be decoded.
+func Malformed(err error) error { return fmt.Errorf("%w: %w", kv.ErrInvalid, err) }
+
+// UnknownOp is the refusal of an operation by a node or a range that does not have it.
+func UnknownOp(op Op) error {
+	return fmt.Errorf("%w: operation %d is not known here", kv.ErrInvalid, op)
+}

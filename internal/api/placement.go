@@ -84,6 +84,9 @@ type Operator struct {
 	Pinned bool
 }
 
+// ReasonUser is the reason in the event of a split, merge or transfer that a user has asked for.
+const ReasonUser = "asked for by a user"
+
 // SplitRequest is the request of Split.
 type SplitRequest struct {
 	Key []byte

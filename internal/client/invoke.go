@@ -27,6 +27,13 @@ func Invoke[Q, R any](ctx context.Context, c *Client, t api.Target, m api.Method
 	return r, err
 }
 
+// InvokeBriefly is Invoke within BriefTimeout, for background work that will be tried again.
+func InvokeBriefly[Q, R any](ctx context.Context, c *Client, t api.Target, m api.Method[Q, R], q Q) (R, error) {
+	ctx, cancel := c.Tasks.WithTimeout(ctx, BriefTimeout)
+	defer cancel()
+	return Invoke(ctx, c, t, m, q)
+}
+
 // InvokeNode makes one attempt at a method of a node. It gives up if the node is down,
 // however long the method may take.
 func InvokeNode[Q, R any](ctx context.Context, c *Client, node kv.NodeID, m api.Method[Q, R], q Q) (R, error) {

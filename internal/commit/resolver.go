@@ -11,16 +11,6 @@ import (
 	"github.com/shardd/shardd/internal/client"
 )
 
-// UnresolvedTxn is a transaction that has locks left.
-type UnresolvedTxn struct {
-	Txn     kv.RequestID
-	Primary []byte
-	StartTS kv.OracleTS
-	// CommitTS is set if it has committed, and Spans then holds all of its locks.
-	CommitTS kv.OracleTS
-	Spans    kv.Spans
-}
-
 // Resolver is the lock resolver. It commits or rolls back a transaction's locks, as the
 // transaction record says, and then drops the record. It is safe for concurrent use.
 type Resolver struct {
@@ -37,7 +27,7 @@ func NewResolver(c *client.Client) *Resolver {
 
 // Resolve ends the locks of a transaction that seems abandoned. If its outcome is not known,
 // the primary's range is asked, and aborts it unless its coordinator is still at work.
-func (r *Resolver) Resolve(ctx context.Context, txn *UnresolvedTxn) (committed bool, err error) {
+func (r *Resolver) Resolve(ctx context.Context, txn *kv.UnresolvedTxn) (committed bool, err error) {
 	if txn.CommitTS != 0 {
 		return true, r.finish(ctx, txn)
 	}
@@ -56,7 +46,7 @@ func (r *Resolver) Resolve(ctx context.Context, txn *UnresolvedTxn) (committed b
 
 // finish resolves all locks of a transaction whose outcome is known, and then has its record
 // dropped. Only a transaction that committed has a record.
-func (r *Resolver) finish(ctx context.Context, txn *UnresolvedTxn) error {
+func (r *Resolver) finish(ctx context.Context, txn *kv.UnresolvedTxn) error {
 	err := r.resolveLocks(ctx, txn, txn.CommitTS)
 	if err != nil || txn.CommitTS == 0 {
 		return err
@@ -70,7 +60,7 @@ func (r *Resolver) finish(ctx context.Context, txn *UnresolvedTxn) error {
 }
 
 // resolveLocks commits the locks in txn.Spans at commitTS, or rolls them back if that is zero.
-func (r *Resolver) resolveLocks(ctx context.Context, txn *UnresolvedTxn, commitTS kv.OracleTS) error {
+func (r *Resolver) resolveLocks(ctx context.Context, txn *kv.UnresolvedTxn, commitTS kv.OracleTS) error {
 	return r.client.FanOut(ctx, txn.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		w := kv.Write{Kind: kv.ResolveLocks, ID: txn.Txn, Key: part.Start}
 		response, err := r.client.Write(ctx, &w, func(span kv.Span) {

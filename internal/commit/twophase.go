@@ -16,8 +16,13 @@ import (
 	"github.com/shardd/shardd/internal/client"
 )
 
-// lockedTimeout is how long a commit waits for an answer while it holds locks.
-const lockedTimeout = 4 * time.Second
+const (
+	// lockedTimeout is how long a commit waits for an answer while it holds locks.
+	lockedTimeout = 4 * time.Second
+	// unlockedPause follows a try that ran into lockedTimeout. The calls that waited for its
+	// locks, some of which are between two attempts, get through before it locks again.
+	unlockedPause = 250 * time.Millisecond
+)
 
 // whileLocked bounds a request that other transactions wait for, behind the caller's locks.
 func whileLocked(ctx context.Context, c *client.Client) (context.Context, context.CancelFunc) {
@@ -56,7 +61,7 @@ func (tp *twoPhase) run(ctx context.Context) error {
 		if ended := c.Ended(ctx, left); ended != nil {
 			return client.OutOfTime(cmp.Or(blocker, err), ended)
 		}
-		startTS, err = tp.awaitNextTry(ctx, left, tries, blocked)
+		startTS, err = tp.awaitNextTry(ctx, left, tries, err)
 	}
 	if blocker != nil && errors.Is(err, kv.ErrUnavailable) {
 		return client.OutOfTime(blocker, c.Ended(ctx, 0))
@@ -66,13 +71,17 @@ func (tp *twoPhase) run(ctx context.Context) error {
 
 // awaitNextTry waits, with no lock held, until another try is worth making, and returns
 // that try's start timestamp.
-func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries int, blocked bool) (kv.OracleTS, error) {
+func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries int, failure error) (kv.OracleTS, error) {
 	c := tp.client
 	ctx, cancel := c.Tasks.WithTimeout(ctx, left)
 	defer cancel()
-	sched.Sleep(ctx, c.Tasks, c.Backoff(tries))
+	pause := c.Backoff(tries)
+	if errors.Is(failure, kv.ErrUnavailable) {
+		pause = unlockedPause
+	}
+	sched.Sleep(ctx, c.Tasks, pause)
 	startTS, err := c.Oracle.Next(ctx)
-	if err == nil && blocked && tries+1 >= OptimisticAttempts {
+	if err == nil && errors.Is(failure, errBlocked) && tries+1 >= OptimisticAttempts {
 		err = tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(tp.txn.writtenKeys()))
 	}
 	return startTS, err
@@ -83,7 +92,7 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 	c, resolver := tp.client, tp.resolver
 	// Every lock names the primary, so the shortest key costs least.
 	primary := slices.MinFunc(tp.txn.Mutations, func(a, b kv.Mutation) int { return len(a.Key) - len(b.Key) }).Key
-	locks := &UnresolvedTxn{Txn: c.NewRequestID(), Primary: primary, StartTS: startTS}
+	locks := &kv.UnresolvedTxn{Txn: c.NewRequestID(), Primary: primary, StartTS: startTS}
 	keepalive := c.Keepalives.Start(func(ctx context.Context) {
 		_, _ = client.Invoke(ctx, c, api.Target{Key: primary}, api.TxnKeepalive, locks.Txn)
 	})
@@ -118,7 +127,7 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 }
 
 // prepare does all that comes before the commit point, and returns the commit timestamp.
-func (tp *twoPhase) prepare(ctx context.Context, locks *UnresolvedTxn) (kv.OracleTS, error) {
+func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (kv.OracleTS, error) {
 	if err := tp.prewrite(ctx, locks); err != nil {
 		return 0, err
 	}
@@ -133,7 +142,7 @@ func (tp *twoPhase) prepare(ctx context.Context, locks *UnresolvedTxn) (kv.Oracl
 
 // prewrite locks the written keys. Whether or not it succeeds, it leaves in locks.Spans all
 // the keys that may have been locked.
-func (tp *twoPhase) prewrite(ctx context.Context, locks *UnresolvedTxn) error {
+func (tp *twoPhase) prewrite(ctx context.Context, locks *kv.UnresolvedTxn) error {
 	var (
 		mu          sync.Mutex
 		maybeLocked []kv.Span
@@ -174,7 +183,7 @@ func (tp *twoPhase) prewrite(ctx context.Context, locks *UnresolvedTxn) error {
 // commitPrimary writes the transaction record. On success it sets locks.CommitTS, and leaves
 // in locks.Spans only what other ranges have yet to resolve. InDoubt must be set if an
 // earlier call ended with an unknown outcome.
-func commitPrimary(ctx context.Context, c *client.Client, locks *UnresolvedTxn, commitTS kv.OracleTS, inDoubt bool) error {
+func commitPrimary(ctx context.Context, c *client.Client, locks *kv.UnresolvedTxn, commitTS kv.OracleTS, inDoubt bool) error {
 	step := kv.TxnStep{CommitTS: commitTS, Spans: locks.Spans}
 	w := kv.Write{Kind: kv.Commit, ID: locks.Txn, Retry: inDoubt, Key: locks.Primary, Value: step.Encode()}
 	response, err := c.Write(ctx, &w, nil)

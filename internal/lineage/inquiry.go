@@ -35,8 +35,13 @@ import (
 // ErrTwin ends a node that is already running on another copy of its directory.
 var ErrTwin = errors.New("the node is already running on another copy of this data directory")
 
-// ErrDecommissioned ends a node that the cluster has let go.
+// ErrDecommissioned ends a node that has been removed from its cluster.
 var ErrDecommissioned = errors.New("has been decommissioned")
+
+// Decommissioned returns the ErrDecommissioned of a node.
+func Decommissioned(node kv.NodeID) error {
+	return fmt.Errorf("node %d %w; its data directory can be deleted", node, ErrDecommissioned)
+}
 
 const (
 	roundPause = 100 * time.Millisecond
@@ -193,7 +198,7 @@ func (r *round) gather(ctx context.Context) error {
 		return err
 	}
 	if slices.Contains(r.known.Roster().Removed, self) {
-		return fmt.Errorf("node %d %w; its data directory can be deleted", self, ErrDecommissioned)
+		return Decommissioned(self)
 	}
 	if len(r.witnesses) > 0 {
 		return nil
@@ -303,7 +308,7 @@ func (r *round) outcome() Outcome {
 	}
 	o.Roster.Cluster = cmp.Or(r.fork, o.Roster.Cluster)
 	if r.forks() {
-		o.Roster.Cluster = kv.ClusterID(max(r.Runtime.Uint64(), 1))
+		o.Roster.Cluster = kv.NewClusterID(r.Runtime.Uint64())
 	}
 	return o
 }

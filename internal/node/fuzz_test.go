@@ -34,16 +34,15 @@ func startRaw(t *testing.T) *raw {
 	return r
 }
 
-// send gives a request the generation and term that get it past the door.
-func (r *raw) send(q api.Request, patience time.Duration) (api.Response, error) {
-	s := r.node.server.Load()
-	_, _ = onLoop(s.env, func() (api.None, error) {
-		if replica := s.table.byID[q.Range]; replica != nil {
-			q.Generation, q.Term = replica.state.Desc.Generation, replica.route().Term
+// send gives a request the generation and term that the range expects.
+func (r *raw) send(q api.Request, timeout time.Duration) (api.Response, error) {
+	status, _ := r.node.state.server.Load().loop.Status(api.StatusRequest{})
+	for _, replica := range status.Replicas {
+		if route := replica.Route; route.Desc.ID == q.Range {
+			q.Generation, q.Term = route.Desc.Generation, route.Term
 		}
-		return api.None{}, nil
-	})
-	return r.client.Call(r.node.Context(), q, patience)
+	}
+	return r.client.Call(r.node.Context(), q, timeout)
 }
 
 func (r *raw) stop() error {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -16,7 +16,7 @@ import (
 
 var (
 	identityKey = store.NodeKey("identity")
-	// The roster lets a cluster start cold, with nobody to ask for addresses.
+	// The stored roster lets a whole cluster start at once, with nobody to ask for addresses.
 	rosterKey = store.NodeKey("roster")
 )
 
@@ -48,106 +48,127 @@ func (plainDirectory) EnableWrites() error { return nil }
 func (plainDirectory) Copied() bool        { return false }
 func (plainDirectory) MarkOriginal() error { return nil }
 
-// identity is who the data directory is.
+// identity is which node a data directory is, and what it knows of its cluster. Any
+// goroutine may use it.
 type identity struct {
 	engine    store.Engine
 	directory Directory
 	tasks     *sched.Group
-	book      *rpc.NodeDirectory
+	nodes     *rpc.NodeDirectory
 	tracker   *lineage.Tracker
-	// floors is set by adopt.
-	floors       lineage.Floors
+	// lossAccepted is set if an operator has agreed to go on with what the directory holds.
 	lossAccepted bool
-	// settling is held by whichever of founding, joining and resuming is under way.
-	settling *sched.Budget
+	// floors is set by confirm, before the node serves.
+	floors lineage.Floors
+	// changing is held by whichever of bootstrapping, joining and resuming is changing the record.
+	changing *sched.Budget
 	// saving keeps an older roster from being stored over a newer one.
 	saving *sched.Budget
-
-	mu       sync.Mutex
-	record   identityRecord
-	founders int // Inits being answered
+	record atomic.Pointer[identityRecord]
 }
 
 // loadIdentity writes nothing. The record has the incarnation that is about to begin.
-func loadIdentity(engine store.Engine, directory Directory, tasks *sched.Group) (id *identity, err error) {
-	id = &identity{
-		engine: engine, directory: directory, tasks: tasks, book: &rpc.NodeDirectory{},
-		settling: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1),
-	}
-	var roster api.Roster
+func loadIdentity(engine store.Engine, directory Directory, tasks *sched.Group) (*identity, error) {
 	v := store.NewView(engine)
-	known := store.Load(v, identityKey, &id.record)
-	store.Load(v, rosterKey, &roster)
-	id.lossAccepted = lineage.LossAccepted(v)
+	record, roster, found := loadRecords(v)
+	lossAccepted := lineage.LossAccepted(v)
 	if err := v.Close(); err != nil {
 		return nil, err
 	}
 	// A copy from before the node had joined may have an original that has, under the same token.
-	if !known || (id.record.Node == 0 && directory.Copied()) {
-		id.record.Token = kv.JoinToken(tasks.Uint64())
+	if !found || (record.Node == 0 && directory.Copied()) {
+		record.Token = kv.JoinToken(tasks.Uint64())
 	}
-	id.record.Incarnation++
-	id.book.Learn(roster)
-	if id.tracker, err = lineage.Load(engine, tasks); err != nil {
+	record.Incarnation++
+	tracker, err := lineage.Load(engine, tasks)
+	if err != nil {
 		return nil, err
 	}
-	return id, id.checkBarred()
+	id := &identity{
+		engine: engine, directory: directory, tasks: tasks, nodes: &rpc.NodeDirectory{}, tracker: tracker, lossAccepted: lossAccepted,
+		changing: sched.NewBudget(tasks, 1), saving: sched.NewBudget(tasks, 1),
+	}
+	id.record.Store(&record)
+	id.nodes.Learn(roster)
+	return id, id.checkFenced()
 }
 
-// begin stores the start of an incarnation, with what the inquiry into it has found.
-// It is the directory's first write.
-func (id *identity) begin(addr string, join []string, found lineage.Outcome) error {
+func loadRecords(v *store.View) (record identityRecord, roster api.Roster, found bool) {
+	found = store.Load(v, identityKey, &record)
+	store.Load(v, rosterKey, &roster)
+	return record, roster, found
+}
+
+func (id *identity) current() identityRecord { return *id.record.Load() }
+
+// address returns this incarnation at an address.
+func (id *identity) address(addr string) kv.Address {
+	record := id.current()
+	return kv.Address{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}
+}
+
+// nodeRecord returns what the system range should know of this incarnation.
+func (id *identity) nodeRecord(c Config) kv.NodeRecord {
+	return kv.NodeRecord{Address: id.address(c.Advertise), Zone: c.Zone, Token: id.current().Token}
+}
+
+// beginIncarnation is the directory's first write. It stores what the inquiry, if there was one, has found.
+func (id *identity) beginIncarnation(c Config, found lineage.Outcome) error {
 	if err := id.directory.EnableWrites(); err != nil {
 		return err
 	}
-	record, _ := id.get()
-	record.Join = join
+	record := id.current()
+	record.Join = c.Join
 	record.Incarnation = max(record.Incarnation, found.Forgotten+1)
 	b := id.engine.NewBatch()
 	if record.Node != 0 {
-		if cluster := id.book.Cluster(); found.Roster.Cluster != cluster {
+		if cluster := id.nodes.Cluster(); found.Roster.Cluster != cluster {
 			record.Parent = cluster
 		}
-		id.book.Adopt(found.Roster)
-		id.book.Learn(api.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: addr}}})
-		store.Save(b, rosterKey, new(id.book.Roster()))
+		id.nodes.Adopt(found.Roster)
+		id.nodes.Learn(api.Roster{Addresses: []kv.Address{{Node: record.Node, Incarnation: record.Incarnation, Addr: c.Advertise}}})
+		store.Save(b, rosterKey, new(id.nodes.Roster()))
 	}
 	store.Save(b, identityKey, &record)
 	if err := id.tracker.Begin(b, record.Incarnation, found.Forgotten != 0); err != nil {
 		return err
 	}
-	id.set(record)
+	id.record.Store(&record)
 	changed := id.tasks.NewSignal()
-	id.book.Changed = changed.Notify
-	id.tasks.Go(func() { id.keepRoster(changed) })
+	id.nodes.Changed = changed.Notify
+	id.tasks.Go(func() { id.keepSavingRoster(changed) })
 	return nil
 }
 
-// adopt makes the directory the node's own, given the ends of its peers' logs.
-func (id *identity) adopt(logs []api.LogEnd) (err error) {
-	if id.floors, err = lineage.RaiseFloors(id.engine, logs); err != nil {
+// confirm makes the directory the node's own, and no longer a copy, given the ends of its peers' logs.
+func (id *identity) confirm(peerLogs []api.LogEnd) error {
+	floors, err := lineage.RaiseFloors(id.engine, peerLogs)
+	if err != nil {
 		return err
 	}
+	id.floors = floors
 	return id.directory.MarkOriginal()
 }
 
-// barSelf stores that a recovery has declared this node lost, and returns that as an error.
-// Otherwise the lost nodes could form a majority again while the survivors were away.
-func (id *identity) barSelf(ctx context.Context) error {
-	record, _ := id.get()
-	id.book.Learn(api.Roster{Fenced: []kv.NodeID{record.Node}})
-	if err := id.directory.EnableWrites(); err != nil {
+// enterCluster commits b, with the directory's place in a cluster.
+func (id *identity) enterCluster(b store.Batch, node kv.NodeID, roster api.Roster) error {
+	record := id.current()
+	record.Node = node
+	store.Save(b, identityKey, &record)
+	store.Save(b, rosterKey, &roster)
+	if err := b.Commit(true); err != nil {
 		return err
 	}
-	return cmp.Or(id.saveRoster(ctx), id.checkBarred())
+	id.nodes.Learn(roster)
+	id.record.Store(&record)
+	return nil
 }
 
-func (id *identity) keepRoster(changed sched.Signal) {
+// keepSavingRoster is a task. It also stops the node once it learns that it is fenced.
+func (id *identity) keepSavingRoster(changed sched.Signal) {
 	for ctx := id.tasks.Context(); changed.Wait(ctx, sched.Forever); {
-		barred := id.checkBarred() // first, so that a node that stops for it has saved it
-		if err := cmp.Or(id.saveRoster(ctx), barred); err != nil {
-			id.tasks.Cancel(err)
-		}
+		fenced := id.checkFenced() // first, so that a node that stops for it has saved it
+		id.tasks.CancelOn(cmp.Or(id.saveRoster(ctx), fenced))
 	}
 }
 
@@ -157,52 +178,14 @@ func (id *identity) saveRoster(ctx context.Context) error {
 	}
 	defer id.saving.Release(1)
 	b := id.engine.NewBatch()
-	store.Save(b, rosterKey, new(id.book.Roster()))
+	store.Save(b, rosterKey, new(id.nodes.Roster()))
 	return b.Commit(true)
 }
 
-func (id *identity) get() (record identityRecord, founding bool) {
-	id.mu.Lock()
-	defer id.mu.Unlock()
-	return id.record, id.founders > 0
-}
-
-func (id *identity) countFounder(n int) {
-	id.mu.Lock()
-	defer id.mu.Unlock()
-	id.founders += n
-}
-
-// settle commits b, with the directory's place in a cluster.
-func (id *identity) settle(b store.Batch, node kv.NodeID, roster api.Roster) error {
-	record, _ := id.get()
-	record.Node = node
-	store.Save(b, identityKey, &record)
-	store.Save(b, rosterKey, &roster)
-	if err := b.Commit(true); err != nil {
-		return err
-	}
-	id.book.Learn(roster)
-	id.set(record)
-	return nil
-}
-
-func (id *identity) set(record identityRecord) {
-	id.mu.Lock()
-	defer id.mu.Unlock()
-	id.record = record
-}
-
-// CheckAlone refuses an engine whose cluster has other nodes, and so
-// cannot serve without a network.
+// CheckAlone refuses an engine whose cluster has other nodes, and so cannot serve without a network.
 func CheckAlone(engine store.Engine) error {
-	var (
-		record identityRecord
-		roster api.Roster
-	)
 	v := store.NewView(engine)
-	store.Load(v, identityKey, &record)
-	store.Load(v, rosterKey, &roster)
+	record, roster, _ := loadRecords(v)
 	if err := v.Close(); err != nil {
 		return err
 	}

@@ -12,10 +12,10 @@ import (
 // salvagedAddr stands in for a salvaged node's address until it has started.
 const salvagedAddr = "salvaged:0"
 
-// Refound makes a salvaged engine the one node of a new cluster, which has all of its data.
+// Rebootstrap makes a salvaged engine the one node of a new cluster, which has all of its data.
 // The node may have forgotten votes and acknowledged writes, so it must never again count in
 // its old cluster. Under a new cluster ID no old peer or client can reach it by mistake.
-func Refound(engine store.Engine) error {
+func Rebootstrap(engine store.Engine) error {
 	record := identityRecord{Token: kv.JoinToken(rand.Uint64()), Incarnation: 1, Node: 1}
 	address := kv.Address{Node: record.Node, Incarnation: record.Incarnation, Addr: salvagedAddr}
 	b := engine.NewBatch()
@@ -24,6 +24,6 @@ func Refound(engine store.Engine) error {
 		return err
 	}
 	store.Save(b, identityKey, &record)
-	store.Save(b, rosterKey, &api.Roster{Cluster: kv.ClusterID(max(rand.Uint64(), 1)), System: system, Addresses: []kv.Address{address}})
+	store.Save(b, rosterKey, &api.Roster{Cluster: kv.NewClusterID(rand.Uint64()), System: system, Addresses: []kv.Address{address}})
 	return b.Commit(true)
 }

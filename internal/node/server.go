@@ -3,128 +3,130 @@ package node
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
-	txncommit "github.com/shardd/shardd/internal/commit"
-	"github.com/shardd/shardd/internal/lineage"
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/mvcc/rowcache"
+	"github.com/shardd/shardd/internal/rangeops"
+	"github.com/shardd/shardd/internal/replica"
+	"github.com/shardd/shardd/internal/snapshot"
+	"github.com/shardd/shardd/internal/system"
 	"github.com/shardd/shardd/multiraft"
-	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
 )
 
-// server is the parts of a node that belongs to a cluster, and the wiring
-// between them.
+// server is the parts of a node that exist only once it serves as a member of a cluster.
 type server struct {
-	*env
-	table     *table
-	readers   *readers
-	snapshots *snapshots
-	herald    *herald
-	tracker   *lineage.Tracker
-	// heeded is the latest stream of Raft frames from each node. It belongs to the loop.
-	heeded map[kv.NodeID]rpc.Stream
-	// asked is set by each request for the node's status.
-	asked     atomic.Bool
-	probation probation
+	self      kv.Address
+	loop      *replica.Loop
+	client    *client.Client
+	settings  *settings.Current
+	events    *events.Log
+	tracer    events.Tracer
+	agent     *placementAgent
+	snapshots snapshot.Receiver
+	// methods has those of the node itself.
+	methods handlerTable
 }
 
-func startServer(c Config, rows *rowcache.Cache, tasks *sched.Group, self kv.Address, id *identity) (*server, error) {
-	book, counter := id.book, id.tracker.Counter()
-	book.Learn(api.Roster{Addresses: []kv.Address{self}})
-	book.SetSelf(self, id.tracker)
-	e := &env{
-		self: self, tasks: tasks, log: c.Logger.With("node", self.Node),
-		engine: c.Engine, machine: apply.NewMachine(c.Engine, rows, self.Node),
-		network: c.Network, book: book, db: attach(c, book),
-		tickWanted: sched.NewQueue[func(kv.OracleTS, error)](tasks), defaults: cmp.Or(c.Defaults, settings.Defaults),
+// startServer wires the parts together, loads the stored replicas, and starts the Raft loop.
+func startServer(c Config, tasks *sched.Group, id *identity, rows *rowcache.Cache, sessions *rpc.Sessions) (*server, error) {
+	self := id.address(c.Advertise)
+	id.nodes.Learn(api.Roster{Addresses: []kv.Address{self}})
+	id.nodes.SetSelf(self, id.tracker)
+	s := &server{
+		self:     self,
+		client:   newClient(c, id.nodes),
+		settings: settings.NewCurrent(c.Defaults),
+		events:   events.NewLog(tasks),
+		tracer:   events.Tracer{Node: self.Node, Log: c.Logger.With("node", self.Node), Hook: c.OnTrace},
 	}
-	e.resolver = txncommit.NewResolver(e.db)
-	s := &server{env: e, tracker: id.tracker, heeded: map[kv.NodeID]rpc.Stream{}}
-	e.host = multiraft.NewHost(multiraft.Config{
-		Node: self.Node, Incarnation: self.Incarnation, Engine: counter, StateMachine: s, VoteFloor: id.floors.At,
-		Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, counter.Syncs, func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
-			return e.open(ctx, to, rpc.ForRaft)
-		}),
-		Runtime: c.Runtime, Logger: e.log, Limits: c.Limits, Grows: ranges.Grows,
-	})
-	s.table = newTable(e, s)
-	s.table.lockRoom.limit = 2 * c.Limits.QueueBytes
-	s.readers = newReaders(e, s.table)
-	s.snapshots = newSnapshots(e, s.table)
-	s.herald = newHerald(e)
-	startJanitor(e, s.table)
-	tasks.Go(s.watchStanding)
-	if err := cmp.Or(s.table.load(), s.table.watchSpace(c.Space)); err != nil {
-		_ = e.db.Close()
+	s.loop = s.newLoop(c, tasks, id, rows)
+	s.agent = &placementAgent{self: self.Node, tasks: tasks, loop: s.loop, client: s.client, nodes: id.nodes, settings: s.settings, log: s.tracer.Log}
+	s.snapshots = snapshot.Receiver{Tasks: tasks, Engine: c.Engine, Loop: s.loop}
+	s.methods = s.newMethods(c.Engine, tasks, id, sessions)
+
+	if err := cmp.Or(s.loop.Load(), watchDiskSpace(tasks, c.Space, s.loop)); err != nil {
+		_ = s.client.Close()
 		return nil, err
 	}
+	tasks.Go(s.agent.watchMembership)
 	tasks.Go(func() {
-		e.fail(e.host.Run(tasks.Context()))
-		_ = e.db.Close()
+		defer func() { _ = s.client.Close() }()
+		tasks.CancelOn(s.loop.Run())
 	})
 	return s, nil
 }
 
-// Apply implements multiraft.StateMachine.
-func (s *server) Apply(work []multiraft.Committed) (func(), error) {
-	effects, err := s.machine.Apply(work)
-	if err != nil {
-		return nil, err
-	}
-	for i := range effects {
-		if e := &effects[i]; e.ChecksumView != nil {
-			s.audit(e)
-		}
-	}
-	return func() {
-		for i := range effects {
-			s.table.applied(&effects[i])
-		}
-	}, nil
+func newClient(c Config, nodes *rpc.NodeDirectory) *client.Client {
+	return client.New(nodes, c.Join, client.Config{Network: c.Network, Runtime: c.Runtime})
 }
 
-// began implements events.
-func (s *server) began(l *leader) {
-	if l.replica.id == kv.SystemRange {
-		l.system = newSystemLeader(l)
-		return
-	}
-	if !l.writes.grounded {
-		l.writes.ground()
-	}
-	s.herald.publish(l.replica.state.Desc)
-}
-
-// reshaped implements events.
-func (s *server) reshaped(descs ...*kv.Descriptor) { s.herald.publish(descs...) }
-
-// ship implements events.
-func (s *server) ship(r *replica, shipment multiraft.SnapshotRequest) { s.snapshots.send(r, shipment) }
-
-func (s *server) receiveRaft(from kv.Address, stream rpc.Stream) error {
-	s.host.Do(func() { s.heeded[from.Node] = stream })
-	defer s.host.Do(func() {
-		if s.heeded[from.Node] == stream { // one that has been replaced may take long to end
-			delete(s.heeded, from.Node)
-			s.host.Suspect(from.Node)
+func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowcache.Cache) *replica.Loop {
+	dialFor := func(purpose rpc.Purpose) func(context.Context, kv.NodeID) (rpc.Stream, error) {
+		return func(ctx context.Context, to kv.NodeID) (rpc.Stream, error) {
+			return id.nodes.Open(ctx, tasks, c.Network, rpc.Hello{Purpose: purpose, To: to})
 		}
+	}
+	counter := id.tracker.Counter()
+	machine := apply.NewMachine(c.Engine, rows, s.self.Node)
+	systemClient := system.StartClient(tasks, s.client)
+	ops := rangeops.NewRunner(rangeops.Config{Self: s.self.Node, Tasks: tasks, Engine: c.Engine, Client: s.client, Events: s.events, Tracer: s.tracer})
+	return replica.NewLoop(replica.Config{
+		Raft: multiraft.Config{
+			Node: s.self.Node, Incarnation: s.self.Incarnation, Engine: counter, VoteFloor: id.floors.At,
+			Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, counter.Syncs, dialFor(rpc.ForRaft)),
+			Runtime:   c.Runtime, Logger: s.tracer.Log, Limits: c.Limits,
+		},
+		Tasks: tasks, Engine: c.Engine, Machine: machine, LockBytes: 2 * c.Limits.QueueBytes,
+		Nodes: id.nodes, Settings: s.settings, Events: s.events, Tracer: s.tracer,
+		Ops:       ops,
+		System:    systemClient,
+		Snapshots: snapshot.NewSender(tasks, c.Engine, dialFor(rpc.ForSnapshot), s.settings, s.tracer),
+		Methods: newRangeMethods(ops, system.Config{
+			Tasks: tasks, Contents: machine.System(), Client: s.client, Nodes: id.nodes, Settings: s.settings,
+			Publish: systemClient.Publish, Events: s.events, Log: s.tracer.Log,
+		}),
 	})
-	for {
-		var chunk rpc.Chunk
-		if err := cmp.Or(stream.Recv(&chunk), s.book.CheckFenced(from.Node)); err != nil {
-			return err
-		}
-		if err := s.tracker.Observe(from, chunk.Syncs); err != nil {
-			return err
-		}
-		if err := s.host.Receive(s.tasks.Context(), from.Node, chunk.Payload); err != nil {
-			return err
-		}
+}
+
+// newMethods returns the handlers of the methods that a serving node answers itself.
+func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identity, sessions *rpc.Sessions) handlerTable {
+	compared := rangeops.ComparedNode{Tasks: tasks, Loop: s.loop, Client: s.client}
+	freezes := rangeops.FreezeConfirmer{Tasks: tasks, Loop: s.loop, Engine: id.tracker.Counter(), Tracer: s.tracer}
+	recoverer := rangeops.Recoverer{Self: s.self.Node, Engine: engine, Loop: s.loop, Client: s.client, Nodes: id.nodes, Settings: s.settings}
+	fencer := fencer{identity: id, loop: s.loop, log: s.tracer.Log}
+	observer := observer{incarnation: s.self.Incarnation, events: s.events, sessions: sessions}
+	return handlers(
+		handle(api.Status, s.agent.status),
+		handle(api.Instruct, s.agent.follow),
+		handle(api.Observe, observer.observe),
+		handle(api.Inspect, s.loop.Inspect),
+		handle(api.Digest, compared.Digest),
+		handle(api.Quarantine, compared.Quarantine),
+		handle(api.AwaitFreeze, freezes.Confirm),
+		handle(api.Fence, fencer.fence),
+		handle(api.UnsafeRecover, recoverer.Recover),
+	)
+}
+
+// observer tells the dashboard of a node's traffic and events.
+type observer struct {
+	incarnation kv.Incarnation
+	events      *events.Log
+	sessions    *rpc.Sessions
+}
+
+func (o observer) observe(_ context.Context, seen api.EventCursor) (api.Observation, error) {
+	if seen.Incarnation != o.incarnation { // events are counted afresh at each start
+		seen.Events = 0
 	}
+	unseen, total := o.events.After(seen.Events)
+	return api.Observation{Traffic: o.sessions.Traffic(), Events: unseen, Next: api.EventCursor{Incarnation: o.incarnation, Events: total}}, nil
 }

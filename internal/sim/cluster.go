@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
@@ -118,6 +118,7 @@ func (m *machine) start() {
 		n, err := node.Start(node.Config{
 			Engine: engine{m.disk, p}, Directory: m.disk, Advertise: m.addr, Join: join, Limits: m.limits, Defaults: m.settings, RowCacheBytes: 1,
 			Space: m.disk.space, Network: port{m.net, p}, Runtime: p, Logger: slog.New(logHandler{m}),
+			OnTrace: func(t events.Trace) { m.watch.happen(moment{t, m}) },
 		})
 		if err == nil {
 			m.node = n
@@ -138,7 +139,7 @@ func (m *machine) stopped(p *process, cause error) {
 	}
 	m.crash(false)
 	switch {
-	case errors.Is(cause, rpc.ErrFenced), strings.Contains(cause.Error(), node.ErrDecommissioned.Error()):
+	case errors.Is(cause, rpc.ErrFenced), errors.Is(cause, node.ErrDecommissioned):
 		m.retired = true
 	case m.onRefusal != nil && (errors.Is(cause, node.ErrOutdated) || errors.Is(cause, node.ErrTwin)):
 		m.w.note("directory refused", m.addr, cause)

@@ -7,22 +7,23 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/events"
 )
 
 // The steps of a protocol are milliseconds apart, and faults at random times seldom
 // fall between them. These faults wait for a step.
 
-var moments = []string{
-	"vote granted", "snapshot installed", "replica created", "replica removed", "voters changed", "range split",
-	"merge begun", "freeze confirmed", "ranges merged", "garbage collected",
+var triggerSteps = []events.Step{
+	voteGranted, events.SnapshotInstalled, events.ReplicaCreated, events.ReplicaRemoved, events.VotersChanged, events.RangeSplit,
+	events.MergeBegun, events.FreezeConfirmed, events.RangesMerged, events.GarbageCollected,
 }
 
 // triggeredFault picks one kind of moment. Each call of the function that it returns arms
 // two faults, which are injected just after the next two such moments.
 func (n *faultInjector) triggeredFault() func() {
-	what := pick(n.w, moments...)
+	what := pick(n.w, triggerSteps...)
 	if n.w.chance(0.3) {
-		what = pick(n.w, "merge begun", "freeze confirmed")
+		what = pick(n.w, events.MergeBegun, events.FreezeConfirmed)
 	}
 	armed := 0
 	var trigger func(moment)
@@ -59,7 +60,7 @@ func (n *faultInjector) injectAt(now moment) {
 	case 1:
 		n.stallDisk(m)
 	case 2:
-		n.withholdFromReplica(n.anyMachine(), now.group)
+		n.withholdFromReplica(n.anyMachine(), now.Range)
 	case 3:
 		n.withholdFromReplica(m, 0)
 	case 4:
@@ -77,15 +78,15 @@ func (n *faultInjector) injectAt(now moment) {
 // withholdMergeOutcome keeps the end of a merge from a replica that has agreed to it, until
 // only a snapshot can bring it.
 func (n *faultInjector) withholdMergeOutcome() {
-	n.watch.when("merge begun", func(left moment) {
-		n.watch.when("freeze confirmed", func(now moment) {
+	n.watch.when(events.MergeBegun, func(left moment) {
+		n.watch.when(events.FreezeConfirmed, func(now moment) {
 			if now.m == left.m || n.healed {
 				return
 			}
 			release := n.watch.withhold(func(_, to *machine, g kv.RangeID, msg *pb.Message) bool {
-				return to == now.m && g == left.group && (msg.GetType() == pb.MsgApp || msg.GetType() == pb.MsgHeartbeat)
+				return to == now.m && g == left.Range && (msg.GetType() == pb.MsgApp || msg.GetType() == pb.MsgHeartbeat)
 			})
-			n.w.note("merge outcome withheld", now.m.addr, left.group)
+			n.w.note("merge outcome withheld", now.m.addr, left.Range)
 			n.w.after(n.w.between(time.Second, 6*time.Second), release)
 		})
 	})

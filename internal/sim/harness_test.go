@@ -14,9 +14,11 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/store"
 )
 
 // scenario is what a test's script works with to stage one known failure. The script runs as
@@ -49,6 +51,13 @@ func newScenario(ctx context.Context, s *simulation, db *router.DB) scenario {
 	return scenario{simulation: s, ctx: ctx, db: db, c: s.workload.newCaller(s.driver, db)}
 }
 
+// awaitAllJoined waits for the nodes that bootstrap did not need for its replicas.
+func (sc scenario) awaitAllJoined() {
+	sc.until("every node has joined", func() bool {
+		return !slices.ContainsFunc(sc.machines, func(m *machine) bool { return m.id == 0 })
+	})
+}
+
 // setup describes a scenario's cluster: by default three nodes, with one range and short logs.
 type setup struct {
 	nodes int
@@ -70,6 +79,7 @@ func (u setup) run(t *testing.T, f func(scenario)) {
 	}
 	runSeeds(t, scaled(1, 3), o, cmp.Or(u.nodes, 3), func(s *simulation, ctx context.Context, db *router.DB) error {
 		sc := newScenario(ctx, s, db)
+		sc.awaitAllJoined()
 		if u.noMoves {
 			sc.allowMoves(0)
 		}
@@ -93,6 +103,7 @@ func runUnrecorded(t *testing.T, runs, nodes int, splits string, f func(scenario
 	set.History = 5 * time.Second
 	runSeeds(t, runs, Options{Settings: &set}, nodes, func(s *simulation, ctx context.Context, db *router.DB) error {
 		sc := newScenario(ctx, s, db)
+		sc.awaitAllJoined()
 		sc.splitAt(splits)
 		f(sc)
 		return nil
@@ -144,6 +155,11 @@ func (sc scenario) awaiting(what string) func() {
 	before := sc.w.reached[what]
 	return func() { sc.until(what, func() bool { return sc.w.reached[what] > before }) }
 }
+
+func (sc scenario) awaitingStep(step events.Step) func() { return sc.awaiting(string(step)) }
+
+// traced returns how many times nodes have taken a step.
+func (sc scenario) traced(step events.Step) int { return sc.w.reached[string(step)] }
 
 func (sc scenario) desc(key int) *kv.Descriptor { return sc.holders()[key].Desc }
 
@@ -221,8 +237,9 @@ func (sc scenario) truncatePastWith(m, leader *machine, group kv.RangeID, write 
 	sc.pollUntil("the log is truncated", func() bool {
 		write()
 		sc.driver.sleep(10 * time.Millisecond)
-		s, _ := m.disk.replica(group)
-		return leader.disk.truncated(group) > s.Applied.Index+2 // m may hold entries that it has not applied
+		var end kv.Position
+		m.disk.read(func(v *store.View) { end = v.LogEnd(group) })
+		return leader.disk.truncated(group) > end.Index
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
@@ -80,7 +81,7 @@ func TestSurvivesTheLateLockOfAnAbortedTransaction(t *testing.T) {
 			_, request := m.(*rpc.RequestFrame)
 			return request && locking[from] && to == ms[0].p
 		})
-		undone := sc.w.reached["abandoned transaction undone"]
+		undone := sc.traced(events.AbandonedTxnAborted)
 		for i, u := range []user{u, other} {
 			u.p.onWrite = func(kv.WriteKind) { locking[u.p] = true }
 			u.spawn(func() {
@@ -88,7 +89,7 @@ func TestSurvivesTheLateLockOfAnAbortedTransaction(t *testing.T) {
 				sc.expect(err == nil || errors.Is(err, router.ErrConflict), "the commit gave %v", err)
 			})
 		}
-		sc.until("both are given up for dead", func() bool { return sc.w.reached["abandoned transaction undone"] >= undone+2 })
+		sc.until("both are given up for dead", func() bool { return sc.traced(events.AbandonedTxnAborted) >= undone+2 })
 		fenced := sc.awaiting("late lock refused")
 		release()
 		fenced()
@@ -152,7 +153,7 @@ func TestSurvivesCollectionAroundReadersAndLocks(t *testing.T) {
 		sc.pollUntil("the writer is dead", func() bool { return dying.p.dead })
 		sc.increment(low, low)
 		sc.must(sc.db.Merge(sc.ctx, []byte(cut)))
-		sc.awaiting("garbage collected")()
+		sc.awaitingStep(events.GarbageCollected)()
 
 		live, err := sc.db.Snapshot(sc.ctx)
 		sc.must(err)

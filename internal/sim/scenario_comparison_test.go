@@ -13,16 +13,11 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/replicastore"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
-)
-
-const (
-	foundWrong  = "replicas differ or are damaged"
-	quarantined = "replica quarantined until it has been rebuilt"
-	rebuilt     = "replica rebuilt"
 )
 
 // canary is a key that the workload neither reads nor writes.
@@ -104,16 +99,16 @@ func TestAWrongReplicaIsFoundUnaskedAndRebuiltInPlace(t *testing.T) {
 				}
 				sc.driver.sleep(time.Second)
 				voted := victim.hardState(before.ID)
-				sc.watch.when(rebuilt, func(moment) {
+				sc.watch.when(events.ReplicaRebuilt, func(moment) {
 					now := victim.hardState(before.ID)
 					sc.expect(now.Term > voted.Term || (now.Term == voted.Term && now.Vote == voted.Vote), "it had %+v, and has %+v", voted, now)
 				})
-				wait := sc.awaiting(rebuilt)
+				wait := sc.awaitingStep(events.ReplicaRebuilt)
 				victim.spoilCanary('x')
 				wait()
 				sc.expect(canaries(ms...) == "aaa" && !victim.quarantined(before), "the replicas hold %q", canaries(ms...))
 				sc.expect(sc.desc(high).Generation == before.Generation, "the range has become %+v", sc.desc(high))
-				sc.expect(sc.w.reached[quarantined] == 1, "%d replicas were quarantined", sc.w.reached[quarantined])
+				sc.expect(sc.traced(events.ReplicaQuarantined) == 1, "%d replicas were quarantined", sc.traced(events.ReplicaQuarantined))
 			}))
 		})
 	}
@@ -123,7 +118,7 @@ func TestAWrongReplicaOfTheSystemRangeIsRebuilt(t *testing.T) {
 	setup{adjust: checkOften}.run(t, func(sc scenario) {
 		victim, key := sc.shuffledMachines()[0], store.SystemKey('s', []byte("max-moves"))
 		sc.transferSystemLeader(victim)
-		wait, stop := sc.awaiting(rebuilt), sc.load(low, high)
+		wait, stop := sc.awaitingStep(events.ReplicaRebuilt), sc.load(low, high)
 		victim.tamper(key, wire.Marshal(new("999")))
 		wait()
 		stop()
@@ -144,7 +139,7 @@ func TestCheckNamesTheWrongReplicaWhichThenStaysOutOfService(t *testing.T) {
 		victim.spoilCanary('x')
 		problems := sc.problems()
 		sc.expect(strings.Contains(problems, fmt.Sprintf("the replica on node %d differs from the majority", victim.id)), "the check says %q", problems)
-		sc.until("the mark is durable", func() bool { return sc.w.reached[quarantined] > 0 })
+		sc.until("the mark is durable", func() bool { return sc.traced(events.ReplicaQuarantined) > 0 })
 
 		sc.restart(victim)
 		for range 20 {
@@ -158,7 +153,7 @@ func TestCheckNamesTheWrongReplicaWhichThenStaysOutOfService(t *testing.T) {
 		problems = sc.problems()
 		sc.expect(victim.quarantined(desc) && strings.Contains(problems, "waiting to be rebuilt"), "the check says %q", problems)
 
-		wait := sc.awaiting(rebuilt)
+		wait := sc.awaitingStep(events.ReplicaRebuilt)
 		release()
 		wait()
 		sc.expect(victim.canary() == "a", "the rebuilt replica holds %q", victim.canary())
@@ -170,7 +165,7 @@ func TestWithoutAMajorityNoReplicaIsRebuiltOrCopied(t *testing.T) {
 		ms := sc.shuffledMachines()
 		ms[1].spoilCanary('x')
 		ms[2].spoilCanary('y')
-		sc.awaiting(foundWrong)()
+		sc.awaitingStep(events.ReplicasDiffer)()
 		problems := sc.problems()
 		sc.expect(strings.Contains(problems, "no majority agrees"), "the check says %q", problems)
 
@@ -181,13 +176,13 @@ func TestWithoutAMajorityNoReplicaIsRebuiltOrCopied(t *testing.T) {
 		sc.must(err)
 		sc.driver.sleep(30 * time.Second)
 		sc.increment(high)
-		sc.expect(canaries(append(ms, spare)...) == "axy" && sc.w.reached[quarantined] == 0, "the replicas hold %q", canaries(append(ms, spare)...))
+		sc.expect(canaries(append(ms, spare)...) == "axy" && sc.traced(events.ReplicaQuarantined) == 0, "the replicas hold %q", canaries(append(ms, spare)...))
 
 		// It is compared again soon, whatever the period.
 		sc.must(sc.db.SetSetting(sc.ctx, "check-every", "365d"))
 		sc.driver.sleep(15 * time.Second)
 		ms[1].spoilCanary('a')
-		sc.awaiting(rebuilt)()
+		sc.awaitingStep(events.ReplicaRebuilt)()
 	}))
 }
 
@@ -218,7 +213,7 @@ func TestAWrongLeaderIsNotCopiedToAFollowerThatIsBehind(t *testing.T) {
 		wrong.spoilCanary('x')
 		behind.start()
 		sc.driver.sleep(30 * time.Second)
-		sc.expect(canaries(wrong, right) == "xa" && behind.canary() != "x" && sc.w.reached[foundWrong] > 0, "the replicas hold %q", canaries(ms...))
+		sc.expect(canaries(wrong, right) == "xa" && behind.canary() != "x" && sc.traced(events.ReplicasDiffer) > 0, "the replicas hold %q", canaries(ms...))
 
 		// Its operator stops the node that cannot be trusted, until the others are a majority.
 		wrong.crash(false)
@@ -234,9 +229,9 @@ func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 		sc.driver.sleep(period) // until placement has stopped moving things
 		var counts []int
 		for range 4 {
-			before := sc.w.reached["replicas compared"]
+			before := sc.traced(events.ReplicasCompared)
 			sc.driver.sleep(period / 2)
-			counts = append(counts, sc.w.reached["replicas compared"]-before)
+			counts = append(counts, sc.traced(events.ReplicasCompared)-before)
 		}
 		const all = 9 // with the system range
 		total := counts[0] + counts[1] + counts[2] + counts[3]
@@ -285,7 +280,7 @@ func TestRebuildsSurviveRandomFaults(t *testing.T) {
 		if result.Failure != nil {
 			t.Errorf("seed %d: %v\n%s", seed, result.Failure, replay(t, seed))
 		}
-		rebuilds += result.Reached[rebuilt]
+		rebuilds += result.Reached[string(events.ReplicaRebuilt)]
 	}
 	t.Logf("%d replicas were rebuilt", rebuilds)
 	if rebuilds == 0 {

@@ -132,18 +132,18 @@ func TestEveryNodeLogsOutages(t *testing.T) {
 		first, second, last := sc.machines[0], sc.machines[1], sc.machines[2]
 		sc.leadAll(first)
 		logs := func(act func(), want map[string]int) {
-			before := maps.Clone(sc.w.reached)
+			before := maps.Clone(sc.w.logged)
 			act()
 			sc.driver.sleep(5 * time.Second)
 			for _, line := range []string{"a peer is down", "a peer is back", "quorum lost", "quorum regained"} {
-				got := sc.w.reached[line] - before[line]
+				got := sc.w.logged[line] - before[line]
 				sc.expect(got == want[line], "%q was logged %d times, not %d", line, got, want[line])
 			}
 		}
 		underReplicated := func() (count int) {
 			done := false
 			last.p.Go(func() {
-				v, err := last.node.Vitals(sc.ctx)
+				v, err := last.node.Metrics(sc.ctx)
 				sc.must(err)
 				count, done = v.UnderReplicated, true
 			})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/settings"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/router"
@@ -105,7 +106,7 @@ func TestSurvivesUnlikeNodesAndExposesAnAlteredReplica(t *testing.T) {
 		m := sc.shuffledMachines()[0]
 		var newest pair
 		m.disk.visible.Ascend(pair{key: store.VersionKey([]byte(keys[low]), kv.MaxTimestamp)}, func(p pair) bool { newest = p; return false })
-		wait := sc.awaiting(rebuilt)
+		wait := sc.awaitingStep(events.ReplicaRebuilt)
 		m.tamper(newest.key, append(bytes.Clone(newest.value), '0'))
 		before, found := sc.desc(low), sc.problems()
 		named := func(desc *kv.Descriptor) bool { return strings.Contains(found, desc.String()+" at index") }
@@ -182,13 +183,13 @@ func TestSurvivesADeadFollowerWithABoundedLog(t *testing.T) {
 			}
 		}
 		sc.net.delays[[2]string{ms[0].addr, ms[2].addr}] = 300 * time.Millisecond
-		before := sc.w.reached["snapshot installed"]
+		before := sc.traced(events.SnapshotInstalled)
 		ms[2].start()
 		for range 3 {
 			goal := sc.holders()[low].Applied.Index
 			sc.until("it has caught up", func() bool { return sc.laggingMachine(sc.desc(low), goal) == nil })
 		}
 		stop()
-		sc.expect(sc.w.reached["snapshot installed"] == before+1, "it took %d snapshots", sc.w.reached["snapshot installed"]-before)
+		sc.expect(sc.traced(events.SnapshotInstalled) == before+1, "it took %d snapshots", sc.traced(events.SnapshotInstalled)-before)
 	})
 }

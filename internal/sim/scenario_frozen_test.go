@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 )
 
@@ -200,7 +201,7 @@ func TestWriteLeavesAFrozenGuessWithoutDoubt(t *testing.T) {
 	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
 		sc.put("z", 1)
 		sc.put("z", 2)
-		sc.until("old versions are collected", func() bool { return sc.w.reached["garbage collected"] > 0 })
+		sc.until("old versions are collected", func() bool { return sc.traced(events.GarbageCollected) > 0 })
 		firstNode := slices.IndexFunc(sc.machines, func(m *machine) bool { return m.id == 1 })
 		sc.leadAll(sc.machines[(firstNode+1)%3], "z")
 		a := sc.newActor()
@@ -227,6 +228,6 @@ func TestCommitThatEndsInDoubtFreesItsLocksAtOnce(t *testing.T) {
 			_, errZ := sc.db.Get(sc.ctx, []byte("z"))
 			return errA == nil && errZ == nil
 		}), "the commit has not taken effect")
-		sc.expect(sc.w.reached["abandoned transaction finished"] == 0, "it was left to the leaders")
+		sc.expect(sc.traced(events.AbandonedTxnCommitted) == 0, "it was left to the leaders")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 )
 
@@ -15,11 +16,11 @@ const (
 
 // makeGarbage overwrites a key, and returns whether anything has been collected since.
 func (sc scenario) makeGarbage(key string) (collected func() bool) {
-	before := sc.w.reached["garbage collected"]
+	before := sc.traced(events.GarbageCollected)
 	for n := range 20 {
 		sc.put(key, 100+n)
 	}
-	return func() bool { return sc.w.reached["garbage collected"] > before }
+	return func() bool { return sc.traced(events.GarbageCollected) > before }
 }
 
 func TestAnIdleReaderLosesItsHold(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAnIdleReaderLosesItsHold(t *testing.T) {
 					sc.until("garbage is collected", collected)
 				})
 				sc.expect(errors.Is(err, router.ErrTooOld), "the reader got %v", err)
-				sc.expect(sc.w.reached[readersExpired] == 1, "the log names it %d times", sc.w.reached[readersExpired])
+				sc.expect(sc.w.logged[readersExpired] == 1, "the log names it %d times", sc.w.logged[readersExpired])
 			})
 		})
 	}

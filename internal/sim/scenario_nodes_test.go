@@ -13,7 +13,6 @@ func TestANodeStopsThoughItMissedItsDecommissioning(t *testing.T) {
 	t.Run("cut off", func(t *testing.T) {
 		setup{nodes: 4}.run(t, func(sc scenario) {
 			ms := sc.shuffledMachines()
-			sc.until("it has joined", func() bool { return ms[0].id != 0 })
 			sc.cutLinks(ms[0].addr, ms[1:]...)
 			sc.must(sc.db.Decommission(sc.ctx, ms[0].id, nil))
 			sc.driver.sleep(sc.w.between(0, recoveryTimeout))

@@ -12,13 +12,14 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 )
 
 func TestSurvivesSnapshotsOfBothHalvesOfAMissedSplit(t *testing.T) {
 	setup{}.run(t, func(sc scenario) {
-		ms, refused := sc.shuffledMachines(), sc.awaiting("overlapping snapshot refused")
+		ms, refused := sc.shuffledMachines(), sc.awaitingStep(events.SnapshotOverlapped)
 		sc.transferLeader(low, ms[0])
 		release := sc.withholdFromReplica(ms[1], sc.desc(low).ID)
 		sc.must(sc.db.Split(sc.ctx, []byte(cut)))
@@ -26,9 +27,9 @@ func TestSurvivesSnapshotsOfBothHalvesOfAMissedSplit(t *testing.T) {
 		refused()
 		sc.truncatePast(ms[1], ms[0], low)
 		sc.expect(len(ms[1].disk.replicas()) == 1, "the right half came before the left had shrunk")
-		installed := sc.w.reached["snapshot installed"]
+		installed := sc.traced(events.SnapshotInstalled)
 		release()
-		sc.until("both halves are installed", func() bool { return sc.w.reached["snapshot installed"] >= installed+2 })
+		sc.until("both halves are installed", func() bool { return sc.traced(events.SnapshotInstalled) >= installed+2 })
 		stop()
 	})
 }
@@ -66,7 +67,7 @@ type mergeScenario struct {
 
 // hang withholds the merge's outcome, once the right range is frozen.
 func (sc mergeScenario) hang() (release func()) {
-	sc.watch.when("freeze confirmed", func(moment) {
+	sc.watch.when(events.FreezeConfirmed, func(moment) {
 		release = sc.watch.withhold(func(_, _ *machine, g kv.RangeID, m *pb.Message) bool {
 			return g == sc.left.ID && m.GetType() == pb.MsgApp
 		})
@@ -87,10 +88,10 @@ func (sc mergeScenario) miss(m *machine) (release func()) {
 		if now.m == m {
 			release = sc.withholdFromReplica(m, sc.left.ID)
 		} else {
-			sc.watch.when(now.what, atConfirmation)
+			sc.watch.when(now.Step, atConfirmation)
 		}
 	}
-	sc.watch.when("freeze confirmed", atConfirmation)
+	sc.watch.when(events.FreezeConfirmed, atConfirmation)
 	sc.until("the others have merged", func() bool { return sc.desc(high).ID == sc.left.ID })
 	return release
 }
@@ -112,7 +113,7 @@ func (sc scenario) merge(steps func(mergeScenario)) {
 }
 
 func completeBySnapshot(sc mergeScenario) {
-	release, completed := sc.miss(sc.ms[2]), sc.awaiting("snapshot completed a merge")
+	release, completed := sc.miss(sc.ms[2]), sc.awaitingStep(events.SnapshotCompletedMerge)
 	sc.truncatePast(sc.ms[2], sc.ms[0], low)
 	release()
 	completed()
@@ -121,22 +122,22 @@ func completeBySnapshot(sc mergeScenario) {
 func TestSurvivesAnInterruptedMerge(t *testing.T) {
 	for name, steps := range map[string]func(mergeScenario){
 		"the driver dies": func(sc mergeScenario) {
-			undone := sc.awaiting("merge undone")
-			sc.watch.when("freeze confirmed", func(moment) { sc.w.after(0, func() { sc.restart(sc.ms[0]) }) })
+			undone := sc.awaitingStep(events.MergeAborted)
+			sc.watch.when(events.FreezeConfirmed, func(moment) { sc.w.after(0, func() { sc.restart(sc.ms[0]) }) })
 			undone()
 		},
 		"the driver is deposed with the outcome in doubt": func(sc mergeScenario) {
 			release := sc.hang()
 			sc.driver.sleep(100 * time.Millisecond)
 			sc.cutLinks(sc.ms[0].addr, sc.ms...)
-			undone := sc.awaiting("merge undone")
+			undone := sc.awaitingStep(events.MergeAborted)
 			release()
 			undone()
 			sc.increment(high)
 			sc.heal()
 		},
 		"a replica lags at the first attempt": func(sc mergeScenario) {
-			release, undone := sc.withholdFromReplica(sc.ms[2], sc.right.ID), sc.awaiting("merge undone")
+			release, undone := sc.withholdFromReplica(sc.ms[2], sc.right.ID), sc.awaitingStep(events.MergeAborted)
 			undone()
 			sc.expect(sc.desc(high).ID == sc.right.ID, "the ranges merged without a replica")
 			release()
@@ -153,7 +154,7 @@ func TestSurvivesAnInterruptedMerge(t *testing.T) {
 		"a snapshot completes it": completeBySnapshot,
 		"a snapshot replaces a frozen replica": func(sc mergeScenario) {
 			proceed := sc.hang()
-			release, installed := sc.withholdFromReplica(sc.ms[2], sc.right.ID), sc.awaiting("snapshot of a frozen range")
+			release, installed := sc.withholdFromReplica(sc.ms[2], sc.right.ID), sc.awaitingStep(events.SnapshotOfFrozenRange)
 			sc.truncatePastWith(sc.ms[2], sc.ms[1], sc.right.ID, func() {
 				_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: []byte(cut)}, api.Freeze, *sc.right)
 				sc.must(err)
@@ -184,9 +185,9 @@ func TestSurvivesSnapshotsForARemovedReplica(t *testing.T) {
 		release := sc.withholdFromReplica(stale, sc.desc(low).ID)
 		sc.move(low, ms[0], stale, ms[3])
 		sc.restart(stale) // quiesced, it would miss nothing
-		sc.awaiting("snapshot for a removed replica refused")()
+		sc.awaitingStep(events.SnapshotOfRemovedMember)()
 		sc.restart(removed)
-		sc.awaiting("snapshot for a removed replica refused")()
+		sc.awaitingStep(events.SnapshotOfRemovedMember)()
 		release()
 		sc.move(low, ms[:3]...)
 		again, _ := sc.desc(low).Members.On(removed.id)
@@ -296,7 +297,7 @@ func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 		}
 		infos, err := sc.db.Ranges(sc.ctx)
 		sc.must(err)
-		sc.expect(len(infos) > 10 && sc.w.reached["ranges merged"] == 0, "%d ranges are left after %d merges", len(infos), sc.w.reached["ranges merged"])
+		sc.expect(len(infos) > 10 && sc.traced(events.RangesMerged) == 0, "%d ranges are left after %d merges", len(infos), sc.traced(events.RangesMerged))
 		for _, r := range infos[3 : len(infos)-1] {
 			sc.expect(r.Bytes > most*6/10 && r.Bytes <= most, "the range at %q was left with %d bytes", r.Start, r.Bytes)
 		}

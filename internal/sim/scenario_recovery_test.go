@@ -16,6 +16,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/events"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/router"
 )
@@ -325,7 +326,7 @@ func TestRecoveryFromADisasterAtAnyMoment(t *testing.T) {
 		}
 		return nil
 	})
-	wanted := []string{"recovery cut short", "abandoned transaction undone"}
+	wanted := []string{"recovery cut short", string(events.AbandonedTxnAborted)}
 	for state := range transitionalStates {
 		wanted = append(wanted, "survivor is "+state)
 	}

@@ -68,7 +68,7 @@ func TestOneFullNodeDoesNotStopTheRest(t *testing.T) {
 		if _, err := s.fill(ctx, db, 0, 600); err != nil { // several times what it can hold
 			return err
 		}
-		if s.w.reached["the disk is nearly full, and takes no new data; delete keys, free space or add nodes"] == 0 {
+		if s.w.logged["the disk is nearly full, and takes no new data; delete keys, free space or add nodes"] == 0 {
 			return errors.New("no node warned of its disk")
 		}
 		return s.emptyAndCheck(ctx, db)

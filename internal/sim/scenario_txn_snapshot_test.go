@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 )
 
@@ -104,10 +105,10 @@ func TestSnapshotLastsThroughEverything(t *testing.T) {
 			sc.driver.sleep(4 * time.Second)
 			sc.expect(slices.Equal(view(), first) && rounds > before, "after %s the snapshot has %v, not %v; rounds written: %d", name, view(), first, rounds-before)
 		}
-		collected := sc.w.reached["garbage collected"]
+		collected := sc.traced(events.GarbageCollected)
 		sc.expect(collected > 0, "nothing was collected beneath the snapshot")
 		snapshot.Close()
-		sc.until("its versions are collected", func() bool { return sc.w.reached["garbage collected"] > collected })
+		sc.until("its versions are collected", func() bool { return sc.traced(events.GarbageCollected) > collected })
 		stop = true
 		writer.join()
 	})

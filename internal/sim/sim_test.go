@@ -19,6 +19,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/events"
 )
 
 var (
@@ -37,14 +38,14 @@ var mustReach = map[int][]string{
 		"directory restored", "twin started", "directory refused",
 
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
-		"abandoned transaction finished", "abandoned transaction undone", "MinStartTS raised", "barrier lapsed",
-		"replicas compared", "range tombstone stored", "garbage collected", "reader too old",
-		"range split", "ranges merged", "merge undone", "voters changed", "node added", "node decommissioned", "replica removed",
-		"snapshot installed", "overlapping snapshot refused", "replica created behind a truncated log",
+		string(events.AbandonedTxnCommitted), string(events.AbandonedTxnAborted), "MinStartTS raised", "barrier lapsed",
+		string(events.ReplicasCompared), "range tombstone stored", string(events.GarbageCollected), "reader too old",
+		string(events.RangeSplit), string(events.RangesMerged), string(events.MergeAborted), string(events.VotersChanged), "node added", "node decommissioned", string(events.ReplicaRemoved),
+		string(events.SnapshotInstalled), string(events.SnapshotOverlapped), "replica created behind a truncated log",
 	},
 	1000: {
 		"growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
-		"snapshot for a removed replica refused", "snapshot of a frozen range", "snapshot completed a merge",
+		string(events.SnapshotOfRemovedMember), string(events.SnapshotOfFrozenRange), string(events.SnapshotCompletedMerge),
 		"synced writes forgotten", "restored directory accepted", "twin took over",
 	},
 }

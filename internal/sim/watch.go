@@ -11,17 +11,18 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
-// watcher follows what nodes log and send. It counts rare paths, holds replicas to
+// watcher follows what nodes trace and send. It counts rare paths, holds replicas to
 // their promises, and lets faults and scripts strike at chosen moments.
 type watcher struct {
 	*cluster
-	triggers  map[string][]func(moment)
+	triggers  map[events.Step][]func(moment)
 	dropRules []*dropRule
 	// checksVotes is set in the runs that pay for reading every Raft frame.
 	checksVotes bool
@@ -35,13 +36,14 @@ type watcher struct {
 	damaged bool
 }
 
-// moment is a message of a node's log, or "vote granted".
+// moment is a step that a node has just taken.
 type moment struct {
-	what    string
-	m       *machine
-	group   kv.RangeID
-	replica kv.ReplicaID
+	events.Trace
+	m *machine
 }
+
+// voteGranted is a step that the watcher sees on the network, since Raft does not trace it.
+const voteGranted events.Step = "vote granted"
 
 // dropRule reports whether a Raft message is to be lost.
 type dropRule func(from, to *machine, group kv.RangeID, m *pb.Message) bool
@@ -59,14 +61,14 @@ type vote struct {
 
 func newWatcher(c *cluster) *watcher {
 	return &watcher{
-		cluster: c, triggers: map[string][]func(moment){}, awaited: map[openCall]api.Op{},
+		cluster: c, triggers: map[events.Step][]func(moment){}, awaited: map[openCall]api.Op{},
 		checksVotes: c.w.chance(0.5), rangeTombstoneMinKeys: pick[int64](c.w, 0, 1, 256),
 	}
 }
 
 // when calls f once, at the next such moment. It runs on the node's task.
-func (wt *watcher) when(what string, f func(moment)) {
-	wt.triggers[what] = append(wt.triggers[what], f)
+func (wt *watcher) when(step events.Step, f func(moment)) {
+	wt.triggers[step] = append(wt.triggers[step], f)
 }
 
 // withhold loses Raft messages until it is released.
@@ -78,24 +80,27 @@ func (wt *watcher) withhold(s dropRule) (release func()) {
 }
 
 func (wt *watcher) happen(now moment) {
-	wt.w.reached[now.what]++
-	switch id := (replicaName{now.group, now.replica}); now.what {
-	case "replicas differ or are damaged":
+	wt.w.reached[string(now.Step)]++
+	id := replicaName{now.Range, now.Replica}
+	switch now.Step {
+	case events.Serving:
+		now.m.id = now.Node
+	case events.ReplicasDiffer:
 		if !wt.damaged {
 			wt.w.failf("%s finds that the replicas of range %d differ", now.m.addr, id.group)
 		}
-	case "replica removed":
+	case events.ReplicaRemoved:
 		now.m.disk.removed[id] = true
-	case "replica created":
+	case events.ReplicaCreated:
 		if now.m.disk.removed[id] {
 			wt.w.failf("replica %d of range %d was removed from %s, and has come back", id.replica, id.group, now.m.addr)
 		}
-		if wt.behindLog(now.m, now.group) {
+		if wt.behindLog(now.m, now.Range) {
 			wt.w.note("replica created behind a truncated log")
 		}
 	}
-	if traps := wt.triggers[now.what]; traps != nil {
-		delete(wt.triggers, now.what)
+	if traps := wt.triggers[now.Step]; traps != nil {
+		delete(wt.triggers, now.Step)
 		for _, f := range traps {
 			f(now)
 		}
@@ -138,7 +143,7 @@ func (wt *watcher) raftSent(from, to *machine, frame *rpc.Chunk) *rpc.Chunk {
 			fallthrough
 		case m.GetType() == pb.MsgVoteResp && !m.GetReject():
 			from.votes[group] = v
-			wt.happen(moment{"vote granted", from, group, v.voter})
+			wt.happen(moment{events.Trace{Step: voteGranted, Node: from.id, Range: group, Replica: v.voter}, from})
 		}
 		return !slices.ContainsFunc(wt.dropRules, func(lose *dropRule) bool { return (*lose)(from, to, group, m) })
 	})
@@ -202,40 +207,27 @@ func (wt *watcher) responseSent(call openCall, r api.Response) {
 	}
 }
 
-// logHandler gives a node's messages to the watcher.
+// logHandler counts a node's messages, for scenarios about what operators are told, and
+// copies them to the run's log.
 type logHandler struct{ *machine }
 
 func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelDebug || h.w.log != nil
+	return level >= slog.LevelInfo || h.w.log != nil
 }
 
 func (h logHandler) Handle(_ context.Context, r slog.Record) error {
-	now, line := moment{what: r.Message, m: h.machine}, ""
+	h.w.logged[r.Message]++
+	if h.w.log == nil {
+		return nil
+	}
+	line := r.Message
 	for a := range r.Attrs {
-		switch a.Key {
-		case "range":
-			now.group, _ = a.Value.Any().(kv.RangeID)
-		case "replica":
-			now.replica, _ = a.Value.Any().(kv.ReplicaID)
-		}
-		if h.w.log != nil {
-			line += " " + a.String()
-		}
+		line += " " + a.String()
 	}
-	h.w.logf("%s %s%s", h.addr, r.Message, line)
-	if r.Level >= slog.LevelDebug {
-		h.watch.happen(now)
-	}
+	h.w.logf("%s %s", h.addr, line)
 	return nil
 }
 
-func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	for _, a := range attrs {
-		if id, ok := a.Value.Any().(kv.NodeID); ok {
-			h.id = id
-		}
-	}
-	return h
-}
+func (h logHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
 
 func (h logHandler) WithGroup(string) slog.Handler { return h }

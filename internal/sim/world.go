@@ -32,10 +32,12 @@ type world struct {
 	log   io.Writer // nil unless someone is reading
 	// reached counts the rare things that happened.
 	reached map[string]int
+	// logged counts the messages of all nodes' logs.
+	logged map[string]int
 }
 
 func newWorld(seed uint64, log io.Writer) *world {
-	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), log: log, reached: map[string]int{}}
+	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), log: log, reached: map[string]int{}, logged: map[string]int{}}
 }
 
 type event struct {

@@ -108,3 +108,6 @@ func (d *Descriptor) String() string {
 	}
 	return fmt.Sprintf("range %d %v", d.ID, d.Span)
 }
+
+// Size is about how many bytes the descriptor takes in a message.
+func (d *Descriptor) Size() int { return len(d.Span.Start) + len(d.Span.End) + 128 }

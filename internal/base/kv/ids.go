@@ -14,6 +14,9 @@ import (
 // ClusterID is drawn at random when a cluster is bootstrapped. Zero means none.
 type ClusterID uint64
 
+// NewClusterID makes an ID of a random number.
+func NewClusterID(random uint64) ClusterID { return ClusterID(max(random, 1)) }
+
 func (c ClusterID) String() string { return fmt.Sprintf("%016x", uint64(c)) }
 
 // NodeID names a data directory within its cluster. It is never reused.

@@ -130,3 +130,13 @@ func (s *TxnStep) validFor(w *Write) bool {
 func (s *TxnStep) startsAt(key []byte) bool {
 	return len(s.Mutations) > 0 && bytes.Equal(s.Mutations[0].Key, key)
 }
+
+// UnresolvedTxn is a transaction that has locks left.
+type UnresolvedTxn struct {
+	Txn     RequestID
+	Primary []byte
+	StartTS OracleTS
+	// CommitTS is set if it has committed, and Spans then holds all of its locks.
+	CommitTS OracleTS
+	Spans    Spans
+}

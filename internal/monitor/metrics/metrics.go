@@ -41,7 +41,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(c.node.Context(), scrapeTimeout)
 	defer cancel()
 	out := output(metrics)
-	v, err := c.node.Vitals(ctx)
+	v, err := c.node.Metrics(ctx)
 	if out.failed(err) {
 		return
 	}

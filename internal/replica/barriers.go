@@ -1,0 +1,101 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	ranges "github.com/shardd/shardd/range"
+)
+
+// Local timestamps do not follow real time from one range to another, so reading several
+// ranges at one timestamp need not show a state that ever existed. A snapshot therefore:
+//
+//  1. raises a barrier on each range. From then on the range's writes take timestamps from
+//     the oracle, and the range answers once its earlier writes have applied;
+//  2. fetches its own timestamp;
+//  3. lowers each barrier, which raises the range's max timestamp to the snapshot's.
+//
+// If a barrier has expired, or its range or leader has changed, the snapshot starts again,
+// unless nothing has been written there meanwhile. Among thousands of ranges some are
+// always changing, but most are idle.
+
+// maxBarrierTime bounds what a client that dies can cost a range's writers.
+const maxBarrierTime = 30 * time.Second
+
+// barriers is those that are up on one range.
+type barriers struct{ up []barrier }
+
+type barrier struct {
+	id      kv.RequestID
+	expires time.Time
+}
+
+func (bs *barriers) anyUp() bool { return len(bs.up) > 0 }
+
+// raise puts a barrier up, or renews it.
+func (bs *barriers) raise(id kv.RequestID, now time.Time, lasting time.Duration) {
+	bs.lower(id)
+	bs.up = append(bs.up, barrier{id, now.Add(min(lasting, maxBarrierTime))})
+}
+
+// lower reports whether the barrier was still up.
+func (bs *barriers) lower(id kv.RequestID) bool {
+	before := len(bs.up)
+	bs.up = slices.DeleteFunc(bs.up, func(b barrier) bool { return b.id == id })
+	return len(bs.up) < before
+}
+
+func (bs *barriers) expire(now time.Time) {
+	bs.up = slices.DeleteFunc(bs.up, func(b barrier) bool { return now.After(b.expires) })
+}
+
+// raiseBarrier is step 1.
+func (p *writePipeline) raiseBarrier(q api.RaiseRequest, now time.Time, done func(api.Barrier, error)) {
+	desc := p.state.Desc
+	raised := api.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: p.number, MaxWriteTS: p.state.MaxWriteTS}
+	p.barriers.raise(q.ID, now, q.For)
+	p.proposals.afterWritesBelow(kv.MaxTimestamp, func() {
+		if p.ended {
+			done(api.Barrier{}, ErrNotLeader)
+		} else {
+			done(raised, nil)
+		}
+	})
+}
+
+// lowerBarrier is step 3. It confirms leadership last, so that any later term starts above
+// the snapshot's timestamp.
+func (p *writePipeline) lowerBarrier(q api.LowerRequest, done func(api.Lowered, error)) {
+	raised := q.Barrier
+	p.timestamps.observe(q.ReadTS)
+	stayedUp := p.id == raised.Range && p.barriers.lower(raised.ID) && p.number == raised.Term
+	if q.ReadTS == 0 { // the snapshot has been given up
+		done(api.Lowered{}, nil)
+		return
+	}
+	p.confirm(func(err error) {
+		switch {
+		case err != nil:
+			done(api.Lowered{}, err)
+		case stayedUp && p.state.CheckServing(raised.Generation) == nil:
+			done(api.Lowered{Held: true, End: raised.Span.End}, nil)
+		default:
+			p.afterVisibleWrites(q.ReadTS, func() { done(p.unwrittenSince(raised)) })
+		}
+	})
+}
+
+// unwrittenSince counts a barrier that did not stay up as held if nothing has been written
+// since it was raised. Every write raises its range's MaxWriteTS, and no split or merge lowers it.
+func (p *writePipeline) unwrittenSince(raised api.Barrier) (api.Lowered, error) {
+	switch {
+	case p.ended:
+		return api.Lowered{}, ErrNotLeader
+	case p.state.Frozen:
+		return api.Lowered{}, ranges.ErrMerging
+	default:
+		return api.Lowered{Held: !raised.MaxWriteTS.Less(p.state.MaxWriteTS), End: p.state.Desc.Span.End}, nil
+	}
+}

@@ -1,0 +1,174 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/wire"
+	"github.com/shardd/shardd/internal/replica/readpool"
+	"github.com/shardd/shardd/rpc"
+)
+
+// request is a call for a range.
+type request struct {
+	*rpc.Call
+	// target locates the range that the caller wants, in case it has named another.
+	target api.Target
+}
+
+func newRequest(call *rpc.Call) request {
+	return request{call, api.Target{Key: call.Key, Before: call.Op.Info().KeyIsEndBound}}
+}
+
+var errOldRoute = errors.New("the caller's route is too old to retry a write by")
+
+// dispatcher admits the calls for ranges, and passes each to the leader that serves it.
+type dispatcher struct {
+	exec     executor
+	index    *index
+	activity *activity
+	refuser  *refuser
+	locks    *lockMemory
+	reads    *readPath
+	methods  MethodRunner
+}
+
+// dispatch takes the calls of one frame, in order. It leaves out those for the node itself.
+func (d *dispatcher) dispatch(calls []rpc.Call) {
+	for i := range calls {
+		if calls[i].Range == 0 {
+			continue
+		}
+		q := newRequest(&calls[i])
+		if err := d.admit(&q); err != nil {
+			d.refuser.refuse(q, err)
+		}
+	}
+}
+
+// admit takes over answering a request, or says why not.
+func (d *dispatcher) admit(q *request) error {
+	if err := q.Check(); err != nil {
+		return err
+	}
+	switch q.Op.Info().Kind {
+	case api.KindWrite:
+		return d.admitWrite(q)
+	case api.KindRead:
+		return d.admitRead(q)
+	default:
+		return d.admitMethod(q)
+	}
+}
+
+func (d *dispatcher) admitWrite(q *request) error {
+	w, step, err := decodeWrite(q.Body)
+	if err != nil {
+		return err
+	}
+	q.target.Key = w.Key
+	l, err := d.leaderFor(q)
+	if err != nil {
+		return err
+	}
+	if q.Term != l.number {
+		return errOldTerm
+	}
+	if err := checkDiskSpace(l, &w, &step); err != nil {
+		return err
+	}
+	// If this attempt ended in doubt, a retry would look for its version above w.Since.
+	if w.Kind.DeduplicatesRetries() && !w.Retry && w.Since.Less(l.gc.mayCollectUpTo(&l.state)) {
+		return errOldRoute
+	}
+	if w.Kind == kv.Prewrite && !d.locks.admit(&w, &step, d.exec.tasks) {
+		return errNoLockMemory
+	}
+	if w.Kind == kv.CheckTxnStatus && l.contention.txns.alive(w.ID) {
+		q.Reply(api.Response{Code: api.Blocked})
+		return nil
+	}
+	if l.contention.claims.block(q.Call, &w, &step) {
+		return nil
+	}
+	l.load.count(w.Key)
+	l.writes.timestamps.observe(step.CommitTS)
+	l.writes.add(*q)
+	return nil
+}
+
+// decodeWrite returns a checked write, with its step if it is part of a transaction.
+func decodeWrite(body []byte) (w kv.Write, step kv.TxnStep, err error) {
+	r := wire.NewReader(body)
+	w = kv.ReadWrite(r)
+	if r.Err() != nil {
+		return w, step, api.Malformed(r.Err())
+	}
+	if err := w.Check(); err != nil {
+		return w, step, err
+	}
+	if w.Kind.IsTxnStep() {
+		step, err = kv.DecodeTxnStep(&w)
+	}
+	return w, step, err
+}
+
+func (d *dispatcher) admitRead(q *request) error {
+	read, err := readpool.Decode(q.Call)
+	if err != nil {
+		return err
+	}
+	q.target = read.Target
+	l, err := d.leaderFor(q)
+	if err != nil {
+		return err
+	}
+	return d.reads.start(l, read)
+}
+
+func (d *dispatcher) admitMethod(q *request) error {
+	l, err := d.leaderFor(q)
+	if err != nil {
+		return err
+	}
+	method, onLoop := loopMethods[q.Op]
+	if !onLoop {
+		d.methods.RunMethod(l.handle, q.Call)
+		return nil
+	}
+	return method(methodCall{request: *q, leader: l, exec: d.exec, refuser: d.refuser})
+}
+
+// leaderFor returns the leader of exactly the range that a request names.
+func (d *dispatcher) leaderFor(q *request) (*leader, error) {
+	r := d.index.byID[q.Range]
+	switch {
+	case r == nil || r.removing:
+		return nil, ErrNoReplica
+	case r.quarantine != nil:
+		return nil, ErrQuarantined
+	case r.leader == nil:
+		r.group.Wake()
+		return nil, d.whyNotLeading(r)
+	}
+	if err := r.leader.check(q); err != nil {
+		return nil, err
+	}
+	d.activity.markActive(&r.member)
+	return r.leader, nil
+}
+
+// whyNotLeading blames the lack of a majority only if this node's heartbeats show one.
+func (d *dispatcher) whyNotLeading(r *replica) error {
+	members := r.state.Desc.Members
+	switch {
+	case r.group.Status().Leader != 0:
+		return ErrNotLeader
+	case members.Quorum(func(m kv.Member) bool { return d.exec.host.Live(m.Node) }):
+		return errNoLeader
+	default:
+		return fmt.Errorf("%w, and cannot reach a majority of nodes %v", errNoLeader, members.Voters())
+	}
+}
