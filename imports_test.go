@@ -2,8 +2,6 @@ package shardd_test
 
 import (
 	"go/build"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -51,15 +49,8 @@ func layer(folder string) (row int, name string) {
 
 func TestImportsPointDown(t *testing.T) {
 	checked := 0
-	must(t, filepath.WalkDir(".", func(dir string, d fs.DirEntry, err error) error {
-		if err != nil || !d.IsDir() {
-			return err
-		}
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); dir != "." && (err == nil || d.Name()[0] == '.' || d.Name() == "testdata") {
-			return filepath.SkipDir
-		}
-		pkg, _ := build.ImportDir(dir, 0) // a folder without Go files has no imports
-		folder := filepath.ToSlash(dir)
+	for _, folder := range moduleFolders(t) {
+		pkg, _ := build.ImportDir(folder, 0) // a folder without Go files has no imports
 		row, name := layer(folder)
 		if len(pkg.GoFiles) > 0 && row == len(layers) && !strings.HasPrefix(folder, "internal/") {
 			t.Errorf("%s has no place in the order of imports; add it to layers", folder)
@@ -72,8 +63,7 @@ func TestImportsPointDown(t *testing.T) {
 				}
 			}
 		}
-		return nil
-	}))
+	}
 	if checked == 0 {
 		t.Errorf("no import of %s was found", module)
 	}
