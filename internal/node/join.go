@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -144,7 +145,7 @@ func (j *joiner) keepJoining() {
 	for i := 0; !j.state.serving() && ctx.Err() == nil; i++ {
 		if other, err := j.ask(ctx, join[i%len(join)]); err == nil && other.Node != 0 {
 			if err := j.join(ctx, other.Roster); err != nil && ctx.Err() == nil {
-				j.config.Logger.Warn("cannot join yet", "cause", err)
+				j.refusals.warn("cannot join yet", err)
 			}
 		}
 		sched.Sleep(ctx, j.tasks, joinPause/time.Duration(len(join)))
@@ -173,12 +174,17 @@ func (j *joiner) join(ctx context.Context, roster api.Roster) error {
 	return j.enterAndServe(j.config.Engine.NewBatch(), registration.Node, registration.Roster)
 }
 
-// register tells the system range of this incarnation. The system range refuses only a node
-// that has been decommissioned, which then stops.
+// register tells the system range of this incarnation. It stops the node if that has been
+// decommissioned, or is refused for a reason that will not pass.
 func register(ctx context.Context, tasks *sched.Group, c *client.Client, record kv.NodeRecord) (api.Registration, error) {
 	registration, err := client.Invoke(ctx, c, client.SystemRange, api.Register, record)
-	if errors.Is(err, api.ErrRefused) {
-		tasks.Cancel(fmt.Errorf("this node %w; to add its machine again, start it with an empty directory", ErrDecommissioned))
+	switch {
+	case err == nil && slices.Contains(registration.Roster.Removed, registration.Node):
+		err = fmt.Errorf("node %d %w; to add its machine again, start it with an empty directory", registration.Node, ErrDecommissioned)
+		tasks.Cancel(err)
+	case errors.Is(err, rpc.ErrTooManyClients): // a node counts as a client until it has an ID
+	case errors.Is(err, api.ErrRefused):
+		tasks.Cancel(fmt.Errorf("cannot register with the cluster: %w", err))
 	}
 	return registration, err
 }

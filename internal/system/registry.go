@@ -2,6 +2,7 @@ package system
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/shardd/shardd/internal/api"
@@ -25,14 +26,16 @@ type Registry struct {
 	events  *events.Log
 }
 
-// Register gives a new node its ID, or records a known node's address and zone.
+// Register gives a new node its ID, or records a known node's address and zone. It records
+// nothing of a node that has been decommissioned, which finds itself in the roster's Removed.
 func (r *Registry) Register(_ context.Context, record kv.NodeRecord) (api.Registration, error) {
 	effect, err := replica.Propose(r.leader, sysrange.Register{Record: record})
-	if err != nil {
+	decommissioned := effect != nil && errors.Is(effect.Refusal, api.ErrRefused)
+	if err != nil && !decommissioned {
 		return api.Registration{}, err
 	}
 	id := kv.NodeID(effect.Number)
-	if record.Address.Node == 0 {
+	if record.Address.Node == 0 && !decommissioned {
 		r.events.Add(api.Event{Kind: api.EventJoin, Node: id, Reason: "started at " + record.Address.Addr})
 	}
 	r.changed()
