@@ -96,7 +96,12 @@ func (h *Handle) Health() (Health, error) {
 
 // TransferLeadership starts a transfer. Its error is never nil: it says why the node does not lead yet.
 func (h *Handle) TransferLeadership(to kv.NodeID, reason string) error {
-	return h.exec.run(func() error { return h.leader.leadership.tryTransfer(to, reason) })
+	return h.exec.run(func() error {
+		if h.leader.ended {
+			return ErrNotLeader
+		}
+		return h.leader.leadership.tryTransfer(to, reason)
+	})
 }
 
 // ChangeBounds runs a split or a merge, one at a time, on a confirmed state that is not
