@@ -25,7 +25,7 @@ func checkMembers(members Members) error {
 func confChange(from, to Members) *pb.ConfChangeV2 {
 	change := &pb.ConfChangeV2{}
 	if from.Joint() {
-		return change // an empty change leaves
+		return change // an empty change leaves the joint configuration
 	}
 	add := func(t pb.ConfChangeType, m Member) {
 		change.Changes = append(change.Changes, &pb.ConfChangeSingle{Type: &t, NodeId: new(uint64(m.Replica))})

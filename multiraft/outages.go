@@ -11,7 +11,7 @@ const downTicks = 5
 // Nothing that the host decides depends on it.
 type outageLog struct {
 	logger *slog.Logger
-	// absent counts the ticks for which each peer has been expected, and not live.
+	// absent counts the ticks for which each peer's heartbeats have been missing.
 	absent map[NodeID]int
 	// withoutQuorum is the number of groups that was last logged.
 	withoutQuorum int
@@ -39,8 +39,8 @@ func (o *outageLog) notePeer(p *peer) (changed bool) {
 		delete(o.absent, p.node)
 		o.logger.Info("a peer is back", "peer", p.node)
 		return true
-	case down: // and still is
-	case p.live || p.sharedGroups == 0: // one that shares no group owes no heartbeats
+	case down: // it has been logged already
+	case p.live || p.sharedGroups == 0: // a peer that shares no group sends no heartbeats
 		delete(o.absent, p.node)
 	default:
 		o.absent[p.node]++

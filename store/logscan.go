@@ -8,12 +8,13 @@ import (
 	"strings"
 )
 
-// Pebble's reader of write-ahead logs stops at the first bad byte. This one goes on with the
-// next chunk that is whole, so that a flipped bit costs a salvage one batch.
+// Pebble's reader of write-ahead logs stops at the first bad byte. The reader in this file goes on
+// with the next intact chunk, so that shardd salvage loses only one batch to a flipped bit.
 //
 // A log or a MANIFEST is a series of 32 KiB blocks, and a record is one or more chunks, none
 // of which crosses a block. A chunk's header is a checksum (4 bytes), the payload's length
-// (2) and the chunk's type (1). A log's adds its number (4), and perhaps a synced offset (8).
+// (2) and the chunk's type (1). In a write-ahead log the header also has the log's number (4),
+// and perhaps a synced offset (8).
 
 const (
 	logBlockBytes = 32 << 10
@@ -23,8 +24,8 @@ const (
 	noLog = 0
 )
 
-// headerBytes has the size of a header for each run of four types, from type 1 on. The four
-// are a whole record, and a first, a middle and a last chunk.
+// headerBytes has the size of the header of chunk types 1 to 4, 5 to 8 and 9 to 12. The four
+// types of each size are a whole record, and a first, a middle and a last chunk.
 var headerBytes = [...]int{7, 11, 19}
 
 // The positions of a chunk in its record, in the order of those types.
@@ -101,8 +102,9 @@ func logRecords(data []byte, log uint32) iter.Seq2[[]byte, bool] {
 	}
 }
 
-// checkForGaps is what can be checked in format 1, which has no inventory: that no log or
-// MANIFEST has a whole record after a bad one. It misses damage to a file's last record.
+// checkForGaps checks that no log or MANIFEST has a whole record after a bad one. It misses
+// damage to a file's last record. No more can be checked in a directory of format 1, which
+// has no inventory of its files.
 func checkForGaps(d directory) error {
 	names, err := d.fs.List(d.join(engineDir))
 	if err != nil {

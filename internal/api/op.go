@@ -41,7 +41,7 @@ const (
 	KindUnknown OpKind = iota // no operation has the number
 	KindRead                  // reads user keys
 	KindWrite                 // writes user keys
-	KindMethod                // a control operation, which runs on a task of its own
+	KindMethod                // a control operation
 )
 
 // Scope says what serves an operation.

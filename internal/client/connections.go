@@ -83,8 +83,9 @@ func isTooManyClients(err error) bool {
 	return errors.Is(err, api.ErrRefused) && errors.Is(err, rpc.ErrTooManyClients)
 }
 
-// allFull reports whether every voter of a range has lately refused the client for having too many.
-func (cs *connections) allFull(desc *kv.Descriptor) bool {
+// allAtClientLimit reports whether every voter of a range has lately refused a dial because
+// it has too many clients.
+func (cs *connections) allAtClientLimit(desc *kv.Descriptor) bool {
 	return !slices.ContainsFunc(desc.Members.Voters(), func(node kv.NodeID) bool {
 		return !errors.Is(cs.unreachable(node), rpc.ErrTooManyClients)
 	})

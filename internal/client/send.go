@@ -175,7 +175,7 @@ func (p *progress) noteTooManyClients(op operation, r *route, conns *connections
 		return nil
 	}
 	dial, ok := errors.AsType[*dialError](err)
-	if !ok || (!r.ledBy(p.lastNode) && !conns.allFull(r.desc)) {
+	if !ok || (!r.ledBy(p.lastNode) && !conns.allAtClientLimit(r.desc)) {
 		return nil
 	}
 	return fmt.Errorf("node %d: %w", p.lastNode, dial.cause)

@@ -73,20 +73,20 @@ func (ms Members) Voters() []NodeID {
 
 // Quorum reports whether the members that satisfy ok can decide for the group.
 func (ms Members) Quorum(ok func(Member) bool) bool {
-	var oldLead, newLead int // votes for, less votes against
+	var oldMargin, newMargin int // votes for, less votes against, in the old and the new set of voters
 	for _, m := range ms {
 		vote := -1
 		if ok(m) {
 			vote = 1
 		}
 		if m.Role == Voter || m.Role == Outgoing {
-			oldLead += vote
+			oldMargin += vote
 		}
 		if m.Role == Voter || m.Role == Incoming {
-			newLead += vote
+			newMargin += vote
 		}
 	}
-	return oldLead > 0 && newLead > 0
+	return oldMargin > 0 && newMargin > 0
 }
 
 // Descriptor says which keys a range holds and where its replicas are.
