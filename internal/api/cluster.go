@@ -21,7 +21,7 @@ type Description struct {
 	Roster Roster
 	// Bootstrapping is set while the node is answering an Init.
 	Bootstrapping bool
-	Zone     string
+	Zone          string
 }
 
 // InitRequest is the request of Init.

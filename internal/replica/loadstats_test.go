@@ -12,9 +12,9 @@ import (
 // measured is a loadStats under the default settings, on a clock of its own.
 type measured struct {
 	loadStats
-	now      time.Time
-	sent int
-	empty    bool
+	now   time.Time
+	sent  int
+	empty bool
 }
 
 // run offers so many requests a second, and returns the first split key called for.
