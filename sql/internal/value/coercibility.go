@@ -139,30 +139,32 @@ func IllegalMix(operation string, of []Type) error {
 	return Error(number, "Illegal mix of collations (%s) for operation '%s'", strings.Join(names, ", "), strings.ToLower(operation))
 }
 
-// Fits reports whether v can become text of a collation without loss.
-func Fits(v Value, c *collation.Collation) (fits bool) {
-	if v.collation == collation.Binary {
-		_, fits = c.Decode(v.text)
-	} else {
-		_, fits = c.Restrict(v.String())
+// Recode returns v as text of a collation, and reports whether none was lost. A character that
+// the collation lacks becomes '?', and bytes end where they stop being valid.
+func Recode(v Value, c *collation.Collation) (text string, whole bool) {
+	switch {
+	case c == collation.Binary:
+		return v.Encoded(), true
+	case v.collation == collation.Binary:
+		return c.Decode(v.text)
 	}
-	return fits
+	return c.Restrict(v.String())
 }
 
-// Text returns v as text of a collation. A character that the collation lacks becomes '?'.
+// Fits reports whether v can become text of a collation without loss.
+func Fits(v Value, c *collation.Collation) bool {
+	_, whole := Recode(v, c)
+	return whole
+}
+
+// Text returns v as text of a collation. It fails if the collation lacks one of its characters.
 func (e *Env) Text(v Value, c *collation.Collation) string {
-	switch {
-	case v.collation == nil || v.collation.Charset() == c.Charset():
+	if v.collation == nil || v.collation.Charset() == c.Charset() {
 		return v.String()
-	case c == collation.Binary:
-		return v.Encoded()
-	case v.collation == collation.Binary:
-		text, valid := c.Decode(v.text)
-		if !valid {
-			e.Fail(Error(ErrCannotConvert, "Cannot convert string %.64q from binary to %s", v.text, c.Charset()))
-		}
-		return text
 	}
-	text, _ := c.Restrict(v.String())
+	text, whole := Recode(v, c)
+	if !whole {
+		e.Fail(Error(ErrCannotConvert, "Cannot convert string %.64q from %s to %s", v.String(), v.collation.Charset(), c.Charset()))
+	}
 	return text
 }

@@ -250,21 +250,9 @@ func (a assignment) float(v Value) Value {
 	return a.env.Convert(Double(f), a.Type)
 }
 
-// recode returns v as text of the column's character set, and reports whether none was lost.
-func (a assignment) recode(v Value) (_ string, whole bool) {
-	switch c := a.Type.Collation; {
-	case c == collation.Binary:
-		return v.Encoded(), true
-	case v.collation == collation.Binary:
-		return c.Decode(v.text)
-	default:
-		return c.Restrict(v.String())
-	}
-}
-
 func (a assignment) text(v Value) Value {
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
-	text, whole := a.recode(v)
+	text, whole := Recode(v, a.Type.Collation)
 	if !whole {
 		a.incorrect(ErrIncorrectForColumn, "string", v)
 	}
@@ -319,7 +307,7 @@ func setBits(members []string, c *collation.Collation, text string) (n uint64, k
 func (a assignment) member(v Value) Value {
 	var n, greatest uint64
 	var known bool
-	text, _ := a.recode(v)
+	text, _ := Recode(v, a.Type.Collation)
 	enum, isEnum := a.Type.Declared.(sql.EnumType)
 	if isEnum {
 		at := findMember(enum.Values(), a.Type.Collation, strings.TrimRight(text, " "))

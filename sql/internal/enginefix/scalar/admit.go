@@ -23,13 +23,16 @@ func (b *binder) admit(function *supported.Function) {
 	for at, o := range b.args {
 		switch kind := function.Arg(at); {
 		case o.Kind == value.KindNull:
-		case kind == supported.JSON && !admits(kind, o.Type) && !o.Binary() && b.name != "JSON_UNQUOTE" && b.name != "JSON_OVERLAPS":
+		case kind == supported.JSON && !admits(kind, o.Type) && !o.Binary() && !slices.Contains(checkedLate, b.name):
 			b.fail(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, b.name)
 		case !admits(kind, o.Type), o.mixesDates() && (kind == supported.Number || kind == supported.Integer):
 			b.refuse("%s as argument %d of %s", describe(o.Type), at+1, b.name)
 		}
 	}
 }
+
+// checkedLate is the functions that in MySQL check the type of a document only if they reach it.
+var checkedLate = []string{"JSON_UNQUOTE", "JSON_OVERLAPS", "JSON_MERGE_PRESERVE", "JSON_VALUE"}
 
 // forGeometries is the functions that take a geometry as its bytes.
 var forGeometries = []string{"IS NULL", "IS NOT NULL", "ISNULL", "HEX", "LENGTH", "=", "<>", "<=>"}

@@ -89,6 +89,8 @@ func (c *call) value(f *frame) value.Value {
 	switch {
 	case v.IsNull() || f.Err() != nil:
 		return value.Null
+	case c.typ.Kind == value.KindYear: // which only a column prints with leading zeros
+		return value.Uint(f.Bits(v))
 	case c.raw:
 		return v
 	case v.Kind() != c.typ.Kind:

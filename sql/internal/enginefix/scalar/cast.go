@@ -147,12 +147,12 @@ func castToFloat() binding {
 	})
 }
 
-// recode is Env.Text that gives NULL, with a warning, for bytes that are not valid text.
+// recode is value.Recode that gives NULL, with a warning, for bytes that are not valid text.
 func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collation) value.Value {
+	text, valid := value.Recode(v, to)
 	if !from.Binary() && from.Kind != value.KindBit {
-		return value.Text(e.Text(v, to), to)
+		return value.Text(text, to)
 	}
-	text, valid := to.Decode(v.Encoded())
 	if !valid && !to.Unicode() {
 		return e.Fail(supported.Refusal("converting bytes that are not " + to.Charset().Name()))
 	}

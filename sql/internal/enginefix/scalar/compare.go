@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"github.com/dolthub/vitess/go/sqltypes"
@@ -61,6 +62,8 @@ func (b *binder) adapt(column operand, o *operand) {
 	trial := b.Trial()
 	stored := trial.Assign(v, value.Column{Type: column.Type}, 0)
 	switch {
+	case column.Kind == value.KindTime && trial.Timed(v).Kind().Dated():
+		b.refuse("comparing a column of type TIME with a date")
 	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
 	case column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
@@ -281,12 +284,21 @@ func in(b *binder) binding {
 		for i, o := range args[1:] {
 			if item := f.eval(o); item.IsNull() {
 				result = value.Null
-			} else if each[i].Compare(f.Env, v, item) == 0 {
+			} else if f.matches(each[i], v, item) {
 				return value.Bool(true)
 			}
 		}
 		return result
 	}}
+}
+
+// matches reports whether a value equals one of those that IN or CASE tries in turn. There, MySQL
+// takes a negative integer for the unsigned one with the same bits.
+func (f *frame) matches(c value.Comparison, v, item value.Value) bool {
+	if c.As == value.KindInt && v.Negative() != item.Negative() && f.Bits(v) == f.Bits(item) {
+		f.Fail(supported.Refusal("looking for " + v.String() + " in a list that has " + item.String()))
+	}
+	return c.Compare(f.Env, v, item) == 0
 }
 
 // keySet is a list of constants, by how they are compared.
@@ -364,6 +376,8 @@ func extreme(sign int) builder {
 	}
 }
 
+var zoned = regexp.MustCompile(`:.*[+-]`)
+
 // extremeDate is extreme for dates and texts. The result is text, in the form of the dates.
 func extremeDate(b *binder, sign int, t, dates value.Type) binding {
 	if slices.ContainsFunc(b.args, func(o operand) bool { return o.Kind.Numeric() || o.Kind == value.KindTime }) {
@@ -377,8 +391,8 @@ func extremeDate(b *binder, sign int, t, dates value.Type) binding {
 		var best value.DateTime
 		for i, next := range v {
 			date := e.Dated(next, value.ZerosByMode)
-			if date.IsNull() {
-				return e.Fail(supported.Refusal(name + " of a date and text that is not one"))
+			if date.IsNull() || zoned.MatchString(next.String()) {
+				return e.Fail(supported.Refusal(name + " of a date and text that is not one, or has a zone,"))
 			}
 			if d := date.DateTime(); i == 0 || (d > best) == (sign > 0) {
 				best = d

@@ -77,11 +77,11 @@ func readInterval(e *value.Env, v value.Value, unit string) (_ interval, ok bool
 	case strings.Contains(unit, "_"):
 		return readFields(v.String(), unit)
 	case monthsIn[unit] != 0:
-		return interval{months: min(max(e.Int(v), -math.MaxInt32), math.MaxInt32) * monthsIn[unit]}, true
+		return interval{months: min(max(int(e.Bits(v)), -math.MaxInt32), math.MaxInt32) * monthsIn[unit]}, true
 	case unit == "SECOND" && v.Scale() > 0:
 		return interval{time: microseconds(e.Decimal(v), value.Truncate)}, true
 	}
-	return interval{time: times(e.Int(v), sizeOf(unit))}, true
+	return interval{time: times(int(e.Bits(v)), sizeOf(unit))}, true
 }
 
 // readFields reads an interval such as '1 2:30'. If numbers are missing, they are the first.

@@ -103,13 +103,10 @@ func dayOfYear(d value.DateTime) int { return d.Days() - newYear(yearOf(d)).Days
 // weekdayOf counts from day one, which was a Sunday.
 func weekdayOf(d value.DateTime) time.Weekday { return time.Weekday((d.Days() + 6) % 7) }
 
-// year is a YEAR that is printed without leading zeros.
 func year(*binder) binding {
-	b := ofDate(value.YearType, value.ZeroParts, func(_ *value.Env, d value.DateTime, _ []value.Value) value.Value {
-		return value.Uint(uint64(yearOf(d)))
+	return ofDate(value.YearType, value.ZeroParts, func(_ *value.Env, d value.DateTime, _ []value.Value) value.Value {
+		return value.Year(yearOf(d))
 	})
-	b.raw = true
-	return b
 }
 
 func lastDay(*binder) binding {

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"hash"
 	"hash/crc32"
 	"math"
@@ -18,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -149,6 +151,9 @@ const longestNumeral = 65
 
 // toNumeral is toASCII for the functions whose results MySQL does not know to be ASCII.
 func (b *binder) toNumeral(run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
+	if b.args[0].Kind.Temporal() {
+		return b.refuse("%s() of a date or a time", b.name)
+	}
 	result := b.toASCII(longestNumeral, run)
 	result.typ.ASCII = false
 	return result
@@ -199,7 +204,9 @@ func parseInBase(e *value.Env, text string, base int, signed bool) uint64 {
 	switch {
 	case signed:
 		return e.Bits(clamped)
-	case negative && err == nil:
+	case negative && errors.Is(err, strconv.ErrRange):
+		e.Fail(supported.Refusal("converting a negative number of over 64 bits"))
+	case negative:
 		return -n
 	}
 	return n

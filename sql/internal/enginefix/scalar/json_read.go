@@ -225,8 +225,8 @@ func unquoted(j *value.JSON) string {
 // jsonValue is NULL for JSON's null, for several matches, and for a text that is too long.
 func jsonValue(b *binder) binding {
 	t := value.TextType(collation.Of(sql.Collation_utf8mb4_0900_bin), value.Implicit, 512)
-	if b.args[0].Kind != value.KindJSON || !b.args[1].constant {
-		return b.refuse("JSON_VALUE() of other than a JSON value and a constant path")
+	if !b.args[1].constant {
+		return b.refuse("JSON_VALUE() with a path that is not a constant")
 	}
 	return b.withJSON(t, func(c *jsonCall) value.Value {
 		found := c.path(1).find(c.document(0))

@@ -8,7 +8,7 @@ import (
 
 var jsonWriters = map[string]builder{
 	"JSON_ARRAY":          makeDocument(jsonArray),
-	"JSON_OBJECT":         makeDocument(jsonObject),
+	"JSON_OBJECT":         bindObject,
 	"JSON_SET":            makeDocument(editEach(setter(true, true))),
 	"JSON_INSERT":         makeDocument(editEach(setter(true, false))),
 	"JSON_REPLACE":        makeDocument(editEach(setter(false, true))),
@@ -39,6 +39,15 @@ func jsonArray(c *jsonCall) *value.JSON {
 	return value.Array(items...)
 }
 
+func bindObject(b *binder) binding {
+	for at := 0; at < len(b.args); at += 2 {
+		if key := b.args[at]; key.Binary() || !key.Kind.Textual() && key.Kind != value.KindNull && !key.column() || key.Kind == value.KindBit {
+			return b.refuse("%s as a key of JSON_OBJECT()", describe(key.Type))
+		}
+	}
+	return makeDocument(jsonObject)(b)
+}
+
 func jsonObject(c *jsonCall) *value.JSON {
 	var keys []string
 	var items []*value.JSON
@@ -46,8 +55,6 @@ func jsonObject(c *jsonCall) *value.JSON {
 		key, ok := c.argument(at)
 		if !ok {
 			c.Fail(value.Error(errJSONNullKey, "JSON documents may not contain NULL member names."))
-		} else if c.args[at].Binary() || c.args[at].Kind == value.KindBit {
-			c.Fail(value.ErrBinaryJSON)
 		}
 		keys, items = append(keys, key.String()), append(items, c.element(at+1))
 	}

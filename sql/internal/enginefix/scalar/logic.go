@@ -121,6 +121,9 @@ func caseWhen(b *binder) binding {
 func caseOf(b *binder) binding {
 	whens, results := branches(b.args[1:])
 	each := b.comparisonsWith(b.args[0], whens)
+	if b.args[0].Kind == value.KindTime && some(whens, value.Kind.Textual) {
+		return b.refuse("comparing a TIME with text in CASE")
+	}
 	for _, c := range each {
 		if c.As == value.KindJSON {
 			return b.refuse("comparing JSON in CASE")
@@ -129,7 +132,7 @@ func caseOf(b *binder) binding {
 	return b.choice(results, func(f *frame, args []operand) int {
 		v := f.eval(args[0])
 		for i := 0; i < len(each) && !v.IsNull(); i++ {
-			if when := f.eval(args[1+2*i]); !when.IsNull() && each[i].Compare(f.Env, v, when) == 0 {
+			if when := f.eval(args[1+2*i]); !when.IsNull() && f.matches(each[i], v, when) {
 				return 2 + 2*i
 			}
 		}
@@ -169,8 +172,8 @@ func nullIf(b *binder) binding {
 		t.ASCII = text.ASCII
 	}
 	x := b.args[0]
-	if other := b.args[1]; x.constant && other.column() && x.Kind != other.Kind && !other.Kind.Textual() {
-		return b.refuse("NULLIF() of a constant and a column of another type")
+	if other := b.args[1]; x.constant && other.column() && (other.Kind.Temporal() || x.Kind != other.Kind && !other.Kind.Textual()) {
+		return b.refuse("NULLIF() of a constant and a column that it would be converted for")
 	}
 	c := b.comparison(&x, &b.args[1])
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {

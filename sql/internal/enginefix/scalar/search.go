@@ -24,9 +24,9 @@ var searches = map[string]builder{
 // locate takes the positions of its arguments.
 func locate(haystack, needle int) builder {
 	return func(b *binder) binding {
-		c := b.textOf(b.args[haystack]).Collation
+		c := b.mainText(haystack).Collation
 		return eager(lengthType, func(e *value.Env, v []value.Value) value.Value {
-			text, sought, from := e.Text(v[haystack], c), fitted(e, v[needle], c), 1
+			text, sought, from := e.Text(v[haystack], c), e.Text(v[needle], c), 1
 			if len(v) == 3 {
 				from = e.Int(v[2])
 			}
@@ -84,7 +84,7 @@ func replace(b *binder) binding {
 	t := b.widened(b.args[0].Chars() * min(max(b.args[2].Bytes(), 1), maxPacket))
 	c := t.Collation
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
-		text, old, replacement := e.Text(v[0], c), fitted(e, v[1], c), fitted(e, v[2], c)
+		text, old, replacement := e.Text(v[0], c), e.Text(v[1], c), e.Text(v[2], c)
 		if old == "" {
 			return value.Text(text, c)
 		}
@@ -96,9 +96,9 @@ func replace(b *binder) binding {
 }
 
 func substringIndex(b *binder) binding {
-	t := b.textOf(b.args[0])
+	t := b.mainText(0)
 	return editText(t, func(e *value.Env, text string, v []value.Value) string {
-		delimiter, count := fitted(e, v[1], t.Collation), e.Int(v[2])
+		delimiter, count := e.Text(v[1], t.Collation), e.Int(v[2])
 		if delimiter == "" || count == 0 {
 			return ""
 		}
@@ -119,16 +119,16 @@ func substringIndex(b *binder) binding {
 	})
 }
 
-// textComparison returns how the first two arguments are compared as text, whatever they are.
+// textComparison returns how the arguments are compared as text, whatever they are.
 func (b *binder) textComparison() *collation.Collation {
-	common := b.ComparedText(b.name, typesOf(b.args[:2]...)...)
-	b.checkFit(common, b.args[:2]...)
+	common := b.ComparedText(b.name, typesOf(b.args...)...)
+	b.checkFit(common, b.args...)
 	return common.Collation
 }
 
 func compareTexts(b *binder) binding {
-	if slices.ContainsFunc(b.args, func(o operand) bool { return o.column() && !o.Kind.Textual() }) {
-		return b.refuse("STRCMP() of a column that is not text")
+	if slices.ContainsFunc(b.args, func(o operand) bool { return !o.Kind.Textual() && o.Kind != value.KindNull }) {
+		return b.refuse("STRCMP() of a value that is not text")
 	}
 	c := b.textComparison()
 	return strict(value.IntegerType(1, false), func(e *value.Env, v []value.Value) value.Value {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -85,13 +86,16 @@ func (b *binder) countOf(o operand) int {
 	return maxPacket
 }
 
-// fitted returns a lesser argument as text of the main one's collation, and fails if that cannot
-// hold it.
-func fitted(e *value.Env, v value.Value, c *collation.Collation) string {
-	if !value.Fits(v, c) {
-		e.Fail(value.Error(value.ErrCannotConvert, "Cannot convert string %.64q to %s", v.String(), c.Charset()))
+// mainText is textOf for the argument whose collation the others are converted to. It fails if
+// one of those is a constant that cannot be.
+func (b *binder) mainText(at int) value.Type {
+	t := b.textOf(b.args[at])
+	for i, o := range b.args {
+		if v, ok := b.known(o); ok && supported.Scalar(b.name).Arg(i) == supported.Text {
+			b.Text(v, t.Collation)
+		}
 	}
-	return e.Text(v, c)
+	return t
 }
 
 func join(e *value.Env, v []value.Value, separator string, c *collation.Collation) value.Value {
@@ -172,9 +176,9 @@ func reverse(c *collation.Collation, text string) string {
 // trim takes what to remove first, as the syntax does.
 func trim(leading, trailing bool) builder {
 	return func(b *binder) binding {
-		t := b.textOf(b.args[1])
+		t := b.mainText(1)
 		return eager(t, func(e *value.Env, v []value.Value) value.Value {
-			unwanted, text := fitted(e, v[0], t.Collation), e.Text(v[1], t.Collation)
+			unwanted, text := e.Text(v[0], t.Collation), e.Text(v[1], t.Collation)
 			for leading && unwanted != "" && strings.HasPrefix(text, unwanted) {
 				text = text[len(unwanted):]
 			}
@@ -230,7 +234,7 @@ func substring(b *binder) binding {
 
 // widened is textOf for a text that other arguments may add characters to.
 func (b *binder) widened(length int) value.Type {
-	t := withLength(b.textOf(b.args[0]), length)
+	t := withLength(b.mainText(0), length)
 	t.ASCII = false
 	return t
 }
@@ -239,11 +243,14 @@ func pad(before bool) builder {
 	return func(b *binder) binding {
 		t, name := b.widened(b.countOf(b.args[1])), strings.ToLower(b.name)
 		c := t.Collation
-		return eager(t, func(e *value.Env, v []value.Value) value.Value {
-			text, length, filler := e.Text(v[0], c), e.Int(v[1]), fitted(e, v[2], c)
+		return nullable(t, func(e *value.Env, v []value.Value) value.Value {
+			if v[0].IsNull() {
+				return value.Null
+			}
+			text, length, filler := e.Text(v[0], c), e.Int(v[1]), e.Text(v[2], c)
 			missing := length - c.Length(text)
 			switch {
-			case length < 0:
+			case length < 0 || v[1].IsNull() || v[2].IsNull():
 				return value.Null
 			case missing <= 0:
 				return value.Text(text[:c.Offset(text, length)], c)
@@ -285,7 +292,7 @@ func insert(b *binder) binding {
 	t := b.widened(b.args[0].Chars() + b.args[3].Bytes())
 	c := t.Collation
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
-		text, from, count, inserted := e.Text(v[0], c), e.Int(v[1]), e.Int(v[2]), fitted(e, v[3], c)
+		text, from, count, inserted := e.Text(v[0], c), e.Int(v[1]), e.Int(v[2]), e.Text(v[3], c)
 		if from < 1 || from > len(c.Encode(text)) || from > c.Length(text)+1 {
 			return value.Text(text, c)
 		}
