@@ -51,7 +51,7 @@ func (w *write) applyTxnStep() Result {
 }
 
 func (w *write) onePhaseCommit() Result {
-	if result := w.checkConflicts(api.Busy); result.Code != api.OK {
+	if result := w.evaluate(api.Busy); result.Code != api.OK {
 		return result
 	}
 	for _, m := range w.step.Mutations {
@@ -65,7 +65,7 @@ func (w *write) prewrite() Result {
 	if step.StartTS < s.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
-	if result := w.checkConflicts(api.Blocked); result.Code != api.OK {
+	if result := w.evaluate(api.Blocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
@@ -75,6 +75,25 @@ func (w *write) prewrite() Result {
 		w.batch.addLock(s, &mvcc.Lock{Key: m.Key, Txn: w.ID, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value})
 	}
 	s.MaxWriteTS = w.ts
+	return Result{}
+}
+
+// evaluate checks the step's mutations, and replaces the delta of each increment with its
+// total. A prewrite may do that too, since its lock keeps the key as it is until the commit.
+func (w *write) evaluate(ifLocked api.Code) Result {
+	if result := w.checkConflicts(ifLocked); result.Code != api.OK {
+		return result
+	}
+	for i, m := range w.step.Mutations {
+		if m.Op != kv.MutationIncrement {
+			continue
+		}
+		total, err := m.Over(w.currentValue(m.Key))
+		if err != nil {
+			return errorResult(err)
+		}
+		w.step.Mutations[i].Value = total
+	}
 	return Result{}
 }
 
@@ -106,7 +125,7 @@ func (w *write) checkConflicts(ifLocked api.Code) Result {
 		if lock := s.Locks.On(m.Key); lock != nil && lock.Txn != w.ID {
 			return keyResult(ifLocked, m.Key)
 		}
-		if m.Insert {
+		if m.Op == kv.MutationInsert {
 			if _, exists := w.batch.get(s, m.Key); exists {
 				return keyResult(api.Exists, m.Key)
 			}

@@ -3,7 +3,6 @@ package ranges
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -132,11 +131,12 @@ func (w *write) applyToKey() (result Result) {
 			return Result{Code: api.Mismatch}
 		}
 	case kv.Increment:
-		result = w.incremented()
-		if result.Code != api.OK {
-			return result
+		total, err := kv.AddToCounter(w.Key, w.currentValue(w.Key), w.Delta)
+		if err != nil {
+			return errorResult(err)
 		}
-		ver.Value = result.Body
+		ver.Value = total
+		result.Body = total
 	default:
 	}
 	w.batch.put(w.state, w.Key, ver)
@@ -170,19 +170,15 @@ func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
 	return Result{}, false
 }
 
-// incremented returns, as its body, the key's value plus w.Delta. It writes nothing.
-func (w *write) incremented() Result {
-	var old int64
-	if value, exists := w.batch.get(w.state, w.Key); exists {
-		var err error
-		old, err = strconv.ParseInt(string(value), 10, 64)
-		if err != nil {
-			return errorResult(fmt.Errorf("%w: cannot increment key %s: its value is not a 64-bit decimal integer", kv.ErrInvalid, kv.Quote(w.Key)))
-		}
+// currentValue returns nil for a key without a value, and never for one with an empty value.
+func (w *write) currentValue(key []byte) []byte {
+	value, exists := w.batch.get(w.state, key)
+	switch {
+	case !exists:
+		return nil
+	case value == nil:
+		return []byte{}
+	default:
+		return value
 	}
-	total := old + w.Delta
-	if (total > old) != (w.Delta > 0) {
-		return errorResult(fmt.Errorf("%w: adding %d to key %s would overflow 64 bits", kv.ErrInvalid, w.Delta, kv.Quote(w.Key)))
-	}
-	return Result{Body: strconv.AppendInt(nil, total, 10)}
 }

@@ -104,6 +104,16 @@ func (db *DB) Put(ctx context.Context, key, value []byte) error {
 	return err
 }
 
+// PutMany sets the values of any number of keys, far faster than a Put for each. If a key is
+// given twice, its last value counts. If a pair is invalid, none is written.
+//
+// It is not atomic: every key is written once, at some moment during the call. If it fails,
+// some of the keys may be written, and then the error is ErrUnknownOutcome. The default
+// timeout bounds each of its requests, not the whole.
+func (db *DB) PutMany(ctx context.Context, pairs []KeyValue) error {
+	return putMany(ctx, db.client, db.commits, pairs)
+}
+
 // Delete removes key. Deleting an absent key succeeds.
 func (db *DB) Delete(ctx context.Context, key []byte) error {
 	_, err := write(ctx, db.client, kv.Write{Kind: kv.Delete, Key: key})

@@ -46,14 +46,6 @@ type Txn struct {
 	done     bool
 }
 
-// buffer is the writes of a transaction.
-type buffer struct {
-	writes *btree.Map[string, kv.Mutation]
-	size   int
-	// failure is the error of a refused write, without which the rest must not commit.
-	failure error
-}
-
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
 	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
 	tx.onRecent = func(span kv.Span) {
@@ -97,17 +89,21 @@ func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 	if err := tx.usable(key); err != nil {
 		return nil, err
 	}
-	if m, ok := tx.writes.Get(string(key)); ok {
-		if m.Value == nil {
-			return nil, notFound(m.Key)
+	own, written := tx.writes.Get(string(key))
+	if written && own.Op != kv.MutationIncrement {
+		if own.Value == nil {
+			return nil, notFound(own.Key)
 		}
-		return bytes.Clone(m.Value), nil
+		return bytes.Clone(own.Value), nil
 	}
 	if err := tx.start(ctx); err != nil {
 		return nil, err
 	}
 	tx.reads.add(kv.Point(key))
 	value, err := tx.get(ctx, key)
+	if written && (err == nil || errors.Is(err, ErrNotFound)) {
+		return own.Over(value)
+	}
 	return value, tx.noteReadError(err)
 }
 
@@ -123,7 +119,7 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 		places []int
 	)
 	for i, key := range keys {
-		if m, ok := tx.writes.Get(string(key)); ok {
+		if m, ok := tx.writes.Get(string(key)); ok && m.Op != kv.MutationIncrement {
 			values[i] = bytes.Clone(m.Value)
 		} else {
 			wanted = append(wanted, key)
@@ -143,84 +139,14 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	for n, i := range places {
 		values[i] = found[n]
 		tx.reads.add(kv.Point(keys[i]))
+		if increment, ok := tx.writes.Get(string(keys[i])); ok {
+			values[i], err = increment.Over(found[n])
+			if err != nil {
+				return nil, err
+			}
+		}
 	}
 	return values, nil
-}
-
-// Put sets the value of key.
-func (tx *Txn) Put(key, value []byte) error { return tx.write(key, nonNil(value), false) }
-
-// Insert sets the value of a key that must be absent, without reading it. If it is
-// not absent, the error is ErrExists: from Commit, unless this transaction wrote it.
-func (tx *Txn) Insert(key, value []byte) error { return tx.write(key, nonNil(value), true) }
-
-// Delete removes key. Deleting an absent key succeeds.
-func (tx *Txn) Delete(key []byte) error { return tx.write(key, nil, false) }
-
-func nonNil(value []byte) []byte {
-	if value == nil {
-		return []byte{}
-	}
-	return value
-}
-
-// write buffers a mutation. A nil value deletes the key.
-func (tx *Txn) write(key, value []byte, insert bool) error {
-	if err := tx.usable(key); err != nil {
-		return err
-	}
-	if tx.readOnly {
-		tx.failure = fmt.Errorf("%w: it cannot write key %s; use Update", ErrReadOnly, kv.Quote(key))
-		return tx.failure
-	}
-	if err := kv.CheckValue(key, value); err != nil {
-		return err
-	}
-	old, rewritten := tx.writes.Get(string(key))
-	if insert && old.Value != nil {
-		return fmt.Errorf("%w: %s", ErrExists, kv.Quote(key))
-	}
-	size := tx.size + len(key) + len(value) - len(old.Key) - len(old.Value)
-	if size > MaxTxnSize {
-		tx.failure = fmt.Errorf("%w: with key %s the transaction would write %d bytes and the limit is %d (64 MiB); use several transactions",
-			ErrTooLarge, kv.Quote(key), size, MaxTxnSize)
-		return tx.failure
-	}
-	if !rewritten && tx.writes.Len() == MaxTxnKeys {
-		tx.failure = fmt.Errorf("%w: with key %s the transaction would pass the limit of %d keys written; use several transactions",
-			ErrTooLarge, kv.Quote(key), MaxTxnKeys)
-		return tx.failure
-	}
-	tx.size = size
-	tx.writes.Set(string(key), kv.Mutation{Key: bytes.Clone(key), Value: bytes.Clone(value), Insert: old.Insert || (insert && !rewritten)})
-	return nil
-}
-
-// Savepoint is the writes of a transaction at some moment.
-type Savepoint struct {
-	tx *Txn
-	buffer
-}
-
-// Savepoint notes the writes so far. Its cost does not depend on how many there are.
-func (tx *Txn) Savepoint() Savepoint { return Savepoint{tx, tx.copy()} }
-
-// RollbackTo restores the writes of a savepoint, which stays usable. What has been
-// read since still counts as read.
-func (tx *Txn) RollbackTo(s Savepoint) error {
-	if s.tx != tx {
-		return fmt.Errorf("%w: the savepoint is not of this transaction", ErrInvalid)
-	}
-	if tx.done {
-		return ErrDone
-	}
-	tx.buffer = s.copy()
-	return nil
-}
-
-func (b buffer) copy() buffer {
-	b.writes = b.writes.Copy()
-	return b
 }
 
 // Commit makes all of the transaction's writes take effect at one moment, or none,

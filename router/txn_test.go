@@ -269,3 +269,55 @@ func TestConcurrentUpdatesAllCount(t *testing.T) {
 		s.holds(fmt.Sprintf("a=%d b=%[1]d", callers*each))
 	})
 }
+
+func TestIncrementsInTransactionsDoNotConflict(t *testing.T) {
+	inBothLayouts(t, func(s store) {
+		s.put("c=10")
+		first, second := s.begin(), s.begin()
+		for i, tx := range []*router.Txn{first, second} {
+			s.equal(s.get(tx, "e"), absent)
+			s.must(errors.Join(tx.Put(fmt.Appendf(nil, "a%d", i), []byte("x")), tx.Increment([]byte("c"), 2), tx.Increment([]byte("d"), -1)))
+		}
+		s.must(errors.Join(first.Commit(s.ctx), second.Commit(s.ctx)))
+		s.holds("a0=x a1=x c=14 d=-2")
+	})
+}
+
+func TestATransactionSeesItsIncrements(t *testing.T) {
+	inBothLayouts(t, func(s store) {
+		s.put("a=10 c=10 d=10 e=10")
+		tx := s.begin()
+		add := func(key string) error { return tx.Increment([]byte(key), 1) }
+		s.must(errors.Join(add("a"), add("a"), add("b"), tx.Delete([]byte("c")), add("c"), add("d")))
+		s.set(tx, "d=5 e=7")
+		s.must(add("e"))
+		s.fails(tx.Insert([]byte("b"), nil), router.ErrExists)
+		const want = "a=12 b=1 c=1 d=5 e=8"
+		s.equal(s.scan(tx, "", ""), want)
+		s.equal(s.get(tx, "a")+" "+s.get(tx, "b"), "12 1")
+		values, err := tx.GetMany(s.ctx, [][]byte{[]byte("b"), []byte("a"), []byte("e")})
+		s.must(err)
+		s.equal(fmt.Sprintf("%s", values), "[1 12 8]")
+		s.must(tx.Commit(s.ctx))
+		s.holds(want)
+
+		tx = s.begin()
+		s.must(add("a"))
+		s.equal(s.get(tx, "a"), "13")
+		s.put("a=20")
+		s.fails(tx.Commit(s.ctx), router.ErrConflict, `"a"`)
+	})
+}
+
+func TestAnIncrementThatFailsCommitsNothing(t *testing.T) {
+	inBothLayouts(t, func(s store) {
+		const stored = "b= c=text d=9223372036854775807"
+		s.put(stored)
+		for key, cause := range map[string]string{"b": "not a 64-bit", "c": "not a 64-bit", "d": "overflow"} {
+			s.fails(s.db.Update(s.ctx, func(tx *router.Txn) error {
+				return errors.Join(tx.Put([]byte("a"), nil), tx.Increment([]byte(key), 1))
+			}), router.ErrInvalid, cause, key)
+		}
+		s.holds(stored)
+	})
+}

@@ -58,10 +58,12 @@ func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
 		var next KeyValue
 		switch {
 		case more && (len(s.page) == 0 || !s.before(s.page[0].Key, own.Key)):
-			if len(s.page) > 0 && bytes.Equal(s.page[0].Key, own.Key) {
-				s.page = s.page[1:]
+			value, err := own.Over(s.takeStored(own.Key))
+			if err != nil {
+				s.coverThrough(own.Key)
+				return err
 			}
-			next = KeyValue{bytes.Clone(own.Key), bytes.Clone(own.Value)}
+			next = KeyValue{bytes.Clone(own.Key), bytes.Clone(value)}
 			own, more = s.own()
 		case len(s.page) > 0:
 			next, s.page = s.page[0], s.page[1:]
@@ -79,6 +81,16 @@ func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
 		}
 	}
 	return nil
+}
+
+// takeStored passes over the next stored pair if it has the given key, and returns its value.
+func (s *txnScan) takeStored(key []byte) []byte {
+	if len(s.page) == 0 || !bytes.Equal(s.page[0].Key, key) {
+		return nil
+	}
+	value := s.page[0].Value
+	s.page = s.page[1:]
+	return value
 }
 
 // before compares keys in the scan's direction.

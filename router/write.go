@@ -2,9 +2,11 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
@@ -21,6 +23,61 @@ func write(ctx context.Context, c *client.Client, w kv.Write) (api.Response, err
 	}
 	w.ID = c.NewRequestID()
 	return c.Write(ctx, &w, nil)
+}
+
+// putMany writes each range's keys in batches, which are transactions of one entry that read nothing.
+func putMany(ctx context.Context, c *client.Client, commits *commit.Coordinator, pairs []KeyValue) error {
+	mutations, err := lastOfEachKey(pairs)
+	if err != nil {
+		return err
+	}
+	sorted := client.Sorted[kv.Mutation]{Items: mutations, Key: func(m kv.Mutation) []byte { return m.Key }}
+	var progress partialProgress
+	err = c.FanOut(ctx, sorted.Seek, func(part kv.Span) ([]byte, error) {
+		span, err := c.RangeSpan(ctx, api.Target{Key: part.Start})
+		if err != nil {
+			return nil, err
+		}
+		batch, end := sorted.Within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
+		err = commits.WriteBatch(ctx, batch)
+		if errors.Is(err, commit.ErrNotOneRange) { // the range has split, and the client knows by now
+			return part.Start, nil
+		}
+		progress.note(err)
+		return end, err
+	})
+	return progress.explain(ctx, c, err, "only some of the keys were written")
+}
+
+// lastOfEachKey checks pairs, and returns them in key order.
+func lastOfEachKey(pairs []KeyValue) ([]kv.Mutation, error) {
+	mutations := make([]kv.Mutation, 0, len(pairs))
+	for _, pair := range slices.Backward(pairs) {
+		if err := cmp.Or(kv.CheckKey(pair.Key), kv.CheckValue(pair.Key, pair.Value)); err != nil {
+			return nil, err
+		}
+		mutations = append(mutations, kv.Mutation{Key: pair.Key, Value: nonNil(pair.Value)})
+	}
+	slices.SortStableFunc(mutations, func(a, b kv.Mutation) int { return bytes.Compare(a.Key, b.Key) })
+	return slices.CompactFunc(mutations, func(a, b kv.Mutation) bool { return bytes.Equal(a.Key, b.Key) }), nil
+}
+
+// partialProgress follows a call that is made of several writes, which may run concurrently.
+type partialProgress struct{ begun atomic.Bool }
+
+// note takes the error of one write.
+func (p *partialProgress) note(err error) {
+	if err == nil || errors.Is(err, ErrUnknownOutcome) {
+		p.begun.Store(true)
+	}
+}
+
+// explain turns the call's error into an ErrUnknownOutcome if some write may have taken effect.
+func (p *partialProgress) explain(ctx context.Context, c *client.Client, err error, what string) error {
+	if err != nil && p.begun.Load() && !errors.Is(err, ErrUnknownOutcome) {
+		return client.UnknownOutcome(fmt.Sprintf("%s: %v", what, err), c.Ended(ctx, sched.Forever))
+	}
+	return err
 }
 
 // maxPointDeletes is how many keys a range deletes one by one. For more it writes a range
@@ -42,20 +99,15 @@ func deleteRange(ctx context.Context, c *client.Client, from, to []byte) error {
 			return nil
 		}
 	}
-	var begun atomic.Bool
+	var progress partialProgress
 	err := c.FanOut(ctx, kv.Union([]kv.Span{span}).Seek, func(part kv.Span) ([]byte, error) {
 		part = part.Intersect(span)
 		claim := commit.NewClaim(c)
 		defer claim.Release(ctx)
 		w := kv.Write{Kind: kv.DeleteRange, ID: c.NewRequestID(), Key: part.Start, Value: part.End, Delta: maxPointDeletes}
 		response, err := claim.Write(ctx, &w, func() kv.Spans { return kv.Spans{part} })
-		if err == nil || errors.Is(err, ErrUnknownOutcome) {
-			begun.Store(true)
-		}
+		progress.note(err)
 		return bytes.Clone(response.Body), err
 	})
-	if err != nil && begun.Load() && !errors.Is(err, ErrUnknownOutcome) {
-		return client.UnknownOutcome(fmt.Sprintf("only some keys of %v were deleted: %v", span, err), c.Ended(ctx, sched.Forever))
-	}
-	return err
+	return progress.explain(ctx, c, err, fmt.Sprintf("only some keys of %v were deleted", span))
 }

@@ -36,7 +36,8 @@ const (
 )
 
 var (
-	errNotOneRange = errors.New("the transaction does not lie within one range")
+	// ErrNotOneRange means that nothing was written, since the keys lie in several ranges.
+	ErrNotOneRange = errors.New("the transaction does not lie within one range")
 	errBlocked     = errors.New("another transaction is writing a key")
 	errAborted     = errors.New("the commit was given up for dead")
 )
@@ -95,7 +96,7 @@ func NewCoordinator(c *client.Client) *Coordinator {
 func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	otherReads := txn.markReads()
 	err := co.commitInOnePhase(ctx, txn, otherReads)
-	if errors.Is(err, errNotOneRange) {
+	if errors.Is(err, ErrNotOneRange) {
 		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads}
 		err = tp.run(ctx)
 	}
@@ -108,7 +109,7 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	return err
 }
 
-// commitInOnePhase returns errNotOneRange if the transaction needs two phases.
+// commitInOnePhase returns ErrNotOneRange if the transaction needs two phases.
 func (co *Coordinator) commitInOnePhase(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
 	first, last := txn.Mutations[0].Key, txn.Mutations[len(txn.Mutations)-1].Key
 	span, err := co.client.RangeSpan(ctx, api.Target{Key: first})
@@ -116,13 +117,25 @@ func (co *Coordinator) commitInOnePhase(ctx context.Context, txn *Txn, otherRead
 		return err
 	}
 	if !span.Contains(last) || !otherReads.Inside(span) {
-		return errNotOneRange
+		return ErrNotOneRange
 	}
 	if txn.Bytes+8*len(txn.Mutations)+otherReads.Size() > maxOnePhaseBytes || len(otherReads)+txn.Scanned > MaxOnePhaseReads {
-		return errNotOneRange
+		return ErrNotOneRange
 	}
+	return co.sendOnePhase(ctx, txn, otherReads)
+}
+
+// WriteBatch makes mutations that are in key order and fit one request, or returns
+// ErrNotOneRange. It is a transaction that has read nothing, and never takes two phases.
+func (co *Coordinator) WriteBatch(ctx context.Context, mutations []kv.Mutation) error {
+	claim := NewClaim(co.client)
+	defer claim.Release(ctx)
+	return co.sendOnePhase(ctx, &Txn{Mutations: mutations, Claim: claim}, nil)
+}
+
+func (co *Coordinator) sendOnePhase(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
 	step := kv.TxnStep{ReadTS: txn.ReadTS, Spans: otherReads, Mutations: txn.Mutations}
-	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: first, Value: step.Encode()}
+	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: txn.Mutations[0].Key, Value: step.Encode()}
 	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, txn.writtenKeys()) }))
 }
 
@@ -163,7 +176,7 @@ func stepError(response api.Response, err error) error {
 	case api.Exists:
 		return fmt.Errorf("%w: %s", kv.ErrExists, kv.Quote(response.Body))
 	case api.NotOneRange:
-		return errNotOneRange
+		return ErrNotOneRange
 	case api.Blocked:
 		return fmt.Errorf("%w: %s", errBlocked, kv.Quote(response.Body))
 	default:

@@ -48,6 +48,7 @@ var bugs = []bug{
 	{"new-term-skips-the-oracle", "internal/replica/writes.go", "p.timestamps.observe(mark.OracleTS)", "if !BUG { p.timestamps.observe(mark.OracleTS) }"},
 	{"reads-leave-max-timestamp", "internal/replica/reads.go", "l.writes.timestamps.observe(read.ReadTS)", "if !BUG { l.writes.timestamps.observe(read.ReadTS) }"},
 	{"no-barrier-for-snapshots", "internal/replica/writes.go", "!p.barriers.anyUp()", "BUG || !p.barriers.anyUp()"},
+	{"increment-ignores-the-stored-value", "range/txn.go", "m.Op != kv.MutationIncrement", "BUG || m.Op != kv.MutationIncrement"},
 	{"no-MinStartTS", "range/txn.go", "step.StartTS < s.MinStartTS", "!BUG && step.StartTS < s.MinStartTS"},
 	{"collection-ignores-the-horizon", "range/gcpass.go", "!p.threshold.Less(ver.TS)", "BUG || !p.threshold.Less(ver.TS)"},
 	{"reads-ignore-the-horizon", "range/state.go", "at < m.GCThreshold.OracleTS", "!BUG && at < m.GCThreshold.OracleTS"},

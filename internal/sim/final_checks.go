@@ -41,7 +41,7 @@ func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 		return fmt.Errorf("check: %v: %w", report.Problems, err)
 	}
 	for _, op := range s.workload.history {
-		if op.appliedKeys != 0 && slices.ContainsFunc(op.accesses, func(a access) bool { return a.kind == wrote && op.appliedKeys&(1<<a.key) == 0 }) {
+		if op.appliedKeys != 0 && slices.ContainsFunc(op.accesses, func(a access) bool { return (a.kind == wrote || a.kind == added) && op.appliedKeys&(1<<a.key) == 0 }) {
 			return fmt.Errorf("only a part was applied of %v", op)
 		}
 	}

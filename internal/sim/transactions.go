@@ -100,8 +100,12 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 	}
 	for i, key := range c.w.Perm(len(keys))[:writes] {
 		k, value := []byte(keys[key]), c.uniqueValue()
+		written := access{kind: wrote, key: key, value: value}
 		var err error
 		switch {
+		case i > 0 && c.w.chance(0.3):
+			written = access{kind: added, key: key, delta: c.unique()}
+			err = tx.Increment(k, written.delta)
 		case i == 0 && c.w.chance(0.15):
 			a.inserted = key
 			op.accesses = append(op.accesses, access{kind: saw, key: key})
@@ -109,13 +113,13 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 		case i == 0 || c.w.chance(0.7): // the write tracker knows a transaction by a value
 			err = tx.Put(k, []byte(value))
 		default:
-			value = ""
+			written.value = ""
 			err = tx.Delete(k)
 		}
 		if i == 0 {
 			c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
 		}
-		op.accesses = append(op.accesses, access{kind: wrote, key: key, value: value})
+		op.accesses = append(op.accesses, written)
 		if c.w.chance(0.1) {
 			before := tx.Savepoint()
 			err = errors.Join(err, tx.Put([]byte(pick(c.w, keys[:]...)), []byte("undone")), tx.RollbackTo(before))

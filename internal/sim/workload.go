@@ -36,6 +36,7 @@ func newWorkload(w *world, l *writeTracker) *workload {
 	add((*caller).getMany, 0, 1, 4)
 	add((*caller).scan, 0, 2, 4)
 	add((*caller).deleteRange, 0, 1)
+	add((*caller).putMany, 0, 1)
 	add((*caller).snapshot, 0, 1)
 	add((*caller).update, 0, 3, 8)
 	add((*caller).view, 0, 2, 6)
@@ -189,6 +190,30 @@ func (c *caller) get(ctx context.Context, key int) error {
 	return c.end(op, err)
 }
 
+// putMany is atomic only for each key.
+func (c *caller) putMany(ctx context.Context) error {
+	var (
+		pairs []router.KeyValue
+		ops   []*operation
+	)
+	for _, key := range c.w.Perm(len(keys))[:1+c.w.IntN(3)] {
+		value := c.uniqueValue()
+		op := c.begin(access{kind: wrote, key: key, value: value})
+		c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
+		pairs = append(pairs, router.KeyValue{Key: []byte(keys[key]), Value: []byte(value)})
+		ops = append(ops, op)
+	}
+	return c.endAll(ops, c.db.PutMany(ctx, pairs))
+}
+
+// endAll is end for a call that stands for several operations.
+func (c *caller) endAll(ops []*operation, err error) error {
+	for _, op := range ops {
+		_ = c.end(op, err)
+	}
+	return err
+}
+
 // deleteRange is atomic only for each key.
 func (c *caller) deleteRange(ctx context.Context) error {
 	i := writeIdentity{p: c.p, kind: kv.DeleteRange}
@@ -202,11 +227,7 @@ func (c *caller) deleteRange(ctx context.Context) error {
 	}
 	c.writes.open[i] = ops
 	defer delete(c.writes.open, i)
-	err := c.db.DeleteRange(ctx, from, to)
-	for _, op := range ops {
-		_ = c.end(op, err)
-	}
-	return err
+	return c.endAll(ops, c.db.DeleteRange(ctx, from, to))
 }
 
 func (c *caller) getMany(ctx context.Context) (err error) {

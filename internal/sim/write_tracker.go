@@ -27,7 +27,8 @@ type writeIdentity struct {
 	delta int64
 }
 
-// sentRequest is what a request ID stands for: one operation, or those of a DeleteRange, one for each key.
+// sentRequest is what a request ID stands for: one operation, or one for each key of a
+// DeleteRange or of a batch of PutMany.
 type sentRequest struct {
 	ops         []*operation
 	deletesFrom []byte
@@ -75,6 +76,9 @@ func (l *writeTracker) written(batch store.Engine) {
 		s := l.byID[ver.Writer]
 		deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
 		for _, op := range s.ops {
+			if s.deletesFrom == nil && len(s.ops) > 1 && op.accesses[0].key != keyIndex(key) {
+				continue // it is another key of the batch
+			}
 			if s.deletesFrom == nil {
 				op.appliedKeys |= 1 << keyIndex(key)
 			}

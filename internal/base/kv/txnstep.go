@@ -15,8 +15,30 @@ type Mutation struct {
 	Value []byte // nil deletes
 	// Read is set if the transaction read the key, which then must not have changed.
 	Read bool
-	// Insert is set if the key must have no value.
-	Insert bool
+	Op   MutationOp
+}
+
+// MutationOp says how a mutation's value is applied. The numbers are stored in Raft logs.
+type MutationOp uint8
+
+// The ways to apply a value.
+const (
+	MutationSet       MutationOp = iota // the value replaces the key's
+	MutationInsert                      // the same, and the key must have no value
+	MutationIncrement                   // the value is a counter, which is added to the key's
+	mutationOps
+)
+
+// Over returns the key's value after the mutation, given its value before. Nil is no value.
+func (m *Mutation) Over(old []byte) ([]byte, error) {
+	if m.Op != MutationIncrement {
+		return m.Value, nil
+	}
+	delta, err := parseCounter(m.Key, m.Value)
+	if err != nil {
+		return nil, err
+	}
+	return AddToCounter(m.Key, old, delta)
 }
 
 // Size is about the length of the mutation's encoding.
@@ -73,7 +95,7 @@ func (s *TxnStep) Encode() []byte {
 		b = wire.AppendBytes(b, m.Key)
 		b = wire.AppendBytes(b, m.Value)
 		b = wire.AppendBool(b, m.Read)
-		b = wire.AppendBool(b, m.Insert)
+		b = append(b, byte(m.Op))
 	}
 	b = wire.AppendUint(b, uint64(len(s.ResolvedRecords)))
 	for _, record := range s.ResolvedRecords {
@@ -93,11 +115,11 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 	count := r.Count(5)
 	s.Mutations = slices.Grow(s.Mutations, count)
 	for i := range count {
-		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Insert: r.Bool()}
+		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Op: MutationOp(r.Byte())}
 		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value)); err != nil {
 			return s, err
 		}
-		if i > 0 && bytes.Compare(s.Mutations[i-1].Key, m.Key) >= 0 {
+		if m.Op >= mutationOps || i > 0 && bytes.Compare(s.Mutations[i-1].Key, m.Key) >= 0 {
 			r.Fail()
 		}
 		s.Mutations = append(s.Mutations, m)
