@@ -2,6 +2,7 @@ package differential_test
 
 import (
 	"github.com/shardd/shardd/sql/internal/differential/exprgen"
+	"github.com/shardd/shardd/sql/internal/differential/querygen"
 	"github.com/shardd/shardd/sql/internal/differential/script"
 	"github.com/shardd/shardd/sql/internal/differential/writegen"
 )
@@ -11,6 +12,8 @@ var generators = []struct {
 	generate script.Generator
 }{
 	{"expressions", exprgen.Generate},
+	{"queries", querygen.Structures},
+	{"types", querygen.Types},
 	{"writes", writegen.Writes},
 	{"changes", writegen.Changes},
 }

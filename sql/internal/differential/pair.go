@@ -84,7 +84,11 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 	}
 	got := p.got.ask(sql)
 	if !got.refused() {
-		if mismatch := compare(s, p.want.ask(sql), got); mismatch != nil {
+		want := p.want.ask(sql)
+		if want.refused() && s.Query { // There is no answer to agree with.
+			return nil, got
+		}
+		if mismatch := compare(s, want, got); mismatch != nil {
 			return mismatch, got
 		}
 	}

@@ -17,6 +17,7 @@ var (
 	QualifiedOrder     = Kind{1250, "Table '%s' from one of the SELECTs cannot be used in global ORDER clause"}
 	UndeclaredVariable = Kind{1327, "Undeclared variable: %s"}
 	ArgumentCount      = Kind{1582, "Incorrect parameter count in the call to native function '%s'"}
+	MixedCollations    = Kind{1271, "Illegal mix of collations for operation '%s'"}
 	InvalidView        = Kind{1356, "View '%s.%s' references invalid table(s) or column(s) or function(s) or definer/invoker of view lack rights to use them"}
 	AggregateOrdersSet = Kind{3028, "Expression #%d of ORDER BY contains aggregate function and applies to a UNION, EXCEPT or INTERSECT"}
 	AggregateOrders    = Kind{3029, "Expression #%d of ORDER BY contains aggregate function and applies to the result of a non-aggregated query"}

@@ -14,5 +14,5 @@ var Aggregates = []*Function{
 var Windows = []*Function{
 	call("ROW_NUMBER"), call("RANK"), call("DENSE_RANK"), call("PERCENT_RANK").rare(), call("NTILE", Count),
 	call("LAG", Like, Count, Like).optional(2), call("LEAD", Like, Count, Like).optional(2),
-	call("FIRST_VALUE", Any), call("LAST_VALUE", Any),
+	call("FIRST_VALUE", Any), call("LAST_VALUE", Any), call("NTH_VALUE", Any, Count).rare(), call("CUME_DIST").rare(),
 }

@@ -23,7 +23,8 @@ type aggregateCall struct {
 	required int
 	typ      value.Type
 	nullable bool
-	start    func() accumulator
+	// start returns an accumulator, which charges a buffer for any rows that it keeps.
+	start func(*buffer) accumulator
 }
 
 // accumulator computes an aggregate of the rows that count.
@@ -73,6 +74,11 @@ func (b *binder) aggregateCall(s scope, f *supported.Function, call *ast.FuncExp
 	if err := c.define(); err != nil {
 		return nil, err
 	}
+	if f.Name == "SUM" || f.Name == "AVG" {
+		if of := arguments[0].typ; call.Distinct && !of.Kind.Numeric() || of.Kind.Temporal() && of.Scale > 0 {
+			return nil, supported.Refusal(f.Name + " of times with fractions, or of distinct values that are not numbers,")
+		}
+	}
 	if call.Distinct {
 		c.ignoreRepeats()
 	}
@@ -88,29 +94,29 @@ func (c *aggregateCall) define() error {
 	switch c.name {
 	case "COUNT":
 		c.typ, c.nullable = value.IntType, false
-		c.start = func() accumulator { return new(counter) }
+		c.start = func(*buffer) accumulator { return new(counter) }
 	case "SUM", "AVG":
 		c.defineSum(of, c.name == "AVG")
 	case "MIN", "MAX":
 		c.typ = storedType(of)
-		c.start = func() accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
+		c.start = func(*buffer) accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
 	case "BIT_AND", "BIT_OR", "BIT_XOR":
 		if of.Kind == value.KindText && of.Binary() {
 			return supported.Refusal(c.name + " of binary strings")
 		}
 		c.typ, c.nullable = value.UintType, false
-		c.start = func() accumulator { return newBitwise(c.name) }
+		c.start = func(*buffer) accumulator { return newBitwise(c.name) }
 	case "STD", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP":
 		c.typ = value.DoubleType
-		c.start = func() accumulator {
+		c.start = func(*buffer) accumulator {
 			return &variance{sample: strings.HasSuffix(c.name, "_SAMP"), root: strings.HasPrefix(c.name, "STD")}
 		}
 	case "JSON_ARRAYAGG":
 		c.typ, c.required = value.JSONType, 0
-		c.start = func() accumulator { return &jsonArray{of: of} }
+		c.start = func(held *buffer) accumulator { return &jsonArray{of: of, buffer: held} }
 	case "JSON_OBJECTAGG":
 		c.typ, c.required = value.JSONType, 0
-		c.start = func() accumulator { return &jsonObject{of: c.arguments[1].typ} }
+		c.start = func(held *buffer) accumulator { return &jsonObject{of: c.arguments[1].typ, buffer: held} }
 	default:
 		return supported.Refusal("this use of " + c.name)
 	}
@@ -124,11 +130,11 @@ func (c *aggregateCall) defineSum(of value.Type, average bool) {
 	}
 	if of.Kind.Exact() || of.Kind.Temporal() || of.Kind == value.KindHex {
 		c.typ = value.DecimalType(whole, scale)
-		c.start = func() accumulator { return &exactSum{average: average, scale: c.typ.Scale} }
+		c.start = func(*buffer) accumulator { return &exactSum{average: average, scale: c.typ.Scale} }
 		return
 	}
 	c.typ = value.ScaledDoubleType(scale)
-	c.start = func() accumulator { return &approximateSum{average: average, scale: c.typ.Scale} }
+	c.start = func(*buffer) accumulator { return &approximateSum{average: average, scale: c.typ.Scale} }
 }
 
 // storedType returns the type of a function that gives one of its argument's values.
@@ -140,10 +146,19 @@ func storedType(of value.Type) value.Type {
 	return of
 }
 
+// refuseBits is for the functions whose result for a BIT is its bytes or its digits in MySQL,
+// depending on the plan.
+func refuseBits(function string, arguments []*expr) error {
+	if slices.ContainsFunc(arguments, func(e *expr) bool { return e.typ.Kind == value.KindBit }) {
+		return supported.Refusal(function + " of a BIT")
+	}
+	return nil
+}
+
 // ignoreRepeats applies DISTINCT to the required arguments.
 func (c *aggregateCall) ignoreRepeats() {
 	start := c.start
-	c.start = func() accumulator { return &distinct{start(), c.required, rowCounts{}} }
+	c.start = func(held *buffer) accumulator { return &distinct{start(held), c.required, rowCounts{buffer: held}} }
 }
 
 type distinct struct {

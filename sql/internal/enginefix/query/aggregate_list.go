@@ -22,6 +22,9 @@ func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseBits("GROUP_CONCAT", parts); err != nil {
+		return nil, err
+	}
 	keys, err := b.concatOrder(s, call, parts)
 	if err != nil {
 		return nil, err
@@ -37,10 +40,10 @@ func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall
 	if !call.Separator.DefaultSeparator {
 		separator = call.Separator.SeparatorString
 	}
-	c.start = func() accumulator {
+	c.start = func(held *buffer) accumulator {
 		return &concatenation{
 			parts: len(parts), collation: c.typ.Collation, separator: separator, maxBytes: maxBytes,
-			texts: sorter[string]{keys: keys, wanted: noLimit.end()},
+			texts: sorter[string]{keys: keys, wanted: noLimit.end(), buffer: held},
 		}
 	}
 	if call.Distinct != "" {
@@ -94,7 +97,7 @@ func (c *concatenation) add(env *value.Env, arguments []value.Value) {
 	for i := range keys {
 		keys[i] = rowKey(env, arguments[c.parts+i:][:1])
 	}
-	c.texts.add(text, keys)
+	c.texts.add(env, text, len(text), keys)
 	c.bytes += c.collation.Length(text)
 }
 
@@ -122,11 +125,13 @@ func (c *concatenation) result(env *value.Env) value.Value {
 }
 
 type jsonArray struct {
-	of    value.Type
-	items []*value.JSON
+	of     value.Type
+	items  []*value.JSON
+	buffer *buffer
 }
 
 func (a *jsonArray) add(env *value.Env, arguments []value.Value) {
+	a.buffer.charge(env, entryBytes+rowBytes(arguments))
 	a.items = append(a.items, env.JSON(arguments[0], a.of))
 }
 
@@ -135,19 +140,20 @@ func (a *jsonArray) result(env *value.Env) value.Value {
 }
 
 type jsonObject struct {
-	of    value.Type
-	keys  []string
-	items []*value.JSON
+	of     value.Type
+	keys   []string
+	items  []*value.JSON
+	buffer *buffer
 }
 
 func (o *jsonObject) add(env *value.Env, arguments []value.Value) {
-	switch key := arguments[0]; {
-	case key.IsNull():
+	if arguments[0].IsNull() {
 		env.Fail(sqlerr.NullJSONKey.New())
-	default:
-		o.keys = append(o.keys, env.Text(key, collation.JSON))
-		o.items = append(o.items, env.JSON(arguments[1], o.of))
+		return
 	}
+	o.buffer.charge(env, entryBytes+rowBytes(arguments))
+	o.keys = append(o.keys, env.Text(arguments[0], collation.JSON))
+	o.items = append(o.items, env.JSON(arguments[1], o.of))
 }
 
 func (o *jsonObject) result(env *value.Env) value.Value {

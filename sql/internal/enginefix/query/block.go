@@ -91,7 +91,8 @@ func (b *block) rows(env *value.Env) iter.Seq[[]value.Value] {
 // results yields the items of each candidate while that is current.
 func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
-		seen, stored := rowCounts{}, !b.plain()
+		seen, stored := rowCounts{buffer: new(buffer)}, !b.plain()
+		defer seen.buffer.Release()
 		for range b.candidates(env) {
 			row := make([]value.Value, len(b.items))
 			for i, item := range b.items {
@@ -112,12 +113,13 @@ func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 
 func (b *block) sorted(env *value.Env, rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
-		s := sorter[[]value.Value]{keys: b.orderBy, wanted: b.limit.end()}
+		s := sorter[[]value.Value]{keys: b.orderBy, wanted: b.limit.end(), buffer: new(buffer)}
+		defer s.buffer.Release()
 		if b.countsAll {
 			s.wanted = noLimit.end()
 		}
 		for row := range rows {
-			s.add(row, sortValues(env, b.orderBy, row))
+			s.add(env, row, rowBytes(row), sortValues(env, b.orderBy, row))
 		}
 		for _, entry := range s.sort() {
 			if stopped(env) || !yield(entry.payload) {

@@ -30,6 +30,7 @@ type commonTable struct {
 	// saved has the rows once they are complete, unless they can change.
 	saved    [][]value.Value
 	complete bool
+	buffer   buffer
 }
 
 // with adds the tables of a WITH, which may be nil.
@@ -92,7 +93,7 @@ func (t *commonTable) rows(env *value.Env) iter.Seq[[]value.Value] {
 		return t.relation.rows(env)
 	}
 	if !t.complete {
-		t.saved = slices.Collect(t.relation.rows(env))
+		t.saved = t.buffer.collect(env, t.relation.rows(env))
 		t.complete = len(t.uses) == 0 && env.Err() == nil
 	}
 	return slices.Values(t.saved)

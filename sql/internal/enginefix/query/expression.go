@@ -137,10 +137,16 @@ func (b *binder) anyValue(s scope, f *supported.Function, call *ast.FuncExpr) (*
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseBits(f.Name, arguments); err != nil {
+		return nil, err
+	}
 	for i := mark; i < len(b.uses); i++ {
 		b.uses[i].grouped = true
 	}
 	e, typ := arguments[0], storedType(arguments[0].typ)
+	if typ.Kind == value.KindYear {
+		typ = value.IntegerType(typ.Length, true)
+	}
 	return &expr{typ: typ, nullable: e.nullable, eval: func(env *value.Env) value.Value { return env.Convert(e.eval(env), typ) }}, nil
 }
 

@@ -53,10 +53,10 @@ type group struct {
 	accumulators []accumulator
 }
 
-func (b *block) newGroup() *group {
+func (b *block) newGroup(held *buffer) *group {
 	g := &group{b.save(), make([]accumulator, len(b.aggregates))}
 	for i, a := range b.aggregates {
-		g.accumulators[i] = a.start()
+		g.accumulators[i] = a.start(held)
 	}
 	return g
 }
@@ -68,13 +68,16 @@ func (b *block) groups(env *value.Env, rows cursor) cursor {
 			groups    []*group
 			byKey     = map[string]*group{}
 			arguments []value.Value
+			held      buffer
 		)
+		defer held.Release()
 		for range rows {
 			arguments = appendAll(env, arguments[:0], b.groupBy)
 			key := rowKey(env, arguments)
 			g := byKey[key]
 			if g == nil {
-				g = b.newGroup()
+				g = b.newGroup(&held)
+				held.charge(env, len(key)+g.first.bytes()+2*entryBytes*(1+len(b.aggregates)))
 				byKey[key], groups = g, append(groups, g)
 			}
 			for i, a := range b.aggregates {
@@ -89,7 +92,7 @@ func (b *block) groups(env *value.Env, rows cursor) cursor {
 		}
 		if len(groups) == 0 && len(b.groupBy) == 0 {
 			b.from.clear()
-			groups = append(groups, b.newGroup())
+			groups = append(groups, b.newGroup(&held))
 		}
 		for _, g := range groups {
 			b.restore(g.first)

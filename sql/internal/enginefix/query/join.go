@@ -137,6 +137,7 @@ type reader struct {
 	keys, probes []*expr
 	comparisons  []value.Comparison
 	buckets      map[string][]sourceRow
+	buffer       buffer
 }
 
 // each makes the source's rows current in turn. It returns false if it was stopped.
@@ -150,6 +151,7 @@ func (s *source) each(env *value.Env, yield func() bool) bool {
 		s.read(env, func() bool {
 			if allHold(env, r.filters) {
 				key := comparedKey(env, r.comparisons, evalAll(env, r.keys))
+				r.buffer.charge(env, len(key)+s.row.bytes())
 				r.buckets[key] = append(r.buckets[key], s.row)
 			}
 			return !stopped(env)

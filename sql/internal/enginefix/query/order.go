@@ -24,8 +24,8 @@ func shown(env *value.Env, v value.Value) value.Value {
 // rowKey returns what is the same for rows that are not distinct. For rows of one value, it
 // sorts as they do.
 func rowKey(env *value.Env, row []value.Value) string {
-	var buffer [64]byte
-	key := buffer[:0]
+	var room [64]byte
+	key := room[:0]
 	for _, v := range row {
 		key = value.AppendKey(key, shown(env, v))
 	}
@@ -33,13 +33,22 @@ func rowKey(env *value.Env, row []value.Value) string {
 }
 
 // rowCounts is a multiset of rows.
-type rowCounts map[string]int
+type rowCounts struct {
+	counts map[string]int
+	buffer *buffer
+}
 
 // add returns how many rows like this one there are now.
-func (c rowCounts) add(env *value.Env, row []value.Value) int {
+func (c *rowCounts) add(env *value.Env, row []value.Value) int {
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
 	key := rowKey(env, row)
-	c[key]++
-	return c[key]
+	c.counts[key]++
+	if c.counts[key] == 1 {
+		c.buffer.charge(env, len(key))
+	}
+	return c.counts[key]
 }
 
 // sortKey is an element of an ORDER BY.
@@ -69,20 +78,27 @@ type sorter[Payload any] struct {
 	wanted  uint64
 	entries []sortEntry[Payload]
 	added   int
+	// buffer must be the sorter's own, unless all entries are wanted.
+	buffer *buffer
 }
 
 type sortEntry[Payload any] struct {
-	keys    []string
-	arrival int
-	payload Payload
+	keys           []string
+	arrival, bytes int
+	payload        Payload
 }
 
-func (s *sorter[Payload]) add(payload Payload, keys []string) {
-	const slack = 64
-	s.entries = append(s.entries, sortEntry[Payload]{keys, s.added, payload})
+func (s *sorter[Payload]) add(env *value.Env, payload Payload, payloadBytes int, keys []string) {
+	const slack = 16
+	entry := sortEntry[Payload]{keys, s.added, payloadBytes + keyBytes(keys) + entryBytes, payload}
+	s.buffer.charge(env, entry.bytes)
+	s.entries = append(s.entries, entry)
 	s.added++
 	if len(s.entries) > slack && uint64(len(s.entries)/2) > s.wanted {
-		s.sort()
+		s.buffer.Release()
+		for _, kept := range s.sort() {
+			s.buffer.charge(env, kept.bytes)
+		}
 	}
 }
 
@@ -98,7 +114,7 @@ func (s *sorter[Payload]) sort() []sortEntry[Payload] {
 		}
 		return a.arrival - b.arrival
 	})
-	s.entries = s.entries[:min(uint64(len(s.entries)), s.wanted)]
+	s.entries = slices.Delete(s.entries, int(min(uint64(len(s.entries)), s.wanted)), len(s.entries))
 	return s.entries
 }
 

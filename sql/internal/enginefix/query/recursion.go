@@ -137,19 +137,24 @@ func (r *recursion) fields() []field { return r.columns }
 func (r *recursion) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return r.limit.apply(func(yield func([]value.Value) bool) {
 		maxDepth := settings.Number(env.Context().Session, "cte_max_recursion_depth")
-		seen, parts := rowCounts{}, []relation{r.anchor}
+		var distinct, latest buffer
+		defer distinct.Release()
+		defer latest.Release()
+		seen, parts := rowCounts{buffer: &distinct}, []relation{r.anchor}
 		for depth := uint64(0); depth == 0 || len(r.latest.added) > 0; depth++ {
 			if depth > maxDepth {
 				env.Fail(sqlerr.RecursionTooDeep.New(depth))
 				return
 			}
 			var added [][]value.Value
+			latest.Release()
 			for _, part := range parts {
 				for row := range part.rows(env) {
 					row = r.store(env, row, len(added)+1)
 					if r.distinct && seen.add(env, row) > 1 {
 						continue
 					}
+					latest.charge(env, rowBytes(row))
 					if stopped(env) || !yield(row) {
 						return
 					}

@@ -2,11 +2,14 @@ package query
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
+	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -99,9 +102,23 @@ func (b *binder) unitedFields(operands []relation) ([]field, error) {
 
 // unite returns the type of a column that holds values of several types.
 func (b *binder) unite(operation string, types []value.Type) value.Type {
-	t := b.env.Merge(operation, types...)
+	trial := b.env.Trial()
+	t := trial.Merge(operation, types...)
 	if t.Kind == value.KindText {
-		t.Collation = b.env.ComparedText(operation, types...).Collation
+		trial.ComparedText(operation, types...)
+	}
+	if trial.Err() != nil {
+		b.env.Fail(sqlerr.MixedCollations.New(operation))
+	}
+	// MySQL spells such a BIT in digits, and pads whatever goes with a BINARY to one length.
+	for _, of := range types {
+		padded := of.Declared != nil && of.Declared.Type() == sqltypes.Binary
+		differs := func(other value.Type) bool {
+			return other.Kind != value.KindNull && (other.Kind != of.Kind || padded && other.Length != of.Length)
+		}
+		if (of.Kind == value.KindBit || padded) && slices.ContainsFunc(types, differs) {
+			b.env.Fail(supported.Refusal(operation + " of a BIT or a BINARY with another type"))
+		}
 	}
 	t.Boolean = false
 	return t
@@ -169,16 +186,17 @@ func (o *setOperation) rows(env *value.Env) iter.Seq[[]value.Value] {
 		return o.union(env)
 	}
 	return func(yield func([]value.Value) bool) {
-		right, left := rowCounts{}, rowCounts{}
+		var held buffer
+		defer held.Release()
+		right, left := rowCounts{buffer: &held}, rowCounts{buffer: &held}
 		for row := range o.right.rows(env) {
 			right.add(env, row)
 		}
 		for row := range o.left.rows(env) {
-			key := rowKey(env, row)
-			left[key]++
+			occurrence := left.add(env, row)
 			// With ALL, each row on the right is matched with one on the left.
-			matched := left[key] <= right[key]
-			if (o.all || left[key] == 1) && matched == (o.operator == intersectOperator) && !yield(row) {
+			matched := occurrence <= right.counts[rowKey(env, row)]
+			if (o.all || occurrence == 1) && matched == (o.operator == intersectOperator) && !yield(row) {
 				return
 			}
 		}
@@ -187,7 +205,8 @@ func (o *setOperation) rows(env *value.Env) iter.Seq[[]value.Value] {
 
 func (o *setOperation) union(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
-		seen := rowCounts{}
+		seen := rowCounts{buffer: new(buffer)}
+		defer seen.buffer.Release()
 		for _, r := range o.unionOperands(o.all, nil) {
 			for row := range r.rows(env) {
 				if (o.all || seen.add(env, row) == 1) && !yield(row) {

@@ -19,6 +19,7 @@ type subquery struct {
 	// saved has the rows that were wanted, once they have been read, unless they can differ.
 	saved    [][]value.Value
 	complete bool
+	buffer   buffer
 }
 
 func (b *binder) subquery(s scope, tree *ast.Subquery) (*subquery, error) {
@@ -41,7 +42,7 @@ func (b *binder) subquery(s scope, tree *ast.Subquery) (*subquery, error) {
 // first returns the first rows. Each call must ask for as many.
 func (q *subquery) first(env *value.Env, count uint64) [][]value.Value {
 	if !q.complete {
-		q.saved = slices.Collect(limit{count: count}.apply(q.rows(env)))
+		q.saved = q.buffer.collect(env, limit{count: count}.apply(q.rows(env)))
 		q.complete = len(q.uses) == 0 && env.Err() == nil
 	}
 	return q.saved
@@ -186,7 +187,9 @@ func (m *membership) search(env *value.Env, wanted []value.Value) (found, unknow
 			if slices.ContainsFunc(row, value.Value.IsNull) {
 				m.partial = append(m.partial, row)
 			} else {
-				m.keys[comparedKey(env, m.comparisons, row)] = true
+				key := comparedKey(env, m.comparisons, row)
+				m.subquery.buffer.charge(env, len(key))
+				m.keys[key] = true
 			}
 		}
 	}
@@ -218,8 +221,8 @@ func (m *membership) scan(env *value.Env, wanted []value.Value, rows iter.Seq[[]
 
 // comparedKey returns what is the same for rows that some comparisons hold equal.
 func comparedKey(env *value.Env, comparisons []value.Comparison, row []value.Value) string {
-	var buffer [64]byte
-	key := buffer[:0]
+	var room [64]byte
+	key := room[:0]
 	for i, c := range comparisons {
 		key = c.AppendKey(env, key, row[i])
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"slices"
+	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
@@ -36,6 +37,12 @@ func (b *binder) window(s scope, call *ast.FuncExpr) (*expr, error) {
 	}
 	if w.windowFunction, err = b.windowFunction(s, call); err != nil {
 		return nil, err
+	}
+	if w.typ.Kind == value.KindBit {
+		return nil, refuseBits(strings.ToUpper(call.Name.String())+" over a window", w.arguments)
+	}
+	if w.typ.Kind == value.KindYear {
+		w.typ = value.IntegerType(w.typ.Length, true)
 	}
 	s.block.windows = append(s.block.windows, w)
 	b.uses = append(b.uses, use{kind: useWindow, block: s.block})
@@ -126,14 +133,20 @@ type span struct{ from, to int }
 // functions. They come in the order of the last window, as they do from MySQL.
 func (b *block) overWindows(env *value.Env, rows cursor) cursor {
 	return func(yield func() bool) {
-		var saved []snapshot
+		var (
+			saved []snapshot
+			held  buffer
+		)
+		defer held.Release()
 		for range rows {
-			saved = append(saved, b.save())
+			state := b.save()
+			held.charge(env, state.bytes())
+			saved = append(saved, state)
 		}
 		var order []windowRow
 		results := make([][]value.Value, len(b.windows))
 		for i, w := range b.windows {
-			order, results[i] = w.compute(env, b, saved)
+			order, results[i] = w.compute(env, b, saved, &held)
 		}
 		for _, row := range order {
 			b.restore(saved[row.position])
@@ -148,14 +161,16 @@ func (b *block) overWindows(env *value.Env, rows cursor) cursor {
 }
 
 // compute returns the rows in the window's order, and the function's value for each position.
-func (w *window) compute(env *value.Env, b *block, saved []snapshot) (ordered []windowRow, results []value.Value) {
-	s := sorter[windowRow]{keys: w.keys, wanted: noLimit.end()}
+func (w *window) compute(env *value.Env, b *block, saved []snapshot, held *buffer) (ordered []windowRow, results []value.Value) {
+	s := sorter[windowRow]{keys: w.keys, wanted: noLimit.end(), buffer: new(buffer)}
+	defer s.buffer.Release()
 	for position, state := range saved {
 		if stopped(env) {
 			return nil, nil
 		}
 		b.restore(state)
-		s.add(windowRow{position: position, arguments: evalAll(env, w.arguments), reach: w.frame.reach(env)}, sortValues(env, w.keys, nil))
+		row := windowRow{position: position, arguments: evalAll(env, w.arguments), reach: w.frame.reach(env)}
+		s.add(env, row, 2*entryBytes+rowBytes(row.arguments), sortValues(env, w.keys, nil))
 	}
 	entries := s.sort()
 	ordered, results = make([]windowRow, 0, len(saved)), make([]value.Value, len(saved))
@@ -172,7 +187,8 @@ func (w *window) compute(env *value.Env, b *block, saved []snapshot) (ordered []
 			if stopped(env) {
 				return nil, nil
 			}
-			results[row.position] = shown(env, valueAt(at))
+			results[row.position] = shown(env, env.Convert(valueAt(at), w.typ))
+			held.charge(env, rowBytes(results[row.position:][:1]))
 		}
 	}
 	return ordered, results

@@ -161,7 +161,8 @@ func frameValue(name string, arguments []*expr) (_ windowFunction, err error) {
 // when rows leave the frame and the accumulator cannot forget them.
 func (c *aggregateCall) overFrames(env *value.Env, partition []windowRow, f frame) func(int) value.Value {
 	var (
-		state  = c.start()
+		kept   buffer
+		state  = c.start(&kept)
 		held   span
 		result value.Value
 	)
@@ -172,7 +173,7 @@ func (c *aggregateCall) overFrames(env *value.Env, partition []windowRow, f fram
 		}
 		forgetting, canForget := state.(reversible)
 		if wanted.from < held.from || wanted.to < held.to || wanted.from > held.from && (!canForget || wanted.from > held.to) {
-			state, held = c.start(), span{wanted.from, wanted.from}
+			state, held = c.start(&kept), span{wanted.from, wanted.from}
 		}
 		for _, row := range partition[held.from:wanted.from] {
 			if c.counts(row.arguments) {
@@ -185,6 +186,7 @@ func (c *aggregateCall) overFrames(env *value.Env, partition []windowRow, f fram
 			}
 		}
 		held, result = wanted, state.result(env)
+		kept.Release() // The result, which holds as much, is charged for instead.
 		return result
 	}
 }

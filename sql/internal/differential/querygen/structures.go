@@ -1,0 +1,315 @@
+package querygen
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+)
+
+// family is types whose values can be compared and merged.
+type family int
+
+const (
+	integers family = iota
+	decimals
+	// doubles are sums of a few powers of two, so that their sums do not depend on order.
+	doubles
+	texts
+	dates
+	familyCount
+)
+
+// term is an expression. In a query's result, its SQL is the name of its column.
+type term struct {
+	sql    fragment
+	family family
+}
+
+// table is something that a FROM can name.
+type table struct {
+	name    string
+	columns []term
+	// stored is set if it has a column id whose values are distinct.
+	stored bool
+}
+
+// generator makes the queries of one script.
+type generator struct {
+	r      *rand.Rand
+	tables []table
+	// types has that of one column of each family, as a source of literals.
+	types   [familyCount]columnType
+	aliases int
+	// folded is set once the query can choose among texts that are equal.
+	folded bool
+	// mayFail is set if the query may break the rules of grouping. MySQL checks a view only as it is used.
+	mayFail bool
+}
+
+const (
+	queriesPerScript = 250
+	smallIntegers    = "0|1|1|2|2|3|4|7"
+)
+
+// Structures makes three small tables and a view, and queries of them.
+func Structures(r *rand.Rand) (s script.Script) {
+	g := &generator{r: r}
+	collation := script.Pick(r, "", "", " COLLATE utf8mb4_general_ci", " COLLATE utf8mb4_bin", " COLLATE utf8mb4_0900_as_cs")
+	for n := range 3 {
+		g.types = [familyCount]columnType{
+			integers: {name: script.Pick(r, "INT", "BIGINT", "TINYINT", "SMALLINT"), values: smallIntegers + "|-1"},
+			decimals: {name: script.Pick(r, "DECIMAL(6,2)", "DECIMAL(10,1)"), values: "0|1|1.5|2|2.5|-1.5|3"},
+			doubles:  {name: "DOUBLE", values: "0e0|1e0|1.5e0|2e0|-0.25e0|3e0"},
+			texts:    {name: script.Pick(r, "VARCHAR(8)", "VARCHAR(20)", "CHAR(4)") + collation, values: "''|'a'|'A'|'á'|'ab'|'b'|'B'|'b '|'c'"},
+			dates:    {name: script.Pick(r, "DATE", "DATETIME"), values: "'2024-01-01'|'2024-01-02'|'2024-01-03'|'2024-02-29'|'1999-12-31'"},
+		}
+		t := table{name: fmt.Sprint("t", n+1), stored: true, columns: []term{{text("id"), integers}}}
+		var columns []tableColumn
+		for i, f := range []family{integers, integers, decimals, doubles, texts, dates} {
+			name := string("iknfsd"[i])
+			columns, t.columns = append(columns, tableColumn{name, g.types[f], script.OneIn(r, 5)}), append(t.columns, term{text(name), f})
+		}
+		s, g.tables = append(s, createTable(r, t.name, columns, script.Pick(r, 0, 1, 3, 5, 6, 7, 8, 8, 9, 9), r.IntN(5))...), append(g.tables, t)
+	}
+	view := g.query(script.Pick(r, 0, 0, 1), nil, nil)
+	viewFolded := g.folded
+	s, g.tables = append(s, script.Exec(format("CREATE VIEW v AS {}", view.sql))), append(g.tables, table{name: "v", columns: view.columns})
+	for range queriesPerScript {
+		g.aliases, g.folded, g.mayFail = 0, viewFolded, true
+		q := g.statement()
+		s = append(s, script.Statement{SQL: q.sql, Query: true, Ordered: q.ordered, Folded: g.folded})
+	}
+	return s
+}
+
+// query is a SELECT or a set operation.
+type query struct {
+	sql     fragment
+	columns []term
+	ordered bool
+}
+
+func (g *generator) oneIn(n int) bool { return script.OneIn(g.r, n) }
+
+func (g *generator) alias(prefix string) string {
+	g.aliases++
+	return fmt.Sprint(prefix, g.aliases)
+}
+
+func (g *generator) statement() query {
+	depth := script.Pick(g.r, 0, 1, 1, 1, 2)
+	if !g.oneIn(6) {
+		return g.query(depth, nil, nil)
+	}
+	stored := g.tables
+	defer func() { g.tables = stored }()
+	var definitions []fragment
+	for range 1 + g.r.IntN(2) {
+		name, body := g.alias("w"), g.query(g.r.IntN(2), nil, nil)
+		if g.oneIn(3) {
+			body = g.recursive(name)
+		}
+		definitions = append(definitions, format(name+" AS ({})", body.sql))
+		common := table{name: name, columns: body.columns}
+		g.tables = append(slices.Clip(g.tables), common, common)
+	}
+	q := g.query(min(depth, 1), nil, nil)
+	q.sql = format("WITH RECURSIVE {} {}", script.List(", ", definitions...), q.sql)
+	return q
+}
+
+// recursive counts up from some rows, and may follow a table's rows as it goes.
+func (g *generator) recursive(name string) query {
+	from, through := g.tables[g.r.IntN(3)].name, g.tables[g.r.IntN(3)].name
+	step := script.Pick(g.r,
+		"SELECT c1, c2 + 1 FROM "+name,
+		"SELECT c1 + c2, c2 + 1 FROM "+name,
+		"SELECT x.k, c2 + 1 FROM "+name+" JOIN "+through+" x ON x.id = c1",
+		"SELECT x.id, c2 + 1 FROM "+through+" x JOIN "+name+" ON x.id = c1 + 1",
+	)
+	sql := script.Textf("SELECT i + 0 AS c1, 0 AS c2 FROM %s WHERE id < 4 %s %s WHERE c2 < %d", from, script.Pick(g.r, "UNION", "UNION ALL"), step, g.r.IntN(3))
+	return query{sql: sql, columns: []term{{text("c1"), integers}, {text("c2"), integers}}}
+}
+
+// query makes one whose columns are of some families, or of any if those are nil. It may use
+// the columns of enclosing queries.
+func (g *generator) query(depth int, outer []term, families []family) query {
+	if families == nil {
+		for range 1 + g.r.IntN(3) {
+			families = append(families, g.family())
+		}
+	}
+	q := g.unordered(depth, outer, families)
+	if g.oneIn(3) {
+		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q.columns)), true
+		if g.oneIn(2) {
+			q.sql = format("{}{}", q.sql, limitClause(g.r).Optional())
+		}
+		g.folded = g.folded || slices.Contains(families, texts)
+	}
+	return q
+}
+
+func (g *generator) unordered(depth int, outer []term, families []family) query {
+	if !g.oneIn(7) {
+		return g.block(depth, outer, families)
+	}
+	depth = max(depth-1, 0)
+	q := g.block(depth, outer, families)
+	for range script.Pick(g.r, 1, 1, 2) {
+		right := g.block(depth, outer, families).sql
+		if g.oneIn(4) {
+			right = format("({})", g.query(depth, outer, families).sql)
+		}
+		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right).Optional())
+	}
+	g.folded = true
+	return q
+}
+
+// totalOrder orders by every column, so that only equal rows are tied.
+func (g *generator) totalOrder(columns []term) fragment {
+	keys := make([]fragment, len(columns))
+	for i, at := range g.r.Perm(len(columns)) {
+		keys[i] = format("{}"+direction(g.r), script.Pick(g.r, columns[at].sql, script.Textf("%d", at+1)))
+	}
+	return script.Join(", ", keys...)
+}
+
+func (g *generator) family() family {
+	return script.Pick(g.r, integers, integers, integers, decimals, doubles, texts, texts, dates)
+}
+
+// block makes one SELECT.
+func (g *generator) block(depth int, outer []term, families []family) (q query) {
+	from := g.from(depth, outer)
+	rows := scope{own: from.columns, outer: outer, depth: depth}
+	var where, rest fragment
+	if !g.oneIn(4) {
+		where = format(" WHERE {}", g.condition(rows, 2)).Optional()
+	}
+	item := func(f family) fragment { return g.expression(rows, f, 2) }
+	switch g.r.IntN(10) {
+	case 0, 1, 2:
+		item, rest = g.grouping(rows)
+	case 3, 4:
+		item = g.sometimesWindowed(rows, from.identity, item)
+	}
+	items := make([]fragment, len(families))
+	for i, f := range families {
+		name := script.Textf("c%d", i+1)
+		items[i], q.columns = format("{} AS {}", item(f), name), append(q.columns, term{name, f})
+	}
+	var distinct fragment
+	if g.oneIn(7) {
+		distinct, g.folded = text("DISTINCT ").Optional(), true
+	}
+	q.sql = format("SELECT {}{} FROM {}{}{}", distinct, script.Join(", ", items...), from.sql, where, rest)
+	return q
+}
+
+// grouping returns a maker of items, and the GROUP BY and the HAVING.
+func (g *generator) grouping(rows scope) (item func(family) fragment, clauses fragment) {
+	g.folded = true
+	groups := scope{outer: rows.outer, rows: &rows}
+	var keys []fragment
+	for range g.r.IntN(3) {
+		key := script.Pick(g.r, rows.own...)
+		groups.own, keys = append(groups.own, key), append(keys, key.sql)
+	}
+	computed := term{family: -1}
+	if g.oneIn(6) {
+		computed = term{format("COALESCE({}, 0) % 2", g.column(rows.local(), integers)), integers}
+		keys = append(keys, computed.sql)
+	}
+	if len(keys) > 0 {
+		clauses = format(" GROUP BY {}", script.Join(", ", keys...))
+	}
+	if g.oneIn(3) {
+		clauses = format("{}{}", clauses, format(" HAVING {}", g.condition(scope{own: groups.own, rows: &rows}, 1)).Optional())
+	}
+	item = func(f family) fragment {
+		switch {
+		case f == computed.family && g.oneIn(2):
+			return computed.sql
+		case g.mayFail && g.oneIn(25): // This is an error unless the keys determine it.
+			return g.column(rows.local(), f)
+		}
+		return g.expression(groups, f, 1)
+	}
+	if len(keys) > 0 && computed.family < 0 && g.oneIn(5) {
+		item = g.sometimesWindowed(scope{own: groups.own, rows: &rows}, keys, item)
+	}
+	return item, clauses
+}
+
+// fromClause is a FROM, or a part of one.
+type fromClause struct {
+	sql     fragment
+	columns []term
+	// identity, unless nil, is expressions whose values differ for any two rows.
+	identity []fragment
+	stored   bool
+}
+
+func (g *generator) from(depth int, outer []term) fromClause {
+	from := g.table(depth, nil)
+	for range script.Pick(g.r, 0, 0, 0, 0, 1, 1, 1, 2, 3) {
+		if len(from.identity) > 3 || g.aliases > 9 {
+			break
+		}
+		right := g.table(depth, from.columns)
+		if g.oneIn(8) {
+			right = g.join(right, g.table(0, nil), outer)
+			right.sql = format("({})", right.sql)
+		}
+		from = g.join(from, right, outer)
+	}
+	return from
+}
+
+func (g *generator) join(left, right fromClause, outer []term) fromClause {
+	joined := fromClause{columns: slices.Concat(left.columns, right.columns)}
+	if left.identity != nil && right.identity != nil {
+		joined.identity = slices.Concat(left.identity, right.identity)
+	}
+	kind := script.Pick(g.r, "JOIN", "JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN", "RIGHT JOIN")
+	if left.stored && right.stored && g.oneIn(6) {
+		joined.sql = format("{} "+kind+" {} USING ("+script.Pick(g.r, "id", "i", "k", "i, k", "d", "n")+")", left.sql, right.sql)
+		return joined
+	}
+	if left.stored && g.oneIn(10) {
+		joined.sql = format("{} CROSS JOIN {}", left.sql, right.sql)
+		return joined
+	}
+	key := script.Pick(g.r, right.columns...)
+	on := format("{} "+script.Pick(g.r, "=", "=", "=", "=", comparison(g.r))+" {}", key.sql, g.column(scope{own: left.columns}, g.comparable(key.family)))
+	if g.oneIn(3) {
+		more := g.condition(scope{own: joined.columns, outer: outer}, 1)
+		on = format("{}{}", on, format(script.Pick(g.r, " AND {}", " AND {}", " OR {}"), more).Optional())
+	}
+	joined.sql = format("{} "+kind+" {} ON {}", left.sql, right.sql, on)
+	return joined
+}
+
+// table names a table, or derives one. A lateral one may use the columns to its left.
+func (g *generator) table(depth int, left []term) fromClause {
+	t, alias := script.Pick(g.r, g.tables...), g.alias("a")
+	from := fromClause{sql: text(t.name + " " + alias), stored: t.stored}
+	switch {
+	case depth > 0 && left != nil && g.oneIn(15):
+		q := g.query(depth-1, left, nil)
+		t, from = table{columns: q.columns}, fromClause{sql: format("LATERAL ({}) "+alias, q.sql).Rare()}
+	case depth > 0 && g.oneIn(4):
+		q := g.query(depth-1, nil, nil)
+		t, from = table{columns: q.columns}, fromClause{sql: format("({}) AS "+alias, q.sql)}
+	case t.stored:
+		from.identity = []fragment{text(alias + ".id")}
+	}
+	for _, c := range t.columns {
+		from.columns = append(from.columns, term{format(alias+".{}", c.sql), c.family})
+	}
+	return from
+}
