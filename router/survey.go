@@ -91,7 +91,7 @@ type CheckReport struct {
 	// Ranges counts the user ranges checked, and Replicas their copies.
 	Ranges, Replicas int
 	// Problems has a line for each range whose replicas differ, or could not all
-	// be compared. It is empty when all is well.
+	// be compared, and for each damaged file. It is empty when all is well.
 	Problems []string
 }
 
@@ -101,6 +101,7 @@ type CheckReport struct {
 // it needs, while each range has the default timeout to respond.
 //
 // A problem names any replica that differs from a majority. The cluster then rebuilds it.
+// A problem also names any node that has found a file damaged. That node must be replaced.
 func (db *DB) Check(ctx context.Context) (CheckReport, error) {
 	report, err := admin.Check(ctx, db.client)
 	return CheckReport(report), err

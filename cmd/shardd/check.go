@@ -14,8 +14,9 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Compare replicas' checksums, and the ranges' coverage of the keyspace",
-		Long: `Check that the ranges cover the keyspace exactly once, and that the replicas of
-each hold the same bytes. It reads all data, while traffic goes on.
+		Long: `Check that the ranges cover the keyspace exactly once, that the replicas of
+each hold the same bytes, and that no node has found a file damaged. It reads all
+data, while traffic goes on.
 
 It prints a line for each problem, and then exits with status 2.`,
 		Args: argCount(0, 0),

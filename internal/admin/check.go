@@ -3,6 +3,8 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -24,7 +26,8 @@ type CheckReport struct {
 	Problems         []string
 }
 
-// Check verifies that the ranges cover the keyspace, and that the replicas of each agree.
+// Check verifies that the ranges cover the keyspace, that the replicas of each agree, and
+// that no node holds a file that it has found damaged.
 func Check(ctx context.Context, c *client.Client) (CheckReport, error) {
 	s, err := TakeCompleteSurvey(ctx, c)
 	if err != nil {
@@ -45,10 +48,41 @@ func Check(ctx context.Context, c *client.Client) (CheckReport, error) {
 		total.Replicas += r.Replicas
 		total.Problems = append(total.Problems, r.Problems...)
 	}
+	// This comes last, since a comparison may be what finds the damage.
+	total.Problems = append(total.Problems, checkFiles(ctx, c, s.Nodes)...)
 	if ended := c.Ended(ctx, sched.Forever); ended != nil {
 		return total, client.Unavailable("the check was cut short: "+ended.Error(), ended)
 	}
 	return total, nil
+}
+
+// checkFiles returns a problem for each damaged file. The comparisons cannot stand in for it:
+// a rebuilt replica agrees with the others, though its old file stays and will stop its node.
+func checkFiles(ctx context.Context, c *client.Client, nodes []Node) []string {
+	problems := make([][]string, len(nodes))
+	_ = sched.Each(c.Tasks, len(nodes), pollWidth, func(i int) error {
+		problems[i] = checkFilesOf(ctx, c, &nodes[i])
+		return nil
+	})
+	return slices.Concat(problems...)
+}
+
+func checkFilesOf(ctx context.Context, c *client.Client, n *Node) (problems []string) {
+	if n.State() == NodeDecommissioned {
+		return nil
+	}
+	id := n.Record.Address.Node
+	files, err := client.InvokeNode(ctx, c, id, api.DamagedFiles, api.None{})
+	// A node that was silent from the start matters only if it has replicas, and their
+	// comparisons have reported it.
+	if err != nil && n.Liveness() == NodeLive {
+		return []string{fmt.Sprintf("the files of node %d could not be checked (%v)", id, err)}
+	}
+	for _, file := range files {
+		problems = append(problems, fmt.Sprintf("node %d has a damaged file: %s; even with its replicas rebuilt, "+
+			"it may stop at any time and will not start again; replace the node", id, file))
+	}
+	return problems
 }
 
 // checkSpan checks whichever ranges hold span by now.

@@ -22,6 +22,8 @@ var (
 	Observe = newMethod[EventCursor, Observation](28, OpInfo{Name: "Observe", Scope: ScopeNode})
 	// Inspect reads the Raft state of a node's replica of a range.
 	Inspect = newMethod[kv.RangeID, Inspection](29, OpInfo{Name: "Inspect", Scope: ScopeNode})
+	// DamagedFiles describes the files that a node has found damaged, and cannot start again with.
+	DamagedFiles = newMethod[None, []string](30, OpInfo{Name: "DamagedFiles", Scope: ScopeNode, Timeout: 5 * time.Second})
 	// AwaitFreeze returns once the node has, on disk, all that it needs to apply
 	// the merge of a range with the given descriptor.
 	AwaitFreeze = newMethod[kv.Descriptor, None](80, OpInfo{Name: "AwaitFreeze", Scope: ScopeNode, NodeOnly: true})

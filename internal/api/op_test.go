@@ -13,7 +13,7 @@ func TestClientsMayCallOnlyTheseOperations(t *testing.T) {
 		"Get", "GetMany", "Scan", "Validate", "Write",
 		"Describe", "Init", "Status", "Digest", "Observe", "Inspect",
 		"Lookup", "GetTimestamp", "Overview", "Set", "Decommission", "ProtectTimestamp",
-		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "TxnKeepalive",
+		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "DamagedFiles", "TxnKeepalive",
 	}
 	var open []string
 	for number := range 256 {

@@ -89,7 +89,7 @@ func scripts() [][]byte {
 		script(method(kv.SystemRange, api.Lookup, api.LookupRequest{Key: a, Before: true}), method(kv.SystemRange, api.Set, api.Setting{Name: "history", Value: "9s"}),
 			method(kv.SystemRange, api.ProtectTimestamp, api.ProtectRequest{Oldest: 1}), method(kv.SystemRange, api.Decommission, api.DecommissionRequest{Node: 1, Start: true})),
 		script(method(0, api.Status, api.StatusRequest{}), method(0, api.Digest, api.DigestRequest{Range: firstRange, Index: 1}), method(0, api.Init, api.InitRequest{Replicas: 1}),
-			method(0, api.Observe, api.EventCursor{Incarnation: 1, Events: 1}), method(0, api.Inspect, firstRange)),
+			method(0, api.Observe, api.EventCursor{Incarnation: 1, Events: 1}), method(0, api.Inspect, firstRange), method(0, api.DamagedFiles, api.None{})),
 		script(method(kv.SystemRange, api.Publish, []*kv.Descriptor{&desc}), method(kv.SystemRange, api.Register, kv.NodeRecord{Token: 1}),
 			method(0, api.Instruct, api.Instructions{Operators: []api.Operator{{Kind: api.MergeRight, Desc: &desc}}})),
 		script(method(firstRange, api.Freeze, desc), method(firstRange, api.Unfreeze, desc), method(firstRange, api.Colocate, []kv.NodeID{1}),

@@ -39,14 +39,17 @@ type Directory interface {
 	Copied() bool
 	// MarkOriginal makes Copied false, durably.
 	MarkOriginal() error
+	// DamagedFiles describes the files that have been found damaged, and would stop the next start.
+	DamagedFiles() ([]string, error)
 }
 
-// plainDirectory is writable from the start, and never known to be a copy.
+// plainDirectory is writable from the start, and never known to be a copy or damaged.
 type plainDirectory struct{}
 
-func (plainDirectory) EnableWrites() error { return nil }
-func (plainDirectory) Copied() bool        { return false }
-func (plainDirectory) MarkOriginal() error { return nil }
+func (plainDirectory) EnableWrites() error             { return nil }
+func (plainDirectory) Copied() bool                    { return false }
+func (plainDirectory) MarkOriginal() error             { return nil }
+func (plainDirectory) DamagedFiles() ([]string, error) { return nil, nil }
 
 // identity is which node a data directory is, and what it knows of its cluster. Any
 // goroutine may use it.

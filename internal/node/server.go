@@ -108,6 +108,7 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.Instruct, s.agent.follow),
 		handle(api.Observe, observer.observe),
 		handle(api.Inspect, s.loop.Inspect),
+		handle(api.DamagedFiles, func(context.Context, api.None) ([]string, error) { return id.directory.DamagedFiles() }),
 		handle(api.Digest, compared.Digest),
 		handle(api.Quarantine, compared.Quarantine),
 		handle(api.AwaitFreeze, freezes.Confirm),

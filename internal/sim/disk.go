@@ -170,6 +170,9 @@ func (d *disk) EnableWrites() error {
 // Copied implements node.Directory.
 func (d *disk) Copied() bool { return d.copied }
 
+// DamagedFiles implements node.Directory. The simulated disk has no files.
+func (d *disk) DamagedFiles() ([]string, error) { return nil, nil }
+
 // MarkOriginal implements node.Directory.
 func (d *disk) MarkOriginal() error {
 	d.copied = false
