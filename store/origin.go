@@ -45,8 +45,9 @@ func originOf(d directory, inventory vfs.File) (o origin, err error) {
 }
 
 // formatChangedAt returns when the FORMAT file last changed. A node never changes it, so a new
-// time shows that a backup has been written over the files in place, or that their owner
-// has changed. It is zero if the file system does not say.
+// time shows that a backup has been written over the files in place, or else a chown,
+// a chmod or a hard link. Comparing owners, modes or link counts could not rule out the first,
+// since a restore may change those too. It is zero if the file system does not say.
 func formatChangedAt(d directory) (uint64, error) {
 	f, err := d.fs.Open(d.join(formatFile))
 	if err != nil {
