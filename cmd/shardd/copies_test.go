@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -61,6 +62,20 @@ func TestADirectoryFromThePastLosesNoWrite(t *testing.T) {
 	restored.dir = t.TempDir()
 	restored.start()
 	eventually(t, "the replicas are rebuilt", func() bool { return c.run("check").wait() == exitDone })
+}
+
+func TestAChmodAfterACrashWaitsForPeersAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	touched, absent := c.nodes[0], c.nodes[1]
+	c.run("put", "k", "v").prints("")
+	kill(touched, absent)
+	must(t, os.Chmod(filepath.Join(touched.dir, "FORMAT"), 0o640))
+	touched.start()
+	touched.await("chown, chmod, a hard link (cp -al) or Kubernetes' fsGroup")
+	absent.start()
+	c.run("transfer", "k", touched.id()).succeeds()
+	c.run("get", "k").prints("v")
 }
 
 func TestACloneIsRefusedAndAMoveIsNot(t *testing.T) {

@@ -276,7 +276,9 @@ func (r *round) obstacle() string {
 	if len(missing) > 0 && r.Copied {
 		return fmt.Sprintf("the data directory is a copy, and only nodes %v can tell whether it is the latest. "+
 			"Start them, and name them in --join if they have moved. Decommission any that is gone for good, "+
-			"or if the cluster cannot, see shardd salvage", missing)
+			"or if the cluster cannot, see shardd salvage. After a crash, a directory also counts as a copy if "+
+			"chown, chmod, a hard link (cp -al) or Kubernetes' fsGroup has touched its files; "+
+			"the way out is the same, and fsGroupChangePolicy: OnRootMismatch avoids the last", missing)
 	}
 	if r.forks() && len(peers) > 0 && peers[0] < r.Self.Node {
 		return fmt.Sprintf("this is a copy of the cluster, and node %d has yet to give it an ID of its own", peers[0])
