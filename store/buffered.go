@@ -9,8 +9,8 @@ import (
 
 const tableBufferBytes = 256 << 10
 
-// bufferedFS writes tables in large pieces. Pebble would make a system call for
-// every 4 KiB, which costs a node about as much as building the table does.
+// bufferedFS buffers the writes to tables and blob files. Without it, Pebble makes a system call
+// for every 4 KiB, which costs about as much CPU as building the table.
 type bufferedFS struct{ vfs.FS }
 
 func (fs bufferedFS) Unwrap() vfs.FS { return fs.FS }
@@ -23,7 +23,8 @@ func (fs bufferedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.Fi
 	return &bufferedFile{f, bufio.NewWriterSize(f, tableBufferBytes)}, nil
 }
 
-// bufferedFile is only ever written from start to end, synced and closed.
+// bufferedFile supports only sequential writes, syncs and Close, which is all that Pebble does
+// to a new table. It belongs to the goroutine that writes the table.
 type bufferedFile struct {
 	vfs.File
 	buffer *bufio.Writer

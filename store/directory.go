@@ -39,18 +39,19 @@ const (
 	manifestMarker = "marker.manifest."
 )
 
-// Why a directory cannot be opened. In each case it is left as it was.
+// These errors say why a directory cannot be opened. In each case it is left unchanged.
 var (
 	ErrForeign = errors.New("not a shardd data directory")
 	ErrNewer   = errors.New("written by a newer shardd")
 	ErrInUse   = errors.New("in use by another shardd")
 )
 
-// A directory is made in this order: FORMAT.tmp, the inventory, an empty engine, and last
-// FORMAT, by a rename. So FORMAT promises all the rest, and without it only FORMAT.tmp
-// explains why the rest is there.
+// A new data directory is created in this order: FORMAT.tmp, the inventory, an empty engine, and
+// last FORMAT, by renaming FORMAT.tmp. If FORMAT exists, all the other parts must exist too. If
+// only FORMAT.tmp exists, the first start was interrupted and can be resumed.
 
-// directory is a data directory.
+// directory performs file operations in a data directory. It holds no mutable state, so any
+// goroutine may use it.
 type directory struct {
 	fs   vfs.FS
 	path string
@@ -69,10 +70,11 @@ func (d directory) has(name string) (bool, error) {
 	return err == nil, err
 }
 
-// unfinished is the format of a directory whose first start has not got as far as FORMAT.
+// unfinished is the format version of a directory whose first start has not yet written FORMAT.
 const unfinished = 0
 
-// initialize begins to make a data directory of one that is empty or missing.
+// initialize writes FORMAT.tmp and creates the engine's subdirectory, if the directory is empty
+// or missing. It leaves any other directory alone.
 func (d directory) initialize() error {
 	if err := d.create(); err != nil {
 		return fmt.Errorf("cannot create data directory: %w", err)
@@ -111,7 +113,7 @@ func (d directory) create() error {
 	}
 	err := parent.sync()
 	if errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
-		return nil // it may not be read, or its file system has no such call
+		return nil // the parent is unreadable, or its file system cannot sync directories
 	}
 	return err
 }
@@ -137,10 +139,11 @@ func (d directory) format() (version int, err error) {
 		return 0, err
 	}
 	_, err = fmt.Sscanf(string(text), formatLine, &version)
-	switch legible := err == nil && version >= 1; {
-	case legible && version <= FormatVersion:
+	parsed := err == nil && version >= 1
+	switch {
+	case parsed && version <= FormatVersion:
 		return version, nil
-	case legible && !d.hasCurrentInventory():
+	case parsed && !d.hasCurrentInventory():
 		return 0, fmt.Errorf("%s was %w: it has data format %d and this build reads up to %d; upgrade shardd",
 			d.path, ErrNewer, version, FormatVersion)
 	case d.holdsOurFiles():
@@ -150,6 +153,8 @@ func (d directory) format() (version int, err error) {
 	}
 }
 
+// checkUnfinished checks that a directory without FORMAT is empty, or holds only what an
+// interrupted first start leaves behind.
 func (d directory) checkUnfinished(names []string) error {
 	if slices.Contains(names, formatTemp) {
 		names = slices.DeleteFunc(names, func(name string) bool {
@@ -165,7 +170,8 @@ func (d directory) checkUnfinished(names []string) error {
 	return nil
 }
 
-// hasCurrentInventory shows that no newer build has been here, whatever FORMAT says.
+// hasCurrentInventory reports whether the inventory has this build's format. If so, a higher
+// version in FORMAT is corruption, and not the work of a newer build.
 func (d directory) hasCurrentInventory() bool {
 	inv, err := d.readInventory()
 	return err == nil && inv.format == FormatVersion
@@ -173,14 +179,15 @@ func (d directory) hasCurrentInventory() bool {
 
 // holdsOurFiles recognizes a data directory without the help of FORMAT.
 func (d directory) holdsOurFiles() bool {
-	// What cannot be looked at is no evidence.
+	// Errors are ignored: a file that cannot be examined counts as absent.
 	inventoried, _ := d.has(inventoryFile)
 	names, _ := d.fs.List(d.join(engineDir))
 	return inventoried || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, manifestMarker) })
 }
 
-// lock excludes other users of the directory. With resolve it locks the one true name,
-// since the operating system's lock does not exclude this process, and Pebble's goes by name.
+// lock takes the directory's file lock. If resolve is set, it first makes the path absolute and
+// resolves symbolic links. The operating system's lock excludes only other processes, and Pebble
+// detects a second user in this process by comparing paths.
 func (d directory) lock(resolve bool) (*pebble.Lock, error) {
 	path := d.join(engineDir)
 	_, err := d.fs.Stat(path)
@@ -205,7 +212,7 @@ func (d directory) lock(resolve bool) (*pebble.Lock, error) {
 	return lock, nil
 }
 
-// stageFormat writes the file that a rename will make FORMAT.
+// stageFormat durably writes FORMAT.tmp, which is later renamed to FORMAT.
 func (d directory) stageFormat() error {
 	f, err := d.fs.Create(d.join(formatTemp), vfs.WriteCategoryUnspecified)
 	if err != nil {
@@ -222,7 +229,7 @@ func (d directory) writeFormat() error {
 	return d.rename(formatTemp, formatFile)
 }
 
-// rename is durable.
+// rename renames a file and syncs the directory.
 func (d directory) rename(from, to string) error {
 	if err := d.fs.Rename(d.join(from), d.join(to)); err != nil {
 		return err

@@ -11,11 +11,12 @@ import (
 	"github.com/shardd/shardd/internal/base/nonblocking"
 )
 
-// After a failed sync the operating system may have dropped the pages, and a second
-// sync would report success. After a failed write of the write-ahead log, Pebble can
-// neither go on nor close. Either way only a restart shows what the disk holds.
+// This file makes failed syncs and failed writes of the write-ahead log end the process. After a
+// failed sync the operating system may have dropped the dirty pages, and a second sync would
+// report success. After a failed write of the log, Pebble can neither continue nor close. In
+// both cases only a restart shows what the disk holds.
 
-// fatal ends the process, so that whoever waits for the write is never answered.
+// fatal ends the process from any goroutine, so that the failed write is never acknowledged.
 func fatal(cause error) {
 	advice := "free, repair or replace the disk, and start the node again"
 	if outOfDescriptors(cause) {
@@ -24,11 +25,12 @@ func fatal(cause error) {
 	nonblocking.Exit(2, fmt.Sprintf("shardd: stopping at once, with the writes under way unacknowledged: %v; %s", cause, advice))
 }
 
-// exitNoRestart is the status of a node that must not be started again.
+// exitNoRestart is the exit status that tells a supervisor not to restart the node.
 const exitNoRestart = 78
 
-// exitIfDamaged is for the flush that opens an engine, which reads a table if it has an
-// ingestion to place. Pebble would try that flush for ever, and never return from Open.
+// exitIfDamaged ends the process if err reports corruption. It handles a failure of the flush
+// inside pebble.Open, which reads a table when it replays an ingestion. Pebble would retry that
+// flush for ever, and Open would never return.
 func exitIfDamaged(err error) {
 	if errors.Is(err, ErrDamaged) {
 		nonblocking.Exit(exitNoRestart, "shardd: "+err.Error())
@@ -41,7 +43,9 @@ func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// strictFS makes those faults fatal. Until it is armed they only fail Open.
+// strictFS calls fatal when a sync fails, or when a write-ahead log cannot be created or
+// written. Until armed is set, which happens once the engine is open, it only returns the error.
+// It is safe for concurrent use.
 type strictFS struct {
 	vfs.FS
 	armed atomic.Bool
@@ -51,22 +55,23 @@ func (fs *strictFS) Unwrap() vfs.FS { return fs.FS }
 
 func (fs *strictFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.Create(name, category)
-	return fs.watch(f, err, name, category)
+	return fs.wrap(f, err, name, category)
 }
 
 func (fs *strictFS) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.ReuseForWrite(oldName, name, category)
-	return fs.watch(f, err, name, category)
+	return fs.wrap(f, err, name, category)
 }
 
 func (fs *strictFS) OpenDir(name string) (vfs.File, error) {
 	f, err := fs.FS.OpenDir(name)
-	return fs.watch(f, err, name, vfs.WriteCategoryUnspecified)
+	return fs.wrap(f, err, name, vfs.WriteCategoryUnspecified)
 }
 
-func (fs *strictFS) watch(f vfs.File, err error, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	strict := &strictFile{File: f, fs: fs, name: name, log: category == walCategory}
-	if strict.log {
+// wrap takes the results of opening a file, and returns the file as a strictFile.
+func (fs *strictFS) wrap(f vfs.File, err error, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	strict := &strictFile{File: f, fs: fs, name: name, isWAL: category == walCategory}
+	if strict.isWAL {
 		err = strict.check("create", err)
 	}
 	if err != nil {
@@ -79,7 +84,9 @@ type strictFile struct {
 	vfs.File
 	fs   *strictFS
 	name string
-	log  bool // any other file that cannot be written is given up, and tried afresh
+	// isWAL makes a failed write fatal. Pebble abandons any other file whose write fails,
+	// and retries with a new one.
+	isWAL bool
 }
 
 func (f *strictFile) check(act string, err error) error {
@@ -91,7 +98,7 @@ func (f *strictFile) check(act string, err error) error {
 
 func (f *strictFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
-	if f.log {
+	if f.isWAL {
 		err = f.check("write", err)
 	}
 	return n, err

@@ -14,8 +14,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Tables and blob files never change once written, and each of their blocks has a checksum.
+// This file lists and verifies the engine's tables and blob files. They never change once
+// written, and each of their blocks has a checksum. The functions keep no state, so any
+// goroutine may call them.
 
+// immutable reports whether name is that of a table or a blob file.
 func immutable(name string) bool {
 	return strings.HasSuffix(name, tableSuffix) || strings.HasSuffix(name, blobSuffix)
 }
@@ -28,8 +31,9 @@ type liveFile struct {
 
 // liveFiles lists the files of the engine's current version.
 func liveFiles(db *pebble.DB) (files []liveFile) {
-	// Pebble has no other list of blob files. A version may be read only while something
-	// holds it, and an iterator holds the one that is current as it is opened.
+	// Pebble lists its blob files only in its internal version, which may be read only while it
+	// is referenced. An iterator references the version that is current when it is opened, so
+	// open one, and start again if the version changed meanwhile.
 	version := db.DebugCurrentVersion()
 	holder, _ := db.NewIter(nil) // only options can make it fail
 	defer func() { _ = holder.Close() }()
@@ -55,7 +59,7 @@ func checkSize(d directory, f liveFile) error {
 	return asDamage(f.name, err)
 }
 
-// openTable takes over r, even if it fails.
+// openTable takes ownership of r, and closes it on failure.
 func openTable(r objstorage.Readable, options sstable.ReaderOptions) (*sstable.Reader, error) {
 	table, err := sstable.NewReader(context.Background(), r, options)
 	if err != nil {
@@ -64,7 +68,7 @@ func openTable(r objstorage.Readable, options sstable.ReaderOptions) (*sstable.R
 	return table, err
 }
 
-// openBlobFile takes over r, even if it fails.
+// openBlobFile takes ownership of r, and closes it on failure.
 func openBlobFile(r objstorage.Readable) (*blob.FileReader, error) {
 	file, err := blob.NewFileReader(context.Background(), r, blob.FileReaderOptions{})
 	if err != nil {
@@ -87,7 +91,7 @@ func verifyTable(r objstorage.Readable, options sstable.ReaderOptions) error {
 	if err != nil {
 		return err
 	}
-	for _, handle := range layout.ValueBlock { // which Pebble's validation leaves out
+	for _, handle := range layout.ValueBlock { // ValidateBlockChecksums skips these blocks
 		values, err := table.ReadValueBlockExternal(context.Background(), handle)
 		if err != nil {
 			return err
@@ -129,8 +133,8 @@ func verifyBlobFile(r objstorage.Readable) error {
 	return nil
 }
 
-// blobGuardFS refuses to open a blob file that is missing or has a bad footer, with an
-// error that Pebble passes on. Pebble panics if it finds either fault itself.
+// blobGuardFS returns an error from Open for a blob file that is missing or has a bad footer.
+// Pebble passes that error on, whereas it panics if it finds either fault itself.
 type blobGuardFS struct{ vfs.FS }
 
 func (fs blobGuardFS) Unwrap() vfs.FS { return fs.FS }
@@ -149,7 +153,7 @@ func (fs blobGuardFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error
 	return f, nil
 }
 
-// checkFooter closes a blob file if it fails.
+// checkFooter validates a blob file's footer. It closes f only if the check fails.
 func checkFooter(f vfs.File) error {
 	r, err := sstable.NewSimpleReadable(f)
 	if err != nil {

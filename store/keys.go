@@ -8,9 +8,12 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// A user key is escaped, so that no encoded key starts another, and ends in
-// 0x00 0x01. A version adds its inverted timestamp, so that the newest sorts
-// first, and a last byte that tells it from a bare key.
+// This file encodes engine keys. Its functions are pure.
+//
+// A user key's zero bytes are escaped and 0x00 0x01 is appended, so that no encoded key is a
+// prefix of another. The key of an MVCC version then has a suffix: the inverted timestamp, so
+// that the newest version sorts first, and a last byte that distinguishes it from a key without
+// a timestamp.
 const (
 	escapedZero = 0xff
 	keyEnd      = 0x01
@@ -25,24 +28,26 @@ func entryKey(b []byte, id kv.RangeID, index kv.Index) []byte {
 	return wire.AppendFixed(replicaKey(b, id, entryKind), index)
 }
 
-// AppliedKey holds what changes with every entry that a replica applies.
+// AppliedKey returns the key of a replica's applied state, which changes with every entry.
 func AppliedKey(id kv.RangeID) []byte { return replicaKey(make([]byte, 0, 10), id, appliedKind) }
 
-// StateKey holds a replica's descriptor and whatever else seldom changes.
+// StateKey returns the key of a replica's descriptor and its other seldom-changed metadata.
 func StateKey(id kv.RangeID) []byte { return replicaKey(nil, id, stateKind) }
 
-// QuarantineKey holds the ID of a replica whose data is known to be wrong, until it is rebuilt.
+// QuarantineKey returns the key that holds the ID of a replica whose data is known to be wrong.
+// The record stays until the replica is rebuilt.
 func QuarantineKey(id kv.RangeID) []byte { return replicaKey(nil, id, quarantineKind) }
 
-// ReplicaTombstoneKey holds the lowest ID that a new replica of the range may have here.
+// ReplicaTombstoneKey returns the key that holds the lowest ID that a new replica of the range
+// may have on this node.
 func ReplicaTombstoneKey(id kv.RangeID) []byte {
 	return wire.AppendFixed([]byte{replicaTombstonePrefix}, id)
 }
 
-// NodeKey holds a record of the node itself.
+// NodeKey returns the key of a record that belongs to the node itself.
 func NodeKey(name string) []byte { return append([]byte{nodePrefix}, name...) }
 
-// SystemKey holds a record of the system range.
+// SystemKey returns the key of a record of the system range.
 func SystemKey(kind byte, name []byte) []byte { return append([]byte{systemPrefix, kind}, name...) }
 
 // SplitSystemKey undoes SystemKey.
@@ -70,7 +75,7 @@ func LockExtent(span kv.Span) Extent { return spanExtent(lockPrefix, span) }
 // RangeTombstoneExtent is the range tombstones that start in span.
 func RangeTombstoneExtent(span kv.Span) Extent { return spanExtent(rangeTombstonePrefix, span) }
 
-// RangeTombstoneKey holds the range tombstone with a first key and a timestamp.
+// RangeTombstoneKey returns the key of the range tombstone with a start key and a timestamp.
 func RangeTombstoneKey(start []byte, ts kv.Timestamp) []byte {
 	return ts.Append(appendEscaped(nil, rangeTombstonePrefix, start))
 }
@@ -96,7 +101,7 @@ func AppendLockKey(b, key []byte, recordOf kv.RequestID) []byte {
 	return b
 }
 
-// VersionKey holds one version of key.
+// VersionKey returns the engine key of one version of key.
 func VersionKey(key []byte, ts kv.Timestamp) []byte {
 	return appendSuffix(appendUserKey(make([]byte, 0, len(key)+3+suffixSize), key), ts)
 }
@@ -138,8 +143,8 @@ func decodeUserKey(b, prefix []byte) []byte {
 	}
 }
 
-// hasVersionLayout reports whether a key has the prefix of a version, and the end of a user
-// key where a version has it. It takes constant time.
+// hasVersionLayout reports whether key begins with userPrefix and has a user key's terminator
+// just before where a timestamp suffix would begin. It takes constant time.
 func hasVersionLayout(key []byte) bool {
 	end := len(key) - suffixSize
 	return end >= 3 && key[0] == userPrefix && key[end-2] == 0 && key[end-1] == keyEnd
@@ -165,8 +170,8 @@ func isEscaped(b []byte) bool {
 	}
 }
 
-// wellFormed reports whether a key that came from another node, for one of shardd's own
-// extents, can be taken apart. The key must not be empty.
+// wellFormed reports whether a key that another node sent, in one of shardd's own extents, is
+// safe to decode. The key must not be empty.
 func wellFormed(key []byte) bool {
 	switch key[0] {
 	case systemPrefix:

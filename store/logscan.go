@@ -11,10 +11,13 @@ import (
 // Pebble's reader of write-ahead logs stops at the first bad byte. The reader in this file goes on
 // with the next intact chunk, so that shardd salvage loses only one batch to a flipped bit.
 //
-// A log or a MANIFEST is a series of 32 KiB blocks, and a record is one or more chunks, none
-// of which crosses a block. A chunk's header is a checksum (4 bytes), the payload's length
-// (2) and the chunk's type (1). In a write-ahead log the header also has the log's number (4),
-// and perhaps a synced offset (8).
+// A log or a MANIFEST is a series of 32 KiB blocks, and a record is one or more chunks, none of
+// which crosses a block. A chunk's header is a checksum (4 bytes), the payload's length (2) and
+// the chunk's type (1). In a write-ahead log the header also has the log's number (4), and
+// perhaps a synced offset (8).
+//
+// The functions here keep no state. They run on the goroutine that opens or salvages a
+// directory.
 
 const (
 	logBlockBytes = 32 << 10
@@ -71,16 +74,17 @@ func decodeChunk(b []byte, log uint32) (c chunk, ok bool) {
 func logRecords(data []byte, log uint32) iter.Seq2[[]byte, bool] {
 	return func(yield func(record []byte, afterGap bool) bool) {
 		var (
-			record     []byte
-			begun, gap bool
+			record            []byte
+			inRecord, skipped bool
 		)
 		for at := 0; at < len(data); {
 			blockEnd := at - at%logBlockBytes + logBlockBytes
 			c, ok := decodeChunk(data[at:min(blockEnd, len(data))], log)
 			if !ok {
-				if padding := blockEnd-at < headerBytes[2] && data[at] == 0; !padding {
-					begun = false
-					gap = true
+				padding := blockEnd-at < headerBytes[2] && data[at] == 0
+				if !padding {
+					inRecord = false
+					skipped = true
 				}
 				at++
 				continue
@@ -88,15 +92,15 @@ func logRecords(data []byte, log uint32) iter.Seq2[[]byte, bool] {
 			at += c.size
 			if c.first {
 				record = nil
-				begun = true
+				inRecord = true
 			}
 			record = append(record, c.payload...)
-			if begun && c.last {
-				if !yield(record, gap) {
+			if inRecord && c.last {
+				if !yield(record, skipped) {
 					return
 				}
-				begun = false
-				gap = false
+				inRecord = false
+				skipped = false
 			}
 		}
 	}

@@ -13,10 +13,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Pebble does not export its reader of MANIFESTs. So a salvage shows a MANIFEST to an engine
-// in memory, among empty logs, and learns from that engine which files are needed.
+// Pebble does not export its MANIFEST reader. A salvage therefore copies the MANIFEST to an
+// in-memory file system, beside empty files with the names of the logs, and opens Pebble there
+// to learn which files the MANIFEST needs. All of this runs on the salvage's goroutine.
 
-// manifest is a MANIFEST of a damaged directory, loaded.
+// manifest is the loaded MANIFEST of a damaged directory.
 type manifest struct {
 	// db has no data. Its version describes the directory's tables and blob files.
 	db *pebble.DB
@@ -32,8 +33,9 @@ func fileNumber(name string) uint64 {
 
 func byNumber(a, b string) int { return cmp.Compare(fileNumber(a), fileNumber(b)) }
 
-// currentManifest returns the name of the newest MANIFEST that a marker has pointed to, or
-// failing that of the newest of all. Names are those of files that are, or should be, there.
+// currentManifest returns the name of the newest MANIFEST that a marker file points to or, if
+// there is no marker, of the newest MANIFEST. The names are those of the engine's files, and may
+// include files that are missing.
 func currentManifest(names []string) string {
 	var marked, all []string
 	for _, name := range names {

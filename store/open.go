@@ -10,9 +10,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Opening Pebble for writing destroys the evidence of damage: it deletes the tables that
-// the MANIFEST does not name, and the logs that it has replayed. So an existing directory
-// is first checked against its inventory and opened read-only, and then opened again.
+// Opening Pebble for writing destroys the evidence of damage: it deletes the tables that the
+// MANIFEST does not name, and the logs that it has replayed. So an existing directory is first
+// checked against its inventory and opened read-only, and only then reopened for writing. Each
+// step runs on the goroutine that calls Open or EnableWrites.
 
 // Options configures Open. The zero value is right for production.
 type Options struct {
@@ -50,7 +51,7 @@ func (p *Pebble) open() (err error) {
 	if err := checkSalvage(p.dir); err != nil {
 		return err
 	}
-	if _, err := p.dir.format(); err != nil { // before the lock, which is a file
+	if _, err := p.dir.format(); err != nil { // first, since locking creates a file
 		return err
 	}
 	p.lock, err = p.dir.lock(p.config.FS == nil)
@@ -82,7 +83,7 @@ func (p *Pebble) openReadOnly() (err error) {
 	p.copied.Store(p.found.copied)
 	options := p.pebbleOptions(p.dir.fs)
 	options.ReadOnly = true
-	options.DisableConsistencyCheck = true // it leaves out blob files
+	options.DisableConsistencyCheck = true // it skips blob files, so checkSize replaces it
 	p.db, err = pebble.Open(p.dir.join(engineDir), options)
 	if err != nil {
 		return asDamage(engineDir, err)
@@ -140,7 +141,8 @@ func (p *Pebble) openWritable() error {
 	}
 	p.db = db
 	if p.format == unfinished {
-		// Whoever made the directory may not have synced its name, and we may not be able to.
+		// The directory's creator may not have synced its parent. Try to, but the parent may be
+		// unreadable, so a failure is ignored.
 		_ = p.dir.parent().sync()
 		if err := p.dir.rename(formatTemp, formatFile); err != nil {
 			return err
@@ -153,7 +155,8 @@ func (p *Pebble) openWritable() error {
 	return p.recorder.updateDurably(func(inv *inventory) { inv.formatChanged = changed })
 }
 
-// startRecorder writes the inventory afresh, which is all that migrates format 1.
+// startRecorder rewrites the inventory and starts recording syncs in it. That also migrates a
+// directory of format 1, which lacks only the inventory.
 func (p *Pebble) startRecorder() error {
 	r := &recorder{inventory: p.found}
 	file, err := p.dir.createInventory(&r.inventory)
@@ -169,11 +172,11 @@ func (p *Pebble) startRecorder() error {
 	return nil
 }
 
-// Copied reports whether the directory is a copy, or has been restored from one, and has
-// not been marked as the original since. A rename is no copy.
+// Copied reports whether the directory is a copy, or has been restored from one, and has not
+// been marked as the original since. A renamed directory does not count as a copy.
 func (p *Pebble) Copied() bool { return p.copied.Load() }
 
-// MarkOriginal durably ends Copied. It enables writes.
+// MarkOriginal enables writes and durably clears the flag that Copied reports.
 func (p *Pebble) MarkOriginal() error {
 	if err := p.EnableWrites(); err != nil || !p.Copied() {
 		return err
@@ -210,8 +213,8 @@ func (p *Pebble) closeEngine() error {
 	return db.Close()
 }
 
-// stopRecorder writes the inventory afresh, so that a copy taken while the engine was open
-// is known for one even if it is written over these files.
+// stopRecorder rewrites the inventory as a new file. A copy taken while the engine was open is
+// then recognized as a copy even if it is restored in place, over these files.
 func (p *Pebble) stopRecorder() error {
 	if err := errors.Join(p.recorder.file.SyncData(), p.recorder.file.Close()); err != nil {
 		return err

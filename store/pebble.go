@@ -37,9 +37,9 @@ type Pebble struct {
 	throttle writeThrottle
 }
 
-// OnFailure has stop called once, on a goroutine of its own, if a compaction or the
-// background verification finds damage. Nobody else hears of that, and the engine cannot
-// go on for long. Damage that a read finds is only returned to its reader.
+// OnFailure arranges for stop to be called once, on a goroutine of its own, if a compaction or
+// the scrubber finds damage. No caller would otherwise see that error, and the engine cannot
+// continue for long. Damage that a read finds is only returned to the reader.
 func (p *Pebble) OnFailure(stop func(error)) {
 	context.AfterFunc(p.monitor.failed, func() { stop(context.Cause(p.monitor.failed)) })
 }
@@ -100,7 +100,7 @@ func (p *Pebble) NewTable(e Extent) (Table, error) {
 	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: p.options.BytesPerSync})
 	w := sstable.NewWriter(objstorageprovider.NewFileWritable(f), p.options.MakeWriterOptions(0, p.db.TableFormat()))
 	t := &pebbleTable{Writer: w, fs: fs, path: path}
-	// A table's range deletion hides older keys and spares the table's own.
+	// A table's range deletion hides older keys, but not the keys in the table itself.
 	if err := w.DeleteRange(e.Lower, e.Upper); err != nil {
 		t.Discard()
 		return nil, err
@@ -131,5 +131,5 @@ func (p *Pebble) Stats() Stats {
 	}
 }
 
-// Space measures the disk, which others may share.
+// Space measures the free space of the disk, which other programs may share.
 func (p *Pebble) Space() (Space, error) { return measureSpace(p.dir, p.config.ReserveBytes) }

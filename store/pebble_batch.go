@@ -8,8 +8,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// uncheckedBatch is a Batch that takes any key. Pebble's batch is unindexed, and the writes
-// of such a batch cannot fail.
+// uncheckedBatch is a Batch that accepts any key, reserved or not. It belongs to one goroutine.
+// Its methods ignore Pebble's errors, because writes to an unindexed batch cannot fail.
 type uncheckedBatch struct {
 	batch    *pebble.Batch
 	throttle *writeThrottle
@@ -32,7 +32,7 @@ func (b *uncheckedBatch) Commit(sync bool) error {
 	options := pebble.NoSync
 	if sync {
 		options = pebble.Sync
-		if b.batch.Empty() { // Pebble would skip it, and the sync with it
+		if b.batch.Empty() { // Pebble would skip an empty batch, and not sync
 			_ = b.batch.LogData(nil, nil)
 		}
 	}
@@ -42,7 +42,7 @@ func (b *uncheckedBatch) Commit(sync bool) error {
 // pebbleBatch is the Batch of a Pebble. It fails as a whole if it was given a reserved key.
 type pebbleBatch struct {
 	uncheckedBatch
-	refusal error // the first
+	refusal error // the first ErrReservedKey, if any
 }
 
 func (b *pebbleBatch) Set(key, head, tail []byte) {

@@ -4,7 +4,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// pebbleIter is the Iterator of a Pebble. It shows every error to the damage monitor.
+// pebbleIter is the Iterator of a Pebble. It reports every error to the damage monitor, and
+// belongs to one goroutine.
 type pebbleIter struct {
 	*pebble.Iterator
 	monitor *damageMonitor
@@ -21,7 +22,7 @@ func (it *pebbleIter) Close() error { return it.monitor.observe(it.Iterator.Clos
 
 func (it *pebbleIter) Peek() (length int, flags byte) {
 	value := it.LazyValue()
-	if attribute, elsewhere := value.TryGetShortAttribute(); elsewhere {
+	if attribute, separated := value.TryGetShortAttribute(); separated {
 		return value.Len(), byte(attribute)
 	}
 	return value.Len(), Flags(value.ValueOrHandle)

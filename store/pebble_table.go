@@ -5,7 +5,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// pebbleTable is the Table of a Pebble: a file in the staging directory.
+// pebbleTable is the Table of a Pebble: an sstable that is written in the staging directory and
+// then ingested. One goroutine uses it at a time.
 type pebbleTable struct {
 	*sstable.Writer
 	fs       vfs.FS

@@ -42,8 +42,9 @@ var ErrReservedKey = errors.New("reserved key")
 // AppKey returns the engine key under which a state machine other than shardd's can keep
 // key. These keys are never reserved, whatever bytes they hold, and they sort as key does.
 //
-// A state machine may also write keys as they are, but for two kinds: those that begin with
-// 'r', and those that begin with 'u' and have the bytes 0x00 0x01 just before their last 17.
+// A state machine may also write keys without this prefix, except for two kinds: those that
+// begin with 'r', and those that begin with 'u' and have the bytes 0x00 0x01 just before their
+// last 17 bytes.
 func AppKey(key []byte) []byte { return append([]byte{appPrefix}, key...) }
 
 // AppExtent is the AppKey of every key that begins with prefix.
@@ -66,8 +67,7 @@ func prefixExtent(prefix byte) Extent {
 	return Extent{[]byte{prefix}, []byte{prefix + 1}}
 }
 
-// checkKey refuses a key that the engine would take for one of its own records, and that
-// is not one.
+// checkKey refuses a key that the engine would mistake for a Raft record or an MVCC version.
 func checkKey(key []byte) error {
 	switch {
 	case len(key) == 0:
@@ -75,7 +75,8 @@ func checkKey(key []byte) error {
 	case key[0] == replicaPrefix && !isReplicaKey(key):
 		return reservedKey(key, "begins with 'r', as the Raft logs and records do")
 	case hasVersionLayout(key) && !isVersionKey(key):
-		// Pebble needs keys to sort by what PrefixLen leaves of them first, which this would not.
+		// Pebble requires keys to sort by their prefix (see PrefixLen) first, and this key would
+		// not.
 		return reservedKey(key, "begins with 'u' and has 0x00 0x01 before its last 17 bytes, as a version of a shardd key does")
 	default:
 		return nil
@@ -86,7 +87,7 @@ func reservedKey(key []byte, why string) error {
 	return fmt.Errorf("%w: %q %s; use store.AppKey", ErrReservedKey, string(key), why)
 }
 
-// checkExtent refuses to clear an extent that takes in Raft records along with other keys.
+// checkExtent refuses an extent that covers both Raft records and other keys.
 func checkExtent(e Extent) error {
 	for _, boundary := range []string{string(replicaPrefix), string(replicaPrefix + 1)} {
 		if string(e.Lower) < boundary && boundary < string(e.Upper) {

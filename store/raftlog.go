@@ -26,12 +26,13 @@ type Entry struct {
 // Every range deletion slows the next read of its memtable.
 const pointDeleteLimit = 32
 
-// LogWriter adds Raft state to batches. Its zero value is ready for use.
+// LogWriter adds Raft entries to batches. Its zero value is ready for use. It reuses its
+// buffers, so it belongs to one goroutine.
 type LogWriter struct {
 	key, head []byte
 }
 
-// Append stores an entry, over any other at its index.
+// Append stores an entry, replacing any entry at the same index.
 func (w *LogWriter) Append(b Batch, id kv.RangeID, e Entry) {
 	w.key = entryKey(w.key[:0], id, e.Index)
 	w.head = append(wire.AppendUint(w.head[:0], e.Term), e.Type)
@@ -78,7 +79,7 @@ func (v *View) LogEnd(id kv.RangeID) kv.Position {
 	end, _ := v.Truncated(id)
 	entries := Extent{entryKey(nil, id, end.Index+1), replicaKey(nil, id, entryKind+1)}
 	v.bound(entries)
-	if v.at(v.it.SeekLT(entries.Upper)) {
+	if v.positioned(v.it.SeekLT(entries.Upper)) {
 		key := v.it.Key()
 		end.Index = kv.Index(binary.BigEndian.Uint64(key[len(key)-8:]))
 		end.Term = kv.Term(wire.NewReader(v.value()).Uint())

@@ -10,7 +10,8 @@ func (readOnlyBatch) Delete([]byte)      {}
 func (readOnlyBatch) Clear(Extent)       {}
 func (readOnlyBatch) Commit(bool) error  { return pebble.ErrReadOnly }
 
-// lockedIter keeps a read-only engine from being reopened until it is closed.
+// lockedIter is an iterator of a read-only engine. It holds a read lock until it is closed, so
+// that EnableWrites cannot reopen the engine beneath it.
 type lockedIter struct {
 	Iterator
 	unlock func()

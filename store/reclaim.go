@@ -11,28 +11,29 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// Pebble compacts only as writes push it to, so an engine that has gone quiet
-// would keep deleted data for good.
+// Pebble compacts only in response to writes, so an idle engine would never free the space of
+// deleted data. The reclaimer runs manual compactions for that purpose.
 
 const (
 	reclaimPeriod = 3 * time.Second
-	// quietBytes is the most that a quiet engine takes in during a period.
+	// quietBytes is the most that may be written in a period for the engine to count as idle.
 	quietBytes = 2 << 20
-	// A compaction must free at least this much, and this part of the engine.
+	// A compaction must free at least reclaimBytes. Unless the disk is nearly full, it must also
+	// free 1/reclaimDivisor of the engine's data.
 	reclaimBytes   = 4 << 20
 	reclaimDivisor = 20
 )
 
-// reclaimer compacts what has been deleted, once that is worth it and the engine is quiet.
-// It has a goroutine of its own, and any other may call add.
+// reclaimer compacts extents with deleted data, once they hold enough of it and the engine is
+// idle or the disk is nearly full. It has a goroutine of its own, and any other may call add.
 type reclaimer struct {
 	stop  func()
 	wals  *walFS
 	space func() (Space, error)
 
 	mu    sync.Mutex
-	dead  map[string][]byte // the bounds of the extents
-	bytes int64
+	dead  map[string][]byte // the extents to compact: the upper bound for each lower bound
+	bytes int64             // the estimated size of the deleted data in them
 }
 
 func startReclaimer(db *pebble.DB, wals *walFS, space func() (Space, error), logger pebble.Logger) *reclaimer {
@@ -81,27 +82,29 @@ func (r *reclaimer) take(atLeast int64) (dead []Extent) {
 	return dead
 }
 
+// reclaim runs once each period. It keeps in written the bytes logged up to its last run.
 func (r *reclaimer) reclaim(ctx context.Context, db *pebble.DB, written *uint64) error {
 	metrics := db.Metrics()
-	space, _ := r.space() // the node reports a failure; it reads as a disk with no reserve
+	space, _ := r.space() // the node reports a failure; a zero Space is not Tight
 	quiet := metrics.WAL.BytesIn-*written < quietBytes
-	worth := int64(reclaimBytes)
+	minFreed := int64(reclaimBytes)
 	*written = metrics.WAL.BytesIn
 	if !space.Tight() {
 		if !quiet {
 			return nil
 		}
-		worth = max(worth, dataBytes(metrics)/reclaimDivisor)
+		minFreed = max(minFreed, dataBytes(metrics)/reclaimDivisor)
 	}
-	dead := r.take(worth)
+	dead := r.take(minFreed)
 	if len(dead) == 0 {
 		return nil
 	}
-	// One compaction does least work, but may need space for a copy of everything.
+	// A single compaction of all the extents does the least work, but may need space for a copy
+	// of the whole engine.
 	if space.Free-space.Reserve > int64(metrics.DiskSpaceUsage()) {
 		dead = []Extent{{dead[0].Lower, slices.MaxFunc(dead, func(a, b Extent) int { return bytes.Compare(a.Upper, b.Upper) }).Upper}}
 	}
-	// Logs and locks hold dead copies of the same data.
+	// Truncated Raft logs and resolved locks hold obsolete copies of the same data.
 	if err := db.Compact(ctx, []byte{lockPrefix}, []byte{replicaPrefix + 1}, false); err != nil {
 		return err
 	}

@@ -16,9 +16,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable/blob"
 )
 
-// A replay repeats all that a damaged directory still holds as writes, the oldest first: the
-// tables from the bottom level up, and then the logs. It reads each file by itself, since an
-// iterator over all of them could not get past a bad one without skipping the others' keys.
+// A replay reads all that a damaged directory still holds and repeats it as writes, oldest
+// first: the tables from the bottom level up, and then the write-ahead logs. It reads each file
+// separately, since a merging iterator could not get past a bad block in one file without
+// skipping the keys of the other files.
 
 // sink takes a replay's writes.
 type sink interface {
@@ -27,6 +28,7 @@ type sink interface {
 	Clear(Extent)
 }
 
+// replay is one pass over a damaged directory. It runs on the salvage's goroutine.
 type replay struct {
 	dir     directory
 	options sstable.ReaderOptions
@@ -39,8 +41,9 @@ type replay struct {
 	err error
 }
 
-// note records that a file has a fault, and returns its flaw.
-func (r *replay) note(file string, err error) *Flaw {
+// recordFlaw records that a file has a fault, and returns the file's Flaw. An error that is not
+// damage goes to r.err instead.
+func (r *replay) recordFlaw(file string, err error) *Flaw {
 	if errors.Is(err, syscall.EIO) { // a salvage has no better way to read a bad sector
 		err = damagef(file, "cannot be read (%v)", err)
 	}
@@ -65,7 +68,7 @@ func (r *replay) run() error {
 	for _, f := range r.synced {
 		names = append(names, f.name)
 		if err := r.dir.verify(f); err != nil {
-			r.note(engineFile(f.name), err)
+			r.recordFlaw(engineFile(f.name), err)
 		}
 	}
 	slices.SortFunc(names, byNumber)
@@ -80,7 +83,8 @@ func (r *replay) run() error {
 	return errors.Join(r.err, m.db.Close())
 }
 
-// intact reports whether a file, or its copy with a prefix, has all that the inventory knows of.
+// intact reports whether the file prefix+name has the synced length and checksum that the
+// inventory records for name. A file that the inventory does not list counts as intact.
 func (r *replay) intact(prefix, name string) bool {
 	i := slices.IndexFunc(r.synced, func(f syncedFile) bool { return f.name == name })
 	return i < 0 || r.dir.verify(syncedFile{prefix + name, r.synced[i].length, r.synced[i].checksum}) == nil
@@ -99,11 +103,11 @@ func (r *replay) loadManifest(names []string) (manifest, error) {
 			m, err = loadManifest(contents, names)
 		}
 		if err != nil {
-			r.note(engineFile(prefix+name), err)
+			r.recordFlaw(engineFile(prefix+name), err)
 			continue
 		}
 		if !r.intact(prefix, name) {
-			r.note(engineFile(name), errIncomplete).loseAny()
+			r.recordFlaw(engineFile(name), errIncomplete).loseAny()
 		}
 		return m, nil
 	}
@@ -137,20 +141,20 @@ func (r *replay) log(name string) {
 	file := engineFile(name)
 	data, err := r.dir.readFile(file)
 	if err != nil {
-		r.note(file, err).loseAny()
+		r.recordFlaw(file, err).loseAny()
 	}
 	if !r.intact("", name) {
-		r.note(file, errIncomplete).loseAny()
+		r.recordFlaw(file, errIncomplete).loseAny()
 	}
 	for batch, afterGap := range logRecords(data, uint32(fileNumber(name))) {
 		if afterGap && r.synced != nil && r.intact("", name) {
-			return // this is a torn tail, and what a crash leaves must be a prefix
+			return // a torn tail: crash recovery must keep only a prefix of the log
 		}
 		if afterGap {
-			r.note(file, errIncomplete).loseAny()
+			r.recordFlaw(file, errIncomplete).loseAny()
 		}
 		if err := r.batch(batch); err != nil {
-			r.note(file, err).loseAny()
+			r.recordFlaw(file, err).loseAny()
 		}
 	}
 }
@@ -171,7 +175,7 @@ func (r *replay) batch(batch []byte) error {
 	}
 }
 
-// write knows the kinds of write that a Batch makes.
+// write passes one write to the sink. It ignores the kinds that a Batch never makes.
 func (r *replay) write(kind pebble.InternalKeyKind, key, value []byte) {
 	switch kind {
 	case pebble.InternalKeyKindSet, pebble.InternalKeyKindSetWithDelete:
@@ -202,18 +206,18 @@ func (t *tableReplay) run() {
 		table, err = openTable(readable, t.options)
 	}
 	if err != nil {
-		t.note(t.name, err).lose(t.smallest, t.largest)
+		t.recordFlaw(t.name, err).lose(t.smallest, t.largest)
 		return
 	}
 	defer func() { _ = table.Close() }()
 	if err := t.rangeDeletions(table); err != nil {
-		t.note(t.name, err).lose(t.smallest, t.largest)
+		t.recordFlaw(t.name, err).lose(t.smallest, t.largest)
 	}
 	// An iterator cannot pass a bad block, so the keys after it are reached from the end.
 	before, err := t.points(table, false, t.smallest)
 	if err != nil {
 		after, _ := t.points(table, true, t.largest)
-		t.note(t.name, err).lose(before, after)
+		t.recordFlaw(t.name, err).lose(before, after)
 	}
 }
 
@@ -230,7 +234,7 @@ func (t *tableReplay) rangeDeletions(table *sstable.Reader) error {
 	return err
 }
 
-// points replays keys from one end of the table, and returns the last that it reached.
+// points replays point keys from one end of the table, and returns the last key that it reached.
 func (t *tableReplay) points(table *sstable.Reader, backward bool, from []byte) (reached []byte, err error) {
 	reached = bytes.Clone(from)
 	it, err := table.NewIter(sstable.NoTransforms, nil, nil, t.values)
@@ -248,9 +252,9 @@ func (t *tableReplay) points(table *sstable.Reader, backward bool, from []byte) 
 		case err == nil:
 			t.write(pair.Kind(), reached, value)
 		case pair.V.IsBlobValueHandle():
-			t.note(t.blobFile(pair.LazyValue()), err).lose(reached, reached)
+			t.recordFlaw(t.blobFile(pair.LazyValue()), err).lose(reached, reached)
 		default:
-			t.note(t.name, err).lose(reached, reached)
+			t.recordFlaw(t.name, err).lose(reached, reached)
 		}
 	}
 	return reached, cmp.Or(it.Error(), it.Close())

@@ -13,10 +13,11 @@ import (
 
 // A salvage replaces a damaged directory's files with all that can be read from them:
 //
-//  1. It replays them into a new data directory, salvage.tmp, which its caller then repairs.
-//  2. It renames that to salvaged. From here on a crash leaves a directory that Open
-//     refuses, and the next salvage finishes.
-//  3. It moves each old part into damaged.N, and the new one into its place.
+//  1. It replays the files into a new data directory, salvage.tmp, which the caller repairs.
+//  2. It renames salvage.tmp to salvaged. After a crash from here on, Open refuses the
+//     directory, and the next salvage finishes the job.
+//  3. It moves the old engine, inventory and FORMAT into damaged.N, and the new ones into
+//     their places.
 
 const (
 	salvageTemp  = "salvage.tmp"
@@ -28,7 +29,8 @@ const (
 
 // Flaw is a damaged file, and what is lost with it.
 type Flaw struct {
-	// File is named as within the data directory. Cause completes a sentence about it.
+	// File is a path within the data directory. Cause is the rest of a sentence that begins with
+	// the file's name.
 	File, Cause string
 	// Lossy is set if anything that the engine needs is lost.
 	Lossy bool
@@ -36,9 +38,14 @@ type Flaw struct {
 	Keys *kv.Span
 }
 
-func (f *Flaw) loseAny() { f.Lossy, f.Keys = true, &kv.Span{} }
+// loseAny records that any key may have lost a write.
+func (f *Flaw) loseAny() {
+	f.Lossy = true
+	f.Keys = &kv.Span{}
+}
 
-// lose widens the flaw to the engine keys from first to last. An empty one is not known.
+// lose records that the engine keys from first to last may have lost writes. An empty bound
+// means that the bound is unknown.
 func (f *Flaw) lose(first, last []byte) {
 	f.Lossy = true
 	users := prefixExtent(userPrefix)
@@ -71,7 +78,8 @@ func userKeyOf(key []byte) ([]byte, bool) {
 	return decodeUserKey(nil, key[:PrefixLen(key)]), true
 }
 
-// Salvage is a data directory that has been examined, and is locked.
+// Salvage is a data directory that has been examined, and is locked. It is not safe for
+// concurrent use, and does its work on the caller's goroutine.
 type Salvage struct {
 	// Flaws is empty if the directory is not damaged.
 	Flaws []Flaw
@@ -80,7 +88,8 @@ type Salvage struct {
 
 	source *Pebble // never opened
 	synced []syncedFile
-	// interrupted is set if an earlier salvage has left only its last step.
+	// interrupted is set if an earlier salvage stopped after step 2, so that only step 3
+	// remains.
 	interrupted bool
 }
 
@@ -105,7 +114,7 @@ func (s *Salvage) examine() (err error) {
 	d := s.source.dir
 	r := s.newReplay(readOnlyBatch{})
 	if err := checkSalvage(d); err != nil {
-		r.note(salvageReady, err)
+		r.recordFlaw(salvageReady, err)
 		s.Flaws = r.flaws
 		s.interrupted = true
 		return r.err
@@ -115,7 +124,7 @@ func (s *Salvage) examine() (err error) {
 		return fmt.Errorf("%s holds no data", d.path)
 	}
 	if _, damaged := errors.AsType[damage](err); damaged {
-		r.note(formatFile, err)
+		r.recordFlaw(formatFile, err)
 	} else if err != nil {
 		return err
 	}
@@ -130,10 +139,10 @@ func (s *Salvage) examine() (err error) {
 	if err := r.run(); err != nil {
 		return err
 	}
-	if len(r.flaws) == 0 { // Pebble has checks of its own
+	if len(r.flaws) == 0 { // opening Pebble may find damage that the replay did not
 		s.source.format = format
 		if err := cmp.Or(s.source.openReadOnly(), s.source.closeEngine()); err != nil {
-			r.note(engineDir, err).loseAny()
+			r.recordFlaw(engineDir, err).loseAny()
 		}
 	}
 	s.Flaws = r.flaws
@@ -142,15 +151,15 @@ func (s *Salvage) examine() (err error) {
 
 func (s *Salvage) readInventory(r *replay, format int) {
 	inv, err := s.source.dir.inventoryOf(format)
-	if err != nil { // and nothing else shows whether the logs are whole
-		r.note(inventoryFile, err).loseAny()
+	if err != nil { // without the inventory, nothing shows whether the logs are complete
+		r.recordFlaw(inventoryFile, err).loseAny()
 		return
 	}
 	s.synced = inv.files
 	s.Copied = inv.copied
 	for _, found := range inv.damages {
 		if err := s.source.dir.check(inventory{damages: []damage{found}}); err != nil {
-			r.note(found.file, err)
+			r.recordFlaw(found.file, err)
 		}
 	}
 }
@@ -202,7 +211,8 @@ func (s *Salvage) rebuild(repair func(Engine) error) (err error) {
 	return target.recorder.updateDurably(func(inv *inventory) { inv.copied = s.Copied })
 }
 
-// checkSalvage refuses a directory that is part old and part new.
+// checkSalvage refuses a directory in which an interrupted salvage may have replaced only some
+// of the files.
 func checkSalvage(d directory) error {
 	interrupted, err := d.has(salvageReady)
 	if interrupted {
@@ -211,6 +221,7 @@ func checkSalvage(d directory) error {
 	return err
 }
 
+// installSalvaged performs step 3, and returns the directory that holds the old files.
 func installSalvaged(d directory) (string, error) {
 	aside, err := makeAside(d)
 	if err != nil {
@@ -235,6 +246,7 @@ func installSalvaged(d directory) (string, error) {
 	return aside.path, d.sync()
 }
 
+// makeAside creates the directory damaged.N, with the lowest N that is free.
 func makeAside(d directory) (directory, error) {
 	for n := 1; ; n++ {
 		name := asidePrefix + strconv.Itoa(n)
@@ -245,7 +257,7 @@ func makeAside(d directory) (directory, error) {
 	}
 }
 
-// batchingSink writes to an engine in batches. Its owner commits the last.
+// batchingSink writes to an engine in batches. Its owner must commit the last batch.
 type batchingSink struct {
 	engine *Pebble
 	batch  Batch

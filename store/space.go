@@ -12,10 +12,10 @@ type Space struct {
 	Reserve int64
 }
 
-// Tight reports whether the reserve is near.
+// Tight reports whether the free space is less than twice the reserve.
 func (s Space) Tight() bool { return s.Free < 2*s.Reserve }
 
-// space measures the disk of a directory. A zero reserve takes the default.
+// measureSpace measures the disk of a directory. A zero reserve takes the default.
 func measureSpace(d directory, reserve int64) (Space, error) {
 	usage, err := d.fs.GetDiskUsage(d.join(engineDir))
 	if err != nil {

@@ -9,13 +9,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Only the MANIFEST says which blob file a table's values are in, so without it they are
-// all lost, though every byte of them is there. It is small, and is written twice. Nothing
-// reads the spare copy but a salvage.
+// Only the MANIFEST says which blob file holds a table's values, so losing it loses every such
+// value. Since it is small, it is written twice. Only a salvage reads the spare copy.
 
 const sparePrefix = "spare."
 
-// spareFS keeps a spare copy of each MANIFEST.
+// spareFS keeps a spare copy of each MANIFEST. It has no state, and Pebble's goroutines call it.
 type spareFS struct{ vfs.FS }
 
 func (fs spareFS) Unwrap() vfs.FS { return fs.FS }
@@ -35,8 +34,8 @@ func (fs spareFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File,
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	// Pebble syncs the directory only once it has made the marker that points here, and a
-	// power loss could keep that name without this one.
+	// Pebble syncs the directory only after creating the marker file that points to this
+	// MANIFEST. Sync it now, or a power loss could keep the marker and lose the spare.
 	both := mirroredFile{f, spare}
 	if err := (directory{fs.FS, fs.PathDir(path)}).sync(); err != nil {
 		return nil, errors.Join(err, both.Close())
@@ -53,7 +52,8 @@ func (fs spareFS) Remove(path string) error {
 	return fs.FS.Remove(path)
 }
 
-// mirroredFile is only ever written from start to end, synced and closed.
+// mirroredFile repeats each write in the spare copy. It supports only sequential writes, Sync
+// and Close, which is all that Pebble does to a MANIFEST.
 type mirroredFile struct {
 	vfs.File
 	spare vfs.File

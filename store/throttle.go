@@ -10,15 +10,15 @@ const (
 	throttleSublevels = 16
 	// Each further sublevel makes a MiB of writes wait this much longer.
 	throttlePerMiB = 8 * time.Millisecond
-	// maxThrottleDelay is far short of what makes a disk count as stalled.
+	// maxThrottleDelay is far below the delay at which a disk counts as stalled.
 	maxThrottleDelay = time.Second
-	// stopSublevels is where Pebble stops writes after all.
+	// stopSublevels is the number of sublevels at which Pebble stops writes entirely.
 	stopSublevels = 200
 )
 
-// writeThrottle slows writes by degrees, until they come no faster than they are compacted.
-// When compactions fall behind, Pebble by itself takes writes at full speed and then none at
-// all, for long enough that the node loses its ranges. It is safe for concurrent use.
+// writeThrottle slows writes gradually, until they arrive no faster than they are compacted.
+// Without it, when compactions fall behind, Pebble accepts writes at full speed and then stalls
+// for so long that the node loses leadership of its ranges. It is safe for concurrent use.
 type writeThrottle struct {
 	measure   func() (sublevels int32)
 	sublevels atomic.Int32 // measured anew with each MiB written

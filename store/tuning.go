@@ -63,30 +63,35 @@ func (s *engineSetup) pebbleOptions(fs vfs.FS) *pebble.Options {
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{log},
 		CacheSize:          cache,
-		// An insert costs mostly cache misses, which grow with the memtable. Its memory comes out of the cache.
+		// An insert's cost is mostly CPU cache misses, which grow with the memtable's size.
+		// Pebble takes the memtables' memory out of the block cache.
 		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
-		// A write stall stops every group at once, so allow many memtables before one.
+		// A write stall stops every Raft group at once, so allow many memtables before stalling.
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       16,
 		L0StopWritesThreshold:       stopSublevels,
 		LBaseMaxBytes:               64 << 20,
-		// One that rewrites values takes many seconds, and level 0 must drain meanwhile.
+		// A compaction that rewrites values takes many seconds, and level 0 must drain
+		// meanwhile.
 		CompactionConcurrencyRange: func() (int, int) { return 1, max(3, runtime.GOMAXPROCS(0)/2) },
 		// Space under a range deletion comes back only after a flush.
 		FlushDelayDeleteRange: 30 * time.Second,
 	}
 	options.TargetFileSizes[0] = 8 << 20
-	// Compactions that reads or tombstones ask for merge one small table into many, over
-	// and over. Writes drive enough of them, and the reclaimer sees to a quiet engine.
+	// Compactions triggered by reads or by tombstone density repeatedly merge one small table
+	// into many, so both are off. Writes trigger enough compactions, and the reclaimer handles
+	// an idle engine.
 	options.Experimental.ReadSamplingMultiplier = -1
 	options.Experimental.TombstoneDenseCompactionThreshold = -1
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	// Compactions move keys and leave values where a flush put them, until enough of
-	// a file is garbage, or a table refers to so many files that all are rewritten.
+	// Large values stay in the blob file that a flush wrote, and compactions move only their
+	// keys. Values are rewritten once enough of a blob file is garbage, or once a table refers
+	// to too many blob files.
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: blobBytes, MaxBlobReferenceDepth: 2000, RewriteMinimumAge: time.Minute, TargetGarbageRatio: 0.3}
 	}
-	// Logs and locks die young, and would leave those files half garbage.
+	// Raft entries and locks are short-lived and would fill blob files with garbage, so their
+	// values stay in the tables.
 	options.Experimental.SpanPolicyFunc = pebble.MakeStaticSpanPolicyFunc(bytes.Compare,
 		pebble.KeyRange{Start: []byte{0}, End: []byte{userPrefix}}, pebble.SpanPolicy{ValueStoragePolicy: pebble.ValueStorageLowReadLatency})
 	options.Experimental.ShortAttributeExtractor = func(_ []byte, _ int, value []byte) (pebble.ShortAttribute, error) {
@@ -102,7 +107,8 @@ func (s *engineSetup) pebbleOptions(fs vfs.FS) *pebble.Options {
 				exitIfDamaged(s.monitor.observe(flush.Err))
 			}
 		},
-		// The default ends the process. The error also goes to whoever met the corruption.
+		// The default handler ends the process. That is not needed, since the operation that met
+		// the corruption also gets the error.
 		DataCorruption: func(pebble.DataCorruptionInfo) {},
 	}
 	options.EnsureDefaults()

@@ -44,7 +44,8 @@ type VersionInfo struct {
 	Size      int64
 }
 
-// VersionWriter adds versions to batches. Its zero value is ready for use.
+// VersionWriter adds versions to batches. Its zero value is ready for use. It reuses its
+// buffers, so it belongs to one goroutine.
 type VersionWriter struct {
 	key, head []byte
 }
@@ -92,12 +93,12 @@ func (v *View) prefix() []byte {
 
 // seekVersion moves to the newest version of key up to a timestamp, if there is one.
 func (v *View) seekVersion(key []byte, at kv.Timestamp) bool {
-	if !v.wholeUser {
+	if !v.userBounds {
 		v.bound(prefixExtent(userPrefix))
-		v.wholeUser = true
+		v.userBounds = true
 	}
 	v.seek = appendSuffix(appendUserKey(v.seek[:0], key), at)
-	return v.at(v.it.SeekPrefixGE(v.seek))
+	return v.positioned(v.it.SeekPrefixGE(v.seek))
 }
 
 // At returns the newest version of key up to a timestamp. It may be a tombstone.
@@ -111,7 +112,7 @@ func (v *View) At(key []byte, at kv.Timestamp) (Version, bool) {
 // Versions yields the versions of key, newest first.
 func (v *View) Versions(key []byte) iter.Seq[Version] {
 	return func(yield func(Version) bool) {
-		for ok := v.seekVersion(key, kv.MaxTimestamp); ok; ok = v.at(v.it.Next()) {
+		for ok := v.seekVersion(key, kv.MaxTimestamp); ok; ok = v.positioned(v.it.Next()) {
 			if !yield(v.version()) {
 				return
 			}
@@ -166,7 +167,7 @@ func (v *View) onCurrentKey(valid bool) bool { return valid && bytes.Equal(v.pre
 func (v *View) seekInCurrentKey(at kv.Timestamp) bool {
 	target := appendSuffix(v.seek, at)
 	v.seek = target[:len(v.seek)]
-	return v.at(v.it.SeekGE(target))
+	return v.positioned(v.it.SeekGE(target))
 }
 
 // scanSteps is how many of a key's versions a scan steps over before it seeks.
@@ -174,7 +175,7 @@ func (v *View) seekInCurrentKey(at kv.Timestamp) bool {
 const scanSteps = 4
 
 func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
-	for ok := v.at(v.it.SeekGE(e.Lower)); ok; {
+	for ok := v.positioned(v.it.SeekGE(e.Lower)); ok; {
 		v.setCurrentKey()
 		if at.Less(decodeSuffix(v.it.Key())) {
 			ok = v.seekInCurrentKey(at)
@@ -185,21 +186,21 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield
 		if !yield(v.key, read()) {
 			return
 		}
-		ok = v.at(v.it.Next())
+		ok = v.positioned(v.it.Next())
 		for steps := 1; v.onCurrentKey(ok); steps++ {
 			if steps == scanSteps {
 				v.seek = appendSuccessor(v.seek[:0], v.prefix())
-				ok = v.at(v.it.SeekGE(v.seek))
+				ok = v.positioned(v.it.SeekGE(v.seek))
 				break
 			}
-			ok = v.at(v.it.Next())
+			ok = v.positioned(v.it.Next())
 		}
 	}
 }
 
 func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
 	value := []byte{}
-	for ok := v.at(v.it.SeekLT(e.Upper)); ok; {
+	for ok := v.positioned(v.it.SeekLT(e.Upper)); ok; {
 		v.setCurrentKey()
 		var ver Version
 		found := false
@@ -217,11 +218,11 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yiel
 				if v.onCurrentKey(v.seekInCurrentKey(at)) {
 					keep()
 				}
-				ok = v.at(v.it.SeekLT(v.seek))
+				ok = v.positioned(v.it.SeekLT(v.seek))
 				break
 			}
 			keep()
-			ok = v.at(v.it.Prev())
+			ok = v.positioned(v.it.Prev())
 		}
 		if found && !yield(v.key, ver) {
 			return
@@ -251,7 +252,7 @@ func history[T any](v *View, span kv.Span, read func() T) iter.Seq2[[]byte, T] {
 		}
 		e := UserExtent(span)
 		v.bound(e)
-		for ok := v.it.SeekGE(e.Lower); v.at(ok); ok = v.it.Next() {
+		for ok := v.it.SeekGE(e.Lower); v.positioned(ok); ok = v.it.Next() {
 			v.setCurrentKey()
 			if !yield(v.key, read()) {
 				return

@@ -10,14 +10,14 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// View reads one consistent state of an engine, on one task. Bytes that it
-// returns last until its next call. A failed read looks like a missing key, so
-// nothing read may be acted on before Err or Close has returned nil.
+// View reads one consistent state of an engine. It belongs to one goroutine, and the bytes that
+// it returns are valid until its next call. A failed read looks like a missing key, so the
+// caller must not act on any result before Err or Close has returned nil.
 type View struct {
-	it        Iterator
-	err       error
-	wholeUser bool   // the iterator's bounds are those of all user keys
-	seek, key []byte // scratch
+	it         Iterator
+	err        error
+	userBounds bool   // the iterator's bounds are those of all user keys
+	seek, key  []byte // scratch
 }
 
 // NewView returns a view of the engine as it is now.
@@ -29,7 +29,7 @@ func (v *View) Err() error { return v.err }
 // Close frees the view and returns the first fault that a read met.
 func (v *View) Close() error { return cmp.Or(v.err, v.it.Close()) }
 
-// Fail records that what was read under key makes no sense.
+// Fail records that the value under key could not be read or decoded. It ignores a nil error.
 func (v *View) Fail(key []byte, err error) {
 	if v.err == nil && err != nil {
 		v.err = fmt.Errorf("reading stored key %q: %w", key, err)
@@ -37,12 +37,13 @@ func (v *View) Fail(key []byte, err error) {
 }
 
 func (v *View) bound(e Extent) {
-	v.wholeUser = false
+	v.userBounds = false
 	v.it.SetBounds(e.Lower, e.Upper)
 }
 
-// at checks the outcome of a move: the iterator forgets errors at its next seek.
-func (v *View) at(valid bool) bool {
+// positioned takes the result of a seek or a step, and returns it. It saves the iterator's
+// error, which the next seek would clear.
+func (v *View) positioned(valid bool) bool {
 	if !valid && v.err == nil {
 		v.err = v.it.Error()
 	}
@@ -60,7 +61,7 @@ func (v *View) value() []byte {
 // Get returns the record under a key that is not a user key.
 func (v *View) Get(key []byte) ([]byte, bool) {
 	v.bound(prefixExtent(key[0]))
-	if !v.at(v.it.SeekPrefixGE(key)) {
+	if !v.positioned(v.it.SeekPrefixGE(key)) {
 		return nil, false
 	}
 	return v.value(), true
@@ -71,7 +72,7 @@ func (v *View) Get(key []byte) ([]byte, bool) {
 func (v *View) All(e Extent) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		v.bound(e)
-		for ok := v.it.SeekGE(e.Lower); v.at(ok) && yield(v.it.Key(), v.value()); ok = v.it.Next() {
+		for ok := v.it.SeekGE(e.Lower); v.positioned(ok) && yield(v.it.Key(), v.value()); ok = v.it.Next() {
 		}
 	}
 }
@@ -80,7 +81,7 @@ func (v *View) All(e Extent) iter.Seq2[[]byte, []byte] {
 func (v *View) Replicas() (ids []kv.RangeID) {
 	all := prefixExtent(replicaPrefix)
 	v.bound(all)
-	for from := all.Lower; v.at(v.it.SeekGE(from)); {
+	for from := all.Lower; v.positioned(v.it.SeekGE(from)); {
 		id := kv.RangeID(binary.BigEndian.Uint64(v.it.Key()[1:]))
 		ids = append(ids, id)
 		from = ReplicaExtent(id).Upper

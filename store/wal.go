@@ -7,24 +7,26 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Pebble keeps several old write-ahead logs to write over, each the size of a
-// memtable, since that makes syncs cheaper. It never deletes them, and an engine
-// that has been emptied would be little else.
+// Pebble recycles several old write-ahead logs, each the size of a memtable, since overwriting a
+// file makes syncs cheaper. It never deletes them, so they would be most of the disk usage of an
+// engine whose data has been deleted.
 
 // walCategory is how Pebble tells a file system that a file is a write-ahead log.
 const walCategory vfs.DiskWriteCategory = "pebble-wal"
 
-// walFS is a file system that can give those logs' space back.
+// walFS is a file system that can free the space of recycled logs. It is safe for concurrent
+// use.
 type walFS struct {
 	vfs.FS
 	dropping atomic.Bool
 }
 
-// dropRecycled starts new logs until every one that is kept has been replaced by an empty file.
+// dropRecycled rotates the log until every recycled log has been replaced by an empty file. It
+// runs on the reclaimer's goroutine.
 func (fs *walFS) dropRecycled(db *pebble.DB) error {
 	fs.dropping.Store(true)
 	defer fs.dropping.Store(false)
-	for range db.Metrics().WAL.ObsoleteFiles + 2 { // the one in use too, which is kept next
+	for range db.Metrics().WAL.ObsoleteFiles + 2 { // also the current log, which is recycled next
 		if err := db.Flush(); err != nil {
 			return err
 		}
@@ -53,7 +55,7 @@ func (fs *walFS) ReuseForWrite(oldName, name string, category vfs.DiskWriteCateg
 	return fs.Create(name, category)
 }
 
-// unreserved is a file that takes space only as it is written.
+// unreserved is a file that ignores preallocation, so it takes space only as it is written.
 type unreserved struct{ vfs.File }
 
 func (unreserved) Preallocate(_, _ int64) error { return nil }
