@@ -10,12 +10,13 @@ import (
 
 var syncsKey = store.NodeKey("syncs")
 
-// SyncCounter is an engine that counts its synced batches, and stores the count in each.
-// Whatever a node promises a peer must be synced through it.
+// SyncCounter is an engine that counts its synced batches, and stores the count in each of them.
+// Every vote and acknowledgement that a node sends must be synced through it. It is safe for
+// concurrent use.
 type SyncCounter struct {
 	store.Engine
-	// turn keeps a lower count from being stored over a higher one.
-	turn *sched.Budget
+	// commitLock serializes synced commits, so that a lower count never overwrites a higher one.
+	commitLock *sched.Budget
 	// syncs rises only once the batch that stores it is durable.
 	syncs atomic.Uint64
 }
@@ -23,7 +24,7 @@ type SyncCounter struct {
 func loadSyncCounter(v *store.View, engine store.Engine, rt sched.Runtime) *SyncCounter {
 	var syncs uint64
 	store.Load(v, syncsKey, &syncs)
-	c := &SyncCounter{Engine: engine, turn: sched.NewBudget(rt, 1)}
+	c := &SyncCounter{Engine: engine, commitLock: sched.NewBudget(rt, 1)}
 	c.syncs.Store(syncs)
 	return c
 }
@@ -44,10 +45,10 @@ func (b *countedBatch) Commit(sync bool) error {
 		return b.Batch.Commit(false)
 	}
 	c := b.counter
-	if err := c.turn.Acquire(context.Background(), 1); err != nil {
+	if err := c.commitLock.Acquire(context.Background(), 1); err != nil {
 		return err
 	}
-	defer c.turn.Release(1)
+	defer c.commitLock.Release(1)
 	next := c.syncs.Load() + 1
 	store.Save(b.Batch, syncsKey, &next)
 	if err := b.Batch.Commit(true); err != nil {

@@ -11,10 +11,11 @@ import (
 	"github.com/shardd/shardd/store"
 )
 
-// A copy may pass every witness and still lack its last acknowledgements, if those who
-// had them crashed before saving. But any entry that was committed with its help is in
-// another voter's log. So each of its replicas votes as if its own log were as long as
-// the longest that it was told of, until it really is.
+// A copied directory may pass every peer's check and still lack its last acknowledgements, if
+// the peers that received them crashed before saving its sync count. However, any entry that was
+// committed with those acknowledgements is in another voter's log. Each replica in the copy
+// therefore gets a vote floor: the end of the longest log that a peer reported. It votes as if
+// its own log ended there, until its log has caught up.
 
 var floorsKey = store.NodeKey("floors")
 
@@ -61,18 +62,19 @@ func compareReplicas(a, b replicaID) int {
 	return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.replica, b.replica))
 }
 
-// SharedLogs returns the ends of this node's logs of the ranges that it shares with a peer.
-// A learner's is left out: it cannot be elected, so nobody might ever reach it.
+// SharedLogs returns the ends of this node's logs of the ranges that it shares with a peer. It
+// leaves out a range in which this node is a learner: a learner cannot be elected, so the peer's
+// log might never reach that position. Any goroutine may call it.
 func SharedLogs(engine store.Engine, self, peer kv.NodeID) ([]api.LogEnd, error) {
 	var ends []api.LogEnd
 	v := store.NewView(engine)
 	for _, id := range v.Replicas() {
-		shape, ok := ranges.LoadMetadata(v, id)
+		meta, ok := ranges.LoadMetadata(v, id)
 		if !ok {
 			continue
 		}
-		own, isMember := shape.Desc.Members.On(self)
-		other, isShared := shape.Desc.Members.On(peer)
+		own, isMember := meta.Desc.Members.On(self)
+		other, isShared := meta.Desc.Members.On(peer)
 		if isMember && isShared && own.Role != kv.Learner {
 			ends = append(ends, api.LogEnd{Range: id, Replica: other.Replica, Position: v.LogEnd(id)})
 		}

@@ -16,21 +16,22 @@ import (
 )
 
 // An inquiry comes before a node writes or announces anything. In each round it asks its
-// peers, and those that they know of, and then:
+// peers, and the nodes that they know of, what they have seen of this node. Then:
 //
 //  1. It fails if a peer has seen a later state, or if the node is running elsewhere.
 //  2. It waits while a peer still hears from the node, if this may be a clone.
 //  3. It waits for any peer that has not answered, if the directory is a copy.
 //  4. If every node's directory is a copy at a new address, they are a copy of the cluster,
-//     and the original may be running. They fork: the lowest draws a new cluster ID, and
-//     the others take it, so that no stream or call can cross from one to the other.
+//     and the original may be running. They fork: the node with the lowest ID draws a new
+//     cluster ID and the others adopt it, so that the two clusters cannot talk to each other.
 //
-// A copy then begins its incarnation, and inquires again to take over: each peer
-// stops heeding the original. One that was only out of reach can then never act beside it.
+// A node on a copied directory then begins its new incarnation, and inquires again to take over:
+// each peer fences the earlier incarnations. If the original was merely unreachable, it can then
+// never act beside the copy.
 //
-// A node at a new address whose join list has no address that it knows is detached. It is
-// taken for part of such a copy even if its files do not show it, and looks for its peers
-// only through that list.
+// A node is detached if it has a new address and its join list has no address that it knows. It
+// is treated as part of a copied cluster even if its files do not look copied, and it looks for
+// its peers only through the join list.
 
 // ErrTwin ends a node that is already running on another copy of its directory.
 var ErrTwin = errors.New("the node is already running on another copy of this data directory")
@@ -45,16 +46,18 @@ func Decommissioned(node kv.NodeID) error {
 
 const (
 	roundPause = 100 * time.Millisecond
-	// listenFor is how long a copy waits before it asks. An original that was started with it
-	// gets ahead meanwhile, and peers that the copy has never heard of can find it.
+	// listenFor is how long a node on a copied directory waits before it asks its peers. The
+	// delay lets an original that was started at the same time get ahead, and lets peers that
+	// the copy does not know of contact it.
 	listenFor = time.Second
 )
 
-// Inquiry finds out whether a node that belongs to a cluster may start.
+// Inquiry finds out whether a node that belongs to a cluster may start. Its methods block the
+// calling goroutine, and are not meant to be called concurrently.
 type Inquiry struct {
 	// Self has the address and the incarnation that the node is about to announce.
 	Self kv.Address
-	// Stored is the directory's roster.
+	// Stored is the roster of the cluster's nodes that the data directory holds.
 	Stored api.Roster
 	// Join is the node's join list, and LastJoin that of its last start.
 	Join, LastJoin []string
@@ -78,8 +81,8 @@ type Outcome struct {
 	Roster api.Roster
 	// Logs are the ends of the peers' logs, if the node may have forgotten some of its own.
 	Logs []api.LogEnd
-	// Forgotten is the latest incarnation that a peer has seen and the directory has lost
-	// some of. It is zero unless the loss was accepted.
+	// Forgotten is the latest incarnation of this node from which, according to a peer, the
+	// directory has lost synced writes. It is zero unless the loss was accepted.
 	Forgotten kv.Incarnation
 }
 
@@ -108,12 +111,14 @@ func (q *Inquiry) MayWait() bool {
 	return len(q.others()) > 0 || len(peersOf(q.Stored, q.Self.Node)) > 0 || q.mustListen()
 }
 
+// mustListen reports whether Run begins by waiting for listenFor.
 func (q *Inquiry) mustListen() bool {
 	forksAlone := q.moved() && len(peersOf(q.Stored, q.Self.Node)) == 0
 	return q.Copied && !q.TakingOver && !q.Offline && !forksAlone
 }
 
-// Run returns once the node may start, or never may. Until then it tells waiting why not yet.
+// Run returns nil once the node may start, or an error if it must not. After each round that
+// decides nothing, it calls waiting with the reason.
 func (q *Inquiry) Run(ctx context.Context, waiting func(reason string)) (Outcome, error) {
 	if q.mustListen() {
 		sched.Sleep(ctx, q.Runtime, listenFor)
@@ -133,21 +138,22 @@ func (q *Inquiry) Run(ctx context.Context, waiting func(reason string)) (Outcome
 	return Outcome{}, context.Cause(ctx)
 }
 
-// FollowJoinList runs once the node serves, until a peer on the join list has answered.
-// The peers that were away at the start may have moved, or belong to another cluster.
-func (q *Inquiry) FollowJoinList(ctx context.Context, book *rpc.NodeDirectory) error {
-	own := func(a *answer) bool { return a.cluster() == book.Cluster() }
+// FollowJoinList polls the join list in the background of a serving node, until a peer on the
+// list has answered. The peers that were down at the start may have moved, or may belong to
+// another cluster.
+func (q *Inquiry) FollowJoinList(ctx context.Context, nodes *rpc.NodeDirectory) error {
+	own := func(a *answer) bool { return a.cluster() == nodes.Cluster() }
 	for len(q.others()) > 0 && ctx.Err() == nil {
 		answers := poll(ctx, q.Runtime, q.Ask, q.others(), api.AttestRequest{Node: q.Self.Node})
-		roster := book.Roster()
+		roster := nodes.Roster()
 		err := checkJoinList(q.others(), answers, q.Self.Node, roster, own)
-		if err != nil && len(peersOf(roster, q.Self.Node)) == 0 { // or its own cluster may depend on it
+		if err != nil && len(peersOf(roster, q.Self.Node)) == 0 { // a node with peers stays up, as they may need it
 			return err
 		}
 		for _, a := range answers {
 			peer := a.Address.Node
 			if a.Serving && own(&a) && peer != q.Self.Node && q.Tracker.compare(peer, a.Credentials) == nil {
-				book.Learn(a.Roster)
+				nodes.Learn(a.Roster)
 				return nil
 			}
 		}
@@ -167,7 +173,8 @@ type round struct {
 	forgotten kv.Incarnation
 }
 
-// gather fails if the node must never start.
+// gather polls the known peers, and then any further addresses that their answers reveal. It
+// fails if the node must never start.
 func (r *round) gather(ctx context.Context) error {
 	r.known.Learn(r.Stored)
 	self := r.Self.Node
@@ -188,11 +195,11 @@ func (r *round) gather(ctx context.Context) error {
 		answers := poll(ctx, r.Runtime, r.Ask, next, request)
 		all = append(all, answers...)
 		for i := range answers {
-			if err := r.hear(&answers[i]); err != nil {
+			if err := r.record(&answers[i]); err != nil {
 				return err
 			}
 		}
-		next = r.leads(answers)
+		next = r.nextAddrs(answers)
 	}
 	if err := r.known.CheckFenced(self); err != nil {
 		return err
@@ -211,8 +218,9 @@ func (r *round) related(a *answer) bool {
 	return a.cluster() == r.Stored.Cluster || (a.Parent == r.Stored.Cluster && r.Relocated())
 }
 
-// hear takes an answer as a witness's, unless it is from a stranger or a node that is itself behind.
-func (r *round) hear(a *answer) error {
+// record adds the answering node to the witnesses, unless it belongs to another cluster or its
+// own directory is outdated. It fails if the answer shows that this node must not start.
+func (r *round) record(a *answer) error {
 	peer := a.Address.Node
 	switch {
 	case !r.related(a):
@@ -224,7 +232,8 @@ func (r *round) hear(a *answer) error {
 		return nil
 	}
 	err := r.Tracker.compare(peer, a.Credentials)
-	switch outdated := errors.Is(err, ErrOutdated); {
+	outdated := errors.Is(err, ErrOutdated)
+	switch {
 	case outdated && r.LossAccepted && len(a.Logs) == 0: // the peer has no copy of what was lost
 		r.forgotten = max(r.forgotten, a.Credentials.Witnessed.Incarnation)
 	case outdated:
@@ -244,9 +253,10 @@ func (r *round) hear(a *answer) error {
 	return nil
 }
 
-// leads returns where the witnesses among the answers say that the missing peers are. One
-// that waits may be a copy, with the addresses of the original.
-func (r *round) leads(answers []answer) (addrs []string) {
+// nextAddrs returns the addresses that the witnesses among the answers have for the missing
+// peers. A detached node ignores a witness that is not serving yet, since that may be a copy
+// which still has the original cluster's addresses.
+func (r *round) nextAddrs(answers []answer) (addrs []string) {
 	missing := r.missing()
 	for _, a := range answers {
 		if r.witnesses[a.Address.Node].addr == a.addr && (a.Serving || !r.Detached()) {
@@ -264,7 +274,7 @@ func (r *round) missing() []kv.NodeID {
 	})
 }
 
-// obstacle returns why the node may not start yet, if it may not.
+// obstacle returns why the node may not start yet, or "" if it may.
 func (r *round) obstacle() string {
 	peers := slices.Sorted(maps.Keys(r.witnesses))
 	for _, peer := range peers {
@@ -301,9 +311,10 @@ func (r *round) outcome() Outcome {
 	for i, known := range o.Roster.Addresses {
 		witness, attested := r.witnesses[known.Node]
 		o.Logs = append(o.Logs, witness.Logs...)
-		// A node that waits may yet be refused, and otherwise announces its address itself.
-		// But a copy of a cluster must not keep a single address of the original. The
-		// incarnation stays, since the witness may begin its next one somewhere else.
+		// Normally a witness's address is not recorded here: one that is still starting may yet
+		// be refused, and announces its address itself otherwise. A copied cluster is the
+		// exception, since it must not keep any address of the original. The incarnation is left
+		// unchanged, since the witness may begin its next one at another address.
 		if attested && (r.Detached() || r.forks() || r.fork != 0) {
 			o.Roster.Addresses[i].Addr = witness.Address.Addr
 		}

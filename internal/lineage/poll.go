@@ -16,9 +16,9 @@ import (
 var ErrOtherCluster = errors.New("the data directory belongs to another cluster")
 
 const (
-	// attestTimeout is how long a peer has to answer, and so what a frozen one adds to a start.
+	// attestTimeout is how long a peer has to answer. A frozen peer delays a start by this much.
 	attestTimeout = time.Second
-	// logsTimeout replaces it when the peer has to read the end of every log.
+	// logsTimeout replaces attestTimeout when the peer has to read the end of every log.
 	logsTimeout = 5 * time.Second
 	pollWidth   = 64
 )
@@ -26,7 +26,7 @@ const (
 // AskFunc makes one attempt to get an attestation from whatever node is at addr.
 type AskFunc func(ctx context.Context, addr string, q api.AttestRequest) (api.Attestation, error)
 
-// answer is what one address said. It is zero but for addr if there was no answer.
+// answer is the reply from one address. Its Attestation is zero if there was no reply.
 type answer struct {
 	addr string
 	api.Attestation
@@ -34,7 +34,7 @@ type answer struct {
 
 func (a *answer) cluster() kv.ClusterID { return a.Roster.Cluster }
 
-// poll asks all the addresses at once.
+// poll asks the addresses concurrently, pollWidth at a time, and waits for all of them.
 func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q api.AttestRequest) []answer {
 	timeout := attestTimeout
 	if q.WantLogs {
@@ -53,10 +53,10 @@ func poll(ctx context.Context, rt sched.Runtime, ask AskFunc, addrs []string, q 
 	return answers
 }
 
-// checkJoinList fails if most of the others on a join list are of another cluster, and
-// none is of this node's. Strangers at its peers' addresses are reason enough only if they
-// have taken them all. A relocated copy counts for neither side, since it may be about to
-// change its cluster.
+// checkJoinList fails if most of the other nodes on the join list belong to another cluster, and
+// none belongs to this node's. If nodes of another cluster answer at the stored addresses of
+// this node's peers, it fails only if they answer at all of those addresses. A relocated copy
+// counts for neither side, since it may be about to change its cluster ID.
 func checkJoinList(join []string, answers []answer, self kv.NodeID, roster api.Roster, related func(*answer) bool) error {
 	peerAddrs := addrsOf(roster, peersOf(roster, self)...)
 	others, displaced := len(join), 0

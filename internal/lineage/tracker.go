@@ -2,19 +2,19 @@
 // time: an old backup, a clone, or a disk that has lost synced writes. Raft assumes that
 // a node remembers its votes and its acknowledgements, and such a node does not.
 //
-// A directory cannot tell by itself, so its peers are its witnesses:
+// A node cannot detect this by itself, so its peers act as witnesses:
 //
 //   - A node draws a nonce at each start, and counts its syncs. Every Raft frame carries
 //     the count, and each peer remembers the latest [kv.SyncPoint] that it has seen.
 //   - In every handshake, each node checks that the other's [kv.Lineage] includes that
-//     point. One that finds itself behind stops. See [Tracker].
+//     point. A node that finds itself behind stops. See [Tracker].
 //   - Before a node serves, it asks its peers. A directory that is known to be a copy
 //     waits for all of them. See [Inquiry].
-//   - A witness that crashes forgets the last moments, but keeps its logs. A copy takes
-//     their ends as its [Floors].
+//   - A witness that crashes forgets the latest counts, but keeps its Raft logs. A copy
+//     takes the ends of those logs as its vote [Floors].
 //
-// What is left is a directory that cannot be told from the original, such as a restored
-// block device, started while every witness is out of reach.
+// One case is not detected: a directory that cannot be told from the original, such as a
+// restored block device, and that is started while every witness is unreachable.
 package lineage
 
 import (
@@ -48,20 +48,21 @@ const (
 	savePeriod = 200 * time.Millisecond
 )
 
-// Tracker knows how far this node's directory has got, and how far it has seen each
-// peer's get. It implements rpc.Witness, and is safe for concurrent use.
+// Tracker holds this node's lineage, and the latest sync point that it has seen of each peer. It
+// implements rpc.Witness, and is safe for concurrent use. After Begin, a goroutine of its own
+// saves the peers' sync points periodically.
 type Tracker struct {
 	engine  store.Engine
 	tasks   *sched.Group
 	counter *SyncCounter
-	// saving keeps an older memory of the peers from being stored over a newer one.
+	// saving serializes save, so that older sync points never overwrite newer ones.
 	saving *sched.Budget
 
 	mu      sync.Mutex
 	lineage kv.Lineage // never changed in place
 	// witnessed has the latest point seen of each peer.
 	witnessed map[kv.NodeID]kv.SyncPoint
-	// saved is what the disk has of that. It is never changed in place.
+	// saved is the copy of witnessed that is on disk. It is never changed in place.
 	saved   map[kv.NodeID]kv.SyncPoint
 	unsaved bool
 	begun   bool // nothing may be written before Begin
@@ -84,16 +85,16 @@ func Load(engine store.Engine, tasks *sched.Group) (*Tracker, error) {
 // Counter returns the count of this node's syncs.
 func (t *Tracker) Counter() *SyncCounter { return t.counter }
 
-// Begin commits b, durably, with the start of an incarnation. From then on the tracker
-// stores what it witnesses. With afresh, the lineage starts here, so that peers take
-// this incarnation on trust if it is later than any that they have seen.
+// Begin adds the start of an incarnation to b, and commits b durably. From then on the tracker
+// stores what it witnesses. If afresh is set, the earlier lineage is dropped, and peers accept
+// this incarnation provided that it is later than any that they have seen.
 func (t *Tracker) Begin(b store.Batch, incarnation kv.Incarnation, afresh bool) error {
 	var earlier kv.Lineage
 	if !afresh {
 		earlier = t.own()
 		earlier = earlier[max(len(earlier)+1-keptIncarnations, 0):]
 	}
-	// An incarnation that is running holds all that it has synced, however much that is.
+	// A running incarnation cannot have lost any of its own syncs, so its count is unbounded.
 	running := kv.SyncPoint{Incarnation: incarnation, Nonce: t.tasks.Uint64(), Syncs: math.MaxUint64}
 	lineage := append(slices.Clone(earlier), running)
 	store.Save(b, lineageKey, &lineage)
@@ -103,7 +104,8 @@ func (t *Tracker) Begin(b store.Batch, incarnation kv.Incarnation, afresh bool) 
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lineage, t.begun = lineage, true
+	t.lineage = lineage
+	t.begun = true
 	t.tasks.Go(t.keepSaving)
 	return nil
 }
@@ -121,8 +123,8 @@ func (t *Tracker) Credentials(peer kv.NodeID) api.Credentials {
 	return api.Credentials{Lineage: t.lineage, Witnessed: t.witnessed[peer]}
 }
 
-// Verify implements rpc.Witness. It stops this node if this is the one that is behind,
-// and otherwise stores the peer's incarnation before anything is heard from it.
+// Verify implements rpc.Witness. It stops this node if this node's directory is outdated.
+// Otherwise it stores the peer's incarnation before any message from the peer is accepted.
 func (t *Tracker) Verify(peer kv.NodeID, c api.Credentials) error {
 	err := t.admit(peer, c)
 	if errors.Is(err, ErrOutdated) {
@@ -160,9 +162,9 @@ func (t *Tracker) compare(peer kv.NodeID, c api.Credentials) error {
 	return t.compareLocked(peer, c)
 }
 
-// compareLocked looks at the peer first, and believes nothing from one that is behind.
-// Two copies of a cluster that have both run are each behind the other, and neither may
-// stop the other's nodes.
+// compareLocked checks the peer first, and ignores the claims of a peer that is itself behind.
+// If two copies of a cluster have both run, each is behind the other, and neither may stop the
+// other's nodes.
 func (t *Tracker) compareLocked(peer kv.NodeID, c api.Credentials) error {
 	if seen := t.witnessed[peer]; !c.Lineage.Includes(seen) {
 		return fmt.Errorf("node %d has been seen at %v, which its data directory does not reach", peer, seen)
@@ -176,9 +178,9 @@ func (t *Tracker) compareLocked(peer kv.NodeID, c api.Credentials) error {
 	return nil
 }
 
-// Fence has this node heed no incarnation of a peer before the last of a lineage, provided
-// that the lineage includes all that has been seen of the peer. If it does not, the peer
-// finds that out from this node's credentials.
+// Fence makes this node reject every incarnation of a peer before the last one in lineage. It
+// does nothing if lineage lacks a sync point that this node has seen of the peer. The peer then
+// learns from this node's credentials that it is outdated.
 func (t *Tracker) Fence(peer kv.NodeID, lineage kv.Lineage) error {
 	if t.admit(peer, api.Credentials{Lineage: lineage}) != nil {
 		return nil
@@ -186,8 +188,8 @@ func (t *Tracker) Fence(peer kv.NodeID, lineage kv.Lineage) error {
 	return t.save()
 }
 
-// Observe notes the count of syncs that a peer's frame carries. It refuses a frame from
-// an incarnation that a later one has replaced, whose promises nobody would check.
+// Observe records the sync count that a peer's frame carries. It refuses a frame from an
+// incarnation that has been replaced, since that incarnation's syncs are no longer tracked.
 func (t *Tracker) Observe(from kv.Address, syncs uint64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -203,7 +205,8 @@ func (t *Tracker) Observe(from kv.Address, syncs uint64) error {
 	return nil
 }
 
-// keepSaving saves once more as the node stops, so that a clean stop forgets nothing.
+// keepSaving saves every savePeriod, and once more as the node stops, so that a clean stop
+// forgets nothing.
 func (t *Tracker) keepSaving() {
 	for running := true; running; {
 		running = sched.Sleep(t.tasks.Context(), t.tasks, savePeriod)
@@ -213,7 +216,8 @@ func (t *Tracker) keepSaving() {
 	}
 }
 
-// save stops the node if it fails. It is not a counted sync. Peers would witness it, and save in turn for ever.
+// save stores the peers' sync points, and stops the node if it cannot. It bypasses the
+// SyncCounter: otherwise peers would see the count rise and save in turn, without end.
 func (t *Tracker) save() error {
 	if err := t.saving.Acquire(context.Background(), 1); err != nil {
 		return err
