@@ -28,8 +28,8 @@ const (
 	Client Role = "client"
 )
 
-// nodeUnit is the organizational unit that marks a node's certificate. Key usages
-// alone would not do: many tools let every certificate serve.
+// nodeUnit is the organizational unit that marks a node's certificate. Key usages alone would
+// not be enough, since many tools allow server authentication in every certificate.
 const nodeUnit = "shardd node"
 
 func (r Role) certFile(dir string) string { return filepath.Join(dir, string(r)+".crt") }
@@ -43,7 +43,8 @@ func PeerIsNode(s tls.ConnectionState) bool {
 	return len(s.VerifiedChains) > 0 && isNode(s.VerifiedChains[0][0])
 }
 
-// Identity is a certificate with its key, and the CA that it trusts.
+// Identity is a certificate with its key, and the CA that it trusts. It never changes, so it is
+// safe for concurrent use.
 type Identity struct {
 	dir   string
 	role  Role
@@ -69,8 +70,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// load also checks the certificate as a peer would, since a peer can say little
-// of why it refuses one.
+// load reads an identity and verifies its certificate as a peer would. A peer's TLS alert would
+// say little about why the certificate was refused.
 func load(dir string, role Role, usages ...x509.ExtKeyUsage) (*Identity, error) {
 	pair, err := readPair(dir, role)
 	if err != nil {
@@ -97,7 +98,7 @@ func load(dir string, role Role, usages ...x509.ExtKeyUsage) (*Identity, error) 
 	for _, usage := range usages {
 		options.KeyUsages = []x509.ExtKeyUsage{usage}
 		if _, err := pair.Leaf.Verify(options); err != nil {
-			return nil, fmt.Errorf("%s %s", role.certFile(dir), flaw(pair.Leaf, role, dir, err))
+			return nil, fmt.Errorf("%s %s", role.certFile(dir), describeFailure(pair.Leaf, role, dir, err))
 		}
 	}
 	return &Identity{dir: dir, role: role, pair: pair, roots: options.Roots}, nil
@@ -120,7 +121,8 @@ func readPair(dir string, role Role) (pair tls.Certificate, err error) {
 	if info, err := os.Stat(role.keyFile(dir)); err == nil && info.Mode()&0o006 != 0 && runtime.GOOS != "windows" {
 		return pair, fmt.Errorf("%s is open to every user of this machine; make it private with chmod 600", role.keyFile(dir))
 	}
-	if pair, err = tls.X509KeyPair(cert, key); err != nil {
+	pair, err = tls.X509KeyPair(cert, key)
+	if err != nil {
 		return pair, fmt.Errorf("%s and %s are not a certificate and its key (%w); %s", role.certFile(dir), role.keyFile(dir), err, remedy)
 	}
 	return pair, nil
@@ -140,7 +142,7 @@ func (id *Identity) Expiry() time.Time { return id.pair.Leaf.NotAfter }
 // CheckHost refuses a host name or IP address that the certificate is not for.
 func (id *Identity) CheckHost(host string) error {
 	if err := id.pair.Leaf.VerifyHostname(host); err != nil {
-		return fmt.Errorf("%s %s", id.role.certFile(id.dir), flaw(id.pair.Leaf, id.role, id.dir, err))
+		return fmt.Errorf("%s %s", id.role.certFile(id.dir), describeFailure(id.pair.Leaf, id.role, id.dir, err))
 	}
 	return nil
 }

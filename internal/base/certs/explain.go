@@ -22,7 +22,7 @@ func (id *Identity) Explain(err error) (string, bool) {
 		if !isNode(shown) {
 			return "shows a certificate that is not a node's; check the address, and give each node a certificate from shardd certs node", true
 		}
-		return "shows a certificate that " + flaw(shown, Node, id.dir, refused.Err), true
+		return "shows a certificate that " + describeFailure(shown, Node, id.dir, refused.Err), true
 	}
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
 		return fmt.Sprintf("does not accept %s, which is valid until %s (%v); check both machines' clocks, or make a new one from the cluster's CA with shardd certs %s",
@@ -31,8 +31,9 @@ func (id *Identity) Explain(err error) (string, bool) {
 	return "", false
 }
 
-// flaw words the failure to verify a certificate against the CA in dir.
-func flaw(c *x509.Certificate, role Role, dir string, err error) string {
+// describeFailure says why a certificate failed verification against the CA in dir, in words
+// that follow the certificate's name.
+func describeFailure(c *x509.Certificate, role Role, dir string, err error) string {
 	remake := "make a new one with shardd certs " + string(role)
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
 		hosts := slices.Clone(c.DNSNames)
@@ -44,7 +45,8 @@ func flaw(c *x509.Certificate, role Role, dir string, err error) string {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return fmt.Sprintf("is not signed by the CA of %s; make all of a cluster's certificates from one CA", CA.certFile(dir))
 	}
-	switch now := time.Now(); {
+	now := time.Now()
+	switch {
 	case now.After(c.NotAfter):
 		return fmt.Sprintf("expired at %s; %s", date(c.NotAfter), remake)
 	case now.Before(c.NotBefore):

@@ -117,7 +117,8 @@ func addHosts(c *x509.Certificate, lists []string) error {
 	return nil
 }
 
-// authority loads the CA, and returns the copy of its certificate that Dir lacks.
+// authority loads the CA. If Dir lacks the CA's certificate, it also returns that as a file to
+// create.
 func (o Order) authority() (ca tls.Certificate, lacking []file, err error) {
 	ca, err = readPair(o.CADir, CA)
 	if err != nil {

@@ -11,19 +11,22 @@ const (
 	// grace is how long a pending connection is safe from eviction. It covers the two
 	// round trips of a TLS handshake and a greeting, between continents.
 	grace = 400 * time.Millisecond
-	// silentGrace is the same for one that has sent nothing. Every client speaks first.
+	// silentGrace replaces grace for a connection that has sent nothing. A real client always
+	// sends first.
 	silentGrace = 50 * time.Millisecond
 	// pollInterval is how often a full listener looks for a free slot.
 	pollInterval = time.Millisecond
 )
 
-// Listener bounds a port's pending connections: those that its server has not admitted.
-// When it is full, a new connection evicts the oldest whose grace is over. Until there
-// is one, new connections wait in the kernel's backlog, where they take no descriptor.
+// Listener bounds a port's pending connections: those that its server has not admitted. When it
+// is full, a new connection evicts the oldest one whose grace period is over. Until one can be
+// evicted, new connections wait in the kernel's backlog, where they use no descriptor.
 //
-// It returns bare TCP connections, because gRPC shares read buffers only among those.
-// So a connection is known by the very value of its RemoteAddr, and the listener has to
-// look for the ones that have been closed.
+// Accept returns unwrapped TCP connections, because gRPC shares read buffers only among those.
+// The listener therefore identifies a connection by its RemoteAddr pointer, and has to poll for
+// connections that have been closed.
+//
+// The server's accept loop calls Accept. Any goroutine may call Admit and MarkIdle.
 type Listener struct {
 	*net.TCPListener
 	limit int
@@ -116,7 +119,7 @@ func (c *connection) evictable() (silent bool) {
 		return true
 	}
 	if age >= silentGrace {
-		_ = c.control(func(fd uintptr) { silent = isSilent(fd) }) // a closed one goes at the next poll
+		_ = c.control(func(fd uintptr) { silent = isSilent(fd) }) // if it is closed, the next poll removes it
 	}
 	return silent
 }

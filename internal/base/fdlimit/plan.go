@@ -7,8 +7,8 @@ import "fmt"
 // Least is the lowest limit under which a node listens.
 const Least = 256
 
-// Plan is a limit, divided. What it leaves over is for peers and operators, and for the
-// files that the engine is writing or has in use beyond its cache.
+// Plan divides the descriptor limit among its uses. The remainder is for peers and operators,
+// and for the files that the engine is writing or has open outside its cache.
 type Plan struct {
 	// EngineFiles is the size of the engine's cache of open files.
 	EngineFiles int
@@ -18,7 +18,8 @@ type Plan struct {
 	Pending int
 }
 
-// Divide shares out a limit, such as that of Limit. Clients get all that a high one adds.
+// Divide makes a Plan for a limit, such as the result of Limit. The other shares are capped, so
+// clients get all the extra descriptors of a high limit.
 func Divide(limit int) Plan {
 	p := Plan{EngineFiles: min(limit/16*3, 1000), Pending: min(limit/8, 1024)}
 	const ports = 2

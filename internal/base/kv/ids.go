@@ -14,7 +14,7 @@ import (
 // ClusterID is drawn at random when a cluster is bootstrapped. Zero means none.
 type ClusterID uint64
 
-// NewClusterID makes an ID of a random number.
+// NewClusterID turns a random number into an ID that is not zero.
 func NewClusterID(random uint64) ClusterID { return ClusterID(max(random, 1)) }
 
 func (c ClusterID) String() string { return fmt.Sprintf("%016x", uint64(c)) }

@@ -7,9 +7,9 @@ import (
 	"github.com/tidwall/btree"
 )
 
-// IntervalMap maps every key to the latest descriptor known to have held it, and to a
-// value that goes with that descriptor. A descriptor that a newer one displaces
-// in part stays for the rest of its keys: its replicas know who took over.
+// IntervalMap maps every key to the latest descriptor known to have held it, and to a value that
+// goes with that descriptor. If a newer descriptor covers only part of an older one, the older
+// one stays for the remaining keys, since its replicas can redirect a request.
 //
 // The zero IntervalMap is empty. It is safe for concurrent reads, but not during a write.
 type IntervalMap[V any] struct {
@@ -58,8 +58,8 @@ func (m *IntervalMap[V]) Within(span Span) iter.Seq[Interval[V]] {
 	}
 }
 
-// Learn records desc unless something as new is known of any of its keys.
-// It returns the intervals that it wrote, and the starts of those that it removed.
+// Learn records desc, unless any of its keys already has a descriptor of the same or a later
+// generation. It returns the intervals that it wrote, and the starts of those that it removed.
 func (m *IntervalMap[V]) Learn(desc *Descriptor, value V) (written []Interval[V], removed [][]byte) {
 	span := desc.Span
 	for p := range m.Within(span) {

@@ -2,7 +2,8 @@ package kv
 
 import "fmt"
 
-// SyncPoint is a moment in the life of a data directory.
+// SyncPoint identifies a state of a data directory, by which start of the node wrote it and how
+// many syncs had been made. Package lineage uses it to detect outdated directories.
 type SyncPoint struct {
 	Incarnation Incarnation
 	// Nonce is drawn at each start, so two copies of a directory that have each been
@@ -28,8 +29,8 @@ func (l Lineage) Last() SyncPoint {
 	return l[len(l)-1]
 }
 
-// Includes reports whether the directory has been through p, and so holds all that
-// was synced by then. A point older than the whole lineage is taken on trust.
+// Includes reports whether the directory has passed through p, and so holds all that was synced
+// by then. A point older than the whole lineage is assumed to be included.
 func (l Lineage) Includes(p SyncPoint) bool {
 	for _, end := range l {
 		if end.Incarnation == p.Incarnation {

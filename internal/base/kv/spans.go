@@ -8,7 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// Spans is a set of keys: spans that are in order, apart, and not empty.
+// Spans is a set of keys, as sorted, disjoint, non-empty spans.
 type Spans []Span
 
 // Union returns the keys of any of the spans.
@@ -59,8 +59,8 @@ func (ss Spans) Overlaps(s Span) bool {
 	return len(ss) > 0 && ss[0].Overlaps(s)
 }
 
-// Within returns the part of the set that lies in s, or as much of it as is
-// written in about size bytes, and the bound at which that part stops.
+// Within returns the part of the set that lies in s, cut off once its encoding reaches about
+// size bytes. It also returns the key at which that part stops.
 func (ss Spans) Within(s Span, size int) (part Spans, end []byte) {
 	for _, next := range ss.from(s.Start) {
 		if !next.Overlaps(s) {
@@ -100,11 +100,12 @@ func (ss Spans) Append(b []byte) []byte {
 	return b
 }
 
-// ReadSpans decodes spans whose bytes alias r's. Anything but a set is a fault.
+// ReadSpans decodes spans whose bytes alias r's. It fails r unless they are sorted, disjoint and
+// non-empty.
 func ReadSpans(r *wire.Reader) (ss Spans) {
 	count := r.Count(2)
 	for i := range count {
-		if i == cap(ss) { // doubling, where append would copy a long list many times
+		if i == cap(ss) { // double the capacity; append grows a long slice in smaller steps
 			ss = slices.Grow(ss, min(max(i, 4), count-i))
 		}
 		s := Span{r.Bytes(), r.Bytes()}

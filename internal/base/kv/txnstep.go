@@ -53,14 +53,14 @@ type Priority uint64
 type TxnStep struct {
 	// ReadTS is the timestamp of the transaction's reads, or zero if it made none.
 	ReadTS OracleTS
-	// StartTS is a timestamp fetched before its first prewrite was sent.
+	// StartTS is a timestamp fetched before the transaction's first prewrite was sent.
 	StartTS OracleTS
-	// CommitTS is the timestamp of its versions, or zero if it has not committed.
+	// CommitTS is the timestamp of the transaction's versions, or zero if it has not committed.
 	CommitTS OracleTS
-	// Primary is the written key whose range decides whether it commits.
+	// Primary is the written key whose range decides whether the transaction commits.
 	Primary []byte
-	// Spans is what a OnePhaseCommit or a Prewrite read, or where the locks of a Commit or a
-	// ResolveLocks are.
+	// Spans is the read set in a OnePhaseCommit or a Prewrite. In a Commit or a ResolveLocks, it
+	// covers the transaction's locks.
 	Spans Spans
 	// Mutations is in key order.
 	Mutations []Mutation

@@ -7,7 +7,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// Host is the memory that a process may use. Zero stands for no limit that is known.
+// Host is the limits on a process's memory, in bytes. A zero field means that no limit is known.
 type Host struct {
 	Cgroup, Machine int64
 }
@@ -15,7 +15,7 @@ type Host struct {
 // ThisHost returns the limits of this process.
 func ThisHost() Host {
 	limit := func(source memlimit.Provider) int64 {
-		bytes, _ := source() // zero, where there is none to be read
+		bytes, _ := source() // zero if the limit cannot be read
 		return int64(min(bytes, math.MaxInt64))
 	}
 	return Host{Cgroup: limit(memlimit.FromCgroup), Machine: limit(memlimit.FromSystem)}
@@ -26,7 +26,7 @@ func (h Host) Limit() int64 {
 	return min(cmp.Or(h.Cgroup, math.MaxInt64), cmp.Or(h.Machine, math.MaxInt64))
 }
 
-// Shared is the part of the host that is a node's, when the node is a library of another program.
+// Shared returns the share of the host for a node that is embedded in another program.
 func (h Host) Shared() Host { return Host{h.Cgroup / 2, h.Machine / 2} }
 
 // defaultBudget leaves an eighth of a cgroup to the kernel, which charges it for sockets and

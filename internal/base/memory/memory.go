@@ -11,26 +11,28 @@ import (
 const (
 	// Default is the budget on a host that has that much to spare. It fits under a cap of 2 GiB.
 	Default = 1792 << 20
-	// Least is the smallest budget that holds under any load. A few of the largest values
-	// must fit, in every stage at once. Only a small host's default is less.
+	// Least is the smallest budget that a node can keep to under any load: a few of the largest
+	// values must fit in every stage of a write at once. Only the default on a small host may be
+	// lower.
 	Least = 512 << 20
 	// leastDefault still gives the engine a cache that is larger than its memtables.
 	leastDefault = 128 << 20
 )
 
-// Plan is a budget, divided.
+// Plan divides a node's memory budget among its uses. All fields are in bytes.
 type Plan struct {
 	Budget int64
 	// Blocks is the engine's cache, from which it also takes its memtables.
 	Blocks int64
 	// Rows is the cache of newest versions.
 	Rows int
-	// Queue is the unit by which everything that waits is bounded.
+	// Queue is the base size from which the limits of the node's queues are derived.
 	Queue int
 	// Heap is a soft limit for Go's runtime, and covers whichever caches live there.
 	Heap int64
 
-	// leastHeap is what Heap may be cut to. With less, the collector would never rest.
+	// leastHeap is the lowest that HeapLimit returns. Below it, the garbage collector would run
+	// continuously.
 	leastHeap int64
 	// margin is kept free for a heap that passes its soft limit, as it does when
 	// allocation outruns the collector.
@@ -60,9 +62,9 @@ func Divide(budget int64, host Host) (Plan, error) {
 	return p, nil
 }
 
-// HeapLimit is Heap, less whatever it takes to stay within the budget while the process
-// has so many bytes resident outside Go's runtime. Only measuring finds that number,
-// since it depends on the sizes of values and on C's allocator.
+// HeapLimit returns Heap, lowered as needed to stay within the budget. The argument is the
+// process's resident memory outside Go's runtime. It has to be measured, since it depends on the
+// sizes of values and on C's allocator.
 func (p Plan) HeapLimit(outside int64) int64 {
 	return max(min(p.Heap, p.Budget-p.margin-outside), p.leastHeap)
 }

@@ -2,4 +2,5 @@
 
 package memory
 
+// Without cgo, Pebble allocates its cache in Go's heap.
 const blocksInHeap = true

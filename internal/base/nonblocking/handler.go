@@ -10,14 +10,15 @@ import (
 	"reflect"
 )
 
-// Handler is a slog.Handler that queues records for another, which may block. When the
-// queue is full it drops them, and later logs how many in their place.
+// Handler is a slog.Handler that queues records, and passes them from a background goroutine to
+// another handler, which may block. When the queue is full it drops records, and later logs how
+// many it dropped. It is safe for concurrent use.
 type Handler struct {
 	next  slog.Handler
 	queue *queue
 }
 
-// NewHandler returns a handler that feeds next. If next is a Handler, it is the result.
+// NewHandler returns a handler that feeds next. If next is already a Handler, it returns next.
 func NewHandler(next slog.Handler) *Handler {
 	if h, ok := next.(*Handler); ok {
 		return h

@@ -10,7 +10,7 @@ import (
 const (
 	// queueRecords bounds a queue to a few megabytes.
 	queueRecords = 4096
-	// A reader that takes no line for stallTimeout is not waited for.
+	// A flush gives up if the log's reader has taken no line for stallTimeout.
 	stallTimeout = time.Second
 	flushTimeout = 5 * time.Second
 )
@@ -21,7 +21,8 @@ type entry struct {
 	record  slog.Record
 }
 
-// queue has a goroutine only while it holds entries, so it needs no closing.
+// queue holds the records of a Handler. Any goroutine may push. The goroutine that drains it
+// runs only while there are entries, so a queue needs no closing.
 type queue struct {
 	// root gets the reports of dropped records.
 	root slog.Handler
@@ -30,7 +31,7 @@ type queue struct {
 	entries []entry
 	// dropped counts the records that would have followed the last of entries.
 	dropped int
-	// drained is nil while there is no goroutine, which closes it on ending.
+	// drained is closed when the draining goroutine ends, and is nil while none runs.
 	drained chan struct{}
 	// progress is when the goroutine began, or last took an entry.
 	progress time.Time
@@ -46,7 +47,8 @@ func (q *queue) push(e entry) {
 	q.reportDropped()
 	q.entries = append(q.entries, e)
 	if q.drained == nil {
-		q.drained, q.progress = make(chan struct{}), time.Now()
+		q.drained = make(chan struct{})
+		q.progress = time.Now()
 		draining.Store(q, nil)
 		go q.drain()
 	}

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// Budget bounds the use of something, bytes or slots, by making tasks wait
-// their turn. It admits whenever anything is left, so one large request can
-// overdraw it but never starves. It is safe for concurrent use.
+// Budget is a weighted semaphore, for bytes or slots, whose waiters are served in order. It
+// admits a request whenever any budget is left, so a large request can overdraw it but never
+// starves. It is safe for concurrent use.
 type Budget struct {
 	rt        Runtime
 	mu        sync.Mutex

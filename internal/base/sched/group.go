@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 )
 
-// Group is a set of tasks that stop together.
+// Group is a set of tasks that stop together. It is safe for concurrent use.
 type Group struct {
 	Runtime
 	ctx    context.Context
@@ -34,7 +34,8 @@ func (g *Group) Go(task func()) {
 	})
 }
 
-// Run runs task on the caller, as one of the group's, unless the group has ended.
+// Run runs task on the calling goroutine, and Wait waits for it. If the group has been
+// cancelled, Run does nothing.
 func (g *Group) Run(task func()) {
 	g.enter()
 	defer g.leave()

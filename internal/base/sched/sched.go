@@ -26,12 +26,12 @@ type Runtime interface {
 	WithCancel(ctx context.Context) (context.Context, context.CancelCauseFunc)
 }
 
-// Signal wakes the one task that waits on it. Notices do not add up, but one
-// given while nobody waits is kept.
+// Signal wakes the one task that waits on it. It acts like a channel with a buffer of one: a
+// notification is kept if nobody is waiting, and further ones are merged with it.
 type Signal interface {
 	// Notify never blocks.
 	Notify()
-	// Wait reports whether a notice came before the timeout and the end of ctx.
+	// Wait reports whether Notify was called before the timeout and the end of ctx.
 	Wait(ctx context.Context, timeout time.Duration) bool
 }
 

@@ -9,7 +9,7 @@ func (g *Group) CancelOn(err error) bool {
 	return err != nil
 }
 
-// Worker runs jobs one at a time, in order.
+// Worker runs jobs one at a time, in order, on a task of its own. Any task may submit them.
 type Worker struct{ jobs *Queue[func()] }
 
 // NewWorker starts a worker that lives as long as the group.

@@ -43,7 +43,7 @@ type Setting struct {
 	Value         Value
 }
 
-// List returns the settings of s, which their values read and change.
+// List returns every setting. Each Value points to a field of s, which it reads and changes.
 func (s *Settings) List() []Setting {
 	return []Setting{
 		{Replicas, "copies of each range: 1, 3 or 5", factor{&s.Replicas}},
@@ -62,8 +62,8 @@ func (s *Settings) List() []Setting {
 	}
 }
 
-// With returns s, overridden by what has been set. Only checked values are stored,
-// so one that does not parse is from a later release, and is left to that.
+// With returns s, overridden by the values in set. It ignores a value that does not parse: only
+// checked values are stored, so such a value must come from a later release.
 func (s Settings) With(set map[string]string) Settings {
 	for _, setting := range s.List() {
 		if text, ok := set[setting.Name]; ok {

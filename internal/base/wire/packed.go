@@ -36,7 +36,8 @@ func AppendBytes(b, v []byte) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(v))+1), v...)
 }
 
-// Reader decodes packed values. After a fault it returns zeros, and Err says so.
+// Reader decodes packed values, for one goroutine. After a failed read it returns zeros, and Err
+// reports the failure.
 type Reader struct {
 	rest []byte
 	bad  bool
@@ -45,8 +46,11 @@ type Reader struct {
 // NewReader reads from b. The slices that it returns alias b.
 func NewReader(b []byte) *Reader { return &Reader{rest: b} }
 
-// Fail records that what was read makes no sense.
-func (r *Reader) Fail() { r.rest, r.bad = nil, true }
+// Fail records that the input is malformed.
+func (r *Reader) Fail() {
+	r.rest = nil
+	r.bad = true
+}
 
 func (r *Reader) take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
@@ -69,7 +73,7 @@ func (r *Reader) Uint() uint64 {
 	return v
 }
 
-// MaxCount is more items than any sender's list has: each ends after a megabyte at most.
+// MaxCount exceeds the length of any valid list, since senders end a list at about a megabyte.
 const MaxCount = 1 << 18
 
 // Count reads how many items follow, each of at least size bytes. A count that
