@@ -30,8 +30,9 @@ const (
 // admission is the limits that all of a node's streams of calls share. It is safe for
 // concurrent use.
 type admission struct {
-	// Each unanswered request draws on one of these budgets. So large frames cannot keep out
-	// small ones, nor clients' writes the calls between nodes that they are waiting for.
+	// Each unanswered request draws on one of these budgets. They are separate so that large
+	// frames cannot starve small ones, and clients' writes cannot starve the calls between nodes
+	// that those writes are waiting for.
 	smallFrames, largeFrames, nodes *sched.Budget
 	// unsent is the size of the responses that wait on all streams, and responseLimit its bound.
 	unsent        atomic.Int64
@@ -47,11 +48,12 @@ func newAdmission(rt sched.Runtime, queueBytes int) *admission {
 	}
 }
 
-// congested reports whether a stream with streamUnsent bytes waiting should not be given a
-// response of some size. The further the node is past its limit, the less each stream may
-// have waiting: first about a page of a scan, and then about a row.
+// congested reports whether a response of the given size should be withheld from a stream that
+// has streamUnsent bytes waiting. The further the node is past its limit, the less each stream
+// may have waiting: first about a page of a scan, and then about a row.
 func (a *admission) congested(streamUnsent int64, size int) bool {
-	switch total := a.unsent.Load(); {
+	total := a.unsent.Load()
+	switch {
 	case total > 2*a.responseLimit:
 		return streamUnsent+int64(size) > 16<<10
 	case total > a.responseLimit:
@@ -63,7 +65,7 @@ func (a *admission) congested(streamUnsent int64, size int) bool {
 
 // credit is a client's account of what it may send on one stream. Client.mu guards it.
 type credit struct {
-	// sent and admitted are running totals of keys and bodies.
+	// sent and admitted are running totals of the bytes in requests' keys and bodies.
 	sent, admitted int
 	// asked is the credit that the client waits for, and granted what it has yet to use.
 	asked, granted int

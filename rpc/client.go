@@ -12,11 +12,13 @@ import (
 const (
 	// redialPause is how long calls fail at once after a dial has failed.
 	redialPause = 20 * time.Millisecond
-	// A stream is given up when a call times out after this much silence.
+	// deadSilence is how long a stream must have made no progress for a timed-out call to close
+	// it.
 	deadSilence = 3 * time.Second
 	// maxExtension is how far past its timeout a call waits for a node that is answering others.
 	maxExtension = 3 * time.Second
-	// A call to an unresponsive node asks Wait.GiveUp at intervals that grow between these.
+	// A call to an unresponsive node polls Wait.GiveUp at intervals that grow from minPoll to
+	// maxPoll.
 	minPoll, maxPoll = 10 * time.Millisecond, 50 * time.Millisecond
 )
 
@@ -54,11 +56,11 @@ func (c *Client) Call(ctx context.Context, request api.Request, timeout time.Dur
 
 // Wait says how long a call waits for its response.
 type Wait struct {
-	// A call waits for Timeout, and longer, up to Limit, while the node answers others.
-	// To give up one's turn and ask again would only add to an overload.
+	// A call waits for Timeout. While the node is answering other calls it waits longer, up to
+	// Limit, since a retry would only add to the overload.
 	Timeout, Limit time.Duration
-	// GiveUp, if set, is asked again and again whether to end the call early, while the node
-	// has been unresponsive for SuspectAfter. That time may have begun before the call did.
+	// GiveUp, if set, is polled once the node has been unresponsive for SuspectAfter, and ends
+	// the call early by returning true. That period may have begun before the call did.
 	GiveUp       func() bool
 	SuspectAfter time.Duration
 }
@@ -96,19 +98,19 @@ func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (a
 		return c.abandon(k)
 	}
 	response, err := k.response, k.err
-	if err == nil { // then the sender has finished with it
+	if err == nil { // the sender task no longer refers to k, so it can be reused
 		*k = call{key: k.key, done: k.done}
 		c.spare.Put(k)
 	}
 	return response, err
 }
 
-// await reports whether the call ended before it was time to give up. Unresponsive is for how
-// long the node had been so when the call was made.
+// await waits for a call, and reports whether it finished before it had to be given up. The last
+// argument is how long the node had been unresponsive when the call was made.
 func (c *Client) await(ctx context.Context, k *call, w Wait, unresponsive time.Duration) bool {
 	untilLimit := w.Limit
 	untilTimeout := min(w.Timeout, w.Limit)
-	untilCheck := w.SuspectAfter - unresponsive // of whether to ask w.GiveUp
+	untilCheck := w.SuspectAfter - unresponsive // when to consider polling w.GiveUp
 	poll := minPoll
 	for {
 		wait := untilTimeout
@@ -145,8 +147,8 @@ func (c *Client) await(ctx context.Context, k *call, w Wait, unresponsive time.D
 	}
 }
 
-// extension returns how much longer a call that has timed out should wait, of the time that it
-// has left. It waits only while the node is answering others.
+// extension returns how much longer a call that has timed out should wait, up to left. A call is
+// extended only while the node is answering others.
 func (c *Client) extension(k *call, timeout, left time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -156,7 +158,8 @@ func (c *Client) extension(k *call, timeout, left time.Duration) time.Duration {
 	now := c.tasks.Now()
 	untilNodeIsSilent := c.link.lastReceived.Add(timeout).Sub(now)
 	if k.link == nil {
-		// A queued call gives up early. Sent at the last moment, its outcome would be unknown.
+		// A queued call gives up one timeout early. If it were sent at the last moment, its
+		// outcome would be unknown.
 		return min(untilNodeIsSilent, left-timeout)
 	}
 	untilDue := k.sentAt.Add(timeout).Sub(now)
@@ -187,9 +190,10 @@ func (c *Client) abandon(k *call) (api.Response, error) {
 	return api.Response{}, notSent{c.whyUnanswered(k)}
 }
 
-// whyUnanswered is called with c.mu held.
+// whyUnanswered returns the error of a call that is given up. The caller holds c.mu.
 func (c *Client) whyUnanswered(k *call) error {
-	switch silence := c.liveness.silence(c.tasks.Now()); {
+	silence := c.liveness.silence(c.tasks.Now())
+	switch {
 	case silence >= SuspectAfter:
 		return silentFor(silence)
 	case k.delay != "":
@@ -201,15 +205,16 @@ func (c *Client) whyUnanswered(k *call) error {
 	}
 }
 
-// Suspect says that the node has been silent on some other stream. Its next frame clears it.
+// Suspect records that the node has been silent on some other stream. The next frame from the
+// node clears the suspicion.
 func (c *Client) Suspect(silence time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.liveness.suspect(c.tasks.Now(), silence)
 }
 
-// Down reports whether the node has been silent for longer than limit. It must be asked
-// repeatedly: it agrees only to a silence that has outlasted an earlier question.
+// Down reports whether the node has been silent for longer than limit. Callers must poll it: it
+// returns true only if an earlier call saw the same silence, at least confirmAfter ago.
 func (c *Client) Down(limit time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -87,7 +87,7 @@ func (c *Client) nextFrame(l *link, frame *RequestFrame) bool {
 	defer c.mu.Unlock()
 	c.queue.dropAbandoned()
 	haveCalls := len(c.queue.calls) > 0
-	// Credit that has been granted is used or given back, if need be by an empty frame.
+	// Granted credit must be used or returned. An empty frame returns it.
 	send := c.link == l && !l.awaitsCredit() && (haveCalls || l.credit.granted > 0)
 	if send {
 		now := c.tasks.Now()

@@ -9,22 +9,24 @@ import (
 // ErrTooManyClients refuses a stream for which a node has no memory or no descriptor.
 var ErrTooManyClients = errors.New("this node has too many clients")
 
-// FullPause is how long a client leaves a node alone after an ErrTooManyClients. There
-// may be thousands like it, and each attempt costs the node a handshake.
-const FullPause = 2 * time.Second
+// ClientLimitPause is how long a client waits to redial a node after an ErrTooManyClients.
+// Thousands of clients may have been refused, and each attempt costs the node a handshake.
+const ClientLimitPause = 2 * time.Second
 
 // pauseAfter returns how long calls fail at once after a dial has failed with err.
 func pauseAfter(err error) time.Duration {
 	if errors.Is(err, ErrTooManyClients) {
-		return FullPause
+		return ClientLimitPause
 	}
 	return redialPause
 }
 
-// operatorStreams is how far operators may take a node past its limit on clients.
+// operatorStreams is how many extra streams operators may open once a node is at its client
+// limit.
 const operatorStreams = 16
 
-// clientLimit bounds the streams of clients. Those of the cluster's nodes do not count.
+// clientLimit bounds the number of clients' streams. Streams from the cluster's nodes do not
+// count. It never changes, so any task may use it.
 type clientLimit struct {
 	streams int
 	// resource names what sets the limit.
@@ -39,7 +41,7 @@ func newClientLimit(queueBytes, descriptors int) clientLimit {
 	return clientLimit{byMemory, "--memory"}
 }
 
-// check refuses another stream, if there are as many as there may be.
+// check refuses a new stream if the number already open has reached the limit.
 func (l clientLimit) check(streams int, operator bool) error {
 	if streams < l.streams || (operator && streams < l.streams+operatorStreams) {
 		return nil

@@ -22,7 +22,7 @@ func TestRefusedClientKeepsTheReasonAndRedialsSlowly(t *testing.T) {
 			_ = Accept(t.Context(), sched.Real{}, s, func(Hello) (*api.Credentials, error) { return nil, refusal })
 			time.Sleep(time.Millisecond)
 		}))
-		for end := time.Now().Add(FullPause * 3 / 2); time.Now().Before(end); time.Sleep(2 * redialPause) {
+		for end := time.Now().Add(ClientLimitPause * 3 / 2); time.Now().Before(end); time.Sleep(2 * redialPause) {
 			_, err := client.Call(t.Context(), api.Request{}, time.Second)
 			if !errors.Is(err, ErrTooManyClients) || !strings.HasSuffix(err.Error(), refusal.Error()) {
 				t.Fatalf("the call failed with %v", err)

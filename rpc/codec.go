@@ -13,12 +13,13 @@ import (
 // values and Raft traffic travel in the payload, where decoding copies nothing.
 
 const (
-	// MaxMessageBytes is the most that a stream will receive at once. Senders
-	// close a frame at FrameBytes, and one item more is at most two values.
+	// MaxMessageBytes is the largest message that a stream accepts. A sender ends a frame once
+	// it reaches FrameBytes, and the item that crosses that size holds at most two values.
 	MaxMessageBytes = 16 << 20
 	// maxFrameCalls bounds what decoding a frame allocates.
 	maxFrameCalls = 4096
-	// maxHeaderBytes bounds decoding, in which a byte can become a struct.
+	// maxHeaderBytes bounds what decoding a header allocates: one byte of msgpack can decode to
+	// a whole struct.
 	maxHeaderBytes = 256 << 10
 )
 
@@ -45,7 +46,7 @@ func Unmarshal(data []byte, m Message) error {
 	return m.decode(header, payload)
 }
 
-// Record is a message that is all header.
+// Record is a message with a header and no payload.
 type Record[T any] struct{ Value T }
 
 func (r *Record[T]) encode() (header, payload []byte) { return wire.Marshal(&r.Value), nil }
@@ -55,8 +56,8 @@ func (r *Record[T]) decode(header, _ []byte) error { return wire.Unmarshal(heade
 // Chunk is a Raft frame or a part of a snapshot. It must not be changed once sent.
 type Chunk struct {
 	Payload []byte
-	// Syncs, in a Raft frame, is how many syncs the sender had made when it sent the
-	// frame. Whatever the frame promises is in a directory that has made as many.
+	// Syncs, in a Raft frame, is the sender's count of syncs when it sent the frame. A data
+	// directory with at least that count holds every vote and acknowledgement in the frame.
 	Syncs uint64
 }
 

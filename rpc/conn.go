@@ -29,7 +29,7 @@ type Conn struct {
 	heartbeats heartbeats
 }
 
-// Close forgets the stream, and with its last stream the session.
+// Close unregisters the stream. A session ends when its last stream is closed.
 func (c *Conn) Close() {
 	c.cancel(nil)
 	c.outbox.close()
@@ -90,8 +90,8 @@ func (c *Conn) grantCredit(size int) error {
 	return nil
 }
 
-// serveFrame admits a frame's calls and has them handled. Credit is what has already been taken
-// from the budget for the frame.
+// serveFrame admits a frame's calls and dispatches them. The credit argument is how much has
+// already been taken from the budget for this frame.
 func (c *Conn) serveFrame(stream Stream, frame *RequestFrame, budget *sched.Budget, credit int) error {
 	arrived := c.tasks.Now().Sub(c.traffic.began)
 	calls := make([]Call, len(frame.Requests))
@@ -133,7 +133,7 @@ func (c *Conn) sendResponses(stream Stream) {
 	}
 }
 
-// sendFrame sends one frame, and gives back what its responses held.
+// sendFrame sends one frame, and releases the memory and the call slots of its responses.
 func (c *Conn) sendFrame(stream Stream, frame replies) error {
 	size, calls := 0, 0
 	for i := range frame.responses {
@@ -146,8 +146,8 @@ func (c *Conn) sendFrame(stream Stream, frame replies) error {
 	if err := stream.Send(&ResponseFrame{frame.responses}); err != nil {
 		return err
 	}
-	// A transport takes one frame of any size without waiting. Once it has taken another,
-	// the large one has left.
+	// The transport buffers one frame of any size without blocking. An empty frame after a large
+	// one blocks until the large one has left, so its memory is not counted as free too soon.
 	if size > freeBytes {
 		if err := stream.Send(&ResponseFrame{}); err != nil {
 			return err

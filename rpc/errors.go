@@ -20,7 +20,7 @@ var ErrNoAnswer = errors.New("no answer in time")
 // errBehind is an ErrNoAnswer from a node that went on answering others.
 var errBehind = fmt.Errorf("%w, though it answers other calls; it may be overloaded", ErrNoAnswer)
 
-// notSent is an ErrNotSent that reads as its cause.
+// notSent matches ErrNotSent, and has the message of its cause.
 type notSent struct{ cause error }
 
 func (e notSent) Error() string { return e.cause.Error() }
@@ -34,7 +34,8 @@ func (d silentFor) Error() string {
 	return "it has been silent for " + time.Duration(d).Round(100*time.Millisecond).String()
 }
 
-// Delayed is the failure of a call that was still waiting at a live node, for this reason.
+// Delayed is the failure of a call that was still waiting at a live node. Its text is the reason
+// that the node gave.
 type Delayed string
 
 func (d Delayed) Error() string { return string(d) }

@@ -6,8 +6,8 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// A frame's calls are packed in its payload. Msgpack's reflection would cost each
-// as much as a cached read does.
+// A frame's calls are packed as varints in its payload. Encoding a call with msgpack, by
+// reflection, would cost as much as serving a cached read.
 
 type frameHeader struct {
 	Seq   uint64
@@ -36,13 +36,14 @@ func decodeCalls[T any](header, payload []byte, read func(*wire.Reader) T) (h fr
 	return h, calls, r.Err()
 }
 
-// RequestFrame is the requests that were waiting together.
+// RequestFrame is a batch of requests that were queued at the same time.
 type RequestFrame struct {
-	// Seq rises over a session. A node drops a frame that is not the highest yet,
-	// so it sees a session's requests in order, and once, across reconnections.
+	// Seq rises over a session. A node drops a frame unless its Seq is the highest so far, so it
+	// sees a session's requests in order and at most once, even across reconnections.
 	Seq      uint64
 	Requests []api.Request
-	// Asks, in place of requests, is the credit that the client needs for its next frame.
+	// Asks is the credit, in bytes, that the client needs for its next frame. A frame that sets
+	// it has no requests.
 	Asks int
 }
 
@@ -93,7 +94,7 @@ const (
 	codeCreditGranted
 )
 
-// ResponseFrame is the responses that were waiting together.
+// ResponseFrame is a batch of responses that were queued at the same time.
 type ResponseFrame struct {
 	Responses []api.Response
 }

@@ -68,7 +68,7 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 			}
 			return nil, net.ErrClosed
 		}),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), // any TLS is beneath it
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // transport already has any TLS
 		grpc.WithInitialWindowSize(windowBytes),
 		grpc.WithInitialConnWindowSize(windowBytes),
 		grpc.WithReadBufferSize(bufferBytes),
@@ -92,20 +92,21 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 		if g.Certs == nil && wantsTLS(ctx, addr) {
 			return nil, fmt.Errorf("%w: %s requires TLS; name a directory of certificates with --certs (router.WithCerts in Go)", api.ErrRefused, addr)
 		}
-		return nil, fmt.Errorf("%s does not answer as a shardd node does: %w", addr, plain(err))
+		return nil, fmt.Errorf("%s does not answer as a shardd node does: %w", addr, stripStatus(err))
 	}
 	return s, nil
 }
 
-// NewServer returns a gRPC server that runs serve for each stream. Stopping the
-// server breaks the streams; it does not wait for serve. A nil config is plaintext.
-// The server must be given listener, which it tells of the streams that Accept admits.
+// NewServer returns a gRPC server that runs serve for each stream, on a goroutine of its own.
+// Stopping the server breaks the streams; it does not wait for serve. A nil config means
+// plaintext. The server must serve on listener, because it exempts the connections that Accept
+// admits from that listener's eviction.
 //
-// Give Accept and Conn.Serve the stream itself, unwrapped: it knows its caller's role.
+// Pass the stream to Accept and Conn.Serve unwrapped, since they read the caller's role from it.
 func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listener) *grpc.Server {
 	security := insecure.NewCredentials()
 	readBytes := bufferBytes
-	if config != nil { // each connection then keeps its buffer while idle, and reads a record at a time
+	if config != nil { // a TLS connection keeps its buffer while idle, and reads one record at a time
 		security = credentials.NewTLS(config)
 		readBytes = 16 << 10
 	}
@@ -148,7 +149,8 @@ type grpcStream struct {
 		RecvMsg(any) error
 	}
 	close func()
-	// operator is set only at the end that dialled, and the rest only at the other.
+	// operator is set only at the dialling end. The other fields are set only at the accepting
+	// end.
 	operator   bool
 	keep       func()
 	fromClient bool
@@ -167,14 +169,14 @@ func keepConnection(s Stream) {
 	}
 }
 
-func (s *grpcStream) Send(m Message) error { return plain(s.stream.SendMsg(m)) }
+func (s *grpcStream) Send(m Message) error { return stripStatus(s.stream.SendMsg(m)) }
 
-func (s *grpcStream) Recv(m Message) error { return plain(s.stream.RecvMsg(m)) }
+func (s *grpcStream) Recv(m Message) error { return stripStatus(s.stream.RecvMsg(m)) }
 
 func (s *grpcStream) Close() { s.close() }
 
-// plain strips gRPC's wrapping from an error's text.
-func plain(err error) error {
+// stripStatus strips gRPC's wrapping from an error's text.
+func stripStatus(err error) error {
 	switch {
 	case err == nil:
 		return nil

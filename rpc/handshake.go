@@ -33,8 +33,8 @@ type SessionID uint64
 
 // Hello opens every stream. A zero Cluster or To accepts any, for calls only.
 //
-// Every build must be able to read every other's Hello and Acceptance, in order to refuse
-// it by name. So their fields are only ever appended to.
+// Every build must be able to decode every other build's Hello and Acceptance, so that a refusal
+// can name the other build. Their fields are therefore only ever appended to.
 type Hello struct {
 	Protocol int
 	Purpose  Purpose
@@ -62,7 +62,8 @@ type Acceptance struct {
 	Full bool
 }
 
-// Witness is a node's memory of how far it and its peers have got.
+// Witness checks in each handshake that neither node runs on an outdated data directory. Package
+// lineage implements it.
 type Witness interface {
 	Credentials(peer kv.NodeID) api.Credentials
 	// Verify refuses a peer's credentials if either node is behind what the other has seen of it.
@@ -75,13 +76,14 @@ var ErrProtocol = errors.New("the two builds cannot work together")
 // handshakeTimeout bounds connecting and greeting.
 const handshakeTimeout = 3 * time.Second
 
-// Open dials addr and is accepted. Nothing is sent on a stream before that, so a
-// node knows of every stream that may still hold a request.
+// Open dials addr and performs the handshake, on the caller's task. No request is sent before
+// the handshake ends, so a node knows of every stream that may still hold a request.
 func Open(ctx context.Context, rt sched.Runtime, network Network, addr string, hello Hello) (Stream, error) {
 	return open(ctx, rt, network, addr, hello, nil)
 }
 
-// open is Open for a node, if it has a witness.
+// open is Open with an optional witness. A node passes one, to exchange credentials with its
+// peer.
 func open(ctx context.Context, rt sched.Runtime, network Network, addr string, hello Hello, witness Witness) (Stream, error) {
 	ctx, cancel := rt.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -125,7 +127,8 @@ func greet(s Stream, hello Hello, witness Witness) error {
 	return acceptance.err()
 }
 
-// Accept reads a stream's Hello, and answers with what admit makes of it.
+// Accept reads a stream's Hello, passes it to admit, and sends back the credentials or the
+// refusal that admit returns. It blocks the caller's task for up to handshakeTimeout.
 func Accept(ctx context.Context, rt sched.Runtime, s Stream, admit func(Hello) (*api.Credentials, error)) error {
 	defer Watch(ctx, rt, s, handshakeTimeout).Stop()
 	var greeting Record[Hello]

@@ -13,8 +13,8 @@ import (
 // has stopped reading, and would not see a ping.
 const heartbeatInterval = 200 * time.Millisecond
 
-// heartbeats runs a task for a stream while it has unanswered calls. An idle stream has no
-// timer. It is safe for concurrent use.
+// heartbeats sends a stream's heartbeats, from a task that runs only while the stream has
+// unanswered calls. An idle stream therefore has no timer. It is safe for concurrent use.
 type heartbeats struct {
 	tasks  *sched.Group
 	ctx    context.Context // ends with the stream

@@ -15,7 +15,8 @@ type call struct {
 	key     []byte // a copy: a caller that gives up may reuse its own at once
 	done    sched.Signal
 
-	// These are set when the call is sent. sentThrough is credit.sent, with the call's frame.
+	// These are set when the call is sent. sentThrough is the value of credit.sent just after
+	// the call's frame was counted.
 	link        *link
 	sentAt      time.Time
 	sentThrough int
@@ -44,7 +45,8 @@ type callQueue struct {
 	abandoned int
 }
 
-// abandon frees a queued call's request at once, and its place once half the queue is like it.
+// abandon frees a queued call's request at once. Abandoned calls leave the queue once they make
+// up more than half of it.
 func (q *callQueue) abandon(k *call) {
 	k.request = api.Request{}
 	q.abandoned++
@@ -73,8 +75,9 @@ type link struct {
 	Stream
 	pending map[uint64]*call // by tag
 	credit  credit
-	// A heartbeat changes neither of the next two: it shows life, but no progress.
-	// waitingSince, if set, is since when a frame has been sent and none received.
+	// waitingSince is when the first frame was sent after the last one received, or zero if none
+	// was. lastReceived is when that last frame arrived. A heartbeat changes neither, since it
+	// shows that the node is alive but not that it makes progress.
 	waitingSince time.Time
 	lastReceived time.Time
 }
@@ -103,7 +106,8 @@ func (l *link) fill(frame *RequestFrame, queue *callQueue, now time.Time) {
 // deliver finishes the calls that a frame answers, and reports whether it grants credit.
 func (l *link) deliver(responses []api.Response, now time.Time) (granted bool) {
 	for _, response := range responses {
-		switch k := l.pending[response.Tag]; {
+		k := l.pending[response.Tag]
+		switch {
 		case response.Code == codeCreditGranted:
 			l.credit.grant()
 			granted = true

@@ -14,9 +14,8 @@ const (
 	staleAfter = time.Second
 )
 
-// liveness is what a Client knows of its node, from all calls together. It is what lets
-// calls that are each too short to judge the node still find that it has stopped.
-// Client.mu guards it.
+// liveness is a Client's failure detector. It combines the evidence of all calls, so it finds a
+// stopped node even if each call is too short to do so. Client.mu guards it.
 type liveness struct {
 	// silentSince is when the client began to wait for any frame, heartbeats included, or
 	// for a stream to open. It is zero while the client waits for nothing.
@@ -44,7 +43,8 @@ func (v *liveness) heard(now time.Time, owesMore bool) {
 	}
 }
 
-// dialed notes how a dial ended. One that was refused is an answer, unlike one that timed out.
+// dialed records how a dial ended. A refusal counts as hearing from the node, and a timeout does
+// not.
 func (v *liveness) dialed(began, now time.Time, err error) {
 	v.dialErr = err
 	v.dialedAt = now
@@ -66,7 +66,7 @@ func (v *liveness) dialing(now time.Time) {
 
 func (v *liveness) silence(now time.Time) time.Duration { return since(v.silentSince, now) }
 
-// since is zero for the zero time.
+// since returns the time from t to now, or zero if t is the zero time.
 func since(t, now time.Time) time.Duration {
 	if t.IsZero() {
 		return 0
@@ -74,7 +74,7 @@ func since(t, now time.Time) time.Duration {
 	return now.Sub(t)
 }
 
-// suspect takes in a silence that was seen elsewhere.
+// suspect records a silence that was seen on another stream.
 func (v *liveness) suspect(now time.Time, silence time.Duration) {
 	if v.silence(now) < silence {
 		v.silentSince = now.Add(-silence)
@@ -82,7 +82,8 @@ func (v *liveness) suspect(now time.Time, silence time.Duration) {
 	v.lost(now)
 }
 
-// down reports a silence of limit, once it has been watched for confirmAfter.
+// down reports whether the node has been silent for limit, and calls of down have observed that
+// silence for at least confirmAfter.
 func (v *liveness) down(now time.Time, limit time.Duration) bool {
 	if v.silence(now) < limit-confirmAfter {
 		return false

@@ -30,7 +30,7 @@ type NodeDirectory struct {
 	witness   Witness // nil in a client's directory
 }
 
-// Learn takes in whatever is newer in r, unless r names another cluster.
+// Learn merges whatever is newer in r into the directory, unless r names another cluster.
 func (d *NodeDirectory) Learn(r api.Roster) {
 	changed := d.learn(r)
 	if changed && d.Changed != nil {

@@ -24,8 +24,8 @@ type outbox struct {
 	closed bool
 }
 
-// replies is some responses, and at the same indexes their origins. The two are kept apart
-// so that a run of responses is a frame as it stands.
+// replies is a list of responses, with their origins at the same indexes. They are separate
+// slices so that a run of responses can be sent as a frame without copying.
 type replies struct {
 	responses []api.Response
 	origins   []origin

@@ -36,8 +36,8 @@ func NewPeers(tasks *sched.Group, limit int, syncs func() uint64, open func(cont
 	return &Peers{tasks: tasks, open: open, syncs: syncs, byID: map[kv.NodeID]*peerQueue{}, limit: int64(limit)}
 }
 
-// Send takes over a frame, and never blocks. Peers that are stuck cannot keep another
-// from having a frame under way.
+// Send takes ownership of a frame, and never blocks. Each peer may always queue about one frame,
+// so peers that are stuck cannot starve the others.
 func (ps *Peers) Send(to kv.NodeID, frame []byte) {
 	p := ps.byID[to]
 	if p == nil {
@@ -51,6 +51,7 @@ func (ps *Peers) Send(to kv.NodeID, frame []byte) {
 	}
 }
 
+// count adds a frame's size to the unsent totals, or subtracts it if sign is -1.
 func (ps *Peers) count(p *peerQueue, frame []byte, sign int) {
 	size := int64(sign * (len(frame) + 64))
 	p.unsent.Add(size)

@@ -30,7 +30,8 @@ func (l Local) Dial(context.Context, string) (Stream, error) {
 	return &pipe{ctx: ctx, cancel: cancel, in: down, out: up}, nil
 }
 
-// pipe encodes its messages, so that the two ends share no bytes.
+// pipe is one end of an in-process Stream. It encodes its messages, so that the two ends share
+// no bytes. One task may send while another receives.
 type pipe struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -61,7 +62,7 @@ func (p *pipe) Recv(m Message) error {
 	if len(p.arrived) == 0 {
 		p.arrived = p.in.messages.Take(p.ctx, sched.Forever)
 	}
-	if len(p.arrived) == 0 { // what was sent before the close still counts
+	if len(p.arrived) == 0 { // deliver what was sent before the close
 		p.arrived = p.in.messages.Take(context.Background(), 0)
 	}
 	if len(p.arrived) == 0 {

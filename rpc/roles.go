@@ -8,8 +8,9 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// This file is all that a client's certificate may not do. Streams in plaintext
-// or within a process have no roles, and may do everything.
+// This file holds every restriction on a caller with a client's certificate. Plaintext and
+// in-process streams have no roles, and are unrestricted. The checks run on the task that
+// receives from the stream.
 
 var errNotNode = errors.New("a client's certificate cannot speak as a node; a node needs one from shardd certs node")
 
@@ -19,7 +20,7 @@ func fromClient(s Stream) bool {
 	return ok && accepted.fromClient
 }
 
-// nodeOnly reports whether only a node may open a stream so.
+// nodeOnly reports whether only a node may send this Hello.
 func (h Hello) nodeOnly() bool { return h.Purpose != ForCalls || h.From != kv.Address{} }
 
 // refuseNodeOnly answers the calls that a client may not make, and returns the rest.

@@ -15,10 +15,10 @@ type Sessions struct {
 	traffic   trafficCounter
 }
 
-// NewSessions returns a server that gives each frame's calls to handle, a
-// session's in the order that they were made. Handle must not block. Unanswered
-// requests take about queueBytes at most, and so do unsent responses. There are
-// descriptors for maxClients streams of clients, or for any number if it is zero.
+// NewSessions returns a server that passes each frame's calls to handle, which must not block. A
+// session's calls arrive in the order that they were made. Unanswered requests take about
+// queueBytes at most, and so do unsent responses. maxClients is how many clients' streams the
+// file descriptors allow, or zero for no limit.
 func NewSessions(tasks *sched.Group, queueBytes, maxClients int, handle func([]Call)) *Sessions {
 	return &Sessions{
 		tasks:     tasks,
@@ -75,7 +75,7 @@ func (c *Call) Waiting(reason string) {
 	c.conn.outbox.notify(api.Response{Tag: c.Tag, Code: codeWaiting, Body: []byte(reason)})
 }
 
-// Congested reports that a response of some size had better not be given now, because
+// Congested reports whether a response of the given size should be withheld for now, because
 // clients have left too many responses unread.
 func (c *Call) Congested(size int) bool {
 	return c.conn.admission.congested(c.conn.outbox.bytes(), size)

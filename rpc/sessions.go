@@ -47,8 +47,8 @@ func (t *sessionTable) removeStream(id SessionID, isClient bool) {
 	}
 }
 
-// dispatch has a frame's calls handled, unless the frame is late or repeated. With
-// clientRights, the node-only ones are refused.
+// dispatch passes a frame's calls to the handler, unless the frame is late or repeated. If
+// clientRights is set, it refuses the calls that only nodes may make.
 func (t *sessionTable) dispatch(id SessionID, seq uint64, calls []Call, clientRights bool) (handled bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -59,6 +59,6 @@ func (t *sessionTable) dispatch(id SessionID, seq uint64, calls []Call, clientRi
 	if clientRights {
 		calls = refuseNodeOnly(calls)
 	}
-	t.handle(calls) // under the lock, or another stream's later frame could pass
+	t.handle(calls) // under the lock, or another stream's later frame could overtake this one
 	return true
 }

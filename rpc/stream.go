@@ -2,9 +2,9 @@
 // a msgpack codec, and each frame on it holds the requests of many callers, or
 // the messages of many Raft groups. It knows nothing of storage or routing.
 //
-// A [Client] has one task that sends and one that receives. So has a node's [Conn], which
-// hands each frame's calls to a handler that must not block. [Peers] has one task for each
-// node that it sends Raft frames to. A task is a goroutine, or the simulator's stand-in for one.
+// A [Client] has one task that sends and one that receives. So does a node's [Conn], which hands
+// each frame's calls to a handler that must not block. [Peers] has one task for each node that
+// it sends Raft frames to. A task is a goroutine, or the simulator's stand-in for one.
 //
 // Programs use package router instead. What is here may change in any release.
 package rpc

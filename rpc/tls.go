@@ -17,16 +17,16 @@ import (
 	"github.com/shardd/shardd/internal/base/certs"
 )
 
-// secure runs a client's handshake. gRPC would do that too, but keeps only the text
-// of a failure, which says neither what to do nor whether to try again.
+// secure runs a client's TLS handshake, on the dialling goroutine. gRPC could do that, but it
+// keeps only the text of a failure, which is not enough to give advice or to decide on a retry.
 func secure(ctx context.Context, socket net.Conn, addr string, id *certs.Identity) (net.Conn, error) {
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	host, _, _ := net.SplitHostPort(addr) // it has been dialled
 	config := id.ClientConfig(cmp.Or(host, "localhost"))
 	config.NextProtos = []string{"h2"}
 	conn := tls.Client(socket, config)
-	// In TLS 1.3 a server judges our certificate after our handshake has ended. Its
-	// answer is an alert, or the settings with which gRPC greets.
+	// In TLS 1.3 the server verifies the client's certificate after the client's handshake has
+	// ended. So wait for its first bytes: either an alert, or gRPC's HTTP/2 settings.
 	reader := bufio.NewReaderSize(conn, 16)
 	if _, err := reader.Peek(1); err != nil {
 		_ = socket.Close()
@@ -45,8 +45,8 @@ type peekedConn struct {
 
 func (c peekedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// wantsTLS reports whether addr answers a handshake with a certificate. That is the
-// only way to tell, since such a server hangs up on plaintext without a word.
+// wantsTLS reports whether addr answers a TLS handshake with a certificate. There is no other
+// way to tell, since a TLS server closes a plaintext connection without a reply.
 func wantsTLS(ctx context.Context, addr string) bool {
 	trustingNobody := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "shardd"}}
 	conn, err := trustingNobody.DialContext(ctx, "tcp", addr)

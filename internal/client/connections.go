@@ -117,6 +117,6 @@ func (cs *connections) rediscover(ctx context.Context) {
 	}
 	err := cs.discover(ctx, addrs[cs.tasks.Uint64()%uint64(len(addrs))])
 	if errors.Is(err, rpc.ErrTooManyClients) {
-		cs.pausedUntil.Store(new(cs.tasks.Now().Add(rpc.FullPause)))
+		cs.pausedUntil.Store(new(cs.tasks.Now().Add(rpc.ClientLimitPause)))
 	}
 }
