@@ -74,6 +74,9 @@ func (b *Batch) get(s *State, key []byte) (value []byte, exists bool) {
 	return b.data.Get(s.CacheGeneration, s.RangeTombstones, key)
 }
 
+// SetFollowing says whether the next entries are for a range that another node leads.
+func (b *Batch) SetFollowing(following bool) { b.data.SetFollowing(following) }
+
 // put adds a key's newest version, and accounts for it in s. It keeps key and the value.
 func (b *Batch) put(s *State, key []byte, ver store.Version) {
 	size := ver.Size(key)

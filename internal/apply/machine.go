@@ -85,6 +85,7 @@ func (m *Machine) Apply(work []multiraft.Committed) ([]Effect, error) {
 		if err != nil {
 			return nil, errors.Join(err, m.batch.Abandon())
 		}
+		m.batch.SetFollowing(!committed.Leading)
 		for i, entry := range committed.Entries {
 			e := Effect{Range: committed.Group}
 			if err := m.applyEntry(s, entry, committed.Leading, &e); err != nil {

@@ -25,6 +25,7 @@ type Batch struct {
 	lockEdits lockEdits
 	// ownsLocks is set once the current entry has a private copy of its range's locks.
 	ownsLocks bool
+	following bool
 	size      int64
 	scratch   []byte
 }
@@ -54,11 +55,19 @@ func (b *Batch) View() *View {
 // Size is about how many bytes of versions and locks the batch holds.
 func (b *Batch) Size() int64 { return b.size }
 
+// SetFollowing says whether the next writes are for a range that another node leads. A
+// follower serves no gets, so it caches only the keys that it has had to read to apply a write.
+func (b *Batch) SetFollowing(following bool) { b.following = following }
+
 // Put adds a version, which must be the key's newest. It keeps key and the value.
 func (b *Batch) Put(gen rowcache.Generation, key []byte, ver *store.Version) {
 	b.versions.add(key, ver)
 	b.scratch = appendRowHeader(b.scratch[:0], ver)
-	b.rows.Set(gen, key, b.scratch, ver.Value)
+	if b.following {
+		b.rows.Refresh(gen, key, b.scratch, ver.Value)
+	} else {
+		b.rows.Set(gen, key, b.scratch, ver.Value)
+	}
 	b.size += ver.Size(key)
 }
 

@@ -2,10 +2,10 @@
 // two locations in memory, where one in the engine reads dozens even if every block
 // is cached.
 //
-// One writer, the apply goroutine, keeps the cache current. It calls Set for each key that
-// it changes, then commits to the engine, then calls EndRound. Readers, on any goroutine,
-// may add what they find in the engine with Offer. A record that is found is therefore the
-// key's newest, committed or about to be.
+// One writer, the apply goroutine, keeps the cache current. It calls Set or Refresh for each
+// key that it changes, then commits to the engine, then calls EndRound. Readers, on any
+// goroutine, may add what they find in the engine with Offer. A record that is found is
+// therefore the key's newest, committed or about to be.
 package rowcache
 
 import (
@@ -111,6 +111,16 @@ func (c *Cache) Set(gen Generation, key, head, tail []byte) {
 	defer s.mu.Unlock()
 	binary.LittleEndian.PutUint64(bucket, c.rounds.Load()+1)
 	s.store(bucket, tag, gen, key, head, tail)
+}
+
+// Refresh is Set for a key that is not worth a place unless it has one already.
+func (c *Cache) Refresh(gen Generation, key, head, tail []byte) {
+	s, bucket, tag := c.lock(key)
+	defer s.mu.Unlock()
+	binary.LittleEndian.PutUint64(bucket, c.rounds.Load()+1)
+	if s.slot(bucket, tag).tag() == tag {
+		s.store(bucket, tag, gen, key, head, tail)
+	}
 }
 
 // Offer is Set for a reader, with the newest record in its view of the engine. It does nothing

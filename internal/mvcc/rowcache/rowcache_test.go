@@ -32,12 +32,27 @@ func TestNeverReturnsAnOldRecord(t *testing.T) {
 				hits++
 			}
 			head, tail := fmt.Append(nil, n), bytes.Repeat([]byte{byte(n)}, rng.IntN([]int{10, 10, 300, 300, 300, 2 * maxRecord}[rng.IntN(6)]))
-			c.Set(generation, key, head, tail)
+			if rng.IntN(3) == 0 {
+				c.Refresh(generation, key, head, tail)
+			} else {
+				c.Set(generation, key, head, tail)
+			}
 			newest[string(key)] = append(head, tail...)
 		}
 		if hits < 100 {
 			t.Errorf("size %d: only %d hits", size, hits)
 		}
+	}
+}
+
+func TestRefreshAddsNoKeyAndStillRefusesOldOffers(t *testing.T) {
+	c, key := newCache(t, 1<<16), []byte("k")
+	generation, before := c.NewGeneration(), c.Round()
+	c.Refresh(generation, key, []byte("new"), nil)
+	c.EndRound()
+	c.Offer(before, generation, key, []byte("old"), nil)
+	if got, ok := c.Get(nil, generation, key); ok {
+		t.Errorf("the cache has %q", got)
 	}
 }
 
