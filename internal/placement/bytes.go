@@ -10,14 +10,14 @@ const (
 	// minByteGap and this share of the mean.
 	byteSlack  = 0.2
 	minByteGap = 64 << 20
-	// A swap must bring each node closer to the other by at least one byte for
-	// this many copied.
+	// A swap must move at least one net byte from the heavy node to the light one for every
+	// maxCopiedPerGain bytes that it copies.
 	maxCopiedPerGain = 8
 )
 
-// balanceBytes swaps large replicas on heavy nodes for small ones on light
-// nodes, which leaves the counts as they are. If half of a swap is lost, the
-// count rule picks its way back by size, and so tends to complete it.
+// balanceBytes swaps large replicas on heavy nodes for small ones on light nodes, which leaves
+// the replica counts unchanged. If only one move of a swap happens, balanceReplicaCounts tends
+// to complete the swap, since it chooses replicas by size.
 func balanceBytes(p *planner) {
 	least, most, sum := minMaxSum(p.cluster, func(n *node) int64 { return n.bytes })
 	slack := max(minByteGap, int64(byteSlack*float64(sum)/float64(len(p.usable))))
@@ -25,8 +25,8 @@ func balanceBytes(p *planner) {
 		return
 	}
 	held := sampleReplicas(p, func(*Range, *node) bool { return true })
-	// A node leaves waiting, which is lightest first, once it has had its turn
-	// or its swap.
+	// waiting is sorted lightest first. A node is removed once it has been tried as the heavy
+	// node, or has been the light node of a swap.
 	waiting := slices.Clone(p.usable)
 	slices.SortStableFunc(waiting, func(a, b *node) int { return cmp.Compare(a.bytes, b.bytes) })
 	for len(waiting) > 1 && p.relocationsLeft() >= 2 {
@@ -77,7 +77,8 @@ func swapReplicas(p *planner, heavy, light *node, held [][]slot) bool {
 func replicasFor(p *planner, to, from *node, held []slot) []slot {
 	var followers, leaders []slot
 	for _, s := range held {
-		switch r := p.at(s); {
+		r := p.at(s)
+		switch {
 		case p.status[s] == statusImmovable, slices.Contains(r.Voters, to.ID), !p.keepsSpread(r.Voters, from.zone, to.zone):
 		case r.Leader == from.ID:
 			leaders = append(leaders, s)

@@ -34,12 +34,13 @@ type zone struct {
 	usable []*node // emptiest first
 }
 
-// cluster indexes a view's nodes.
+// cluster indexes a view's nodes. Like all of a plan's state, it belongs to the calling
+// goroutine.
 type cluster struct {
 	nodes   []*node // by rising ID
 	usable  []*node // by rising ID
-	zones   []*zone // those with a usable node, by their emptiest one
-	byID    []*node // low IDs only; they come from a counter, so usually all
+	zones   []*zone // those with a usable node, ordered by their emptiest node
+	byID    []*node // indexed by ID; holds only small IDs, which are usually all of them
 	unknown *node   // stands for every node that the view does not list
 }
 
@@ -150,7 +151,8 @@ func (c *cluster) emptiest(voters []kv.NodeID, limit int, allowed func(*zone) bo
 				break
 			}
 			if !slices.Contains(voters, n.ID) {
-				best, limit = n, n.replicas
+				best = n
+				limit = n.replicas
 			}
 		}
 	}

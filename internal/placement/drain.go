@@ -14,8 +14,8 @@ func CanDrain(v *View, node kv.NodeID) error {
 	if c.node(node) == c.unknown {
 		return fmt.Errorf("node %d is not in the cluster", node)
 	}
-	// Ranges never shrink to let a node go, so each of its own needs other nodes for
-	// as many voters as it has or is growing to.
+	// A range never drops a voter to let a node go. Each range on the node therefore needs as
+	// many other nodes as it has voters, or is growing to have.
 	need := c.wantedVoters(v.Replicas)
 	consider := func(r *Range) {
 		for _, voters := range [][]kv.NodeID{r.Voters, r.Target} {

@@ -11,8 +11,8 @@ func evacuateLeaders(p *planner) {
 		}
 		r := p.at(s)
 		from := p.node(r.Leader)
-		// A draining node can wait for a split, merge or relocation to finish.
-		// A stopping one would cut it short anyway.
+		// A draining node can wait for a split, merge or relocation to finish. A stopping node
+		// cannot, since its exit would interrupt the operation anyway.
 		if from.fitToLead() || p.status[s] == statusBusy && !from.Stopping {
 			continue
 		}

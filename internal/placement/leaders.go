@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// lookahead is how many of a node's transfer edges are searched for a better one
-	// after the first that would do.
+	// lookahead is how many more of a node's transfer edges are searched for a better one, once
+	// an acceptable one has been found.
 	lookahead = 1024
 	// maxSearched bounds the transfer edges that a plan searches once it has found a
 	// transfer. The next plan carries on.
@@ -35,11 +35,10 @@ func balanceLeaders(p *planner) {
 	}
 }
 
-// transferEdges lists the possible transfer edges by the index of the node that leads.
-// Ranges much busier than their node's mean come last, so that evening out
-// counts leaves them where they are. Load has no finer say in the order: noise
-// would make each plan pick other ranges than the last, whose transfers may
-// still be in flight.
+// transferEdges lists the possible transfers, indexed by the node that leads now. Ranges much
+// busier than their node's mean come last, so that balancing counts leaves them in place. The
+// order depends on load in no other way: noise would make each plan pick different ranges from
+// the previous plan, whose transfers may still be in flight.
 func transferEdges(p *planner) [][]transferEdge {
 	out := make([][]transferEdge, len(p.nodes))
 	for _, n := range p.usable {
@@ -58,16 +57,16 @@ func transferEdges(p *planner) [][]transferEdge {
 			if to == from || !canLead(r, to) {
 				continue
 			}
-			h := transferEdge{slot: s, from: from.index, to: to.index, load: float32(r.Load)}
+			edge := transferEdge{slot: s, from: from.index, to: to.index, load: float32(r.Load)}
 			if isHot {
-				hot = append(hot, h)
+				hot = append(hot, edge)
 			} else {
-				out[h.from] = append(out[h.from], h)
+				out[edge.from] = append(out[edge.from], edge)
 			}
 		}
 	}
-	for _, h := range hot {
-		out[h.from] = append(out[h.from], h)
+	for _, edge := range hot {
+		out[edge.from] = append(out[edge.from], edge)
 	}
 	return out
 }
@@ -85,12 +84,12 @@ func balanceLeaderCounts(p *planner, out [][]transferEdge) {
 			sources = slices.DeleteFunc(sources, func(n *node) bool { return search.seen[n.index] })
 			continue
 		}
-		// A part of a chain does no harm, and the next plan finds the rest.
-		for _, h := range chain {
+		// A partial chain does no harm, and the next plan finds the rest.
+		for _, edge := range chain {
 			if p.transfers == maxTransfers {
 				return
 			}
-			p.transfer(h.slot, p.nodes[h.to], "balance leaders")
+			p.transfer(edge.slot, p.nodes[edge.to], "balance leaders")
 		}
 	}
 }
@@ -100,8 +99,8 @@ type chainSearch struct {
 	*planner
 	out [][]transferEdge
 	via []transferEdge // by node index: how the search got there
-	// seen stays set after a search fails. Sources come fullest first, so what
-	// one reached in vain is of no use to the later ones.
+	// seen stays set after a search fails. Sources are tried in descending order of leaders, so
+	// a node that did not help one source cannot help a later one.
 	seen     []bool
 	searched int
 }
@@ -115,13 +114,13 @@ func (c *chainSearch) run(source *node) []transferEdge {
 	for next := 0; next < len(reached) && end == nil; next++ {
 		out := c.out[reached[next].index]
 		for i := 0; i < len(out); i++ {
-			h := out[i]
-			if c.seen[h.to] || c.status[h.slot] == statusImmovable {
+			edge := out[i]
+			if c.seen[edge.to] || c.status[edge.slot] == statusImmovable {
 				continue
 			}
-			n := c.nodes[h.to]
-			c.seen[h.to] = true
-			c.via[h.to] = h
+			n := c.nodes[edge.to]
+			c.seen[edge.to] = true
+			c.via[edge.to] = edge
 			reached = append(reached, n)
 			if n.leaders <= source.leaders-2 && (end == nil || n.leaders < end.leaders) {
 				end = n

@@ -6,14 +6,15 @@ import (
 )
 
 const (
-	// noiseRatio is how much larger one load must read than another to be
-	// believed larger. Readings 30% off, in opposite directions, differ by 1.86.
+	// noiseRatio is the factor by which one measured load must exceed another to count as
+	// larger. Two readings of the same load that are 30% off, in opposite directions, differ by
+	// 1.86.
 	noiseRatio = 2
 	// Loads below these, in requests a second, are not worth a transfer.
 	minNodeLoad  = 200
 	minRangeLoad = 1
-	// minRelief is the share of a node's load by which what it keeps must exceed
-	// what its partner keeps. Below that a swap only moves the hot spot.
+	// minRelief is a share of the busy node's load. Leaving out the two swapped ranges, the busy
+	// node's load must exceed its partner's by that much, or the swap only moves the hot spot.
 	minRelief = 0.1
 )
 
@@ -37,8 +38,8 @@ func balanceLoad(p *planner, out [][]transferEdge) {
 		in[i] = make([]transferEdge, 0, len(out[i])) // about right, with even counts
 	}
 	for _, list := range out {
-		for _, h := range list {
-			in[h.to] = append(in[h.to], h)
+		for _, edge := range list {
+			in[edge.to] = append(in[edge.to], edge)
 		}
 	}
 	busiest := slices.Clone(p.usable)
@@ -49,17 +50,18 @@ func balanceLoad(p *planner, out [][]transferEdge) {
 			return
 		}
 		clear(coolest)
-		for i, h := range in[busy.index] {
-			if c := coolest[h.from]; p.status[h.slot] != statusImmovable && (c == nil || h.load < c.load) {
-				coolest[h.from] = &in[busy.index][i]
+		for i, edge := range in[busy.index] {
+			if c := coolest[edge.from]; p.status[edge.slot] != statusImmovable && (c == nil || edge.load < c.load) {
+				coolest[edge.from] = &in[busy.index][i]
 			}
 		}
 		var best transferEdge
 		var bestGain float64
-		for _, h := range out[busy.index] {
-			if back := coolest[h.to]; back != nil && p.status[h.slot] != statusImmovable {
-				if gain := swapGain(busy, p.nodes[h.to], float64(h.load), float64(back.load)); gain > bestGain {
-					best, bestGain = h, gain
+		for _, edge := range out[busy.index] {
+			if back := coolest[edge.to]; back != nil && p.status[edge.slot] != statusImmovable {
+				if gain := swapGain(busy, p.nodes[edge.to], float64(edge.load), float64(back.load)); gain > bestGain {
+					best = edge
+					bestGain = gain
 				}
 			}
 		}
@@ -69,13 +71,13 @@ func balanceLoad(p *planner, out [][]transferEdge) {
 	}
 }
 
-// swapGain is half the fall in the sum of squared loads if busy gives quiet a
-// range with load hot for one with load cool, or zero if that is small or in
-// doubt.
+// swapGain returns half the fall in the sum of squared node loads if busy gives quiet a range
+// with load hot, in exchange for one with load cool. It returns zero if the fall is small, or
+// could be measurement noise.
 //
-// A swap helps exactly when busy both gives more and keeps more than quiet does.
-// Each must hold by noiseRatio, so it holds for the true loads too: every swap
-// lowers the sum of their squares, and noise cannot bring it back.
+// A swap helps exactly when busy gives away more load than quiet does, and also keeps more. Both
+// must hold by a factor of noiseRatio, so that they hold for the true loads too. Every swap then
+// lowers the true sum of squares, and noise cannot cause it to be undone.
 func swapGain(busy, quiet *node, hot, cool float64) float64 {
 	busyKeeps, quietKeeps := busy.load-hot, quiet.load-cool
 	if hot <= noiseRatio*cool || busyKeeps <= noiseRatio*quietKeeps {

@@ -16,8 +16,9 @@ func mergeColdRanges(p *planner) {
 			continue
 		}
 		if !slices.Equal(left.Voters, right.Voters) {
-			// The right range moves first: like any other, only to usable nodes,
-			// and not to fewer of them.
+			// The merge first moves the right range to the left one's nodes. That counts as a
+			// relocation, so those nodes must be usable, and no fewer than the right range has
+			// now.
 			if p.relocationsLeft() <= 0 || p.status[s] != statusHealthy || len(left.Voters) < len(right.Voters) {
 				continue
 			}

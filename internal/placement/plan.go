@@ -34,7 +34,7 @@ const (
 	firstUserSlot
 )
 
-// status says which moves a range is open to.
+// status says which moves a range may make.
 type status uint8
 
 const (
@@ -49,9 +49,9 @@ const (
 	statusHealthy
 )
 
-// planner is one plan under construction. Each rule is a function that reads it and adds
-// moves to it. Its nodes' totals show the cluster as it will be once the relocations under
-// way, and the moves planned so far, have finished.
+// planner is one plan under construction, on the goroutine that called Plan. Each rule is a
+// function that reads it and adds moves to it. Its nodes' totals show the cluster as it will be
+// once the relocations under way, and the moves planned so far, have finished.
 type planner struct {
 	*cluster
 	view   *View
@@ -106,8 +106,8 @@ func (p *planner) canStartMove(s slot) bool {
 // relocationsLeft is how many more relocations may start.
 func (p *planner) relocationsLeft() int { return p.view.MaxMoves - p.relocations }
 
-// addToTotals adds a range to its nodes' totals, or with sign -1 takes it off. A
-// leader that is not among the voters is on its way out, and counts for nobody.
+// addToTotals adds a range to its nodes' totals, or subtracts it if sign is -1. A leader that is
+// not among the voters is about to be removed, and is not counted.
 func (p *planner) addToTotals(s slot, voters []kv.NodeID, leader kv.NodeID, sign int) {
 	if s == systemSlot {
 		return

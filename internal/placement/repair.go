@@ -10,8 +10,8 @@ import (
 // repair gives ranges the wanted number of voters, on nodes that are staying.
 func repair(p *planner) {
 	want := p.wantedVoters(p.view.Replicas)
-	// By urgency: the system range, ranges with a single copy, then those that
-	// can lose no more voters, one more, and several.
+	// The queues are in order of urgency: the system range, ranges with one live replica, and
+	// then ranges that can lose zero, one, or several more voters and keep their quorum.
 	var queues [5][]slot
 	for s := range p.end() {
 		r := p.at(s)
@@ -62,23 +62,23 @@ func repairReason(p *planner, s slot, want int) string {
 	return ""
 }
 
-// repairedVoters returns the best voters for a range that has a live majority. They
-// include as many live nodes as before, or only live ones, so a live majority too.
+// repairedVoters returns the best voters for a range that has a live majority. The result has at
+// least as many live nodes as before, or only live nodes, so it has a live majority too.
 func repairedVoters(p *planner, r *Range, want int) []kv.NodeID {
 	outside := len(p.usable) - p.count(r.Voters, (*node).usable)
 	available := outside + p.count(r.Voters, (*node).staying)
 	size := max(largestOddUpTo(min(want, available)), min(len(r.Voters), p.view.Replicas))
-	silent := size - p.count(r.Voters, (*node).live) // places left for nodes that are not live
+	notLiveLeft := size - p.count(r.Voters, (*node).live) // places left for nodes that are not live
 
 	voters := make([]kv.NodeID, 0, size)
 	keep := func(is func(*node) bool) {
 		for len(voters) < size {
-			n := bestToKeep(p, r, voters, func(n *node) bool { return is(n) && (n.live() || silent > 0) })
+			n := bestToKeep(p, r, voters, func(n *node) bool { return is(n) && (n.live() || notLiveLeft > 0) })
 			if n == 0 {
 				return
 			}
 			if !p.node(n).live() {
-				silent--
+				notLiveLeft--
 			}
 			voters = append(voters, n)
 		}
@@ -93,7 +93,8 @@ func repairedVoters(p *planner, r *Range, want int) []kv.NodeID {
 		}
 		voters = append(voters, n.ID)
 	}
-	// What cannot be replaced stays, so a scarce spare goes to a dead voter's place.
+	// Voters that cannot be replaced stay. Dead ones are kept last, so that they are the first
+	// to be replaced when spare nodes are scarce.
 	keep((*node).live)
 	keep(func(n *node) bool { return n.Health == Down })
 	keep(func(*node) bool { return true })

@@ -10,7 +10,7 @@ const (
 	// replicaSlack is the share of the mean by which two nodes' replica counts
 	// may differ. Without it every few splits would cost a snapshot.
 	replicaSlack = 0.05
-	// sampleSize is about how many of a node's ranges are weighed in one plan.
+	// sampleSize is about how many of a node's ranges one plan considers.
 	sampleSize = 64
 )
 
@@ -53,10 +53,10 @@ func receiver(p *planner, r *Range, from *node, slack int) *node {
 // moveReplicaOff moves one of the offered replicas off a node, and reports whether it could.
 func moveReplicaOff(p *planner, from *node, offers []slot, slack int) bool {
 	type choice struct {
-		slot    slot
-		to      *node
-		follows bool
-		misfit  float64
+		slot       slot
+		to         *node
+		isFollower bool
+		sizeError  float64
 		// scatter breaks ties, so that a new node does not get a run of
 		// neighbours, which tend to be busy together.
 		scatter uint64
@@ -71,16 +71,16 @@ func moveReplicaOff(p *planner, from *node, offers []slot, slack int) bool {
 		// Ranges of this size close the gap in bytes along with the gap in counts.
 		ideal := float64(from.bytes-to.bytes) / float64(from.replicas-to.replicas)
 		c := choice{
-			slot:    s,
-			to:      to,
-			follows: r.Leader != from.ID,
-			misfit:  math.Abs(float64(r.Bytes) - ideal),
-			scatter: uint64(r.ID) * uint64(from.ID) * 0x9e3779b97f4a7c15,
+			slot:       s,
+			to:         to,
+			isFollower: r.Leader != from.ID,
+			sizeError:  math.Abs(float64(r.Bytes) - ideal),
+			scatter:    uint64(r.ID) * uint64(from.ID) * 0x9e3779b97f4a7c15,
 		}
 		if best.to == nil || cmp.Or(
 			cmp.Compare(c.to.replicas, best.to.replicas),
-			trueFirst(c.follows, best.follows),
-			cmp.Compare(c.misfit, best.misfit),
+			trueFirst(c.isFollower, best.isFollower),
+			cmp.Compare(c.sizeError, best.sizeError),
 			cmp.Compare(c.scatter, best.scatter),
 		) < 0 {
 			best = c
@@ -105,7 +105,8 @@ func sampleReplicas(p *planner, filter func(*Range, *node) bool) [][]slot {
 		}
 		r := p.at(s)
 		for _, id := range r.Voters {
-			switch n := p.node(id); {
+			n := p.node(id)
+			switch {
 			case skip[n.index] > 0:
 				skip[n.index]--
 			case (!r.Pinned || id != r.Leader) && filter(r, n):

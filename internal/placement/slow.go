@@ -5,24 +5,25 @@ import (
 	"time"
 )
 
-// A node must lag by slowRatio times what its peers do to become slow, and by
-// stillSlowRatio to stay so. The gap keeps noise from moving leaders to and fro.
+// A node becomes slow when it lags slowRatio times as much as its peers, and stays slow while it
+// lags stillSlowRatio times as much. This hysteresis keeps noise from moving leaders back and
+// forth.
 const (
 	slowRatio      = 4
 	stillSlowRatio = 2
 )
 
-// Pace is how a live node keeps up.
+// Pace is the measured slowness of a live node.
 type Pace struct {
-	// Lag is how long its machine keeps it waiting.
+	// Lag is the node's delay from pauses of its process and syncs of its log.
 	Lag time.Duration
 	// Slow is set if it has been found slow before, and is still on probation.
 	Slow bool
 }
 
-// Outliers reports which of the live nodes are now much slower than the median of the
-// others, and lag noticeably. Only a minority of the cluster's nodes is ever slow, so that
-// when slowness follows the load, it cannot chase the leaders from node to node.
+// Outliers reports which live nodes lag much more than the median of the others, and by at least
+// noticeable. Only a minority of the cluster's nodes is ever marked slow. Otherwise, when load
+// itself causes the lag, leaders would be moved from node to node without end.
 func Outliers(live []Pace, nodes int, noticeable time.Duration) []bool {
 	lags := make([]time.Duration, len(live))
 	slow := 0

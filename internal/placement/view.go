@@ -27,8 +27,8 @@ type Node struct {
 	// Stopping nodes are about to exit. They keep their replicas, and take
 	// neither new ones nor leadership.
 	Stopping bool
-	// Full nodes are nearly out of disk space, and give up what others can take.
-	// Tight ones soon will be, and get replicas only to repair a range.
+	// Full nodes are nearly out of disk space, and give up the replicas that other nodes can
+	// take. Tight nodes are close to being Full, and get replicas only to repair a range.
 	Full, Tight bool
 	// Slow nodes keep and take replicas, but lead only what no other node can.
 	Slow bool
@@ -52,7 +52,7 @@ type Range struct {
 	Busy bool
 	// Pinned ranges have a leader that a user chose.
 	Pinned bool
-	// Manual is set when a user asked for the cut at the range's start.
+	// Manual is set when a user asked for the split at the range's start key.
 	Manual bool
 	// Cold ranges have had little load, and no split, for a good while.
 	Cold  bool
@@ -76,9 +76,10 @@ type View struct {
 	// MergeBelow is the size that two neighbours must stay under, together, to
 	// be merged. Zero forbids merging.
 	MergeBelow int64
-	// Unmeasured says that some leaders are too new for their loads to be believed.
+	// Unmeasured is set while some leaders are too new to have measured their load.
 	Unmeasured bool
-	// Swapping says that only half of a swap may show, which would look like uneven counts.
+	// Swapping is set while a swap of leaders may be half done, which would look like uneven
+	// leader counts.
 	Swapping bool
 }
 

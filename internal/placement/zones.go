@@ -6,9 +6,9 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// spreadOverZones moves a replica out of each range's most crowded zone, if another
-// holds at least two fewer. That reaches every zone it can, and also turns five
-// voters placed 3-1-1, which one zone's loss would stop, into 2-2-1.
+// spreadOverZones moves a replica out of each range's most crowded zone, if another zone holds
+// at least two fewer of its replicas. This uses as many zones as possible. It also turns five
+// voters placed 3-1-1, which lose their quorum with one zone, into 2-2-1.
 func spreadOverZones(p *planner) {
 	if len(p.zones) < 2 {
 		return
@@ -26,7 +26,8 @@ func spreadOverZones(p *planner) {
 			}
 			n := p.node(id)
 			if in := p.inZone(r.Voters, n.zone); in > crowd || in == crowd && n.replicas > from.replicas {
-				from, crowd = n, in
+				from = n
+				crowd = in
 			}
 		}
 		if to := p.pickNewVoter(r.Voters, crowd-2); to != nil && !to.Tight {
