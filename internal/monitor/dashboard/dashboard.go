@@ -50,7 +50,8 @@ func Register(routes *http.ServeMux, source Source) {
 			http.Error(w, "This node belongs to no cluster yet. If the cluster is new, run shardd init.", http.StatusServiceUnavailable)
 			return
 		}
-		// A survey is shared, and one cut short would take the nodes for down.
+		// Other requests share the survey, and a cancelled survey would report the nodes as
+		// down.
 		p := surveyor.latest(context.WithoutCancel(r.Context()))
 		view := p.view(q)
 		if s, found := p.selected(q); found {
@@ -66,7 +67,8 @@ type query struct {
 	// first and count are a window on the ranges, in key order. A count of zero is all.
 	first, count int
 	columns      int
-	// The range to open is the one that holds key, if that is set.
+	// open and key select the range to show in detail. If key is set, it is the range that holds
+	// key.
 	open kv.RangeID
 	key  []byte
 }
@@ -84,7 +86,7 @@ func parseQuery(values url.Values) (q query, err error) {
 	if q.columns < 2 || q.columns > maxColumns {
 		q.columns = maxColumns
 	}
-	// In double quotes a key is as the page shows it, so any bytes can be typed.
+	// A key in double quotes has Go's escapes, as on the page, so any bytes can be typed.
 	key := values.Get("key")
 	if unquoted, bad := strconv.Unquote(key); bad == nil && key[0] == '"' {
 		key = unquoted

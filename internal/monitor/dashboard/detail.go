@@ -13,7 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/client"
 )
 
-// Detail is an opened range.
+// Detail describes the range that the user has selected on the page.
 type Detail struct {
 	Range kv.RangeID `json:"range"`
 	Title string     `json:"title"`
@@ -51,7 +51,8 @@ func (p *clusterState) selected(q query) (rangeState, bool) {
 	return rangeState{}, false
 }
 
-// inspect asks each member of a range for its Raft state. That of one that does not answer is nil.
+// inspect asks the members of a range for their Raft state, concurrently. The result is nil for
+// a member that does not answer.
 func inspect(ctx context.Context, db *client.Client, p *clusterState, s rangeState) []*api.Inspection {
 	states := make([]*api.Inspection, len(s.Members))
 	_ = sched.Each(sched.Real{}, len(states), len(states), func(i int) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-// maxSlices is the most past ranges that are drawn apart under one of today's.
+// maxSlices is the most past ranges that the heat map draws separately under one current range.
 const maxSlices = 16
 
 // pastState is what the charts keep of an earlier clusterState.
@@ -27,7 +27,8 @@ type rangeLoad struct {
 	rate float64
 }
 
-// extendHistory gives p the history of the last state, if any, and adds what has happened since.
+// extendHistory copies the history of the last state, if any, to p, and adds what has happened
+// since. It runs under the surveyor's lock, before p is shared.
 func (p *clusterState) extendHistory(last *clusterState, before, now map[kv.NodeID]answer) {
 	m := pastState{at: p.at, loads: make([]rangeLoad, len(p.ranges))}
 	if last != nil {
@@ -72,8 +73,8 @@ type Sample struct {
 	Seconds float64 `json:"seconds"`
 	Reads   Flow    `json:"reads"`
 	Writes  Flow    `json:"writes"`
-	// Heat is the ranges of that time that had load: for each its left and right
-	// edges among today's columns, and its requests a second.
+	// Heat has an entry for each range that had load at that time: its left and right edges
+	// among the current columns, and its requests a second.
 	Heat [][3]float64 `json:"heat"`
 }
 
@@ -102,9 +103,10 @@ func flow(l *api.Latencies, lasted time.Duration) Flow {
 	return Flow{math.Round(float64(l.Total()) / lasted.Seconds()), percentile(l, 0.5), percentile(l, 0.99)}
 }
 
-// percentile takes the times to be spread evenly within a bucket.
+// percentile returns a latency in milliseconds, interpolating linearly within a bucket.
 func percentile(l *api.Latencies, share float64) float64 {
-	rank, lower := share*float64(l.Total()), 0.0
+	rank := share * float64(l.Total())
+	lower := 0.0
 	for i, count := range l.Counts {
 		upper := api.LatencyBound(i).Seconds() * 1000
 		if n := float64(count); n > 0 && rank <= n {
@@ -116,9 +118,9 @@ func percentile(l *api.Latencies, share float64) float64 {
 	return 0
 }
 
-// heat lays past loads under today's columns. A range that has since split spans
-// several, and ranges that have since merged share one evenly. A column of many
-// shows the hottest, so that a hot spot is not averaged away.
+// heat maps past loads onto the current columns. A range that has since split spans several
+// columns, and ranges that have since merged share one evenly. A column of many ranges shows the
+// hottest, so that a hot spot is not averaged away.
 func heat(loads []rangeLoad, columns []Column) [][3]float64 {
 	cells := [][3]float64{}
 	var last *kv.Descriptor

@@ -14,7 +14,7 @@ import (
 // Health is how a range is doing.
 type Health string
 
-// The healths. A range has the worst that applies.
+// The values of Health. A range has the worst that applies.
 const (
 	Healthy Health = "healthy"
 	// UnderReplicated ranges serve, with fewer voters up and keeping up than the setting asks.
@@ -47,7 +47,8 @@ type clusterState struct {
 	events []Event     // newest first
 }
 
-// rangeState is a range, or with no ID a stretch of keys for which no replica answered.
+// rangeState is the state of a range. If its ID is zero, it is a span for which no replica
+// answered.
 type rangeState struct {
 	*kv.Descriptor
 	leader   kv.NodeID
@@ -68,7 +69,8 @@ func newClusterState(nodes []Node, c admin.View, wanted int) *clusterState {
 	}
 	p.system = p.assess(&c.System)
 
-	// With every node up, a gap is only reports from either side of a split or a merge.
+	// If every node is up, a gap between ranges only means that some reports came from before a
+	// split or a merge, and some from after it.
 	gap := rangeState{health: Leaderless}
 	if slices.ContainsFunc(nodes, func(n Node) bool { return !n.Up }) {
 		gap.health = NoQuorum
@@ -125,7 +127,7 @@ func (p *clusterState) refreshInterval() time.Duration {
 	return max(minRefreshInterval, time.Duration(len(p.ranges)*p.replicationFactor)*refreshPerReplica)
 }
 
-// Holding is a node's part in some ranges.
+// Holding counts a node's replicas of some set of ranges.
 type Holding struct {
 	// Replicas includes the Leaders and the Learners.
 	Replicas int `json:"replicas"`

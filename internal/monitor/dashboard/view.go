@@ -25,7 +25,8 @@ type View struct {
 	Wait int64 `json:"wait"`
 	// Horizon is how many seconds the samples go back at most.
 	Horizon float64 `json:"horizon"`
-	// Ranges counts them all. The columns hold Count of them, from the First in key order.
+	// Ranges is the total number of ranges. The columns show Count of them, starting at index
+	// First in key order.
 	Ranges  int      `json:"ranges"`
 	First   int      `json:"first"`
 	Count   int      `json:"count"`
@@ -37,7 +38,7 @@ type View struct {
 	Detail  *Detail  `json:"detail,omitempty"`
 }
 
-// Node is a row of the grid. Its holding is of all user ranges.
+// Node is a row of the grid. Its Holding counts all user ranges.
 type Node struct {
 	ID    kv.NodeID       `json:"id"`
 	Addr  string          `json:"addr"`
@@ -48,11 +49,11 @@ type Node struct {
 	Holding
 }
 
-// Column is one range or, if there are too many, some neighbours.
+// Column is one range or, if there are too many to draw, several adjacent ranges.
 type Column struct {
 	First int `json:"first"`
 	Count int `json:"count"`
-	// Range is zero for many, and for keys that no replica answered for.
+	// Range is zero for a column of several ranges, and for keys that no replica answered for.
 	Range kv.RangeID `json:"range"`
 	Start string     `json:"start"`
 	End   string     `json:"end"`
@@ -67,7 +68,7 @@ type Column struct {
 	span kv.Span
 }
 
-// Alert tells of all the ranges that have one poor health.
+// Alert summarizes all the ranges that have the same unhealthy state.
 type Alert struct {
 	Health   Health       `json:"health"`
 	Count    int          `json:"count"`
@@ -89,10 +90,12 @@ func (p *clusterState) view(q query) View {
 	return v
 }
 
-// columns shares out the width half by size, so that a split cuts a range where it
-// stands, and half evenly, so that an empty range can be seen.
+// columns groups count ranges into n columns. Half of the total width is shared by size, so that
+// a split does not shift the other columns much, and half evenly, so that an empty range is
+// visible.
 func (p *clusterState) columns(first, count, n int) []Column {
-	columns, total := make([]Column, n), 0.0
+	columns := make([]Column, n)
+	total := 0.0
 	for i := range columns {
 		from, to := first+i*count/n, first+(i+1)*count/n
 		ranges := p.ranges[from:to]
@@ -120,7 +123,7 @@ func (p *clusterState) columns(first, count, n int) []Column {
 	return columns
 }
 
-// bounds renders a span's ends. Only an open one has no quotes.
+// bounds renders a span's start and end. An open bound is the only one without quotes.
 func bounds(span kv.Span, quote func([]byte) string) (start, end string) {
 	start, end = "(min)", "(max)"
 	if len(span.Start) > 0 {
@@ -142,7 +145,7 @@ func (p *clusterState) alerts() (alerts []Alert) {
 		{Leaderless, "is electing a leader", "are electing leaders", "Requests there wait meanwhile."},
 		{UnderReplicated, "is under-replicated", "are under-replicated", fmt.Sprintf("Still serving, but with fewer than %d replicas up to date.", p.replicationFactor)},
 	} {
-		a, subject := Alert{Health: kind.health}, ""
+		a := Alert{Health: kind.health}
 		for _, s := range p.ranges {
 			if s.health == kind.health {
 				a.Count++
@@ -151,7 +154,7 @@ func (p *clusterState) alerts() (alerts []Alert) {
 				}
 			}
 		}
-		subject = humanize.Comma(int64(a.Count)) + " range"
+		subject := humanize.Comma(int64(a.Count)) + " range"
 		if a.Count > 1 {
 			subject += "s"
 		}

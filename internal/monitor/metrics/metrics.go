@@ -17,7 +17,7 @@ import (
 	"github.com/shardd/shardd/store"
 )
 
-// scrapeTimeout is under Prometheus's usual timeout, so a stuck node gets to say so.
+// scrapeTimeout is below Prometheus's usual timeout, so that a stuck node can report an error.
 const scrapeTimeout = 5 * time.Second
 
 // Handler serves the metrics of a node, its process and the Go runtime. Its registry is
@@ -28,12 +28,14 @@ func Handler(n *node.Node, engine *store.Pebble) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
+// collector reads a node's metrics for each scrape, on a goroutine of the Prometheus registry.
 type collector struct {
 	node   *node.Node
 	engine *store.Pebble
 }
 
-// Describe implements prometheus.Collector. It leaves the checking to each scrape.
+// Describe implements prometheus.Collector. It describes nothing, which makes this an unchecked
+// collector.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
@@ -102,7 +104,7 @@ func (o output) counter(name, help string, value float64, labels prometheus.Labe
 	o <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, value)
 }
 
-// failed fails the scrape, if err is an error.
+// failed reports whether err is not nil, and if so makes the scrape fail with it.
 func (o output) failed(err error) bool {
 	if err != nil {
 		o <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
@@ -115,7 +117,8 @@ func (o output) requests(kind string, t *api.Counts) {
 	for outcome, n := range map[string]uint64{"served": served, "redirected": t.Redirected, "refused": t.Refused} {
 		o.counter("requests_total", "Reads and writes that this node has answered.", float64(n), prometheus.Labels{"kind": kind, "outcome": outcome})
 	}
-	buckets, below := map[float64]uint64{}, uint64(0)
+	buckets := map[float64]uint64{}
+	var below uint64
 	for i, n := range t.Served.Counts[:len(t.Served.Counts)-1] {
 		below += n
 		buckets[api.LatencyBound(i).Seconds()] = below
