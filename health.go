@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// probeTimeout is under the second that probes commonly wait, so they get the reason.
+	// probeTimeout is below the one second that health probes commonly wait, so that they
+	// receive the reason for a failure.
 	probeTimeout  = 900 * time.Millisecond
 	watchInterval = time.Second
 )
 
-// probe says what is wrong with a node, if anything. It runs only when someone asks,
-// so an idle cluster stays idle.
+// probe returns what is wrong with a node, if anything. It runs only on the goroutine of an HTTP
+// or gRPC health request, so an idle cluster stays idle.
 type probe func(context.Context) error
 
 func (p probe) run(ctx context.Context) error {
@@ -35,7 +36,8 @@ func (p probe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-// healthService is gRPC's standard one. It knows only the unnamed service: the whole node.
+// healthService implements gRPC's standard health service. It knows only the unnamed service,
+// which stands for the whole node.
 type healthService struct {
 	health.UnimplementedHealthServer
 	ready probe

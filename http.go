@@ -63,7 +63,7 @@ func listenHTTP(c Config) (*net.TCPListener, error) {
 	return listener, nil
 }
 
-// httpServer is a node's HTTP port.
+// httpServer is a node's HTTP port. Its ServeHTTP runs on the goroutines of net/http.
 type httpServer struct {
 	routes *http.ServeMux
 	// names is the host names that a request without TLS may be addressed to.
@@ -74,7 +74,8 @@ type httpServer struct {
 
 // serve returns the port's address as a URL, and a function that ends all requests.
 func (w *httpServer) serve(port *fdlimit.Listener, config *tls.Config, log *slog.Logger) (address string, stop func()) {
-	scheme, listener := "http", net.Listener(port)
+	scheme := "http"
+	listener := net.Listener(port)
 	if config != nil {
 		scheme = "https"
 		listener = tls.NewListener(listener, config)
@@ -91,12 +92,12 @@ func (w *httpServer) serve(port *fdlimit.Listener, config *tls.Config, log *slog
 		},
 	}
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) }) // it retries all but a closed listener
+	serving.Go(func() { _ = server.Serve(listener) }) // Serve returns once the listener is closed
 	return scheme + "://" + listener.Addr().String(), func() {
 		cancel()
 		_ = server.Close()
 		serving.Wait()
-		w.busy.Lock() // for good
+		w.busy.Lock() // never unlocked, so that later requests are refused
 	}
 }
 
@@ -117,8 +118,8 @@ func (w *httpServer) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	w.routes.ServeHTTP(out, r)
 }
 
-// answersTo keeps out a web page whose owner has pointed its name at this port. That takes
-// a name, so any IP address will do, as will any port, which a tunnel may have changed.
+// answersTo checks a request's Host, to prevent DNS rebinding. Such an attack needs a host name,
+// so any IP address is accepted. So is any port, which a tunnel may have changed.
 func (w *httpServer) answersTo(hostPort string) bool {
 	host := hostOf(hostPort)
 	_, err := netip.ParseAddr(host)

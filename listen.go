@@ -17,13 +17,15 @@ func listen(c Config) (listener *net.TCPListener, advertise string, err error) {
 		return nil, "", err
 	}
 	if c.Advertise != "" {
-		if advertise, err = oneAddr("advertised", c.Advertise); err != nil {
+		advertise, err = oneAddr("advertised", c.Advertise)
+		if err != nil {
 			return nil, "", err
 		}
 	} else if tcp.IP == nil || tcp.IP.IsUnspecified() {
 		return nil, "", fmt.Errorf("others cannot connect to %s; say where they can with --advertise HOST:PORT", addr)
 	}
-	if listener, err = bind(addr, tcp, "--listen"); err != nil {
+	listener, err = bind(addr, tcp, "--listen")
+	if err != nil {
 		return nil, "", err
 	}
 	if tcp.Port == 0 {
@@ -32,12 +34,15 @@ func listen(c Config) (listener *net.TCPListener, advertise string, err error) {
 	return listener, cmp.Or(advertise, addr), nil
 }
 
-// resolve returns an address that the node may listen on, as written and as found.
+// resolve checks an address for the node to listen on, and returns it as text and resolved. The
+// role names the address in errors.
 func (c Config) resolve(role, text string) (addr string, tcp *net.TCPAddr, err error) {
-	if addr, err = oneAddr(role, text); err != nil {
+	addr, err = oneAddr(role, text)
+	if err != nil {
 		return "", nil, err
 	}
-	if tcp, err = net.ResolveTCPAddr("tcp", addr); err != nil {
+	tcp, err = net.ResolveTCPAddr("tcp", addr)
+	if err != nil {
 		return "", nil, fmt.Errorf("cannot listen on %s: %w", addr, err)
 	}
 	return addr, tcp, c.checkExposure(addr, tcp.IP)

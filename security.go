@@ -27,7 +27,8 @@ func (c Config) identity() (*certs.Identity, error) {
 	return id, err
 }
 
-// checkExposure is the rule for every port that a node listens on.
+// checkExposure refuses to listen beyond loopback without Certs or Insecure. It applies to every
+// port of a node.
 func (c Config) checkExposure(addr string, ip net.IP) error {
 	if ip.IsLoopback() || c.Certs != "" || c.Insecure {
 		return nil

@@ -167,7 +167,7 @@ func Start(c Config) (_ *Server, err error) {
 	grpc := rpc.NewServer(serve, config, port)
 	health.RegisterHealthServer(grpc, healthService{ready: n.Ready})
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = grpc.Serve(port) }) // it retries all but a closed listener
+	serving.Go(func() { _ = grpc.Serve(port) }) // Serve returns once the listener is closed
 	s.close = sync.OnceValue(func() error {
 		defer log.Flush()
 		err := n.Stop()
@@ -179,7 +179,7 @@ func Start(c Config) (_ *Server, err error) {
 	return s, nil
 }
 
-// warnOfMemory says if a node may run out of memory in spite of its budget.
+// warnOfMemory logs a warning if a node may run out of memory in spite of its budget.
 func warnOfMemory(log *slog.Logger, plan memory.Plan, host memory.Host) {
 	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 	switch {
