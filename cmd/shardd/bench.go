@@ -15,7 +15,7 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// spreadTimeout is how long a benchmark waits for leaders to spread after its cuts.
+// spreadTimeout is how long a benchmark waits for leaders to spread after its splits.
 const spreadTimeout = 20 * time.Second
 
 func benchCommand() *cobra.Command {
@@ -41,7 +41,9 @@ deleted at the end, also after Ctrl-C. So are the cuts that --ranges made.
 A call that fails is not in the figures, and makes the exit status 2.`,
 		Args: argCount(0, 0),
 	}
-	c, asJSON, flags := clientFlags(cmd), jsonFlag(cmd), cmd.Flags()
+	c := clientFlags(cmd)
+	asJSON := jsonFlag(cmd)
+	flags := cmd.Flags()
 	c.ordinary = true
 	workloads := flags.StringArray("workload", []string{"put,get"}, "`list` of what to measure, from: "+bench.WorkloadNames())
 	callers := flags.Int("callers", 512, "calls under way at once")
@@ -55,7 +57,8 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 	flags.BoolVar(&b.overwrite, "overwrite", false, "delete any keys already under the prefix, instead of refusing")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if b.plan.Workloads, err = bench.ParseWorkloads(*workloads...); err != nil {
+		b.plan.Workloads, err = bench.ParseWorkloads(*workloads...)
+		if err != nil {
 			return err
 		}
 		prefix, err := q.bytes(b.plan.Prefix)
@@ -69,10 +72,12 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 		if b.plan.ValueSize > router.MaxValueSize {
 			return fmt.Errorf("--value-size is %d bytes, and a value is at most %d", b.plan.ValueSize, router.MaxValueSize)
 		}
-		if b.phases, err = b.plan.Phases(); err != nil {
+		b.phases, err = b.plan.Phases()
+		if err != nil {
 			return err
 		}
-		if b.cuts, err = b.plan.Cuts(*ranges); err != nil {
+		b.cuts, err = b.plan.Cuts(*ranges)
+		if err != nil {
 			return err
 		}
 		b.progress = &bench.Progress{W: cmd.ErrOrStderr(), Terminal: isTerminal(os.Stderr)}
@@ -84,6 +89,8 @@ A call that fails is not in the figures, and makes the exit status 2.`,
 	return cmd
 }
 
+// benchmark is one run of shardd bench. Its methods run on the main goroutine, and bench.Driver
+// starts the callers.
 type benchmark struct {
 	plan      bench.Plan
 	phases    []bench.Phase
@@ -104,7 +111,8 @@ func (b *benchmark) run(ctx context.Context, store bench.Shardd) ([]bench.Result
 	if err != nil {
 		return nil, err
 	}
-	if b.cuts, err = store.Uncut(ctx, b.cuts); err != nil { // the others are the user's, and stay
+	b.cuts, err = store.Uncut(ctx, b.cuts)
+	if err != nil { // existing splits are the user's, and must not be merged afterwards
 		return nil, err
 	}
 

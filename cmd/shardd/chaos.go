@@ -37,10 +37,12 @@ range recovers whenever the faults end. Ctrl-C ends the faults, and it still che
 			case !cmd.Flags().Changed("seed"):
 				config.Seed = rand.Uint64N(1e6)
 			}
-			if config.Program, err = os.Executable(); err != nil {
+			config.Program, err = os.Executable()
+			if err != nil {
 				return err
 			}
-			if config.Dir, err = os.MkdirTemp(parent, "shardd-chaos-"); err != nil {
+			config.Dir, err = os.MkdirTemp(parent, "shardd-chaos-")
+			if err != nil {
 				return err
 			}
 			config.Duration = time.Duration(duration)

@@ -19,8 +19,8 @@ import (
 const (
 	addrVariable  = "SHARDD_ADDR"
 	certsVariable = "SHARDD_CERTS"
-	// listenerTimeout covers a node that a script has only just started, without
-	// making a mistyped address cost the whole timeout.
+	// listenerTimeout is how long refused connections are retried. It is long enough for a node
+	// that a script has just started, and spares a mistyped address the whole --timeout.
 	listenerTimeout = 2500 * time.Millisecond
 )
 
@@ -48,7 +48,8 @@ func (c *client) target(ctx context.Context) ([]string, []router.Option, error) 
 	network := rpc.GRPC{Operator: !c.ordinary}
 	if dir := cmp.Or(string(c.certs), os.Getenv(certsVariable)); dir != "" {
 		var err error
-		if network.Certs, err = certs.LoadClient(dir); err != nil {
+		network.Certs, err = certs.LoadClient(dir)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -65,7 +66,7 @@ func (c *client) dial(ctx context.Context) (*router.DB, error) {
 	return router.Dial(ctx, addrs, options...)
 }
 
-// with runs use on a connection.
+// with connects to the cluster, calls use, and closes the connection.
 func (c *client) with(cmd *cobra.Command, use func(context.Context, *router.DB) error) error {
 	db, err := c.dial(cmd.Context())
 	if err != nil {
@@ -77,7 +78,8 @@ func (c *client) with(cmd *cobra.Command, use func(context.Context, *router.DB) 
 
 // reach returns the cluster's addresses. It fails if all of them keep refusing connections.
 func (c *client) reach(ctx context.Context) ([]string, error) {
-	source, lists := "--addr", c.lists
+	source := "--addr"
+	lists := c.lists
 	if len(lists) == 0 {
 		source = addrVariable
 		lists = []string{cmp.Or(os.Getenv(addrVariable), rpc.DefaultAddr)}
@@ -101,8 +103,8 @@ func (c *client) reach(ctx context.Context) ([]string, error) {
 	}
 }
 
-// refusals says why no address takes a connection. It returns nil if one does, or is
-// merely slow, which is for the router to wait out.
+// refusals dials each address, and returns why each failed. It returns nil if any address
+// accepts or merely times out, since the router waits for a slow node itself.
 func refusals(ctx context.Context, addrs []string) (causes []string) {
 	dialer := net.Dialer{Timeout: 500 * time.Millisecond}
 	for _, addr := range addrs {

@@ -7,8 +7,8 @@ import (
 	"github.com/shardd/shardd/internal/base/settings"
 )
 
-// addCompletions keeps a shell from offering files, which no argument is, and has it
-// offer directories for the flags that take one.
+// addCompletions turns off the shell's completion of file names, since no argument is a file. It
+// completes directories and log levels for the flags that take them.
 func addCompletions(cmd *cobra.Command) {
 	cmd.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {

@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// defaultStall outlasts the default dead-after, at which a drain stops waiting for a node that is down.
+	// defaultStall is longer than the default of the dead-after setting, which is how long a
+	// drain waits for a node that is down.
 	defaultStall = 2 * time.Minute
-	// drainReminder is the longest that the command says nothing.
+	// drainReminder is the longest time between two progress messages.
 	drainReminder = 10 * time.Second
 )
 
@@ -42,10 +43,14 @@ If the command ends sooner, the cluster carries on: run it again to wait again.`
 		return c.with(cmd, func(ctx context.Context, db *router.DB) error {
 			say := func(news string) { cmd.PrintErrf("node %d %s\n", node, news) }
 			if *cancel {
-				if err = db.CancelDecommission(ctx, node); err == nil {
+				err = db.CancelDecommission(ctx, node)
+				if err == nil {
 					say("stays in the cluster")
 				}
-			} else if err = drain(ctx, db, node, time.Duration(stall), say); err == nil {
+				return err
+			}
+			err = drain(ctx, db, node, time.Duration(stall), say)
+			if err == nil {
 				say("is decommissioned; its data directory can be deleted")
 			} else if errors.Is(err, router.ErrUnknownOutcome) {
 				return fmt.Errorf("%w; the cluster keeps trying, so run the command again to wait, or with --cancel to keep the node", err)
@@ -56,7 +61,8 @@ If the command ends sooner, the cluster carries on: run it again to wait again.`
 	return cmd
 }
 
-// drain decommissions a node and tells how that is going, until it is done or has stalled.
+// drain decommissions a node and reports progress through say, until it is done or has stalled.
+// The call to the cluster runs on a second goroutine, and say runs on the caller's.
 func drain(ctx context.Context, db *router.DB, node router.NodeID, stall time.Duration, say func(string)) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -76,7 +82,8 @@ func drain(ctx context.Context, db *router.DB, node router.NodeID, stall time.Du
 			last = d
 		case <-time.After(drainReminder):
 		}
-		switch left := counted(last.Replicas, "replica") + " left"; {
+		left := counted(last.Replicas, "replica") + " left"
+		switch {
 		case last.Replicas < 0:
 			say("is not draining yet: the cluster has not answered")
 		case last.Obstacle != "":

@@ -54,8 +54,8 @@ func (d *durationFlag) String() string { return time.Duration(*d).String() }
 
 func (*durationFlag) Type() string { return "duration" }
 
-// certsFlag is a directory of certificates. It is never set to nothing, so that an
-// unset variable in a script cannot turn TLS off.
+// certsFlag is a directory of certificates. It refuses an empty value, so that an unset variable
+// in a script cannot turn TLS off.
 type certsFlag string
 
 func (c *certsFlag) Set(text string) error {

@@ -17,7 +17,7 @@ import (
 
 const (
 	textWidth = 78
-	// plainInterval is how often an output that is no terminal gets the summary.
+	// plainInterval is how often the summary is printed when the output is not a terminal.
 	plainInterval = 2 * time.Second
 	// eventsPerFrame keeps a burst from pushing the story off the screen.
 	eventsPerFrame = 3
@@ -32,15 +32,15 @@ const (
 	coloured    = "\x1b[97;48;5;%dm%s\x1b[m"
 )
 
-// nodeColours is near to the dashboard's.
+// nodeColours is the terminal colours closest to the dashboard's colours for nodes.
 var nodeColours = []int{26, 29, 97, 162, 64, 60, 136, 31}
 
-// narrator prints the demo's story. On a terminal it keeps a live footer of three
-// rows below it, and elsewhere it adds a summary now and then.
+// narrator prints the demo's frames, one at a time. On a terminal it redraws a footer of three
+// rows below the text, and otherwise it prints a summary every plainInterval.
 type narrator struct {
 	out              io.Writer
 	terminal, colour bool
-	footed           bool
+	footerShown      bool
 	summarized       time.Duration
 }
 
@@ -51,7 +51,7 @@ func newNarrator() *narrator {
 
 func (n *narrator) show(f demo.Frame) error {
 	var b strings.Builder
-	if n.footed {
+	if n.footerShown {
 		b.WriteString(eraseFooter)
 	}
 	for i, e := range f.Events {
@@ -68,7 +68,7 @@ func (n *narrator) show(f demo.Frame) error {
 		}
 		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text))
 	}
-	n.footed = n.terminal
+	n.footerShown = n.terminal
 	if n.terminal {
 		fmt.Fprintf(&b, "\n%s%s\n%s\n%s", wrapOff, n.strip(f.View), summary(f), wrapOn)
 	} else if f.Elapsed-n.summarized >= plainInterval {
@@ -101,7 +101,8 @@ func (n *narrator) strip(v *dashboard.View) string {
 			continue
 		}
 		used += width
-		leader, label := router.NodeID(0), "?"
+		var leader router.NodeID
+		label := "?"
 		for node, held := range c.Held {
 			if held.Leaders > 0 && node > leader {
 				leader = node

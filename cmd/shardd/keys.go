@@ -20,7 +20,8 @@ func putCommand() *cobra.Command {
 		Example: "  shardd put greeting hello\n  shardd put photo < photo.jpg\n  shardd put -- balance -5",
 		Args:    argCount(1, 2),
 	}
-	c, q := clientFlags(cmd), quotedFlag(cmd)
+	c := clientFlags(cmd)
+	q := quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := q.key(args[0])
 		if err != nil {
@@ -73,7 +74,8 @@ func getCommand() *cobra.Command {
 // keyCommand is a client command of one key, which it checks before it connects.
 func keyCommand(use, short string, run func(context.Context, *router.DB, []byte) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: argCount(1, 1)}
-	c, q := clientFlags(cmd), quotedFlag(cmd)
+	c := clientFlags(cmd)
+	q := quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := q.key(args[0])
 		if err != nil {

@@ -24,7 +24,8 @@ type listing[T, J any] struct {
 
 func (l listing[T, J]) command() *cobra.Command {
 	cmd := &cobra.Command{Use: l.use, Short: l.short, Args: argCount(0, 0)}
-	c, asJSON := clientFlags(cmd), jsonFlag(cmd)
+	c := clientFlags(cmd)
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.with(cmd, func(ctx context.Context, db *router.DB) error {
 			items, err := l.fetch(db, ctx)
@@ -38,7 +39,8 @@ func (l listing[T, J]) command() *cobra.Command {
 }
 
 func (l listing[T, J]) write(w io.Writer, items []T, asJSON bool) (err error) {
-	lines, t := jsonLines(w), newTable(w, l.header...)
+	lines := jsonLines(w)
+	t := newTable(w, l.header...)
 	for _, item := range items {
 		if asJSON {
 			err = lines.Encode(l.object(item))

@@ -1,5 +1,5 @@
 // Command shardd runs a node, and is the client and the admin tool of a cluster.
-// Its reference is docs/cli.md.
+// Its reference is docs/cli.md. Each subcommand runs on the main goroutine.
 package main
 
 import (
@@ -34,7 +34,9 @@ func main() {
 		os.Exit(exitDone)
 	}
 	message := "shardd: " + strings.TrimSpace(err.Error())
-	if cmd.Name() == "start" { // a client waits for its reader, which may be a pager
+	// A node must exit even if nobody reads its log. A client command may block instead, since
+	// its reader may be a pager.
+	if cmd.Name() == "start" {
 		nonblocking.Exit(exitStatus(err), message)
 	}
 	fmt.Fprintln(os.Stderr, message)

@@ -16,13 +16,14 @@ const (
 	measurePeriod = 500 * time.Millisecond
 	trimPeriod    = 3 * time.Second
 	// A process is idle if it allocates less than this in a period.
-	restingBytes = 2 << 20
+	idleBytes = 2 << 20
 	// trimBytes is how much must have been allocated for another trim to be worth its collection.
 	trimBytes = 64 << 20
 )
 
-// limitHeap keeps garbage from taking the process past its budget, until ctx ends. Where
-// the process can be measured, the heap gives way to whatever has grown outside it.
+// limitHeap sets Go's soft memory limit so that garbage cannot take the process past its budget.
+// Where the resident size can be measured, it lowers the limit as memory outside Go's runtime
+// grows. It runs on a goroutine of its own until ctx ends.
 func limitHeap(ctx context.Context, plan memory.Plan) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
@@ -50,15 +51,16 @@ func limitHeap(ctx context.Context, plan memory.Plan) {
 	}
 }
 
-// trimWhenIdle gives memory back once the node has gone quiet. The runtime would
-// keep memory for a heap several times the live one, for good.
+// trimWhenIdle returns free memory to the operating system once the node is idle. The runtime
+// would otherwise keep several times the live heap indefinitely. It runs on a goroutine of its
+// own until ctx ends.
 func trimWhenIdle(ctx context.Context) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before, trimmed uint64
 	for tick := time.Tick(trimPeriod); ctx.Err() == nil; <-tick {
 		metrics.Read(sample)
 		allocated := sample[0].Value.Uint64()
-		if allocated-before < restingBytes && allocated-trimmed > trimBytes {
+		if allocated-before < idleBytes && allocated-trimmed > trimBytes {
 			debug.FreeOSMemory()
 			trimmed = allocated
 		}

@@ -24,7 +24,8 @@ func mergeCommand() *cobra.Command {
 All replicas of both ranges must be up. Removing a cut that does not exist succeeds.`,
 		Args: argCount(1, math.MaxInt),
 	}
-	c, q := clientFlags(cmd), quotedFlag(cmd)
+	c := clientFlags(cmd)
+	q := quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		keys, err := cutKeys(q, args)
 		if err != nil {
@@ -41,8 +42,8 @@ All replicas of both ranges must be up. Removing a cut that does not exist succe
 	return cmd
 }
 
-// mergeAll removes the cuts at sorted keys. A range is in one merge at a time, so
-// each round takes every other cut that is left.
+// mergeAll merges the ranges at sorted keys, on up to mergeWidth goroutines. A range can be in
+// only one merge at a time, so each round takes every second key that is left.
 func mergeAll(ctx context.Context, db *router.DB, keys []string) error {
 	for step := 1; step <= len(keys); step *= 2 {
 		tasks, ctx := errgroup.WithContext(ctx)

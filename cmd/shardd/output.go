@@ -17,7 +17,8 @@ import (
 	"golang.org/x/term"
 )
 
-// tableBlockBytes is how much of a table is held, and so aligned, at a time.
+// tableBlockBytes is how much of a table is buffered at a time. Columns are aligned within each
+// such block.
 const tableBlockBytes = 1 << 20
 
 // table aligns rows under a header. With no rows, it prints nothing.
@@ -31,7 +32,7 @@ func newTable(w io.Writer, header ...string) *table {
 	return &table{w: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), header: header}
 }
 
-// row adds cells, of which any that a user wrote must have been through cell.
+// row adds a row. Any text that comes from a user must first be escaped with cell.
 func (t *table) row(cells ...string) error {
 	line := strings.Join(cells, "\t") + "\n"
 	if t.header != nil {
@@ -70,7 +71,7 @@ func cell(b []byte) string {
 	return s
 }
 
-// cellOr is cell for bytes whose absence is shown as none.
+// cellOr is like cell, but renders empty bytes as the placeholder none.
 func cellOr(b []byte, none string) string {
 	switch string(b) {
 	case "":
@@ -100,7 +101,7 @@ func jsonLines(w io.Writer) *json.Encoder {
 	return e
 }
 
-// buffered flushes what write wrote, even if it then failed.
+// buffered calls write with a buffered writer, and flushes it even if write fails.
 func buffered(w io.Writer, write func(io.Writer) error) error {
 	b := bufio.NewWriterSize(w, 64<<10)
 	return cmp.Or(write(b), b.Flush())

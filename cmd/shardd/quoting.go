@@ -35,7 +35,7 @@ func (q *quoting) bytes(text string) ([]byte, error) {
 	return []byte(unquoted), nil
 }
 
-// key is bytes for an argument that must be a key.
+// key decodes an argument as bytes does, and checks that it is a valid key.
 func (q *quoting) key(text string) ([]byte, error) {
 	key, err := q.bytes(text)
 	if err != nil {
@@ -44,7 +44,8 @@ func (q *quoting) key(text string) ([]byte, error) {
 	return key, kv.CheckKey(key)
 }
 
-// bound is bytes for the end of a span. With --quoted, it undoes cellOr, so open is no bound.
+// bound decodes a bound of a span as bytes does. With --quoted, the placeholder open, such as
+// "(min)", stands for no bound, as in cellOr.
 func (q *quoting) bound(text, open string) ([]byte, error) {
 	if q.quoted && text == open {
 		return nil, nil

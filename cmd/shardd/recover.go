@@ -27,7 +27,8 @@ It shows its plan, and acts only when confirmed. If the nodes can be brought bac
 that instead: their ranges then recover by themselves, and lose nothing.`,
 		Args: argCount(1, math.MaxInt),
 	}
-	c, yes := clientFlags(cmd), cmd.Flags().Bool("yes", false, "carry out the plan without asking")
+	c := clientFlags(cmd)
+	yes := cmd.Flags().Bool("yes", false, "carry out the plan without asking")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var lost []router.NodeID
 		for _, arg := range strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " ")) {
@@ -51,7 +52,8 @@ that instead: their ranges then recover by themselves, and lose nothing.`,
 			if !*yes && !confirmed(cmd) {
 				return errors.New("nothing has been changed; to carry out the plan, run the command again with --yes")
 			}
-			if err = db.Recover(ctx, plan); err == nil {
+			err = db.Recover(ctx, plan)
+			if err == nil {
 				cmd.PrintErrf("recovered %s, with one replica each; more are made as nodes allow\n", counted(len(plan.Ranges), "range"))
 			}
 			return err
@@ -72,8 +74,11 @@ func confirmed(cmd *cobra.Command) bool {
 func writeRecovery(w io.Writer, plan *router.Recovery) error {
 	t := newTable(w, "RANGE", "START", "END", "REPLICAS", "RESTARTS ON", "SIZE", "LOSES")
 	for _, r := range plan.Ranges {
-		id, start, end := fmt.Sprint(r.From), cellOr(r.Start, openStart), cellOr(r.End, openEnd)
-		replicas, size, loses := joinNodes(r.Replicas), humanize.IBytes(uint64(r.Bytes)), "any writes that this replica missed"
+		id := fmt.Sprint(r.From)
+		start, end := cellOr(r.Start, openStart), cellOr(r.End, openEnd)
+		replicas := joinNodes(r.Replicas)
+		size := humanize.IBytes(uint64(r.Bytes))
+		loses := "any writes that this replica missed"
 		if r.From == 0 {
 			id = absent
 			replicas = absent

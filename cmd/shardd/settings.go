@@ -33,7 +33,8 @@ A change holds for the whole cluster, and outlasts restarts. The value "default"
 
 		ValidArgsFunction: completeSetting,
 	}
-	c, asJSON := clientFlags(cmd), jsonFlag(cmd)
+	c := clientFlags(cmd)
+	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, value, err := parseSetting(args)
 		if err != nil {

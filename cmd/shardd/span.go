@@ -27,10 +27,12 @@ func addSpanFlags(cmd *cobra.Command, verb string) *spanFlags {
 
 // span returns the keys that all the flags allow.
 func (f *spanFlags) span() (span kv.Span, err error) {
-	if span.Start, err = f.bound(f.from, openStart); err != nil {
+	span.Start, err = f.bound(f.from, openStart)
+	if err != nil {
 		return span, fmt.Errorf("--from: %w", err)
 	}
-	if span.End, err = f.bound(f.to, openEnd); err != nil {
+	span.End, err = f.bound(f.to, openEnd)
+	if err != nil {
 		return span, fmt.Errorf("--to: %w", err)
 	}
 	prefix, err := f.bytes(f.prefix)

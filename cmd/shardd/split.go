@@ -25,7 +25,8 @@ func splitCommand() *cobra.Command {
 A split moves no data. Asking for a cut that exists succeeds.`,
 		Args: argCount(1, math.MaxInt),
 	}
-	c, q := clientFlags(cmd), quotedFlag(cmd)
+	c := clientFlags(cmd)
+	q := quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		keys, err := cutKeys(q, args)
 		if err != nil {
@@ -55,8 +56,9 @@ func cutKeys(q *quoting, args []string) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(keys))), nil
 }
 
-// splitAll cuts at sorted keys. One range splits once at a time, so it cuts at the
-// median first, which leaves two ranges that can split side by side.
+// splitAll splits at sorted keys, on up to splitWidth goroutines. A range can make only one
+// split at a time, so it splits at the median first, which leaves two ranges that can split in
+// parallel.
 func splitAll(ctx context.Context, db *router.DB, keys []string) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.SetLimit(splitWidth)

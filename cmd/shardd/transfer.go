@@ -21,7 +21,8 @@ func transferCommand() *cobra.Command {
 NODE is an ID from shardd nodes, as in 2 or n2. An empty KEY means the first range.`,
 		Args: argCount(2, 2),
 	}
-	c, q := clientFlags(cmd), quotedFlag(cmd)
+	c := clientFlags(cmd)
+	q := quotedFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := q.bound(args[0], openStart)
 		if err != nil {
