@@ -11,9 +11,9 @@ import (
 func TestClientsMayCallOnlyTheseOperations(t *testing.T) {
 	want := []string{
 		"Get", "GetMany", "Scan", "Validate", "Write",
-		"Describe", "Init", "Status", "Digest", "Observe", "Inspect",
+		"Describe", "Init", "Status", "Digest", "Observe", "Inspect", "DamagedFiles",
 		"Lookup", "GetTimestamp", "Overview", "Set", "Decommission", "ProtectTimestamp",
-		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "DamagedFiles", "TxnKeepalive",
+		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "TxnKeepalive",
 	}
 	var open []string
 	for number := range 256 {
