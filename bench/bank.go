@@ -19,7 +19,8 @@ const (
 	maxAmount      = 100
 )
 
-// bank is its number of accounts, unless the dataset has fewer keys.
+// bank is a bank workload. Its value is the number of accounts, which the dataset's number of
+// keys may lower.
 type bank int
 
 func (b bank) definition(name Workload) definition {
@@ -34,7 +35,8 @@ func (b bank) key(buf []byte, data Dataset, account int) []byte {
 
 func (b bank) transfer(c *caller, ctx context.Context) error {
 	n := b.accounts(c.data)
-	from, amount := c.random.IntN(n), 1+c.random.Int64N(maxAmount)
+	from := c.random.IntN(n)
+	amount := 1 + c.random.Int64N(maxAmount)
 	c.key = b.key(c.key, c.data, from)
 	c.end = b.key(c.end, c.data, (from+1+c.random.IntN(n-1))%n)
 	keys := [][]byte{c.key, c.end}
@@ -81,12 +83,12 @@ func (b bank) audit(ctx context.Context, d *Driver) error {
 	return err
 }
 
-// each visits every account, and stops at the first error.
+// each calls visit for every account, on loadCalls goroutines, and stops at the first error.
 func (b bank) each(ctx context.Context, d *Driver, doing string, visit func(ctx context.Context, key []byte) error) error {
 	defer d.progress.watch(func() string { return doing })()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	together(ctx, loadCalls, func(calls context.Context, id int) {
+	runWorkers(ctx, loadCalls, func(calls context.Context, id int) {
 		for i := id; i < b.accounts(d.data) && ctx.Err() == nil; i += loadCalls {
 			if err := visit(calls, b.key(nil, d.data, i)); err != nil {
 				fail(fmt.Errorf("%s: %w", doing, err))

@@ -67,7 +67,7 @@ func (d Dataset) counter(buf []byte, i int) []byte {
 	return buf
 }
 
-// scatter maps 0 to Keys-1 onto itself, one to one, so that neighbours part.
+// scatter permutes the numbers from 0 to Keys-1, so that consecutive ones end up far apart.
 func (d Dataset) scatter(n int) int {
 	const prime = 2654435761 // above maxKeys, so it shares no factor with Keys
 	return int(uint64(n) * prime % uint64(d.Keys))
@@ -78,8 +78,8 @@ func (d Dataset) inserted(buf []byte, n uint32) []byte {
 	return strconv.AppendUint(append(d.key(buf, d.scatter(int(n))), '+'), uint64(n), 10)
 }
 
-// value writes a version of the i'th key's value over buf. No two share their bytes,
-// so they do not compress, and any of them can be made again instead of being kept.
+// value writes a version of the i'th key's value over buf. The bytes are pseudo-random and
+// seeded by i and version, so they do not compress, and can be regenerated instead of stored.
 func (d Dataset) value(buf []byte, i int, version uint32) []byte {
 	var random rand.PCG
 	random.Seed(uint64(i), uint64(version))

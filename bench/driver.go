@@ -16,16 +16,17 @@ const (
 	errorPause = 10 * time.Millisecond
 )
 
-// Driver puts load on one store, which nothing else may change under the dataset's
-// prefix. It does one thing at a time.
+// Driver puts load on one store, which nothing else may change under the dataset's prefix. Its
+// methods must be called one at a time. Each starts the goroutines of its callers, and waits for
+// them.
 type Driver struct {
 	store    Store
 	data     Dataset
 	progress *Progress
 	// versions holds the version last sent for each key. Load writes version zero.
 	versions []atomic.Uint32
-	// phases seeds the callers: no phase repeats another's keys, which would be cached,
-	// and every store is offered the same ones.
+	// phases counts the phases run, and seeds the callers. So no phase repeats another's keys,
+	// which would be cached, and every store is offered the same keys.
 	phases     uint64
 	popularity zipf
 	inserts    insertions
@@ -81,9 +82,9 @@ func (d *Driver) measure(ctx context.Context, p Phase, call call) (Result, error
 
 	running, stop := context.WithTimeout(ctx, clock.end)
 	defer stop()
-	together(running, p.Callers, func(calls context.Context, id int) {
-		c := &caller{Driver: d, id: id, of: p.Callers, random: rand.New(rand.NewPCG(d.phases, uint64(id)))}
-		running, release := context.WithCancel(running) // as in together
+	runWorkers(running, p.Callers, func(calls context.Context, id int) {
+		c := &caller{Driver: d, id: id, callers: p.Callers, random: rand.New(rand.NewPCG(d.phases, uint64(id)))}
+		running, release := context.WithCancel(running) // a context of its own avoids contention, as in runWorkers
 		defer release()
 		for now := clock.now(); ; {
 			due, ok := clock.next(running, now)
@@ -108,9 +109,10 @@ func (d *Driver) measure(ctx context.Context, p Phase, call call) (Result, error
 	return record.result(), nil
 }
 
-// together runs n workers and waits for them. Their context outlasts ctx by the
-// grace period: a write that is abandoned could take effect at any later time.
-func together(ctx context.Context, n int, work func(calls context.Context, id int)) {
+// runWorkers runs work on n goroutines and waits for them. Their context ends a grace period
+// after ctx does, so that calls can finish: an abandoned write could take effect at any later
+// time.
+func runWorkers(ctx context.Context, n int, work func(calls context.Context, id int)) {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {

@@ -19,7 +19,8 @@ const (
 // Load writes every key of the dataset. It stops at the first error.
 func (d *Driver) Load(ctx context.Context) error {
 	pairBytes := len(d.data.Prefix) + keyDigits + d.data.ValueSize
-	workers, batch := min(loadCalls, max(1, loadBytes/pairBytes)), 1
+	workers := min(loadCalls, max(1, loadBytes/pairBytes))
+	batch := 1
 	put := func(ctx context.Context, keys, values [][]byte) error { return d.store.Put(ctx, keys[0], values[0]) }
 	if b, ok := d.store.(Batcher); ok {
 		workers = loadBatches
@@ -34,11 +35,12 @@ func (d *Driver) Load(ctx context.Context) error {
 	})()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	// Each worker has a stretch of keys to itself, so all ranges are loaded at once.
-	stretch := (d.data.Keys + workers - 1) / workers
-	together(ctx, workers, func(calls context.Context, id int) {
+	// Each worker goroutine loads its own run of consecutive keys, so all ranges are loaded at
+	// once.
+	keysPerWorker := (d.data.Keys + workers - 1) / workers
+	runWorkers(ctx, workers, func(calls context.Context, id int) {
 		keys, values := make([][]byte, batch), make([][]byte, batch)
-		for i, end := id*stretch, min((id+1)*stretch, d.data.Keys); i < end && ctx.Err() == nil; i += batch {
+		for i, end := id*keysPerWorker, min((id+1)*keysPerWorker, d.data.Keys); i < end && ctx.Err() == nil; i += batch {
 			n := min(batch, end-i)
 			for j := range n {
 				keys[j] = d.data.key(keys[j], i+j)

@@ -10,18 +10,22 @@ import (
 // Progress tells the user how a benchmark is going. A nil one says nothing.
 type Progress struct {
 	W io.Writer
-	// Terminal has one line rewritten in place, instead of a new one every few seconds.
+	// Terminal makes it rewrite one line in place, instead of printing a new one every few
+	// seconds.
 	Terminal bool
 	// Label starts each line.
 	Label string
 }
 
-// watch shows status now and then until stop is called, and once more at that point.
+// watch prints status periodically from a goroutine of its own, and once more when stop is
+// called.
 func (p *Progress) watch(status func() string) (stop func()) {
 	if p == nil {
 		return func() {}
 	}
-	interval, erase, end := 5*time.Second, "", "\n"
+	interval := 5 * time.Second
+	erase := ""
+	end := "\n"
 	if p.Terminal {
 		interval = 500 * time.Millisecond
 		erase = "\r\x1b[K"

@@ -9,17 +9,18 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// maxLatency is the longest that a histogram can tell apart.
+// maxLatency is the largest latency that a histogram records. Longer ones count as this.
 const maxLatency = time.Hour
 
-// recorder gathers the outcomes of a phase. Callers share a histogram for each
-// processor: one apiece would take 180 KB a caller, and miss the cache on every call.
+// recorder gathers the outcomes of a phase from the callers' goroutines. They share one locked
+// histogram for each processor. One for each caller would take 180 KB apiece, and miss the CPU
+// cache on every call.
 type recorder struct {
 	phase      Phase
 	stripes    []stripe
 	errors     atomic.Int64
 	missed     int64
-	firstError string // written by whoever counts the first
+	firstError string // written only by the caller that raises errors to 1
 }
 
 type stripe struct {
@@ -40,8 +41,9 @@ func newRecorder(p Phase) *recorder {
 
 func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, maxLatency.Microseconds(), 3) }
 
-// success records a call by its times since the warm-up began. One that is answered
-// after the end adds nothing to the rate, but its latency counts, or a stall could hide there.
+// success records a call, given its start and end as times since the warm-up began. A call that
+// is answered after the phase ends does not count in the rate. Its latency does count, or a
+// stall at the end would go unseen.
 func (r *recorder) success(caller int, began, ended time.Duration) {
 	if ended <= r.phase.Warmup {
 		return
@@ -86,7 +88,8 @@ func (r *recorder) counts() (ops, errors int64) {
 
 // result may be called once the callers have returned.
 func (r *recorder) result() Result {
-	micros, each := newHistogram(), make([]int64, r.phase.Duration/time.Second)
+	micros := newHistogram()
+	each := make([]int64, r.phase.Duration/time.Second)
 	for i := range r.stripes {
 		micros.Merge(r.stripes[i].micros)
 		for second, ops := range r.stripes[i].seconds {

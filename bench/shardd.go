@@ -105,8 +105,8 @@ func (s Shardd) Uncut(ctx context.Context, keys []string) ([]string, error) {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return starts[key] }), err
 }
 
-// MergeAll removes cuts, which are in order. Each round takes every other one, so
-// that no two merges want the same range.
+// MergeAll merges the ranges at the sorted keys in cuts. Each round takes every second key that
+// is left, so that no two concurrent merges involve the same range.
 func (s Shardd) MergeAll(ctx context.Context, cuts []string, progress *Progress) error {
 	if len(cuts) == 0 {
 		return nil

@@ -36,8 +36,9 @@ type definition struct {
 	before, after func(context.Context, *Driver) error
 }
 
-// definitions is in the order in which workloads run. Cas must know every value, so
-// it precedes those whose callers share keys. Scan precedes those that add keys.
+// definitions lists the workloads in the order in which they run. CAS must know every key's
+// value, so it runs before the workloads whose callers share keys. Scan runs before those that
+// add keys.
 var definitions = []definition{
 	{name: Put, call: (*caller).put},
 	{name: Get, reads: true, call: (*caller).get},
@@ -98,21 +99,21 @@ func (w Workload) definition() (definition, error) {
 // making a call allocates nothing.
 type caller struct {
 	*Driver
-	id, of               int
+	id, callers          int
 	random               *rand.Rand
 	key, end, old, value []byte
 }
 
-// own picks one of the keys that only this caller writes, so that the driver knows
-// every key's value. Callers share keys only if there are too few to go round.
-func (c *caller) own() int {
-	if c.of > c.data.Keys {
+// ownKey picks one of the keys that only this caller writes, so that the driver knows every
+// key's value. Callers share keys only if there are fewer keys than callers.
+func (c *caller) ownKey() int {
+	if c.callers > c.data.Keys {
 		return c.random.IntN(c.data.Keys)
 	}
-	return c.id + c.of*c.random.IntN((c.data.Keys-c.id+c.of-1)/c.of)
+	return c.id + c.callers*c.random.IntN((c.data.Keys-c.id+c.callers-1)/c.callers)
 }
 
-func (c *caller) put(ctx context.Context) error { return c.write(ctx, c.own()) }
+func (c *caller) put(ctx context.Context) error { return c.write(ctx, c.ownKey()) }
 
 func (c *caller) write(ctx context.Context, i int) error {
 	c.key = c.data.key(c.key, i)
@@ -135,7 +136,7 @@ func (c *caller) read(ctx context.Context) error {
 }
 
 func (c *caller) compareAndSwap(ctx context.Context) error {
-	i := c.own()
+	i := c.ownKey()
 	version := c.versions[i].Add(1)
 	c.key = c.data.key(c.key, i)
 	c.old = c.data.value(c.old, i, version-1)

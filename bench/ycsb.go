@@ -59,7 +59,8 @@ func (c *caller) scanPopular(ctx context.Context) error {
 	return err
 }
 
-// insertions numbers new records, and lists those that a read must find.
+// insertions numbers new records, and lists the acknowledged ones, which a read must find. The
+// callers' goroutines share it.
 type insertions struct {
 	next  atomic.Uint32
 	mu    sync.RWMutex

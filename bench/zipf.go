@@ -25,7 +25,8 @@ func newZipf(n int) zipf {
 }
 
 func (z zipf) rank(random *rand.Rand) int {
-	switch u := random.Float64(); {
+	u := random.Float64()
+	switch {
 	case u*z.zeta < 1:
 		return 0
 	case u*z.zeta < z.firstTwo:

@@ -18,8 +18,8 @@ import (
 	"github.com/shardd/shardd/bench"
 )
 
-// record is a row as it was measured. A figure and its peer's are thus always from
-// the same sitting, though the report's rows may not be.
+// record is the stored measurement of one row. shardd's figure and the one that it is compared
+// with thus always come from the same run, though different rows may not.
 type record struct {
 	Row      string        `json:"row"`
 	Title    string        `json:"title"`
@@ -28,11 +28,13 @@ type record struct {
 	Measured []measurement `json:"measured"`
 }
 
-// newRecord is incomplete if one of the row's clusters failed.
+// newRecord returns a row's record. It is incomplete if one of the row's clusters failed.
 func newRecord(r row, measured map[trial]measurement) (rec record, complete bool) {
-	rec, complete = record{Row: r.name, Title: r.title, Machine: machine()}, true
+	rec = record{Row: r.name, Title: r.title, Machine: machine()}
+	complete = true
 	for _, t := range r.trials {
-		rec.Measured, complete = append(rec.Measured, measured[t]), complete && measured[t].Failure == ""
+		rec.Measured = append(rec.Measured, measured[t])
+		complete = complete && measured[t].Failure == ""
 	}
 	if complete {
 		rec.Findings = r.judge(rec.Measured)
@@ -44,7 +46,7 @@ func machine() string {
 	return fmt.Sprintf("%d cores%s, %s/%s, %s", runtime.NumCPU(), hardware(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }
 
-// verdict credits no target to a row in which calls failed.
+// verdict says whether a finding met its target. A row in which calls failed meets none.
 func (r record) verdict(f finding) string {
 	switch {
 	case faults(r.Measured...) != nil:

@@ -19,7 +19,8 @@ func build(ctx context.Context, name, dir string) error {
 		return fmt.Errorf("cannot find the source of %s (%w); run `go run -C bench/compare .` from the repository's root", name, err)
 	}
 	cmd := exec.CommandContext(ctx, "go", "build", "-C", strings.TrimSpace(string(source)), "-o", filepath.Join(dir, name), s.pkg)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // lets it remove its own files
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("building %s: %w", name, err)

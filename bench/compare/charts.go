@@ -16,7 +16,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// chart is lines through points. Its y axis starts at zero unless it is logarithmic.
+// chart is a line chart. Its y axis starts at zero unless it is logarithmic.
 type chart struct {
 	file, title, x, y string
 	logX, logY        bool
@@ -36,8 +36,8 @@ func (c *chart) add(line string, x, y float64) {
 	c.lines[line][x] = y
 }
 
-// charts returns those for which the records have points. Where rows measured the same
-// point, the last one's is drawn.
+// charts returns the charts for which the records have points. If several rows measured the same
+// point, the last row's is drawn.
 func charts(records []record) []*chart {
 	const rate = "puts a second"
 	ranges := &chart{file: "ranges.svg", title: "Throughput against ranges", x: "ranges", y: rate, logX: true, counted: true}
@@ -64,21 +64,30 @@ func charts(records []record) []*chart {
 func (c *chart) draw(path string) error {
 	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = c.title, c.x, c.y
-	p.Title.Padding, p.Legend.Top, p.Legend.Left, p.Legend.XOffs = 8, true, true, 8
+	p.Title.Text = c.title
+	p.X.Label.Text = c.x
+	p.Y.Label.Text = c.y
+	p.Title.Padding = 8
+	p.Legend.Top = true
+	p.Legend.Left = true
+	p.Legend.XOffs = 8
 	p.Add(plotter.NewGrid())
 	var ticks plot.ConstantTicks
 	for i, name := range slices.Sorted(maps.Keys(c.lines)) {
 		var xys plotter.XYs
 		for _, x := range slices.Sorted(maps.Keys(c.lines[name])) {
-			xys, ticks = append(xys, plotter.XY{X: x, Y: c.lines[name][x]}), append(ticks, plot.Tick{Value: x, Label: "major"})
+			xys = append(xys, plotter.XY{X: x, Y: c.lines[name][x]})
+			ticks = append(ticks, plot.Tick{Value: x, Label: "major"})
 		}
 		line, points, err := plotter.NewLinePoints(xys)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.file, err)
 		}
-		line.Color, line.Width = plotutil.DarkColors[i%len(plotutil.DarkColors)], 2
-		points.Color, points.Shape, points.Radius = line.Color, draw.CircleGlyph{}, 3.5
+		line.Color = plotutil.DarkColors[i%len(plotutil.DarkColors)]
+		line.Width = 2
+		points.Color = line.Color
+		points.Shape = draw.CircleGlyph{}
+		points.Radius = 3.5
 		p.Add(line, points)
 		p.Legend.Add(name, line, points)
 	}
@@ -88,15 +97,22 @@ func (c *chart) draw(path string) error {
 		p.X.Tick.Marker = plainTicks{ticks}
 	}
 	if c.logX {
-		p.X.Scale, p.X.Min, p.X.Max = plot.LogScale{}, p.X.Min/1.5, p.X.Max*1.5
+		p.X.Scale = plot.LogScale{}
+		p.X.Min = p.X.Min / 1.5
+		p.X.Max = p.X.Max * 1.5
 	} else {
-		p.X.Min, p.X.Max = 0, p.X.Max*1.05
+		p.X.Min = 0
+		p.X.Max = p.X.Max * 1.05
 	}
 	// The room at the top is for the legend.
 	if c.logY {
-		p.Y.Scale, p.Y.Tick.Marker, p.Y.Min, p.Y.Max = plot.LogScale{}, plainTicks{plot.LogTicks{}}, p.Y.Min/2, p.Y.Max*5
+		p.Y.Scale = plot.LogScale{}
+		p.Y.Tick.Marker = plainTicks{plot.LogTicks{}}
+		p.Y.Min = p.Y.Min / 2
+		p.Y.Max = p.Y.Max * 5
 	} else {
-		p.Y.Min, p.Y.Max = 0, p.Y.Max*1.3
+		p.Y.Min = 0
+		p.Y.Max = p.Y.Max * 1.3
 	}
 	return p.Save(7*vg.Inch, 4*vg.Inch, path)
 }

@@ -14,32 +14,34 @@ import (
 )
 
 const (
-	// startPatience bounds each wait for a cluster to become ready.
-	startPatience = time.Minute
+	// startTimeout bounds each wait for a cluster to become ready.
+	startTimeout = time.Minute
 	// A cluster has settled once it uses under idleCores a node for a whole settleWindow.
-	idleCores      = 0.04
-	settleWindow   = time.Second
-	settlePatience = time.Minute
+	idleCores     = 0.04
+	settleWindow  = time.Second
+	settleTimeout = time.Minute
 )
 
-// cluster is the processes, the network and the directory of one system.
+// cluster is the processes, the network and the directory of one system. The main goroutine uses
+// it, and each process has a goroutine that waits for its exit.
 type cluster struct {
 	binary, dir string
 	network     network
-	// died is told when a process exits without having been killed.
+	// died is called, on that waiting goroutine, when a process exits without having been
+	// killed.
 	died  func(error)
 	nodes []*process
 }
 
 type process struct {
 	*os.Process
-	doomed atomic.Bool
+	killed atomic.Bool
 	exited chan struct{}
 }
 
 // kill is kill -9, and returns once the process is gone.
 func (p *process) kill() {
-	p.doomed.Store(true)
+	p.killed.Store(true)
 	_ = p.Kill() // it may have exited
 	<-p.exited
 }
@@ -67,7 +69,9 @@ func (c *cluster) spawn(name string, words ...string) (*process, error) {
 	}
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, childAttributes()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = childAttributes()
 	// Settings meant for the user's own clusters must not reach these.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "ETCD_") || strings.HasPrefix(v, "SHARDD_")
@@ -79,7 +83,7 @@ func (c *cluster) spawn(name string, words ...string) (*process, error) {
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // the status is in ProcessState
-		if !p.doomed.Load() {
+		if !p.killed.Load() {
 			text, _ := os.ReadFile(log.Name())
 			c.died(fmt.Errorf("%s ended (%v); its log ends:\n%s", name, cmd.ProcessState, text[max(0, len(text)-4096):]))
 		}
@@ -98,7 +102,7 @@ func (c *cluster) destroy() error {
 // settle waits for background work, such as compaction, to end, so that no phase
 // pays for the one before. Where processor time cannot be read, it only pauses.
 func (c *cluster) settle(ctx context.Context) (settled bool) {
-	ctx, cancel := context.WithTimeout(ctx, settlePatience)
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
 	for {
 		before := c.cpuSeconds()

@@ -27,7 +27,8 @@ func startEtcd(ctx context.Context, c *cluster, s setup) (client, error) {
 	}
 	var addrs, members []string
 	for i, pair := range ports {
-		addrs, members = append(addrs, pair[0]), append(members, nodeName(i)+"=http://"+pair[1])
+		addrs = append(addrs, pair[0])
+		members = append(members, nodeName(i)+"=http://"+pair[1])
 	}
 	for i, member := range members {
 		name, peer, _ := strings.Cut(member, "=")
@@ -40,7 +41,8 @@ func startEtcd(ctx context.Context, c *cluster, s setup) (client, error) {
 		}
 	}
 	e := etcd{addrs: addrs}
-	if e.anyMember, err = dialEtcd(addrs...); err != nil {
+	e.anyMember, err = dialEtcd(addrs...)
+	if err != nil {
 		return nil, err
 	}
 	groups, err := e.groups(ctx)
@@ -68,15 +70,17 @@ func (e etcd) Close() error { return errors.Join(e.client.Close(), e.anyMember.C
 
 // groups waits until every member serves and knows a leader.
 func (e etcd) groups(ctx context.Context) ([]group, error) {
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		g, ready := group{leader: -1, key: []byte{0}}, 0
+		g := group{leader: -1, key: []byte{0}}
+		ready := 0
 		for i, addr := range e.addrs {
 			if status, err := e.anyMember.Status(ctx, addr); err == nil && status.Leader != 0 {
 				ready++
 				if status.Leader == status.Header.MemberId {
-					g.leader, g.term = i, status.RaftTerm
+					g.leader = i
+					g.term = status.RaftTerm
 				}
 			}
 		}
@@ -84,7 +88,7 @@ func (e etcd) groups(ctx context.Context) ([]group, error) {
 			return []group{g}, nil
 		}
 	}
-	return nil, fmt.Errorf("the members did not all have a leader after %v", startPatience)
+	return nil, fmt.Errorf("the members did not all have a leader after %v", startTimeout)
 }
 
 // putAfterCrash gives up on each attempt soon. A put that a follower has passed to
@@ -145,7 +149,8 @@ func (e etcd) Increment(ctx context.Context, key []byte, delta int64) (int64, er
 		var total, revision int64
 		if len(response.Kvs) > 0 {
 			revision = response.Kvs[0].ModRevision
-			if total, err = strconv.ParseInt(string(response.Kvs[0].Value), 10, 64); err != nil {
+			total, err = strconv.ParseInt(string(response.Kvs[0].Value), 10, 64)
+			if err != nil {
 				return 0, err
 			}
 		}

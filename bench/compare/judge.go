@@ -16,7 +16,8 @@ type finding struct {
 	Met    bool   `json:"met"`
 }
 
-// judge draws findings from a row's measurements. The first is the one on trial.
+// judge draws findings from a row's measurements. The first measurement is the one being judged,
+// and the others are its baselines.
 type judge func([]measurement) []finding
 
 const noTarget = 0
@@ -36,7 +37,8 @@ func ratio(peer int, name string, target float64) judge {
 		ours, theirs := m[0].rate(), m[peer].rate()
 		f := finding{Figure: fmt.Sprintf("%.2fx %s: %s against %s a second", ours/theirs, name, bench.FormatRate(ours), bench.FormatRate(theirs))}
 		if target != noTarget {
-			f.Target, f.Met = fmt.Sprintf("%gx", target), ours >= target*theirs
+			f.Target = fmt.Sprintf("%gx", target)
+			f.Met = ours >= target*theirs
 		}
 		return []finding{f}
 	}
@@ -71,12 +73,15 @@ func endures(share float64, budget uint64) judge {
 			}
 			return rate
 		}
-		early, late, slowest := mean(tenth), mean(len(s.EachSecond)-tenth), slices.Min(s.EachSecond)
+		early := mean(tenth)
+		late := mean(len(s.EachSecond) - tenth)
+		slowest := slices.Min(s.EachSecond)
 		memory := finding{Figure: "at most " + humanize.IBytes(s.PeakBytes) + " resident in a node"}
 		if s.PeakBytes == 0 {
 			memory.Figure = "memory is measured only on Linux"
 		} else if budget > 0 {
-			memory.Target, memory.Met = "within "+humanize.IBytes(budget), s.PeakBytes <= budget
+			memory.Target = "within " + humanize.IBytes(budget)
+			memory.Met = s.PeakBytes <= budget
 		}
 		return []finding{
 			{

@@ -14,7 +14,8 @@ import (
 	"github.com/shardd/shardd/bench"
 )
 
-// lab is where trials are run, and how often.
+// lab runs trials one at a time on the main goroutine. It holds their directories and the number
+// of runs.
 type lab struct {
 	runs        int
 	parent, bin string
@@ -43,13 +44,15 @@ func (l *lab) use(ctx context.Context, trials []trial, work func() error) (err e
 		}
 		needed[t.System] = true
 	}
-	if l.parent, err = filepath.Abs(l.parent); err != nil {
+	l.parent, err = filepath.Abs(l.parent)
+	if err != nil {
 		return err
 	}
 	if inMemory(l.parent) {
 		return fmt.Errorf("%s is in memory, where a sync costs nothing; name a directory on a disk with --dir", l.parent)
 	}
-	if l.dir, err = os.MkdirTemp(l.parent, "shardd-compare-"); err != nil {
+	l.dir, err = os.MkdirTemp(l.parent, "shardd-compare-")
+	if err != nil {
 		return fmt.Errorf("%w; name a directory for the data with --dir", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
@@ -62,17 +65,19 @@ func (l *lab) use(ctx context.Context, trials []trial, work func() error) (err e
 			}
 		}
 	}
-	if l.bin, err = filepath.Abs(l.bin); err != nil {
+	l.bin, err = filepath.Abs(l.bin)
+	if err != nil {
 		return err
 	}
 	return work()
 }
 
-// measure runs the trials. Those with the same setup share a cluster, and the setups
-// take turns, so that a drift in the machine's speed falls on all. A cluster that
-// fails spoils only its own trials; the error is for ctx ending.
+// measure runs the trials. Those with the same setup share a cluster, and the setups alternate,
+// so that a drift in the machine's speed affects all alike. A cluster that fails spoils only its
+// own trials. It returns an error only if ctx ends.
 func (l *lab) measure(ctx context.Context, trials []trial) (map[trial]measurement, error) {
-	measured, groups := map[trial]measurement{}, byCluster(trials)
+	measured := map[trial]measurement{}
+	groups := byCluster(trials)
 	for run := range l.runs {
 		for _, group := range groups {
 			s := group[0].setup

@@ -27,7 +27,7 @@ func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Ignore(syscall.SIGPIPE)
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		if !errors.Is(err, errSaid) {
+		if !errors.Is(err, errAlreadyReported) {
 			fmt.Fprintln(os.Stderr, "compare:", err)
 		}
 		os.Exit(2)

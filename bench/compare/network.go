@@ -46,7 +46,8 @@ func isolate(ctx context.Context, args ...string) *exec.Cmd {
 	const prepare = `mount -t tmpfs none /run && ip link set lo up && exec "$@"`
 	cmd := exec.CommandContext(ctx, "unshare", append([]string{"-Urnm", "sh", "-c", prepare, "sh"}, args...)...)
 	// Some systems keep ip and tc off an ordinary user's path.
-	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin"), childAttributes()
+	cmd.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	cmd.SysProcAttr = childAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	return cmd
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/shardd/shardd/bench"
 )
 
-// errSaid is a failure that a child process has already explained.
-var errSaid = errors.New("see above")
+// errAlreadyReported is a failure that a child process has already explained.
+var errAlreadyReported = errors.New("see above")
 
 func reportCommand() *cobra.Command {
 	var s scale
@@ -80,7 +80,8 @@ func (s *scale) complete(memory string) (err error) {
 		return fmt.Errorf("--long must be at least 10s, not %v", s.long)
 	}
 	if memory != "" {
-		if s.memory, err = humanize.ParseBytes(strings.TrimSpace(memory)); err != nil {
+		s.memory, err = humanize.ParseBytes(strings.TrimSpace(memory))
+		if err != nil {
 			return fmt.Errorf("--memory %q is not a size, such as 2GiB", memory)
 		}
 	}
@@ -108,16 +109,17 @@ func rerunIsolated(ctx context.Context, l *lab) error {
 		return err
 	}
 	cmd := isolate(ctx, slices.Concat([]string{self}, os.Args[1:], []string{"--isolated", "--bin", l.bin, "--dir", l.dir})...)
-	// Through pipes: a child in its own process group may be stopped for using a terminal.
+	// The writers make the child's output go through pipes. A child in its own process group may
+	// be stopped for writing to a terminal.
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout), io.MultiWriter(os.Stderr)
 	err = cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return errSaid
+		return errAlreadyReported
 	}
 	return err
 }
 
-// measureRows keeps each batch of rows as soon as it is done.
+// measureRows measures the rows, and saves each batch of them as soon as it is done.
 func measureRows(ctx context.Context, l *lab, rows []row, kept archive, w io.Writer) error {
 	var failed error
 	var records []record

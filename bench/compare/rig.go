@@ -53,7 +53,7 @@ type rig struct {
 	reached map[bench.Phase]float64
 }
 
-// newRig starts and loads a cluster. A cap comes last, or loading would take hours.
+// newRig starts and loads a cluster. It caps the bandwidth last, or loading would take hours.
 func newRig(ctx context.Context, c *cluster, s setup, progress *bench.Progress) (r *rig, err error) {
 	lan := &namespaces{}
 	if s.CapMbit > 0 {
@@ -84,7 +84,7 @@ func newRig(ctx context.Context, c *cluster, s setup, progress *bench.Progress) 
 
 func (r *rig) settle(ctx context.Context) {
 	if !r.cluster.settle(ctx) && ctx.Err() == nil {
-		fmt.Fprintf(r.progress.W, "%sstill busy after %v; measuring anyway\n", r.progress.Label, settlePatience)
+		fmt.Fprintf(r.progress.W, "%sstill busy after %v; measuring anyway\n", r.progress.Label, settleTimeout)
 	}
 }
 
@@ -105,7 +105,9 @@ func (r *rig) take(ctx context.Context, t trial) (sample, error) {
 }
 
 func (r *rig) run(ctx context.Context, phase bench.Phase) (sample, error) {
-	start, servers, load := time.Now(), r.cluster.cpuSeconds(), cpuSeconds(os.Getpid())
+	start := time.Now()
+	servers := r.cluster.cpuSeconds()
+	load := cpuSeconds(os.Getpid())
 	result, err := r.driver.Run(ctx, phase)
 	seconds := time.Since(start).Seconds()
 	r.reached[phase] = result.Rate
@@ -130,7 +132,7 @@ func (r *rig) timeFailover(ctx context.Context, phase bench.Phase) (sample, erro
 	if victim < 0 {
 		return s, fmt.Errorf("group %d has no leader to kill", groups[0].id)
 	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	killed := time.Now()
 	r.cluster.nodes[victim].kill()

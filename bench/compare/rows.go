@@ -46,7 +46,9 @@ func (s scale) standard(w bench.Workload, callers int) trial {
 
 func (s scale) puts(nodes, ranges, callers int, capMbit float64) trial {
 	t := s.standard(bench.Put, callers)
-	t.Nodes, t.Ranges, t.CapMbit = nodes, ranges, capMbit
+	t.Nodes = nodes
+	t.Ranges = ranges
+	t.CapMbit = capMbit
 	return t
 }
 
@@ -67,11 +69,18 @@ func (s scale) rows() []row {
 	spread, single := s.puts(3, standardRanges, standardCallers, s.capMbit), s.puts(3, 1, standardCallers, s.capMbit)
 
 	crash := s.standard(bench.Put, 16)
-	crash.Probe, crash.Phase.Duration, crash.Phase.Warmup = failover, s.duration/5, 0
+	crash.Probe = failover
+	crash.Phase.Duration = s.duration / 5
+	crash.Phase.Warmup = 0
 	saturated := s.standard(bench.Put, manyCallers)
-	saturated.Probe, saturated.Phase.Duration, saturated.Phase.Warmup = elections, s.long, 0
+	saturated.Probe = elections
+	saturated.Phase.Duration = s.long
+	saturated.Phase.Warmup = 0
 	filling := s.standard(bench.Put, standardCallers)
-	filling.Probe, filling.Keys, filling.Phase.Duration, filling.Phase.Warmup = endurance, 10*s.keys, s.long, 0
+	filling.Probe = endurance
+	filling.Keys = 10 * s.keys
+	filling.Phase.Duration = s.long
+	filling.Phase.Warmup = 0
 
 	rows := []row{
 		versus("put", "Puts", bench.Put, standardCallers, all(ratio(1, etcdName, 4), lowerP99)),

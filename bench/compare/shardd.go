@@ -16,11 +16,11 @@ import (
 
 const (
 	sharddName = "shardd"
-	// spreadPatience covers moving replicas to the nodes beyond the third.
-	spreadPatience = 3 * time.Minute
+	// spreadTimeout covers moving replicas to the nodes beyond the third.
+	spreadTimeout = 3 * time.Minute
 )
 
-// startShardd founds and splits a cluster as a user would, with default settings.
+// startShardd bootstraps and splits a cluster as a user would, with default settings.
 func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 	ports, err := c.network.addrs(s.Nodes, 1)
 	if err != nil {
@@ -47,7 +47,7 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 		commands = append(commands, append([]string{"split"}, cuts...))
 	}
 	for _, args := range commands {
-		if err := output(exec.CommandContext(ctx, c.binary, append(args, "--addr", all, "--timeout", startPatience.String())...)); err != nil {
+		if err := output(exec.CommandContext(ctx, c.binary, append(args, "--addr", all, "--timeout", startTimeout.String())...)); err != nil {
 			return nil, fmt.Errorf("%s: %w", args[0], err)
 		}
 	}
@@ -60,7 +60,7 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 		err = db.SetSetting(ctx, "auto-split", "off")
 	}
 	if err == nil {
-		err = store.AwaitSpread(ctx, spreadPatience)
+		err = store.AwaitSpread(ctx, spreadTimeout)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -43,7 +43,8 @@ type setup struct {
 	// CapMbit limits each node's outgoing bandwidth, unless it is zero.
 	CapMbit float64 `json:"cap_mbit,omitempty"`
 	Probe   probe   `json:"probe,omitempty"`
-	// Apart keeps a cluster from the standard rows, whose writes would age it.
+	// Apart gives a trial a cluster separate from the standard rows, whose writes would leave
+	// old versions in it.
 	Apart bool `json:"apart,omitempty"`
 }
 
@@ -73,7 +74,8 @@ type trial struct {
 
 // onEtcd returns the same trial for the peer.
 func (t trial) onEtcd() trial {
-	t.System, t.Ranges = etcdName, 1
+	t.System = etcdName
+	t.Ranges = 1
 	return t
 }
 

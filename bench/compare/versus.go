@@ -27,7 +27,8 @@ func versusCommand() *cobra.Command {
 		Short: "Run one benchmark on three shardd processes and on three etcd processes",
 		Args:  cobra.NoArgs,
 	}
-	flags, plan := cmd.Flags(), bench.Plan{Dataset: bench.Standard()}
+	flags := cmd.Flags()
+	plan := bench.Plan{Dataset: bench.Standard()}
 	l := labFlags(flags, 1)
 	workloads := flags.StringArray("workload", []string{"put,get"}, "`list` of what to measure, from: "+bench.WorkloadNames())
 	callers := flags.StringArray("callers", []string{"512,1"}, "`list` of how many calls are under way at once")
@@ -69,7 +70,8 @@ func versusCommand() *cobra.Command {
 			var matches []match
 			for _, t := range pairs {
 				m := newMatch(t.Phase, measured[t], measured[t.onEtcd()])
-				matches, err = append(matches, m), errors.Join(err, faults(m.Shardd, m.Etcd))
+				matches = append(matches, m)
+				err = errors.Join(err, faults(m.Shardd, m.Etcd))
 			}
 			return errors.Join(writeMatches(cmd.OutOrStdout(), matches, *asJSON), err)
 		})
