@@ -39,12 +39,12 @@ type ReplicaStatus struct {
 	// Leading is set by a serving leader, and the rest only then.
 	Leading bool
 	// Lagging has the members that the leader cannot count on, and Target those of a move under way.
-	Lagging []kv.NodeID
-	Target  []kv.NodeID
-	Busy    bool
-	Pinned  bool
-	Cold    bool
-	Load    float64
+	Lagging         []kv.NodeID
+	Target          []kv.NodeID
+	Busy            bool
+	UserChoseLeader bool
+	Cold            bool
+	Load            float64
 	// Last is the end of its log.
 	Last kv.Position
 	// Quarantined is set while its data is known to be wrong. It then has no Last.
@@ -80,8 +80,8 @@ type Operator struct {
 	Desc   *kv.Descriptor
 	Nodes  []kv.NodeID
 	Reason string
-	// Pinned is set if the placement driver knew that a user had chosen the leader.
-	Pinned bool
+	// UserChoseLeader is set if the placement driver knew that a user had chosen the leader.
+	UserChoseLeader bool
 }
 
 // ReasonUser is the reason in the event of a split, merge or transfer that a user has asked for.

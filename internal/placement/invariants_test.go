@@ -89,7 +89,7 @@ func checkTransfer(v *View, r *Range, to kv.NodeID) error {
 		return errors.New("not to a follower")
 	case !takesWork(nodeOf(v, to)) || slices.Contains(r.Lagging, to):
 		return errors.New("to a node that must not lead")
-	case takesWork(nodeOf(v, r.Leader)) && (r.Pinned || r.Busy || r.Target != nil || r.ID == kv.SystemRange):
+	case takesWork(nodeOf(v, r.Leader)) && (r.UserChoseLeader || r.Busy || r.Target != nil || r.ID == kv.SystemRange):
 		return errors.New("balances a leader that must stay")
 	}
 	return nil
@@ -104,7 +104,7 @@ func checkRelocate(v *View, r *Range, m Move) error {
 		return errors.New("range is occupied")
 	case !slices.IsSorted(m.Voters) || len(slices.Compact(slices.Clone(m.Voters))) != size:
 		return errors.New("voters are not a sorted set")
-	case len(added)+len(dropped) == 0 && !r.Unsettled:
+	case len(added)+len(dropped) == 0 && !r.Reconfiguring:
 		return errors.New("changes nothing")
 	case countNodes(v, added, takesWork) != len(added):
 		return errors.New("adds an unusable node")
@@ -116,7 +116,7 @@ func checkRelocate(v *View, r *Range, m Move) error {
 		return errors.New("wrong number of voters")
 	case !balance:
 		return nil
-	case r.ID == kv.SystemRange || r.Pinned && slices.Contains(dropped, r.Leader):
+	case r.ID == kv.SystemRange || r.UserChoseLeader && slices.Contains(dropped, r.Leader):
 		return errors.New("balances a replica that must stay")
 	case countZones(v, m.Voters) < countZones(v, r.Voters):
 		return errors.New("loses a zone")
@@ -128,7 +128,7 @@ func checkRelocate(v *View, r *Range, m Move) error {
 
 func checkMerge(v *View, left, right *Range) error {
 	for _, r := range []*Range{left, right} {
-		if !r.Cold || r.Leader == 0 || r.Unsettled || r.Busy || r.Target != nil || countNodes(v, r.Voters, isLive) != len(r.Voters) {
+		if !r.Cold || r.Leader == 0 || r.Reconfiguring || r.Busy || r.Target != nil || countNodes(v, r.Voters, isLive) != len(r.Voters) {
 			return fmt.Errorf("range %d is not ready", r.ID)
 		}
 	}
@@ -157,8 +157,8 @@ func checkStable(v *View) error {
 		spares := len(minus(usable, r.Voters))
 		var problem string
 		switch {
-		case r.Unsettled:
-			problem = "is unsettled"
+		case r.Reconfiguring:
+			problem = "is reconfiguring"
 		case size > v.Replicas || size < v.Replicas && spares >= 2:
 			problem = "has the wrong number of voters"
 		case countNodes(v, r.Voters, isLeaving) > 0 && spares > 0:

@@ -48,7 +48,7 @@ func transferEdges(p *planner) [][]transferEdge {
 	for s := firstUserSlot; s < p.end(); s++ {
 		r := p.at(s)
 		from := p.node(r.Leader)
-		if !p.canStartMove(s) || r.Pinned || r.Unsettled || !from.usable() {
+		if !p.canStartMove(s) || r.UserChoseLeader || r.Reconfiguring || !from.usable() {
 			continue
 		}
 		isHot := r.Load >= minRangeLoad && r.Load*float64(from.leaders) > noiseRatio*from.load

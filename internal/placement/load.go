@@ -18,8 +18,8 @@ const (
 	minRelief = 0.1
 )
 
-// Swap is the reason for both of the transfers in a swap.
-const Swap = "balance load"
+// swapReason is the reason for both of the transfers in a swap.
+const swapReason = "balance load"
 
 // loadIsSkewed reports whether any two nodes differ enough for a swap.
 func loadIsSkewed(p *planner) bool {

@@ -37,5 +37,5 @@ func mergeColdRanges(p *planner) {
 
 func mergeable(p *planner, s slot) bool {
 	r := p.at(s)
-	return p.canStartMove(s) && r.Cold && !r.Unsettled && p.all(r.Voters, (*node).live)
+	return p.canStartMove(s) && r.Cold && !r.Reconfiguring && p.all(r.Voters, (*node).live)
 }

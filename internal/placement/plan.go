@@ -93,7 +93,7 @@ func (p *planner) statusOf(r *Range) status {
 		return statusImmovable
 	case r.Busy || r.Target != nil:
 		return statusBusy
-	case r.Unsettled || !p.all(r.Voters, (*node).usable):
+	case r.Reconfiguring || !p.all(r.Voters, (*node).usable):
 		return statusUnhealthy
 	}
 	return statusHealthy
@@ -145,9 +145,9 @@ func (p *planner) replace(s slot, from, to *node, reason string) {
 
 // swapLeaders plans the two transfers that exchange the leaders of two ranges.
 func (p *planner) swapLeaders(a, b slot) {
-	p.transfer(a, p.node(p.at(b).Leader), Swap)
+	p.transfer(a, p.node(p.at(b).Leader), swapReason)
 	p.moves[len(p.moves)-1].Swap = true
-	p.transfer(b, p.node(p.at(a).Leader), Swap)
+	p.transfer(b, p.node(p.at(a).Leader), swapReason)
 	p.moves[len(p.moves)-1].Swap = true
 }
 

@@ -38,7 +38,7 @@ func randomView(seed uint64, troubled bool) *View {
 	randomRange := func(id kv.RangeID) Range {
 		r := Range{
 			ID: id, Bytes: rng.Int64N(1 << (20 + rng.IntN(10))), Load: rng.Float64() * float64(int(1)<<rng.IntN(12)),
-			Unsettled: sometimes(10), Busy: sometimes(20), Pinned: sometimes(10), Manual: sometimes(5), Cold: sometimes(2),
+			Reconfiguring: sometimes(10), Busy: sometimes(20), UserChoseLeader: sometimes(10), Manual: sometimes(5), Cold: sometimes(2),
 		}
 		size := largestOddUpTo(min(oldNodes, 1+rng.IntN(5)))
 		if sometimes(10) {

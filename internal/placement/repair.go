@@ -37,7 +37,7 @@ func repair(p *planner) {
 				return
 			}
 			r := p.at(s)
-			if voters := repairedVoters(p, r, want); r.Unsettled || !slices.Equal(voters, r.Voters) {
+			if voters := repairedVoters(p, r, want); r.Reconfiguring || !slices.Equal(voters, r.Voters) {
 				p.relocate(s, voters, repairReason(p, s, want))
 			}
 		}
@@ -56,7 +56,7 @@ func repairReason(p *planner, s slot, want int) string {
 		return ""
 	case !p.all(r.Voters, (*node).staying):
 		return "replace dead or draining replicas"
-	case r.Unsettled:
+	case r.Reconfiguring:
 		return "clean up an abandoned move"
 	}
 	return ""

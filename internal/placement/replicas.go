@@ -109,7 +109,7 @@ func sampleReplicas(p *planner, filter func(*Range, *node) bool) [][]slot {
 			switch {
 			case skip[n.index] > 0:
 				skip[n.index]--
-			case (!r.Pinned || id != r.Leader) && filter(r, n):
+			case (!r.UserChoseLeader || id != r.Leader) && filter(r, n):
 				samples[n.index] = append(samples[n.index], s)
 				skip[n.index] = n.replicas / sampleSize
 			}

@@ -26,7 +26,7 @@ func TestRepairAndSpread(t *testing.T) {
 		name, nodes, zones string
 		replicas           int
 		voters             ids // the first leads
-		unsettled          bool
+		reconfiguring      bool
 		want               ids // nil for no relocation
 	}{
 		{name: "two nodes keep one voter", nodes: "LL", replicas: 3, voters: ids{1}},
@@ -45,7 +45,7 @@ func TestRepairAndSpread(t *testing.T) {
 		{name: "shrink keeps the leader", nodes: "LLL", replicas: 1, voters: ids{3, 1, 2}, want: ids{3}},
 		{name: "shrink keeps the live", nodes: "LooLd", replicas: 3, voters: ids{1, 2, 3, 4, 5}, want: ids{1, 4, 5}},
 		{name: "shrink keeps zones", nodes: "LLLLL", zones: "aaabc", replicas: 3, voters: ids{2, 1, 3, 4, 5}, want: ids{2, 4, 5}},
-		{name: "abandoned move", nodes: "LLLL", replicas: 3, voters: ids{1, 2, 3}, unsettled: true, want: ids{1, 2, 3}},
+		{name: "abandoned move", nodes: "LLLL", replicas: 3, voters: ids{1, 2, 3}, reconfiguring: true, want: ids{1, 2, 3}},
 		{name: "repair finds a new zone", nodes: "LLxLL", zones: "abcac", replicas: 3, voters: ids{1, 2, 3}, want: ids{1, 2, 5}},
 		{name: "spread", nodes: "LLLL", zones: "aabc", replicas: 3, voters: ids{1, 2, 3}, want: ids{1, 3, 4}},
 		{name: "spread five evenly", nodes: "LLLLLL", zones: "aaabcc", replicas: 5, voters: ids{1, 2, 3, 4, 5}, want: ids{1, 3, 4, 5, 6}},
@@ -53,7 +53,7 @@ func TestRepairAndSpread(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			v := viewOf(tc.nodes, strings.Split(tc.zones, "")...)
 			v.Replicas = tc.replicas
-			v.System = Range{ID: kv.SystemRange, Voters: slices.Sorted(slices.Values(tc.voters)), Leader: tc.voters[0], Unsettled: tc.unsettled}
+			v.System = Range{ID: kv.SystemRange, Voters: slices.Sorted(slices.Values(tc.voters)), Leader: tc.voters[0], Reconfiguring: tc.reconfiguring}
 			var got ids
 			for _, m := range newWorld(t, v, 1).plan() {
 				got = m.Voters
@@ -90,7 +90,7 @@ func TestRepairTakesTheMostEndangeredFirst(t *testing.T) {
 func TestLeadersLeaveAStoppingNode(t *testing.T) {
 	v := viewOf("sLL")
 	addRanges(v, 4, 1, 2, 3)
-	v.Ranges[0].Pinned = true
+	v.Ranges[0].UserChoseLeader = true
 	v.Ranges[1].Busy = true
 	v.Ranges[2].Lagging = ids{2, 3}
 	wantRanges(t, newWorld(t, v, 1).plan(), Transfer, kv.SystemRange, 2, 3, 5)
@@ -101,7 +101,7 @@ func TestLeadersLeaveASlowNodeAndReplicasStay(t *testing.T) {
 	addRanges(v, 1, 1, 2, 3)
 	addRanges(v, 3, 2, 3, 4)
 	v.Nodes[0].Slow = true
-	v.Ranges[0].Pinned, v.MaxMoves = true, 0
+	v.Ranges[0].UserChoseLeader, v.MaxMoves = true, 0
 	for _, m := range Plan(v) {
 		if m.Kind != Transfer || m.Leader == 1 {
 			t.Errorf("with node 1 slow, the plan has %+v", m)

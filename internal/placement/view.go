@@ -45,13 +45,13 @@ type Range struct {
 	Lagging []kv.NodeID
 	// Target, if not nil, is where a move under way will leave the voters.
 	Target []kv.NodeID
-	// Unsettled is set while the range has learners or a joint configuration.
+	// Reconfiguring is set while the range has learners or a joint configuration.
 	// Without a Target that is an abandoned move, which a new one must clean up.
-	Unsettled bool
+	Reconfiguring bool
 	// Busy ranges are splitting or merging, and are left alone.
 	Busy bool
-	// Pinned ranges have a leader that a user chose.
-	Pinned bool
+	// UserChoseLeader is set if a user chose the leader lately, so that balancing leaves it.
+	UserChoseLeader bool
 	// Manual is set when a user asked for the split at the range's start key.
 	Manual bool
 	// Cold ranges have had little load, and no split, for a good while.

@@ -140,7 +140,7 @@ func (w *world) start(m Move) {
 	case m.Kind == Transfer && slices.Contains(r.Voters, m.Leader):
 		r.Leader = m.Leader
 	case m.Kind == Relocate && r.Target == nil:
-		r.Target, r.Unsettled = m.Voters, true
+		r.Target, r.Reconfiguring = m.Voters, true
 	case m.Kind == Merge && r.Target == nil && right != nil && right.Target == nil:
 		r.Bytes += right.Bytes
 		gone := right.ID
@@ -158,7 +158,7 @@ func (w *world) finishRelocations() {
 			continue
 		}
 		if !w.unlucky() {
-			r.Voters, r.Unsettled, r.Lagging = r.Target, false, nil
+			r.Voters, r.Reconfiguring, r.Lagging = r.Target, false, nil
 		}
 		r.Target = nil
 		if !slices.Contains(r.Voters, r.Leader) {

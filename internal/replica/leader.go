@@ -97,7 +97,7 @@ func (l *leader) end() {
 func (l *leader) describe(status *api.ReplicaStatus) {
 	status.Leading = true
 	status.Lagging = l.leadership.refreshLagging()
-	status.Pinned = l.leadership.chosenByUser()
+	status.UserChoseLeader = l.leadership.chosenByUser()
 	status.Target = l.operations.moveTarget
 	status.Busy = l.operations.splitsAndMerges > 0 || l.state.Merge != nil || l.state.Frozen || l.comparisons.disputed
 	status.Cold = l.load.cold

@@ -19,7 +19,7 @@ func execute(t *table, op api.Operator) {
 	switch l := r.leader; op.Kind {
 	case api.TransferLeader:
 		// Placement may override a user's choice only if it knew of it.
-		if len(op.Nodes) == 1 && (op.Pinned || !l.leadership.mayUndoUserChoice(t.exec.tasks.Now())) {
+		if len(op.Nodes) == 1 && (op.UserChoseLeader || !l.leadership.mayUndoUserChoice(t.exec.tasks.Now())) {
 			_ = l.leadership.tryTransfer(op.Nodes[0], op.Reason)
 		}
 	case api.MoveReplicas:

@@ -71,8 +71,8 @@ func addRanges(view *placement.View, cluster *admin.View) map[kv.RangeID]*api.Re
 func placementRange(status *api.ReplicaStatus) placement.Range {
 	desc := status.Route.Desc
 	r := placement.Range{
-		ID: desc.ID, Voters: desc.Members.Voters(), Unsettled: !desc.Members.Stable(), Manual: desc.Manual,
-		Lagging: status.Lagging, Target: status.Target, Busy: status.Busy, Pinned: status.Pinned,
+		ID: desc.ID, Voters: desc.Members.Voters(), Reconfiguring: !desc.Members.Stable(), Manual: desc.Manual,
+		Lagging: status.Lagging, Target: status.Target, Busy: status.Busy, UserChoseLeader: status.UserChoseLeader,
 		Cold: status.Cold, Bytes: status.Bytes, Load: status.Load,
 	}
 	if status.Leading {
@@ -82,7 +82,7 @@ func placementRange(status *api.ReplicaStatus) placement.Range {
 }
 
 func operatorFor(move placement.Move, status *api.ReplicaStatus) api.Operator {
-	op := api.Operator{Desc: status.Route.Desc, Reason: move.Reason, Pinned: status.Pinned}
+	op := api.Operator{Desc: status.Route.Desc, Reason: move.Reason, UserChoseLeader: status.UserChoseLeader}
 	switch move.Kind {
 	case placement.Transfer:
 		op.Kind, op.Nodes = api.TransferLeader, []kv.NodeID{move.Leader}
