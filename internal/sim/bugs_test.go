@@ -22,6 +22,7 @@ type bug struct{ name, file, old, new string }
 // caughtBy names the scenario that catches a bug, if random runs take long to.
 var caughtBy = map[string]string{
 	"read-without-ReadIndex":   "TestSurvivesALeaderWhoseClockHasStopped",
+	"no-replica-tombstone":     "TestSurvivesSnapshotsForARemovedReplica",
 	"no-MinStartTS":            "TestSurvivesTheLateLockOfAnAbortedTransaction",
 	"reads-ignore-the-horizon": "TestSurvivesCollectionAroundReadersAndLocks",
 	"no-check-of-the-lineage":  "TestADiskThatForgetsIsRefusedByAWitnessThatIsUp",
