@@ -5,14 +5,12 @@ import (
 	"errors"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
-	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
@@ -70,11 +68,8 @@ func (c *tableCopy) add(old rows.Stored) error {
 	for at, column := range c.columns {
 		switch {
 		case column.Generated != "" || column.from < 0:
-		case c.retyped(column) && types.IsBit(column.typ) && old.Row[column.from] != nil && !c.oldTypes[column.from].Kind.Integer():
-			return supported.Refusal("changing a column to BIT, unless it holds integers,")
-		case c.retyped(column) && types.IsEnum(column.typ) && types.IsEnum(c.oldTypes[column.from].Declared) && old.Row[column.from] == uint16(0):
-			row[at] = uint16(0) // It stands for an invalid value in either type.
-		case c.retyped(column):
+		case c.retyped(column) && old.Row[column.from] != nil:
+			c.env.Fail(write.CheckCopy(c.oldTypes[column.from], value.TypeOf(column.typ)))
 			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
 		default:
 			row[at] = old.Row[column.from]

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/dolthub/vitess/go/mysql"
+	vitesslog "github.com/dolthub/vitess/go/vt/log"
 	"github.com/sirupsen/logrus"
 
 	"github.com/shardd/shardd/router"
@@ -54,6 +55,8 @@ type Server struct {
 var configure = sync.OnceValue(func() error {
 	logrus.SetOutput(io.Discard) // It logs errors that a client is told of.
 	logrus.SetLevel(logrus.PanicLevel)
+	// So does the protocol library, and with them every client that hangs up or is hung up on.
+	vitesslog.Errorf = func(string, ...any) {}
 	return settings.Install()
 })
 

@@ -97,6 +97,7 @@ func member(t Type, v Value) Value {
 		} else {
 			m.text, _ = declared.At(int(v.number))
 		}
+		m.invalid = m.number == 0
 	case sql.SetType:
 		if v.kind == KindText {
 			m.number, _ = setBits(declared.Values(), t.Collation, v.text)

@@ -326,7 +326,7 @@ func (a assignment) member(v Value) Value {
 	} else if number, err := strconv.ParseUint(strings.Trim(text, " "), 10, 64); !known && err == nil && number <= greatest {
 		n, known = number, true
 	}
-	if !known {
+	if !known && (!isEnum || !v.invalid) {
 		a.truncated()
 		n &= greatest
 		if isEnum {

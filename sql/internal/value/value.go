@@ -14,6 +14,8 @@ type Value struct {
 	kind Kind
 	// scale is how many digits are printed after the point. A decimal may hold more.
 	scale uint8
+	// invalid is set for the empty value that an ENUM holds in the place of one that it lacks.
+	invalid bool
 	// number is an integer, the bits of a float, a DateTime or a Time.
 	number    uint64
 	text      string

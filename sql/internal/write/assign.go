@@ -37,6 +37,14 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 	return assignments, nil
 }
 
+// require is Require for a value that the statement gives.
+func (t *target) require(row sql.Row, at int) {
+	if c := &t.columns[at]; t.s.nullFails && row[at] == nil && !c.nullable {
+		t.s.env.Fail(sqlerr.NotNull.New(c.Name))
+	}
+	t.Require(t.s.env, row, at, sqlerr.NotNull)
+}
+
 // assign updates a row. Each assignment sees the values of those before it.
 func (t *target) assign(old rows.Stored, assignments []assignment, number int) (row sql.Row, changed bool, err error) {
 	env := t.s.env
@@ -52,7 +60,7 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 		default:
 			t.Set(env, row, a.at, a.value(env, row), number)
 		}
-		t.Require(env, row, a.at, sqlerr.NotNull)
+		t.require(row, a.at)
 		written[a.at] = true
 	}
 	t.regenerate(env, row, written, number)

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 func (s *statement) delete(n *ast.Delete) (result types.OkResult, _ error) {
@@ -27,7 +27,7 @@ func (s *statement) delete(n *ast.Delete) (result types.OkResult, _ error) {
 	if err != nil {
 		return result, err
 	}
-	err = plan.Each(s.ctx, func(handles sql.Row) error {
+	err = plan.Run(s.ctx, func(handles []value.Value) error {
 		for i, t := range src.targets {
 			row, ok, err := src.open(t, handles[i])
 			if ok && err == nil {

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -78,6 +79,7 @@ func (s *statement) insertValues(n *ast.Insert, t *target, given []int, source *
 	}
 	in := newInserter(t, given, len(source.Values))
 	in.replace = n.Action == ast.ReplaceStr
+	s.nullFails = len(source.Values) == 1 && !s.ignore
 	tuples, chooses := make([][]expression, len(source.Values)), false
 	for i, tuple := range source.Values {
 		if len(tuple) != len(given) {
@@ -102,7 +104,7 @@ func (s *statement) insertValues(n *ast.Insert, t *target, given []int, source *
 		return result, err
 	}
 	for i := 0; err == nil && i < len(tuples); i++ {
-		err = in.addTuple(tuples[i], len(tuples) == 1)
+		err = in.addTuple(tuples[i])
 	}
 	return in.finish(err, chooses)
 }
@@ -129,7 +131,7 @@ func isDefault(e ast.Expr) bool {
 	return ok && d.ColName == ""
 }
 
-func (in *inserter) addTuple(tuple []expression, alone bool) error {
+func (in *inserter) addTuple(tuple []expression) error {
 	env, row := in.s.env, in.newRow()
 	for j, e := range tuple {
 		at := in.given[j]
@@ -137,11 +139,7 @@ func (in *inserter) addTuple(tuple []expression, alone bool) error {
 			in.SetDefault(env, row, at, in.number())
 			continue
 		}
-		v := e(env, row)
-		if alone && !in.s.ignore && v.IsNull() && !in.columns[at].nullable && at != in.auto { // This is so in any mode.
-			env.Fail(sqlerr.NotNull.New(in.columns[at].Name))
-		}
-		in.set(row, at, v)
+		in.set(row, at, e(env, row))
 	}
 	return in.add(row)
 }
@@ -215,12 +213,10 @@ func (s *statement) insertSelected(n *ast.Insert, t *target, given []int, query 
 	if len(schema)-len(extra) != len(given) {
 		return result, sqlerr.ValueCount.New(1)
 	}
-	kinds := make([]value.Type, len(given))
 	for j, at := range given {
-		if err := t.checkGenerated(at, true); err != nil {
+		if err := cmp.Or(t.checkGenerated(at, true), CheckCopy(value.TypeOf(schema[j].Type), t.columns[at].Type)); err != nil {
 			return result, err
 		}
-		kinds[j] = value.TypeOf(schema[j].Type)
 	}
 	err = in.compileOnDuplicate(n, func(name *ast.ColName) *slot {
 		if k := slices.IndexFunc(extra, name.Equal); k >= 0 {
@@ -231,15 +227,14 @@ func (s *statement) insertSelected(n *ast.Insert, t *target, given []int, query 
 	if err != nil {
 		return result, err
 	}
-	return in.finish(plan.Each(s.ctx, func(selected sql.Row) error {
+	return in.finish(plan.Run(s.ctx, func(selected []value.Value) error {
 		row := in.newRow()
 		for j, at := range given {
-			if in.columns[at].generated == nil {
-				in.set(row, at, value.FromEngine(kinds[j], selected[j]))
-			}
+			in.set(row, at, selected[j])
 		}
-		if len(extra) > 0 {
-			copy((*in.proposed)[len(row):], selected[len(given):])
+		for k, column := range schema[len(given):] {
+			t := value.TypeOf(column.Type)
+			(*in.proposed)[len(row)+k] = s.env.ToEngine(s.env.Convert(selected[len(given)+k], t), t)
 		}
 		return in.add(row)
 	}), chooses)

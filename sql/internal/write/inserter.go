@@ -74,7 +74,7 @@ func (in *inserter) newRow() sql.Row {
 func (in *inserter) set(row sql.Row, at int, v value.Value) {
 	in.Set(in.s.env, row, at, v, in.number())
 	if at != in.auto {
-		in.Require(in.s.env, row, at, sqlerr.NotNull)
+		in.require(row, at)
 	}
 }
 

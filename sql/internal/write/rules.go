@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -86,6 +87,19 @@ func (s *statement) rulesOf(table *catalog.Table) (*Rules, error) {
 // Set converts a value to a column's type, and puts it in a row. Number is the row's, for messages.
 func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number int) {
 	row[at] = env.Store(v, r.columns[at].Column, number)
+}
+
+// CheckCopy refuses the pairs of types between which MySQL converts a column in one way or
+// another, according to whether its plan has a temporary table.
+func CheckCopy(from, to value.Type) error {
+	switch {
+	case from.Kind == value.KindDate && to.Kind.Numeric(),
+		from.Kind == value.KindBit && !to.Kind.Numeric(),
+		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
+		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && !to.Kind.Numeric():
+		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
+	}
+	return nil
 }
 
 // SetDefault gives a column its default. Having none is a warning, or an error.

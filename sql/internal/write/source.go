@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // source is the query that finds the rows of an UPDATE or a DELETE. Its first columns are
@@ -150,12 +151,11 @@ func (src *source) plan(also ...ast.Expr) (*planner.Plan, error) {
 
 // open returns the row that a selected handle is of, unless there is none, it is gone or
 // the statement has had it already.
-func (src *source) open(t *aliased, selected any) (_ rows.Stored, ok bool, err error) {
-	handle, matched := selected.([]byte)
-	if !matched { // It is of an outer join.
+func (src *source) open(t *aliased, handle value.Value) (_ rows.Stored, ok bool, err error) {
+	if handle.IsNull() { // It is of an outer join.
 		return rows.Stored{}, false, nil
 	}
-	row, err := rows.Open(src.s.ctx, t.table, handle)
+	row, err := rows.Open(src.s.ctx, t.table, []byte(handle.String()))
 	if err != nil || t.seen[string(row.ID)] {
 		return row, false, err
 	}

@@ -39,6 +39,8 @@ type statement struct {
 	targets map[catalog.TableID]*target
 	// ignore skips the rows that break a constraint.
 	ignore bool
+	// nullFails is set for an INSERT of one row, which may not give NULL to a NOT NULL column in any mode.
+	nullFails bool
 	// parents is the keys that foreign keys have been found to reference, since the
 	// statement last changed or removed a row.
 	parents map[string]bool

@@ -21,7 +21,7 @@ type updater struct {
 	*source
 	assignments map[*aliased][]assignment
 	// selected is the row of the source that is being acted on.
-	selected sql.Row
+	selected []value.Value
 }
 
 func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
@@ -39,7 +39,7 @@ func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
 		return result, err
 	}
 	var matched, changed uint64
-	err = plan.Each(s.ctx, func(selected sql.Row) error {
+	err = plan.Run(s.ctx, func(selected []value.Value) error {
 		u.selected = selected
 		for i, t := range src.targets {
 			old, ok, err := src.open(t, selected[i])
@@ -86,7 +86,7 @@ func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	var (
 		values []ast.Expr
-		kinds  []value.Type
+		into   []value.Type
 	)
 	for _, n := range list {
 		t, err := u.owner(n.Name)
@@ -101,8 +101,8 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 			if err := t.checkGenerated(a.at, true); err != nil {
 				return nil, err
 			}
-			values = append(values, n.Expr)
-			a.value = func(*value.Env, sql.Row) value.Value { return value.FromEngine(kinds[k], u.selected[len(u.targets)+k]) }
+			values, into = append(values, n.Expr), append(into, t.columns[a.at].Type)
+			a.value = func(*value.Env, sql.Row) value.Value { return u.selected[len(u.targets)+k] }
 		}
 		u.assignments[t] = append(u.assignments[t], a)
 	}
@@ -113,8 +113,10 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
-		kinds = append(kinds, value.TypeOf(column.Type))
+	for k, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
+		if err := CheckCopy(value.TypeOf(column.Type), into[k]); err != nil {
+			return nil, err
+		}
 	}
 	return plan, plan.CheckUngrouped()
 }

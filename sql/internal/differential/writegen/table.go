@@ -18,7 +18,8 @@ type table struct {
 	columns     []column // other than id
 	// referenced is the columns that a foreign key may reference.
 	referenced []column
-	related    bool // by a foreign key
+	// related is set if a foreign key joins it to any table, and recursive if to itself.
+	related, recursive bool
 }
 
 type column struct {
@@ -172,7 +173,8 @@ func (g *generator) ownColumns(t *table) (definitions []script.Fragment) {
 		from.fixed = true
 		typ, expression := g.derived(*from)
 		kind := g.pick("STORED", "VIRTUAL")
-		if from.columnType.name == "TIMESTAMP" {
+		// MySQL fails later statements over a virtual value that IGNORE has let in.
+		if from.columnType.name == "TIMESTAMP" || !roomy(typ, *from) {
 			kind = "STORED"
 		}
 		c := column{name: g.name("g"), columnType: typeNamed("INT"), generated: true}
@@ -185,6 +187,17 @@ func (g *generator) ownColumns(t *table) (definitions []script.Fragment) {
 	return definitions
 }
 
+// roomy reports whether a type holds all that derived makes of a column.
+func roomy(typ string, from column) bool {
+	switch from.family {
+	case number:
+		return typ == "DOUBLE" && !strings.Contains(from.columnType.name, "BIGINT") && from.columnType.name != "DOUBLE"
+	case text:
+		return typ == "VARCHAR(30)" && !from.blob
+	}
+	return true
+}
+
 // foreignKey returns a new column and its foreign key, or nothing if the table that it picked has no key.
 func (g *generator) foreignKey(t *table) []script.Fragment {
 	parent := script.Pick(g.Rand, g.tables...)
@@ -195,6 +208,7 @@ func (g *generator) foreignKey(t *table) []script.Fragment {
 	c := column{name: g.name("f"), columnType: key.columnType, fixed: true}
 	c.usual += "|NULL|NULL"
 	t.columns, t.related, parent.related = append(t.columns, c), true, true
+	t.recursive = t.recursive || parent == t
 	return []script.Fragment{
 		script.Text(c.name + " " + c.columnType.name).Labelled(c.name),
 		script.Join(" ", script.Textf("FOREIGN KEY (%s) REFERENCES %s (%s)", c.name, parent.name, key.name),

@@ -63,6 +63,9 @@ func (g *generator) write() script.Script {
 	case n < 29:
 		return g.exec(t, script.Format("UPDATE{} "+t.name+" SET {}{}", g.optional(4, " IGNORE"), g.assignments(t, "", true), g.rows(t)))
 	case n < 33:
+		if t.recursive { // MySQL's DELETE stops early if it meets a row that a cascade has removed.
+			return g.exec(t, script.Text("DELETE FROM "+t.name+" WHERE id = "+pickOf(g.Rand, smallIntegers)))
+		}
 		return g.exec(t, script.Format("DELETE FROM "+t.name+"{}", g.rows(t)))
 	case n < 35:
 		return g.exec(t, g.updateJoin(t, other))
@@ -166,13 +169,18 @@ func (g *generator) insertSelected(verb string, t, from *table) script.Fragment 
 	case t.auto && g.oneIn(2):
 		id = "NULL"
 	}
+	where := "TRUE"
 	selected := row(id, columns, func(c column) string {
 		if g.oneIn(3) {
 			return pickOf(g.Rand, c.usual)
 		}
-		return "s." + g.source(from, c).name
+		source := g.source(from, c)
+		if source.family == date { // In strict mode a zero date fails MySQL's temporary table, if its plan has one.
+			where += " AND YEAR(s." + source.name + ") > 0"
+		}
+		return "s." + source.name
 	})
-	return script.Format(verb+" INTO "+t.name+" ({}) SELECT {} FROM "+from.name+" s ORDER BY s.id LIMIT 3", row("id", columns, nameOf), selected)
+	return script.Format(verb+" INTO "+t.name+" ({}) SELECT {} FROM "+from.name+" s WHERE "+where+" ORDER BY s.id LIMIT 3", row("id", columns, nameOf), selected)
 }
 
 // assignments returns a SET list. If reads is set, its values may read the row.
