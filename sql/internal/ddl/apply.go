@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -135,6 +136,13 @@ func (d *draft) mustCopy(table *catalog.Table) bool {
 	})
 }
 
+// editsValues reports whether a column of the old table may end with other values than it has.
+func (d *draft) editsValues(c *column) bool {
+	old := d.old.Columns[c.from]
+	losesNulls := old.Nullable && !c.Nullable && (d.converts() || !settings.ModeOf(d.s.ctx.Session).Strict())
+	return d.retyped(c) || losesNulls || c.AutoIncrement && !old.AutoIncrement
+}
+
 // checkReferenced refuses, as MySQL does, to convert the values that a foreign key relies on.
 func (d *draft) checkReferenced() error {
 	if !d.s.checksForeignKeys() {
@@ -142,7 +150,7 @@ func (d *draft) checkReferenced() error {
 	}
 	for _, fk := range d.table.ForeignKeys {
 		for _, name := range fk.Columns {
-			if c := d.column(name); c.from >= 0 && d.retyped(c) && !slices.Contains(d.newForeignKeys, fk.Name) {
+			if c := d.column(name); c.from >= 0 && d.editsValues(c) && !slices.Contains(d.newForeignKeys, fk.Name) {
 				return sqlerr.ChangesChildColumn.New(name, fk.Name)
 			}
 		}
@@ -156,7 +164,7 @@ func (d *draft) checkReferenced() error {
 			if c == nil {
 				return sqlerr.DropsParentColumn.New(name, fk.Name, fk.Table)
 			}
-			if d.retyped(c) || c.AutoIncrement && !d.old.Columns[c.from].AutoIncrement {
+			if d.editsValues(c) {
 				return sqlerr.ChangesParentColumn.New(name, fk.Name, fk.Database+"."+fk.Table)
 			}
 		}

@@ -37,6 +37,9 @@ func newPair(t *testing.T, mysql string) *differential.Pair {
 }
 
 func TestGenerated(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it has one client, and so nothing for the race detector")
+	}
 	mysql := differential.MySQL(t)
 	for _, g := range generators {
 		t.Run(g.name, func(t *testing.T) { explore(t, newPair(t, mysql), g.generate) })

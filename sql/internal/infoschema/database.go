@@ -4,7 +4,6 @@ package infoschema
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -33,6 +32,7 @@ type definition struct {
 	rows    func(r *reader) error
 }
 
+// definitions lacks the tables of what cannot be made, such as triggers, which dump tools look in all the same.
 var definitions = map[string]definition{
 	"SCHEMATA": schemata, "TABLES": tables, "VIEWS": views, "COLUMNS": columns, "STATISTICS": statistics,
 	"TABLE_CONSTRAINTS": tableConstraints, "KEY_COLUMN_USAGE": keyColumnUsage,
@@ -42,20 +42,11 @@ var definitions = map[string]definition{
 	"SESSION_VARIABLES": sessionVariables, "GLOBAL_VARIABLES": globalVariables, "GLOBAL_STATUS": globalStatus,
 }
 
-// empty is the tables of what cannot be made, which dump tools and frameworks look in all the same.
-var empty = []string{"COLUMN_STATISTICS", "EVENTS", "FILES", "PARAMETERS", "PARTITIONS", "ROUTINES", "TRIGGERS"}
-
 // Name is as sql.Database asks.
 func (Database) Name() string { return sql.InformationSchemaDatabaseName }
 
 // GetTableNames is as sql.Database asks.
-func (Database) GetTableNames(*sql.Context) ([]string, error) { return tableNames(), nil }
-
-func tableNames() []string {
-	names := append(slices.Collect(maps.Keys(definitions)), empty...)
-	slices.Sort(names)
-	return names
-}
+func (Database) GetTableNames(*sql.Context) ([]string, error) { return supported.SystemTables, nil }
 
 // GetTableInsensitive is as sql.Database asks.
 func (d Database) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table, bool, error) {
@@ -69,7 +60,7 @@ func (d Database) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table,
 		if !found || err != nil {
 			return nil, false, err
 		}
-		if !slices.Contains(empty, name) {
+		if !slices.Contains(supported.SystemTables, name) {
 			return nil, false, supported.Refusal("information_schema." + name)
 		}
 		for _, c := range model.Schema(ctx) {

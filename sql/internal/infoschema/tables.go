@@ -178,13 +178,11 @@ func keyOf(t *catalog.Table, at int) string {
 		!slices.ContainsFunc(keys[0].Columns, func(at int) bool { return t.Columns[at].Nullable || t.Columns[at].Virtual }) {
 		return "PRI"
 	}
-	switch {
-	case slices.ContainsFunc(keys, func(x *catalog.Index) bool { return x.Unique && len(x.Columns) == 1 && x.Columns[0] == at }):
-		return "UNI"
-	case slices.ContainsFunc(keys, func(x *catalog.Index) bool { return x.Columns[0] == at }):
-		return "MUL"
+	first := slices.IndexFunc(keys, func(x *catalog.Index) bool { return x.Columns[0] == at })
+	if first < 0 {
+		return ""
 	}
-	return ""
+	return choose(keys[first].Unique && len(keys[first].Columns) == 1, "UNI", "MUL")
 }
 
 // Entry returns a table of information_schema as if it were a view of the catalog.
@@ -194,7 +192,7 @@ func Entry(name string) catalog.Entry {
 
 // Entries is Entry for each of the tables.
 func Entries() (entries []catalog.Entry) {
-	for _, name := range tableNames() {
+	for _, name := range supported.SystemTables {
 		entries = append(entries, Entry(name))
 	}
 	return entries

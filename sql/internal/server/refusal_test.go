@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shardd/shardd/sql/internal/sqltest"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 func TestWhatIsUnsupportedSaysSo(t *testing.T) {
@@ -109,4 +110,17 @@ func TestSQLCannotReachTheServersFiles(t *testing.T) {
 	mysql.RegisterReaderHandler("rows", func() io.Reader { return strings.NewReader("3\t30\n4\t40\n") })
 	c.Run("LOAD DATA LOCAL INFILE 'Reader::rows' INTO TABLE t")
 	c.Gives("3,30;4,40", allRows)
+}
+
+func TestWhatIsListedIsAnswered(t *testing.T) {
+	c, err := sqltest.Connect(t, "root@tcp("+newStore(t).frontend()+")/")
+	require.NoError(t, err)
+	for _, s := range supported.Statements {
+		if s.Example != "" {
+			c.Run(s.Example)
+		}
+	}
+	for _, table := range supported.SystemTables {
+		c.Run("SELECT * FROM information_schema." + table)
+	}
 }

@@ -38,6 +38,13 @@ func lists() string {
 	row := func(title string, names []string) {
 		fmt.Fprintf(&b, "| %s | `%s` |\n", title, strings.ReplaceAll(strings.Join(names, "`, `"), "|", `\|`))
 	}
+	heading("Statements")
+	var statements []string
+	for _, s := range Statements {
+		statements = append(statements, s.Name)
+	}
+	row("Statements", slices.Sorted(slices.Values(statements)))
+	row("Tables of `information_schema`", SystemTables)
 	heading("Operators and functions")
 	for _, g := range append(slices.Clone(Scalars), Group{"Aggregates", Aggregates}, Group{"Window functions", Windows}) {
 		var names []string

@@ -315,6 +315,7 @@ func (a assignment) member(v Value) Value {
 	} else {
 		members := a.Type.Declared.(sql.SetType).Values()
 		n, known = setBits(members, a.Type.Collation, text)
+		known = known && (text == "" || !blank(text))
 		greatest = math.MaxUint64 >> (64 - len(members))
 	}
 	if v.kind.Numeric() {

@@ -93,7 +93,7 @@ func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number i
 // another, according to whether its plan has a temporary table.
 func CheckCopy(from, to value.Type) error {
 	switch {
-	case from.Kind == value.KindDate && to.Kind.Numeric(),
+	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
 		from.Kind == value.KindBit && !to.Kind.Numeric(),
 		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
 		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && !to.Kind.Numeric():

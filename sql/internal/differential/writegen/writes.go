@@ -211,7 +211,7 @@ func (g *generator) assignments(t *table, alias string, reads bool) script.Fragm
 // rows returns the clauses that choose some rows, and their order.
 func (g *generator) rows(t *table) script.Fragment {
 	c, other := g.anyColumn(t), script.Pick(g.Rand, g.tables...)
-	where := g.pick("id = "+pickOf(g.Rand, smallIntegers), "id > 2", "id < 4", "id % 2 = 0", c.name+" IS NULL", c.name+" IS NOT NULL")
+	where := g.pick("id = "+pickOf(g.Rand, smallIntegers), "id > 2", "id < 4", "id % 2 = 0", c.name+" <=> NULL", c.name+" IS NOT NULL")
 	switch {
 	case g.oneIn(3) && c.family != misc && !c.generated:
 		where = c.name + g.pick(" = ", " > ", " <= ") + pickOf(g.Rand, c.usual)
