@@ -166,7 +166,7 @@ func (g *generator) insertSelected(verb string, t, from *table) script.Fragment 
 	case !t.keyed:
 		id = fmt.Sprintf("%d + ROW_NUMBER() OVER (ORDER BY s.id)", g.ids)
 		g.ids += 3
-	case t.auto && g.oneIn(2):
+	case t.auto: // When selected values fail as duplicates, InnoDB leaves gaps that follow no rule.
 		id = "NULL"
 	}
 	where := "TRUE"
