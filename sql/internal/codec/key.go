@@ -14,11 +14,6 @@ import (
 	"github.com/shardd/shardd/tuple"
 )
 
-// Sortable reports whether values of a type can be part of a key.
-func Sortable(t sql.Type) bool {
-	return !types.IsJSON(t) && !types.IsGeometry(t) && t.Type() != sqltypes.Vector
-}
-
 // Widest returns a type whose values have the same keys as t's, and which can also hold
 // the values between them. The bounds of a lookup have it, or they would be rounded.
 func Widest(t sql.Type) sql.Type {
@@ -29,27 +24,10 @@ func Widest(t sql.Type) sql.Type {
 		return types.Float64
 	case sqltypes.Date, sqltypes.Datetime, sqltypes.Timestamp:
 		return types.DatetimeMaxPrecision
-	case sqltypes.Time, sqltypes.Binary, sqltypes.VarBinary:
+	case sqltypes.Time, sqltypes.Char, sqltypes.VarChar, sqltypes.Binary, sqltypes.VarBinary:
 		return t.Promote()
-	case sqltypes.Char, sqltypes.VarChar, sqltypes.Text:
-		return collated{t.Promote().(sql.StringType)}
 	}
 	return t
-}
-
-// collated is text that the engine, as it merges the bounds of lookups, orders as keys do.
-type collated struct{ sql.StringType }
-
-func (t collated) Promote() sql.Type { return t }
-
-func (t collated) Equals(other sql.Type) bool { return t == other }
-
-func (t collated) Compare(ctx context.Context, a, b any) (int, error) {
-	x, isText := a.(string)
-	if y, ok := b.(string); ok && isText {
-		return collation.Of(t.Collation()).Compare(x, y), nil
-	}
-	return t.StringType.Compare(ctx, a, b)
 }
 
 // KeyColumn is a column of an index.

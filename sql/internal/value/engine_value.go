@@ -184,10 +184,7 @@ func nativeInteger(v Value, declared sql.Type) any {
 // Document is a JSON value as the engine holds it.
 type Document struct{ Root *JSON }
 
-var (
-	_ types.JSONBytes      = Document{}
-	_ types.ComparableJSON = Document{}
-)
+var _ types.JSONBytes = Document{}
 
 // Clone returns d, which never changes.
 func (d Document) Clone(context.Context) sql.JSONWrapper { return d }
@@ -202,18 +199,6 @@ func (d Document) ToInterface(context.Context) (tree any, err error) {
 func (d Document) GetBytes(context.Context) ([]byte, error) { return []byte(d.String()), nil }
 
 func (d Document) String() string { return d.Root.String() }
-
-// Compare is JSON.Compare with another of the engine's documents.
-func (d Document) Compare(_ context.Context, other any) (int, error) {
-	v := natural(JSONType, other)
-	if v.kind != KindJSON {
-		return 0, sql.ErrInvalidType.New(other)
-	}
-	return d.Root.Compare(v.json), nil
-}
-
-// JsonType is JSON.TypeName.
-func (d Document) JsonType(context.Context) (string, error) { return d.Root.TypeName(), nil }
 
 // FromEngineRow is FromEngine for each column of a row.
 func FromEngineRow(schema sql.Schema, row sql.Row) []Value {

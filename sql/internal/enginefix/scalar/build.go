@@ -26,26 +26,14 @@ func Build(ctx *sql.Context, e ast.Expr, leaf Leaf) (sql.Expression, error) {
 	return built, nil
 }
 
-// Call binds one of supported.Scalars, by its name, to arguments that are bound already.
-func Call(ctx *sql.Context, name string, args ...sql.Expression) (sql.Expression, error) {
-	c, err := bind(ctx, supported.Scalar(name), args...)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
-}
-
-// Parts is the reverse of Call. The name is empty for any other expression. A constant that is
-// compared with a column may have been converted to its type.
+// Parts returns the name in supported.Scalars and the arguments of a call, or else no name. A
+// constant that is compared with a column may have been converted to its type.
 func Parts(e sql.Expression) (name string, args []sql.Expression) {
 	c, ok := e.(*call)
 	if !ok {
 		return "", nil
 	}
-	for _, o := range c.args {
-		args = append(args, o.expr)
-	}
-	return c.function.Name, args
+	return c.function.Name, c.Children()
 }
 
 // translator turns syntax into calls. After an error it gives NULL in place of each.
@@ -73,7 +61,7 @@ func (t *translator) bind(name string, args ...sql.Expression) sql.Expression {
 	if t.Err() != nil {
 		return null
 	}
-	c, err := Call(t.Context(), name, args...)
+	c, err := bind(t.Context(), supported.Scalar(name), args...)
 	if err != nil {
 		return t.fail(err)
 	}

@@ -32,8 +32,7 @@ func init() {
 // builder binds a call. If the arguments are wrong, it fails the binder, and may return anything.
 type builder func(*binder) binding
 
-// binding is the type of a call's result, and the code that computes it. That code gets the
-// arguments as parameters, since the engine replaces them as it plans.
+// binding is the type of a call's result, and the code that computes it.
 type binding struct {
 	typ  value.Type
 	eval func(f *frame, args []operand) value.Value
@@ -48,22 +47,17 @@ type call struct {
 	function *supported.Function
 	args     []operand
 	binding
-	declared sql.Type
 	// constant is set if the result is the same throughout a statement.
 	constant bool
 }
 
-var (
-	_ typed                          = (*call)(nil)
-	_ sql.CollationCoercible         = (*call)(nil)
-	_ sql.NonDeterministicExpression = (*call)(nil)
-)
+var _ sql.NonDeterministicExpression = (*call)(nil)
 
 // bind returns the call of a function with arguments that are bound already.
-func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression) (*call, error) {
+func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression) (sql.Expression, error) {
 	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
 	for i, e := range args {
-		b.args[i] = b.operand(e)
+		b.args[i] = operandOf(ctx, e)
 	}
 	b.admit(function)
 	if b.Err() != nil {
@@ -73,7 +67,6 @@ func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
-	c.declared = c.typ.SQL()
 	c.volatile = c.volatile || slices.ContainsFunc(args, Volatile)
 	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
 	return c, nil
@@ -105,47 +98,24 @@ func (c *call) Eval(ctx *sql.Context, row sql.Row) (any, error) {
 	return native, f.Err()
 }
 
-func (c *call) Type(*sql.Context) sql.Type   { return c.declared }
+func (c *call) Type(*sql.Context) sql.Type   { return c.typ.SQL() }
 func (c *call) IsNullable(*sql.Context) bool { return true }
 func (c *call) IsNonDeterministic() bool     { return c.volatile }
-
-func (c *call) CollationCoercibility(*sql.Context) (sql.CollationID, byte) {
-	return coercibility(c.typ)
-}
 
 func (c *call) Resolved() bool {
 	return !slices.ContainsFunc(c.args, func(o operand) bool { return !o.expr.Resolved() })
 }
 
-// Children leaves out the constants. The engine would fold them into literals, which have no
-// coercibility and none of a quotient's hidden digits.
-func (c *call) Children() (children []sql.Expression) {
-	for _, o := range c.args {
-		if !o.constant {
-			children = append(children, o.expr)
-		}
+func (c *call) Children() []sql.Expression {
+	children := make([]sql.Expression, len(c.args))
+	for i, o := range c.args {
+		children[i] = o.expr
 	}
 	return children
 }
 
-// WithChildren keeps the binding, unless a child's type has changed.
 func (c *call) WithChildren(ctx *sql.Context, children ...sql.Expression) (sql.Expression, error) {
-	next := *c
-	next.args = slices.Clone(c.args)
-	exprs, retyped := make([]sql.Expression, len(c.args)), false
-	for i := range next.args {
-		o := &next.args[i]
-		if !o.constant {
-			retyped = retyped || !children[0].Type(ctx).Equals(o.expr.Type(ctx))
-			o.expr, children = children[0], children[1:]
-			o.typed = operandOf(ctx, o.expr).typed
-		}
-		exprs[i] = o.expr
-	}
-	if retyped {
-		return bind(ctx, c.function, exprs...)
-	}
-	return &next, nil
+	return bind(ctx, c.function, children...)
 }
 
 // String returns SQL that has the same meaning.

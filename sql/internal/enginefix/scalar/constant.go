@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/expression"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
@@ -32,8 +31,6 @@ type constant struct {
 	source fmt.Stringer
 }
 
-var _ sql.CollationCoercible = (*constant)(nil)
-
 func (c *constant) operand() operand { return operand{Type: c.typ, expr: c, typed: c, constant: true} }
 
 func (c *constant) value(*frame) value.Value     { return c.v }
@@ -42,10 +39,6 @@ func (c *constant) Resolved() bool               { return true }
 func (c *constant) Type(*sql.Context) sql.Type   { return c.typ.SQL() }
 func (c *constant) IsNullable(*sql.Context) bool { return c.v.IsNull() }
 func (c *constant) Children() []sql.Expression   { return nil }
-
-func (c *constant) CollationCoercibility(*sql.Context) (sql.CollationID, byte) {
-	return coercibility(c.typ)
-}
 
 func (c *constant) WithChildren(*sql.Context, ...sql.Expression) (sql.Expression, error) {
 	return c, nil
@@ -69,21 +62,6 @@ func (w word) String() string { return string(w) }
 type printer struct{ ast.SQLNode }
 
 func (p printer) String() string { return ast.String(p.SQLNode) }
-
-// constantOf reads one of the engine's literals.
-func constantOf(ctx *sql.Context, l *expression.Literal) *constant {
-	t := value.TypeOf(l.Type(ctx))
-	c := &constant{t, value.FromEngine(t, l.Value()), l}
-	switch _, boolean := l.Value().(bool); {
-	case boolean:
-		c.typ = value.BooleanType
-	case t.Kind == value.KindText:
-		c.typ = textConstant(c.v.String(), t.Collation).typ
-	case t.Kind == value.KindInt || t.Kind == value.KindUint:
-		c.typ, c.v = integerConstant(c.v.String()).typ, integerConstant(c.v.String()).v
-	}
-	return c
-}
 
 func textConstant(text string, c *collation.Collation) *constant {
 	t := value.TextType(c, value.Coercible, c.Length(text))

@@ -2,8 +2,6 @@ package scalar
 
 import (
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/expression"
-	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -30,12 +28,6 @@ type guest struct{ Typed }
 
 func (g guest) value(f *frame) value.Value { return g.Value(f.Env, f.row) }
 
-// Constant reports whether an expression of this package has one value throughout a statement.
-func Constant(e sql.Expression) bool {
-	own, ok := e.(interface{ operand() operand })
-	return ok && own.operand().constant
-}
-
 // Volatile reports whether an expression has an effect, or may differ each time for one row.
 func Volatile(e sql.Expression) bool {
 	v, ok := e.(sql.NonDeterministicExpression)
@@ -57,7 +49,7 @@ func Truth(env *value.Env, v value.Value) value.Value {
 type operand struct {
 	value.Type
 	expr sql.Expression
-	// typed is expr, unless that is one of the engine's.
+	// typed evaluates expr, unless that gives only the engine's form of a value.
 	typed    typed
 	constant bool
 }
@@ -76,9 +68,6 @@ type Evaluator func(env *value.Env, row sql.Row) value.Value
 
 // Compile returns an Evaluator, which is faster than Eval for more than one row.
 func Compile(ctx *sql.Context, e sql.Expression) Evaluator {
-	if alias, ok := e.(*expression.Alias); ok {
-		e = alias.Child
-	}
 	o := operandOf(ctx, e)
 	return func(env *value.Env, row sql.Row) value.Value {
 		if o.typed == nil {
@@ -99,21 +88,8 @@ func operandOf(ctx *sql.Context, e sql.Expression) operand {
 		return e.operand()
 	case Typed:
 		return operand{Type: e.ValueType(), expr: e, typed: guest{e}}
-	case *expression.Literal:
-		return constantOf(ctx, e).operand()
-	case *expression.Alias:
-		return operand{Type: TypeOf(ctx, e.Child), expr: e}
 	}
 	return operand{Type: value.TypeOf(e.Type(ctx)), expr: e}
-}
-
-// operand is operandOf, but refuses a row.
-func (b *binder) operand(e sql.Expression) operand {
-	o := operandOf(b.Context(), e)
-	if _, row := o.Declared.(types.TupleType); row {
-		b.Fail(operandColumns(1))
-	}
-	return o
 }
 
 func operandColumns(n int) error {
@@ -122,11 +98,8 @@ func operandColumns(n int) error {
 
 // column reports whether o is a column.
 func (o operand) column() bool {
-	if c, ok := o.expr.(Column); ok {
-		return c.IsColumn() && o.Declared != nil
-	}
-	_, ok := o.expr.(*expression.GetField)
-	return ok
+	c, ok := o.expr.(Column)
+	return ok && c.IsColumn() && o.Declared != nil
 }
 
 func (o operand) foreign(env *value.Env, row sql.Row) value.Value {
@@ -135,13 +108,6 @@ func (o operand) foreign(env *value.Env, row sql.Row) value.Value {
 		return env.Fail(err)
 	}
 	return value.FromEngine(o.Type, native)
-}
-
-func coercibility(t value.Type) (sql.CollationID, byte) {
-	if t.Collation == nil {
-		return sql.Collation_binary, byte(t.Coercibility)
-	}
-	return t.Collation.ID(), byte(t.Coercibility)
 }
 
 // frame is the evaluation of an expression for one row.

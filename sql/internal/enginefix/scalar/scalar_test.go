@@ -34,6 +34,10 @@ var columns = [][3]string{
 	{"j", "JSON", `'{"id": 1234567890123456789, "a": [1, 2.5, "x", {"b": null}], "s": "é"}'`},
 }
 
+type column struct{ *expression.GetField }
+
+func (column) IsColumn() bool { return true }
+
 // table is one row of the columns, in a session.
 type table struct {
 	ctx    *sql.Context
@@ -54,7 +58,7 @@ func newTable(t *testing.T) *table {
 		env := value.NewEnv(table.ctx)
 		table.row = append(table.row, env.Store(Eval(env, literal, nil), value.Column{Type: value.TypeOf(declared)}, 1))
 		require.NoError(t, env.Err())
-		table.fields[c[0]] = expression.NewGetField(at, declared, c[0], true)
+		table.fields[c[0]] = column{expression.NewGetField(at, declared, c[0], true)}
 	}
 	return table
 }
@@ -73,8 +77,8 @@ func (table *table) build(text string) (sql.Expression, error) {
 		return nil, err
 	}
 	return Build(table.ctx, parsed.(*ast.Select).SelectExprs[0].(*ast.AliasedExpr).Expr, func(e ast.Expr) (sql.Expression, error) {
-		if column, ok := e.(*ast.ColName); ok {
-			return table.fields[column.Name.Lowered()], nil
+		if n, ok := e.(*ast.ColName); ok {
+			return table.fields[n.Name.Lowered()], nil
 		}
 		return nil, nil
 	})
