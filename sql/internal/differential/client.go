@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
@@ -24,8 +25,9 @@ type answer struct {
 	err *mysql.SQLError
 }
 
-// connect returns a new session in an empty database.
-func connect(ctx context.Context, addr, database string) (client, error) {
+// connect returns a new session in an empty database, whose name lets processes share a server.
+func connect(ctx context.Context, addr string) (client, error) {
+	database := fmt.Sprint("differential_", os.Getpid())
 	at, err := netip.ParseAddrPort(addr)
 	if err != nil {
 		return client{}, err

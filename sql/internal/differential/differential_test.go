@@ -40,6 +40,9 @@ func TestGenerated(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it has one client, and so nothing for the race detector")
 	}
+	if testing.Short() {
+		t.Skip("the comparison with MySQL is left out of short runs")
+	}
 	mysql := differential.MySQL(t)
 	for _, g := range generators {
 		t.Run(g.name, func(t *testing.T) { explore(t, newPair(t, mysql), g.generate) })

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
@@ -41,13 +40,12 @@ func (p *Pair) Close() {
 	p.want, p.got, p.applied = client{}, client{}, nil
 }
 
-// reset starts new sessions in empty databases. Their name lets processes share a MySQL.
+// reset starts new sessions in empty databases.
 func (p *Pair) reset(ctx context.Context) error {
 	p.Close()
-	database := fmt.Sprint("differential_", os.Getpid())
 	var wantErr, gotErr error
-	p.want, wantErr = connect(ctx, p.MySQL, database)
-	p.got, gotErr = connect(ctx, p.Shardsql, database)
+	p.want, wantErr = connect(ctx, p.MySQL)
+	p.got, gotErr = connect(ctx, p.Shardsql)
 	return errors.Join(wantErr, gotErr)
 }
 

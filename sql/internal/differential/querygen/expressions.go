@@ -57,13 +57,12 @@ func (g *generator) column(s scope, f family) fragment {
 
 // aggregate returns a call whose result is of a family.
 func (g *generator) aggregate(rows scope, f family, grouped bool) fragment {
-	distinct := ""
-	if grouped && g.oneIn(5) {
-		distinct = "DISTINCT "
-	}
 	argument := func(f family) fragment {
 		if rows.rows != nil || !slices.ContainsFunc(rows.own, func(t term) bool { return t.family == f }) {
 			return g.column(rows, f)
+		}
+		if grouped && g.oneIn(5) { // Of a constant that is NULL, MySQL counts one distinct value.
+			return format("DISTINCT {}", g.column(rows, f))
 		}
 		return g.expression(rows, f, 1)
 	}
@@ -71,13 +70,13 @@ func (g *generator) aggregate(rows scope, f family, grouped bool) fragment {
 	case f == integers && g.oneIn(3):
 		return text("COUNT(*)")
 	case f == integers && g.oneIn(2):
-		return format("COUNT("+distinct+"{})", argument(g.family()))
+		return format("COUNT({})", argument(g.family()))
 	case f == decimals && g.oneIn(3): // The digits that an average does not show depend on the plan.
-		return format("ROUND({}, 2)", format("AVG("+distinct+"{})", argument(script.Pick(g.r, integers, decimals))))
+		return format("ROUND({}, 2)", format("AVG({})", argument(script.Pick(g.r, integers, decimals))))
 	case f == decimals && !g.oneIn(3):
-		return format("SUM("+distinct+"{})", argument(script.Pick(g.r, integers, decimals)))
+		return format("SUM({})", argument(script.Pick(g.r, integers, decimals)))
 	case f == doubles && g.oneIn(2):
-		return format("SUM("+distinct+"{})", argument(f))
+		return format("SUM({})", argument(f))
 	}
 	g.folded = g.folded || f == texts
 	return format(script.Pick(g.r, "MIN", "MAX")+"({})", argument(f))

@@ -40,12 +40,13 @@ type generator struct {
 	r      *rand.Rand
 	tables []table
 	// types has that of one column of each family, as a source of literals.
-	types   [familyCount]columnType
-	aliases int
+	types [familyCount]columnType
+	// aliases counts those of one query's tables, and names those of all columns.
+	aliases, names int
 	// folded is set once the query can choose among texts that are equal.
 	folded bool
-	// mayFail is set if the query may break the rules of grouping. MySQL checks a view only as it is used.
-	mayFail bool
+	// outermost is set until a statement's first SELECT is begun.
+	outermost bool
 }
 
 const (
@@ -77,7 +78,7 @@ func Structures(r *rand.Rand) (s script.Script) {
 	viewFolded := g.folded
 	s, g.tables = append(s, script.Exec(format("CREATE VIEW v AS {}", view.sql))), append(g.tables, table{name: "v", columns: view.columns})
 	for range queriesPerScript {
-		g.aliases, g.folded, g.mayFail = 0, viewFolded, true
+		g.aliases, g.folded = 0, viewFolded
 		q := g.statement()
 		s = append(s, script.Statement{SQL: q.sql, Query: true, Ordered: q.ordered, Folded: g.folded})
 	}
@@ -99,8 +100,9 @@ func (g *generator) alias(prefix string) string {
 }
 
 func (g *generator) statement() query {
-	depth := script.Pick(g.r, 0, 1, 1, 1, 2)
+	depth := script.Pick(g.r, 0, 0, 0, 1, 1, 1, 1, 2)
 	if !g.oneIn(6) {
+		g.outermost = true
 		return g.query(depth, nil, nil)
 	}
 	stored := g.tables
@@ -141,7 +143,10 @@ func (g *generator) query(depth int, outer []term, families []family) query {
 			families = append(families, g.family())
 		}
 	}
-	q := g.unordered(depth, outer, families)
+	return g.sometimesOrdered(g.unordered(depth, outer, families), families)
+}
+
+func (g *generator) sometimesOrdered(q query, families []family) query {
 	if g.oneIn(3) {
 		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q.columns)), true
 		if g.oneIn(2) {
@@ -159,11 +164,11 @@ func (g *generator) unordered(depth int, outer []term, families []family) query 
 	depth = max(depth-1, 0)
 	q := g.block(depth, outer, families)
 	for range script.Pick(g.r, 1, 1, 2) {
-		right := g.block(depth, outer, families).sql
+		right := g.block(depth, outer, families)
 		if g.oneIn(4) {
-			right = format("({})", g.query(depth, outer, families).sql)
+			right.sql = format("({})", g.sometimesOrdered(right, families).sql)
 		}
-		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right).Optional())
+		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right.sql).Optional())
 	}
 	g.folded = true
 	return q
@@ -184,6 +189,8 @@ func (g *generator) family() family {
 
 // block makes one SELECT.
 func (g *generator) block(depth int, outer []term, families []family) (q query) {
+	outermost := g.outermost
+	g.outermost = false
 	from := g.from(depth, outer)
 	rows := scope{own: from.columns, outer: outer, depth: depth}
 	var where, rest fragment
@@ -193,13 +200,14 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	item := func(f family) fragment { return g.expression(rows, f, 2) }
 	switch g.r.IntN(10) {
 	case 0, 1, 2:
-		item, rest = g.grouping(rows)
+		item, rest = g.grouping(rows, outermost && from.identity != nil)
 	case 3, 4:
 		item = g.sometimesWindowed(rows, from.identity, item)
 	}
 	items := make([]fragment, len(families))
 	for i, f := range families {
-		name := script.Textf("c%d", i+1)
+		g.names++
+		name := script.Textf("x%d", g.names)
 		items[i], q.columns = format("{} AS {}", item(f), name), append(q.columns, term{name, f})
 	}
 	var distinct fragment
@@ -210,8 +218,9 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	return q
 }
 
-// grouping returns a maker of items, and the GROUP BY and the HAVING.
-func (g *generator) grouping(rows scope) (item func(family) fragment, clauses fragment) {
+// grouping returns a maker of items, and the GROUP BY and the HAVING. It tries the limits of
+// ONLY_FULL_GROUP_BY only if asked, since in a subquery MySQL checks what it has rewritten.
+func (g *generator) grouping(rows scope, daring bool) (item func(family) fragment, clauses fragment) {
 	g.folded = true
 	groups := scope{outer: rows.outer, rows: &rows}
 	var keys []fragment
@@ -220,7 +229,7 @@ func (g *generator) grouping(rows scope) (item func(family) fragment, clauses fr
 		groups.own, keys = append(groups.own, key), append(keys, key.sql)
 	}
 	computed := term{family: -1}
-	if g.oneIn(6) {
+	if daring && g.oneIn(4) {
 		computed = term{format("COALESCE({}, 0) % 2", g.column(rows.local(), integers)), integers}
 		keys = append(keys, computed.sql)
 	}
@@ -234,7 +243,7 @@ func (g *generator) grouping(rows scope) (item func(family) fragment, clauses fr
 		switch {
 		case f == computed.family && g.oneIn(2):
 			return computed.sql
-		case g.mayFail && g.oneIn(25): // This is an error unless the keys determine it.
+		case daring && g.oneIn(8): // This is an error unless the keys determine it.
 			return g.column(rows.local(), f)
 		}
 		return g.expression(groups, f, 1)
