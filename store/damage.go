@@ -21,7 +21,8 @@ import (
 // Such a directory does not open again until it has been salvaged.
 var ErrDamaged = errors.New("damaged")
 
-// damage is what is wrong with a file, which is named as within the data directory.
+// damage is the error for a corrupt or missing file. The file is a path within the data
+// directory.
 type damage struct{ file, cause string }
 
 func (d damage) Error() string { return d.file + " " + d.cause }
@@ -32,7 +33,7 @@ func damagef(file, format string, args ...any) error {
 
 func missing(file string) error { return damage{file, "is missing"} }
 
-// explain adds to an error what its reader should do, where that is known.
+// explain adds advice for the operator to an error, if it is damage or a lack of descriptors.
 func explain(d directory, err error) error {
 	if found, ok := errors.AsType[damage](err); ok {
 		return fmt.Errorf("data directory %s is %w: %w; its files are left as they are; "+
@@ -45,8 +46,9 @@ func explain(d directory, err error) error {
 	return err
 }
 
-// asDamage classifies a failure to read a file that must be there. All is damage but a
-// refusal of the operating system, which says nothing about what the file holds.
+// asDamage classifies a failure to read a file that must exist. Every failure is damage, except
+// a cancellation or an error of the operating system, which say nothing about the file's
+// contents.
 func asDamage(file string, err error) error {
 	_, known := errors.AsType[damage](err)
 	_, refused := errors.AsType[syscall.Errno](err)
@@ -63,10 +65,12 @@ func asDamage(file string, err error) error {
 	}
 }
 
-// blobNumber finds the file in Pebble's report of a bad block, which for a blob file is only text.
+// blobNumber extracts the file's number from Pebble's error for a bad block. For a blob file,
+// Pebble gives it only in the text.
 var blobNumber = regexp.MustCompile(`pebble: file (\d+)`)
 
-// asCorruption returns an error of a running engine as damage, if it is that.
+// asCorruption converts an error of a running engine to damage if it reports corruption, and
+// returns any other error unchanged.
 func asCorruption(err error) error {
 	if !pebble.IsCorruptionError(err) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
@@ -102,11 +106,13 @@ func (p *Pebble) DamagedFiles() (descriptions []string, err error) {
 	return descriptions, nil
 }
 
-// damageMonitor is shown every error of an open engine, and marks the directory if one is damage.
+// damageMonitor sees every error of an open engine, and records any damage in the inventory so
+// that the next Open refuses the directory. Readers, Pebble's background goroutines and the
+// scrubber call it concurrently.
 type damageMonitor struct {
 	dir directory
 	log *slog.Logger
-	// failed ends when work that no caller waits for has found damage.
+	// failed is cancelled when background work, such as a compaction, has found damage.
 	failed context.Context
 	fail   context.CancelCauseFunc
 
@@ -144,7 +150,8 @@ func (m *damageMonitor) all() []damage {
 	return slices.Clone(m.found)
 }
 
-// observe returns the error that a caller should see. If that is damage, it is durably marked.
+// observe returns the error that a caller should see in place of err. It first records any
+// damage, durably unless the engine is read-only.
 func (m *damageMonitor) observe(err error) error {
 	if err == nil {
 		return nil

@@ -21,8 +21,8 @@ type Engine interface {
 	// Ingest installs finished tables with disjoint extents, atomically and
 	// durably. A crash may keep them and yet lose earlier unsynced batches.
 	Ingest([]Table) error
-	// Reclaim says that about so many bytes of an extent have been deleted, so that
-	// their space can come back without waiting for more writes. It does not block.
+	// Reclaim reports that about the given number of bytes have been deleted from an extent, so
+	// that the engine can free their space without waiting for more writes. It does not block.
 	Reclaim(e Extent, bytes int64)
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Ingestion replaces several extents at once with data too large for a batch.
-// A crash leaves all of them old or all of them new.
+// Ingestion replaces several extents at once with data too large for a batch. A crash leaves all
+// of them old or all of them new. One goroutine uses it at a time.
 type Ingestion struct {
 	engine Engine
 	tables []Table
@@ -16,7 +16,8 @@ type Ingestion struct {
 // NewIngestion returns an empty ingestion. The caller must Discard it.
 func NewIngestion(e Engine) *Ingestion { return &Ingestion{engine: e} }
 
-// Replace stages what fill sets, in ascending order, as the contents of an extent.
+// Replace stages the new contents of an extent. It calls fill, which must set the keys in
+// ascending order.
 func (in *Ingestion) Replace(e Extent, fill func(set func(key, value []byte) error) error) error {
 	table, err := in.engine.NewTable(e)
 	if err != nil {
@@ -53,7 +54,8 @@ func (in *Ingestion) ReplaceWith(e Extent, records Records) error {
 
 // Commit installs what was staged, durably.
 func (in *Ingestion) Commit() error {
-	// An ingest could outlive earlier batches that it depends on.
+	// Sync first, or a crash could keep the ingested tables and lose earlier batches that they
+	// depend on.
 	if err := in.engine.NewBatch().Commit(true); err != nil {
 		return err
 	}

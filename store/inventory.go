@@ -13,15 +13,16 @@ import (
 	"github.com/shardd/shardd/internal/base/wire"
 )
 
-// Pebble takes a bad record of its MANIFEST or of its newest write-ahead log for the end
-// of the file, since a crash can leave one there. The inventory tells the two apart. It
-// says how much of each such file has been synced, with a checksum of that much, so a
-// fault within that length is damage, and one beyond it is a torn tail.
+// Pebble treats a bad record in its MANIFEST or its newest write-ahead log as the end of the
+// file, since a crash can leave a torn write there. The inventory tells corruption from a torn
+// write. It stores the synced length of each such file and a checksum of those bytes, so a fault
+// within that length is damage, and one beyond it is a torn tail.
 //
-// The file has three slots, and the valid one with the highest sequence number counts.
-// The last is overwritten after every sync of the engine and is not synced itself, so it
-// is exact after a process dies, and may be old or torn after a power loss. The other
-// two take turns at the few changes that must be durable, so one of them is always whole.
+// The INVENTORY file has three slots, and the valid one with the highest sequence number is
+// current. The last slot is overwritten after every sync of the engine but is not synced itself,
+// so it is exact after a process crash, and may be old or torn after a power loss. The few
+// changes that must be durable alternate between the other two slots, so one of those is always
+// intact.
 
 const (
 	slotBytes      = 16 << 10
@@ -36,14 +37,17 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// inventory is what a data directory knows about its own files.
+// inventory is what a data directory knows about its own files. While the engine is open for
+// writing, the recorder's mutex guards it.
 type inventory struct {
 	sequence uint64
 	format   uint64
-	// origin is where this inventory was written. A copy of it is found somewhere else.
+	// origin identifies the files in which this inventory was written. In a copy of the
+	// directory, the files have another identity.
 	origin origin
-	// formatChanged is set while the engine is open, and so after a crash. The inventory's file
-	// is then the one that a backup taken meanwhile had, and the origin would not tell them apart.
+	// formatChanged is the ctime of FORMAT. It is set while the engine is open, and so also
+	// after a crash. A backup taken in that time and restored in place would have a matching
+	// origin, so only this field reveals the restore.
 	formatChanged uint64
 	copied        bool
 	// damages is what was found while the engine was open, the latest last.
@@ -136,9 +140,9 @@ func (d directory) readInventory() (inv inventory, err error) {
 	return inv, err
 }
 
-// createInventory replaces a directory's inventory by a new file, and returns that open.
-// The new file has an origin that no copy made before now can claim, even one that is
-// written over this directory's files.
+// createInventory replaces a directory's inventory with a new file, and returns that file open.
+// The new file has a new inode, so the origin in any earlier copy no longer matches, even if
+// that copy is written over this directory's files.
 func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 	f, err := d.fs.Create(d.join(inventoryTemp), vfs.WriteCategoryUnspecified)
 	if err != nil {
@@ -161,7 +165,8 @@ func (d directory) createInventory(inv *inventory) (_ vfs.File, err error) {
 	inv.format = FormatVersion
 	inv.formatChanged = 0
 	inv.sequence++
-	slots, slot := make([]byte, inventoryBytes), inv.appendSlot(nil)
+	slots := make([]byte, inventoryBytes)
+	slot := inv.appendSlot(nil)
 	for offset := 0; offset < inventoryBytes; offset += slotBytes {
 		copy(slots[offset:], slot)
 	}
@@ -193,7 +198,8 @@ func (d directory) verify(s syncedFile) error {
 	return nil
 }
 
-// inventoryOf returns the inventory. Format 1 has none, and gets what checks it can instead.
+// inventoryOf returns the inventory. A directory of format 1 has none, and is checked with
+// checkForGaps instead.
 func (d directory) inventoryOf(format int) (inventory, error) {
 	inv, err := d.readInventory()
 	if format == 1 && errors.Is(err, missing(inventoryFile)) {
@@ -205,7 +211,7 @@ func (d directory) inventoryOf(format int) (inventory, error) {
 // check returns the first damage that an inventory records or reveals.
 func (d directory) check(inv inventory) error {
 	for _, found := range inv.damages {
-		// A compaction or a snapshot may have done away with the file since.
+		// A compaction or a snapshot may have deleted the damaged file since.
 		if remains, err := d.has(found.file); remains || err != nil {
 			return cmp.Or[error](err, found)
 		}

@@ -2,18 +2,19 @@ package store
 
 import "github.com/cockroachdb/pebble/v2/vfs"
 
-// fileID is what a file keeps when it is renamed, and what a copy of it cannot be given.
-// A field is zero where the file system does not report it.
+// fileID identifies a file. A rename keeps it, and a copy cannot reproduce it. A field is zero
+// where the file system does not report it.
 type fileID struct {
 	inode uint64
 	birth uint64 // nanoseconds since 1970
-	// changed is when its contents or attributes last did, which no program can set. It
-	// is no part of an origin.
+	// changed is the ctime: when the file's contents or attributes last changed. No program can
+	// set it. It is not part of an origin.
 	changed uint64
 }
 
-// origin identifies the inventory's file and the engine's directory. The first shows a
-// copy that was written over the old files, and the second one made of hard links.
+// origin identifies the inventory's file and the engine's directory, in order to detect a copied
+// data directory. The file's ID reveals a copy that was written over the old files, and the
+// directory's ID reveals a copy made of hard links.
 type origin [2]fileID
 
 func (o origin) matches(other origin) bool {

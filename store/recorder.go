@@ -9,9 +9,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// recorder keeps the inventory of an engine that is open for writing. The stored
-// inventory never claims more than a power loss would leave: a file enters it only once
-// its name is durable, and leaves it durably before it is deleted or reused.
+// recorder maintains the inventory of an engine that is open for writing. The stored inventory
+// never claims more than a power loss would leave: a file is added only once its directory entry
+// is durable, and is durably removed before the file is deleted or reused. It is safe for
+// concurrent use, and runs on whichever goroutines write and sync the files.
 type recorder struct {
 	file vfs.File
 
@@ -50,7 +51,8 @@ func (r *recorder) updateDurably(change func(*inventory)) error {
 	return cmp.Or(err, r.file.SyncData())
 }
 
-// find returns the entry of a file, or nil. The caller holds mu.
+// find returns the entry of a file, or nil, and whether the entry is in the inventory yet. The
+// caller holds mu.
 func (r *recorder) find(name string) (f *syncedFile, linked bool) {
 	for i := range r.inventory.files {
 		if r.inventory.files[i].name == name {
@@ -80,7 +82,8 @@ func (r *recorder) synced(prefix syncedFile) error {
 	return r.write(volatileSlot)
 }
 
-// syncDirectory calls sync, and enters the files that were created before it.
+// syncDirectory calls sync, and then adds the files that were created before it to the
+// inventory.
 func (r *recorder) syncDirectory(sync func() error) error {
 	r.mu.Lock()
 	before := slices.Clone(r.unlinked)
@@ -213,7 +216,8 @@ func (f *recordedFile) Sync() error { return f.record(f.File.Sync()) }
 
 func (f *recordedFile) SyncData() error { return f.record(f.File.SyncData()) }
 
-// record runs before the sync returns, so the inventory covers all that is acknowledged.
+// record stores the synced length, unless the sync failed. It runs before the sync returns, so
+// the inventory covers every acknowledged write.
 func (f *recordedFile) record(err error) error {
 	if err != nil {
 		return err

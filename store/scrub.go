@@ -12,11 +12,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-// Data that nobody reads could decay on every replica in turn, and be missed only when the
-// last copy is needed. The scrubber reads all tables and blob files, slowly, over and over.
+// Data that nobody reads could become corrupt on one replica after another, unnoticed until the
+// last copy is needed. The scrubber prevents that by slowly and repeatedly verifying the
+// checksums of all tables and blob files.
 
 const (
-	// scrubDelay leaves a node that has just started to catch up first.
+	// scrubDelay is the wait before the first pass, which lets a restarted node catch up.
 	scrubDelay = 5 * time.Minute
 	// scrubRest is the time from the end of one pass to the start of the next.
 	scrubRest           = 6 * time.Hour
@@ -25,7 +26,7 @@ const (
 	scrubBurst = 256 << 10
 )
 
-// scrubber is the state of the goroutine that does so.
+// scrubber is the state of the scrubbing goroutine, which alone uses it.
 type scrubber struct {
 	db      *pebble.DB
 	dir     directory
@@ -58,7 +59,8 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// pass verifies the oldest files first. It holds none, so one may be deleted meanwhile.
+// pass verifies every live file, oldest first. It does not pin the files, so it reports an error
+// only for a file that the engine has not deleted meanwhile.
 func (s *scrubber) pass(ctx context.Context, report func(error)) {
 	files := liveFiles(s.db)
 	slices.SortFunc(files, func(a, b liveFile) int { return strings.Compare(a.name, b.name) })
