@@ -78,3 +78,7 @@ func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return warningsOnly{h.Handler.WithAttrs(attrs)}
 }
+
+func (h warningsOnly) WithGroup(name string) slog.Handler {
+	return warningsOnly{h.Handler.WithGroup(name)}
+}
