@@ -139,7 +139,10 @@ func (m *machine) stopped(p *process, cause error) {
 	}
 	m.crash(false)
 	switch {
-	case errors.Is(cause, rpc.ErrFenced), errors.Is(cause, node.ErrDecommissioned):
+	case errors.Is(cause, node.ErrDecommissioned):
+		m.w.note("node decommissioned", m.addr)
+		m.retired = true
+	case errors.Is(cause, rpc.ErrFenced):
 		m.retired = true
 	case m.onRefusal != nil && (errors.Is(cause, node.ErrOutdated) || errors.Is(cause, node.ErrTwin)):
 		m.w.note("directory refused", m.addr, cause)
