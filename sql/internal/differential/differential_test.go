@@ -60,7 +60,7 @@ func explore(t *testing.T, pair *differential.Pair, generate script.Generator) {
 				d, err = pair.Shrink(t.Context(), d)
 				require.NoError(t, err, "seed %d", seed)
 			} else {
-				d.Script = d.Script[len(d.Script)-1:]
+				d.Script = d.Script.WithoutQueries()
 			}
 			t.Errorf("seed %d:\n%s", seed, d)
 			found++

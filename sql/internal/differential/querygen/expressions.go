@@ -171,7 +171,7 @@ func (g *generator) subqueryCondition(s scope) fragment {
 	}
 	switch f, other := g.family(), g.family(); g.r.IntN(6) {
 	case 0:
-		return format("("+not+"EXISTS ({}))", g.query(s.depth-1, outer, nil).sql)
+		return format("("+not+"EXISTS ({}))", g.unordered(s.depth-1, outer, []family{f}).sql)
 	case 1:
 		from := g.table(0, nil)
 		rows := scope{own: from.columns, outer: slices.Concat(s.outer, s.own), depth: s.depth - 1}

@@ -162,13 +162,18 @@ func (g *generator) unordered(depth int, outer []term, families []family) query 
 		return g.block(depth, outer, families)
 	}
 	depth = max(depth-1, 0)
+	outermost := g.outermost
 	q := g.block(depth, outer, families)
 	for range script.Pick(g.r, 1, 1, 2) {
 		right := g.block(depth, outer, families)
 		if g.oneIn(4) {
 			right.sql = format("({})", g.sometimesOrdered(right, families).sql)
 		}
-		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right.sql).Optional())
+		operator := text(script.Pick(g.r, "UNION", "UNION ALL"))
+		if outermost { // MySQL's answers change when it runs an INTERSECT again, or moves a condition into one.
+			operator = setOperator(g.r)
+		}
+		q.sql = format("{}{}", q.sql, format(" {} {}", operator, right.sql).Optional())
 	}
 	g.folded = true
 	return q
@@ -202,7 +207,9 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	case 0, 1, 2:
 		item, rest = g.grouping(rows, outermost && from.identity != nil)
 	case 3, 4:
-		item = g.sometimesWindowed(rows, from.identity, item)
+		if outer == nil {
+			item = g.sometimesWindowed(rows, from.identity, item)
+		}
 	}
 	items := make([]fragment, len(families))
 	for i, f := range families {
@@ -236,8 +243,8 @@ func (g *generator) grouping(rows scope, daring bool) (item func(family) fragmen
 	if len(keys) > 0 {
 		clauses = format(" GROUP BY {}", script.Join(", ", keys...))
 	}
-	if g.oneIn(3) {
-		clauses = format("{}{}", clauses, format(" HAVING {}", g.condition(scope{own: groups.own, rows: &rows}, 1)).Optional())
+	if g.oneIn(3) { // MySQL does not always find a column of GROUP BY that is not selected.
+		clauses = format("{}{}", clauses, format(" HAVING {}", g.condition(scope{rows: &rows}, 1)).Optional())
 	}
 	item = func(f family) fragment {
 		switch {
@@ -248,7 +255,7 @@ func (g *generator) grouping(rows scope, daring bool) (item func(family) fragmen
 		}
 		return g.expression(groups, f, 1)
 	}
-	if len(keys) > 0 && computed.family < 0 && g.oneIn(5) {
+	if daring && len(keys) > 0 && computed.family < 0 && g.oneIn(3) {
 		item = g.sometimesWindowed(scope{own: groups.own, rows: &rows}, keys, item)
 	}
 	return item, clauses

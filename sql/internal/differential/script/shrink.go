@@ -42,11 +42,13 @@ func exhaust(s Script, pass func(Script) iter.Seq[Script], fails func(Script) bo
 	return s
 }
 
-func withoutQueries(s Script) iter.Seq[Script] {
+// WithoutQueries returns the last statement, and those before it that change something.
+func (s Script) WithoutQueries() Script {
 	last := len(s) - 1
-	changes := slices.DeleteFunc(slices.Clone(s[:last]), func(statement Statement) bool { return statement.Query })
-	return slices.Values([]Script{append(changes, s[last])})
+	return append(slices.DeleteFunc(slices.Clone(s[:last]), func(statement Statement) bool { return statement.Query }), s[last])
 }
+
+func withoutQueries(s Script) iter.Seq[Script] { return slices.Values([]Script{s.WithoutQueries()}) }
 
 func withoutStatements(s Script) iter.Seq[Script] {
 	return func(yield func(Script) bool) {

@@ -145,7 +145,7 @@ func (b *binder) anyValue(s scope, f *supported.Function, call *ast.FuncExpr) (*
 	}
 	e, typ := arguments[0], storedType(arguments[0].typ)
 	if typ.Kind == value.KindYear {
-		typ = value.IntegerType(typ.Length, true)
+		return nil, supported.Refusal("ANY_VALUE of a YEAR")
 	}
 	return &expr{typ: typ, nullable: e.nullable, eval: func(env *value.Env) value.Value { return env.Convert(e.eval(env), typ) }}, nil
 }

@@ -110,14 +110,14 @@ func (b *binder) unite(operation string, types []value.Type) value.Type {
 	if trial.Err() != nil {
 		b.env.Fail(sqlerr.MixedCollations.New(operation))
 	}
-	// MySQL spells such a BIT in digits, and pads whatever goes with a BINARY to one length.
+	// MySQL spells such a BIT in digits, may clip a YEAR, and pads what goes with a BINARY.
 	for _, of := range types {
 		padded := of.Declared != nil && of.Declared.Type() == sqltypes.Binary
 		differs := func(other value.Type) bool {
 			return other.Kind != value.KindNull && (other.Kind != of.Kind || padded && other.Length != of.Length)
 		}
-		if (of.Kind == value.KindBit || padded) && slices.ContainsFunc(types, differs) {
-			b.env.Fail(supported.Refusal(operation + " of a BIT or a BINARY with another type"))
+		if (of.Kind == value.KindBit || of.Kind == value.KindYear || padded) && slices.ContainsFunc(types, differs) {
+			b.env.Fail(supported.Refusal(operation + " of a BIT, a YEAR or a BINARY with another type"))
 		}
 	}
 	t.Boolean = false
