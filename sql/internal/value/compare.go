@@ -30,6 +30,9 @@ func (e *Env) NewComparison(operation string, a, b Type) Comparison {
 	if c.As == KindText {
 		c.Collation = e.ComparedText(operation, a, b).Collation
 	}
+	if c.As == KindJSON && a.Collation != nil && b.Collation != nil {
+		e.CommonText(operation, a, b) // which MySQL requires, though it does not use it
+	}
 	if scale := max(a.Scale, b.Scale); c.As == KindDouble && scale < Floating {
 		c.tolerance = 0.5 / math.Pow10(scale)
 	}

@@ -83,11 +83,21 @@ func Add(a, b *apd.Decimal) *apd.Decimal {
 	if _, err := apd.BaseContext.Add(sum, a, b); err != nil {
 		return nil
 	}
+	if sum.IsZero() && a.Negative != b.Negative {
+		return apd.New(0, 0)
+	}
 	return fit(sum)
 }
 
 // Sub returns a-b, or nil if that overflows.
-func Sub(a, b *apd.Decimal) *apd.Decimal { return Add(a, new(apd.Decimal).Neg(b)) }
+func Sub(a, b *apd.Decimal) *apd.Decimal { return Add(a, negated(b)) }
+
+// negated changes the sign even of zero.
+func negated(d *apd.Decimal) *apd.Decimal {
+	n := new(apd.Decimal).Set(d)
+	n.Negative = !d.Negative
+	return n
+}
 
 // Mul returns a*b, or nil if that overflows.
 func Mul(a, b *apd.Decimal) *apd.Decimal {
@@ -128,7 +138,10 @@ func Mod(a, b *apd.Decimal) *apd.Decimal {
 	common := max(scaleOf(a), scaleOf(b))
 	rest := &apd.Decimal{Exponent: int32(-common)}
 	rest.Coeff.Rem(&Truncate(a, common).Coeff, &Truncate(b, common).Coeff)
-	rest.Negative = a.Negative && !rest.IsZero()
+	if rest.IsZero() {
+		return apd.New(0, 0)
+	}
+	rest.Negative = a.Negative
 	return rest
 }
 

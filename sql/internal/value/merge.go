@@ -13,8 +13,13 @@ func (e *Env) Merge(operation string, of ...Type) Type {
 		return NullType
 	}
 	merged, whole, scale := of[0], 0, 0
+	narrow := true // whether a FLOAT can hold all the values so far
 	for _, t := range of {
 		merged.Kind = mergeKinds(merged, t)
+		if narrow && t.Kind == KindFloat {
+			merged.Kind = KindFloat
+		}
+		narrow = narrow && t.narrowerThan(32)
 		if merged.Kind.Integer() && merged.Declared != nil && t.Declared != nil && t.Length > merged.Length && t.Kind == merged.Kind {
 			merged.Declared = t.Declared // which holds the narrower one's values
 		}

@@ -221,7 +221,11 @@ func (e *Env) readTime(text string) reading {
 	text, negative := strings.CutPrefix(strings.TrimLeft(text, spaces), "-")
 	if len(text) >= shortestDateTime {
 		if f, _ := scanDateFields(text); f.count > 0 && (f.spaced || !f.delimited) {
-			return e.readDateTime(text)
+			r := e.readDateTime(text)
+			if !r.IsNull() && r.Time() == 0 && f.numbers[3] != 0 && !strings.ContainsAny(f.rest, "+-") { // MySQL has 24:00:00
+				e.Fail(supported.Refusal("a time that rounds up to the next day"))
+			}
+			return r
 		}
 	}
 	first, afterFirst, _ := cutNumber(text, "")

@@ -39,8 +39,8 @@ var results = map[family][]string{
 // choices is the functions whose results are of the family of their arguments.
 var choices = []string{"IF", "IFNULL", "COALESCE", "CASE WHEN"}
 
-// extremes is the columns with which arithmetic can overflow.
-var extremes = words("su iu bi bu nw nz f g")
+// extremes is the columns with which arithmetic can overflow, or text not be converted.
+var extremes = words("su iu bi bu nw nz f g sc")
 
 // inner is a call whose result is of a family.
 func (g generator) inner(of family) script.Fragment {

@@ -25,7 +25,9 @@ func (b *binder) admit(function *supported.Function) {
 		case o.Kind == value.KindNull:
 		case kind == supported.JSON && !admits(kind, o.Type) && !o.Binary() && !slices.Contains(checkedLate, b.name):
 			b.fail(errJSONType, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required.", at+1, b.name)
-		case !admits(kind, o.Type), o.mixesDates() && (kind == supported.Number || kind == supported.Integer):
+		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
+			b.refuse("a choice between a date and another type as argument %d of %s", at+1, b.name)
+		case !admits(kind, o.Type):
 			b.refuse("%s as argument %d of %s", describe(o.Type), at+1, b.name)
 		}
 	}
@@ -72,21 +74,23 @@ func kindIs(want value.Kind) func(value.Kind) bool {
 	return func(k value.Kind) bool { return k == want }
 }
 
-// admitCompared refuses to compare a YEAR with a date, or a BIT with text.
+// admitCompared refuses to compare a YEAR with a date, a BIT with text, or a number with no bytes.
 func (b *binder) admitCompared(operands []operand) {
 	switch {
 	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
 		b.refuse("comparing a YEAR with a date or a time")
 	case some(operands, kindIs(value.KindBit)) && some(operands, kindIs(value.KindText)):
 		b.refuse("comparing a BIT with text")
+	case some(operands, value.Kind.Numeric) && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindHex && o.Length == 0 }):
+		b.refuse("comparing a number with x''")
 	}
 }
 
-// mixesDates reports whether o is a choice between a DATE and a DATETIME. As a number, MySQL may
-// give it with or without a time of day.
+// mixesDates reports whether o is a choice between a DATE and a DATETIME or a text. As a number
+// or a time, MySQL may give it with or without a time of day.
 func (o operand) mixesDates() bool {
 	c, ok := o.expr.(*call)
-	return ok && o.Kind == value.KindDateTime && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindDate))
+	return ok && (o.Kind == value.KindDateTime || o.Kind == value.KindText) && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindDate))
 }
 
 // admitMix refuses to compare three or more values at once if one is temporal and another is a

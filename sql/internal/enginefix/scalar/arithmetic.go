@@ -201,7 +201,8 @@ func negate(b *binder) binding {
 	t := ownType(b.args[0].Type)
 	if t.Kind.Integer() {
 		t = value.IntegerType(t.Whole(), false)
-		if v, ok := b.known(b.args[0]); ok && b.Bits(v) >= 1<<63 {
+		_, literal := b.args[0].expr.(*constant)
+		if v, ok := b.known(b.args[0]); ok && b.Bits(v) >= 1<<63 && (!literal || v != value.Uint(1<<63)) {
 			t = value.DecimalType(b.args[0].Whole(), 0)
 		}
 	}

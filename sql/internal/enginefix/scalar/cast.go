@@ -62,7 +62,7 @@ func cast(b *binder) binding {
 	}
 	switch name {
 	case "signed", "unsigned":
-		return castToInteger(name == "unsigned")
+		return castToInteger(b.args[0].Type, name == "unsigned")
 	case "decimal":
 		return castToDecimal(b, length, scale)
 	case "double", "real":
@@ -101,7 +101,7 @@ func (b *binder) precision(digits int) int {
 	return digits
 }
 
-func castToInteger(unsigned bool) binding {
+func castToInteger(from value.Type, unsigned bool) binding {
 	return strict(value.IntegerType(value.UintType.Length, unsigned), func(e *value.Env, v []value.Value) value.Value {
 		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
 			n, fits := value.IntegerOf(e.Decimal(d), true)
@@ -110,7 +110,10 @@ func castToInteger(unsigned bool) binding {
 			}
 			return n
 		}
-		return value.Uint(e.Bits(v[0]))
+		if from.Kind == value.KindText {
+			return e.Integer(e.Convert(v[0], from))
+		}
+		return e.Integer(v[0])
 	})
 }
 
@@ -153,7 +156,7 @@ func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collatio
 	if !from.Binary() && from.Kind != value.KindBit {
 		return value.Text(text, to)
 	}
-	if !valid && !to.Unicode() {
+	if !valid && (!to.Unicode() || !e.Mode("STRICT_TRANS_TABLES")) {
 		return e.Fail(supported.Refusal("converting bytes that are not " + to.Charset().Name()))
 	}
 	if !valid {

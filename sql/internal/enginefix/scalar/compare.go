@@ -101,6 +101,8 @@ func (b *binder) checkFit(t value.Type, texts ...operand) {
 			continue
 		}
 		switch v, ok := b.known(o); {
+		case !ok && !t.Binary() && !t.Collation.Unicode():
+			b.refuse("converting text that is not a constant from %s to %s", o.Collation.Charset(), t.Collation.Charset())
 		case !ok || v.IsNull():
 		case value.Fits(v, t.Collation):
 		case o.Binary():

@@ -213,7 +213,7 @@ func addTime(sign value.Time) builder {
 		result := strict(t, func(e *value.Env, v []value.Value) value.Value {
 			start, by := e.Timed(v[0]), e.Timed(v[1])
 			switch {
-			case start.IsNull() || by.IsNull() || by.Kind() == value.KindDateTime:
+			case start.IsNull() || by.IsNull() || by.Kind().Dated():
 				return value.Null
 			case start.Kind() == value.KindTime:
 				return limited(e, start.Time()+sign*by.Time())

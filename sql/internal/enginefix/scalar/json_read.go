@@ -222,14 +222,24 @@ func unquoted(j *value.JSON) string {
 	return j.String()
 }
 
-// jsonValue is NULL for JSON's null, for several matches, and for a text that is too long.
+// jsonValue is NULL for text that is not JSON, for JSON's null, for several matches, and for a
+// result that is too long.
 func jsonValue(b *binder) binding {
 	t := value.TextType(collation.Of(sql.Collation_utf8mb4_0900_bin), value.Implicit, 512)
 	if !b.args[1].constant {
 		return b.refuse("JSON_VALUE() with a path that is not a constant")
 	}
 	return b.withJSON(t, func(c *jsonCall) value.Value {
-		found := c.path(1).find(c.document(0))
+		p := c.path(1)
+		v, ok := c.argument(0)
+		j, err := v.Root(), error(nil)
+		if ok && v.Kind() != value.KindJSON {
+			j, err = value.ParseJSON(v.String())
+		}
+		if !ok || err != nil {
+			return value.Null
+		}
+		found := p.find(j)
 		if len(found) != 1 || found[0].Kind == value.JSONNull || t.Collation.Length(unquoted(found[0])) > t.Length {
 			return value.Null
 		}

@@ -91,7 +91,7 @@ func (b *binder) choice(results []operand, choose func(f *frame, args []operand)
 	}
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
-		if v.Kind() == value.KindText || t.Kind.Temporal() {
+		if v.Kind() == value.KindText || t.Kind.Temporal() || t.Kind.Approximate() {
 			return f.Convert(v, t)
 		}
 		return v

@@ -173,7 +173,9 @@ func (b *binder) withRegexp(t value.Type, run func(e *value.Env, r *icuRegexp, t
 	if x.Binary() || x.Kind == value.KindBit {
 		return b.refuse("a regular expression on binary strings")
 	}
-	flags := b.regexpFlags(b.ComparedText(b.name, x.Type, y.Type).Collation)
+	common := b.ComparedText(b.name, x.Type, y.Type)
+	b.checkFit(common, x, y)
+	flags := b.regexpFlags(common.Collation)
 	var fixed *icuRegexp
 	if v, ok := b.known(y); ok && !v.IsNull() {
 		fixed, _ = compileRegexp(v.String(), flags) // a fault is reported if there is a row

@@ -2,12 +2,14 @@ package scalar
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -42,8 +44,8 @@ func locate(haystack, needle int) builder {
 }
 
 // index returns how many characters come before the first match of sought, or -1. Like MySQL,
-// it looks only at parts of the text that have as many bytes as sought has. The newer
-// collations then ignore a last character that is cut short.
+// it looks only at parts of the text that have as many bytes as sought has. What the newer
+// collations make of a part that ends within a character is not known.
 func index(e *value.Env, c *collation.Collation, text, sought string) int {
 	if c.Bytewise() || sought == "" {
 		if at := strings.Index(text, sought); at >= 0 {
@@ -64,8 +66,12 @@ func index(e *value.Env, c *collation.Collation, text, sought string) int {
 		}
 		part, whole := c.Decode(c.Encode(text[at:end]))
 		key = c.AppendKey(key[:0], part)
-		if bytes.Equal(key, want) && (whole && len(c.Encode(part)) == size || !c.Padded()) {
+		switch {
+		case !bytes.Equal(key, want):
+		case whole && len(c.Encode(part)) == size:
 			return passed
+		case !c.Padded():
+			e.Fail(supported.Refusal(fmt.Sprintf("looking for '%.80s' where it matches a text of fewer bytes", sought)))
 		}
 		passed++
 	}
@@ -155,7 +161,7 @@ func field(b *binder) binding {
 	return binding{typ: value.IntegerType(2, false), eval: func(f *frame, args []operand) value.Value {
 		v := f.comparand(c, args[0])
 		for i := 1; i < len(args) && !v.IsNull(); i++ {
-			if other := f.eval(args[i]); !other.IsNull() && c.Compare(f.Env, v, other) == 0 {
+			if other := f.eval(args[i]); !other.IsNull() && f.matches(c, v, other) {
 				return value.Int(i)
 			}
 		}
