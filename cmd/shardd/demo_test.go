@@ -25,9 +25,11 @@ func verifiedWrites(t *testing.T, p *process) int {
 func TestDemoRunsAgainOnItsDirectory(t *testing.T) {
 	t.Parallel()
 	dir, addr := t.TempDir(), reserveAddr(t)
-	first := offline(t, "demo", "--dir", dir, "--listen", addr, "--http", "127.0.0.1:0", "--duration", "2s")
-	if verifiedWrites(t, first) == 0 || !regexp.MustCompile(`writes  [\d,]+/s  \d+ ranges?  leaders: n\d=`).MatchString(first.stdout.String()) {
-		t.Errorf("the demo showed no writes:\n%s", &first.stdout)
+	first := offline(t, "demo", "--dir", dir, "--listen", addr, "--http", "127.0.0.1:0", "--duration", "1h").start()
+	showsWrites := regexp.MustCompile(` [1-9][\d,]* writes  [\d,]+/s  \d+ ranges?  leaders: n\d=`)
+	eventually(t, "the demo shows writes", func() bool { return showsWrites.MatchString(first.stdout.String()) })
+	if verifiedWrites(t, first.signal(os.Interrupt)) == 0 {
+		t.Errorf("the demo verified no writes:\n%s", &first.stdout)
 	}
 	again := offline(t, "demo", "--dir", dir, "--listen", addr, "--http", "127.0.0.1:0", "--duration", "1s", "--nodes", "1")
 	verifiedWrites(t, again)
