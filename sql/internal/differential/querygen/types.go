@@ -40,7 +40,7 @@ var (
 	}, "0|1|-1|2|1.5|1.499|0.5|-0.5|128|-129|4294967296|1e0|2.25e0|'1'|'1.5'|18446744073709551616"}
 	textKind = &kind{[]columnType{
 		{name: "VARCHAR(10)", values: wideWords + "|'ß'|'ss'"},
-		{name: "CHAR(5)", values: wideWords},
+		{name: "CHAR(5)", values: words + "|'😀'"},
 		{name: "TEXT", values: wideWords},
 		{name: "VARCHAR(10) COLLATE utf8mb4_general_ci", values: wideWords},
 		{name: "VARCHAR(10) COLLATE utf8mb4_unicode_ci", values: wideWords},
@@ -139,8 +139,11 @@ func (x crosser) aggregate(c typedColumn) script.Statement {
 	rest := script.Pick(x.r, "", " GROUP BY g", " GROUP BY g", " WHERE id > 3", " WHERE id < 0")
 	switch f.Name {
 	case "GROUP_CONCAT":
-		key := x.sortable().in("") // Here MySQL may sort NULL as if it were zero.
-		order := script.Pick(x.r, text("id DESC"), format("{} IS NULL, {}"+direction(x.r)+", id", key, key))
+		key := x.sortable()
+		order := format("{}"+direction(x.r)+", id", key.in(""))
+		if !key.notNull { // Here MySQL may sort NULL as if it were zero.
+			order = format("{} IS NULL, {}", key.in(""), order)
+		}
 		call = format("GROUP_CONCAT({}{} ORDER BY {}"+script.Pick(x.r, "", " SEPARATOR ''", " SEPARATOR '; '")+")", c.in(""), script.Pick(x.r, text(""), text(", ':', id")), order)
 	case "MIN", "MAX":
 		if c.kind == enumKind || c.kind == setKind { // From an index MySQL takes the least position, against its manual.

@@ -107,6 +107,9 @@ func (c *aggregateCall) define() error {
 		c.typ, c.nullable = value.UintType, false
 		c.start = func(*buffer) accumulator { return newBitwise(c.name) }
 	case "STD", "STDDEV", "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP":
+		if of.Kind.Temporal() {
+			return supported.Refusal(c.name + " of dates or times")
+		}
 		c.typ = value.DoubleType
 		c.start = func(*buffer) accumulator {
 			return &variance{sample: strings.HasSuffix(c.name, "_SAMP"), root: strings.HasPrefix(c.name, "STD")}
