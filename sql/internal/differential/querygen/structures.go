@@ -51,7 +51,9 @@ type generator struct {
 
 const (
 	queriesPerScript = 250
-	smallIntegers    = "0|1|1|2|2|3|4|7"
+	// maxAliases is how many tables a query has before it stops joining more.
+	maxAliases    = 8
+	smallIntegers = "0|1|1|2|2|3|4|7"
 )
 
 // Structures makes three small tables and a view, and queries of them.
@@ -74,6 +76,7 @@ func Structures(r *rand.Rand) (s script.Script) {
 		}
 		s, g.tables = append(s, createTable(r, t.name, columns, script.Pick(r, 0, 1, 3, 5, 6, 7, 8, 8, 9, 9), r.IntN(5))...), append(g.tables, t)
 	}
+	g.aliases = maxAliases // The view has no join, so that joins of it stay small.
 	view := g.query(script.Pick(r, 0, 0, 1), nil, nil)
 	viewFolded := g.folded
 	s, g.tables = append(s, script.Exec(format("CREATE VIEW v AS {}", view.sql))), append(g.tables, table{name: "v", columns: view.columns})
@@ -207,7 +210,7 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	case 0, 1, 2:
 		item, rest = g.grouping(rows, outermost && from.identity != nil)
 	case 3, 4:
-		if outer == nil {
+		if outer == nil && (from.identity != nil || len(from.columns) < 8) { // MySQL's frames take quadratic time.
 			item = g.sometimesWindowed(rows, from.identity, item)
 		}
 	}
@@ -273,7 +276,7 @@ type fromClause struct {
 func (g *generator) from(depth int, outer []term) fromClause {
 	from := g.table(depth, nil)
 	for range script.Pick(g.r, 0, 0, 0, 0, 1, 1, 1, 2, 3) {
-		if len(from.identity) > 3 || g.aliases > 9 {
+		if len(from.identity) > 3 || g.aliases >= maxAliases {
 			break
 		}
 		right := g.table(depth, from.columns)
@@ -301,7 +304,11 @@ func (g *generator) join(left, right fromClause, outer []term) fromClause {
 		return joined
 	}
 	key := script.Pick(g.r, right.columns...)
-	on := format("{} "+script.Pick(g.r, "=", "=", "=", "=", comparison(g.r))+" {}", key.sql, g.column(scope{own: left.columns}, g.comparable(key.family)))
+	other := g.comparable(key.family)
+	if !slices.ContainsFunc(left.columns, func(t term) bool { return t.family == other }) {
+		other = key.family // To look a constant up, MySQL may round it to the key's type.
+	}
+	on := format("{} "+script.Pick(g.r, "=", "=", "=", "=", comparison(g.r))+" {}", key.sql, g.column(scope{own: left.columns}, other))
 	if g.oneIn(3) {
 		more := g.condition(scope{own: joined.columns, outer: outer}, 1)
 		on = format("{}{}", on, format(script.Pick(g.r, " AND {}", " AND {}", " OR {}"), more).Optional())

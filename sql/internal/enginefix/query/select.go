@@ -104,9 +104,10 @@ func (b *binder) itemName(e *ast.AliasedExpr) string {
 	case *ast.NullVal:
 		return "NULL"
 	case *ast.SQLVal:
-		if inner.Type == ast.StrVal {
+		switch inner.Type {
+		case ast.StrVal:
 			name = strings.TrimLeft(string(inner.Val), " \t\n")
-		} else if inner.Type == ast.IntVal || inner.Type == ast.FloatVal {
+		case ast.IntVal, ast.FloatVal:
 			name = strings.Trim(name, "() ")
 		}
 	}

@@ -67,7 +67,8 @@ func (b *binder) storedSource(t *storedTable, alias string, hints *ast.IndexHint
 // computed as it is read.
 func (t *storedTable) hasTrueKeys(c *column) bool {
 	ranked := t.definition.KeyFormat == catalog.RankedKeys && c.typ.Kind == value.KindText && !c.typ.Binary() && !c.typ.Collation.Exact()
-	return !ranked && !(c.declared.Virtual && catalog.ContentsOf(t.definition.Columns[c.at].Generated).Zoned)
+	zoned := c.declared.Virtual && catalog.ContentsOf(t.definition.Columns[c.at].Generated).Zoned
+	return !ranked && !zoned
 }
 
 // bindGenerated binds the expressions of the columns that are computed as they are read, and
