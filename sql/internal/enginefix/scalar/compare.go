@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 
@@ -66,7 +67,8 @@ func (b *binder) adapt(column operand, o *operand) {
 		b.refuse("comparing a column of type TIME with a date")
 	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
-	case column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
+	case wide && o.Kind == value.KindText && math.Abs(b.Quiet().Float(v)) >= 1<<63,
+		column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && b.Float(v) > 100, column.Kind == value.KindTime:
 		b.refuse("comparing a column of type %s with %.80s", column.Kind, o.expr)
 	}
 }
@@ -212,6 +214,11 @@ func between(b *binder) binding {
 	uneven := bounds[0].Kind.Numeric() != bounds[1].Kind.Numeric() || x.Kind == value.KindTime && bounds[0].constant != bounds[1].constant
 	if x.Kind.Temporal() && uneven && some(bounds, value.Kind.Textual) {
 		return b.refuse("a %s BETWEEN text and something else", x.Kind)
+	}
+	for _, o := range bounds { // for which MySQL fails or warns, by how it rewrites the condition
+		if v, ok := b.known(o); ok && x.Kind.Dated() && v.Kind() == value.KindText && b.Quiet().Dated(v, value.ZeroParts).IsNull() {
+			return b.refuse("a date BETWEEN text that is not one")
+		}
 	}
 	b.adapt(x, &bounds[0])
 	b.adapt(x, &bounds[1])

@@ -226,6 +226,9 @@ func fieldsOf(unit string) (first, last int) {
 func extract(b *binder) binding {
 	unit := b.keyword(0)
 	first, last := fieldsOf(unit)
+	if unit == "WEEK" && b.args[1].Kind.Numeric() {
+		return b.refuse("EXTRACT(WEEK) of a number")
+	}
 	if _, computed := b.args[1].expr.(*call); computed && strings.HasPrefix(unit, "DAY_") {
 		return b.refuse("EXTRACT(%s) of a function's result", unit)
 	}

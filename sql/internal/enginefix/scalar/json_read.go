@@ -210,6 +210,9 @@ func (c *jsonCall) text() string {
 }
 
 func jsonQuote(b *binder) binding {
+	if c, ok := b.args[0].expr.(*call); ok && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindEnum)) {
+		return b.refuse("JSON_QUOTE() of a choice that can give an ENUM")
+	}
 	return b.withJSON(jsonTextType(b.args[0].Chars()*len(`\u0000`)+2), func(c *jsonCall) value.Value {
 		return jsonText(string(value.AppendJSONString(nil, c.text())))
 	})

@@ -180,7 +180,7 @@ func findInSet(b *binder) binding {
 	return eager(value.IntegerType(2, false), func(e *value.Env, v []value.Value) value.Value {
 		sought, list := e.Text(v[0], c), e.Text(v[1], c)
 		matches := func(item string) bool { return c.Compare(item+"|", sought+"|") == 0 } // spaces count
-		if list == "" {
+		if list == "" || len(c.Encode(list)) < len(c.Encode(sought)) {
 			return value.Int(0)
 		}
 		at := slices.IndexFunc(strings.Split(list, ","), matches)

@@ -176,7 +176,7 @@ func reverse(c *collation.Collation, text string) string {
 // trim takes what to remove first, as the syntax does.
 func trim(leading, trailing bool) builder {
 	return func(b *binder) binding {
-		t := b.mainText(1)
+		t := b.textOf(b.args[1])
 		return eager(t, func(e *value.Env, v []value.Value) value.Value {
 			unwanted, text := e.Text(v[0], t.Collation), e.Text(v[1], t.Collation)
 			for leading && unwanted != "" && strings.HasPrefix(text, unwanted) {
