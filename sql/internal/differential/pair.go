@@ -58,7 +58,9 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 	var differences []Difference
 	for i, statement := range s {
 		mismatch, got := p.step(statement)
-		tally.count(statement, got)
+		if !statement.MySQLOnly {
+			tally.count(statement, got)
+		}
 		if mismatch == nil {
 			continue
 		}
@@ -79,6 +81,13 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 	sql := s.SQL.String()
 	if !s.Query {
 		p.applied = append(p.applied, sql)
+	}
+	if s.MySQLOnly {
+		set := p.want.ask(sql)
+		if set.err != nil {
+			return &Mismatch{"setting", describe(set), ""}, set
+		}
+		return nil, set
 	}
 	got := p.got.ask(sql)
 	if !got.refused() {

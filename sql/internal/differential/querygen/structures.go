@@ -59,6 +59,8 @@ const (
 // Structures makes three small tables and a view, and queries of them.
 func Structures(r *rand.Rand) (s script.Script) {
 	g := &generator{r: r}
+	// Merging a derived table into its query changes some of MySQL's rows and column names.
+	s = append(s, script.Statement{SQL: text("SET optimizer_switch = 'derived_merge=off'"), MySQLOnly: true})
 	collation := script.Pick(r, "", "", " COLLATE utf8mb4_general_ci", " COLLATE utf8mb4_bin", " COLLATE utf8mb4_0900_as_cs")
 	for n := range 3 {
 		g.types = [familyCount]columnType{

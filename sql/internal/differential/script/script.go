@@ -22,6 +22,8 @@ type Statement struct {
 	Approximate bool
 	// Uncounted is set if its affected rows only tell how the server went about it, as for ALTER TABLE.
 	Uncounted bool
+	// MySQLOnly is set for a setting that shardsql does not have. Nothing is compared.
+	MySQLOnly bool
 	// Tables are compared after it. All tables are compared at the end of a script.
 	Tables []string
 }
