@@ -35,6 +35,9 @@ func locate(haystack, needle int) builder {
 			if from < 1 || from > c.Length(text)+1 {
 				return value.Int(0)
 			}
+			if sought == "" { // which MySQL finds at a position in bytes
+				return value.Int(len(c.Encode(text[:c.Offset(text, from-1)])) + 1)
+			}
 			if at := index(e, c, text[c.Offset(text, from-1):], sought); at >= 0 {
 				return value.Int(from + at)
 			}
@@ -47,7 +50,7 @@ func locate(haystack, needle int) builder {
 // it looks only at parts of the text that have as many bytes as sought has. What the newer
 // collations make of a part that ends within a character is not known.
 func index(e *value.Env, c *collation.Collation, text, sought string) int {
-	if c.Bytewise() || sought == "" {
+	if c.Bytewise() {
 		if at := strings.Index(text, sought); at >= 0 {
 			return c.Length(text[:at])
 		}
