@@ -215,7 +215,7 @@ func (g *generator) rows(t *table) script.Fragment {
 	switch {
 	case g.oneIn(3) && c.family != misc && !c.generated:
 		where = c.name + g.pick(" = ", " > ", " <= ") + pickOf(g.Rand, c.usual)
-	case g.oneIn(6) && !(t.related && other.related):
+	case g.oneIn(6) && (!t.related || !other.related):
 		where = fmt.Sprintf(g.pick("id IN (SELECT id FROM %[2]s)", "NOT EXISTS (SELECT 1 FROM %[2]s o WHERE o.id = %[1]s.id)", "id > (SELECT MIN(id) FROM %[2]s)"), t.name, other.name)
 	}
 	return script.Join("", script.Text(" WHERE "+where).Optional(), script.Text(" ORDER BY id"+g.pick("", "", " DESC")), g.optional(3, " LIMIT 2"))
