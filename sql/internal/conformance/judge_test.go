@@ -117,7 +117,7 @@ func judge(t *testing.T, suite string, scenarios []scenario, reference string) (
 			}
 			a, reached := answers[at]
 			switch {
-			case step.disabled:
+			case step.disabled, step.query == "show full processlist", step.query == "SHOW VARIABLES": // These vary from run to run.
 				count.disabled++
 			case !reached || a.refused():
 				count.refused += isCase

@@ -70,12 +70,22 @@ func suites() map[string][]scenario {
 	}
 }
 
-// tables returns the statements that make some tables, but for those that make mydb or use what only Dolt has.
-func tables(data ...[]setup.SetupScript) []string {
-	return slices.DeleteFunc(slices.Concat(slices.Concat(data...)...), func(s string) bool {
-		return slices.Contains(setup.MydbData[0], s) || starts(s, "create vector index")
-	})
+// tables returns the statements that make some tables. It leaves out those that make mydb, and
+// what MySQL rejects: vectors, a foreign key to a key that is not unique, and the Z after a time.
+func tables(data ...[]setup.SetupScript) (statements []string) {
+	for _, s := range slices.Concat(slices.Concat(data...)...) {
+		if !slices.Contains(setup.MydbData[0], s) && !strings.Contains(strings.ToLower(s), "vector") && !starts(s, "alter table fk_tbl") {
+			s = emptyMember.ReplaceAllString(s, "set(")
+			statements = append(statements, zulu.ReplaceAllString(s, "${1}'"))
+		}
+	}
+	return statements
 }
+
+var (
+	zulu        = regexp.MustCompile(`(:\d\d)Z'`)
+	emptyMember = regexp.MustCompile(`(?i)set ?\('', ?`) // which shardsql refuses
+)
 
 func reads(tables []string, lists ...[]queries.QueryTest) []scenario {
 	s := scenario{setup: tables}

@@ -75,6 +75,7 @@ func (d *draft) newColumn(def *ast.ColumnDefinition) (*column, error) {
 		}
 	}
 	if _, null := t.Default.(*ast.NullVal); t.Default == nil || null && !bool(t.NotNull) {
+		c.saidNull = c.saidNull || null && !c.AutoIncrement
 		return c, nil
 	}
 	return c, d.setDefault(c, t.Default)

@@ -86,7 +86,11 @@ func (c *tableCopy) add(old rows.Stored) error {
 	if err := c.identify(row); err != nil {
 		return err
 	}
-	c.rules.Generate(c.env, row, c.rows)
+	for at, column := range c.columns {
+		if column.Generated != "" {
+			c.generate(row, at, old.Row)
+		}
+	}
 	if err := c.rules.Check(c.env, row); err != nil {
 		return err
 	}
@@ -94,6 +98,21 @@ func (c *tableCopy) add(old rows.Stored) error {
 		return c.flush()
 	}
 	return nil
+}
+
+// generate computes a generated column. One that the statement leaves alone keeps a value
+// that was adjusted to fit when it was stored.
+func (c *tableCopy) generate(row sql.Row, at int, old sql.Row) {
+	column := c.columns[at]
+	if column.defined || c.converted {
+		c.rules.GenerateColumn(c.env, row, at, c.rows)
+		return
+	}
+	trial := c.env.Trial()
+	c.rules.GenerateColumn(trial, row, at, c.rows)
+	if trial.Err() != nil {
+		row[at] = old[column.from]
+	}
 }
 
 // require replaces a NULL in a column that has become NOT NULL.

@@ -178,6 +178,9 @@ func (d *draft) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyConstr
 			return sqlerr.VirtualForeignKey.New(fk.Name, fk.ParentColumns[n])
 		}
 		own := child.Schema.Schema[child.ColumnNamed(fk.Columns[n])]
+		if isNew && comparedAsBytes(own.Type, parent.Schema.Schema[at].Type) {
+			return supported.Refusal("a foreign key between columns that differ in their precision or their members")
+		}
 		if !compatible(own.Type, parent.Schema.Schema[at].Type) && (isNew || d.s.checksForeignKeys() || !isText(own.Type)) {
 			return sqlerr.IncompatibleColumns.New(own.Name, fk.ParentColumns[n], fk.Name)
 		}
@@ -205,6 +208,13 @@ func (d *draft) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyConstr
 }
 
 func isText(t sql.Type) bool { return value.TypeOf(t).Kind == value.KindText }
+
+// comparedAsBytes reports whether InnoDB allows a foreign key between two types that store one value as different bytes.
+func comparedAsBytes(a, b sql.Type) bool {
+	x, y := value.TypeOf(a), value.TypeOf(b)
+	return x.Kind == y.Kind && slices.Contains([]value.Kind{value.KindDecimal, value.KindDateTime, value.KindTime, value.KindEnum}, x.Kind) &&
+		(!widens(a, b) || !widens(b, a))
+}
 
 // compatible reports whether a column of one type can reference a column of another.
 func compatible(a, b sql.Type) bool {

@@ -59,8 +59,12 @@ func (s statement) create(view bool) (Result, error) {
 		return Result{}, sqlerr.WrongObject.New(e.Table.Database, e.Table.Name, "VIEW")
 	}
 	var last uint64
-	if e.Table.AutoIncrement() >= 0 {
+	if at := e.Table.AutoIncrement(); at >= 0 {
 		last, err = s.txn.Counter(e.Table.ID).Last(s.ctx)
+		if t := value.TypeOf(e.Table.Schema.Schema[at].Type); t.Kind.Integer() { // The next value stops at the column's greatest.
+			_, greatest := t.Range()
+			last = min(last, value.NewEnv(s.ctx).Bits(greatest)-1)
+		}
 	}
 	result := Texts("Table", "Create Table")
 	result.Rows = []sql.Row{{e.Table.Name, printTable(e.Table, last, value.ZoneOf(s.ctx).Go())}}

@@ -373,6 +373,9 @@ func (a assignment) badTemporal(v Value) {
 }
 
 func (a assignment) time(v Value) Value {
+	if v.kind == KindText && strings.ContainsAny(v.text, "eE") && blank(scanNumeral(v.text).rest) {
+		return a.env.Fail(supported.Refusal("a time with an exponent"))
+	}
 	r := a.env.read(v, true)
 	if (r.IsNull() || r.lossy) && (v.kind != KindText || !blank(v.text)) {
 		a.badTemporal(v)

@@ -167,7 +167,8 @@ func (in *inserter) identify(row sql.Row) (generated uint64, err error) {
 // canWait reports whether nothing about later rows depends on what becomes of this one.
 func (in *inserter) canWait(row sql.Row, generated uint64) bool {
 	reusesValues := in.s.ignore && in.gapless && in.sequence != nil && (generated > 0 || in.sequence.reservations > 0)
-	return in.onDuplicate == nil && !reusesValues && in.findParents(nil, row, len(in.table.Indexes)) == nil
+	cascades := in.replace && len(in.referencing) > 0
+	return in.onDuplicate == nil && !reusesValues && !cascades && in.findParents(nil, row, len(in.table.Indexes)) == nil
 }
 
 func (in *inserter) flush() error {

@@ -159,7 +159,7 @@ func (r *Rules) Require(env *value.Env, row sql.Row, at int, kind sqlerr.Kind, a
 func (r *Rules) Generate(env *value.Env, row sql.Row, number int) {
 	for at := range r.columns {
 		if r.columns[at].generated != nil {
-			r.generate(env, row, at, number)
+			r.GenerateColumn(env, row, at, number)
 		}
 	}
 }
@@ -169,13 +169,14 @@ func (r *Rules) regenerate(env *value.Env, row sql.Row, written []bool, number i
 	for at := range r.columns {
 		c := &r.columns[at]
 		if c.generated != nil && (written[at] || slices.ContainsFunc(c.reads, func(read int) bool { return written[read] })) {
-			r.generate(env, row, at, number)
+			r.GenerateColumn(env, row, at, number)
 			written[at] = true
 		}
 	}
 }
 
-func (r *Rules) generate(env *value.Env, row sql.Row, at, number int) {
+// GenerateColumn computes one generated column.
+func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {
 	r.Set(env, row, at, r.columns[at].generated(env, row), number)
 	r.Require(env, row, at, sqlerr.NotNull)
 }

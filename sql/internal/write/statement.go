@@ -70,9 +70,6 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.St
 		return result, sqlerr.ReadOnly.New()
 	}
 	s.ignore = Ignores(n)
-	// A write is not a query whose rows FOUND_ROWS() counts.
-	found := &ctx.GetLastQueryInfo().FoundRows
-	defer found.Store(found.Load())
 	defer func() {
 		if s.ignore && err != nil && sqlerr.From(err).Num == mysql.ERSubqueryNo1Row {
 			err = supported.Refusal("IGNORE of a subquery that gives more than one row")

@@ -60,6 +60,7 @@ func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
 		return nil
 	})
 	result = types.OkResult{RowsAffected: changed, InsertID: s.chosenID(chooses && matched > 0), Info: s.info("Rows matched: %d  Changed: %d", matched, changed)}
+	s.ctx.GetLastQueryInfo().FoundRows.Store(int64(matched))
 	if s.countsFound() {
 		result.RowsAffected = matched
 	}
@@ -97,6 +98,9 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 			return nil, err
 		}
 		a, k := assignment{at: t.table.ColumnNamed(n.Name.Name.String())}, len(values)
+		if isDefault(n.Expr) && t.columns[a.at].computedDefault { // According to its plan, MySQL may store NULL.
+			return nil, supported.Refusal("DEFAULT, for a column whose default is an expression, in an UPDATE of a join")
+		}
 		if !isDefault(n.Expr) {
 			if err := t.checkGenerated(a.at, true); err != nil {
 				return nil, err

@@ -11,7 +11,7 @@ import (
 
 // Changes alters tables that have rows, and compares what the catalog then says of them.
 func Changes(r *rand.Rand) script.Script {
-	g := &generator{Rand: r}
+	g := &generator{Rand: r, alters: true}
 	s := g.filledTables()
 	for range 8 {
 		t := script.Pick(g.Rand, g.tables...)
@@ -62,6 +62,9 @@ func (g *generator) change(t *table) script.Fragment {
 	case 0:
 		return script.Text("TRUNCATE TABLE " + t.name)
 	case 1:
+		if t.auto { // InnoDB would reload its counter, and so skip the values of rows that have failed.
+			break
+		}
 		return script.Textf("RENAME TABLE %[1]s TO renamed, renamed TO %[1]s", t.name)
 	case 2:
 		return script.Textf("CREATE TABLE %s %s", g.name("copy"), g.pick("LIKE "+t.name, "AS SELECT * FROM "+t.name))

@@ -40,6 +40,8 @@ type generator struct {
 	tables []*table
 	// names and ids count the names and the row IDs that have been made up.
 	names, ids int
+	// alters is set if the script compares changes of its tables.
+	alters bool
 }
 
 func (g *generator) oneIn(n int) bool { return script.OneIn(g.Rand, n) }
@@ -78,6 +80,15 @@ func (g *generator) definition(c *column, t columnType) script.Fragment {
 
 // derived returns the type and the expression of a value that follows from a column.
 func (g *generator) derived(c column) (typ, expression string) {
+	typ, expression = g.anyDerived(c)
+	// Whether an ALTER TABLE fails on a value that IGNORE has cut to fit depends on its algorithm.
+	if g.alters && !roomy(typ, c) {
+		return "INT", "ISNULL(" + c.name + ")"
+	}
+	return typ, expression
+}
+
+func (g *generator) anyDerived(c column) (typ, expression string) {
 	switch c.family {
 	case number:
 		return g.pick("INT", "DECIMAL(5,2)", "TINYINT", "DOUBLE"), fmt.Sprintf(g.pick("%s * 2", "FLOOR(%s)", "(%s > 1) + 5", "10 - (%s - 1)", "COALESCE(%s, 0)", "-%s", "%s / 4"), c.name)
