@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/base/kv"
@@ -56,6 +57,7 @@ func (l *writeTracker) sent(p *process, w *kv.Write) {
 		for _, m := range step.Mutations {
 			s.ops = append(s.ops, l.open[writeIdentity{p: p, kind: kv.OnePhaseCommit, value: string(m.Value)}]...)
 		}
+		s.ops = slices.Compact(s.ops) // a transaction may be known by several of its values
 	default:
 		s.ops = l.open[writeIdentity{p, w.Kind, string(w.Key), string(w.Value), w.Delta}]
 	}
