@@ -13,6 +13,8 @@ type assignment struct {
 	at int
 	// value is nil for DEFAULT.
 	value expression
+	// toItself is set for c = c, which keeps even a value that could not be stored anew.
+	toItself bool
 }
 
 func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]assignment, error) {
@@ -26,6 +28,8 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		if isDefault(n.Expr) {
 			continue
 		}
+		source, isColumn := n.Expr.(*ast.ColName)
+		a.toItself = isColumn && names.position(source) == a.at
 		err := t.checkGenerated(a.at, true)
 		if err == nil {
 			a.value, err = names.compile(t.s.ctx, n.Expr)
@@ -52,7 +56,7 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 	written := make([]bool, len(row))
 	for _, a := range assignments {
 		switch {
-		case t.columns[a.at].generated != nil:
+		case t.columns[a.at].generated != nil, a.toItself:
 			written[a.at] = true
 			continue
 		case a.value == nil:
