@@ -5,7 +5,7 @@ package conformance
 var excuses = map[string]string{
 	"Defects that are not yet fixed: MySQL answers otherwise.": `
 		queries/0.103 rows=1:aaf78d08  queries/0.447 rows=1:391552c0  queries/0.1089 error=3146
-		queries/0.1234 error=1146  queries/0.1901 rows=1:fb329000  queries/0.1902 rows=1:fb329000
+		queries/0.1234 error=1146
 	`,
 	"These describe the server, which has its own databases, accounts, variables and counters.": `
 		queries/0.803 rows=3:4373efda  queries/0.806 rows=3:4373efda  queries/0.807 rows=3:b24ad5fc
