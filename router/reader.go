@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -33,7 +34,28 @@ type reader struct {
 	// onRecent, if set, is told of spans in which something read may have been written after
 	// readTS was issued. Several goroutines may call it at once.
 	onRecent func(kv.Span)
+	// asked, if set, is told of the route of each attempt.
+	asked *rangesRead
 }
+
+// rangesRead knows whether all attempts at reading have gone to one range, at one generation.
+// It is safe for concurrent use.
+type rangesRead struct {
+	first   atomic.Pointer[kv.Descriptor]
+	several atomic.Bool
+}
+
+func (rs *rangesRead) add(route api.Route) {
+	if rs == nil {
+		return
+	}
+	rs.first.CompareAndSwap(nil, route.Desc)
+	if first := rs.first.Load(); first.ID != route.Desc.ID || first.Generation != route.Desc.Generation {
+		rs.several.Store(true)
+	}
+}
+
+func (rs *rangesRead) single() bool { return !rs.several.Load() }
 
 // noteRecent calls onRecent if the response asks for that.
 func (rd reader) noteRecent(response *api.Response, span func() kv.Span) {
@@ -45,7 +67,8 @@ func (rd reader) noteRecent(response *api.Response, span func() kv.Span) {
 func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
 	rd.protection.BeginCall()
 	defer rd.protection.EndCall()
-	response, err := rd.client.Read(ctx, api.Target{Key: key}, func(api.Route) api.Request {
+	response, err := rd.client.Read(ctx, api.Target{Key: key}, func(route api.Route) api.Request {
+		rd.asked.add(route)
 		return api.Request{Op: api.OpGet, ReadTS: rd.readTS, Key: key}
 	})
 	if err != nil {
@@ -92,6 +115,7 @@ func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv
 		return nil, errNeedsSnapshot
 	}
 	response, err := rd.client.Read(ctx, api.Target{Key: part.Start}, func(route api.Route) api.Request {
+		rd.asked.add(route)
 		var body []byte
 		asked, _ = wanted.Within(part.Intersect(route.Desc.Span), size)
 		for _, i := range asked {
@@ -124,7 +148,10 @@ func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyVal
 	rd.protection.BeginCall()
 	defer rd.protection.EndCall()
 	request := api.Request{Op: api.OpScan, ReadTS: rd.readTS, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: limit}.Encode()}
-	response, err := rd.client.Read(ctx, c.target(), func(api.Route) api.Request { return request })
+	response, err := rd.client.Read(ctx, c.target(), func(route api.Route) api.Request {
+		rd.asked.add(route)
+		return request
+	})
 	if err != nil {
 		return nil, err
 	}

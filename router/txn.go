@@ -31,11 +31,9 @@ type Txn struct {
 	covered kv.Spans
 	// sawRecent is set once it has read, outside covered, what may have been written after
 	// its readTS was issued.
-	sawRecent atomic.Bool
-	reads     readSet
-	// firstRange is the range of the first key read, as Validate first found it. Reads from
-	// ranges that have merged since then do not count as those of one.
-	firstRange *kv.Span
+	sawRecent  atomic.Bool
+	reads      readSet
+	rangesRead rangesRead
 	scanned    int // about how many keys its scans have passed
 	// tooOld is set once a read has failed with ErrTooOld.
 	tooOld bool
@@ -48,6 +46,7 @@ type Txn struct {
 
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
 	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
+	tx.asked = &tx.rangesRead
 	tx.onRecent = func(span kv.Span) {
 		if !tx.covered.Covers(span) {
 			tx.sawRecent.Store(true)
@@ -166,30 +165,12 @@ func (tx *Txn) Commit(ctx context.Context) error {
 
 // Validate shows that what has been read so far respects real time, as Commit would, and
 // leaves the transaction open. It is for a caller that acts on its reads and may never commit.
-// After ErrConflict, the transaction cannot commit either.
+// After ErrConflict, the transaction must be run again.
 //
-// It costs a round trip only if the reads span ranges and one has found a recent write.
+// It costs a round trip only if a read has found a recent write.
 func (tx *Txn) Validate(ctx context.Context) error {
 	if err := tx.usable(); err != nil {
 		return err
-	}
-	if tx.readTS == 0 || tx.firstRange != nil && !tx.sawRecent.Load() {
-		return nil
-	}
-	reads := tx.reads.all()
-	if len(reads) == 0 {
-		return nil
-	}
-	span, err := tx.client.RangeSpan(ctx, api.Target{Key: reads[0].Start})
-	if err != nil {
-		return err
-	}
-	if tx.firstRange == nil {
-		tx.firstRange = &span
-	}
-	// A range's own timestamps follow its log, so within one range they follow real time.
-	if reads.Inside(span) && reads.Inside(*tx.firstRange) {
-		return nil
 	}
 	tx.protection.BeginCall()
 	defer tx.protection.EndCall()
@@ -233,5 +214,5 @@ func (tx *Txn) validateReads(ctx context.Context) error {
 	if len(reads) == 1 && reads[0].IsPoint() {
 		return nil
 	}
-	return tx.commits.Validate(ctx, tx.readTS, reads)
+	return tx.commits.Validate(ctx, api.Validation{ReadTS: tx.readTS, Spans: reads, OneRange: tx.rangesRead.single()})
 }

@@ -12,17 +12,25 @@ type Validation struct {
 	Txn    kv.RequestID
 	ReadTS kv.OracleTS
 	Spans  kv.Spans
+	// OneRange is set if the transaction writes nothing, and one range served all of its reads.
+	// That range's local timestamps follow real time, so later local writes do not count, and
+	// neither do locks. A two-phase commit does: it may have been acknowledged before a local
+	// write that the transaction saw, while its lock in this range was still unresolved.
+	OneRange bool
 }
 
 // Encode returns v as a request's body.
 func (v Validation) Encode() []byte {
-	return v.Spans.Append(wire.AppendUint(v.Txn.Append(make([]byte, 0, 32+v.Spans.Size())), v.ReadTS))
+	b := v.Txn.Append(make([]byte, 0, 32+v.Spans.Size()))
+	b = wire.AppendUint(b, v.ReadTS)
+	b = v.Spans.Append(b)
+	return wire.AppendBool(b, v.OneRange)
 }
 
 // DecodeValidation undoes Encode. The result aliases body.
 func DecodeValidation(body []byte) (Validation, error) {
 	r := wire.NewReader(body)
-	v := Validation{kv.ReadRequestID(r), kv.OracleTS(r.Uint()), kv.ReadSpans(r)}
+	v := Validation{kv.ReadRequestID(r), kv.OracleTS(r.Uint()), kv.ReadSpans(r), r.Bool()}
 	return v, r.Err()
 }
 

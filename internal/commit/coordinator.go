@@ -102,7 +102,7 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	}
 	if errors.Is(err, kv.ErrExists) {
 		// A stale read may be why the key was chosen, and then the caller should run again.
-		if stale := co.Validate(ctx, txn.ReadTS, txn.Reads); stale != nil {
+		if stale := co.Validate(ctx, api.Validation{ReadTS: txn.ReadTS, Spans: txn.Reads}); stale != nil {
 			return stale
 		}
 	}
@@ -139,9 +139,9 @@ func (co *Coordinator) sendOnePhase(ctx context.Context, txn *Txn, otherReads kv
 	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, txn.writtenKeys()) }))
 }
 
-// Validate checks that nothing in spans has been written since readTS.
-func (co *Coordinator) Validate(ctx context.Context, readTS kv.OracleTS, spans kv.Spans) error {
-	return validate(ctx, co.client, api.Validation{ReadTS: readTS, Spans: spans}, 0)
+// Validate checks v up to now, for a transaction that holds no locks.
+func (co *Coordinator) Validate(ctx context.Context, v api.Validation) error {
+	return validate(ctx, co.client, v, 0)
 }
 
 // validate has each range check its part of v, up to commitTS or, if that is zero, until now.

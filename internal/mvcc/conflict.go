@@ -59,6 +59,19 @@ func (r *Reader) Changed(v *View, spans kv.Spans, readTS kv.OracleTS) []byte {
 	return nil
 }
 
+// ChangedInTwoPhases returns a key in spans that a two-phase commit wrote after readTS, if any.
+func ChangedInTwoPhases(v *View, spans kv.Spans, readTS kv.OracleTS) []byte {
+	after := readTS.Timestamp()
+	for _, span := range spans {
+		for key, ver := range v.History(span) {
+			if !ver.Local && after.Less(ver.TS) {
+				return bytes.Clone(key)
+			}
+		}
+	}
+	return nil
+}
+
 // Changed returns a key in span that has been written after readTS, if any has. The
 // batch's own writes count.
 func (b *Batch) Changed(gen rowcache.Generation, tombstones RangeTombstones, span kv.Span, readTS kv.OracleTS) []byte {

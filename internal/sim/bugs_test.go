@@ -21,14 +21,15 @@ type bug struct{ name, file, old, new string }
 
 // caughtBy names the scenario that catches a bug, if random runs take long to.
 var caughtBy = map[string]string{
-	"read-without-ReadIndex":   "TestSurvivesALeaderWhoseClockHasStopped",
-	"no-replica-tombstone":     "TestSurvivesSnapshotsForARemovedReplica",
-	"no-MinStartTS":            "TestSurvivesTheLateLockOfAnAbortedTransaction",
-	"reads-ignore-the-horizon": "TestSurvivesCollectionAroundReadersAndLocks",
-	"no-check-of-the-lineage":  "TestADiskThatForgetsIsRefusedByAWitnessThatIsUp",
-	"copy-waits-for-nobody":    "TestARestoredDirectoryWaitsForItsOnlyWitness",
-	"no-vote-floor":            "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
-	"copy-keeps-cluster-ID":    "TestACopyOfTheClusterRunsBesideTheOriginal",
+	"read-without-ReadIndex":           "TestSurvivesALeaderWhoseClockHasStopped",
+	"no-replica-tombstone":             "TestSurvivesSnapshotsForARemovedReplica",
+	"one-range-reader-ignores-commits": "TestAReaderOfOneRangeCannotMissACommitBeforeAWriteThatItSaw",
+	"no-MinStartTS":                    "TestSurvivesTheLateLockOfAnAbortedTransaction",
+	"reads-ignore-the-horizon":         "TestSurvivesCollectionAroundReadersAndLocks",
+	"no-check-of-the-lineage":          "TestADiskThatForgetsIsRefusedByAWitnessThatIsUp",
+	"copy-waits-for-nobody":            "TestARestoredDirectoryWaitsForItsOnlyWitness",
+	"no-vote-floor":                    "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
+	"copy-keeps-cluster-ID":            "TestACopyOfTheClusterRunsBesideTheOriginal",
 }
 
 var bugs = []bug{
@@ -50,6 +51,7 @@ var bugs = []bug{
 	{"reads-leave-max-timestamp", "internal/replica/reads.go", "l.writes.timestamps.observe(read.ReadTS)", "if !BUG { l.writes.timestamps.observe(read.ReadTS) }"},
 	{"no-barrier-for-snapshots", "internal/replica/writes.go", "!p.barriers.anyUp()", "BUG || !p.barriers.anyUp()"},
 	{"increment-ignores-the-stored-value", "range/txn.go", "m.Op != kv.MutationIncrement", "BUG || m.Op != kv.MutationIncrement"},
+	{"one-range-reader-ignores-commits", "internal/mvcc/conflict.go", "!ver.Local &&", "!BUG && !ver.Local &&"},
 	{"no-MinStartTS", "range/txn.go", "step.StartTS < s.MinStartTS", "!BUG && step.StartTS < s.MinStartTS"},
 	{"collection-ignores-the-horizon", "range/gcpass.go", "!p.threshold.Less(ver.TS)", "BUG || !p.threshold.Less(ver.TS)"},
 	{"reads-ignore-the-horizon", "range/state.go", "at < m.GCThreshold.OracleTS", "!BUG && at < m.GCThreshold.OracleTS"},

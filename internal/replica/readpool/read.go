@@ -103,6 +103,9 @@ func (r *Read) Bind(state *ranges.State, writtenBefore kv.Timestamp, epoch apply
 func (r *Read) blockingLock(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
 	switch r.Op {
 	case api.OpValidate:
+		if r.validation.OneRange {
+			return nil
+		}
 		return locks.Foreign(r.validation.Spans, at, r.validation.Txn)
 	case api.OpScan:
 		return r.shortenScan(locks, at)
@@ -152,7 +155,7 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 	case api.OpScan:
 		response.Body = r.reader.Scan(v, r.scanSpan, r.scan).Encode()
 	case api.OpValidate:
-		response.Body = r.reader.Changed(v, r.validation.Spans, r.validation.ReadTS)
+		response.Body = r.changedKey(v)
 		if response.Body != nil {
 			response.Code = api.Conflict
 		}
@@ -164,4 +167,12 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 	}
 	response.Recent = r.reader.Recent
 	return response
+}
+
+// changedKey returns a key that fails the validation, if any does.
+func (r *Read) changedKey(v *mvcc.View) []byte {
+	if r.validation.OneRange {
+		return mvcc.ChangedInTwoPhases(v, r.validation.Spans, r.validation.ReadTS)
+	}
+	return r.reader.Changed(v, r.validation.Spans, r.validation.ReadTS)
 }
