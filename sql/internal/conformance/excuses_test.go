@@ -42,7 +42,6 @@ var excuses = map[string]string{
 		transactions/9.48 rows=3:2cab7740  transactions/9.49 rows=4:fdaa51e5  transactions/9.50 rows=3:2dd40ee0
 		transactions/9.52 error=1213  transactions/9.53 error=1213  transactions/9.54 rows=3:2cab7740
 		transactions/9.55 rows=3:2cab7740  transactions/9.56 rows=3:2cab7740  transactions/9.58 rows=4:926eb5c6
-		transactions/12.10 error=1213
 	`,
 	"SHOW INDEX has no cardinality.": `
 		schemas/108.17 rows=1:e2eb3008  schemas/108.19 rows=1:79b98e99  schemas/212.8 rows=1:201fd614
