@@ -37,6 +37,8 @@ func TestSalvageOfTheLastCopy(t *testing.T) {
 	c.run("split", "m").succeeds()
 	c.run("settings", "max-moves", "7").succeeds()
 	last, others := c.nodes[0], c.nodes[1:]
+	// A follower may apply several writes in one record of its log, and lose them together.
+	c.run("transfer", "a", last.id()).succeeds()
 	kill(others[0]) // so that the last has a part in every write
 	db, want := c.dial(), ""
 	must(t, db.Put(t.Context(), []byte("a/lost"), []byte("unreadable")))
