@@ -89,7 +89,7 @@ func (c *client) run(ctx context.Context, all *clients, text string, f func(*sql
 	defer cancel(nil)
 	c.publish(text, cancel)
 	defer c.publish("", nil)
-	err := f(sql.NewContext(ctx, sql.WithSession(c.session), sql.WithQuery(text), sql.WithProcessList(all),
+	err := f(sql.NewContext(ctx, sql.WithSession(c.session.State), sql.WithQuery(text), sql.WithProcessList(all),
 		sql.WithServices(sql.Services{KillConnection: all.hangUp, LoadInfile: c.upload})))
 	if err == nil {
 		return nil

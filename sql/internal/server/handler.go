@@ -112,7 +112,7 @@ func (h handler) query(ctx context.Context, c *client, text string, several bool
 		return "", sqlerr.PacketTooLarge.New()
 	}
 	parse := func(ctx *sql.Context) (statement session.Statement, err error) {
-		statement, rest, err = c.session.Parse(ctx, decode(c.session, text), several)
+		statement, rest, err = session.DialectOf(c.session).Parse(ctx, decode(c.session, text), several)
 		rest = strings.TrimSpace(rest)
 		if charset := settings.ClientCharset(c.session); charset == sql.CharacterSet_latin1 {
 			rest = string(encode([]byte(rest), charset))

@@ -8,7 +8,6 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -26,109 +25,107 @@ type savepoint struct {
 	txn.Savepoint
 }
 
-// InTransaction reports whether a transaction is open.
-func (s *Session) InTransaction() bool { return s.open != nil }
-
 // control does what a statement says of transactions.
-func (s *Session) control(ctx context.Context, statement Statement) error {
+func (x *transactions) control(ctx context.Context, statement Statement) error {
 	switch n := statement.AST.(type) {
 	case *ast.Begin:
-		s.writeLocked = false
-		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && settings.On(s, "transaction_read_only")
+		x.writeLocked = false
+		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && x.readOnly()
 		if readOnly || statement.Text.Has(ast.SNAPSHOT) {
-			return s.begin(ctx, s.store.Snapshot, true)
+			return x.begin(ctx, x.store.Snapshot, true)
 		}
-		return s.begin(ctx, s.store.Begin, false)
+		return x.begin(ctx, x.store.Begin, false)
 	case *ast.Commit:
-		return s.commit(ctx)
+		return x.commit(ctx)
 	case *ast.Rollback:
-		s.rollback()
+		x.rollback()
 	case *ast.LockTables:
-		return s.lockTables(ctx, n)
+		return x.lockTables(ctx, n)
 	case *ast.UnlockTables:
-		if s.writeLocked || s.open != nil && s.open.locked {
-			s.writeLocked = false
-			return s.commit(ctx)
+		if x.writeLocked || x.open != nil && x.open.locked {
+			x.writeLocked = false
+			return x.commit(ctx)
 		}
 	case *ast.Savepoint:
-		return s.mark(ctx, n.Identifier)
+		return x.mark(ctx, n.Identifier)
 	case *ast.RollbackSavepoint:
-		at, err := s.savepointNamed(n.Identifier)
+		at, err := x.savepointNamed(n.Identifier)
 		if err == nil {
-			s.open.RollbackTo(s.open.savepoints[at].Savepoint)
-			s.open.savepoints = s.open.savepoints[:at+1]
+			x.open.RollbackTo(x.open.savepoints[at].Savepoint)
+			x.open.savepoints = x.open.savepoints[:at+1]
 		}
 		return err
 	case *ast.ReleaseSavepoint:
-		at, err := s.savepointNamed(n.Identifier)
+		at, err := x.savepointNamed(n.Identifier)
 		if err == nil {
-			s.open.savepoints = s.open.savepoints[:at]
+			x.open.savepoints = x.open.savepoints[:at]
 		}
 		return err
 	}
 	return nil
 }
 
-func (s *Session) begin(ctx context.Context, begin func(context.Context) (*txn.Txn, error), readOnly bool) error {
-	if err := s.commit(ctx); err != nil {
+func (x *transactions) begin(ctx context.Context, begin func(context.Context) (*txn.Txn, error), readOnly bool) error {
+	if err := x.commit(ctx); err != nil {
 		return err
 	}
 	t, err := begin(ctx)
 	if err == nil {
-		s.open = &transaction{Txn: t, readOnly: readOnly}
+		x.open = &transaction{Txn: t, readOnly: readOnly}
 	}
 	return err
 }
 
 // commit ends the open transaction, if there is one, whatever comes of it.
-func (s *Session) commit(ctx context.Context) error {
-	t := s.open
-	if s.open = nil; t == nil {
+func (x *transactions) commit(ctx context.Context) error {
+	t := x.open
+	x.open = nil
+	if t == nil {
 		return nil
 	}
 	return t.Commit(ctx)
 }
 
-func (s *Session) rollback() {
-	if s.open != nil {
-		s.open.Rollback()
-		s.open = nil
+func (x *transactions) rollback() {
+	if x.open != nil {
+		x.open.Rollback()
+		x.open = nil
 	}
 }
 
 // lockTables gives read locks their effect, of tables that hold still, by a snapshot.
 // Write locks block nobody, so Statement.checkLocked limits what may be done under them.
-func (s *Session) lockTables(ctx context.Context, n *ast.LockTables) error {
-	s.writeLocked = slices.ContainsFunc(n.Tables, func(t *ast.TableAndLockType) bool { return t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal })
-	if s.writeLocked {
-		return s.commit(ctx)
+func (x *transactions) lockTables(ctx context.Context, n *ast.LockTables) error {
+	x.writeLocked = slices.ContainsFunc(n.Tables, func(t *ast.TableAndLockType) bool { return t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal })
+	if x.writeLocked {
+		return x.commit(ctx)
 	}
-	err := s.begin(ctx, s.store.Snapshot, true)
+	err := x.begin(ctx, x.store.Snapshot, true)
 	if err == nil {
-		s.open.locked = true
+		x.open.locked = true
 	}
 	return err
 }
 
-func (s *Session) mark(ctx context.Context, name string) error {
-	if s.open == nil {
-		if s.Autocommit() {
+func (x *transactions) mark(ctx context.Context, name string) error {
+	if x.open == nil {
+		if x.autocommit() {
 			return nil // as in MySQL, it ends with the statement
 		}
-		if err := s.begin(ctx, s.store.Begin, settings.On(s, "transaction_read_only")); err != nil {
+		if err := x.begin(ctx, x.store.Begin, x.readOnly()); err != nil {
 			return err
 		}
 	}
-	if at, err := s.savepointNamed(name); err == nil {
-		s.open.savepoints = slices.Delete(s.open.savepoints, at, at+1)
+	if at, err := x.savepointNamed(name); err == nil {
+		x.open.savepoints = slices.Delete(x.open.savepoints, at, at+1)
 	}
-	s.open.savepoints = append(s.open.savepoints, savepoint{name, s.open.Savepoint()})
+	x.open.savepoints = append(x.open.savepoints, savepoint{name, x.open.Savepoint()})
 	return nil
 }
 
-func (s *Session) savepointNamed(name string) (int, error) {
-	if s.open != nil {
-		if at := slices.IndexFunc(s.open.savepoints, func(p savepoint) bool { return strings.EqualFold(p.name, name) }); at >= 0 {
+func (x *transactions) savepointNamed(name string) (int, error) {
+	if x.open != nil {
+		if at := slices.IndexFunc(x.open.savepoints, func(p savepoint) bool { return strings.EqualFold(p.name, name) }); at >= 0 {
 			return at, nil
 		}
 	}

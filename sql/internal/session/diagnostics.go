@@ -26,7 +26,7 @@ type diagnostics struct {
 }
 
 // Warn adds a warning to those of the statement.
-func (s *Session) Warn(w *sql.Warning) {
+func (s *State) Warn(w *sql.Warning) {
 	if w.Level == "Note" && !settings.On(s, "sql_notes") {
 		return
 	}
@@ -38,13 +38,13 @@ func (s *Session) Warn(w *sql.Warning) {
 }
 
 // Warnings returns the last statement's warnings, in the order in which they arose.
-func (s *Session) Warnings() []*sql.Warning { return slices.Clone(s.diagnostics.warnings) }
+func (s *State) Warnings() []*sql.Warning { return slices.Clone(s.diagnostics.warnings) }
 
 // WarningCount returns how many warnings the last statement had.
-func (s *Session) WarningCount() uint16 { return uint16(min(s.diagnostics.count, math.MaxUint16)) }
+func (s *State) WarningCount() uint16 { return uint16(min(s.diagnostics.count, math.MaxUint16)) }
 
 // Failed adds the error that ended a statement to its warnings, and returns it as a client is to get it.
-func (s *Session) Failed(err error) *mysql.SQLError {
+func (s *State) Failed(err error) *mysql.SQLError {
 	e := sqlerr.From(err)
 	s.Warn(&sql.Warning{Level: "Error", Code: e.Num, Message: e.Message})
 	s.GetLastQueryInfo().RowCount.Store(-1)

@@ -32,13 +32,24 @@ type checkTable struct{ *ast.Analyze }
 
 var checkPattern = regexp.MustCompile(`(?is)^(?:/\*.*?\*/\s*|--[^\n]*\n\s*)*CHECK\s+TABLES?\b(.*?)(?:\s+(?:QUICK|FAST|MEDIUM|EXTENDED|CHANGED|FOR\s+UPGRADE))*\s*(;.*|$)`)
 
+// Dialect is the settings that decide how a text is read. Equal dialects read it alike.
+type Dialect struct {
+	options ast.ParserOptions
+	charset sql.CharacterSetID
+}
+
+// DialectOf returns a session's present dialect.
+func DialectOf(s sql.Session) Dialect {
+	return Dialect{settings.ModeOf(s).ParserOptions(), settings.ClientCharset(s)}
+}
+
 // Parse returns the statement in a text of UTF-8 or, if there may be several, the first
 // one and the text that follows it.
-func (s *Session) Parse(ctx context.Context, text string, several bool) (statement Statement, rest string, err error) {
+func (d Dialect) Parse(ctx context.Context, text string, several bool) (statement Statement, rest string, err error) {
 	if strings.TrimSpace(text) == "" {
 		return statement, "", sqlerr.EmptyQuery.New()
 	}
-	parser, options := sql.NewMysqlParser(), settings.ModeOf(s).ParserOptions()
+	parser, options := sql.NewMysqlParser(), d.options
 	text, err = scalar.Respell(expandComments(text), options.AnsiQuotes)
 	if err != nil {
 		return statement, "", err
@@ -61,11 +72,11 @@ func (s *Session) Parse(ctx context.Context, text string, several bool) (stateme
 	if len(statement.Text) > maxDepth && tree.DeeperThan(statement.AST, maxDepth) {
 		return Statement{}, "", sqlerr.TooDeep.New(maxDepth)
 	}
-	if charset := settings.ClientCharset(s); charset == sql.CharacterSet_latin1 {
-		restoreBytes(statement.AST, charset)
+	if d.charset == sql.CharacterSet_latin1 {
+		restoreBytes(statement.AST, d.charset)
 	}
 	statement.again = func() (ast.Statement, error) {
-		parsed, _, err := s.Parse(ctx, own, false)
+		parsed, _, err := d.Parse(ctx, own, false)
 		return parsed.AST, err
 	}
 	return statement, rest, nil

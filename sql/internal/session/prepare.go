@@ -13,7 +13,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
-	"github.com/shardd/shardd/sql/internal/txn"
 )
 
 // Prepared is a statement with parameters. Its tree is never edited.
@@ -23,18 +22,8 @@ type Prepared struct {
 	Parameters int
 }
 
-// Prepare parses a statement, and returns the columns of its result if it is a query.
-func (s *Session) Prepare(ctx *sql.Context, text string) (p Prepared, schema sql.Schema, err error) {
-	err = s.run(ctx, description, txn.Options{Glance: true}, func() (err error) {
-		defer survive(&err)
-		p, schema, err = s.prepare(ctx, text)
-		return err
-	})
-	return p, schema, translate(err)
-}
-
-func (s *Session) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, error) {
-	template, _, err := s.Parse(ctx, text, false)
+func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, error) {
+	template, _, err := DialectOf(e.state).Parse(ctx, text, false)
 	if err != nil {
 		return Prepared{}, nil, err
 	}
@@ -59,7 +48,7 @@ func (s *Session) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema, 
 	for i := range zeros {
 		zeros[i] = ast.NewIntVal([]byte("0"))
 	}
-	schema, err := s.describe(ctx, p.Bind(zeros).AST)
+	schema, err := e.describe(ctx, p.Bind(zeros).AST)
 	if err != nil && p.Parameters > 0 && !isOfNames(err) {
 		return p, nil, nil
 	}
@@ -112,14 +101,14 @@ func Literal(t sqltypes.Value) ast.Expr {
 }
 
 // prepareNamed runs PREPARE.
-func (s *Session) prepareNamed(ctx *sql.Context, n *ast.Prepare) error {
+func (e *executor) prepareNamed(ctx *sql.Context, n *ast.Prepare) error {
 	name, text := strings.ToLower(n.Name), n.Expr
-	delete(s.prepared, name)
-	if len(s.prepared) >= settings.MaxPrepared {
+	delete(e.named, name)
+	if len(e.named) >= settings.MaxPrepared {
 		return sqlerr.TooManyPrepared.New(settings.MaxPrepared)
 	}
 	if strings.HasPrefix(text, "@") {
-		v, err := s.userVariable(ctx, text)
+		v, err := userVariable(ctx, text)
 		if err != nil {
 			return err
 		}
@@ -128,16 +117,19 @@ func (s *Session) prepareNamed(ctx *sql.Context, n *ast.Prepare) error {
 			text = "NULL"
 		}
 	}
-	p, _, err := s.prepare(ctx, text)
+	p, _, err := e.prepare(ctx, text)
 	if err == nil {
-		s.prepared[name] = p
+		e.named[name] = p
 	}
 	return err
 }
 
-// bindNamed returns the statement that EXECUTE is to run.
-func (s *Session) bindNamed(ctx *sql.Context, n *ast.Execute) (Statement, error) {
-	p, known := s.prepared[strings.ToLower(n.Name)]
+// namedStatements is those of PREPARE, by their names in lower case.
+type namedStatements map[string]Prepared
+
+// bind returns the statement that EXECUTE is to run.
+func (s namedStatements) bind(ctx *sql.Context, n *ast.Execute) (Statement, error) {
+	p, known := s[strings.ToLower(n.Name)]
 	if !known {
 		return Statement{}, sqlerr.UnknownStatement.New(n.Name, "EXECUTE")
 	}
@@ -146,7 +138,7 @@ func (s *Session) bindNamed(ctx *sql.Context, n *ast.Execute) (Statement, error)
 	}
 	literals := make([]ast.Expr, len(n.VarList))
 	for i, name := range n.VarList {
-		v, err := s.userVariable(ctx, name)
+		v, err := userVariable(ctx, name)
 		if err != nil {
 			return Statement{}, err
 		}
@@ -155,17 +147,17 @@ func (s *Session) bindNamed(ctx *sql.Context, n *ast.Execute) (Statement, error)
 	return p.Bind(literals), nil
 }
 
-func (s *Session) deallocate(n *ast.Deallocate) error {
+func (s namedStatements) deallocate(n *ast.Deallocate) error {
 	name := strings.ToLower(n.Name)
-	if _, known := s.prepared[name]; !known {
+	if _, known := s[name]; !known {
 		return sqlerr.UnknownStatement.New(n.Name, "DEALLOCATE PREPARE")
 	}
-	delete(s.prepared, name)
+	delete(s, name)
 	return nil
 }
 
-func (s *Session) userVariable(ctx *sql.Context, name string) (sqltypes.Value, error) {
-	t, v, err := s.GetUserVariable(ctx, strings.TrimPrefix(name, "@"))
+func userVariable(ctx *sql.Context, name string) (sqltypes.Value, error) {
+	t, v, err := ctx.GetUserVariable(ctx, strings.TrimPrefix(name, "@"))
 	if err != nil || v == nil || t == types.Null {
 		return sqltypes.NULL, err
 	}

@@ -17,17 +17,17 @@ import (
 )
 
 // query runs a SELECT, or explains one.
-func (s *Session) query(ctx *sql.Context, statement ast.Statement, out Output) error {
+func (e *executor) query(ctx *sql.Context, statement ast.Statement, out Output) error {
 	if explain, ok := statement.(*ast.Explain); ok {
-		return s.explain(ctx, explain, out)
+		return e.explain(ctx, explain, out)
 	}
-	s.limitRows(statement)
-	plan, err := s.planner.Plan(ctx, statement)
+	e.limitRows(statement)
+	plan, err := e.planner.Plan(ctx, statement)
 	if err != nil {
 		return err
 	}
 	if into := statement.(ast.SelectStatement).GetInto(); into != nil {
-		return s.selectInto(ctx, plan, into.Variables, out)
+		return e.selectInto(ctx, plan, into.Variables, out)
 	}
 	var found int64
 	out.Columns(ctx, plan.Schema(ctx))
@@ -38,15 +38,15 @@ func (s *Session) query(ctx *sql.Context, statement ast.Statement, out Output) e
 	if err != nil {
 		return err
 	}
-	s.GetLastQueryInfo().RowCount.Store(-1)
+	e.state.GetLastQueryInfo().RowCount.Store(-1)
 	if !plan.CountsAll() {
-		s.GetLastQueryInfo().FoundRows.Store(found)
+		e.state.GetLastQueryInfo().FoundRows.Store(found)
 	}
 	return nil
 }
 
 // selectInto sets user variables from a query's one row.
-func (s *Session) selectInto(ctx *sql.Context, plan *planner.Plan, variables ast.Variables, out Output) error {
+func (e *executor) selectInto(ctx *sql.Context, plan *planner.Plan, variables ast.Variables, out Output) error {
 	const warnNoData = 1329
 	schema := plan.Schema(ctx)
 	if len(variables) != len(schema) {
@@ -70,7 +70,7 @@ func (s *Session) selectInto(ctx *sql.Context, plan *planner.Plan, variables ast
 		}
 		held, t, err := heldValue(ctx, v, schema[i].Type)
 		if err == nil {
-			err = s.SetUserVariable(ctx, name, held, t)
+			err = e.state.SetUserVariable(ctx, name, held, t)
 		}
 		if err != nil {
 			return err
@@ -81,17 +81,17 @@ func (s *Session) selectInto(ctx *sql.Context, plan *planner.Plan, variables ast
 		result.RowsAffected = 0
 		ctx.Warn(warnNoData, "No data - zero rows fetched, selected, or processed")
 	}
-	s.GetLastQueryInfo().RowCount.Store(int64(result.RowsAffected))
+	e.state.GetLastQueryInfo().RowCount.Store(int64(result.RowsAffected))
 	out.OK(result)
 	return nil
 }
 
 // explain answers in the one form that MySQL calls TREE.
-func (s *Session) explain(ctx *sql.Context, n *ast.Explain, out Output) error {
+func (e *executor) explain(ctx *sql.Context, n *ast.Explain, out Output) error {
 	if _, query := n.Statement.(ast.SelectStatement); !query || n.Analyze || !strings.EqualFold(n.ExplainFormat, ast.TreeStr) {
 		return supported.Refusal("EXPLAIN, other than EXPLAIN FORMAT=TREE of a query,")
 	}
-	plan, err := s.planner.Plan(ctx, n.Statement)
+	plan, err := e.planner.Plan(ctx, n.Statement)
 	if err != nil {
 		return err
 	}
@@ -104,16 +104,16 @@ func (s *Session) explain(ctx *sql.Context, n *ast.Explain, out Output) error {
 }
 
 // describe returns the columns of a query's result, or nil for any other statement.
-func (s *Session) describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
+func (e *executor) describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
 	if query, ok := statement.(ast.SelectStatement); !ok || query.GetInto() != nil {
 		return nil, nil
 	}
-	return s.planner.Describe(ctx, statement)
+	return e.planner.Describe(ctx, statement)
 }
 
 // limitRows gives sql_select_limit to a query that has no limit of its own.
-func (s *Session) limitRows(statement ast.Statement) {
-	most := settings.Number(s, "sql_select_limit")
+func (e *executor) limitRows(statement ast.Statement) {
+	most := settings.Number(e.state, "sql_select_limit")
 	if most > 1<<62 {
 		return
 	}

@@ -6,187 +6,141 @@ package session
 
 import (
 	"context"
-	"errors"
+	"log/slog"
+	"regexp"
+	"runtime/debug"
+	"strconv"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/mysql_db"
+	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/planner"
-	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/txn"
-	"github.com/shardd/shardd/sql/internal/write"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// Session is the state of one connection.
+// Session takes a connection's statements through their steps: it classifies each, has
+// transactions choose where and how often it runs, and has the executor run it.
 type Session struct {
-	*sql.BaseSession
-	store    *txn.Store
-	planner  planner.Planner
-	open     *transaction // that spans statements
-	prepared map[string]Prepared
-	// writeLocked is set from LOCK TABLES ... WRITE until the locks are released.
-	writeLocked bool
-	diagnostics diagnostics
-	rules       write.Cache
-
-	// These are of the statement that is running.
-	txn     *txn.Txn
-	repeats repeats
-	undo    []func() // of its changes to variables
-	strict  bool
+	*State
+	transactions transactions
+	executor     executor
 }
-
-// repeats is whether a statement may yet be run again.
-type repeats int
-
-const (
-	never repeats = iota
-	// onConflict is for one that writes.
-	onConflict
-	// unlessOnSnapshot is for one that only reads.
-	unlessOnSnapshot
-)
 
 // New returns a session that the caller must close.
 func New(base *sql.BaseSession, store *txn.Store, p planner.Planner) *Session {
 	base.SetPrivilegeSet(mysql_db.NewPrivilegeSetWithAllPrivileges(), 1) // or information_schema hides views
-	return &Session{BaseSession: base, store: store, planner: p, prepared: map[string]Prepared{}}
+	s := &Session{State: &State{BaseSession: base}}
+	s.transactions = transactions{store: store, variables: base}
+	s.executor = executor{state: s.State, planner: p, inTransaction: s.transactions.underway, named: namedStatements{}}
+	return s
 }
 
-// Txn returns the running statement's transaction.
-func (s *Session) Txn() *txn.Txn {
-	if s.txn == nil { // a client is choosing its database
-		return s.store.Present()
-	}
-	return s.txn
+// Close rolls back the open transaction.
+func (s *Session) Close() { s.transactions.rollback() }
+
+// InTransaction reports whether a transaction is open.
+func (s *Session) InTransaction() bool { return s.transactions.open != nil }
+
+// Use chooses the current database.
+func (s *Session) Use(ctx *sql.Context, name string) error {
+	return use(ctx, s.transactions.store.Present(), name)
 }
 
-func (s *Session) run(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
-	alone := s.open == nil && s.Autocommit() || kind == description && (s.open == nil || !s.open.Started())
-	if !alone {
-		return s.runInOpen(ctx, kind, o, exec)
-	}
-	o.ReadOnly = o.ReadOnly || kind == description || settings.On(s, "transaction_read_only")
-	if kind == upload {
-		return s.runOnce(ctx, s.store.Begin, o, exec)
-	}
-	repeats := onConflict
-	if kind == query {
-		repeats = unlessOnSnapshot
-	}
-	err := s.store.Update(ctx, o, func(t *txn.Txn) error { return s.attempt(t, repeats, exec) })
-	if errors.Is(err, errLong) {
-		return s.runOnce(ctx, s.store.Snapshot, o, exec)
-	}
-	return err
+// Output takes a statement's result. The statement may be run again, so the output must
+// keep it from the client until Execute returns nil, or until MayStream allows otherwise.
+type Output interface {
+	// Columns begins a result that has rows, in the place of any earlier one.
+	Columns(ctx *sql.Context, schema sql.Schema)
+	Row(ctx *sql.Context, row []value.Value) error
+	// OK is a result without rows, in the place of any earlier one.
+	OK(result types.OkResult)
 }
 
-func (s *Session) runOnce(ctx context.Context, begin func(context.Context) (*txn.Txn, error), o txn.Options, exec func() error) error {
-	t, err := begin(ctx)
+// Execute runs a statement. Nothing fails once it has committed.
+func (s *Session) Execute(ctx *sql.Context, statement Statement, out Output) (err error) {
+	defer survive(&err)
+	if !showsWarnings(statement.AST) {
+		s.diagnostics = diagnostics{}
+	}
+	if n, ok := statement.AST.(*ast.Execute); ok {
+		statement, err = s.executor.named.bind(ctx, n)
+		if err != nil {
+			return err
+		}
+	}
+	kind, options, err := statement.classify()
 	if err != nil {
 		return err
 	}
-	defer t.Rollback()
-	if err := t.Statement(ctx, o, func() error { return s.attempt(t, never, exec) }); err != nil {
+	if limit := timeLimit(s, statement.AST); limit > 0 {
+		limited, cancel := context.WithTimeoutCause(ctx, limit, sqlerr.TimedOut.New())
+		defer cancel()
+		ctx = ctx.WithContext(limited)
+	}
+	out.OK(types.OkResult{})
+	if kind == control {
+		s.GetLastQueryInfo().RowCount.Store(0)
+	}
+	defer func() { s.undo = nil }()
+	return interruption(ctx, s.transactions.execute(ctx, statement, kind, options, s.attempts(ctx, statement, out)))
+}
+
+// attempts returns a function that runs the statement afresh at each call.
+func (s *Session) attempts(ctx *sql.Context, statement Statement, out Output) attempt {
+	used, before := false, s.diagnostics
+	run := func() (err error) {
+		defer survive(&err)
+		if used {
+			s.diagnostics = before
+			statement.AST, err = statement.again()
+			if err != nil {
+				return err
+			}
+		}
+		used = true
+		return s.executor.run(ctx, statement, out)
+	}
+	return func(t *txn.Txn, r repeats) error { return s.attempt(t, r, run) }
+}
+
+// Prepare parses a statement, and returns the columns of its result if it is a query.
+func (s *Session) Prepare(ctx *sql.Context, text string) (p Prepared, schema sql.Schema, err error) {
+	prepare := func() (err error) {
+		defer survive(&err)
+		p, schema, err = s.executor.prepare(ctx, text)
 		return err
 	}
-	return t.Commit(ctx)
+	defer func() { s.undo = nil }()
+	err = s.transactions.run(ctx, description, txn.Options{Glance: true}, func(t *txn.Txn, r repeats) error { return s.attempt(t, r, prepare) })
+	return p, schema, translate(err)
 }
 
-func (s *Session) runInOpen(ctx context.Context, kind kind, o txn.Options, exec func() error) error {
-	if s.open == nil {
-		if err := s.begin(ctx, s.store.Begin, settings.On(s, "transaction_read_only")); err != nil {
-			return err
+var timeHint = regexp.MustCompile(`(?i)^/\*\+.*\bMAX_EXECUTION_TIME\s*\(\s*(\d{1,9})\s*\)`)
+
+// timeLimit returns how long a statement may run, or zero. As in MySQL, only queries have a limit.
+func timeLimit(s sql.Session, statement ast.Statement) time.Duration {
+	if _, query := statement.(ast.SelectStatement); !query {
+		return 0
+	}
+	millis := settings.Number(s, "max_execution_time")
+	if n, ok := statement.(*ast.Select); ok && len(n.Comments) > 0 {
+		if hint := timeHint.FindSubmatch(n.Comments[0]); hint != nil {
+			millis, _ = strconv.ParseUint(string(hint[1]), 10, 64)
 		}
 	}
-	t := s.open
-	o.ReadOnly = o.ReadOnly || t.readOnly
-	err := t.Statement(ctx, o, func() error { return s.attempt(t.Txn, never, exec) })
-	if err == nil && kind == query && t.Started() { // The client may act on the rows, and never commit.
-		err = t.Validate(ctx)
-	}
-	if errors.Is(err, router.ErrTooOld) || errors.Is(err, router.ErrConflict) {
-		s.rollback()
-	} else if !t.Started() && len(t.savepoints) == 0 {
-		// A SET or a SELECT 1 must not fix the moment at which later statements read.
-		t.Rollback()
-		if t.Txn, _ = s.store.Begin(context.WithoutCancel(ctx)); t.Txn == nil {
-			s.open = nil // the router is closed
-		}
-	}
-	return err
+	return time.Duration(millis) * time.Millisecond
 }
 
-// changeSchema runs a statement as often as it asks for an index to be built.
-func (s *Session) changeSchema(ctx context.Context, exec func() error) error {
-	if err := s.commit(ctx); err != nil {
-		return err
-	}
-	if settings.On(s, "transaction_read_only") {
-		return sqlerr.ReadOnly.New()
-	}
-	o := txn.Options{Job: s.store.NewJob()}
-	defer o.Job.End(ctx)
-	for {
-		err := s.store.Update(ctx, o, func(t *txn.Txn) error { return s.attempt(t, onConflict, exec) })
-		unbuilt, ok := errors.AsType[*rows.Unbuilt](err)
-		if !ok {
-			return err
-		}
-		if err := unbuilt.Build(ctx, o.Job); err != nil {
-			return err
-		}
+// survive turns a panic into an error of one statement.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		slog.Error("a statement failed in the SQL engine", "cause", cause, "stack", string(debug.Stack()))
+		*err = sqlerr.Internal.New(cause)
 	}
 }
-
-func (s *Session) attempt(t *txn.Txn, r repeats, exec func() error) error {
-	for ; len(s.undo) > 0; s.undo = s.undo[:len(s.undo)-1] {
-		s.undo[len(s.undo)-1]()
-	}
-	if info := s.GetLastQueryInfo(); r != never { // for ROW_COUNT(), FOUND_ROWS() and LAST_INSERT_ID()
-		count, found, id := info.RowCount.Load(), info.FoundRows.Load(), info.LastInsertId.Load()
-		s.undo = append(s.undo, func() {
-			info.RowCount.Store(count)
-			info.FoundRows.Store(found)
-			info.LastInsertId.Store(id)
-		})
-	}
-	s.txn, s.repeats = t, r
-	defer func() { s.txn, s.repeats = nil, never }()
-	return exec()
-}
-
-var errLong = errors.New("the result is too long to hold")
-
-// MayStream is for an exec whose result has grown long. It reports whether that may go
-// to the client now. If it fails, exec should too: it will then be run on a snapshot,
-// which cannot conflict.
-func (s *Session) MayStream() (bool, error) {
-	if s.repeats == unlessOnSnapshot {
-		return false, s.txn.Fail(errLong)
-	}
-	return s.repeats == never, nil
-}
-
-// SetUserVariable lets a statement that is run again start from the same variables.
-func (s *Session) SetUserVariable(ctx *sql.Context, name string, value any, t sql.Type) error {
-	if oldType, old, err := s.GetUserVariable(ctx, name); err == nil && s.repeats != never {
-		s.undo = append(s.undo, func() { _ = s.BaseSession.SetUserVariable(ctx, name, old, oldType) })
-	}
-	return s.BaseSession.SetUserVariable(ctx, name, value, t)
-}
-
-// Autocommit reports whether a statement outside a transaction commits by itself.
-func (s *Session) Autocommit() bool { return settings.On(s, sql.AutoCommitSessionVar) }
-
-// StrictWrite reports whether the statement that is running writes, and must fail rather than adjust a value.
-func (s *Session) StrictWrite() bool { return s.strict }
-
-// GetCharacterSetResults keeps the engine from encoding text, which is done as it is sent.
-func (s *Session) GetCharacterSetResults() sql.CharacterSetID { return sql.CharacterSet_utf8mb4 }
-
-// Close rolls back the open transaction.
-func (s *Session) Close() { s.rollback() }

@@ -8,13 +8,21 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
 )
 
-// set runs SET. As in MySQL, every value is computed and checked before any variable changes.
-func (s *Session) set(ctx *sql.Context, statement Statement, n *ast.Set) error {
+// setter runs one SET statement.
+type setter struct {
+	ctx           *sql.Context
+	planner       planner.Planner
+	inTransaction bool
+}
+
+// run runs SET. As in MySQL, every value is computed and checked before any variable changes.
+func (s setter) run(statement Statement, n *ast.Set) error {
 	type assignment struct {
 		name  string
 		value any
@@ -33,17 +41,17 @@ func (s *Session) set(ctx *sql.Context, statement Statement, n *ast.Set) error {
 		switch name := strings.ToLower(e.Name.String()); {
 		case e.Scope == ast.SetScope_User:
 			a := assignment{name: name}
-			a.value, a.typ, err = s.userValue(ctx, e.Expr)
+			a.value, a.typ, err = userValue(s.ctx, s.planner, e.Expr)
 			assignments = append(assignments, a)
 		case name == "names" && len(collations) > 0:
 			more, err = setNames(e.Expr, collations[0])
 			collations = collations[1:]
 		case name == "charset":
-			more, err = s.setCharset(ctx, e.Expr)
+			more, err = s.setCharset(e.Expr)
 		case name == ast.TransactionStr:
-			more, err = s.setTransaction(ctx, e)
+			more, err = s.setTransaction(e)
 		default:
-			more, err = s.setSystem(ctx, name, e.Expr)
+			more, err = s.setSystem(name, e.Expr)
 		}
 		if err != nil {
 			return err
@@ -51,11 +59,11 @@ func (s *Session) set(ctx *sql.Context, statement Statement, n *ast.Set) error {
 		changes = append(changes, more...)
 	}
 	for _, a := range assignments {
-		if err := s.SetUserVariable(ctx, a.name, a.value, a.typ); err != nil {
+		if err := s.ctx.SetUserVariable(s.ctx, a.name, a.value, a.typ); err != nil {
 			return err
 		}
 	}
-	return settings.Apply(ctx, changes)
+	return settings.Apply(s.ctx, changes)
 }
 
 // namedCollations returns the COLLATE, if any, of each SET NAMES. The parser drops it.
@@ -89,48 +97,48 @@ func setNames(charset ast.Expr, collation string) ([]settings.Change, error) {
 }
 
 // setCharset is SET NAMES, but that the connection takes the database's collation.
-func (s *Session) setCharset(ctx *sql.Context, charset ast.Expr) ([]settings.Change, error) {
+func (s setter) setCharset(charset ast.Expr) ([]settings.Change, error) {
 	changes, err := setNames(charset, "")
 	if err != nil {
 		return nil, err
 	}
-	more, err := s.setSystem(ctx, "collation_connection", ast.NewColName("@@collation_database"))
+	more, err := s.setSystem("collation_connection", ast.NewColName("@@collation_database"))
 	return append(changes, more...), err
 }
 
-func (s *Session) setTransaction(ctx *sql.Context, e *ast.SetVarExpr) ([]settings.Change, error) {
+func (s setter) setTransaction(e *ast.SetVarExpr) ([]settings.Change, error) {
 	if e.Scope == ast.SetScope_None { // It is for the next transaction, which will be serializable.
-		if s.InTransaction() && (s.Autocommit() || s.open.Started()) {
+		if s.inTransaction {
 			return nil, sqlerr.InTransaction.New()
 		}
 		return nil, nil
 	}
 	characteristic := charsetNamed(e.Expr)
 	if level, ok := strings.CutPrefix(characteristic, "isolation level "); ok {
-		return settings.Check(ctx, "transaction_isolation", settings.Given{Text: strings.ReplaceAll(level, " ", "-")})
+		return settings.Check(s.ctx, "transaction_isolation", settings.Given{Text: strings.ReplaceAll(level, " ", "-")})
 	}
 	given := settings.Given{Text: "OFF"}
 	if characteristic == ast.TxReadOnly {
 		given.Text = "ON"
 	}
-	return settings.Check(ctx, "transaction_read_only", given)
+	return settings.Check(s.ctx, "transaction_read_only", given)
 }
 
-func (s *Session) setSystem(ctx *sql.Context, name string, e ast.Expr) ([]settings.Change, error) {
+func (s setter) setSystem(name string, e ast.Expr) ([]settings.Change, error) {
 	if _, byDefault := e.(*ast.Default); byDefault {
-		return settings.Check(ctx, name, settings.Given{Kind: settings.GivenDefault})
+		return settings.Check(s.ctx, name, settings.Given{Kind: settings.GivenDefault})
 	}
 	if word, ok := e.(*ast.ColName); ok && !tree.IsVariable(word) {
-		return settings.Check(ctx, name, settings.Given{Text: word.Name.String()})
+		return settings.Check(s.ctx, name, settings.Given{Text: word.Name.String()})
 	}
-	v, t, err := s.userValue(ctx, e)
+	v, t, err := userValue(s.ctx, s.planner, e)
 	if err != nil {
 		return nil, err
 	}
 	if v == nil {
-		return settings.Check(ctx, name, settings.Given{Kind: settings.GivenNull, Text: "NULL"})
+		return settings.Check(s.ctx, name, settings.Given{Kind: settings.GivenNull, Text: "NULL"})
 	}
-	printed, err := t.SQL(ctx, nil, v)
+	printed, err := t.SQL(s.ctx, nil, v)
 	if err != nil {
 		return nil, err
 	}
@@ -141,12 +149,12 @@ func (s *Session) setSystem(ctx *sql.Context, name string, e ast.Expr) ([]settin
 	case printed.IsFloat(), printed.Type() == sqltypes.Decimal:
 		given.Kind = settings.GivenFraction
 	}
-	return settings.Check(ctx, name, given)
+	return settings.Check(s.ctx, name, given)
 }
 
 // userValue computes an expression as a user variable holds it: as a number, as text or as bytes.
-func (s *Session) userValue(ctx *sql.Context, e ast.Expr) (any, sql.Type, error) {
-	values, schema, err := s.planner.Values(ctx, tree.Select(e))
+func userValue(ctx *sql.Context, p planner.Planner, e ast.Expr) (any, sql.Type, error) {
+	values, schema, err := p.Values(ctx, tree.Select(e))
 	if err != nil {
 		return nil, nil, err
 	}
