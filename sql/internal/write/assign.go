@@ -1,11 +1,17 @@
 package write
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 )
 
 // assignment is one part of SET.
@@ -32,7 +38,7 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		a.toItself = isColumn && names.position(source) == a.at
 		err := t.checkGenerated(a.at, true)
 		if err == nil {
-			a.value, err = names.compile(t.s.ctx, n.Expr)
+			a.value, err = names.compile(t.ctx, n.Expr)
 		}
 		if err != nil {
 			return nil, err
@@ -43,15 +49,15 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 
 // require is Require for a value that the statement gives.
 func (t *target) require(row sql.Row, at int) {
-	if c := &t.columns[at]; t.s.nullFails && row[at] == nil && !c.nullable {
-		t.s.env.Fail(sqlerr.NotNull.New(c.Name))
+	if c := &t.columns[at]; t.nullFails && row[at] == nil && !c.nullable {
+		t.env.Fail(sqlerr.NotNull.New(c.Name))
 	}
-	t.Require(t.s.env, row, at, sqlerr.NotNull)
+	t.Require(t.env, row, at, sqlerr.NotNull)
 }
 
 // assign updates a row. Each assignment sees the values of those before it.
 func (t *target) assign(old rows.Stored, assignments []assignment, number int) (row sql.Row, changed bool, err error) {
-	env := t.s.env
+	env := t.env
 	row = old.Row.Copy()
 	written := make([]bool, len(row))
 	for _, a := range assignments {
@@ -71,7 +77,7 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 	if err := env.Err(); err != nil {
 		return nil, false, err
 	}
-	if same, err := old.Equals(t.s.ctx, t.table, row); same || err != nil {
+	if same, err := old.Equals(t.ctx, t.table, row); same || err != nil {
 		return row, false, err
 	}
 	for at := range t.columns {
@@ -86,4 +92,59 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 	}
 	err = t.update(old, row, nil)
 	return row, err == nil, err
+}
+
+// listed returns the positions of the columns that a statement lists or, if it lists none, of all.
+func (t *target) listed(names ast.Columns) (positions []int, _ error) {
+	for _, name := range names {
+		at := t.table.ColumnNamed(name.String())
+		if at < 0 {
+			return nil, sqlerr.UnknownColumn.New(name.String(), "field list")
+		}
+		if slices.Contains(positions, at) {
+			return nil, sqlerr.ColumnTwice.New(t.columns[at].Name)
+		}
+		positions = append(positions, at)
+	}
+	for at, c := range t.table.Columns {
+		if len(names) == 0 && !c.System {
+			positions = append(positions, at)
+		}
+	}
+	return positions, nil
+}
+
+// checkGenerated refuses a value for a generated column. A dump lists no columns, holds
+// values for all, and turns strict mode off, so in that case the value is dropped.
+func (t *target) checkGenerated(at int, listed bool) error {
+	if t.columns[at].generated == nil || !listed && !settings.ModeOf(t.ctx.Session).Strict() {
+		return nil
+	}
+	return sqlerr.GeneratedValue.New(t.columns[at].Name, t.table.Name)
+}
+
+// checkSubqueries refuses, as MySQL does, a subquery that reads t other than through a derived table.
+func (t *target) checkSubqueries(clauses ast.SQLNode) (err error) {
+	var inspect func(n ast.SQLNode, within bool)
+	inspect = func(root ast.SQLNode, within bool) {
+		tree.Inspect(root, func(n ast.SQLNode) bool {
+			switch n := n.(type) {
+			case *ast.With:
+				return false
+			case *ast.Subquery:
+				inspect(n.Select, true)
+				return false
+			case *ast.AliasedTableExpr:
+				name, _ := n.Expr.(ast.TableName)
+				database := cmp.Or(name.DbQualifier.String(), t.ctx.GetCurrentDatabase())
+				if within && catalog.NameOf(database, name.Name.String()) == catalog.NameOf(t.table.Database, t.table.Name) {
+					err = sqlerr.TargetInSubquery.New(t.table.Name)
+				}
+				return false
+			}
+			return true
+		})
+	}
+	inspect(clauses, false)
+	return err
 }

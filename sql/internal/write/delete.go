@@ -12,11 +12,11 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-func (s *statement) delete(n *ast.Delete) (result types.OkResult, _ error) {
+func runDelete(s *statement, n *ast.Delete) (result types.OkResult, _ error) {
 	if len(n.Returning) > 0 || len(n.Partitions) > 0 {
 		return result, supported.Refusal("DELETE with RETURNING or PARTITION")
 	}
-	src, err := s.newSource(&ast.Select{With: n.With, From: n.TableExprs, Where: n.Where, OrderBy: n.OrderBy, Limit: n.Limit})
+	src, err := newSource(s, &ast.Select{With: n.With, From: n.TableExprs, Where: n.Where, OrderBy: n.OrderBy, Limit: n.Limit})
 	if err != nil {
 		return result, err
 	}

@@ -84,18 +84,18 @@ func (fk *ForeignKey) Check(ctx *sql.Context, t *txn.Txn, row sql.Row) error {
 	return err
 }
 
-// findParent is Check that remembers what it has found.
-func (s *statement) findParent(fk *ForeignKey, row sql.Row) error {
+// findParent is ForeignKey.Check for a row of t. It remembers the keys that it finds.
+func (t *target) findParent(fk *ForeignKey, row sql.Row) error {
 	key := fmt.Appendf(nil, "%p", fk)
 	for _, at := range fk.childColumns {
-		key = value.AppendKey(key, value.FromEngine(s.targets[fk.child.ID].columns[at].Type, row[at]))
+		key = value.AppendKey(key, value.FromEngine(t.columns[at].Type, row[at]))
 	}
-	if s.parents[string(key)] {
+	if t.tables.foundParents[string(key)] {
 		return nil
 	}
-	err := fk.Check(s.ctx, s.txn, row)
+	err := fk.Check(t.ctx, t.writer.Txn, row)
 	if err == nil {
-		s.parents[string(key)] = true
+		t.tables.foundParents[string(key)] = true
 	}
 	return err
 }
@@ -121,8 +121,9 @@ func (c cascade) updates(table *catalog.Table) bool {
 	return slices.ContainsFunc(c, func(s step) bool { return s.updated && s.fk.parent == table })
 }
 
-// act does what a foreign key asks when a parent becomes another row or, if that is empty, is deleted.
-func (s *statement) act(fk *ForeignKey, parent, updated rows.Stored, above cascade) error {
+// applyAction does what a foreign key's ON UPDATE asks when a row of t is updated. If updated is
+// empty, the row was deleted, and it does what ON DELETE asks.
+func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above cascade) error {
 	row := updated.Row
 	values := pick(parent.Row, fk.parentColumns)
 	if fk.parent == nil || values == nil {
@@ -136,19 +137,19 @@ func (s *statement) act(fk *ForeignKey, parent, updated rows.Stored, above casca
 	// An update never returns to a table that it has updated, or it might not end.
 	restricts := action != sql.ForeignKeyReferentialAction_Cascade && action != sql.ForeignKeyReferentialAction_SetNull ||
 		!deletes && path.updates(fk.child)
-	child, err := s.targetOf(fk.child)
+	child, err := t.tables.open(fk.child)
 	if err != nil {
 		return err
 	}
 	if restricts && fk.child == fk.parent && fk.childKey > fk.parentKey && child.references(fk, parent.Row) {
 		return fk.failure(sqlerr.RowIsReferenced) // InnoDB has yet to remove the row from that index.
 	}
-	children, err := fk.matching(s.ctx, s.txn, fk.child, fk.childKey, values)
+	children, err := fk.matching(t.ctx, t.writer.Txn, fk.child, fk.childKey, values)
 	if err != nil {
 		return err
 	}
-	return children.Each(s.ctx, func(found rows.Stored) error {
-		found, exists, err := child.writer.Current(s.ctx, found)
+	return children.Each(t.ctx, func(found rows.Stored) error {
+		found, exists, err := child.writer.Current(t.ctx, found)
 		switch {
 		case err != nil || !exists:
 			return err
@@ -161,9 +162,9 @@ func (s *statement) act(fk *ForeignKey, parent, updated rows.Stored, above casca
 		case deletes:
 			return child.delete(found, path)
 		case action == sql.ForeignKeyReferentialAction_SetNull:
-			return child.follow(fk, found, make(sql.Row, len(parent.Row)), path)
+			return child.updateChild(fk, found, make(sql.Row, len(parent.Row)), path)
 		}
-		return child.follow(fk, found, row, path)
+		return child.updateChild(fk, found, row, path)
 	})
 }
 
@@ -179,9 +180,9 @@ func (t *target) references(fk *ForeignKey, row sql.Row) bool {
 	return true
 }
 
-// follow gives a child its parent's new key. As in MySQL, that tests no check and sets no ON UPDATE column.
-func (t *target) follow(fk *ForeignKey, child rows.Stored, parent sql.Row, path cascade) error {
-	row, trial := child.Row.Copy(), t.s.env.Trial()
+// updateChild gives a child its parent's new key. As in MySQL, that tests no check and sets no ON UPDATE column.
+func (t *target) updateChild(fk *ForeignKey, child rows.Stored, parent sql.Row, path cascade) error {
+	row, trial := child.Row.Copy(), t.env.Trial()
 	written := make([]bool, len(row))
 	for n, at := range fk.childColumns {
 		from := fk.parentColumns[n]
@@ -192,8 +193,8 @@ func (t *target) follow(fk *ForeignKey, child rows.Stored, parent sql.Row, path 
 	if trial.Err() != nil {
 		return fk.failure(sqlerr.RowIsReferenced)
 	}
-	t.regenerate(t.s.env, row, written, 1)
-	if err := t.s.env.Err(); err != nil {
+	t.regenerate(t.env, row, written, 1)
+	if err := t.env.Err(); err != nil {
 		return err
 	}
 	err := t.update(child, row, path)

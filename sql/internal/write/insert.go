@@ -15,16 +15,16 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// insert runs INSERT and REPLACE.
-func (s *statement) insert(n *ast.Insert) (types.OkResult, error) {
+// runInsert runs INSERT and REPLACE.
+func runInsert(s *statement, n *ast.Insert) (types.OkResult, error) {
 	if len(n.Returning) > 0 || len(n.Partitions) > 0 {
 		return types.OkResult{}, supported.Refusal("INSERT with RETURNING or PARTITION")
 	}
-	t, err := s.targetNamed(n.Table)
+	t, err := s.tables.named(n.Table)
 	if err != nil {
 		return types.OkResult{}, err
 	}
-	if err := s.checkSubqueries(t, n.OnDup); err != nil {
+	if err := t.checkSubqueries(n.OnDup); err != nil {
 		return types.OkResult{}, err
 	}
 	given, err := t.listed(n.Columns)
@@ -33,53 +33,20 @@ func (s *statement) insert(n *ast.Insert) (types.OkResult, error) {
 	}
 	switch source := n.Rows.(type) {
 	case *ast.AliasedValues:
-		return s.insertValues(n, t, given, source)
+		return insertValues(s, n, t, given, source)
 	case ast.SelectStatement:
-		return s.insertSelected(n, t, given, source)
+		return insertSelected(s, n, t, given, source)
 	}
 	return types.OkResult{}, supported.Refusal("this form of INSERT")
 }
 
-// listed returns the positions of the columns that a statement lists or, if it lists none, of all.
-func (t *target) listed(names ast.Columns) (positions []int, _ error) {
-	for _, name := range names {
-		at := t.table.ColumnNamed(name.String())
-		if at < 0 {
-			return nil, sqlerr.UnknownColumn.New(name.String(), "field list")
-		}
-		if slices.Contains(positions, at) {
-			return nil, sqlerr.ColumnTwice.New(t.columns[at].Name)
-		}
-		positions = append(positions, at)
-	}
-	for at, c := range t.table.Columns {
-		if len(names) == 0 && !c.System {
-			positions = append(positions, at)
-		}
-	}
-	return positions, nil
-}
-
-// checkGenerated refuses a value for a generated column. A dump lists no columns, holds
-// values for all, and turns strict mode off, so in that case the value is dropped.
-func (t *target) checkGenerated(at int, listed bool) error {
-	if t.columns[at].generated == nil || !listed && !t.s.mode().Strict() {
-		return nil
-	}
-	return sqlerr.GeneratedValue.New(t.columns[at].Name, t.table.Name)
-}
-
-func (t *target) scope(alias string, with *ast.With) scope {
-	return scope{planner: t.s.planner, table: t.table, alias: alias, with: with}
-}
-
-func (s *statement) insertValues(n *ast.Insert, t *target, given []int, source *ast.AliasedValues) (result types.OkResult, err error) {
+func insertValues(s *statement, n *ast.Insert, t *target, given []int, source *ast.AliasedValues) (result types.OkResult, err error) {
 	if len(n.Columns) == 0 && len(source.Values[0]) == 0 {
 		given = nil
 	}
-	in := newInserter(t, given, len(source.Values))
+	in := newInserter(s, t, given, len(source.Values))
 	in.replace = n.Action == ast.ReplaceStr
-	s.nullFails = len(source.Values) == 1 && !s.ignore
+	t.nullFails = len(source.Values) == 1 && !s.ignore
 	tuples, chooses := make([][]expression, len(source.Values)), false
 	for i, tuple := range source.Values {
 		if len(tuple) != len(given) {
@@ -117,13 +84,13 @@ func (in *inserter) compileValue(n *ast.Insert, at int, e ast.Expr) (expression,
 	if in.columns[at].generated != nil {
 		return nil, in.checkGenerated(at, len(n.Columns) > 0)
 	}
-	if v, ok := literal(in.s.ctx, e); ok {
+	if v, ok := literal(in.ctx, e); ok {
 		return constant(v), nil
 	}
-	if err := in.s.checkSubqueries(in.target, e); err != nil {
+	if err := in.checkSubqueries(e); err != nil {
 		return nil, err
 	}
-	return in.scope(in.table.Name, n.With).compile(in.s.ctx, e)
+	return in.s.scope(in.target, in.table.Name, n.With).compile(in.ctx, e)
 }
 
 func isDefault(e ast.Expr) bool {
@@ -132,11 +99,11 @@ func isDefault(e ast.Expr) bool {
 }
 
 func (in *inserter) addTuple(tuple []expression) error {
-	env, row := in.s.env, in.newRow()
+	env, row := in.env, in.newRow()
 	for j, e := range tuple {
 		at := in.given[j]
 		if e == nil {
-			in.SetDefault(env, row, at, in.number())
+			in.SetDefault(env, row, at, in.rowNumber())
 			continue
 		}
 		in.set(row, at, e(env, row))
@@ -174,7 +141,7 @@ func (in *inserter) compileOnDuplicate(n *ast.Insert, other func(*ast.ColName) *
 		return nil
 	}
 	*in.proposed = make(sql.Row, len(in.columns)+more)
-	names := in.scope(in.table.Name, n.With)
+	names := in.s.scope(in.target, in.table.Name, n.With)
 	for _, values := range tree.All[*ast.ValuesFuncExpr](n.OnDup) {
 		if names.position(values.Name) < 0 {
 			return sqlerr.UnknownColumn.New(values.Name.String(), "field list")
@@ -195,8 +162,8 @@ func (in *inserter) compileOnDuplicate(n *ast.Insert, other func(*ast.ColName) *
 	return err
 }
 
-func (s *statement) insertSelected(n *ast.Insert, t *target, given []int, query ast.SelectStatement) (result types.OkResult, _ error) {
-	in, chooses := newInserter(t, given, 0), choosesID(query)
+func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query ast.SelectStatement) (result types.OkResult, _ error) {
+	in, chooses := newInserter(s, t, given, 0), choosesID(query)
 	in.replace = n.Action == ast.ReplaceStr
 	if n.With != nil {
 		query.SetWith(n.With)
@@ -242,7 +209,7 @@ func (s *statement) insertSelected(n *ast.Insert, t *target, given []int, query 
 
 // selectAlso adds to a query those of its columns that ON DUPLICATE KEY UPDATE reads, and returns them.
 func (in *inserter) selectAlso(query ast.SelectStatement, updates ast.OnDup) (extra []*ast.ColName, err error) {
-	own := in.scope(in.table.Name, nil)
+	own := in.s.scope(in.target, in.table.Name, nil)
 	plain, isPlain := query.(*ast.Select)
 	isPlain = isPlain && len(plain.GroupBy) == 0 && !plain.QueryOpts.Distinct
 	for _, update := range updates {
@@ -266,12 +233,4 @@ func (in *inserter) selectAlso(query ast.SelectStatement, updates ast.OnDup) (ex
 		plain.SelectExprs = append(plain.SelectExprs, &ast.AliasedExpr{Expr: tree.Copy(name)})
 	}
 	return extra, err
-}
-
-// canSelect reports whether the tables of a query have a column.
-func (s *statement) canSelect(query *ast.Select, name *ast.ColName) bool {
-	probe := tree.Select(name)
-	probe.With, probe.From = query.With, query.From
-	_, err := s.planner.Describe(s.ctx, tree.Copy(probe))
-	return err == nil
 }

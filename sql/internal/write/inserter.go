@@ -10,6 +10,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -20,6 +21,7 @@ import (
 // been written, and it goes through those rows again one by one.
 type inserter struct {
 	*target
+	s *statement
 	// given is the positions of the columns that the statement lists.
 	given   []int
 	replace bool
@@ -41,22 +43,25 @@ type inserter struct {
 	// generated is the AUTO_INCREMENT value that was made for each row of the batch, or zero.
 	generated []uint64
 
+	// records counts the rows that were offered, copied those inserted, and deleted those that
+	// REPLACE removed. ON DUPLICATE KEY UPDATE found matched rows, and changed updated of them.
 	records, copied, deleted, updated, matched uint64
-	firstID, lastID                            uint64
+	// firstID is the first AUTO_INCREMENT value that was generated, and lastID that of the last row.
+	firstID, lastID uint64
 }
 
 // newInserter prepares to add so many rows, or zero if that is not known.
-func newInserter(t *target, given []int, rows int) *inserter {
-	in := &inserter{target: t, given: given, proposed: new(sql.Row), gapless: true, bulk: rows == 0}
+func newInserter(s *statement, t *target, given []int, rows int) *inserter {
+	in := &inserter{s: s, target: t, given: given, proposed: new(sql.Row), gapless: true, bulk: rows == 0}
 	if t.auto >= 0 {
-		in.sequence = NewSequence(t.s.ctx.Session, t.s.txn.Counter(t.table.ID), rows)
-		in.zeroIsAValue = t.s.mode().Has("NO_AUTO_VALUE_ON_ZERO")
+		in.sequence = NewSequence(t.ctx.Session, t.writer.Txn.Counter(t.table.ID), rows)
+		in.zeroIsAValue = settings.ModeOf(t.ctx.Session).Has("NO_AUTO_VALUE_ON_ZERO")
 	}
 	return in
 }
 
-// number is that of the row that is being made, for messages.
-func (in *inserter) number() int { return int(in.records) }
+// rowNumber is the current row's place in the statement, for messages.
+func (in *inserter) rowNumber() int { return int(in.records) }
 
 // newRow returns a row of the defaults that depend on no other column.
 func (in *inserter) newRow() sql.Row {
@@ -64,7 +69,7 @@ func (in *inserter) newRow() sql.Row {
 	row := make(sql.Row, len(in.columns))
 	for at := range in.columns {
 		if c := &in.columns[at]; !c.computedDefault && (!slices.Contains(in.given, at) || in.readsRow && c.byDefault != nil) {
-			in.Fill(in.s.env, row, at, in.number())
+			in.Fill(in.env, row, at, in.rowNumber())
 		}
 	}
 	return row
@@ -72,7 +77,7 @@ func (in *inserter) newRow() sql.Row {
 
 // set gives a column of a new row its value.
 func (in *inserter) set(row sql.Row, at int, v value.Value) {
-	in.Set(in.s.env, row, at, v, in.number())
+	in.Set(in.env, row, at, v, in.rowNumber())
 	if at != in.auto {
 		in.require(row, at)
 	}
@@ -80,18 +85,18 @@ func (in *inserter) set(row sql.Row, at int, v value.Value) {
 
 // add completes a row whose given columns are set, and inserts it.
 func (in *inserter) add(row sql.Row) error {
-	env := in.s.env
+	env := in.env
 	for at := range in.columns {
 		switch c := &in.columns[at]; {
 		case slices.Contains(in.given, at):
 		case c.computedDefault:
-			in.Fill(env, row, at, in.number())
+			in.Fill(env, row, at, in.rowNumber())
 			in.Require(env, row, at, sqlerr.NotNull)
 		case in.records == 1 && !in.hasDefault(at):
 			warn(env, sqlerr.NoDefault, c.Name)
 		}
 	}
-	in.Generate(env, row, in.number())
+	in.Generate(env, row, in.rowNumber())
 	if err := in.Check(env, row); err != nil {
 		if in.s.skips(err) {
 			err = in.flush()
@@ -104,11 +109,11 @@ func (in *inserter) add(row sql.Row) error {
 	if in.sequence != nil {
 		before = in.sequence.next
 	}
-	generated, err := in.identify(row)
+	generated, err := in.assignAutoIncrement(row)
 	if err != nil {
 		return in.failed(err)
 	}
-	if in.canWait(row, generated) {
+	if in.canBatch(row, generated) {
 		in.generated = append(in.generated, generated)
 		if in.batch.Add(row) {
 			return in.flush()
@@ -130,14 +135,14 @@ func (in *inserter) add(row sql.Row) error {
 // failed returns the error of an earlier row that is waiting in the batch, or else err.
 func (in *inserter) failed(err error) error { return cmp.Or(in.flush(), err) }
 
-// identify gives a row its AUTO_INCREMENT value, and returns that if it is a new one.
-func (in *inserter) identify(row sql.Row) (generated uint64, err error) {
+// assignAutoIncrement gives a row its AUTO_INCREMENT value, and returns that if it is a new one.
+func (in *inserter) assignAutoIncrement(row sql.Row) (generated uint64, err error) {
 	if in.sequence == nil {
 		return 0, nil
 	}
 	c := &in.columns[in.auto]
 	given := value.FromEngine(c.Type, row[in.auto])
-	if !given.IsNull() && (in.s.env.Truth(given) || in.zeroIsAValue && slices.Contains(in.given, in.auto)) {
+	if !given.IsNull() && (in.env.Truth(given) || in.zeroIsAValue && slices.Contains(in.given, in.auto)) {
 		in.sequence.Skip(Count(row[in.auto]))
 		return 0, nil
 	}
@@ -146,7 +151,7 @@ func (in *inserter) identify(row sql.Row) (generated uint64, err error) {
 		err = in.flush() // The new values must be above those that earlier rows were given.
 	}
 	if err == nil {
-		generated, err = in.sequence.Next(in.s.ctx)
+		generated, err = in.sequence.Next(in.ctx)
 	}
 	if err != nil {
 		return 0, err
@@ -154,18 +159,18 @@ func (in *inserter) identify(row sql.Row) (generated uint64, err error) {
 	if c.Type.Kind.Integer() {
 		// A counter that has reached the column's end stays there, and so gives a duplicate.
 		_, greatest := c.Type.Range()
-		if most := in.s.env.Bits(greatest); generated > most && !fresh {
-			return 0, sqlerr.OutOfRange.New(c.Name, in.number())
-		} else if generated > most {
-			generated = most
+		most := in.env.Bits(greatest)
+		if generated > most && !fresh {
+			return 0, sqlerr.OutOfRange.New(c.Name, in.rowNumber())
 		}
+		generated = min(generated, most)
 	}
-	in.Set(in.s.env, row, in.auto, value.Uint(generated), in.number())
-	return generated, in.s.env.Err()
+	in.Set(in.env, row, in.auto, value.Uint(generated), in.rowNumber())
+	return generated, in.env.Err()
 }
 
-// canWait reports whether nothing about later rows depends on what becomes of this one.
-func (in *inserter) canWait(row sql.Row, generated uint64) bool {
+// canBatch reports whether nothing about later rows depends on what becomes of this one.
+func (in *inserter) canBatch(row sql.Row, generated uint64) bool {
 	reusesValues := in.s.ignore && in.gapless && in.sequence != nil && (generated > 0 || in.sequence.reservations > 0)
 	cascades := in.replace && len(in.referencing) > 0
 	return in.onDuplicate == nil && !reusesValues && !cascades && in.findParents(nil, row, len(in.table.Indexes)) == nil
@@ -177,7 +182,7 @@ func (in *inserter) flush() error {
 	if len(batch) == 0 {
 		return nil
 	}
-	err := in.writer.Insert(in.s.ctx, batch...)
+	err := in.writer.Insert(in.ctx, batch...)
 	_, duplicate := errors.AsType[*rows.Duplicate](err)
 	if err != nil && !duplicate {
 		return err
@@ -204,14 +209,14 @@ func (in *inserter) count(row sql.Row, generated uint64) {
 
 func (in *inserter) noteID(row sql.Row) {
 	if in.auto >= 0 {
-		in.lastID = in.s.env.Bits(value.FromEngine(in.columns[in.auto].Type, row[in.auto]))
+		in.lastID = in.env.Bits(value.FromEngine(in.columns[in.auto].Type, row[in.auto]))
 	}
 }
 
 // put inserts one row, or does what the statement asks if its key is taken.
 func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error) {
 	in.noteID(row)
-	err = in.s.atomically(func() error {
+	err = in.s.writeRow(func() error {
 		for {
 			err := in.insert(row)
 			duplicate, ok := errors.AsType[*rows.Duplicate](err)
@@ -249,11 +254,11 @@ func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error
 func (in *inserter) replacesInPlace(x *catalog.Index) bool {
 	later := in.table.Keys()[in.keyPosition(x)+1:]
 	return !slices.ContainsFunc(later, func(x *catalog.Index) bool { return x.Unique }) &&
-		len(in.s.catalog.References(catalog.NameOf(in.table.Database, in.table.Name))) == 0
+		len(in.tables.catalog.References(catalog.NameOf(in.table.Database, in.table.Name))) == 0
 }
 
 func (in *inserter) overwrite(old rows.Stored, row sql.Row) error {
-	same, err := old.Equals(in.s.ctx, in.table, row)
+	same, err := old.Equals(in.ctx, in.table, row)
 	if same || err != nil {
 		return err
 	}
@@ -266,7 +271,7 @@ func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row) error {
 	copy(*in.proposed, proposed)
 	in.matched++
 	in.noteID(old.Row)
-	row, changed, err := in.assign(old, in.onDuplicate, in.number())
+	row, changed, err := in.assign(old, in.onDuplicate, in.rowNumber())
 	if row != nil {
 		in.noteID(row)
 	}
@@ -283,7 +288,7 @@ func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row) error {
 func (in *inserter) finish(err error, choosesID bool) (types.OkResult, error) {
 	err = in.failed(err)
 	if in.firstID > 0 {
-		in.s.ctx.GetLastQueryInfo().LastInsertId.Store(int64(in.firstID))
+		in.ctx.GetLastQueryInfo().LastInsertId.Store(int64(in.firstID))
 	}
 	updates := in.updated
 	if in.s.countsFound() {

@@ -38,8 +38,8 @@ type destination struct {
 	variable string
 }
 
-func (s *statement) load(n *ast.Load) (result types.OkResult, err error) {
-	l, err := s.newLoader(n)
+func runLoad(s *statement, n *ast.Load) (result types.OkResult, err error) {
+	l, err := newLoader(s, n)
 	if err != nil {
 		return result, err
 	}
@@ -74,8 +74,8 @@ func (s *statement) load(n *ast.Load) (result types.OkResult, err error) {
 	return result, err
 }
 
-func (s *statement) newLoader(n *ast.Load) (*loader, error) {
-	t, err := s.targetNamed(n.Table)
+func newLoader(s *statement, n *ast.Load) (*loader, error) {
+	t, err := s.tables.named(n.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +96,12 @@ func (s *statement) newLoader(n *ast.Load) (*loader, error) {
 			l.fields = slices.Insert(l.fields, i, destination{variable: name.Lowered()[1:]})
 		}
 	}
-	l.collation, err = s.fileCollation(n.Charset, t.table)
+	l.collation, err = fileCollation(s.tables.catalog, n.Charset, t.table)
 	if err != nil {
 		return nil, err
 	}
 	l.line = make(sql.Row, len(l.fields))
-	names := t.scope(t.table.Name, nil)
+	names := s.scope(t, t.table.Name, nil)
 	names.other = l.variable
 	l.assignments, err = t.compileAssignments(names, n.SetExprs)
 	if err != nil {
@@ -110,14 +110,14 @@ func (s *statement) newLoader(n *ast.Load) (*loader, error) {
 	for _, a := range l.assignments {
 		given = append(given, a.at)
 	}
-	l.inserter = newInserter(t, given, 0)
+	l.inserter = newInserter(s, t, given, 0)
 	l.replace, l.gapless = n.IgnoreOrReplace == ast.ReplaceStr, false
 	return l, nil
 }
 
 // fileCollation returns that of a named character set, or else of the table's database.
-func (s *statement) fileCollation(charset string, table *catalog.Table) (_ *collation.Collation, err error) {
-	id := catalog.Collation(s.catalog.Find(catalog.NameOf(table.Database, "")).Database.Collation)
+func fileCollation(c *catalog.Catalog, charset string, table *catalog.Table) (_ *collation.Collation, err error) {
+	id := catalog.Collation(c.Find(catalog.NameOf(table.Database, "")).Database.Collation)
 	if charset != "" {
 		id, err = settings.ParseCharset(charset)
 	}
@@ -142,7 +142,7 @@ func (l *loader) textType() value.Type {
 }
 
 func (l *loader) addLine(fields []field) error {
-	env, row := l.s.env, l.newRow()
+	env, row := l.env, l.newRow()
 	for i, to := range l.fields {
 		v := value.Null
 		if i < len(fields) && !fields[i].null {
@@ -151,20 +151,20 @@ func (l *loader) addLine(fields []field) error {
 		switch {
 		case to.variable != "":
 			l.line[i] = env.ToEngine(v, l.textType())
-			env.Fail(l.s.ctx.SetUserVariable(l.s.ctx, to.variable, l.line[i], l.textType().SQL()))
+			env.Fail(l.ctx.SetUserVariable(l.ctx, to.variable, l.line[i], l.textType().SQL()))
 		case l.columns[to.at].generated != nil:
 		case i >= len(fields):
-			warn(env, sqlerr.TooFewFields, l.number())
-			l.Fill(env, row, to.at, l.number())
+			warn(env, sqlerr.TooFewFields, l.rowNumber())
+			l.Fill(env, row, to.at, l.rowNumber())
 		default:
-			l.Set(env, row, to.at, v, l.number())
+			l.Set(env, row, to.at, v, l.rowNumber())
 			if to.at != l.auto {
-				l.Require(env, row, to.at, sqlerr.NullLoaded, l.number())
+				l.Require(env, row, to.at, sqlerr.NullLoaded, l.rowNumber())
 			}
 		}
 	}
 	if len(fields) > len(l.fields) {
-		warn(env, sqlerr.TooManyFields, l.number())
+		warn(env, sqlerr.TooManyFields, l.rowNumber())
 	}
 	l.assignAll(row)
 	return l.add(row)
@@ -181,9 +181,9 @@ func (l *loader) decode(data string) value.Value {
 func (l *loader) assignAll(row sql.Row) {
 	for _, a := range l.assignments {
 		if a.value == nil {
-			l.SetDefault(l.s.env, row, a.at, l.number())
+			l.SetDefault(l.env, row, a.at, l.rowNumber())
 		} else {
-			l.set(row, a.at, a.value(l.s.env, row))
+			l.set(row, a.at, a.value(l.env, row))
 		}
 	}
 }

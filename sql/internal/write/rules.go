@@ -70,16 +70,16 @@ type Cache struct {
 	rules   map[catalog.TableID]*Rules
 }
 
-func (s *statement) rulesOf(table *catalog.Table) (*Rules, error) {
-	if s.cache.catalog != s.catalog {
-		*s.cache = Cache{s.catalog, map[catalog.TableID]*Rules{}}
+func (c *Cache) rulesOf(ctx *sql.Context, current *catalog.Catalog, table *catalog.Table) (*Rules, error) {
+	if c.catalog != current {
+		*c = Cache{current, map[catalog.TableID]*Rules{}}
 	}
-	if r := s.cache.rules[table.ID]; r != nil {
+	if r := c.rules[table.ID]; r != nil {
 		return r, nil
 	}
-	r, err := NewRules(s.ctx, table)
+	r, err := NewRules(ctx, table)
 	if err == nil {
-		s.cache.rules[table.ID] = r
+		c.rules[table.ID] = r
 	}
 	return r, err
 }

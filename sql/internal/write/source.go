@@ -7,7 +7,6 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
@@ -35,7 +34,7 @@ type aliased struct {
 	seen map[string]bool
 }
 
-func (s *statement) newSource(query *ast.Select) (*source, error) {
+func newSource(s *statement, query *ast.Select) (*source, error) {
 	src := &source{s: s, query: query}
 	tree.Inspect(query.From, func(n ast.SQLNode) bool {
 		table, ok := n.(*ast.AliasedTableExpr)
@@ -92,38 +91,12 @@ func (src *source) target(table *ast.AliasedTableExpr, verb string) (*aliased, e
 	if !stored {
 		return nil, sqlerr.NotUpdatable.New(aliasOf(table), verb)
 	}
-	t, err := src.s.targetNamed(name)
+	t, err := src.s.tables.named(name)
 	if err != nil {
 		return nil, err
 	}
 	src.targets = append(src.targets, &aliased{target: t, alias: aliasOf(table), node: table, seen: map[string]bool{}})
-	return src.targets[len(src.targets)-1], src.s.checkSubqueries(t, src.query)
-}
-
-// checkSubqueries refuses, as MySQL does, a subquery that reads a target other than through a derived table.
-func (s *statement) checkSubqueries(t *target, clauses ast.SQLNode) (err error) {
-	var inspect func(n ast.SQLNode, within bool)
-	inspect = func(root ast.SQLNode, within bool) {
-		tree.Inspect(root, func(n ast.SQLNode) bool {
-			switch n := n.(type) {
-			case *ast.With:
-				return false
-			case *ast.Subquery:
-				inspect(n.Select, true)
-				return false
-			case *ast.AliasedTableExpr:
-				name, _ := n.Expr.(ast.TableName)
-				database := cmp.Or(name.DbQualifier.String(), s.ctx.GetCurrentDatabase())
-				if within && catalog.NameOf(database, name.Name.String()) == catalog.NameOf(t.table.Database, t.table.Name) {
-					err = sqlerr.TargetInSubquery.New(t.table.Name)
-				}
-				return false
-			}
-			return true
-		})
-	}
-	inspect(clauses, false)
-	return err
+	return src.targets[len(src.targets)-1], t.checkSubqueries(src.query)
 }
 
 // plan plans the query, with some expressions after the handles.

@@ -18,9 +18,7 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
-	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -28,22 +26,15 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// statement is what all parts of one statement share.
+// statement is the session's side of a write: what plans its queries, which tables it has
+// opened, and how its outcome is reported to the client.
 type statement struct {
 	ctx     *sql.Context
 	env     *value.Env
-	txn     *txn.Txn
-	catalog *catalog.Catalog
 	planner planner.Planner
-	cache   *Cache
-	targets map[catalog.TableID]*target
-	// ignore skips the rows that break a constraint.
+	tables  *openTables
+	// ignore is set if a row that breaks a constraint is skipped with a warning.
 	ignore bool
-	// nullFails is set for an INSERT of one row, which may not give NULL to a NOT NULL column in any mode.
-	nullFails bool
-	// parents is the keys that foreign keys have been found to reference, since the
-	// statement last changed or removed a row.
-	parents map[string]bool
 }
 
 // Ignores reports whether a statement turns its errors into warnings. As in MySQL, LOAD DATA
@@ -62,14 +53,15 @@ func Ignores(n ast.Statement) bool {
 
 // Run runs a statement, and edits its tree. If it fails, the caller must undo its writes.
 func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.Statement) (result types.OkResult, err error) {
-	s, err := newStatement(ctx, t, p, cache)
+	c, err := t.Catalog(ctx)
 	if err != nil {
 		return result, err
 	}
 	if !t.Writable() {
 		return result, sqlerr.ReadOnly.New()
 	}
-	s.ignore = Ignores(n)
+	env := value.NewEnv(ctx)
+	s := &statement{ctx: ctx, env: env, planner: p, tables: newOpenTables(env, t, c, cache), ignore: Ignores(n)}
 	defer func() {
 		if s.ignore && err != nil && sqlerr.From(err).Num == mysql.ERSubqueryNo1Row {
 			err = supported.Refusal("IGNORE of a subquery that gives more than one row")
@@ -77,38 +69,15 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.St
 	}()
 	switch n := n.(type) {
 	case *ast.Insert:
-		return s.insert(n)
+		return runInsert(s, n)
 	case *ast.Update:
-		return s.update(n)
+		return runUpdate(s, n)
 	case *ast.Delete:
-		return s.delete(n)
+		return runDelete(s, n)
 	case *ast.Load:
-		return s.load(n)
+		return runLoad(s, n)
 	}
 	return result, supported.Refusal(ast.String(n))
-}
-
-func newStatement(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache) (*statement, error) {
-	c, err := t.Catalog(ctx)
-	return &statement{
-		ctx: ctx, env: value.NewEnv(ctx), txn: t, catalog: c, planner: p, cache: cache,
-		targets: map[catalog.TableID]*target{}, parents: map[string]bool{},
-	}, err
-}
-
-// targetNamed returns the table that a statement names.
-func (s *statement) targetNamed(name ast.TableName) (*target, error) {
-	if catalog.IsSystem(s.ctx.GetCurrentDatabase(), name) {
-		return nil, sqlerr.DatabaseDenied.New(sql.InformationSchemaDatabaseName)
-	}
-	e, err := s.catalog.Resolve(s.ctx.GetCurrentDatabase(), name)
-	if err != nil {
-		return nil, err
-	}
-	if e.View != nil {
-		return nil, supported.Refusal("writing through a view")
-	}
-	return s.targetOf(e.Table)
 }
 
 // skips reports whether an error is of one row, which IGNORE passes over with a warning.
@@ -125,18 +94,13 @@ func (s *statement) skips(err error) bool {
 	return true
 }
 
-// atomically undoes the writes of f if it fails, where the statement may then go on.
-func (s *statement) atomically(f func() error) error {
+// writeRow calls write, which changes one row. Under IGNORE the statement may go on after an
+// error, so that row's writes are then undone.
+func (s *statement) writeRow(write func() error) error {
 	if !s.ignore {
-		return f()
+		return write()
 	}
-	before := s.txn.Savepoint()
-	err := f()
-	if err != nil {
-		s.txn.RollbackTo(before)
-		clear(s.parents)
-	}
-	return err
+	return s.tables.undoOnError(write)
 }
 
 // countsFound reports whether the client wants the rows that were matched, and not only those that changed.
@@ -158,8 +122,6 @@ func choosesID(n ast.SQLNode) bool {
 	})
 }
 
-func (s *statement) mode() settings.Mode { return settings.ModeOf(s.ctx.Session) }
-
 // info is the text that follows the counts of an OK packet.
 type info string
 
@@ -167,4 +129,17 @@ func (i info) String() string { return string(i) }
 
 func (s *statement) info(format string, a, b uint64) info {
 	return info(fmt.Sprintf(format+"  Warnings: %d", a, b, s.ctx.WarningCount()))
+}
+
+// scope returns the meaning of names in an expression over a target's row.
+func (s *statement) scope(t *target, alias string, with *ast.With) scope {
+	return scope{planner: s.planner, table: t.table, alias: alias, with: with}
+}
+
+// canSelect reports whether the tables of a query have a column.
+func (s *statement) canSelect(query *ast.Select, name *ast.ColName) bool {
+	probe := tree.Select(name)
+	probe.With, probe.From = query.With, query.From
+	_, err := s.planner.Describe(s.ctx, tree.Copy(probe))
+	return err == nil
 }

@@ -9,49 +9,29 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
-	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // target is a table that a statement writes. It enforces keys one row at a time and, like
 // InnoDB, one index at a time, which decides the error of a row that breaks several.
 type target struct {
-	s *statement
 	*Rules
+	ctx *sql.Context
+	env *value.Env
+	// tables opens the tables that a change cascades to.
+	tables *openTables
 	writer rows.Writer
 	// own is the table's foreign keys, and referencing is those whose parent it is. Both
 	// are empty while foreign_key_checks is off.
 	own, referencing []*ForeignKey
 	auto             int // the position of the AUTO_INCREMENT column, or -1
-}
-
-func (s *statement) targetOf(table *catalog.Table) (*target, error) {
-	if t := s.targets[table.ID]; t != nil {
-		return t, nil
-	}
-	rules, err := s.rulesOf(table)
-	if err != nil {
-		return nil, err
-	}
-	t := &target{s: s, Rules: rules, writer: rows.Writer{Txn: s.txn, Table: table}, auto: table.AutoIncrement()}
-	s.targets[table.ID] = t
-	if !settings.On(s.ctx.Session, "foreign_key_checks") {
-		return t, nil
-	}
-	for _, fk := range table.ForeignKeys {
-		t.own = append(t.own, NewForeignKey(s.catalog, fk))
-	}
-	for _, fk := range s.catalog.References(catalog.NameOf(table.Database, table.Name)) {
-		t.referencing = append(t.referencing, NewForeignKey(s.catalog, fk))
-	}
-	slices.SortStableFunc(t.own, func(a, b *ForeignKey) int { return a.childKey - b.childKey })
-	slices.SortStableFunc(t.referencing, func(a, b *ForeignKey) int { return cmp.Or(a.parentKey-b.parentKey, cmp.Compare(a.Name, b.Name)) })
-	return t, nil
+	// nullFails is set for an INSERT of one row, which may not give NULL to a NOT NULL column in any mode.
+	nullFails bool
 }
 
 // insert adds a row. A duplicate key writes nothing, and any other error may.
 func (t *target) insert(row sql.Row) error {
-	err := t.writer.Insert(t.s.ctx, row)
+	err := t.writer.Insert(t.ctx, row)
 	if duplicate, ok := errors.AsType[*rows.Duplicate](err); ok {
 		return cmp.Or(t.findParents(nil, row, t.keyPosition(duplicate.Index)), err)
 	}
@@ -71,18 +51,18 @@ func (t *target) keyPosition(x *catalog.Index) int {
 // findParents tests the foreign keys, of the indexes up to a position, whose entries a row changes.
 func (t *target) findParents(old, row sql.Row, upTo int) error {
 	for _, fk := range t.own {
-		if fk.childKey > upTo || old != nil && !t.moves(fk.childKey, old, row) {
+		if fk.childKey > upTo || old != nil && !t.movesEntry(fk.childKey, old, row) {
 			continue
 		}
-		if err := t.s.findParent(fk, row); err != nil {
+		if err := t.findParent(fk, row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// moves reports whether an update changes a row's entry in the index at a position.
-func (t *target) moves(key int, old, row sql.Row) bool {
+// movesEntry reports whether an update changes a row's entry in the index at a position.
+func (t *target) movesEntry(key int, old, row sql.Row) bool {
 	return key < 0 || t.differs(t.table.PrimaryKey, old, row) || t.differs(t.table.Keys()[key].Columns, old, row)
 }
 
@@ -96,8 +76,8 @@ func (t *target) differs(columns []int, a, b sql.Row) bool {
 
 // update replaces a row, and acts on the rows that reference it.
 func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
-	clear(t.s.parents)
-	updated, err := t.writer.Update(t.s.ctx, old, row)
+	clear(t.tables.foundParents)
+	updated, err := t.writer.Update(t.ctx, old, row)
 	upTo := len(t.table.Indexes)
 	duplicate, isDuplicate := errors.AsType[*rows.Duplicate](err)
 	if isDuplicate {
@@ -108,14 +88,14 @@ func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
 	for key := -1; key <= upTo; key++ {
 		for _, fk := range t.referencing {
 			if fk.parentKey == key && t.differs(fk.parentColumns, old.Row, row) {
-				if failure := t.s.act(fk, old, updated, above); failure != nil {
+				if failure := t.applyAction(fk, old, updated, above); failure != nil {
 					return failure
 				}
 			}
 		}
 		for _, fk := range t.own {
-			if fk.childKey == key && !above.through(fk) && t.moves(key, old.Row, row) {
-				if failure := t.s.findParent(fk, row); failure != nil {
+			if fk.childKey == key && !above.through(fk) && t.movesEntry(key, old.Row, row) {
+				if failure := t.findParent(fk, row); failure != nil {
 					return failure
 				}
 			}
@@ -129,12 +109,12 @@ func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
 
 // delete removes a row, and acts on the rows that reference it.
 func (t *target) delete(row rows.Stored, above cascade) error {
-	clear(t.s.parents)
-	if err := t.writer.Delete(t.s.ctx, row); err != nil {
+	clear(t.tables.foundParents)
+	if err := t.writer.Delete(t.ctx, row); err != nil {
 		return err
 	}
 	for _, fk := range t.referencing {
-		if err := t.s.act(fk, row, rows.Stored{}, above); err != nil {
+		if err := t.applyAction(fk, row, rows.Stored{}, above); err != nil {
 			return err
 		}
 	}
@@ -144,6 +124,6 @@ func (t *target) delete(row rows.Stored, above cascade) error {
 // observe keeps later AUTO_INCREMENT values above a row's.
 func (t *target) observe(row sql.Row) {
 	if t.auto >= 0 {
-		t.s.txn.Counter(t.table.ID).Observe(Count(row[t.auto]))
+		t.writer.Txn.Counter(t.table.ID).Observe(Count(row[t.auto]))
 	}
 }

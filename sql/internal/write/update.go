@@ -24,8 +24,8 @@ type updater struct {
 	selected []value.Value
 }
 
-func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
-	src, err := s.newSource(&ast.Select{With: n.With, From: n.TableExprs, Where: n.Where, OrderBy: n.OrderBy, Limit: n.Limit})
+func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
+	src, err := newSource(s, &ast.Select{With: n.With, From: n.TableExprs, Where: n.Where, OrderBy: n.OrderBy, Limit: n.Limit})
 	if err != nil {
 		return result, err
 	}
@@ -45,7 +45,7 @@ func (s *statement) update(n *ast.Update) (result types.OkResult, _ error) {
 			old, ok, err := src.open(t, selected[i])
 			if ok && err == nil {
 				matched++
-				err = s.atomically(func() error {
+				err = s.writeRow(func() error {
 					_, differs, err := t.assign(old, u.assignments[t], int(matched))
 					if differs {
 						changed++
@@ -73,10 +73,10 @@ func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := u.s.checkSubqueries(t.target, list); err != nil {
+	if err := t.checkSubqueries(list); err != nil {
 		return nil, err
 	}
-	u.assignments[t], err = t.compileAssignments(t.scope(t.alias, u.query.With), list)
+	u.assignments[t], err = t.compileAssignments(u.s.scope(t.target, t.alias, u.query.With), list)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(u.checkIndependent(n.Expr), u.s.checkSubqueries(t.target, list)); err != nil {
+		if err := cmp.Or(u.checkIndependent(n.Expr), t.checkSubqueries(list)); err != nil {
 			return nil, err
 		}
 		a, k := assignment{at: t.table.ColumnNamed(n.Name.Name.String())}, len(values)
@@ -134,7 +134,7 @@ func (u *updater) owner(name *ast.ColName) (*aliased, error) {
 		}
 		has := false
 		if stored, ok := u.stored(table); ok {
-			e, err := u.s.catalog.Resolve(u.s.ctx.GetCurrentDatabase(), stored)
+			e, err := u.s.tables.catalog.Resolve(u.s.ctx.GetCurrentDatabase(), stored)
 			if err != nil {
 				return nil, err
 			}
@@ -161,7 +161,7 @@ func (u *updater) owner(name *ast.ColName) (*aliased, error) {
 func (u *updater) checkIndependent(e ast.Expr) error {
 	for _, name := range tree.All[*ast.ColName](e) {
 		for t, assignments := range u.assignments {
-			at := t.scope(t.alias, nil).position(name)
+			at := u.s.scope(t.target, t.alias, nil).position(name)
 			if slices.ContainsFunc(assignments, func(a assignment) bool { return a.at == at }) {
 				return supported.Refusal("reading " + name.String() + " after setting it, in an UPDATE of a join,")
 			}
