@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // Snapshot is all keys as they were at one moment. It never conflicts, and makes no
@@ -16,6 +17,15 @@ type Snapshot struct {
 	// covered is the keys that were behind its barrier, of which it shows a state that really existed.
 	covered kv.Spans
 	closed  atomic.Bool
+}
+
+// takeSnapshot returns a snapshot that covers spans.
+func takeSnapshot(ctx context.Context, c *client.Client, spans kv.Spans) (*Snapshot, error) {
+	s, err := client.TakeSnapshot(ctx, c, spans)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{reader: reader{client: c, readTS: s.ReadTS, protection: s.Protection}, covered: s.Covered}, nil
 }
 
 // Close lets the snapshot's versions be collected.

@@ -1,4 +1,4 @@
-package router
+package client
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/internal/client"
 )
 
 // A range gives plain writes timestamps of its own, which do not follow real time across
@@ -29,8 +28,18 @@ const barrierFanOut = 512
 
 var errBarrierBroken = errors.New("a range changed while a snapshot was being taken")
 
-// takeSnapshot returns a snapshot that covers spans.
-func takeSnapshot(ctx context.Context, c *client.Client, spans kv.Spans) (*Snapshot, error) {
+// Snapshot is a timestamp at which some keys show a state that really existed. Every later
+// write of them has a higher one.
+type Snapshot struct {
+	ReadTS kv.OracleTS
+	// Protection keeps the versions, and must be released.
+	Protection *Protection
+	// Covered is the keys that were behind the barrier.
+	Covered kv.Spans
+}
+
+// TakeSnapshot returns a snapshot that covers spans.
+func TakeSnapshot(ctx context.Context, c *Client, spans kv.Spans) (*Snapshot, error) {
 	ctx, cancel := c.WithDefaultTimeout(ctx)
 	defer cancel()
 	lasting := time.Second // how long ranges keep a barrier that nobody lowers
@@ -45,13 +54,13 @@ func takeSnapshot(ctx context.Context, c *client.Client, spans kv.Spans) (*Snaps
 		}
 		lasting = max(lasting, 2*c.Tasks.Now().Sub(began))
 		if !sched.Sleep(ctx, c.Tasks, c.Backoff(tries)) {
-			return nil, client.Unavailable(fmt.Sprintf("%v, %d times", err, tries+1), ctx.Err())
+			return nil, Unavailable(fmt.Sprintf("%v, %d times", err, tries+1), ctx.Err())
 		}
 	}
 }
 
 // trySnapshot runs the protocol once.
-func trySnapshot(ctx context.Context, c *client.Client, spans kv.Spans, lasting time.Duration) (*Snapshot, error) {
+func trySnapshot(ctx context.Context, c *Client, spans kv.Spans, lasting time.Duration) (*Snapshot, error) {
 	var (
 		mu     sync.Mutex
 		raised []api.Barrier
@@ -59,7 +68,7 @@ func trySnapshot(ctx context.Context, c *client.Client, spans kv.Spans, lasting 
 	)
 	q := api.RaiseRequest{ID: c.NewRequestID(), For: lasting}
 	err := c.FanOutWide(ctx, barrierFanOut, spans.Seek, func(part kv.Span) ([]byte, error) {
-		b, err := client.Invoke(ctx, c, api.Target{Key: part.Start}, api.RaiseBarrier, q)
+		b, err := Invoke(ctx, c, api.Target{Key: part.Start}, api.RaiseBarrier, q)
 		if err == nil {
 			mu.Lock()
 			defer mu.Unlock()
@@ -85,12 +94,12 @@ func trySnapshot(ctx context.Context, c *client.Client, spans kv.Spans, lasting 
 	for i, b := range raised {
 		covered[i] = b.Span
 	}
-	return &Snapshot{reader: reader{client: c, readTS: readTS, protection: protection}, covered: kv.Union(covered)}, nil
+	return &Snapshot{ReadTS: readTS, Protection: protection, Covered: kv.Union(covered)}, nil
 }
 
 // lowerBarriers ends barriers, and has their ranges put later writes above readTS. A zero
 // readTS abandons the snapshot.
-func lowerBarriers(ctx context.Context, c *client.Client, raised []api.Barrier, readTS kv.OracleTS) error {
+func lowerBarriers(ctx context.Context, c *Client, raised []api.Barrier, readTS kv.OracleTS) error {
 	var broken atomic.Bool
 	err := sched.Each(c.Tasks, len(raised), barrierFanOut, func(i int) error {
 		q := api.LowerRequest{Barrier: raised[i], ReadTS: readTS}
@@ -98,7 +107,7 @@ func lowerBarriers(ctx context.Context, c *client.Client, raised []api.Barrier, 
 			if broken.Load() {
 				q.ReadTS = 0
 			}
-			lowered, err := client.Invoke(ctx, c, api.Target{Key: key}, api.LowerBarrier, q)
+			lowered, err := Invoke(ctx, c, api.Target{Key: key}, api.LowerBarrier, q)
 			if !lowered.Held {
 				broken.Store(true)
 			}
