@@ -163,7 +163,7 @@ func (d *draft) setLiteralDefault(c *column, e ast.Expr) error {
 	if t.Kind == value.KindEnum { // Here a number is a label too.
 		v = value.Text(given, t.Collation)
 	}
-	v = value.FromEngine(t, env.Store(v, value.Column{Name: c.Name, Type: t, Unsigned: c.Unsigned}, 1))
+	v = value.FromEngine(t, value.Column{Name: c.Name, Type: t, Unsigned: c.Unsigned}.Store(env, v, 1))
 	switch text := v.String(); {
 	case env.Err() != nil, t.Kind == value.KindEnum && isNumber(given) && !slices.Contains(c.Members, given):
 		return sqlerr.InvalidDefault.New(c.Name)

@@ -110,8 +110,6 @@ var (
 	CascadeDuplicate = Kind{1761, "Foreign key constraint for table '%s', record '%s' would lead to a duplicate entry in table '%s', key '%s'"}
 	CascadeTooDeep   = Kind{3008, "Foreign key cascade delete/update exceeds max depth of %d."}
 	GeneratedValue   = Kind{3105, "The value specified for generated column '%s' in table '%s' is not allowed."}
-	InvalidJSON      = Kind{3140, "Invalid JSON text: \"%s\" in value for column '%s'."}
-	BinaryJSON       = Kind{3144, "Cannot create a JSON value from a string with CHARACTER SET 'binary'."}
 	MisplacedWindow  = Kind{3593, "You cannot use a window function in this context."}
 	CheckViolated    = Kind{3819, "Check constraint '%s' is violated."}
 )

@@ -6,6 +6,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // Coercibility is how readily a collation gives way to another. The least prevails.
@@ -27,13 +28,6 @@ const (
 	Numeric
 	// Ignorable is that of NULL.
 	Ignorable
-)
-
-// MySQL has an error for a bad mix of two collations, one for three, and one for more.
-const (
-	errMixOfTwo   = 1267
-	errMixOfThree = 1270
-	errMixOfMany  = 1271
 )
 
 // AsText returns the type of t's values where text is needed. It has no length.
@@ -97,17 +91,17 @@ func tie(a, b Type) (_ Type, ok bool) {
 
 // CommonText returns the type, with no length, of a text that an operation makes from values
 // of these types.
-func (e *Env) CommonText(operation string, of ...Type) Type {
+func (o Operation) CommonText(of ...Type) Type {
 	common, ascii := of[0].AsText(), true
 	for _, t := range of {
 		var ok bool
 		if common, ok = prevailing(common, t.AsText()); !ok {
-			e.Fail(IllegalMix(operation, of))
+			o.env.Fail(o.IllegalMix(of...))
 		}
 		ascii = ascii && t.AsText().ASCII
 	}
 	if common.Coercibility == Numeric && !common.Binary() {
-		common.Collation, common.Coercibility = e.Collation(), Coercible
+		common.Collation, common.Coercibility = o.env.Collation(), Coercible
 	}
 	result := TextType(common.Collation, common.Coercibility, 0)
 	result.ASCII = ascii
@@ -115,56 +109,26 @@ func (e *Env) CommonText(operation string, of ...Type) Type {
 }
 
 // ComparedText is CommonText for an operation that compares the values.
-func (e *Env) ComparedText(operation string, of ...Type) Type {
-	common := e.CommonText(operation, of...)
+func (o Operation) ComparedText(of ...Type) Type {
+	common := o.CommonText(of...)
 	if common.Coercibility == Undecided {
-		e.Fail(IllegalMix(operation, of))
+		o.env.Fail(o.IllegalMix(of...))
 	}
 	return common
 }
 
-// IllegalMix returns the error of an operation on texts that have no common collation.
-func IllegalMix(operation string, of []Type) error {
-	number := errMixOfMany
-	switch len(of) {
-	case 2:
-		number = errMixOfTwo
-	case 3:
-		number = errMixOfThree
-	}
+// IllegalMix returns the error for texts that have no common collation. MySQL has one number for
+// two texts, one for three, and one for more.
+func (o Operation) IllegalMix(of ...Type) error {
 	var names []string
-	for _, t := range of[:min(len(of), 3)] {
+	for _, t := range of {
 		names = append(names, t.AsText().Collation.String())
 	}
-	return Error(number, "Illegal mix of collations (%s) for operation '%s'", strings.Join(names, ", "), strings.ToLower(operation))
-}
-
-// Recode returns v as text of a collation, and reports whether none was lost. A character that
-// the collation lacks becomes '?', and bytes end where they stop being valid.
-func Recode(v Value, c *collation.Collation) (text string, whole bool) {
-	switch {
-	case c == collation.Binary:
-		return v.Encoded(), true
-	case v.collation == collation.Binary:
-		return c.Decode(v.text)
+	switch len(of) {
+	case 2:
+		return sqlerr.IllegalMixOfTwo.New(strings.Join(names, ", "), strings.ToLower(o.Name))
+	case 3:
+		return sqlerr.IllegalMixOfThree.New(strings.Join(names, ", "), strings.ToLower(o.Name))
 	}
-	return c.Restrict(v.String())
-}
-
-// Fits reports whether v can become text of a collation without loss.
-func Fits(v Value, c *collation.Collation) bool {
-	_, whole := Recode(v, c)
-	return whole
-}
-
-// Text returns v as text of a collation. It fails if the collation lacks one of its characters.
-func (e *Env) Text(v Value, c *collation.Collation) string {
-	if v.collation == nil || v.collation.Charset() == c.Charset() {
-		return v.String()
-	}
-	text, whole := Recode(v, c)
-	if !whole {
-		e.Fail(Error(ErrCannotConvert, "Cannot convert string %.64q from %s to %s", v.String(), v.collation.Charset(), c.Charset()))
-	}
-	return text
+	return sqlerr.MixedCollations.New(strings.ToLower(o.Name))
 }

@@ -24,14 +24,14 @@ type Comparison struct {
 	boolean Type
 }
 
-// NewComparison returns how an operation compares values of two types.
-func (e *Env) NewComparison(operation string, a, b Type) Comparison {
+// Comparison returns how an operation compares values of two types.
+func (o Operation) Comparison(a, b Type) Comparison {
 	c := Comparison{As: ComparedAs(a.Kind, b.Kind), boolean: Type{Boolean: a.Boolean || b.Boolean}}
 	if c.As == KindText {
-		c.Collation = e.ComparedText(operation, a, b).Collation
+		c.Collation = o.ComparedText(a, b).Collation
 	}
 	if c.As == KindJSON && a.Collation != nil && b.Collation != nil {
-		e.CommonText(operation, a, b) // which MySQL requires, though it does not use it
+		o.CommonText(a, b) // which MySQL requires, though it does not use it
 	}
 	if scale := max(a.Scale, b.Scale); c.As == KindDouble && scale < Floating {
 		c.tolerance = 0.5 / math.Pow10(scale)

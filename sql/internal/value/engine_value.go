@@ -120,7 +120,7 @@ func foreignDocument(wrapper sql.JSONWrapper) Value {
 
 // ToEngine returns v, which is of type t, as the Go type that the engine holds t's values in.
 // A decimal loses the digits that it does not show.
-func (e *Env) ToEngine(v Value, t Type) any {
+func ToEngine(e *Env, v Value, t Type) any {
 	switch v.kind {
 	case KindNull:
 		return nil

@@ -2,7 +2,6 @@ package value
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,42 +10,15 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
-
-// The numbers of MySQL's errors and warnings about values.
-const (
-	ErrWrongArguments     = 1210
-	ErrOperandColumns     = 1241
-	ErrCollationMismatch  = 1253
-	ErrOutOfRangeColumn   = 1264
-	ErrDataTruncated      = 1265
-	ErrTruncatedValue     = 1292
-	ErrInvalidCharacters  = 1300
-	ErrPacketOverflow     = 1301
-	ErrDivisionByZero     = 1365
-	ErrIncorrectForColumn = 1366
-	ErrDataTooLong        = 1406
-	ErrValueForFunction   = 1411
-	ErrDatetimeOverflow   = 1441
-	ErrWrongValue         = 1525
-	ErrOutOfRange         = 1690
-	ErrInvalidJSONText    = 3140
-	ErrJSONCharset        = 3144
-	ErrJSONCast           = 3156
-	ErrJSONTooDeep        = 3157
-	ErrCannotConvert      = 3854
-)
-
-// Error returns one of MySQL's errors. The server fills in its SQLSTATE.
-func Error(number int, format string, args ...any) error {
-	return mysql.NewSQLError(number, mysql.SSUnknownSQLState, format, args...)
-}
 
 // maxWarnings is MySQL's max_error_count.
 const maxWarnings = 1024
 
-// Env is what conversions need of the session. It keeps the first error, so that a caller can
-// make several and check once. After an error, their results mean nothing.
+// Env converts values under a session's settings, and collects the warnings and the first error
+// of doing so. A caller can therefore make several conversions and check once. After an error,
+// their results mean nothing.
 type Env struct {
 	ctx *sql.Context
 	err error
@@ -85,29 +57,29 @@ func (e *Env) Strict() bool {
 }
 
 // Warn records a warning, or in a strict write an error, and returns NULL.
-func (e *Env) Warn(number int, format string, args ...any) Value {
+func (e *Env) Warn(kind sqlerr.Kind, args ...any) Value {
 	if e.Strict() {
-		return e.Fail(Error(number, format, args...))
+		return e.Fail(kind.New(args...))
 	}
-	return e.Note(number, format, args...)
-}
-
-// Note is Warn for what is never an error.
-func (e *Env) Note(number int, format string, args ...any) Value {
-	if !e.trial && !e.quiet && e.ctx.WarningCount() < maxWarnings {
-		e.ctx.Session.Warn(&sql.Warning{Level: "Warning", Code: number, Message: fmt.Sprintf(format, args...)})
+	if e.keepsWarnings() {
+		e.Note(kind.New(args...))
 	}
 	return Null
 }
 
-func (e *Env) warnTruncated(what string, v Value) Value {
-	return e.Warn(ErrTruncatedValue, "Truncated incorrect %s value: '%.128s'", what, v)
+// Note records an error as a warning, even in a strict write.
+func (e *Env) Note(warning *mysql.SQLError) {
+	if e.keepsWarnings() {
+		e.ctx.Session.Warn(&sql.Warning{Level: "Warning", Code: warning.Num, Message: warning.Message})
+	}
 }
+
+func (e *Env) keepsWarnings() bool { return !e.trial && !e.quiet && e.ctx.WarningCount() < maxWarnings }
 
 // DivisionByZero warns as sql_mode asks, and returns NULL.
 func (e *Env) DivisionByZero() Value {
 	if e.Mode("ERROR_FOR_DIVISION_BY_ZERO") {
-		e.Warn(ErrDivisionByZero, "Division by 0")
+		e.Warn(sqlerr.DivisionByZero)
 	}
 	return Null
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/collation"
-	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // JSONKind is a kind of JSON value. They are in the order in which MySQL sorts them.
@@ -95,25 +94,6 @@ func (j *JSON) TypeName() string {
 		return "DECIMAL"
 	}
 	return "DOUBLE"
-}
-
-// JSON returns v, of type t, as an element of a document. Text becomes a JSON string, and NULL
-// becomes null.
-func (e *Env) JSON(v Value, t Type) *JSON {
-	switch {
-	case v.kind == KindJSON:
-		return v.json
-	case v.IsNull():
-		return &JSON{}
-	case t.Boolean:
-		return &JSON{Kind: JSONBoolean, Scalar: v}
-	case v.collation == collation.Binary:
-		e.Fail(supported.Refusal("a binary string or a BIT in a JSON document"))
-		return &JSON{}
-	case v.kind == KindTime && max(v.Time(), -v.Time()) >= 32*Hour: // of which MySQL keeps only five bits
-		e.Fail(supported.Refusal("a time of 32 hours or more in a JSON document"))
-	}
-	return jsonScalar(v)
 }
 
 func jsonScalar(v Value) *JSON {

@@ -10,13 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // ErrDeepJSON is for a document that nests more than MaxJSONDepth deep.
-var ErrDeepJSON = Error(ErrJSONTooDeep, "The JSON document exceeds the maximum depth of %d", MaxJSONDepth)
-
-// ErrBinaryJSON is for a binary string that is given as JSON text.
-var ErrBinaryJSON = Error(ErrJSONCharset, "Cannot create a JSON value from a string with CHARACTER SET 'binary'")
+var ErrDeepJSON = sqlerr.JSONTooDeep.New(MaxJSONDepth)
 
 // ParseJSON reads a document, and keeps its integers exact.
 func ParseJSON(text string) (*JSON, error) {
@@ -33,10 +31,10 @@ func ParseStoredJSON(text string) (*JSON, error) {
 }
 
 // ParseDocument is ParseJSON for a text value. Unless the fault is the text's depth or its
-// character set, it fails with an error of the given number that ends with where.
-func (e *Env) ParseDocument(v Value, number int, where string) *JSON {
+// character set, it fails with an error of the given kind, which says where the text is.
+func ParseDocument(e *Env, v Value, invalid sqlerr.Kind, where string) *JSON {
 	if v.collation == collation.Binary {
-		e.Fail(ErrBinaryJSON)
+		e.Fail(sqlerr.BinaryJSON.New())
 		return &JSON{}
 	}
 	j, err := ParseJSON(v.text)
@@ -44,7 +42,7 @@ func (e *Env) ParseDocument(v Value, number int, where string) *JSON {
 		return j
 	}
 	if !errors.Is(err, ErrDeepJSON) {
-		err = Error(number, "Invalid JSON text %s: %v", where, err)
+		err = invalid.New(where, err)
 	}
 	e.Fail(err)
 	return &JSON{}

@@ -4,9 +4,20 @@ import (
 	"slices"
 )
 
+// Operation works out the types in which an operator or a function takes its operands. It
+// reports to its Env those that cannot be combined.
+type Operation struct {
+	// Name is what errors call the operation.
+	Name string
+	env  *Env
+}
+
+// NewOperation returns the operation with a name.
+func NewOperation(e *Env, name string) Operation { return Operation{name, e} }
+
 // Merge returns the type of an operation, such as CASE or UNION, that gives values of any of
 // these types. Convert makes them values of it.
-func (e *Env) Merge(operation string, of ...Type) Type {
+func (o Operation) Merge(of ...Type) Type {
 	all := of
 	of = slices.DeleteFunc(slices.Clone(of), func(t Type) bool { return t.Kind == KindNull })
 	if len(of) == 0 {
@@ -32,7 +43,7 @@ func (e *Env) Merge(operation string, of ...Type) Type {
 	}
 	switch merged.Kind {
 	case KindText:
-		text := e.CommonText(operation, all...)
+		text := o.CommonText(all...)
 		for _, t := range of {
 			text.Length = min(max(text.Length, t.CharsIn(text.Collation)), MaxLength)
 		}
@@ -88,35 +99,4 @@ func mergeKinds(a, b Type) Kind {
 // narrowerThan reports whether the type is that of a column of integers with fewer bits.
 func (t Type) narrowerThan(bits int) bool {
 	return t.Kind == KindYear || t.Kind.Integer() && t.Kind != KindBit && t.Declared != nil && integerBits[t.Declared.Type()] < bits
-}
-
-// Convert returns v as a value of a type that Merge gave for v's type and others.
-func (e *Env) Convert(v Value, t Type) Value {
-	if v.IsNull() {
-		return v
-	}
-	switch t.Kind {
-	case KindInt:
-		return Int(int64(e.Bits(v)))
-	case KindUint:
-		return Uint(e.Bits(v))
-	case KindBit:
-		return Bit(e.Bits(v), t.Length)
-	case KindDecimal:
-		return Decimal(e.Decimal(v)).WithScale(t.Scale)
-	case KindFloat:
-		return Float(float32(e.Float(v))).WithScale(t.Scale)
-	case KindDouble:
-		return Double(e.Float(v)).WithScale(t.Scale)
-	case KindText:
-		return Text(e.Text(v, t.Collation), t.Collation)
-	case KindDateTime:
-		if v = e.Dated(v, ZerosByMode); v.IsNull() {
-			return v
-		}
-		return Moment(v.DateTime(), t.Scale)
-	case KindTime:
-		return v.WithScale(t.Scale)
-	}
-	return v
 }

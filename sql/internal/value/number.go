@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 )
 
@@ -109,7 +110,7 @@ func (e *Env) Float(v Value) float64 {
 		n := scanNumeral(v.text)
 		f, fits := n.float()
 		if !fits || !blank(n.rest) {
-			e.warnTruncated("DOUBLE", v)
+			e.Warn(sqlerr.TruncatedValue, "DOUBLE", v)
 		}
 		return f
 	case KindJSON:
@@ -126,7 +127,7 @@ func (e *Env) Decimal(v Value) *apd.Decimal {
 	case KindFloat, KindDouble:
 		d, fits := ParseDecimal(strconv.FormatFloat(v.float(), 'e', -1, 64))
 		if !fits {
-			e.warnTruncated("DECIMAL", v)
+			e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
 		}
 		return d
 	case KindDate:
@@ -140,9 +141,9 @@ func (e *Env) Decimal(v Value) *apd.Decimal {
 		n := scanNumeral(v.text)
 		d, fits := n.decimal()
 		if n.missing() {
-			e.Warn(ErrIncorrectForColumn, "Incorrect DECIMAL value: '%.128s'", v)
+			e.Warn(sqlerr.IncorrectDecimal, v)
 		} else if !fits || !blank(n.rest) {
-			e.warnTruncated("DECIMAL", v)
+			e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
 		}
 		return d
 	case KindJSON:
@@ -174,7 +175,7 @@ func (e *Env) Integer(v Value) Value {
 	case KindDecimal:
 		n, fits := IntegerOf(v.decimal, false)
 		if !fits {
-			e.warnTruncated("DECIMAL", v)
+			e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
 		}
 		return n
 	case KindDate:
@@ -190,7 +191,7 @@ func (e *Env) Integer(v Value) Value {
 		magnitude, err := strconv.ParseUint(digits, 10, 64)
 		n, fits := Signed(magnitude, negative, !negative)
 		if err != nil || !fits || !blank(rest) {
-			e.warnTruncated("INTEGER", v)
+			e.Warn(sqlerr.TruncatedValue, "INTEGER", v)
 		}
 		return n
 	case KindJSON:
@@ -237,7 +238,7 @@ func (e *Env) jsonNumber(j *JSON, as string) Value {
 	if s.kind == KindText {
 		n := scanNumeral(s.text)
 		if n.missing() && as != "DOUBLE" || n.rest != "" || as == "INTEGER" && strings.ContainsAny(s.text, ".eE") {
-			e.Warn(ErrJSONCast, "Invalid JSON value for CAST to %s", as)
+			e.Warn(sqlerr.InvalidJSONCast, as)
 		}
 		if n.missing() {
 			return Int(0)
@@ -245,7 +246,7 @@ func (e *Env) jsonNumber(j *JSON, as string) Value {
 		return Bytes(strings.TrimSuffix(s.text, n.rest))
 	}
 	if !s.kind.Numeric() {
-		e.Warn(ErrJSONCast, "Invalid JSON value for CAST to %s", as)
+		e.Warn(sqlerr.InvalidJSONCast, as)
 		return Int(0)
 	}
 	return s

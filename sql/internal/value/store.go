@@ -11,6 +11,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 )
 
@@ -25,29 +26,27 @@ type Column struct {
 
 // Store returns v as a column holds it, in the engine's form. Where it has to change the
 // value, it warns, naming the row of the statement. NULL stays NULL.
-func (e *Env) Store(v Value, to Column, row int) any {
+func (c Column) Store(e *Env, v Value, row int) any {
 	if v.IsNull() {
 		return nil
 	}
-	if declared := to.Type.Declared; declared.Type() == sqltypes.Geometry {
+	if declared := c.Type.Declared; declared.Type() == sqltypes.Geometry {
 		geometry, _, err := declared.Convert(e.ctx, []byte(v.Encoded()))
 		if err != nil {
-			e.Fail(Error(errNotGeometry, "Cannot get geometry object from data you send to the GEOMETRY field"))
+			e.Fail(sqlerr.NotGeometry.New())
 		}
 		return geometry
 	}
-	return e.ToEngine(e.Assign(v, to, row), to.Type)
+	return ToEngine(e, c.Assign(e, v, row), c.Type)
 }
 
-const errNotGeometry = 1416
-
 // Assign is Store that returns a Value. The value must not be NULL.
-func (e *Env) Assign(v Value, to Column, row int) Value {
-	a := assignment{e, to, row}
-	if v.kind == KindJSON && to.Type.Kind.Numeric() {
-		v = e.jsonNumber(v.json, strings.ToUpper(to.Type.Declared.String()))
+func (c Column) Assign(e *Env, v Value, row int) Value {
+	a := assignment{e, c, row}
+	if v.kind == KindJSON && c.Type.Kind.Numeric() {
+		v = e.jsonNumber(v.json, strings.ToUpper(c.Type.Declared.String()))
 	}
-	switch to.Type.Kind {
+	switch c.Type.Kind {
 	case KindInt, KindUint:
 		return a.integer(v)
 	case KindYear:
@@ -70,29 +69,25 @@ func (e *Env) Assign(v Value, to Column, row int) Value {
 	return a.text(v)
 }
 
+// assignment is the conversion of one value for a column, in one row of a statement.
 type assignment struct {
 	env *Env
 	Column
 	row int
 }
 
-func (a assignment) warn(number int, what string) {
-	a.env.Warn(number, "%s for column '%s' at row %d", what, a.Name, a.row)
-}
+func (a assignment) outOfRange() { a.env.Warn(sqlerr.OutOfRange, a.Name, a.row) }
 
-func (a assignment) outOfRange() { a.warn(ErrOutOfRangeColumn, "Out of range value") }
+func (a assignment) truncated() { a.env.Warn(sqlerr.Truncated, a.Name, a.row) }
 
-func (a assignment) truncated() { a.warn(ErrDataTruncated, "Data truncated") }
-
-func (a assignment) incorrect(number int, what string, v Value) {
-	text := strings.ToValidUTF8(v.String(), "?")
-	a.warn(number, "Incorrect "+what+" value: '"+text[:collation.Default.Offset(text, 128)]+"'")
+func (a assignment) incorrect(kind sqlerr.Kind, typeName string, v Value) {
+	a.env.Warn(kind, typeName, strings.ToValidUTF8(v.String(), "?"), a.Name, a.row)
 }
 
 // tooLong gives the error of strict mode, or else the warning.
 func (a assignment) tooLong(warn func()) {
 	if a.env.Strict() {
-		a.warn(ErrDataTooLong, "Data too long")
+		a.env.Warn(sqlerr.TooLong, a.Name, a.row)
 	} else {
 		warn()
 	}
@@ -113,7 +108,7 @@ func (a assignment) wholeNumber(v Value, unsigned bool) (n Value, fits bool, com
 		d, _ := numeral.decimal()
 		n, fits = IntegerOf(d, unsigned)
 		if numeral.missing() {
-			complain = func() { a.incorrect(ErrIncorrectForColumn, "integer", v) }
+			complain = func() { a.incorrect(sqlerr.WrongValue, "integer", v) }
 		} else if !blank(numeral.rest) {
 			complain = a.truncated
 		}
@@ -204,7 +199,7 @@ func (a assignment) decimal(v Value) Value {
 	case v.kind == KindText:
 		numeral := scanNumeral(v.text)
 		if numeral.missing() || !blank(numeral.rest) && a.env.Strict() {
-			a.incorrect(ErrIncorrectForColumn, "decimal", v)
+			a.incorrect(sqlerr.WrongValue, "decimal", v)
 		} else if !blank(numeral.rest) {
 			a.truncated()
 		}
@@ -254,7 +249,7 @@ func (a assignment) text(v Value) Value {
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
 	text, whole := Recode(v, a.Type.Collation)
 	if !whole {
-		a.incorrect(ErrIncorrectForColumn, "string", v)
+		a.incorrect(sqlerr.WrongValue, "string", v)
 	}
 	end := c.Offset(text, a.Type.Length)
 	if wire == sqltypes.Text && c.Unicode() { // whose limit is in bytes
@@ -366,7 +361,7 @@ func (a assignment) dated(v Value) Value {
 func (a assignment) badTemporal(v Value) {
 	if a.env.Strict() {
 		name, _, _ := strings.Cut(a.Type.Declared.String(), "(")
-		a.incorrect(ErrTruncatedValue, strings.Replace(name, "timestamp", "datetime", 1), v)
+		a.incorrect(sqlerr.WrongTemporal, strings.Replace(name, "timestamp", "datetime", 1), v)
 	} else {
 		a.truncated()
 	}
@@ -392,7 +387,7 @@ func (a assignment) json(v Value) Value {
 	case v.kind == KindJSON:
 		return v
 	case v.kind.Textual():
-		return Doc(a.env.ParseDocument(v, ErrInvalidJSONText, where))
+		return Doc(ParseDocument(a.env, v, sqlerr.InvalidJSON, where))
 	}
-	return a.env.Fail(Error(ErrInvalidJSONText, "Invalid JSON text %s: not a JSON text, may need CAST", where))
+	return a.env.Fail(sqlerr.InvalidJSON.New(where, "not a JSON text, may need CAST"))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 )
 
@@ -299,16 +300,16 @@ func (e *Env) Dated(v Value, zeros Zeros) Value {
 		return e.warnIncorrect("datetime", v)
 	}
 	if r.lossy {
-		e.warnTruncated("datetime", v)
+		e.Warn(sqlerr.TruncatedValue, "datetime", v)
 	}
 	return r.Value
 }
 
 func (e *Env) warnIncorrect(what string, v Value) Value {
 	if v.kind == KindJSON {
-		return e.Warn(ErrJSONCast, "Invalid JSON value for CAST to %s", what)
+		return e.Warn(sqlerr.InvalidJSONCast, what)
 	}
-	return e.Warn(ErrTruncatedValue, "Incorrect %s value: '%.128s'", what, v)
+	return e.Warn(sqlerr.IncorrectTemporal, what, v)
 }
 
 // Timed returns v as a TIME or, if it has a date, a DATE or a DATETIME. It returns NULL, with a
@@ -322,7 +323,7 @@ func (e *Env) Timed(v Value) Value {
 		return e.warnIncorrect("time", v)
 	}
 	if r.lossy {
-		e.warnTruncated("time", v)
+		e.Warn(sqlerr.TruncatedValue, "time", v)
 	}
 	return r.Value
 }

@@ -166,7 +166,7 @@ func (s scope) defaultOf(ctx *sql.Context, name string) (sql.Expression, error) 
 	if err != nil {
 		return nil, err
 	}
-	stored := env.Store(saved(env, nil), value.Column{Name: c.Name, Type: value.TypeOf(column.Type)}, 1)
+	stored := value.Column{Name: c.Name, Type: value.TypeOf(column.Type)}.Store(env, saved(env, nil), 1)
 	return &slot{row: &sql.Row{stored}, column: column}, env.Err()
 }
 

@@ -201,7 +201,7 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 		}
 		for k, column := range schema[len(given):] {
 			t := value.TypeOf(column.Type)
-			(*in.proposed)[len(row)+k] = s.env.ToEngine(s.env.Convert(selected[len(given)+k], t), t)
+			(*in.proposed)[len(row)+k] = value.ToEngine(s.env, s.env.Convert(selected[len(given)+k], t), t)
 		}
 		return in.add(row)
 	}), chooses)

@@ -93,7 +93,7 @@ func (in *inserter) add(row sql.Row) error {
 			in.Fill(env, row, at, in.rowNumber())
 			in.Require(env, row, at, sqlerr.NotNull)
 		case in.records == 1 && !in.hasDefault(at):
-			warn(env, sqlerr.NoDefault, c.Name)
+			env.Warn(sqlerr.NoDefault, c.Name)
 		}
 	}
 	in.Generate(env, row, in.rowNumber())

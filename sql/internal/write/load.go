@@ -150,11 +150,11 @@ func (l *loader) addLine(fields []field) error {
 		}
 		switch {
 		case to.variable != "":
-			l.line[i] = env.ToEngine(v, l.textType())
+			l.line[i] = value.ToEngine(env, v, l.textType())
 			env.Fail(l.ctx.SetUserVariable(l.ctx, to.variable, l.line[i], l.textType().SQL()))
 		case l.columns[to.at].generated != nil:
 		case i >= len(fields):
-			warn(env, sqlerr.TooFewFields, l.rowNumber())
+			env.Warn(sqlerr.TooFewFields, l.rowNumber())
 			l.Fill(env, row, to.at, l.rowNumber())
 		default:
 			l.Set(env, row, to.at, v, l.rowNumber())
@@ -164,7 +164,7 @@ func (l *loader) addLine(fields []field) error {
 		}
 	}
 	if len(fields) > len(l.fields) {
-		warn(env, sqlerr.TooManyFields, l.rowNumber())
+		env.Warn(sqlerr.TooManyFields, l.rowNumber())
 	}
 	l.assignAll(row)
 	return l.add(row)

@@ -86,7 +86,7 @@ func (c *Cache) rulesOf(ctx *sql.Context, current *catalog.Catalog, table *catal
 
 // Set converts a value to a column's type, and puts it in a row. Number is the row's, for messages.
 func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number int) {
-	row[at] = env.Store(v, r.columns[at].Column, number)
+	row[at] = r.columns[at].Column.Store(env, v, number)
 }
 
 // CheckCopy refuses the pairs of types between which MySQL converts a column in one way or
@@ -105,7 +105,7 @@ func CheckCopy(from, to value.Type) error {
 // SetDefault gives a column its default. Having none is a warning, or an error.
 func (r *Rules) SetDefault(env *value.Env, row sql.Row, at, number int) {
 	if !r.hasDefault(at) {
-		warn(env, sqlerr.NoDefault, r.columns[at].Name)
+		env.Warn(sqlerr.NoDefault, r.columns[at].Name)
 	}
 	r.Fill(env, row, at, number)
 }
@@ -136,21 +136,21 @@ func (c *column) zero(env *value.Env) any {
 		env.Fail(sqlerr.NotNull.New(c.Name))
 		return nil
 	case kind.Dated():
-		return env.ToEngine(value.Moment(0, 0), c.Type)
+		return value.ToEngine(env, value.Moment(0, 0), c.Type)
 	case kind == value.KindJSON:
-		return env.Store(value.Text("null", collation.Default), c.Column, 0)
+		return c.Column.Store(env, value.Text("null", collation.Default), 0)
 	case kind == value.KindText:
-		return env.Store(value.Text("", collation.Default), c.Column, 0)
+		return c.Column.Store(env, value.Text("", collation.Default), 0)
 	case types.IsEnum(c.Type.Declared):
 		return uint16(0)
 	}
-	return env.Store(value.Int(0), c.Column, 0)
+	return c.Column.Store(env, value.Int(0), 0)
 }
 
 // Require replaces a NULL that a column cannot hold with its zero, which is a warning or an error.
 func (r *Rules) Require(env *value.Env, row sql.Row, at int, kind sqlerr.Kind, args ...any) {
 	if c := &r.columns[at]; row[at] == nil && !c.nullable {
-		warn(env, kind, append([]any{c.Name}, args...)...)
+		env.Warn(kind, append([]any{c.Name}, args...)...)
 		row[at] = c.zero(env)
 	}
 }
@@ -191,11 +191,6 @@ func (r *Rules) Check(env *value.Env, row sql.Row) error {
 	return env.Err()
 }
 
-// warn gives a warning or, in a strict write, an error.
-func warn(env *value.Env, kind sqlerr.Kind, args ...any) {
-	env.Warn(kind.Number, "%s", kind.New(args...).Message)
-}
-
 // Violations returns each way in which a stored row is not one that could be written.
 func (r *Rules) Violations(ctx *sql.Context, row sql.Row) (found []string) {
 	for at := range r.columns {
@@ -204,9 +199,9 @@ func (r *Rules) Violations(ctx *sql.Context, row sql.Row) (found []string) {
 		wanted := stored
 		// A column that depends on the time zone has the value that its writer's zone gave it.
 		if c.generated != nil && !c.zoned {
-			wanted = value.FromEngine(c.Type, env.Store(c.generated(env, row), c.Column, 0))
+			wanted = value.FromEngine(c.Type, c.Column.Store(env, c.generated(env, row), 0))
 		} else if c.Type.Kind == value.KindText || c.Type.Kind.Numeric() {
-			env.Store(stored, c.Column, 0)
+			c.Column.Store(env, stored, 0)
 		}
 		switch {
 		case row[at] == nil && !c.nullable:

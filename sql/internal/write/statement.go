@@ -90,7 +90,7 @@ func (s *statement) skips(err error) bool {
 	if !ok || !slices.ContainsFunc(kinds, func(k sqlerr.Kind) bool { return k.Number == e.Num }) {
 		return false
 	}
-	s.env.Note(e.Num, "%s", e.Message)
+	s.env.Note(e)
 	return true
 }
 

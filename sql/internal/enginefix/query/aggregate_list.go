@@ -13,9 +13,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// warnCut is the number of the warning that GROUP_CONCAT has left something out.
-const warnCut = 1260
-
 // groupConcat binds GROUP_CONCAT. Its arguments are followed by the keys of its ORDER BY.
 func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error) {
 	parts, err := b.arguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)
@@ -34,7 +31,7 @@ func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall
 		c.arguments = append(c.arguments, key.expr)
 	}
 	maxBytes := int(min(settings.Number(b.ctx.Session, "group_concat_max_len"), value.MaxLength))
-	c.typ = b.env.CommonText("group_concat", typesOf(parts)...)
+	c.typ = value.NewOperation(b.env, "group_concat").CommonText(typesOf(parts)...)
 	c.typ.Length = maxBytes
 	separator := ","
 	if !call.Separator.DefaultSeparator {
@@ -112,7 +109,7 @@ func (c *concatenation) result(env *value.Env) value.Value {
 		}
 		all.WriteString(c.collation.Encode(entry.payload))
 		if all.Len() > c.maxBytes {
-			env.Warn(warnCut, "Row %d was cut by GROUP_CONCAT()", n+1)
+			env.Warn(sqlerr.GroupConcatCut, n+1)
 			break
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -32,7 +33,7 @@ func (s *exactSum) apply(env *value.Env, operation func(a, b *apd.Decimal) *apd.
 	}
 	s.total = operation(s.total, env.Decimal(term))
 	if s.total == nil {
-		env.Fail(value.Error(value.ErrOutOfRange, "DECIMAL value is out of range in a sum"))
+		env.Fail(sqlerr.ResultOutOfRange.New("DECIMAL", "a sum"))
 	}
 }
 
@@ -71,7 +72,7 @@ func (s *approximateSum) result(env *value.Env) value.Value {
 
 func finite(env *value.Env, f float64) value.Value {
 	if math.IsInf(f, 0) || math.IsNaN(f) {
-		return env.Fail(value.Error(value.ErrOutOfRange, "DOUBLE value is out of range in an aggregate"))
+		return env.Fail(sqlerr.ResultOutOfRange.New("DOUBLE", "an aggregate"))
 	}
 	return value.Double(f)
 }

@@ -26,7 +26,7 @@ func indexable(env *value.Env, column value.Type, operator string, operand value
 	if operand.Kind == value.KindNull {
 		return operator != "LIKE"
 	}
-	c := env.Trial().NewComparison(operator, column, operand)
+	c := value.NewOperation(env.Trial(), operator).Comparison(column, operand)
 	switch kind := column.Kind; {
 	case kind == value.KindText:
 		return c.As == value.KindText && c.Collation == column.Collation && operand.Kind.Textual()
@@ -52,7 +52,7 @@ func indexable(env *value.Env, column value.Type, operator string, operand value
 // whether the two are equal. It gives up if that is not known.
 func nearest(env *value.Env, column value.Type, operand value.Value, typ value.Type) (key value.Value, exact, known bool) {
 	trial := env.Trial()
-	c := trial.NewComparison("=", column, typ)
+	c := value.NewOperation(trial, "=").Comparison(column, typ)
 	key = c.Operand(trial, operand)
 	switch {
 	case trial.Err() != nil:
@@ -111,7 +111,7 @@ func nearestInteger(env *value.Env, column value.Type, number value.Value) (key 
 // memberInterval returns values of an ENUM or a SET that include any that equals a text.
 func memberInterval(env *value.Env, column value.Type, operand value.Value) interval {
 	trial := env.Trial()
-	key := trial.Assign(value.Text(env.Text(operand, column.Collation), column.Collation), value.Column{Type: column}, 0)
+	key := value.Column{Type: column}.Assign(trial, value.Text(env.Text(operand, column.Collation), column.Collation), 0)
 	_, enum := column.Declared.(sql.EnumType)
 	// An ENUM's invalid value is an empty text too.
 	if trial.Err() != nil || column.Collation.Compare(key.String(), operand.String()) != 0 || enum && key.String() == "" {

@@ -272,7 +272,7 @@ func (e *expr) WithResolvedChildren(context.Context, []any) (any, error)        
 
 func (e *expr) Eval(ctx *sql.Context, _ sql.Row) (any, error) {
 	env := value.NewEnv(ctx)
-	native := env.ToEngine(e.eval(env), e.typ)
+	native := value.ToEngine(env, e.eval(env), e.typ)
 	return native, env.Err()
 }
 

@@ -152,7 +152,7 @@ func (p groupPlanner) hashKeys(s *source, bound sourceSet) (keys, probes []*expr
 			if constant(key.uses) || constant(probe.uses) || !key.uses.only(s) || !p.available(bound)(probe.uses) {
 				continue
 			}
-			comparison := p.env.Trial().NewComparison("=", key.typ, probe.typ)
+			comparison := value.NewOperation(p.env.Trial(), "=").Comparison(key.typ, probe.typ)
 			// Doubles of fixed scales are equal if they are near.
 			if comparison.As != value.KindDouble || max(key.typ.Scale, probe.typ.Scale) == value.Floating {
 				keys, probes, comparisons = append(keys, key), append(probes, probe), append(comparisons, comparison)

@@ -93,7 +93,7 @@ func (p *Plan) Each(ctx *sql.Context, take func(sql.Row) error) error {
 	return p.Run(ctx, func(values []value.Value) error {
 		row := make(sql.Row, len(values))
 		for i, v := range values {
-			row[i] = env.ToEngine(v, fields[i].typ)
+			row[i] = value.ToEngine(env, v, fields[i].typ)
 		}
 		if env.Err() != nil {
 			return env.Err()

@@ -159,5 +159,5 @@ func (a access) ranges(env *value.Env) []rows.Range {
 }
 
 func (c cut) stored(env *value.Env, of *column) rows.Cut {
-	return rows.Cut{Value: env.ToEngine(c.value, of.typ), Above: c.above, Top: c.top}
+	return rows.Cut{Value: value.ToEngine(env, c.value, of.typ), Above: c.above, Top: c.top}
 }

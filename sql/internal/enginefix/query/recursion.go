@@ -175,7 +175,7 @@ func (r *recursion) store(env *value.Env, row []value.Value, number int) []value
 	stored := make([]value.Value, len(row))
 	for i, v := range row {
 		if f := r.columns[i]; !v.IsNull() {
-			stored[i] = storing.Assign(v, value.Column{Name: f.name, Type: value.TypeOf(f.typ.SQL())}, number)
+			stored[i] = value.Column{Name: f.name, Type: value.TypeOf(f.typ.SQL())}.Assign(storing, v, number)
 		}
 	}
 	env.Fail(storing.Err())

@@ -103,9 +103,9 @@ func (b *binder) unitedFields(operands []relation) ([]field, error) {
 // unite returns the type of a column that holds values of several types.
 func (b *binder) unite(operation string, types []value.Type) value.Type {
 	trial := b.env.Trial()
-	t := trial.Merge(operation, types...)
+	t := value.NewOperation(trial, operation).Merge(types...)
 	if t.Kind == value.KindText {
-		trial.ComparedText(operation, types...)
+		value.NewOperation(trial, operation).ComparedText(types...)
 	}
 	if trial.Err() != nil {
 		b.env.Fail(sqlerr.MixedCollations.New(operation))

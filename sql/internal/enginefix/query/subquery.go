@@ -161,7 +161,7 @@ func (b *binder) in(s scope, c *ast.ComparisonExpr, tree *ast.Subquery) (*expr, 
 	}
 	m := &membership{left: left, subquery: q, negated: c.Operator == ast.NotInStr}
 	for i, f := range fields {
-		m.comparisons = append(m.comparisons, b.env.NewComparison("=", left[i].typ, f.typ))
+		m.comparisons = append(m.comparisons, value.NewOperation(b.env, "=").Comparison(left[i].typ, f.typ))
 	}
 	return &expr{typ: value.BooleanType, nullable: true, membership: m, eval: func(env *value.Env) value.Value {
 		found, unknown := m.search(env, evalAll(env, m.left))

@@ -99,7 +99,7 @@ func (c *column) compute(env *value.Env) value.Value {
 	if v.IsNull() {
 		return v
 	}
-	return env.Assign(v, value.Column{Name: c.name, Type: c.typ}, 1)
+	return value.Column{Name: c.name, Type: c.typ}.Assign(env, v, 1)
 }
 
 // obey applies USE, FORCE or IGNORE INDEX.

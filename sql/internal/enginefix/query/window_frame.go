@@ -140,7 +140,7 @@ func (b *binder) numberEdge(s scope, tree ast.Expr, subtract bool) (func(*value.
 		}
 		moved := exact(env.Decimal(key), env.Decimal(offset))
 		if moved == nil {
-			return env.Fail(value.Error(value.ErrOutOfRange, "DECIMAL value is out of range in a window's frame"))
+			return env.Fail(sqlerr.ResultOutOfRange.New("DECIMAL", "a window's frame"))
 		}
 		return value.Decimal(moved)
 	}, nil

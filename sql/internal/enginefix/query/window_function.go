@@ -122,7 +122,7 @@ func (b *binder) neighbor(name string, arguments []*expr) (f windowFunction, err
 	if name == "LAG" {
 		distance = -distance
 	}
-	typ := storedType(b.env.Merge(strings.ToLower(name), typesOf(arguments)...))
+	typ := storedType(value.NewOperation(b.env, strings.ToLower(name)).Merge(typesOf(arguments)...))
 	return windowFunction{arguments, typ, true, func(env *value.Env, partition []windowRow, _ frame) func(int) value.Value {
 		return func(at int) value.Value {
 			if other := at + distance; other >= 0 && other < len(partition) {

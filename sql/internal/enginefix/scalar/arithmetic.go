@@ -202,7 +202,7 @@ func negate(b *binder) binding {
 	if t.Kind.Integer() {
 		t = value.IntegerType(t.Whole(), false)
 		_, literal := b.args[0].expr.(*constant)
-		if v, ok := b.known(b.args[0]); ok && b.Bits(v) >= 1<<63 && (!literal || v != value.Uint(1<<63)) {
+		if v, ok := b.args[0].known(b.Env); ok && b.Bits(v) >= 1<<63 && (!literal || v != value.Uint(1<<63)) {
 			t = value.DecimalType(b.args[0].Whole(), 0)
 		}
 	}

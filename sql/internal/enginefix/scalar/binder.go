@@ -4,16 +4,22 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// binder is a call whose result is being worked out.
+// binder is what a builder knows of a call: its function's name and its arguments. A builder
+// reports errors to the Env, and may replace a constant argument with a converted one.
 type binder struct {
 	*value.Env
 	name string
 	args []operand
 }
+
+func (b *binder) operation() value.Operation { return value.NewOperation(b.Env, b.name) }
+
+func (b *binder) comparer() comparer { return comparer{b.Env, b.name} }
 
 func typesOf(args ...operand) []value.Type {
 	types := make([]value.Type, len(args))
@@ -23,38 +29,18 @@ func typesOf(args ...operand) []value.Type {
 	return types
 }
 
-// known returns the value of an operand that is a constant, unless evaluating it would warn.
-func (b *binder) known(o operand) (_ value.Value, ok bool) {
-	if !o.constant {
-		return value.Null, false
-	}
-	f := newFrame(b.Trial(), nil)
-	v := f.eval(o)
-	return v, f.Err() == nil
-}
-
-// knownInt is known for an integer that is not NULL.
-func (b *binder) knownInt(o operand) (n int, ok bool) {
-	if !o.constant {
-		return 0, false
-	}
-	f := newFrame(b.Quiet(), nil)
-	v := f.eval(o)
-	return f.Int(v), f.Err() == nil && !v.IsNull()
-}
-
 // keyword returns an argument that is a word of the syntax.
 func (b *binder) keyword(at int) string { return b.args[at].expr.String() }
 
 // refuse fails the call with error 1235.
 func (b *binder) refuse(format string, args ...any) binding {
-	b.Fail(supported.Refusal(fmt.Sprintf(format, args...)))
+	b.Fail(refusal(format, args...))
 	return binding{}
 }
 
 // fail fails the call with another of MySQL's errors.
-func (b *binder) fail(number int, format string, args ...any) binding {
-	b.Fail(value.Error(number, format, args...))
+func (b *binder) fail(kind sqlerr.Kind, args ...any) binding {
+	b.Fail(kind.New(args...))
 	return binding{}
 }
 
@@ -104,10 +90,10 @@ func outOfRange(e *value.Env, t value.Type, name string, args []value.Value) val
 	for i, v := range args {
 		texts[i] = fmt.Sprintf("%.80s", v)
 	}
-	return e.Fail(value.Error(value.ErrOutOfRange, "%s value is out of range in '%s'", t.Kind, supported.Scalar(name).Format(texts...)))
+	return e.Fail(sqlerr.ResultOutOfRange.New(t.Kind, supported.Scalar(name).Format(texts...)))
 }
 
 // wrongValue warns that a function cannot use a value, and returns NULL.
 func wrongValue(e *value.Env, what string, v value.Value, function string) value.Value {
-	return e.Warn(value.ErrValueForFunction, "Incorrect %s value: '%.128s' for function %s", what, v, strings.ToLower(function))
+	return e.Warn(sqlerr.WrongFunctionValue, what, v, strings.ToLower(function))
 }

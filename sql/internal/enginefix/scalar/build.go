@@ -8,6 +8,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -87,7 +88,7 @@ func (t *translator) variable(n *ast.ColName) sql.Expression {
 	case err != nil:
 		return t.fail(err)
 	case scope == ast.SetScope_None:
-		return t.fail(value.Error(errUnknownColumn, "Unknown column '%s' in 'field list'", n))
+		return t.fail(sqlerr.UnknownColumn.New(n, "field list"))
 	case scope == ast.SetScope_User:
 		declared, native, err := t.Context().GetUserVariable(t.Context(), name.Name.String())
 		typ := value.TypeOf(declared)

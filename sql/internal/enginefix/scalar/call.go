@@ -59,9 +59,8 @@ func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression
 	for i, e := range args {
 		b.args[i] = operandOf(ctx, e)
 	}
-	b.admit(function)
-	if b.Err() != nil {
-		return nil, b.Err()
+	if err := checkArguments(function, b.args); err != nil {
+		return nil, err
 	}
 	c := &call{function: function, binding: builders[function.Name](b), args: b.args}
 	if b.Err() != nil {
@@ -94,7 +93,7 @@ func (c *call) value(f *frame) value.Value {
 
 func (c *call) Eval(ctx *sql.Context, row sql.Row) (any, error) {
 	f := newFrame(value.NewEnv(ctx), row)
-	native := f.ToEngine(f.settled(c.operand()), c.typ)
+	native := value.ToEngine(f.Env, f.evalConverted(c.operand()), c.typ)
 	return native, f.Err()
 }
 

@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -10,14 +11,9 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
-)
-
-const (
-	errScaleTooBig         = 1425
-	errPrecisionTooBig     = 1426
-	errScaleAbovePrecision = 1427
 )
 
 var casts = map[string]builder{
@@ -93,20 +89,12 @@ func cast(b *binder) binding {
 	return b.refuse("a cast to %s", strings.ToUpper(name))
 }
 
-// precision checks a number of digits of a second.
-func (b *binder) precision(digits int) int {
-	if digits > value.MaxFraction {
-		b.fail(errPrecisionTooBig, "Too-big precision %d specified for '%s'. Maximum is %d.", digits, b.name, value.MaxFraction)
-	}
-	return digits
-}
-
 func castToInteger(from value.Type, unsigned bool) binding {
 	return strict(value.IntegerType(value.UintType.Length, unsigned), func(e *value.Env, v []value.Value) value.Value {
 		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
 			n, fits := value.IntegerOf(e.Decimal(d), true)
 			if !fits {
-				e.Warn(value.ErrTruncatedValue, "Truncated incorrect DECIMAL value: '%s'", d)
+				e.Warn(sqlerr.TruncatedValue, "DECIMAL", d)
 			}
 			return n
 		}
@@ -124,17 +112,17 @@ func castToDecimal(b *binder, precision, scale int) binding {
 	}
 	switch {
 	case precision < scale:
-		return b.fail(errScaleAbovePrecision, "For float(M,D), double(M,D) or decimal(M,D), M must be >= D")
+		return b.fail(sqlerr.ScaleAbovePrecision, "")
 	case precision > value.MaxPrecision:
-		return b.fail(errPrecisionTooBig, "Too-big precision %d specified. Maximum is %d.", precision, value.MaxPrecision)
+		return b.fail(sqlerr.PrecisionTooLarge, precision, b.args[0].expr, value.MaxPrecision)
 	case scale > value.MaxScale:
-		return b.fail(errScaleTooBig, "Too big scale %d specified. Maximum is %d.", scale, value.MaxScale)
+		return b.fail(sqlerr.ScaleTooLarge, scale, b.args[0].expr)
 	}
 	t := value.DecimalType(precision-scale, scale)
 	return strict(t, func(e *value.Env, v []value.Value) value.Value {
 		d, fits := value.Clamp(e.Decimal(v[0]), t)
 		if !fits {
-			e.Warn(value.ErrOutOfRangeColumn, "Out of range value %.80s for DECIMAL(%d,%d)", v[0], precision, scale)
+			e.Warn(sqlerr.OutOfRange, fmt.Sprintf("cast(%.80s as decimal(%d,%d))", v[0], precision, scale), 1)
 		}
 		return value.Decimal(d)
 	})
@@ -160,7 +148,7 @@ func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collatio
 		return e.Fail(supported.Refusal("converting bytes that are not " + to.Charset().Name()))
 	}
 	if !valid {
-		return e.Warn(value.ErrInvalidCharacters, "Invalid %s character string: '%.32X'", to.Charset(), v.Encoded())
+		return e.Warn(sqlerr.InvalidCharacters, to.Charset(), v.Encoded())
 	}
 	return value.Text(text, to)
 }
@@ -179,7 +167,7 @@ func castToText(b *binder, c *collation.Collation, length int) binding {
 		}
 		text := result.String()
 		if end := c.Offset(text, length); end < len(text) {
-			e.Warn(value.ErrTruncatedValue, "Truncated incorrect CHAR(%d) value: '%.128s'", length, text)
+			e.Warn(sqlerr.TruncatedValue, fmt.Sprintf("CHAR(%d)", length), text)
 			return value.Text(text[:end], c)
 		}
 		if c == collation.Binary && fitsPacket(e, "cast_as_binary", length, 1) {
@@ -211,7 +199,7 @@ func collate(b *binder) binding {
 		return b.refuse("COLLATE of %s", describe(from))
 	}
 	if own := from.Collation; own.Charset() != c.Charset() {
-		return b.fail(value.ErrCollationMismatch, "COLLATION '%s' is not valid for CHARACTER SET '%s'", c, own.Charset())
+		return b.fail(sqlerr.CollationMismatch, c, own.Charset())
 	}
 	t := value.TextType(c, value.Explicit, from.Chars())
 	t.ASCII = from.AsText().ASCII
@@ -279,7 +267,7 @@ func castToJSON(b *binder) binding {
 	}
 	return strict(value.JSONType, func(e *value.Env, v []value.Value) value.Value {
 		if from.Kind == value.KindText {
-			return value.Doc(e.ParseDocument(e.Convert(v[0], from), errJSONArgument, "in argument 1 to function cast_as_json"))
+			return value.Doc(value.ParseDocument(e, e.Convert(v[0], from), sqlerr.InvalidJSONArgument, "in argument 1 to function cast_as_json"))
 		}
 		return value.Doc(e.JSON(v[0], from))
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -36,8 +37,8 @@ func now(kind value.Kind, read func(*value.Env) value.DateTime) builder {
 		scale := 0
 		if len(b.args) > 0 {
 			var ok bool
-			if scale, ok = b.knownInt(b.args[0]); !ok || scale < 0 {
-				return b.fail(errSyntax, "The precision of %s() must be a number", b.name)
+			if scale, ok = b.args[0].knownInt(b.Env); !ok || scale < 0 {
+				return b.fail(sqlerr.Syntax, "the precision of "+b.name+"() must be a number")
 			}
 		}
 		return strict(value.TemporalType(kind, b.precision(scale)), func(e *value.Env, _ []value.Value) value.Value {
@@ -92,7 +93,7 @@ func fromUnixTime(b *binder) binding {
 	if len(b.args) == 1 {
 		return strict(t, convert)
 	}
-	text := b.formattedType()
+	text := formattedType(b)
 	return strict(text, func(e *value.Env, v []value.Value) value.Value { return formatTemporal(e, convert(e, v), v[1], text) })
 }
 

@@ -13,14 +13,9 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
-)
-
-const (
-	errIllegalDouble    = 1367
-	errUnknownCharset   = 1115
-	errUnknownCollation = 1273
 )
 
 // constant is a literal, a keyword, or a constant argument that has been converted beforehand.
@@ -46,7 +41,7 @@ func (c *constant) WithChildren(*sql.Context, ...sql.Expression) (sql.Expression
 
 func (c *constant) Eval(ctx *sql.Context, _ sql.Row) (any, error) {
 	env := value.NewEnv(ctx)
-	native := env.ToEngine(c.v, c.typ)
+	native := value.ToEngine(env, c.v, c.typ)
 	return native, env.Err()
 }
 
@@ -123,7 +118,7 @@ func readLiteral(env *value.Env, l *ast.SQLVal) (c *constant, err error) {
 	case l.Type == ast.FloatVal && strings.ContainsAny(text, "eE"):
 		f, err := strconv.ParseFloat(text, 64)
 		if err != nil {
-			return nil, value.Error(errIllegalDouble, "Illegal double '%.80s' value found during parsing", text)
+			return nil, sqlerr.IllegalDouble.New(text)
 		}
 		c = &constant{typ: value.DoubleType, v: value.Double(f)}
 	case l.Type == ast.FloatVal:
@@ -160,7 +155,7 @@ func charsetNamed(name string) (*collation.Collation, error) {
 	charset, err := sql.ParseCharacterSet(strings.ToLower(name))
 	switch {
 	case err != nil:
-		return nil, value.Error(errUnknownCharset, "Unknown character set: '%s'", name)
+		return nil, sqlerr.UnknownCharset.New(name)
 	case !slices.Contains(supported.Charsets, charset.Name()):
 		return nil, supported.Refusal("character set " + name)
 	}
@@ -171,7 +166,7 @@ func collationNamed(name string) (*collation.Collation, error) {
 	id, err := sql.ParseCollation("", strings.ToLower(name), false)
 	switch {
 	case err != nil:
-		return nil, value.Error(errUnknownCollation, "Unknown collation: '%s'", name)
+		return nil, sqlerr.UnknownCollation.New(name)
 	case !slices.Contains(supported.Collations, id.Name()):
 		return nil, supported.Refusal("collation " + name)
 	}

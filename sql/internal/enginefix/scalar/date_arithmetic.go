@@ -8,15 +8,16 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 var dateArithmetic = map[string]builder{
-	"DATE_ADD":      func(b *binder) binding { return b.move(0, 1, b.keyword(2), 1) },
-	"DATE_SUB":      func(b *binder) binding { return b.move(0, 1, b.keyword(2), -1) },
-	"ADDDATE":       func(b *binder) binding { return b.move(0, 1, "DAY", 1) },
-	"SUBDATE":       func(b *binder) binding { return b.move(0, 1, "DAY", -1) },
-	"TIMESTAMPADD":  func(b *binder) binding { return b.move(2, 1, b.keyword(0), 1) },
+	"DATE_ADD":      func(b *binder) binding { return addInterval(b, 0, 1, b.keyword(2), 1) },
+	"DATE_SUB":      func(b *binder) binding { return addInterval(b, 0, 1, b.keyword(2), -1) },
+	"ADDDATE":       func(b *binder) binding { return addInterval(b, 0, 1, "DAY", 1) },
+	"SUBDATE":       func(b *binder) binding { return addInterval(b, 0, 1, "DAY", -1) },
+	"TIMESTAMPADD":  func(b *binder) binding { return addInterval(b, 2, 1, b.keyword(0), 1) },
 	"ADDTIME":       addTime(1),
 	"SUBTIME":       addTime(-1),
 	"DATEDIFF":      dateDifference,
@@ -31,7 +32,7 @@ var dateArithmetic = map[string]builder{
 
 // overflow warns of a date that is out of range, and returns NULL.
 func overflow(e *value.Env) value.Value {
-	return e.Warn(value.ErrDatetimeOverflow, "Datetime function: datetime field overflow")
+	return e.Warn(sqlerr.DatetimeOverflow)
 }
 
 // interval is months, or else a time. One that is longer than all dates is cut to tooLong.
@@ -127,7 +128,7 @@ func (i interval) addTo(d value.DateTime) (_ value.DateTime, fits bool) {
 }
 
 // temporalText is the type of a result that may be a date, a time or both.
-func (b *binder) temporalText() value.Type { return b.ownText(len("YYYY-MM-DD hh:mm:ss.ffffff") + 3) }
+func temporalText(b *binder) value.Type { return b.ownText(len("YYYY-MM-DD hh:mm:ss.ffffff") + 3) }
 
 // shortest returns a temporal value to be printed with a fraction only if it has one.
 func shortest(v value.Value) value.Value {
@@ -138,7 +139,7 @@ func shortest(v value.Value) value.Value {
 }
 
 // movedType returns the type of a date or a time that is moved by some units.
-func (b *binder) movedType(from, amount operand, unit string) (t value.Type, wholeDays bool) {
+func movedType(b *binder, from, amount operand, unit string) (t value.Type, wholeDays bool) {
 	scale := from.Scale
 	if strings.HasSuffix(unit, "MICROSECOND") {
 		scale = value.MaxFraction
@@ -154,12 +155,12 @@ func (b *binder) movedType(from, amount operand, unit string) (t value.Type, who
 	case from.Kind.Temporal():
 		return value.TemporalType(value.KindDateTime, scale), wholeDays
 	}
-	return b.temporalText(), wholeDays
+	return temporalText(b), wholeDays
 }
 
-// move takes the positions of the date and of the amount among the arguments.
-func (b *binder) move(date, amount int, unit string, sign int) binding {
-	t, wholeDays := b.movedType(b.args[date], b.args[amount], unit)
+// addInterval binds DATE_ADD and its like. date and amount are positions among the arguments.
+func addInterval(b *binder, date, amount int, unit string, sign int) binding {
+	t, wholeDays := movedType(b, b.args[date], b.args[amount], unit)
 	return binding{typ: t, raw: t.Kind == value.KindText, eval: func(f *frame, args []operand) value.Value {
 		from := f.eval(args[date])
 		if t.Kind != value.KindTime {
@@ -194,14 +195,14 @@ func (b *binder) move(date, amount int, unit string, sign int) binding {
 // limited returns a TIME, or with a warning the nearest that is in range.
 func limited(e *value.Env, t value.Time) value.Value {
 	if max(t, -t) > value.MaxTime {
-		e.Warn(value.ErrTruncatedValue, "Truncated incorrect time value: '%s'", t.Format(0))
+		e.Warn(sqlerr.TruncatedValue, "time", t.Format(0))
 	}
 	return shortest(value.Duration(min(max(t, -value.MaxTime), value.MaxTime), 0))
 }
 
 func addTime(sign value.Time) builder {
 	return func(b *binder) binding {
-		from, t := b.args[0], b.temporalText()
+		from, t := b.args[0], temporalText(b)
 		if b.args[1].Kind.Dated() {
 			return b.refuse("a date as argument 2 of %s", b.name)
 		}
@@ -270,7 +271,7 @@ func wholeMonths(from, to value.DateTime) int {
 func timeDifference(b *binder) binding {
 	x, y := b.args[0], b.args[1]
 	t := value.TemporalType(value.KindTime, max(b.fraction(x, true), b.fraction(y, true)))
-	b.admitMix(b.args)
+	b.comparer().checkJointlyComparable(b.args)
 	read := (*value.Env).Timed
 	if x.Kind.Dated() || y.Kind.Dated() {
 		read = func(e *value.Env, v value.Value) value.Value {

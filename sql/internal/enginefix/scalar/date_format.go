@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -22,7 +23,7 @@ var dateFormats = map[string]builder{
 }
 
 // formattedType is that of the text that a format, the second argument, gives.
-func (b *binder) formattedType() value.Type {
+func formattedType(b *binder) value.Type {
 	t := b.ownText(b.args[1].Chars() * len("Wednesday"))
 	t.ASCII = b.args[1].AsText().ASCII
 	return t
@@ -30,7 +31,7 @@ func (b *binder) formattedType() value.Type {
 
 func formatWith(read func(*value.Env, value.Value) value.Value) builder {
 	return func(b *binder) binding {
-		t := b.formattedType()
+		t := formattedType(b)
 		return strict(t, func(e *value.Env, v []value.Value) value.Value { return formatTemporal(e, read(e, v[0]), v[1], t) })
 	}
 }
@@ -160,8 +161,8 @@ func specifiers(format string) string {
 }
 
 // parsedType returns the type that has all the fields of a constant format.
-func (b *binder) parsedType() value.Type {
-	format, ok := b.known(b.args[1])
+func parsedType(b *binder) value.Type {
+	format, ok := b.args[1].known(b.Env)
 	if !ok || format.IsNull() {
 		return value.TemporalType(value.KindDateTime, value.MaxFraction)
 	}
@@ -179,7 +180,7 @@ func (b *binder) parsedType() value.Type {
 }
 
 func parseWith(b *binder) binding {
-	t := b.parsedType()
+	t := parsedType(b)
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		format := shorthands.Replace(v[1].String())
 		if strings.ContainsAny(specifiers(format), "UuVvXx") {
@@ -191,7 +192,7 @@ func parseWith(b *binder) binding {
 			return wrongValue(e, "datetime", v[0], "str_to_date")
 		}
 		if strings.TrimSpace(p.rest) != "" {
-			e.Warn(value.ErrTruncatedValue, "Truncated incorrect %s value: '%.128s'", t.Kind, v[0])
+			e.Warn(sqlerr.TruncatedValue, t.Kind, v[0])
 		}
 		switch t.Kind {
 		case value.KindDate:

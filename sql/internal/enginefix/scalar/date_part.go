@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -32,22 +33,6 @@ var dateParts = map[string]builder{
 	"SECOND":       timeNumber(2, func(t value.Time) value.Time { return t / value.Second % 60 }),
 	"MICROSECOND":  timeNumber(6, func(t value.Time) value.Time { return t % value.Second }),
 	"EXTRACT FROM": extract,
-}
-
-// fraction returns how many digits of a second an operand has, as a date or, if asTime, a time.
-// Text has six, unless it is a constant that can be read now.
-func (b *binder) fraction(o operand, asTime bool) int {
-	if v, ok := b.known(o); ok && o.Kind == value.KindText {
-		if asTime {
-			v = b.Quiet().Timed(v)
-		} else {
-			v = b.Quiet().Dated(v, value.ZeroParts)
-		}
-		if !v.IsNull() {
-			return v.Scale()
-		}
-	}
-	return min(o.Scale, value.MaxFraction)
 }
 
 // ofDate binds a function whose first argument is a date.
@@ -113,7 +98,7 @@ func lastDay(*binder) binding {
 	return ofDate(value.DateType, value.ZeroParts, func(e *value.Env, d value.DateTime, v []value.Value) value.Value {
 		year, month, _ := d.Date()
 		if month == 0 {
-			return e.Warn(value.ErrTruncatedValue, "Incorrect datetime value: '%s'", v[0])
+			return e.Warn(sqlerr.IncorrectTemporal, "datetime", v[0])
 		}
 		return value.Date(value.MakeDateTime(year, month, value.DaysIn(year, month), 0))
 	})

@@ -19,14 +19,14 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 const (
-	errWrongParameters = 1583
-	uuidLength         = 36
-	uuidBytes          = 16
+	uuidLength = 36
+	uuidBytes  = 16
 )
 
 var encodings = map[string]builder{
@@ -59,7 +59,7 @@ func bytesType(length int) value.Type {
 }
 
 // toASCII binds a function whose result is text in the connection's collation.
-func (b *binder) toASCII(length int, run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
+func toASCII(b *binder, length int, run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
 	t := b.ownText(length)
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		if text, ok := run(e, v); ok {
@@ -99,7 +99,7 @@ func fromCodes(b *binder) binding {
 
 func toHex(b *binder) binding {
 	number := b.args[0].Kind.Numeric()
-	return b.toASCII(max(2*b.args[0].Bytes(), 16), func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, max(2*b.args[0].Bytes(), 16), func(e *value.Env, v []value.Value) (string, bool) {
 		if number {
 			return strings.ToUpper(strconv.FormatUint(e.Bits(v[0]), 16)), true
 		}
@@ -125,7 +125,7 @@ func fromHex(b *binder) binding {
 func toBase64(b *binder) binding {
 	const lineLength = 76
 	size := base64.StdEncoding.EncodedLen(b.args[0].Bytes())
-	return b.toASCII(size+size/lineLength, func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, size+size/lineLength, func(e *value.Env, v []value.Value) (string, bool) {
 		var lines []string
 		for line := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, []byte(v[0].Encoded())), lineLength) {
 			lines = append(lines, string(line))
@@ -150,23 +150,23 @@ func fromBase64(b *binder) binding {
 const longestNumeral = 65
 
 // toNumeral is toASCII for the functions whose results MySQL does not know to be ASCII.
-func (b *binder) toNumeral(run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
+func toNumeral(b *binder, run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
 	if b.args[0].Kind.Temporal() {
 		return b.refuse("%s() of a date or a time", b.name)
 	}
-	result := b.toASCII(longestNumeral, run)
+	result := toASCII(b, longestNumeral, run)
 	result.typ.ASCII = false
 	return result
 }
 
 func toBase(base int) builder {
 	return func(b *binder) binding {
-		return b.toNumeral(func(e *value.Env, v []value.Value) (string, bool) { return convertBase(e, v[0], 10, base) })
+		return toNumeral(b, func(e *value.Env, v []value.Value) (string, bool) { return convertBase(e, v[0], 10, base) })
 	}
 }
 
 func changeBase(b *binder) binding {
-	return b.toNumeral(func(e *value.Env, v []value.Value) (string, bool) {
+	return toNumeral(b, func(e *value.Env, v []value.Value) (string, bool) {
 		return convertBase(e, v[0], int(int32(e.Int(v[1]))), int(int32(e.Int(v[2]))))
 	})
 }
@@ -199,7 +199,7 @@ func parseInBase(e *value.Env, text string, base int, signed bool) uint64 {
 	n, err := strconv.ParseUint(digits, base, 64) // which is the largest on overflow
 	clamped, fits := value.Signed(n, negative, false)
 	if err != nil || signed && !fits {
-		e.Warn(value.ErrTruncatedValue, "Truncated incorrect DECIMAL value: '%.128s'", text)
+		e.Warn(sqlerr.TruncatedValue, "DECIMAL", text)
 	}
 	switch {
 	case signed:
@@ -219,17 +219,17 @@ func hexDigest(h hash.Hash, v value.Value) string {
 
 func digest(newHash func() hash.Hash) builder {
 	return func(b *binder) binding {
-		return b.toASCII(2*newHash().Size(), func(_ *value.Env, v []value.Value) (string, bool) { return hexDigest(newHash(), v[0]), true })
+		return toASCII(b, 2*newHash().Size(), func(_ *value.Env, v []value.Value) (string, bool) { return hexDigest(newHash(), v[0]), true })
 	}
 }
 
 var sha2Hashes = map[int]func() hash.Hash{0: sha256.New, 224: sha256.New224, 256: sha256.New, 384: sha512.New384, 512: sha512.New}
 
 func sha2(b *binder) binding {
-	return b.toASCII(2*sha512.Size, func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, 2*sha512.Size, func(e *value.Env, v []value.Value) (string, bool) {
 		newHash, ok := sha2Hashes[int(uint32(e.Int(v[1])))]
 		if !ok {
-			e.Warn(errWrongParameters, "Incorrect parameters in the call to native function 'sha2'")
+			e.Warn(sqlerr.WrongParameters, "sha2")
 			return "", false
 		}
 		return hexDigest(newHash(), v[0]), true
@@ -262,7 +262,7 @@ func parseIPv4(*binder) binding {
 }
 
 func formatIPv4(b *binder) binding {
-	return b.toASCII(len("255.255.255.255"), func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, len("255.255.255.255"), func(e *value.Env, v []value.Value) (string, bool) {
 		n := e.Bits(v[0])
 		if n > math.MaxUint32 {
 			wrongValue(e, "integer", v[0], "inet_ntoa")
@@ -288,7 +288,7 @@ func parseIP(b *binder) binding {
 
 func formatIP(b *binder) binding {
 	isBytes := b.args[0].Binary()
-	return b.toASCII(len("ffff:")*8-1, func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, len("ffff:")*8-1, func(e *value.Env, v []value.Value) (string, bool) {
 		data := v[0].Encoded()
 		address, ok := netip.AddrFromSlice([]byte(data))
 		if !ok || !isBytes {
@@ -325,7 +325,7 @@ func swapped(e *value.Env, v []value.Value) bool {
 }
 
 func notUUID(e *value.Env, v value.Value, function string) value.Value {
-	return e.Fail(value.Error(value.ErrValueForFunction, "Incorrect string value: %.80q for function %s", v.String(), function))
+	return e.Fail(sqlerr.WrongFunctionValue.New("string", strings.ToValidUTF8(v.String(), "?"), function))
 }
 
 var uuidPunctuation = strings.NewReplacer("-", "", "{", "", "}", "")

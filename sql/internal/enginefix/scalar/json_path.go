@@ -10,15 +10,6 @@ import (
 )
 
 const (
-	errJSONArgument  = 3141
-	errJSONPath      = 3143
-	errJSONType      = 3146
-	errJSONWildcard  = 3149
-	errJSONRootPath  = 3153
-	errJSONOneOrAll  = 3154
-	errJSONNullKey   = 3158
-	errJSONNotACell  = 3165
-	errArgumentType  = 3064
 	identifierSyntax = `[\p{L}\p{Nl}$_][\p{L}\p{Nl}\p{Mn}\p{Mc}\p{Nd}\p{Pc}$]*`
 	cellSyntax       = `(\d+|last(?:\s*-\s*\d+)?)`
 )

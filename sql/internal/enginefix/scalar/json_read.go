@@ -9,6 +9,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -48,11 +49,11 @@ type jsonCall struct {
 }
 
 // withJSON binds a function that reads its arguments through a jsonCall.
-func (b *binder) withJSON(t value.Type, run func(c *jsonCall) value.Value) binding {
+func withJSON(b *binder, t value.Type, run func(c *jsonCall) value.Value) binding {
 	name, paths := strings.ToLower(b.name), make([]*path, len(b.args))
 	function := supported.Scalar(b.name)
 	for i, o := range b.args {
-		if v, ok := b.known(o); ok && function.Arg(i) == supported.Path {
+		if v, ok := o.known(b.Env); ok && function.Arg(i) == supported.Path {
 			if p, ok := parsePath(v.String()); ok {
 				paths[i] = &p
 			}
@@ -70,7 +71,7 @@ func (b *binder) withJSON(t value.Type, run func(c *jsonCall) value.Value) bindi
 // argument returns a value, and reports whether the function is to go on.
 func (c *jsonCall) argument(at int) (v value.Value, ok bool) {
 	if !c.null {
-		v = c.settled(c.args[at])
+		v = c.evalConverted(c.args[at])
 	}
 	c.null = v.IsNull()
 	return v, !c.null
@@ -84,7 +85,7 @@ func (c *jsonCall) document(at int) *value.JSON {
 	case v.Kind() == value.KindJSON:
 		return v.Root()
 	}
-	return c.ParseDocument(v, errJSONArgument, fmt.Sprintf("in argument %d to function %s", at+1, c.name))
+	return value.ParseDocument(c.Env, v, sqlerr.InvalidJSONArgument, fmt.Sprintf("in argument %d to function %s", at+1, c.name))
 }
 
 // element returns an argument as a part of a document, in which NULL is null.
@@ -92,7 +93,7 @@ func (c *jsonCall) element(at int) *value.JSON {
 	if c.null {
 		return &value.JSON{}
 	}
-	return c.JSON(c.settled(c.args[at]), c.args[at].Type)
+	return c.JSON(c.evalConverted(c.args[at]), c.args[at].Type)
 }
 
 func (c *jsonCall) path(at int) path {
@@ -105,7 +106,7 @@ func (c *jsonCall) path(at int) path {
 	}
 	p, ok := parsePath(v.String())
 	if !ok {
-		c.Fail(value.Error(errJSONPath, "Invalid JSON path expression: '%.128s'", v))
+		c.Fail(sqlerr.InvalidJSONPath.New(v))
 		return nil
 	}
 	return p
@@ -115,7 +116,7 @@ func (c *jsonCall) path(at int) path {
 func (c *jsonCall) singlePath(at int) path {
 	p := c.path(at)
 	if p.plural() && !c.null {
-		c.Fail(value.Error(errJSONWildcard, "In this situation, path expressions may not contain the * and ** tokens or an array range."))
+		c.Fail(sqlerr.JSONWildcard.New())
 	}
 	if p.plural() {
 		return nil
@@ -141,14 +142,14 @@ func (c *jsonCall) all(at int) bool {
 	v, ok := c.argument(at)
 	word := strings.ToLower(v.String())
 	if ok && word != "one" && word != "all" {
-		c.Fail(value.Error(errJSONOneOrAll, "The oneOrAll argument to %s may take these values: 'one' or 'all'.", c.name))
+		c.Fail(sqlerr.JSONOneOrAll.New(c.name))
 	}
 	return word == "all"
 }
 
 func ofDocument(t value.Type, run func(*value.JSON) value.Value) builder {
 	return func(b *binder) binding {
-		return b.withJSON(t, func(c *jsonCall) value.Value { return run(c.within(c.document(0), 1)) })
+		return withJSON(b, t, func(c *jsonCall) value.Value { return run(c.within(c.document(0), 1)) })
 	}
 }
 
@@ -167,11 +168,11 @@ func (c *jsonCall) extracted() *value.JSON {
 }
 
 func jsonExtract(b *binder) binding {
-	return b.withJSON(value.JSONType, func(c *jsonCall) value.Value { return value.Doc(c.extracted()) })
+	return withJSON(b, value.JSONType, func(c *jsonCall) value.Value { return value.Doc(c.extracted()) })
 }
 
 func jsonLength(b *binder) binding {
-	return b.withJSON(value.IntType, func(c *jsonCall) value.Value {
+	return withJSON(b, value.IntType, func(c *jsonCall) value.Value {
 		var j *value.JSON
 		if len(c.args) == 1 {
 			j = c.document(0)
@@ -202,9 +203,9 @@ func (c *jsonCall) text() string {
 	switch {
 	case !ok:
 	case !v.Kind().Textual():
-		c.Fail(value.Error(errArgumentType, "Incorrect type for argument 1 in function %s.", c.name))
+		c.Fail(sqlerr.WrongArgumentType.New(1, c.name))
 	case c.args[0].Binary():
-		c.Fail(value.ErrBinaryJSON)
+		c.Fail(sqlerr.BinaryJSON.New())
 	}
 	return v.String()
 }
@@ -213,7 +214,7 @@ func jsonQuote(b *binder) binding {
 	if c, ok := b.args[0].expr.(*call); ok && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindEnum)) {
 		return b.refuse("JSON_QUOTE() of a choice that can give an ENUM")
 	}
-	return b.withJSON(jsonTextType(b.args[0].Chars()*len(`\u0000`)+2), func(c *jsonCall) value.Value {
+	return withJSON(b, jsonTextType(b.args[0].Chars()*len(`\u0000`)+2), func(c *jsonCall) value.Value {
 		return jsonText(string(value.AppendJSONString(nil, c.text())))
 	})
 }
@@ -232,7 +233,7 @@ func jsonValue(b *binder) binding {
 	if !b.args[1].constant {
 		return b.refuse("JSON_VALUE() with a path that is not a constant")
 	}
-	return b.withJSON(t, func(c *jsonCall) value.Value {
+	return withJSON(b, t, func(c *jsonCall) value.Value {
 		p := c.path(1)
 		v, ok := c.argument(0)
 		j, err := v.Root(), error(nil)
@@ -251,7 +252,7 @@ func jsonValue(b *binder) binding {
 }
 
 func jsonUnquote(b *binder) binding {
-	return b.withJSON(jsonTextType(b.args[0].Chars()), func(c *jsonCall) value.Value {
+	return withJSON(b, jsonTextType(b.args[0].Chars()), func(c *jsonCall) value.Value {
 		if c.args[0].Kind == value.KindJSON {
 			return jsonText(unquoted(c.document(0)))
 		}
@@ -259,7 +260,7 @@ func jsonUnquote(b *binder) binding {
 		if len(text) < 2 || text[0] != '"' || text[len(text)-1] != '"' {
 			return jsonText(text)
 		}
-		return c.ParseDocument(jsonText(text), errJSONArgument, "in argument 1 to function json_unquote").Scalar
+		return value.ParseDocument(c.Env, jsonText(text), sqlerr.InvalidJSONArgument, "in argument 1 to function json_unquote").Scalar
 	})
 }
 
@@ -281,7 +282,7 @@ func jsonValid(b *binder) binding {
 }
 
 func jsonContains(b *binder) binding {
-	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+	return withJSON(b, value.BooleanType, func(c *jsonCall) value.Value {
 		target, candidate := c.document(0), c.document(1)
 		return value.Bool(contains(c.within(target, 2), candidate))
 	})
@@ -322,7 +323,7 @@ func contains(target, candidate *value.JSON) bool {
 }
 
 func jsonContainsPath(b *binder) binding {
-	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+	return withJSON(b, value.BooleanType, func(c *jsonCall) value.Value {
 		j, all := c.document(0), c.all(1)
 		for at := 2; at < len(c.args); at++ {
 			if found := len(c.path(at).find(j)) > 0; found != all {
@@ -334,7 +335,7 @@ func jsonContainsPath(b *binder) binding {
 }
 
 func jsonOverlaps(b *binder) binding {
-	return b.withJSON(value.BooleanType, func(c *jsonCall) value.Value {
+	return withJSON(b, value.BooleanType, func(c *jsonCall) value.Value {
 		x, y := c.document(0), c.document(1)
 		objects := x.Kind == value.JSONObject && y.Kind == value.JSONObject
 		parts := func(j *value.JSON) (keys []string) {
@@ -356,8 +357,8 @@ func jsonOverlaps(b *binder) binding {
 }
 
 func jsonSearch(b *binder) binding {
-	order := b.ComparedText(b.name, jsonTextType(0), b.args[2].Type).Collation
-	return b.withJSON(value.JSONType, func(c *jsonCall) value.Value {
+	order := b.operation().ComparedText(jsonTextType(0), b.args[2].Type).Collation
+	return withJSON(b, value.JSONType, func(c *jsonCall) value.Value {
 		j, all := c.document(0), c.all(1)
 		sought, _ := c.argument(2)
 		pattern := compileLike(order, c.Text(sought, order), '\\')

@@ -3,6 +3,7 @@ package scalar
 import (
 	"slices"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -21,7 +22,7 @@ var jsonWriters = map[string]builder{
 
 func makeDocument(run func(c *jsonCall) *value.JSON) builder {
 	return func(b *binder) binding {
-		return b.withJSON(value.JSONType, func(c *jsonCall) value.Value {
+		return withJSON(b, value.JSONType, func(c *jsonCall) value.Value {
 			j := run(c)
 			if j.Depth() > value.MaxJSONDepth {
 				return c.Fail(value.ErrDeepJSON)
@@ -54,7 +55,7 @@ func jsonObject(c *jsonCall) *value.JSON {
 	for at := 0; at < len(c.args); at += 2 {
 		key, ok := c.argument(at)
 		if !ok {
-			c.Fail(value.Error(errJSONNullKey, "JSON documents may not contain NULL member names."))
+			c.Fail(sqlerr.NullJSONKey.New())
 		}
 		keys, items = append(keys, key.String()), append(items, c.element(at+1))
 	}
@@ -112,7 +113,7 @@ func appendElement(_ *jsonCall, j *value.JSON, p path, element func() *value.JSO
 
 func insertElement(c *jsonCall, j *value.JSON, p path, element func() *value.JSON) *value.JSON {
 	if len(p) == 0 || p[len(p)-1].kind != cell {
-		c.Fail(value.Error(errJSONNotACell, "A path expression is not a path to a cell in an array."))
+		c.Fail(sqlerr.JSONPathNotCell.New())
 		return j
 	}
 	parent := p[:len(p)-1]
@@ -136,7 +137,7 @@ func jsonRemove(c *jsonCall) *value.JSON {
 			break
 		}
 		if len(p) == 0 {
-			c.Fail(value.Error(errJSONRootPath, "The path expression '$' is not allowed in this context."))
+			c.Fail(sqlerr.JSONRootPath.New())
 			break
 		}
 		j = p[:len(p)-1].edit(j, p[len(p)-1].remove)

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -90,18 +91,18 @@ func (p likePattern) matches(e *value.Env, text string) bool {
 	return false
 }
 
-// escape returns the character that makes the next one of a pattern plain.
-func (b *binder) escape() rune {
+// escapeOf returns the character that makes the next one of a pattern plain.
+func escapeOf(b *binder) rune {
 	if len(b.args) < 3 {
 		return '\\'
 	}
-	v, ok := b.known(b.args[2])
+	v, ok := b.args[2].known(b.Env)
 	characters := []rune(v.String())
 	switch {
 	case ok && v.IsNull():
 		return '\\'
 	case !ok || len(characters) > 1:
-		b.fail(value.ErrWrongArguments, "Incorrect arguments to ESCAPE")
+		b.fail(sqlerr.WrongArguments, "ESCAPE")
 	case len(characters) == 1 && (characters[0] >= utf8.RuneSelf || strings.ContainsRune("%_", characters[0])):
 		b.refuse("ESCAPE '%s'", v)
 	case len(characters) == 1:
@@ -111,17 +112,17 @@ func (b *binder) escape() rune {
 }
 
 // constantPattern returns the pattern of a LIKE, if that is a constant.
-func (b *binder) constantPattern(c *collation.Collation) (_ likePattern, ok bool) {
-	v, ok := b.known(b.args[1])
+func constantPattern(b *binder, c *collation.Collation) (_ likePattern, ok bool) {
+	v, ok := b.args[1].known(b.Env)
 	if !ok || v.IsNull() || !value.Fits(v, c) {
 		return likePattern{}, false
 	}
-	return compileLike(c, b.Text(v, c), b.escape()), true
+	return compileLike(c, b.Text(v, c), escapeOf(b)), true
 }
 
 func like(b *binder) binding {
-	c, escape := b.textComparison(), b.escape()
-	fixed, isFixed := b.constantPattern(c)
+	c, escape := commonCollation(b), escapeOf(b)
+	fixed, isFixed := constantPattern(b, c)
 	return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
 		text, pattern := f.eval(args[0]), fixed
 		if text.IsNull() {

@@ -73,18 +73,8 @@ func is(want bool) builder {
 	}
 }
 
-// merge returns the type of a result that may be any of the operands.
-func (b *binder) merge(operands ...operand) value.Type {
-	t := b.Merge(b.name, typesOf(operands...)...)
-	b.checkFit(t, operands...)
-	if t.Kind == value.KindBit {
-		b.refuse("%s of BIT values alone", b.name)
-	}
-	return t
-}
-
 // choice binds a function that gives one of some results, by its position among the arguments.
-func (b *binder) choice(results []operand, choose func(f *frame, args []operand) int) binding {
+func choice(b *binder, results []operand, choose func(f *frame, args []operand) int) binding {
 	t := b.merge(results...)
 	if some(results, kindIs(value.KindBit)) {
 		return b.refuse("a choice that can give a BIT")
@@ -108,7 +98,7 @@ func branches(args []operand) (whens, results []operand) {
 
 func caseWhen(b *binder) binding {
 	_, results := branches(b.args)
-	return b.choice(results, func(f *frame, args []operand) int {
+	return choice(b, results, func(f *frame, args []operand) int {
 		for i := 0; i+1 < len(args); i += 2 {
 			if v := f.eval(args[i]); !v.IsNull() && f.Truth(v) {
 				return i + 1
@@ -120,7 +110,7 @@ func caseWhen(b *binder) binding {
 
 func caseOf(b *binder) binding {
 	whens, results := branches(b.args[1:])
-	each := b.comparisonsWith(b.args[0], whens)
+	each := b.comparer().comparisonsWith(b.args[0], whens)
 	if b.args[0].Kind == value.KindTime && some(whens, value.Kind.Textual) {
 		return b.refuse("comparing a TIME with text in CASE")
 	}
@@ -129,7 +119,7 @@ func caseOf(b *binder) binding {
 			return b.refuse("comparing JSON in CASE")
 		}
 	}
-	return b.choice(results, func(f *frame, args []operand) int {
+	return choice(b, results, func(f *frame, args []operand) int {
 		v := f.eval(args[0])
 		for i := 0; i < len(each) && !v.IsNull(); i++ {
 			if when := f.eval(args[1+2*i]); !when.IsNull() && f.matches(each[i], v, when) {
@@ -175,7 +165,7 @@ func nullIf(b *binder) binding {
 	if other := b.args[1]; x.constant && other.column() && (other.Kind.Temporal() || x.Kind != other.Kind && !other.Kind.Textual()) {
 		return b.refuse("NULLIF() of a constant and a column that it would be converted for")
 	}
-	c := b.comparison(&x, &b.args[1])
+	c := b.comparer().comparison(&x, &b.args[1])
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[0])
 		if v.IsNull() {

@@ -6,10 +6,9 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
-
-const errLogarithm = 3020
 
 var rounding = map[string]builder{
 	"ABS": func(b *binder) binding {
@@ -78,7 +77,7 @@ func toWhole(sign int64, round func(float64) float64) builder {
 // toDigits binds ROUND or TRUNCATE.
 func toDigits(exact func(*apd.Decimal, int) *apd.Decimal, approximate func(float64) float64) builder {
 	return func(b *binder) binding {
-		t, name := b.roundedType(), b.name
+		t, name := roundedType(b), b.name
 		return eager(t, func(e *value.Env, v []value.Value) value.Value {
 			digits := 0
 			if len(v) > 1 {
@@ -100,7 +99,7 @@ func toDigits(exact func(*apd.Decimal, int) *apd.Decimal, approximate func(float
 	}
 }
 
-func (b *binder) roundedType() value.Type {
+func roundedType(b *binder) value.Type {
 	t := ownType(b.args[0].Type)
 	switch t.Kind {
 	case value.KindDouble:
@@ -108,7 +107,7 @@ func (b *binder) roundedType() value.Type {
 	case value.KindDecimal:
 		digits, known := 0, true
 		if len(b.args) > 1 {
-			digits, known = b.knownInt(b.args[1])
+			digits, known = b.args[1].knownInt(b.Env)
 		}
 		if !known || digits >= t.Scale && digits >= 0 {
 			return t
@@ -184,7 +183,7 @@ func logarithm(log func(float64) float64) builder {
 		last := x[len(x)-1]
 		switch {
 		case x[0] <= 0 || last <= 0 || len(x) == 2 && x[0] == 1:
-			e.Warn(errLogarithm, "Invalid argument for logarithm")
+			e.Warn(sqlerr.InvalidLogarithm)
 			return math.NaN()
 		case len(x) == 2:
 			return log(last) / log(x[0])

@@ -24,9 +24,10 @@ type Typed interface {
 // type of a column that they are compared with.
 type Column interface{ IsColumn() bool }
 
-type guest struct{ Typed }
+// external evaluates a Typed.
+type external struct{ Typed }
 
-func (g guest) value(f *frame) value.Value { return g.Value(f.Env, f.row) }
+func (g external) value(f *frame) value.Value { return g.Value(f.Env, f.row) }
 
 // Volatile reports whether an expression has an effect, or may differ each time for one row.
 func Volatile(e sql.Expression) bool {
@@ -71,12 +72,12 @@ func Compile(ctx *sql.Context, e sql.Expression) Evaluator {
 	o := operandOf(ctx, e)
 	return func(env *value.Env, row sql.Row) value.Value {
 		if o.typed == nil {
-			return o.foreign(env, row)
+			return o.evalInEngine(env, row)
 		}
-		if g, ok := o.typed.(guest); ok {
+		if g, ok := o.typed.(external); ok {
 			return g.Value(env, row)
 		}
-		return newFrame(env, row).settled(o)
+		return newFrame(env, row).evalConverted(o)
 	}
 }
 
@@ -87,13 +88,9 @@ func operandOf(ctx *sql.Context, e sql.Expression) operand {
 	case *constant:
 		return e.operand()
 	case Typed:
-		return operand{Type: e.ValueType(), expr: e, typed: guest{e}}
+		return operand{Type: e.ValueType(), expr: e, typed: external{e}}
 	}
 	return operand{Type: value.TypeOf(e.Type(ctx)), expr: e}
-}
-
-func operandColumns(n int) error {
-	return value.Error(value.ErrOperandColumns, "Operand should contain %d column(s)", n)
 }
 
 // column reports whether o is a column.
@@ -102,7 +99,7 @@ func (o operand) column() bool {
 	return ok && c.IsColumn() && o.Declared != nil
 }
 
-func (o operand) foreign(env *value.Env, row sql.Row) value.Value {
+func (o operand) evalInEngine(env *value.Env, row sql.Row) value.Value {
 	native, err := o.expr.Eval(env.Context(), row)
 	if err != nil {
 		return env.Fail(err)
@@ -134,12 +131,12 @@ func (f *frame) eval(o operand) value.Value {
 	case o.typed != nil:
 		return o.typed.value(f)
 	}
-	return o.foreign(f.Env, f.row)
+	return o.evalInEngine(f.Env, f.row)
 }
 
-// settled is eval that gives a value of the operand's kind. An integer that stands for a decimal
+// evalConverted is eval that gives a value of the operand's kind. An integer that stands for a decimal
 // is still printed without a point.
-func (f *frame) settled(o operand) value.Value {
+func (f *frame) evalConverted(o operand) value.Value {
 	v := f.eval(o)
 	switch {
 	case v.Kind() == o.Kind || o.typed == nil || v.IsNull():
@@ -148,4 +145,24 @@ func (f *frame) settled(o operand) value.Value {
 		return value.Decimal(f.Decimal(v))
 	}
 	return f.Convert(v, o.Type)
+}
+
+// known returns the value of an operand that is a constant, unless evaluating it would warn.
+func (o operand) known(e *value.Env) (_ value.Value, ok bool) {
+	if !o.constant {
+		return value.Null, false
+	}
+	f := newFrame(e.Trial(), nil)
+	v := f.eval(o)
+	return v, f.Err() == nil
+}
+
+// knownInt is known for an integer that is not NULL.
+func (o operand) knownInt(e *value.Env) (n int, ok bool) {
+	if !o.constant {
+		return 0, false
+	}
+	f := newFrame(e.Quiet(), nil)
+	v := f.eval(o)
+	return f.Int(v), f.Err() == nil && !v.IsNull()
 }

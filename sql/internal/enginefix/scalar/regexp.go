@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -15,9 +16,6 @@ import (
 // be made to, and refused elsewhere.
 
 const (
-	errRegexpArgument = 3685
-	errRegexpIndex    = 3686
-
 	lineEnds  = "\n\v\f\r\u0085\u2028\u2029"
 	wordClass = `\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}`
 	// spaceClass is Unicode's White_Space.
@@ -50,7 +48,7 @@ type regexpFlags struct{ fold, dotAll, multiline bool }
 
 func compileRegexp(source string, flags regexpFlags) (*icuRegexp, error) {
 	if source == "" {
-		return nil, value.Error(errRegexpArgument, "Illegal argument to a regular expression.")
+		return nil, sqlerr.RegexpArgument.New()
 	}
 	r := &icuRegexp{source: source, folds: flags.fold}
 	translated, ok := r.translate(flags)
@@ -137,13 +135,13 @@ func (r *icuRegexp) check(text string) error {
 	return nil
 }
 
-// regexpFlags reads the third argument of REGEXP_LIKE.
-func (b *binder) regexpFlags(c *collation.Collation) regexpFlags {
+// flagsOf reads the third argument of REGEXP_LIKE.
+func flagsOf(b *binder, c *collation.Collation) regexpFlags {
 	flags := regexpFlags{fold: !c.CaseSensitive()}
 	if b.name != "REGEXP_LIKE" || len(b.args) < 3 {
 		return flags
 	}
-	v, ok := b.known(b.args[2])
+	v, ok := b.args[2].known(b.Env)
 	if !ok {
 		b.refuse("a type of match that is not a constant")
 	}
@@ -161,23 +159,23 @@ func (b *binder) regexpFlags(c *collation.Collation) regexpFlags {
 		case 'u':
 			b.refuse("the type of match 'u'")
 		default:
-			b.fail(value.ErrWrongArguments, "Incorrect arguments to regexp_like")
+			b.fail(sqlerr.WrongArguments, "regexp_like")
 		}
 	}
 	return flags
 }
 
 // withRegexp binds a function of a text and a regular expression.
-func (b *binder) withRegexp(t value.Type, run func(e *value.Env, r *icuRegexp, text string, v []value.Value) value.Value) binding {
+func withRegexp(b *binder, t value.Type, run func(e *value.Env, r *icuRegexp, text string, v []value.Value) value.Value) binding {
 	x, y := b.args[0], b.args[1]
 	if x.Binary() || x.Kind == value.KindBit {
 		return b.refuse("a regular expression on binary strings")
 	}
-	common := b.ComparedText(b.name, x.Type, y.Type)
-	b.checkFit(common, x, y)
-	flags := b.regexpFlags(common.Collation)
+	common := b.operation().ComparedText(x.Type, y.Type)
+	checkFit(b.Env, b.name, common, x, y)
+	flags := flagsOf(b, common.Collation)
 	var fixed *icuRegexp
-	if v, ok := b.known(y); ok && !v.IsNull() {
+	if v, ok := y.known(b.Env); ok && !v.IsNull() {
 		fixed, _ = compileRegexp(v.String(), flags) // a fault is reported if there is a row
 	}
 	return nullable(t, func(e *value.Env, v []value.Value) value.Value {
@@ -197,13 +195,13 @@ func (b *binder) withRegexp(t value.Type, run func(e *value.Env, r *icuRegexp, t
 }
 
 func regexpLike(b *binder) binding {
-	return b.withRegexp(value.BooleanType, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
+	return withRegexp(b, value.BooleanType, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
 		return value.Bool(r.MatchString(text))
 	})
 }
 
 func regexpIndex(b *binder) binding {
-	return b.withRegexp(lengthType, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
+	return withRegexp(b, lengthType, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
 		if at := r.FindStringIndex(text); at != nil {
 			return value.Int(utf8.RuneCountInString(text[:at[0]]) + 1)
 		}
@@ -213,7 +211,7 @@ func regexpIndex(b *binder) binding {
 
 func regexpSubstring(b *binder) binding {
 	t := b.textOf(b.args[:2]...)
-	return b.withRegexp(t, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
+	return withRegexp(b, t, func(_ *value.Env, r *icuRegexp, text string, _ []value.Value) value.Value {
 		if at := r.FindStringIndex(text); at != nil {
 			return value.Text(text[at[0]:at[1]], t.Collation)
 		}
@@ -233,7 +231,7 @@ func (r *icuRegexp) template(e *value.Env, replacement string) string {
 		case token[0] == '\\' || len(token) != 2:
 			e.Fail(supported.Refusal(fmt.Sprintf("the replacement '%.80s'", replacement)))
 		case int(token[1]-'0') > r.NumSubexp():
-			e.Fail(value.Error(errRegexpIndex, "Index out of bounds in regular expression search."))
+			e.Fail(sqlerr.RegexpIndex.New())
 		}
 		return "${" + token[1:] + "}"
 	})
@@ -246,7 +244,7 @@ func regexpReplace(b *binder) binding {
 	}
 	t := withLength(b.textOf(b.args[:2]...), maxPacket)
 	t.ASCII = false
-	return b.withRegexp(t, func(e *value.Env, r *icuRegexp, text string, v []value.Value) value.Value {
+	return withRegexp(b, t, func(e *value.Env, r *icuRegexp, text string, v []value.Value) value.Value {
 		if text == "" || !r.MatchString(text) {
 			return value.Text(text, t.Collation)
 		}

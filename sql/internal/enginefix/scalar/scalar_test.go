@@ -56,7 +56,7 @@ func newTable(t *testing.T) *table {
 		literal, err := table.build(c[2])
 		require.NoError(t, err)
 		env := value.NewEnv(table.ctx)
-		table.row = append(table.row, env.Store(Eval(env, literal, nil), value.Column{Type: value.TypeOf(declared)}, 1))
+		table.row = append(table.row, value.Column{Type: value.TypeOf(declared)}.Store(env, Eval(env, literal, nil), 1))
 		require.NoError(t, env.Err())
 		table.fields[c[0]] = column{expression.NewGetField(at, declared, c[0], true)}
 	}

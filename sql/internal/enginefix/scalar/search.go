@@ -90,7 +90,7 @@ func stopped(e *value.Env, step int) bool {
 }
 
 func replace(b *binder) binding {
-	t := b.widened(b.args[0].Chars() * min(max(b.args[2].Bytes(), 1), maxPacket))
+	t := b.extendedText(b.args[0].Chars() * min(max(b.args[2].Bytes(), 1), maxPacket))
 	c := t.Collation
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		text, old, replacement := e.Text(v[0], c), e.Text(v[1], c), e.Text(v[2], c)
@@ -128,10 +128,10 @@ func substringIndex(b *binder) binding {
 	})
 }
 
-// textComparison returns how the arguments are compared as text, whatever they are.
-func (b *binder) textComparison() *collation.Collation {
-	common := b.ComparedText(b.name, typesOf(b.args...)...)
-	b.checkFit(common, b.args...)
+// commonCollation returns the collation in which the arguments are compared as text.
+func commonCollation(b *binder) *collation.Collation {
+	common := b.operation().ComparedText(typesOf(b.args...)...)
+	checkFit(b.Env, b.name, common, b.args...)
 	return common.Collation
 }
 
@@ -139,7 +139,7 @@ func compareTexts(b *binder) binding {
 	if slices.ContainsFunc(b.args, func(o operand) bool { return !o.Kind.Textual() && o.Kind != value.KindNull }) {
 		return b.refuse("STRCMP() of a value that is not text")
 	}
-	c := b.textComparison()
+	c := commonCollation(b)
 	return strict(value.IntegerType(1, false), func(e *value.Env, v []value.Value) value.Value {
 		return value.Int(c.Compare(e.Text(v[0], c), e.Text(v[1], c)))
 	})
@@ -154,7 +154,7 @@ func field(b *binder) binding {
 			operands[i].Kind = value.KindText
 		}
 	}
-	c := value.Comparison{As: b.jointKind(operands...)}
+	c := value.Comparison{As: b.comparer().jointKind(operands...)}
 	if c.As == value.KindText {
 		c.Collation = b.textOf(b.args[0]).Collation
 		if slices.ContainsFunc(operands, func(o operand) bool { return !o.ASCII && o.Collation.Charset() != c.Collation.Charset() }) {
@@ -175,7 +175,7 @@ func field(b *binder) binding {
 // findInSet gives a member's place in its column's definition, if it is a constant and the list
 // is a SET.
 func findInSet(b *binder) binding {
-	c := b.textComparison()
+	c := commonCollation(b)
 	var members []string
 	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[0].constant && b.args[1].column() {
 		members = set.Values()

@@ -12,11 +12,10 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
-
-const errGeometryType = 3516
 
 // geometries is enough to write and read a geometry in the plane. The engine reads and prints
 // the text. A geometry is otherwise its bytes: an SRID, and then the well-known binary form.
@@ -57,7 +56,7 @@ func coordinate(of func(types.Point) float64) builder {
 		return strict(value.DoubleType, func(e *value.Env, v []value.Value) value.Value {
 			p, ok := planar(e, v[0]).(types.Point)
 			if !ok {
-				return e.Fail(value.Error(errGeometryType, "POINT value is a geometry of unexpected type in %s.", strings.ToLower(name)))
+				return e.Fail(sqlerr.WrongGeometryType.New(strings.ToLower(name)))
 			}
 			return value.Double(of(p))
 		})
@@ -88,7 +87,7 @@ func wellKnownText(ctx *sql.Context, g types.GeometryValue) (string, error) {
 }
 
 func geometryToText(b *binder) binding {
-	return b.toASCII(value.MaxLength, func(e *value.Env, v []value.Value) (string, bool) {
+	return toASCII(b, value.MaxLength, func(e *value.Env, v []value.Value) (string, bool) {
 		text, err := wellKnownText(e.Context(), planar(e, v[0]))
 		e.Fail(err)
 		return text, true

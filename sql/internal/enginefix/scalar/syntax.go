@@ -2,21 +2,16 @@ package scalar
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
-)
-
-const (
-	errUnknownColumn   = 1054
-	errSyntax          = 1064
-	errUnknownFunction = 1305
-	errArgumentCount   = 1582
 )
 
 // expression turns each form of the syntax into a call of one of supported.Scalars.
@@ -45,7 +40,7 @@ func (t *translator) expression(e ast.Expr) sql.Expression {
 	case *ast.ColName:
 		return t.variable(n)
 	case ast.ValTuple:
-		return t.fail(operandColumns(1))
+		return t.fail(sqlerr.OperandColumns.New(1))
 	case *ast.AndExpr:
 		return t.call("AND", n.Left, n.Right)
 	case *ast.OrExpr:
@@ -101,7 +96,7 @@ func (t *translator) specialForm(e ast.Expr) sql.Expression {
 		}
 		return t.bind("CONVERT USING", bytes, keyword(n.Type))
 	case *ast.IntervalExpr:
-		return t.fail(value.Error(errSyntax, "An INTERVAL can only be added to a date, or subtracted from one"))
+		return t.fail(sqlerr.Syntax.New("An INTERVAL can only be added to a date, or subtracted from one"))
 	}
 	return t.fail(supported.Refusal(ast.String(e)))
 }
@@ -109,7 +104,7 @@ func (t *translator) specialForm(e ast.Expr) sql.Expression {
 func (t *translator) unit(name string, allowed []string) sql.Expression {
 	name = strings.TrimPrefix(strings.ToUpper(name), "SQL_TSI_")
 	if !slices.Contains(allowed, name) {
-		return t.fail(value.Error(errSyntax, "%s is not a unit of time here", name))
+		return t.fail(sqlerr.Syntax.New(fmt.Sprintf("%s is not a unit of time here", name)))
 	}
 	return keyword(name)
 }
@@ -165,7 +160,7 @@ func (t *translator) rowComparison(left ast.ValTuple, operator string, other ast
 	case operator == ast.InStr && isRow: // in halves, so that the tree is shallow
 		return t.bind("OR", t.rowComparison(left, operator, right[:len(right)/2]), t.rowComparison(left, operator, right[len(right)/2:]))
 	case len(right) != len(left) || !strings.ContainsAny(operator, "<=>"):
-		return t.fail(operandColumns(len(left)))
+		return t.fail(sqlerr.OperandColumns.New(len(left)))
 	case slices.ContainsFunc(left, func(e ast.Expr) bool { _, nested := unbracketed(e).(ast.ValTuple); return nested }):
 		return t.fail(supported.Refusal("a row within a row"))
 	}
@@ -222,7 +217,7 @@ func (t *translator) unary(n *ast.UnaryExpr) sql.Expression {
 	case *ast.CollateExpr: // the parser binds COLLATE too tightly
 		return t.bind("COLLATE", t.unary(&ast.UnaryExpr{Operator: n.Operator, Expr: operand.Expr}), keyword(operand.Collation))
 	}
-	return t.fail(value.Error(errSyntax, "Only a literal can follow the name of a character set"))
+	return t.fail(sqlerr.Syntax.New("Only a literal can follow the name of a character set"))
 }
 
 func (t *translator) choice(n *ast.CaseExpr) sql.Expression {
@@ -247,7 +242,7 @@ func (t *translator) function(n *ast.FuncExpr) sql.Expression {
 	function := supported.Scalar(name)
 	switch {
 	case !n.Qualifier.IsEmpty():
-		return t.fail(value.Error(errUnknownFunction, "FUNCTION %s.%s does not exist", n.Qualifier, n.Name))
+		return t.fail(sqlerr.UnknownFunction.New(n.Qualifier, n.Name))
 	case function == nil || function.Syntax != "" && movers[name] == "":
 		return t.fail(supported.Refusal("function " + name + "()"))
 	}
@@ -255,7 +250,7 @@ func (t *translator) function(n *ast.FuncExpr) sql.Expression {
 	for i, e := range n.Exprs {
 		arg, ok := e.(*ast.AliasedExpr)
 		if !ok || n.Distinct || !arg.As.IsEmpty() {
-			return t.fail(value.Error(errSyntax, "%s() takes only plain arguments", name))
+			return t.fail(sqlerr.Syntax.New(fmt.Sprintf("%s() takes only plain arguments", name)))
 		}
 		args[i] = arg.Expr
 	}
@@ -266,11 +261,11 @@ func (t *translator) function(n *ast.FuncExpr) sql.Expression {
 	}
 	switch {
 	case function.Syntax != "":
-		return t.fail(value.Error(errSyntax, "%s() takes a date and an INTERVAL", name))
+		return t.fail(sqlerr.Syntax.New(fmt.Sprintf("%s() takes a date and an INTERVAL", name)))
 	case slices.Contains(longerInMySQL, name) && len(args) > len(function.Args):
 		return t.fail(supported.Refusal(name + "() with so many arguments"))
 	case !function.Takes(len(args)):
-		return t.fail(value.Error(errArgumentCount, "Incorrect parameter count in the call to native function '%s'", n.Name))
+		return t.fail(sqlerr.ArgumentCount.New(n.Name))
 	}
 	return t.call(name, args...)
 }

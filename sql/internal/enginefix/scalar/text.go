@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/sql/internal/collation"
-	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -49,53 +49,10 @@ var texts = map[string]builder{
 // fitsPacket reports whether count times size bytes may be a result, and warns if not.
 func fitsPacket(e *value.Env, function string, count, size int) bool {
 	if size > 0 && count > maxPacket/size {
-		e.Warn(value.ErrPacketOverflow, "Result of %s() was larger than max_allowed_packet (%d) - truncated", function, maxPacket)
+		e.Warn(sqlerr.ResultTooLarge, function, maxPacket)
 		return false
 	}
 	return true
-}
-
-// textOf returns the type of a text that is made of the operands, and is as long as the longest.
-func (b *binder) textOf(operands ...operand) value.Type {
-	t := b.CommonText(b.name, typesOf(operands...)...)
-	b.checkFit(t, operands...)
-	for _, o := range operands {
-		t.Length = min(max(t.Length, o.CharsIn(t.Collation)), value.MaxLength)
-	}
-	return t
-}
-
-// ownText returns the type of a text that a function makes from nothing, in the connection's
-// collation.
-func (b *binder) ownText(length int) value.Type {
-	t := value.TextType(b.Collation(), value.Coercible, length)
-	t.ASCII = true
-	return t
-}
-
-func withLength(t value.Type, length int) value.Type {
-	t.Length = min(max(length, 0), value.MaxLength)
-	return t
-}
-
-// countOf returns the most that an operand can be, as a number of characters.
-func (b *binder) countOf(o operand) int {
-	if n, ok := b.knownInt(o); ok {
-		return min(max(n, 0), maxPacket)
-	}
-	return maxPacket
-}
-
-// mainText is textOf for the argument whose collation the others are converted to. It fails if
-// one of those is a constant that cannot be.
-func (b *binder) mainText(at int) value.Type {
-	t := b.textOf(b.args[at])
-	for i, o := range b.args {
-		if v, ok := b.known(o); ok && supported.Scalar(b.name).Arg(i) == supported.Text {
-			b.Text(v, t.Collation)
-		}
-	}
-	return t
 }
 
 func join(e *value.Env, v []value.Value, separator string, c *collation.Collation) value.Value {
@@ -190,21 +147,21 @@ func trim(leading, trailing bool) builder {
 	}
 }
 
-// part returns the type of a part of the first argument, whose length is the last.
-func (b *binder) part() value.Type {
+// substringType returns the type of a part of the first argument, whose length is the last.
+func substringType(b *binder) value.Type {
 	t := b.textOf(b.args[0])
 	return withLength(t, min(t.Length, b.countOf(b.args[len(b.args)-1])))
 }
 
 func left(b *binder) binding {
-	t := b.part()
+	t := substringType(b)
 	return editText(t, func(e *value.Env, text string, v []value.Value) string {
 		return text[:t.Collation.Offset(text, max(e.Int(v[1]), 0))]
 	})
 }
 
 func right(b *binder) binding {
-	t := b.part()
+	t := substringType(b)
 	return editText(t, func(e *value.Env, text string, v []value.Value) string {
 		return text[t.Collation.Offset(text, max(t.Collation.Length(text)-max(e.Int(v[1]), 0), 0)):]
 	})
@@ -213,7 +170,7 @@ func right(b *binder) binding {
 func substring(b *binder) binding {
 	t := b.textOf(b.args[0])
 	if len(b.args) == 3 {
-		t = b.part()
+		t = substringType(b)
 	}
 	c := t.Collation
 	return editText(t, func(e *value.Env, text string, v []value.Value) string {
@@ -232,16 +189,9 @@ func substring(b *binder) binding {
 	})
 }
 
-// widened is textOf for a text that other arguments may add characters to.
-func (b *binder) widened(length int) value.Type {
-	t := withLength(b.mainText(0), length)
-	t.ASCII = false
-	return t
-}
-
 func pad(before bool) builder {
 	return func(b *binder) binding {
-		t, name := b.widened(b.countOf(b.args[1])), strings.ToLower(b.name)
+		t, name := b.extendedText(b.countOf(b.args[1])), strings.ToLower(b.name)
 		c := t.Collation
 		return nullable(t, func(e *value.Env, v []value.Value) value.Value {
 			if v[0].IsNull() {
@@ -289,7 +239,7 @@ func space(b *binder) binding {
 }
 
 func insert(b *binder) binding {
-	t := b.widened(b.args[0].Chars() + b.args[3].Bytes())
+	t := b.extendedText(b.args[0].Chars() + b.args[3].Bytes())
 	c := t.Collation
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		text, from, count, inserted := e.Text(v[0], c), e.Int(v[1]), e.Int(v[2]), e.Text(v[3], c)

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -68,7 +69,7 @@ func sleep(*binder) binding {
 	return volatile(nullable(value.IntType, func(e *value.Env, v []value.Value) value.Value {
 		seconds := e.Float(v[0])
 		if v[0].IsNull() || seconds < 0 {
-			return e.Fail(value.Error(value.ErrWrongArguments, "Incorrect arguments to sleep."))
+			return e.Fail(sqlerr.WrongArguments.New("sleep"))
 		}
 		select {
 		case <-time.After(time.Duration(min(seconds, longest) * float64(time.Second))):

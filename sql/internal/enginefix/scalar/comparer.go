@@ -1,0 +1,179 @@
+package scalar
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// comparer decides how an operator compares its operands: as which kind, in which collation, and
+// with which constants converted beforehand. It reports errors to the Env.
+type comparer struct {
+	*value.Env
+	// name is that of the operator.
+	name string
+}
+
+func (r comparer) operation() value.Operation { return value.NewOperation(r.Env, r.name) }
+
+// comparison returns how the two arguments are compared, having converted a constant among
+// them as MySQL does.
+func (r comparer) comparison(x, y *operand) value.Comparison {
+	for _, pair := range [][2]*operand{{x, y}, {y, x}} {
+		r.convertForColumn(*pair[0], pair[1])
+		r.checkDate(*pair[0], pair[1])
+	}
+	r.checkConvertible(*x, *y)
+	r.checkComparable([]operand{*x, *y})
+	return r.operation().Comparison(x.Type, y.Type)
+}
+
+// convertForColumn converts a constant to the type of the column that it is compared with, if that is
+// temporal, a YEAR or a BIGINT. So a DATE can equal 20240101, and a large BIGINT its digits in
+// quotes and no other's.
+func (r comparer) convertForColumn(column operand, o *operand) {
+	if !column.column() || !o.constant || o.Kind == value.KindJSON {
+		return
+	}
+	wide := column.Declared.Type() == sqltypes.Int64 || column.Declared.Type() == sqltypes.Uint64
+	switch {
+	case wide && !o.Kind.Integer():
+	case column.Kind == value.KindYear, column.Kind == value.KindTime && !o.Kind.Temporal():
+	case column.Kind.Dated() && o.Kind.Numeric():
+	default:
+		return
+	}
+	v, ok := o.known(r.Env)
+	if !ok || v.IsNull() {
+		return
+	}
+	trial := r.Trial()
+	stored := value.Column{Type: column.Type}.Assign(trial, v, 0)
+	switch {
+	case column.Kind == value.KindTime && trial.Timed(v).Kind().Dated():
+		r.Fail(refusal("comparing a column of type TIME with a date"))
+	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
+		o.replace(stored, column.Type)
+	case wide && o.Kind == value.KindText && math.Abs(r.Quiet().Float(v)) >= 1<<63,
+		column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && r.Float(v) > 100, column.Kind == value.KindTime:
+		r.Fail(refusal("comparing a column of type %s with %.80s", column.Kind, o.expr))
+	}
+}
+
+// checkDate reads a constant text that is compared with a date, and fails if it is not one.
+func (r comparer) checkDate(date operand, o *operand) {
+	if !date.Kind.Dated() || !o.Kind.Textual() {
+		return
+	}
+	v, ok := o.known(r.Env)
+	if !ok || v.IsNull() {
+		return
+	}
+	if r.Quiet().Dated(v, value.ZerosByMode).IsNull() {
+		r.Fail(sqlerr.IncorrectConstant.New(date.Kind, v))
+	}
+	o.replace(value.Moment(r.Dated(v, value.ZerosByMode).DateTime(), value.MaxFraction), value.TemporalType(value.KindDateTime, value.MaxFraction))
+}
+
+// checkConvertible fails if the texts have a constant that their common character set cannot hold.
+func (r comparer) checkConvertible(texts ...operand) {
+	if slices.ContainsFunc(texts, func(o operand) bool { return o.Kind.Numeric() || o.Kind.Dated() || o.Kind == value.KindJSON }) {
+		return
+	}
+	checkFit(r.Env, r.name, value.NewOperation(r.Quiet(), r.name).CommonText(typesOf(texts...)...), texts...)
+}
+
+// prepare converts a constant to the form in which it is compared, so that this is done once.
+func (r comparer) prepare(c value.Comparison, o *operand) {
+	if v, ok := o.known(r.Env); ok && !v.IsNull() {
+		trial := r.Trial()
+		if v = c.Operand(trial, v); trial.Err() == nil {
+			o.typed = &constant{v: v}
+		}
+	}
+}
+
+// jointKind returns the one kind in which all the operands are compared with each other.
+func (r comparer) jointKind(operands ...operand) value.Kind {
+	joint := operands[0].Kind
+	for _, o := range operands {
+		if o.Kind == value.KindJSON {
+			r.Fail(refusal("JSON in %s", r.name))
+		}
+		if joint == value.KindNull {
+			joint = o.Kind
+		}
+		if o.Kind != value.KindNull {
+			joint = value.ComparedAs(joint, o.Kind)
+		}
+	}
+	return cmp.Or(joint, value.KindText)
+}
+
+func (r comparer) jointComparison(operands ...operand) value.Comparison {
+	r.checkJointlyComparable(operands)
+	joint := r.jointKind(operands...)
+	if joint.Numeric() {
+		return value.Comparison{As: joint}
+	}
+	common := r.operation().ComparedText(typesOf(operands...)...)
+	checkFit(r.Env, r.name, common, operands...)
+	if joint != value.KindText {
+		return value.Comparison{As: joint}
+	}
+	return value.Comparison{As: value.KindText, Collation: common.Collation}
+}
+
+// comparisonsWith returns how one operand is compared with each of others. Those that are
+// compared as text share a collation.
+func (r comparer) comparisonsWith(x operand, others []operand) []value.Comparison {
+	r.checkJointlyComparable(append([]operand{x}, others...))
+	if !x.Kind.Temporal() && x.Kind != value.KindNull && some(others, value.Kind.Temporal) {
+		r.Fail(refusal("%s of text with dates or times", r.name))
+	}
+	all := make([]value.Comparison, len(others))
+	var text *value.Comparison
+	for i, o := range others {
+		if all[i].As = value.ComparedAs(x.Kind, o.Kind); all[i].As == value.KindJSON {
+			all[i] = r.operation().Comparison(x.Type, o.Type)
+		}
+		if all[i].As != value.KindText {
+			continue
+		}
+		if text == nil {
+			operands := append([]operand{x}, others...)
+			common := r.operation().ComparedText(typesOf(operands...)...)
+			checkFit(r.Env, r.name, common, operands...)
+			text = &value.Comparison{As: value.KindText, Collation: common.Collation}
+		}
+		all[i] = *text
+	}
+	return all
+}
+
+// checkComparable refuses to compare a YEAR with a date, a BIT with text, or a number with no bytes.
+func (r comparer) checkComparable(operands []operand) {
+	switch {
+	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
+		r.Fail(refusal("comparing a YEAR with a date or a time"))
+	case some(operands, kindIs(value.KindBit)) && some(operands, kindIs(value.KindText)):
+		r.Fail(refusal("comparing a BIT with text"))
+	case some(operands, value.Kind.Numeric) && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindHex && o.Length == 0 }):
+		r.Fail(refusal("comparing a number with x''"))
+	}
+}
+
+// checkJointlyComparable refuses to compare three or more values at once if one is temporal and another is a
+// number, or one is a date and another a time.
+func (r comparer) checkJointlyComparable(operands []operand) {
+	r.checkComparable(operands)
+	times, dates := some(operands, kindIs(value.KindTime)), some(operands, value.Kind.Dated)
+	if times && dates || (times || dates) && (some(operands, value.Kind.Numeric) || some(operands, kindIs(value.KindHex))) {
+		r.Fail(refusal("%s of dates or times with values of other types than text", r.name))
+	}
+}

@@ -1,0 +1,110 @@
+package scalar
+
+import (
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// merge returns the type of a result that may be any of the operands.
+func (b *binder) merge(operands ...operand) value.Type {
+	t := b.operation().Merge(typesOf(operands...)...)
+	checkFit(b.Env, b.name, t, operands...)
+	if t.Kind == value.KindBit {
+		b.refuse("%s of BIT values alone", b.name)
+	}
+	return t
+}
+
+// textOf returns the type of a text that is made of the operands, and is as long as the longest.
+func (b *binder) textOf(operands ...operand) value.Type {
+	t := b.operation().CommonText(typesOf(operands...)...)
+	checkFit(b.Env, b.name, t, operands...)
+	for _, o := range operands {
+		t.Length = min(max(t.Length, o.CharsIn(t.Collation)), value.MaxLength)
+	}
+	return t
+}
+
+// mainText is textOf for the argument whose collation the others are converted to. It fails if
+// one of those is a constant that cannot be.
+func (b *binder) mainText(at int) value.Type {
+	t := b.textOf(b.args[at])
+	for i, o := range b.args {
+		if v, ok := o.known(b.Env); ok && supported.Scalar(b.name).Arg(i) == supported.Text {
+			b.Text(v, t.Collation)
+		}
+	}
+	return t
+}
+
+// extendedText is textOf for a text that other arguments may add characters to.
+func (b *binder) extendedText(length int) value.Type {
+	t := withLength(b.mainText(0), length)
+	t.ASCII = false
+	return t
+}
+
+// ownText returns the type of a text that a function makes from nothing, in the connection's
+// collation.
+func (b *binder) ownText(length int) value.Type {
+	t := value.TextType(b.Collation(), value.Coercible, length)
+	t.ASCII = true
+	return t
+}
+
+func withLength(t value.Type, length int) value.Type {
+	t.Length = min(max(length, 0), value.MaxLength)
+	return t
+}
+
+// countOf returns the most that an operand can be, as a number of characters.
+func (b *binder) countOf(o operand) int {
+	if n, ok := o.knownInt(b.Env); ok {
+		return min(max(n, 0), maxPacket)
+	}
+	return maxPacket
+}
+
+// checkFit fails if one of the operands is a constant that a type of text cannot hold.
+func checkFit(e *value.Env, operation string, t value.Type, texts ...operand) {
+	for _, o := range texts {
+		if o.ASCII || o.Collation == nil || t.Collation == nil || o.Collation.Charset() == t.Collation.Charset() {
+			continue
+		}
+		switch v, ok := o.known(e); {
+		case !ok && !t.Binary() && !t.Collation.Unicode():
+			e.Fail(refusal("converting text that is not a constant from %s to %s", o.Collation.Charset(), t.Collation.Charset()))
+		case !ok || v.IsNull():
+		case value.Fits(v, t.Collation):
+		case o.Binary():
+			e.Fail(refusal("taking the bytes %.80s as %s", o.expr, t.Collation.Charset()))
+		default:
+			e.Fail(value.NewOperation(e, operation).IllegalMix(typesOf(texts...)...))
+		}
+	}
+}
+
+// fraction returns how many digits of a second an operand has, as a date or, if asTime, a time.
+// Text has six, unless it is a constant that can be read now.
+func (b *binder) fraction(o operand, asTime bool) int {
+	if v, ok := o.known(b.Env); ok && o.Kind == value.KindText {
+		if asTime {
+			v = b.Quiet().Timed(v)
+		} else {
+			v = b.Quiet().Dated(v, value.ZeroParts)
+		}
+		if !v.IsNull() {
+			return v.Scale()
+		}
+	}
+	return min(o.Scale, value.MaxFraction)
+}
+
+// precision checks a number of digits of a second.
+func (b *binder) precision(digits int) int {
+	if digits > value.MaxFraction {
+		b.fail(sqlerr.PrecisionTooLarge, digits, b.name, value.MaxFraction)
+	}
+	return digits
+}
