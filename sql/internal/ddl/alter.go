@@ -13,31 +13,41 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // alterTable returns how many rows MySQL would say that it copied.
 func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
-	old, err := s.tableNamed(n.Table)
+	old, err := s.schema.tableNamed(n.Table)
 	if err != nil {
 		return 0, err
 	}
-	d := s.draftOf(old)
-	if err := d.alter(n.Statements); err != nil {
+	a := &alteration{draft: draftOf(s.ctx, old), text: s.text}
+	if err := a.alter(n.Statements); err != nil {
 		return 0, err
 	}
-	copied, err = d.apply()
+	m := &migration{tableDiff: tableDiff{draft: a.draft, forced: a.forced}, schema: s.schema}
+	copied, err = m.run()
 	for _, clause := range n.Statements {
 		if err == nil && clause.Action == ast.RenameStr && clause.ToTables[0].Name.String() != old.Name {
-			return copied, s.rename(s.catalog().Find(old.Key()), clause.ToTables[0])
+			return copied, s.schema.rename(s.schema.catalog().Find(old.Key()), clause.ToTables[0])
 		}
 	}
 	return copied, err
 }
 
+// alteration applies the clauses of ALTER TABLE to a draft.
+type alteration struct {
+	*draft
+	text tree.Text
+	// forced is set if a clause asks for the table to be rebuilt.
+	forced bool
+}
+
 // alter edits a draft. As in MySQL, the order of unlike clauses does not matter: what is
 // dropped or changed goes by its old name, and what is added sees the new names.
-func (d *draft) alter(clauses []*ast.DDL) error {
+func (a *alteration) alter(clauses []*ast.DDL) error {
 	each := func(edit func(*ast.DDL) error) func() error {
 		return func() error {
 			for _, clause := range clauses {
@@ -49,8 +59,8 @@ func (d *draft) alter(clauses []*ast.DDL) error {
 		}
 	}
 	for _, step := range []func() error{
-		d.alterUnparsed, each(d.alterOptions), each(d.dropElement), each(d.changeColumn), each(d.placeColumn),
-		d.checkColumnNames, d.followColumns, each(d.renameIndex), each(d.addElement),
+		a.alterUnparsed, each(a.alterOptions), each(a.dropElement), each(a.changeColumn), each(a.placeColumn),
+		a.checkColumnNames, a.followColumns, each(a.renameIndex), each(a.addElement),
 	} {
 		if err := step(); err != nil {
 			return err
@@ -60,16 +70,16 @@ func (d *draft) alter(clauses []*ast.DDL) error {
 }
 
 // alterUnparsed acts on the clauses that the parser's tree has nothing of.
-func (d *draft) alterUnparsed() error {
+func (a *alteration) alterUnparsed() error {
 	var last [3]int
-	for token, text := range d.s.text.Tokens() {
+	for token, text := range a.text.Tokens() {
 		option := last[2] == '=' && last[1] != ast.ID
 		switch {
 		case token == ast.FORCE:
-			d.rebuild = true
+			a.forced = true
 		case last[2] == ast.ENGINE && strings.EqualFold(text, "InnoDB"), option && last[1] == ast.ENGINE:
-			d.rebuild = true
-			if err := d.s.checkEngine(text); err != nil {
+			a.forced = true
+			if err := checkEngine(a.ctx, text); err != nil {
 				return err
 			}
 		case last[0] == ast.ALTER && (last[1] == ast.CHECK || last[1] == ast.CONSTRAINT):
@@ -82,33 +92,33 @@ func (d *draft) alterUnparsed() error {
 	return nil
 }
 
-func (d *draft) alterOptions(clause *ast.DDL) (err error) {
+func (a *alteration) alterOptions(clause *ast.DDL) (err error) {
 	switch {
 	case clause.AlterCommentSpec != nil:
-		d.table.Comment = clause.AlterCommentSpec.Comment
+		a.table.Comment = clause.AlterCommentSpec.Comment
 	case clause.AutoIncSpec != nil:
-		d.next, err = strconv.ParseUint(ast.String(clause.AutoIncSpec.Value), 10, 64)
+		a.autoIncrement, err = strconv.ParseUint(ast.String(clause.AutoIncSpec.Value), 10, 64)
 		if err != nil {
 			return sqlerr.Syntax.New("AUTO_INCREMENT needs a whole number")
 		}
-		d.next = max(d.next, 1)
+		a.autoIncrement = max(a.autoIncrement, 1)
 	case clause.AlterCollationSpec != nil:
-		d.table.Collation, err = collationOf(clause.AlterCollationSpec.CharacterSet, clause.AlterCollationSpec.Collation, d.table.Collation)
-		if err == nil && d.s.text.Has(ast.CONVERT, ast.TO) {
-			err = d.convert()
+		a.table.Collation, err = collationOf(clause.AlterCollationSpec.CharacterSet, clause.AlterCollationSpec.Collation, a.table.Collation)
+		if err == nil && a.text.Has(ast.CONVERT, ast.TO) {
+			err = a.convert()
 		}
 	}
 	return err
 }
 
 // convert gives all columns of text the table's collation.
-func (d *draft) convert() error {
-	for _, c := range d.columns {
+func (a *alteration) convert() error {
+	for _, c := range a.columns {
 		t := value.TypeOf(c.typ)
 		if c.System || !t.Kind.Textual() || t.Binary() {
 			continue
 		}
-		c.Collation, c.defined = d.table.Collation, true
+		c.Collation, c.defined = a.table.Collation, true
 		var err error
 		switch {
 		case t.Kind == value.KindEnum:
@@ -125,20 +135,20 @@ func (d *draft) convert() error {
 	return nil
 }
 
-func (d *draft) dropElement(clause *ast.DDL) error {
+func (a *alteration) dropElement(clause *ast.DDL) error {
 	switch {
 	case clause.ColumnAction == ast.DropStr:
-		return d.dropColumn(clause.Column.String())
+		return a.dropColumn(clause.Column.String())
 	case clause.IndexSpec != nil && clause.IndexSpec.Action == ast.DropStr:
 		name := clause.IndexSpec.ToName.String()
 		if clause.IndexSpec.Type == ast.PrimaryStr {
 			name = "PRIMARY"
 		}
-		if !d.dropKey(name) && (d.old.IndexNamed(name) < 0 || len(d.columns) == len(d.old.Columns)) {
-			return d.s.unless(clause.IfExists, sqlerr.CantDrop.New(name))
+		if !a.dropKey(name) && (a.old.IndexNamed(name) < 0 || len(a.columns) == len(a.old.Columns)) {
+			return failUnless(a.ctx, clause.IfExists, sqlerr.CantDrop.New(name))
 		}
 	case clause.ConstraintAction == ast.DropStr:
-		return d.dropConstraint(clause.TableSpec.Constraints[0])
+		return a.dropConstraint(clause.TableSpec.Constraints[0])
 	case clause.ConstraintAction == ast.RenameStr:
 		return supported.Refusal("RENAME CONSTRAINT")
 	}
@@ -146,45 +156,45 @@ func (d *draft) dropElement(clause *ast.DDL) error {
 }
 
 // dropKey reports whether there was a key with the name.
-func (d *draft) dropKey(name string) bool {
-	if strings.EqualFold(name, "primary") && d.primary != nil {
-		d.primary = nil
+func (a *alteration) dropKey(name string) bool {
+	if strings.EqualFold(name, "primary") && a.primary != nil {
+		a.primary = nil
 		return true
 	}
-	at := d.indexNamed(name)
+	at := a.indexNamed(name)
 	if at >= 0 {
-		d.dropIndex(at)
+		a.dropIndex(at)
 	}
 	return at >= 0
 }
 
 // dropColumn also takes the column out of its keys, and drops the checks that read only it.
-func (d *draft) dropColumn(name string) error {
-	c := d.column(name)
+func (a *alteration) dropColumn(name string) error {
+	c := a.column(name)
 	if c == nil {
 		return sqlerr.CantDrop.New(name)
 	}
-	d.columns = slices.DeleteFunc(d.columns, func(other *column) bool { return other == c })
-	for _, x := range d.keys() {
+	a.columns = slices.DeleteFunc(a.columns, func(other *column) bool { return other == c })
+	for _, x := range a.keys() {
 		x.parts = slices.DeleteFunc(x.parts, func(p part) bool { return p.column == c })
 	}
-	if d.primary != nil && len(d.primary.parts) == 0 {
-		d.primary = nil
+	if a.primary != nil && len(a.primary.parts) == 0 {
+		a.primary = nil
 	}
-	d.indexes = slices.DeleteFunc(d.indexes, func(x *index) bool { return len(x.parts) == 0 })
-	d.table.Checks = slices.DeleteFunc(d.table.Checks, func(check sql.CheckDefinition) bool {
+	a.indexes = slices.DeleteFunc(a.indexes, func(x *index) bool { return len(x.parts) == 0 })
+	a.table.Checks = slices.DeleteFunc(a.table.Checks, func(check sql.CheckDefinition) bool {
 		read := catalog.ContentsOf(check.CheckExpression).Columns
 		return len(read) > 0 && !slices.ContainsFunc(read, func(other string) bool { return !strings.EqualFold(other, name) })
 	})
 	return nil
 }
 
-func (d *draft) dropConstraint(def *ast.ConstraintDefinition) error {
-	check, fk := checkNamed(d.table.Checks, def.Name), foreignKeyNamed(d.table.ForeignKeys, def.Name)
-	unique := strings.EqualFold(def.Name, "primary") && d.primary != nil || d.indexNamed(def.Name) >= 0 && d.indexes[d.indexNamed(def.Name)].Unique
+func (a *alteration) dropConstraint(def *ast.ConstraintDefinition) error {
+	check, fk := checkNamed(a.table.Checks, def.Name), foreignKeyNamed(a.table.ForeignKeys, def.Name)
+	unique := strings.EqualFold(def.Name, "primary") && a.primary != nil || a.indexNamed(def.Name) >= 0 && a.indexes[a.indexNamed(def.Name)].Unique
 	switch def.Details.(type) {
 	case *ast.CheckConstraintDefinition:
-		if check < 0 && checkNamed(d.old.Checks, def.Name) < 0 {
+		if check < 0 && checkNamed(a.old.Checks, def.Name) < 0 {
 			return sqlerr.UnknownCheck.New(def.Name)
 		}
 		fk, unique = -1, false
@@ -194,7 +204,7 @@ func (d *draft) dropConstraint(def *ast.ConstraintDefinition) error {
 		}
 		check, unique = -1, false
 	default:
-		if check < 0 && fk < 0 && !unique && checkNamed(d.old.Checks, def.Name) < 0 {
+		if check < 0 && fk < 0 && !unique && checkNamed(a.old.Checks, def.Name) < 0 {
 			return sqlerr.UnknownConstraint.New(def.Name)
 		}
 	}
@@ -202,11 +212,11 @@ func (d *draft) dropConstraint(def *ast.ConstraintDefinition) error {
 	case check >= 0 && fk >= 0, unique && max(check, fk) >= 0:
 		return sqlerr.AmbiguousConstraint.New(def.Name)
 	case check >= 0:
-		d.table.Checks = slices.Delete(d.table.Checks, check, check+1)
+		a.table.Checks = slices.Delete(a.table.Checks, check, check+1)
 	case fk >= 0:
-		d.table.ForeignKeys = slices.Delete(d.table.ForeignKeys, fk, fk+1)
+		a.table.ForeignKeys = slices.Delete(a.table.ForeignKeys, fk, fk+1)
 	case unique:
-		d.dropKey(def.Name)
+		a.dropKey(def.Name)
 	}
 	return nil
 }
@@ -216,28 +226,28 @@ func redefines(clause *ast.DDL) bool {
 }
 
 // changeColumn acts on a clause that changes a column of the old table.
-func (d *draft) changeColumn(clause *ast.DDL) error {
+func (a *alteration) changeColumn(clause *ast.DDL) error {
 	name := clause.Column.String()
 	if clause.DefaultSpec != nil {
 		name = clause.DefaultSpec.Column.String()
 	} else if !redefines(clause) && clause.ColumnAction != ast.RenameStr {
 		return nil
 	}
-	c := d.survivor(name)
+	c := a.columnFormerlyNamed(name)
 	switch {
-	case c == nil, c.Name != d.old.Columns[c.from].Name:
-		return sqlerr.UnknownColumn.New(name, d.old.Name)
+	case c == nil, c.Name != a.old.Columns[c.from].Name:
+		return sqlerr.UnknownColumn.New(name, a.old.Name)
 	case clause.DefaultSpec != nil && clause.DefaultSpec.Action == ast.DropStr:
 		c.Default, c.NoDefault = "", c.Nullable
 		return nil
 	case clause.DefaultSpec != nil:
 		c.NoDefault = false
-		return d.setDefault(c, clause.DefaultSpec.Value)
+		return c.setDefault(a.ctx, clause.DefaultSpec.Value)
 	case clause.ColumnAction == ast.RenameStr:
 		c.Name = clause.ToColumn.String()
 		return checkColumnName(c.Name)
 	}
-	changed, err := d.newColumn(clause.TableSpec.Columns[0])
+	changed, err := newColumn(a.ctx, clause.TableSpec.Columns[0], a.table.Collation)
 	if err != nil {
 		return err
 	}
@@ -250,57 +260,57 @@ func (d *draft) changeColumn(clause *ast.DDL) error {
 }
 
 // placeColumn adds a column, or moves one.
-func (d *draft) placeColumn(clause *ast.DDL) (err error) {
+func (a *alteration) placeColumn(clause *ast.DDL) (err error) {
 	var c *column
 	switch {
 	case clause.ColumnAction == ast.AddStr:
-		c, err = d.newColumn(clause.TableSpec.Columns[0])
+		c, err = newColumn(a.ctx, clause.TableSpec.Columns[0], a.table.Collation)
 		if err != nil {
 			return err
 		}
 	case redefines(clause) && clause.ColumnOrder != nil:
-		c = d.survivor(clause.Column.String())
-		d.columns = slices.DeleteFunc(d.columns, func(other *column) bool { return other == c })
+		c = a.columnFormerlyNamed(clause.Column.String())
+		a.columns = slices.DeleteFunc(a.columns, func(other *column) bool { return other == c })
 	default:
 		return nil
 	}
-	at := d.visible()
+	at := a.visibleColumns()
 	switch order := clause.ColumnOrder; {
 	case order == nil:
 	case order.First:
 		at = 0
-	case d.column(order.AfterColumn.String()) == nil:
-		return sqlerr.UnknownColumn.New(order.AfterColumn.String(), d.old.Name)
+	case a.column(order.AfterColumn.String()) == nil:
+		return sqlerr.UnknownColumn.New(order.AfterColumn.String(), a.old.Name)
 	default:
-		at = d.position(d.column(order.AfterColumn.String())) + 1
+		at = a.position(a.column(order.AfterColumn.String())) + 1
 	}
-	d.columns = slices.Insert(d.columns, at, c)
+	a.columns = slices.Insert(a.columns, at, c)
 	return nil
 }
 
 // followColumns brings up to date what names the old table's columns, or depends on their types.
-func (d *draft) followColumns() error {
-	for _, old := range d.old.Columns {
+func (a *alteration) followColumns() error {
+	for _, old := range a.old.Columns {
 		if !old.System {
-			if err := d.checkUnread(old.Name); err != nil {
+			if err := a.checkUnread(old.Name); err != nil {
 				return err
 			}
 		}
 	}
-	for i := range d.table.ForeignKeys {
-		fk := &d.table.ForeignKeys[i]
-		if at := slices.IndexFunc(fk.Columns, func(name string) bool { return d.survivor(name) == nil }); at >= 0 {
+	for i := range a.table.ForeignKeys {
+		fk := &a.table.ForeignKeys[i]
+		if at := slices.IndexFunc(fk.Columns, func(name string) bool { return a.columnFormerlyNamed(name) == nil }); at >= 0 {
 			return sqlerr.DropsChildColumn.New(fk.Columns[at], fk.Name)
 		}
-		fk.Columns = d.renamed(fk.Columns)
-		if catalog.NameOf(fk.ParentDatabase, fk.ParentTable) == d.old.Key() {
-			fk.ParentColumns = d.renamed(fk.ParentColumns)
+		fk.Columns = a.renamed(fk.Columns)
+		if catalog.NameOf(fk.ParentDatabase, fk.ParentTable) == a.old.Key() {
+			fk.ParentColumns = a.renamed(fk.ParentColumns)
 		}
 	}
-	for _, c := range d.columns {
-		if c.System && slices.ContainsFunc(catalog.ContentsOf(c.Generated).Columns, func(name string) bool { return d.column(name).defined }) {
+	for _, c := range a.columns {
+		if c.System && slices.ContainsFunc(catalog.ContentsOf(c.Generated).Columns, func(name string) bool { return a.column(name).defined }) {
 			c.defined = true
-			if err := d.retype(c); err != nil {
+			if err := a.retype(c); err != nil {
 				return err
 			}
 		}
@@ -308,7 +318,7 @@ func (d *draft) followColumns() error {
 	return nil
 }
 
-func (d *draft) renameIndex(clause *ast.DDL) error {
+func (a *alteration) renameIndex(clause *ast.DDL) error {
 	if clause.IndexSpec == nil || clause.IndexSpec.Action != ast.RenameStr {
 		return nil
 	}
@@ -316,31 +326,55 @@ func (d *draft) renameIndex(clause *ast.DDL) error {
 	if err := cmp.Or(checkIndexName(from), checkIndexName(to)); err != nil {
 		return err
 	}
-	old := d.old.IndexNamed(from)
-	at := slices.IndexFunc(d.indexes, func(x *index) bool { return old >= 0 && x.ID == d.old.Indexes[old].ID })
+	old := a.old.IndexNamed(from)
+	at := slices.IndexFunc(a.indexes, func(x *index) bool { return old >= 0 && x.ID == a.old.Indexes[old].ID })
 	if at < 0 {
-		return sqlerr.NoSuchKey.New(from, d.old.Name)
+		return sqlerr.NoSuchKey.New(from, a.old.Name)
 	}
-	d.indexes[at].Name, d.indexes[at].Implied = to, false
+	a.indexes[at].Name, a.indexes[at].Implied = to, false
 	return nil
 }
 
-func (d *draft) addElement(clause *ast.DDL) error {
+func (a *alteration) addElement(clause *ast.DDL) error {
 	switch spec := clause.IndexSpec; {
 	case clause.ColumnAction == ast.AddStr || redefines(clause):
 		def := clause.TableSpec.Columns[0]
-		return d.addOwn(d.column(def.Name.String()), def.Type)
+		return a.addColumnConstraints(a.column(def.Name.String()), def.Type)
 	case clause.ConstraintAction == ast.AddStr:
-		return d.addConstraint(clause.TableSpec.Constraints[0])
+		return a.addConstraint(clause.TableSpec.Constraints[0])
 	case spec == nil || spec.Action != ast.CreateStr:
 		return nil
 	case spec.Type != "" && spec.Type != ast.UniqueStr && spec.Type != ast.PrimaryStr:
 		return supported.Refusal("a " + spec.Type + " index")
-	case clause.IfNotExists && d.indexNamed(spec.ToName.String()) >= 0:
-		return d.s.unless(true, sqlerr.DuplicateKey.New(spec.ToName.String()))
+	case clause.IfNotExists && a.indexNamed(spec.ToName.String()) >= 0:
+		return failUnless(a.ctx, true, sqlerr.DuplicateKey.New(spec.ToName.String()))
 	default:
-		return d.addKey(keyDefinition{
+		return a.addKey(keyDefinition{
 			name: spec.ToName.String(), primary: spec.Type == ast.PrimaryStr, unique: spec.Type != "", fields: spec.Fields, options: spec.Options,
 		})
 	}
+}
+
+// checkUnread fails if an expression of the draft reads a column whose name is gone.
+func (a *alteration) checkUnread(name string) error {
+	if a.column(name) != nil {
+		return nil
+	}
+	for _, check := range a.table.Checks {
+		if catalog.ContentsOf(check.CheckExpression).Reads(name) {
+			return sqlerr.CheckDepends.New(check.Name, name)
+		}
+	}
+	for _, c := range a.columns {
+		switch {
+		case c.defined:
+		case catalog.ContentsOf(c.Generated).Reads(name) && c.System:
+			return sqlerr.IndexDepends.New(name)
+		case catalog.ContentsOf(c.Generated).Reads(name):
+			return sqlerr.GeneratedDepends.New(name)
+		case c.ComputedDefault() && catalog.ContentsOf(c.Default).Reads(name):
+			return sqlerr.DefaultDepends.New(name)
+		}
+	}
+	return nil
 }

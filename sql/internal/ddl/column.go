@@ -43,7 +43,7 @@ func (c *column) resolve() error {
 func isBlob(t sql.Type) bool { return types.IsTextBlob(t) || types.IsJSON(t) || types.IsGeometry(t) }
 
 // newColumn returns the column of a definition, without the keys and the check that it may have.
-func (d *draft) newColumn(def *ast.ColumnDefinition) (*column, error) {
+func newColumn(ctx *sql.Context, def *ast.ColumnDefinition, tableCollation string) (*column, error) {
 	t := def.Type
 	c := &column{from: -1, defined: true, saidNull: bool(t.Null)}
 	c.Name, c.Nullable, c.AutoIncrement = def.Name.String(), !bool(t.NotNull), bool(t.Autoincrement)
@@ -53,7 +53,7 @@ func (d *draft) newColumn(def *ast.ColumnDefinition) (*column, error) {
 	if err := checkColumnName(c.Name); err != nil {
 		return nil, err
 	}
-	if err := setType(&c.Column, t, d.table.Collation); err != nil {
+	if err := setType(&c.Column, t, tableCollation); err != nil {
 		return nil, err
 	}
 	if err := c.resolve(); err != nil {
@@ -78,7 +78,7 @@ func (d *draft) newColumn(def *ast.ColumnDefinition) (*column, error) {
 		c.saidNull = c.saidNull || null && !c.AutoIncrement
 		return c, nil
 	}
-	return c, d.setDefault(c, t.Default)
+	return c, c.setDefault(ctx, t.Default)
 }
 
 func checkColumnName(name string) error {
@@ -123,7 +123,7 @@ func (c *column) currentTimestamp(e ast.Expr) string {
 	return "CURRENT_TIMESTAMP(" + digits + ")"
 }
 
-func (d *draft) setDefault(c *column, e ast.Expr) (err error) {
+func (c *column) setDefault(ctx *sql.Context, e ast.Expr) (err error) {
 	if _, now := isNow(e); now || c.AutoIncrement || c.Generated != "" {
 		c.Default = c.currentTimestamp(e)
 		if c.Default == "" {
@@ -142,20 +142,20 @@ func (d *draft) setDefault(c *column, e ast.Expr) (err error) {
 		}
 		return nil
 	case *ast.SQLVal, *ast.UnaryExpr, ast.BoolVal, *ast.ConvertExpr:
-		return d.setLiteralDefault(c, e)
+		return c.setLiteralDefault(ctx, e)
 	}
 	return sqlerr.Syntax.New("a default that is not a literal must be in brackets")
 }
 
 // setLiteralDefault saves a default as the column would hold it.
-func (d *draft) setLiteralDefault(c *column, e ast.Expr) error {
-	env := value.NewEnv(d.s.ctx).Trial()
-	v, err := write.Constant(d.s.ctx, e)
+func (c *column) setLiteralDefault(ctx *sql.Context, e ast.Expr) error {
+	env := value.NewEnv(ctx).Trial()
+	v, err := write.Constant(ctx, e)
 	switch {
 	case err != nil:
 		return err
-	case isBlob(c.typ) && v.String() == "" && !settings.ModeOf(d.s.ctx.Session).Strict():
-		return d.s.unless(true, sqlerr.BlobDefault.New(c.Name))
+	case isBlob(c.typ) && v.String() == "" && !settings.ModeOf(ctx.Session).Strict():
+		return failUnless(ctx, true, sqlerr.BlobDefault.New(c.Name))
 	case isBlob(c.typ):
 		return sqlerr.BlobDefault.New(c.Name)
 	}

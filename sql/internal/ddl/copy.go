@@ -21,7 +21,8 @@ import (
 // The rows go under a new ID in transactions of their own, so there can be any number.
 // The statement's transaction reads the old ones, so it commits only if none changed.
 type tableCopy struct {
-	*draft
+	tableDiff
+	txn      *txn.Txn
 	to       *catalog.Table
 	rules    *write.Rules
 	env      *value.Env
@@ -35,31 +36,31 @@ type tableCopy struct {
 }
 
 // copyTo replaces the old table with a copy, and returns how many rows that has.
-func (d *draft) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error) {
-	ctx, t := d.s.ctx, d.s.txn
-	if err := d.s.renew(to); err != nil {
+func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error) {
+	ctx, t := m.ctx, m.schema.txn
+	if err := m.schema.assignNewID(to); err != nil {
 		return 0, err
 	}
 	to.NumberIndexes()
-	c := &tableCopy{draft: d, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID), converted: d.converts()}
+	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID), converted: m.converts()}
 	c.sequence = write.NewSequence(ctx.Session, c.counter, 0)
-	for _, column := range d.old.Schema.Schema {
+	for _, column := range m.old.Schema.Schema {
 		c.oldTypes = append(c.oldTypes, value.TypeOf(column.Type))
 	}
-	if at := to.AutoIncrement(); at >= 0 && d.columns[at].from == d.old.AutoIncrement() && d.columns[at].from >= 0 {
-		last, err := t.Counter(d.old.ID).Last(ctx)
+	if at := to.AutoIncrement(); at >= 0 && m.columns[at].from == m.old.AutoIncrement() && m.columns[at].from >= 0 {
+		last, err := t.Counter(m.old.ID).Last(ctx)
 		if err != nil {
 			return 0, err
 		}
 		c.counter.Observe(last)
-	} else if d.next > 0 {
-		c.counter.Observe(d.next - 1)
+	} else if m.autoIncrement > 0 {
+		c.counter.Observe(m.autoIncrement - 1)
 	}
-	err := rows.Scan(t.Now(d.old.ID), d.old).Each(ctx, c.add)
+	err := rows.Scan(t.Now(m.old.ID), m.old).Each(ctx, c.add)
 	if err := cmp.Or(c.flush(), err); err != nil {
 		return 0, err
 	}
-	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.Condemn(catalog.Space{Table: d.old.ID}), t.DefineTable(ctx, to))
+	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.Condemn(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
 }
 
 func (c *tableCopy) add(old rows.Stored) error {
@@ -83,7 +84,7 @@ func (c *tableCopy) add(old rows.Stored) error {
 			c.fill(row, at)
 		}
 	}
-	if err := c.identify(row); err != nil {
+	if err := c.assignAutoIncrement(row); err != nil {
 		return err
 	}
 	for at, column := range c.columns {
@@ -136,30 +137,30 @@ func (c *tableCopy) fill(row sql.Row, at int) {
 	}
 }
 
-// identify numbers a row that has no value in a column that has become AUTO_INCREMENT.
-func (c *tableCopy) identify(row sql.Row) error {
+// assignAutoIncrement numbers a row that has no value in a column that has become AUTO_INCREMENT.
+func (c *tableCopy) assignAutoIncrement(row sql.Row) error {
 	at := c.to.AutoIncrement()
 	if at < 0 {
 		return nil
 	}
 	from := c.columns[at].from
-	keepsZero := from >= 0 && c.old.Columns[from].AutoIncrement || settings.ModeOf(c.s.ctx.Session).Has("NO_AUTO_VALUE_ON_ZERO")
+	keepsZero := from >= 0 && c.old.Columns[from].AutoIncrement || settings.ModeOf(c.ctx.Session).Has("NO_AUTO_VALUE_ON_ZERO")
 	if given := value.FromEngine(value.TypeOf(c.columns[at].typ), row[at]); !given.IsNull() && (keepsZero || c.env.Truth(given)) {
 		c.sequence.Skip(write.Count(row[at]))
 		c.counter.Observe(write.Count(row[at]))
 		return nil
 	}
-	n, err := c.sequence.Next(c.s.ctx)
+	n, err := c.sequence.Next(c.ctx)
 	c.rules.Set(c.env, row, at, value.Uint(n), c.rows)
 	return err
 }
 
 func (c *tableCopy) flush() error {
-	batch, t := c.batch.Take(), c.s.txn
+	batch, t := c.batch.Take(), c.txn
 	if len(batch) == 0 {
 		return nil
 	}
-	return t.Fail(t.Job.Batch(c.s.ctx, func(own *txn.Txn) (catalog.Space, error) {
-		return catalog.Space{Table: c.to.ID}, rows.Writer{Txn: own, Table: c.to}.Insert(c.s.ctx, batch...)
+	return t.Fail(t.Job.Batch(c.ctx, func(own *txn.Txn) (catalog.Space, error) {
+		return catalog.Space{Table: c.to.ID}, rows.Writer{Txn: own, Table: c.to}.Insert(c.ctx, batch...)
 	}))
 }

@@ -10,7 +10,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
-	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -19,17 +19,18 @@ import (
 
 // createTable returns how many rows it put in the table.
 func (s *statement) createTable(n *ast.DDL) (inserted uint64, _ error) {
-	database, taken, err := s.place(n.Table)
+	database, taken, err := s.schema.locate(n.Table)
 	if err != nil {
 		return 0, err
 	}
 	if taken != (catalog.Entry{}) {
-		return 0, s.unless(n.IfNotExists, sqlerr.TableExists.New(n.Table.Name.String()))
+		return 0, failUnless(s.ctx, n.IfNotExists, sqlerr.TableExists.New(n.Table.Name.String()))
 	}
-	d := &draft{s: s, table: &catalog.Table{Database: database.Name, Name: n.Table.Name.String(), Collation: database.Collation}}
+	empty := &catalog.Table{Database: database.Name, Name: n.Table.Name.String(), Collation: database.Collation}
+	d := &creation{&draft{ctx: s.ctx, table: empty}, s.schema, s.planner}
 	var selected ast.Columns
 	if n.OptLike != nil {
-		err = d.imitate(n.OptLike.LikeTables[0])
+		err = d.copyDefinition(n.OptLike.LikeTables[0])
 	} else {
 		selected, err = d.define(cmp.Or(n.TableSpec, &ast.TableSpec{}), n.OptSelect)
 	}
@@ -40,43 +41,44 @@ func (s *statement) createTable(n *ast.DDL) (inserted uint64, _ error) {
 		return 0, err
 	}
 	insert := &ast.Insert{Action: ast.InsertStr, Table: n.Table, Columns: selected, Rows: n.OptSelect.Select}
-	result, err := write.Run(s.ctx, s.txn, s.planner, new(write.Cache), insert)
+	result, err := write.Run(s.ctx, s.schema.txn, s.planner, new(write.Cache), insert)
 	return result.RowsAffected, err
 }
 
-func (d *draft) create() error {
+// creation fills an empty draft from the elements of CREATE TABLE.
+type creation struct {
+	*draft
+	schema  *schemaEditor
+	planner planner.Planner
+}
+
+// create validates the draft, and stores it as a new table.
+func (d *creation) create() error {
 	d.materialize()
-	table, err := d.finish()
+	table, err := (&validator{d.draft, d.schema}).validate()
 	if err != nil {
 		return err
 	}
-	if _, err := write.NewRules(d.s.ctx, table); err != nil {
+	if _, err := write.NewRules(d.ctx, table); err != nil {
 		return err
 	}
-	if err := d.s.renew(table); err != nil {
+	if err := d.schema.assignNewID(table); err != nil {
 		return err
 	}
 	table.NumberIndexes()
-	if d.next > 1 && table.AutoIncrement() >= 0 {
-		d.s.txn.Counter(table.ID).Observe(d.next - 1)
+	if d.autoIncrement > 1 && table.AutoIncrement() >= 0 {
+		d.schema.txn.Counter(table.ID).Observe(d.autoIncrement - 1)
 	}
-	return d.s.txn.DefineTable(d.s.ctx, table)
+	return d.schema.txn.DefineTable(d.ctx, table)
 }
 
-// materialize has virtual columns read from the rows, all of which are about to be written.
-func (d *draft) materialize() {
-	for _, c := range d.columns {
-		c.Materialized = c.Virtual && !d.zoned(c)
-	}
-}
-
-// imitate is CREATE TABLE ... LIKE, which leaves out foreign keys.
-func (d *draft) imitate(name ast.TableName) error {
-	model, err := d.s.tableNamed(name)
+// copyDefinition is CREATE TABLE ... LIKE, which leaves out foreign keys.
+func (d *creation) copyDefinition(name ast.TableName) error {
+	model, err := d.schema.tableNamed(name)
 	if err != nil {
 		return err
 	}
-	like := d.s.draftOf(model)
+	like := draftOf(d.ctx, model)
 	d.columns, d.primary, d.indexes = like.columns, like.primary, like.indexes
 	d.table.Collation, d.table.Comment = model.Collation, model.Comment
 	for _, c := range d.columns {
@@ -93,12 +95,12 @@ func (d *draft) imitate(name ast.TableName) error {
 }
 
 // define gives a draft the elements of CREATE TABLE, and returns the columns that its query fills.
-func (d *draft) define(spec *ast.TableSpec, query *ast.OptSelect) (selected ast.Columns, err error) {
+func (d *creation) define(spec *ast.TableSpec, query *ast.OptSelect) (selected ast.Columns, err error) {
 	if err := d.setOptions(spec.TableOpts); err != nil {
 		return nil, err
 	}
 	for _, def := range spec.Columns {
-		c, err := d.newColumn(def)
+		c, err := newColumn(d.ctx, def, d.table.Collation)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +112,7 @@ func (d *draft) define(spec *ast.TableSpec, query *ast.OptSelect) (selected ast.
 	}
 	err = cmp.Or(err, d.checkColumnNames())
 	for i := 0; err == nil && i < len(own); i++ {
-		err = d.addOwn(own[i], spec.Columns[i].Type)
+		err = d.addColumnConstraints(own[i], spec.Columns[i].Type)
 	}
 	for i := 0; err == nil && i < len(spec.Indexes); i++ {
 		def := spec.Indexes[i]
@@ -135,12 +137,12 @@ func isOfAColumn(constraint *ast.ConstraintDefinition, columns []*ast.ColumnDefi
 }
 
 // addSelected puts the columns of a query last, with any definitions that the statement gives them.
-func (d *draft) addSelected(query ast.SelectStatement) (names ast.Columns, _ error) {
-	plan, err := d.s.planner.Plan(d.s.ctx, tree.Copy(query))
+func (d *creation) addSelected(query ast.SelectStatement) (names ast.Columns, _ error) {
+	plan, err := d.planner.Plan(d.ctx, tree.Copy(query))
 	if err != nil {
 		return nil, err
 	}
-	for _, selected := range plan.Schema(d.s.ctx) {
+	for _, selected := range plan.Schema(d.ctx) {
 		if names.FindColumn(ast.NewColIdent(selected.Name)) >= 0 {
 			return nil, sqlerr.DuplicateColumn.New(selected.Name)
 		}
@@ -157,7 +159,7 @@ func (d *draft) addSelected(query ast.SelectStatement) (names ast.Columns, _ err
 	return names, nil
 }
 
-func (d *draft) selectedColumn(selected *sql.Column) (*column, error) {
+func (d *creation) selectedColumn(selected *sql.Column) (*column, error) {
 	c := &column{from: -1, defined: true}
 	c.Name, c.Nullable = selected.Name, true
 	if checkColumnName(c.Name) != nil {
@@ -167,7 +169,7 @@ func (d *draft) selectedColumn(selected *sql.Column) (*column, error) {
 	if err := c.resolve(); err != nil {
 		return nil, err
 	}
-	source := d.s.catalog().Find(catalog.NameOf(cmp.Or(selected.DatabaseSource, d.s.ctx.GetCurrentDatabase()), selected.Source)).Table
+	source := d.schema.catalog().Find(catalog.NameOf(cmp.Or(selected.DatabaseSource, d.ctx.GetCurrentDatabase()), selected.Source)).Table
 	if source != nil && source.ColumnNamed(c.Name) >= 0 {
 		model := source.Columns[source.ColumnNamed(c.Name)]
 		c.Nullable, c.Unsigned, c.Comment, c.OnUpdate = selected.Nullable, model.Unsigned, model.Comment, model.OnUpdate
@@ -181,7 +183,7 @@ func (d *draft) selectedColumn(selected *sql.Column) (*column, error) {
 	return c, nil
 }
 
-func (d *draft) setOptions(options []*ast.TableOption) (err error) {
+func (d *creation) setOptions(options []*ast.TableOption) (err error) {
 	var charset, collation string
 	for _, option := range options {
 		switch name := strings.ToUpper(option.Name); name {
@@ -192,9 +194,9 @@ func (d *draft) setOptions(options []*ast.TableOption) (err error) {
 		case "COMMENT":
 			d.table.Comment = option.Value
 		case "AUTO_INCREMENT":
-			d.next, _ = strconv.ParseUint(option.Value, 10, 64) // One that is too large comes back as the largest.
+			d.autoIncrement, _ = strconv.ParseUint(option.Value, 10, 64) // One that is too large comes back as the largest.
 		case "ENGINE":
-			err = d.s.checkEngine(option.Value)
+			err = checkEngine(d.ctx, option.Value)
 		default:
 			if !slices.Contains(supported.StorageHints, name) {
 				err = supported.Refusal("the table option " + name)
@@ -206,16 +208,4 @@ func (d *draft) setOptions(options []*ast.TableOption) (err error) {
 	}
 	d.table.Collation, err = collationOf(charset, collation, d.table.Collation)
 	return err
-}
-
-// checkEngine lets InnoDB, which every table behaves as, stand in for another engine if sql_mode allows that, as a dump's does.
-func (s *statement) checkEngine(name string) error {
-	switch {
-	case strings.EqualFold(name, "InnoDB"):
-	case settings.ModeOf(s.ctx.Session).Has("NO_ENGINE_SUBSTITUTION"):
-		return supported.Refusal("ENGINE=" + name)
-	default:
-		s.ctx.Warn(1266, "Using storage engine InnoDB in place of %s", name)
-	}
-	return nil
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // database runs CREATE, ALTER and DROP DATABASE, and returns the rows that MySQL says they affect.
-func (s *statement) database(n *ast.DBDDL) (affected uint64, err error) {
+func (s *schemaEditor) database(n *ast.DBDDL) (affected uint64, err error) {
 	name := n.DBName
 	if n.Action == ast.AlterStr {
 		name = cmp.Or(name, s.ctx.GetCurrentDatabase())
@@ -25,11 +25,11 @@ func (s *statement) database(n *ast.DBDDL) (affected uint64, err error) {
 	existing := s.catalog().Find(catalog.NameOf(name, "")).Database
 	switch {
 	case n.Action == ast.DropStr && existing == nil:
-		return 0, s.unless(n.IfExists, sqlerr.CantDropMissing.New(name))
+		return 0, failUnless(s.ctx, n.IfExists, sqlerr.CantDropMissing.New(name))
 	case n.Action == ast.DropStr:
 		return s.dropDatabase(existing.Name)
 	case n.Action == ast.CreateStr && existing != nil:
-		return 1, s.unless(n.IfNotExists, sqlerr.DatabaseExists.New(name))
+		return 1, failUnless(s.ctx, n.IfNotExists, sqlerr.DatabaseExists.New(name))
 	case n.Action == ast.CreateStr:
 		if err := checkName(name, sqlerr.WrongDatabase); err != nil {
 			return 0, err
@@ -60,7 +60,7 @@ func (s *statement) database(n *ast.DBDDL) (affected uint64, err error) {
 	return 1, s.txn.Define(s.ctx, catalog.NameOf(name, ""), catalog.Entry{Database: &catalog.Database{Name: existing.Name, Collation: collation}})
 }
 
-func (s *statement) dropDatabase(name string) (dropped uint64, err error) {
+func (s *schemaEditor) dropDatabase(name string) (dropped uint64, err error) {
 	entries := s.catalog().Within(name)
 	if err := s.drop(entries); err != nil {
 		return 0, err

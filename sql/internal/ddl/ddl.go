@@ -1,8 +1,12 @@
 // Package ddl runs the statements that change the catalog.
 //
-// CREATE TABLE and ALTER TABLE edit a draft of the table. Once all clauses are in, the
-// draft is validated as a whole, and its difference from the old table decides whether
-// the rows stay, are read, or are copied.
+// CREATE TABLE and ALTER TABLE go through these steps:
+//
+//  1. A creation or an alteration edits a draft of the table, clause by clause.
+//  2. A validator tests the draft as a whole, and against the other tables.
+//  3. For ALTER TABLE, a tableDiff tells whether the rows can stay as they are, and a
+//     migration indexes, tests or copies them.
+//  4. The schemaEditor stores the definition.
 package ddl
 
 import (
@@ -15,7 +19,6 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -24,10 +27,10 @@ import (
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
-// statement is what all parts of one statement share.
+// statement runs the statements that need their own text, or the plan of a query.
 type statement struct {
 	ctx     *sql.Context
-	txn     *txn.Txn
+	schema  *schemaEditor
 	planner planner.Planner
 	text    tree.Text
 }
@@ -38,10 +41,11 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, n ast.Statement, text 
 	if _, err := t.Catalog(ctx); err != nil {
 		return result, err
 	}
-	s := &statement{ctx, t, p, text}
+	schema := &schemaEditor{ctx, t}
+	s := &statement{ctx, schema, p, text}
 	switch n := n.(type) {
 	case *ast.DBDDL:
-		result.RowsAffected, err = s.database(n)
+		result.RowsAffected, err = schema.database(n)
 	case *ast.AlterTable:
 		result.RowsAffected, err = s.alterTable(n)
 	case *ast.DDL:
@@ -49,52 +53,20 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, n ast.Statement, text 
 		case n.ViewSpec != nil:
 			err = s.createView(n)
 		case len(n.FromViews) > 0:
-			err = s.dropViews(n)
+			err = schema.dropViews(n)
 		case n.Action == ast.CreateStr:
 			result.RowsAffected, err = s.createTable(n)
 		case n.Action == ast.DropStr && len(n.FromTables) > 0:
-			err = s.dropTables(n)
+			err = schema.dropTables(n)
 		case n.Action == ast.RenameStr:
-			err = s.renameAll(n.FromTables, n.ToTables)
+			err = schema.renameAll(n.FromTables, n.ToTables)
 		case n.Action == ast.TruncateStr:
-			err = s.truncate(n.Table)
+			err = schema.truncate(n.Table)
 		default:
 			err = supported.Refusal(text.Start())
 		}
 	}
 	return result, err
-}
-
-// catalog returns the catalog with the statement's changes so far.
-func (s *statement) catalog() *catalog.Catalog { return s.txn.Loaded() }
-
-func (s *statement) checksForeignKeys() bool { return settings.On(s.ctx.Session, "foreign_key_checks") }
-
-// tableNamed returns the table that a statement is to change.
-func (s *statement) tableNamed(name ast.TableName) (*catalog.Table, error) {
-	if catalog.IsSystem(s.ctx.GetCurrentDatabase(), name) {
-		return nil, sqlerr.DatabaseDenied.New(sql.InformationSchemaDatabaseName)
-	}
-	e, err := s.catalog().Resolve(s.ctx.GetCurrentDatabase(), name)
-	if e.View != nil {
-		err = sqlerr.WrongObject.New(e.View.Database, e.View.Name, "BASE TABLE")
-	}
-	return e.Table, err
-}
-
-// place returns the database in which a table or a view is to have a name, and what has that name now.
-func (s *statement) place(name ast.TableName) (*catalog.Database, catalog.Entry, error) {
-	if catalog.IsSystem(s.ctx.GetCurrentDatabase(), name) {
-		return nil, catalog.Entry{}, sqlerr.DatabaseDenied.New(sql.InformationSchemaDatabaseName)
-	}
-	if err := checkName(name.Name.String(), sqlerr.WrongTable); err != nil {
-		return nil, catalog.Entry{}, err
-	}
-	database, err := s.catalog().DatabaseOf(s.ctx.GetCurrentDatabase(), name)
-	if err != nil {
-		return nil, catalog.Entry{}, err
-	}
-	return database, s.catalog().Find(catalog.NameOf(database.Name, name.Name.String())), nil
 }
 
 const maxName = 64
@@ -109,15 +81,6 @@ func checkName(name string, wrong sqlerr.Kind) error {
 	return nil
 }
 
-// unless returns an error or, if the statement has IF EXISTS or IF NOT EXISTS, notes it.
-func (s *statement) unless(conditional bool, err *mysql.SQLError) error {
-	if !conditional {
-		return err
-	}
-	s.ctx.Session.Warn(&sql.Warning{Level: "Note", Code: err.Num, Message: err.Message})
-	return nil
-}
-
 // collationOf returns the collation that CHARACTER SET and COLLATE name or, if there is neither, another.
 func collationOf(charset, name, otherwise string) (string, error) {
 	if charset+name == "" {
@@ -128,4 +91,25 @@ func collationOf(charset, name, otherwise string) (string, error) {
 		err = supported.Refusal("collation " + id.Name())
 	}
 	return id.Name(), err
+}
+
+// failUnless returns an error or, if the statement has IF EXISTS or IF NOT EXISTS, makes it a note.
+func failUnless(ctx *sql.Context, conditional bool, err *mysql.SQLError) error {
+	if !conditional {
+		return err
+	}
+	ctx.Session.Warn(&sql.Warning{Level: "Note", Code: err.Num, Message: err.Message})
+	return nil
+}
+
+// checkEngine lets InnoDB, which every table behaves as, stand in for another engine if sql_mode allows that, as a dump's does.
+func checkEngine(ctx *sql.Context, name string) error {
+	switch {
+	case strings.EqualFold(name, "InnoDB"):
+	case settings.ModeOf(ctx.Session).Has("NO_ENGINE_SUBSTITUTION"):
+		return supported.Refusal("ENGINE=" + name)
+	default:
+		ctx.Warn(1266, "Using storage engine InnoDB in place of %s", name)
+	}
+	return nil
 }

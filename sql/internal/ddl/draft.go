@@ -1,13 +1,10 @@
 package ddl
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -16,7 +13,7 @@ import (
 // draft is a table while a statement edits it. Its keys point to their columns, and so
 // follow them as they move.
 type draft struct {
-	s *statement
+	ctx *sql.Context
 	// old is nil for a new table.
 	old *catalog.Table
 	// table has all but the columns and the indexes.
@@ -29,14 +26,13 @@ type draft struct {
 	newChecks, newForeignKeys []string
 	// generatedNames is the names that have been made up for checks.
 	generatedNames []string
-	// next, unless zero, is what AUTO_INCREMENT is to start from.
-	next uint64
-	// rebuild is set if the rows must be copied even though their form is the same.
-	rebuild bool
+	// autoIncrement, unless zero, is the value that AUTO_INCREMENT is to go on from.
+	autoIncrement uint64
 }
 
-func (s *statement) draftOf(old *catalog.Table) *draft {
-	d := &draft{s: s, old: old, table: old.Clone()}
+// draftOf returns a draft that is the same as an existing table.
+func draftOf(ctx *sql.Context, old *catalog.Table) *draft {
+	d := &draft{ctx: ctx, old: old, table: old.Clone()}
 	for at, c := range old.Columns {
 		d.columns = append(d.columns, &column{Column: c, typ: old.Schema.Schema[at].Type, from: at})
 	}
@@ -65,37 +61,13 @@ func (d *draft) column(name string) *column {
 
 func (d *draft) position(c *column) int { return slices.Index(d.columns, c) }
 
-// visible returns how many columns there are before those that only hold expressions for indexes.
-func (d *draft) visible() int {
+// visibleColumns returns how many columns there are before those that only hold expressions for indexes.
+func (d *draft) visibleColumns() int {
 	n := len(d.columns)
 	for n > 0 && d.columns[n-1].System {
 		n--
 	}
 	return n
-}
-
-// addOwn adds the keys and the check that a column's own definition gives it. As in MySQL,
-// a REFERENCES there has no effect.
-func (d *draft) addOwn(c *column, t ast.ColumnType) error {
-	if t.KeyOpt != 0 {
-		// The parser does not export its constants for these, but prints them.
-		printed := ast.String(&ast.ColumnType{Type: "int", KeyOpt: t.KeyOpt})
-		key := keyDefinition{primary: !strings.Contains(printed, "unique"), unique: true, fields: []*ast.IndexField{{Column: ast.NewColIdent(c.Name)}}}
-		if err := d.addKey(key); err != nil {
-			return err
-		}
-	}
-	if t.Constraint == nil {
-		return nil
-	}
-	return d.addCheck(t.Constraint.Name, t.Constraint.Details.(*ast.CheckConstraintDefinition), c)
-}
-
-func (d *draft) addConstraint(def *ast.ConstraintDefinition) error {
-	if fk, ok := def.Details.(*ast.ForeignKeyDefinition); ok {
-		return d.addForeignKey(def.Name, fk)
-	}
-	return d.addCheck(def.Name, def.Details.(*ast.CheckConstraintDefinition), nil)
 }
 
 // checkColumnNames fails unless there are columns, each with a name of its own.
@@ -110,28 +82,12 @@ func (d *draft) checkColumnNames() error {
 		return sqlerr.DuplicateColumn.New(name)
 	case len(names) > mostColumns:
 		return sqlerr.TooManyColumns.New()
-	case d.visible() > 0:
+	case d.visibleColumns() > 0:
 		return nil
 	case d.old == nil:
 		return sqlerr.NoColumns.New()
 	}
 	return sqlerr.DropsAllColumns.New()
-}
-
-// finish validates the draft, and returns it as a table. Its new indexes have no IDs yet.
-func (d *draft) finish() (*catalog.Table, error) {
-	d.dropImplied()
-	d.nameIndexes()
-	for _, validate := range []func() error{d.checkColumns, d.checkKeys, d.checkAutoIncrement, d.checkRowSize} {
-		if err := validate(); err != nil {
-			return nil, err
-		}
-	}
-	table, err := d.assemble()
-	if err != nil {
-		return nil, err
-	}
-	return table, cmp.Or(d.s.checkConstraintNames(table), d.checkForeignKeys(table))
 }
 
 func (d *draft) assemble() (*catalog.Table, error) {
@@ -141,10 +97,10 @@ func (d *draft) assemble() (*catalog.Table, error) {
 		table.Columns = append(table.Columns, c.Column)
 	}
 	if d.primary != nil {
-		table.PrimaryKey = d.place(d.primary).Columns
+		table.PrimaryKey = d.positioned(d.primary).Columns
 	}
 	for _, x := range d.indexes {
-		table.Indexes = append(table.Indexes, d.place(x))
+		table.Indexes = append(table.Indexes, d.positioned(x))
 	}
 	slices.SortFunc(table.Checks, func(a, b sql.CheckDefinition) int {
 		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
@@ -152,74 +108,29 @@ func (d *draft) assemble() (*catalog.Table, error) {
 	return table, table.Resolve()
 }
 
-func (d *draft) checkColumns() error {
-	for at, c := range d.columns {
-		var err error
-		switch {
-		case c.System:
-			err = d.checkExpression(c.Generated, c.Name, at, indexLimits)
-		case c.Generated != "":
-			err = d.checkExpression(c.Generated, c.Name, at, generatedLimits)
-		case c.ComputedDefault():
-			err = d.checkExpression(c.Default, c.Name, at, defaultLimits)
-		}
-		if err != nil {
-			return err
+// renamed returns the names that columns of the old table have now.
+func (d *draft) renamed(names []string) []string {
+	names = slices.Clone(names)
+	for n, name := range names {
+		if c := d.columnFormerlyNamed(name); c != nil {
+			names[n] = c.Name
 		}
 	}
-	for _, check := range d.table.Checks {
-		if err := d.checkExpression(check.CheckExpression, check.Name, 0, checkLimits); err != nil {
-			return err
-		}
-	}
-	return nil
+	return names
 }
 
-func (d *draft) checkAutoIncrement() error {
-	autos := slices.DeleteFunc(slices.Clone(d.columns), func(c *column) bool { return !c.AutoIncrement })
-	if len(autos) > 1 || len(autos) == 1 && !slices.ContainsFunc(d.keys(), func(x *index) bool { return x.parts[0].column == autos[0] }) {
-		return sqlerr.WrongAutoKey.New()
+// columnFormerlyNamed returns what has become of a column of the old table, or nil.
+func (d *draft) columnFormerlyNamed(name string) *column {
+	at := slices.IndexFunc(d.columns, func(c *column) bool { return c.from >= 0 && !c.System && c.from == d.old.ColumnNamed(name) })
+	if at < 0 {
+		return nil
 	}
-	return nil
+	return d.columns[at]
 }
 
-// checkRowSize applies MySQL's limit, unless the table was made without it and gains no column.
-func (d *draft) checkRowSize() error {
-	bytes, nullable := 0, 0
+// materialize has virtual columns read from the rows, all of which are about to be written.
+func (d *draft) materialize() {
 	for _, c := range d.columns {
-		size := storedBytes(c.typ)
-		if strings.HasPrefix(c.Type, "var") {
-			size += 1 + min(size>>8, 1)
-		}
-		if c.Nullable {
-			nullable++
-		}
-		bytes += size
+		c.Materialized = c.Virtual && !d.zoned(c)
 	}
-	if bytes+(nullable+7)/8 > math.MaxUint16 && slices.ContainsFunc(d.columns, func(c *column) bool { return c.defined }) {
-		return sqlerr.RowTooLarge.New()
-	}
-	return nil
-}
-
-// checkConstraintNames fails if a table's constraint has the name of another's in its database.
-func (s *statement) checkConstraintNames(table *catalog.Table) error {
-	own := s.txn.Unchanged().TableByID(table.ID)
-	for _, e := range s.catalog().Within(table.Database) {
-		if e.Table == nil || e.Table.ID == table.ID {
-			continue
-		}
-		for _, fk := range table.ForeignKeys {
-			if foreignKeyNamed(e.Table.ForeignKeys, fk.Name) >= 0 {
-				return sqlerr.DuplicateForeignKey.New(fk.Name)
-			}
-		}
-		for _, check := range table.Checks {
-			// Tables in format 1 may share the names of checks.
-			if checkNamed(e.Table.Checks, check.Name) >= 0 && (own == nil || checkNamed(own.Checks, check.Name) < 0) {
-				return sqlerr.DuplicateCheck.New(check.Name)
-			}
-		}
-	}
-	return nil
 }

@@ -1,14 +1,10 @@
 package ddl
 
 import (
-	"cmp"
 	"context"
 	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -107,18 +103,18 @@ func (q quoted) String() string { return catalog.Quote(string(q)) }
 
 func (q quoted) WithResolvedChildren(context.Context, []any) (any, error) { return q, nil }
 
-// limits is the errors for what one kind of saved expression may not have. A zero Kind allows it.
-type limits struct{ subquery, variable, unstable, auto, later sqlerr.Kind }
+// expressionRules is the errors for what one kind of saved expression may not have. A zero Kind allows it.
+type expressionRules struct{ subquery, variable, unstable, auto, later sqlerr.Kind }
 
 var (
-	generatedLimits = limits{sqlerr.GeneratedDisallowed, sqlerr.DefaultVariable, sqlerr.GeneratedUnstable, sqlerr.GeneratedFromAuto, sqlerr.GeneratedTooEarly}
-	indexLimits     = limits{subquery: sqlerr.IndexDisallowed, variable: sqlerr.DefaultVariable, unstable: sqlerr.IndexDisallowed, auto: sqlerr.IndexFromAuto}
-	defaultLimits   = limits{subquery: sqlerr.DefaultDisallowed, variable: sqlerr.DefaultVariable, auto: sqlerr.DefaultFromAuto, later: sqlerr.DefaultTooEarly}
-	checkLimits     = limits{subquery: sqlerr.CheckDisallowed, variable: sqlerr.CheckVariable, unstable: sqlerr.CheckUnstable, auto: sqlerr.CheckFromAuto}
+	generatedRules = expressionRules{sqlerr.GeneratedDisallowed, sqlerr.DefaultVariable, sqlerr.GeneratedUnstable, sqlerr.GeneratedFromAuto, sqlerr.GeneratedTooEarly}
+	indexRules     = expressionRules{subquery: sqlerr.IndexDisallowed, variable: sqlerr.DefaultVariable, unstable: sqlerr.IndexDisallowed, auto: sqlerr.IndexFromAuto}
+	defaultRules   = expressionRules{subquery: sqlerr.DefaultDisallowed, variable: sqlerr.DefaultVariable, auto: sqlerr.DefaultFromAuto, later: sqlerr.DefaultTooEarly}
+	checkRules     = expressionRules{subquery: sqlerr.CheckDisallowed, variable: sqlerr.CheckVariable, unstable: sqlerr.CheckUnstable, auto: sqlerr.CheckFromAuto}
 )
 
 // checkExpression tests the expression of something that has a name, and comes at a position among the columns.
-func (d *draft) checkExpression(text, name string, position int, l limits) error {
+func (d *draft) checkExpression(text, name string, position int, l expressionRules) error {
 	c := catalog.ContentsOf(text)
 	switch {
 	case c.Subquery:
@@ -130,23 +126,23 @@ func (d *draft) checkExpression(text, name string, position int, l limits) error
 	}
 	for _, read := range c.Columns {
 		switch other := d.column(read); {
-		case other == nil && l == checkLimits && d.old == nil:
+		case other == nil && l == checkRules && d.old == nil:
 			return sqlerr.CheckUnknownColumn.New(name, read)
 		case other == nil:
 			return sqlerr.UnknownColumn.New(read, name)
 		case other.AutoIncrement:
 			return l.auto.New(name)
-		case l == defaultLimits && other.Generated != "":
+		case l == defaultRules && other.Generated != "":
 			return supported.Refusal("a default that reads a generated column")
-		case l.later.Number != 0 && d.position(other) >= position && (other.Generated != "" || l == defaultLimits && other.ComputedDefault()):
+		case l.later.Number != 0 && d.position(other) >= position && (other.Generated != "" || l == defaultRules && other.ComputedDefault()):
 			return l.later.New(name)
 		}
 	}
 	return nil
 }
 
-// outline returns a table that has only the draft's columns.
-func (d *draft) outline() *catalog.Table {
+// columnsOnly returns a table that has only the draft's columns.
+func (d *draft) columnsOnly() *catalog.Table {
 	table := &catalog.Table{Name: d.table.Name}
 	for _, c := range d.columns {
 		table.Columns = append(table.Columns, c.Column)
@@ -155,86 +151,4 @@ func (d *draft) outline() *catalog.Table {
 }
 
 // zoned reports whether a generated column's value depends on the session's time zone.
-func (d *draft) zoned(c *column) bool { return d.outline().Zoned(d.position(c)) }
-
-// checkUnread fails if an expression of the draft reads a column whose name is gone.
-func (d *draft) checkUnread(name string) error {
-	if d.column(name) != nil {
-		return nil
-	}
-	for _, check := range d.table.Checks {
-		if catalog.ContentsOf(check.CheckExpression).Reads(name) {
-			return sqlerr.CheckDepends.New(check.Name, name)
-		}
-	}
-	for _, c := range d.columns {
-		switch {
-		case c.defined:
-		case catalog.ContentsOf(c.Generated).Reads(name) && c.System:
-			return sqlerr.IndexDepends.New(name)
-		case catalog.ContentsOf(c.Generated).Reads(name):
-			return sqlerr.GeneratedDepends.New(name)
-		case c.ComputedDefault() && catalog.ContentsOf(c.Default).Reads(name):
-			return sqlerr.DefaultDepends.New(name)
-		}
-	}
-	return nil
-}
-
-const checkInfix = "_chk_"
-
-func checkNamed(checks []sql.CheckDefinition, name string) int {
-	return slices.IndexFunc(checks, func(c sql.CheckDefinition) bool { return strings.EqualFold(c.Name, name) })
-}
-
-// addCheck adds a check of the table or, unless that is nil, of one column.
-func (d *draft) addCheck(name string, def *ast.CheckConstraintDefinition, of *column) error {
-	if name == "" {
-		var names []string
-		if d.old != nil {
-			for _, c := range d.table.Checks {
-				names = append(names, c.Name)
-			}
-		}
-		name = nextName(d.table.Name+checkInfix, append(names, d.generatedNames...))
-		d.generatedNames = append(d.generatedNames, name)
-	}
-	text, err := save(bracketed(def.Expr))
-	switch {
-	case err != nil:
-		return err
-	case of != nil && slices.ContainsFunc(catalog.ContentsOf(text).Columns, func(read string) bool { return !strings.EqualFold(read, of.Name) }):
-		return sqlerr.CheckOfOtherColumn.New(name)
-	case !isCondition(def.Expr):
-		return sqlerr.CheckNotBoolean.New(name)
-	case checkNamed(d.table.Checks, name) >= 0:
-		return sqlerr.DuplicateCheck.New(name)
-	}
-	d.table.Checks = append(d.table.Checks, sql.CheckDefinition{Name: name, CheckExpression: text, Enforced: def.Enforced})
-	d.newChecks = append(d.newChecks, name)
-	return cmp.Or(checkName(name, sqlerr.WrongIndex), d.checkExpression(text, name, 0, checkLimits))
-}
-
-func isCondition(e ast.Expr) bool {
-	switch e := bare(e).(type) {
-	case *ast.FuncExpr:
-		return slices.Contains([]string{"isnull", "json_contains", "json_contains_path", "json_overlaps", "json_valid", "regexp_like", "strcmp"}, e.Name.Lowered())
-	case *ast.UnaryExpr:
-		return e.Operator == ast.BangStr
-	case *ast.ComparisonExpr, *ast.AndExpr, *ast.OrExpr, *ast.XorExpr, *ast.NotExpr, *ast.RangeCond, *ast.IsExpr, *ast.ExistsExpr, ast.BoolVal:
-		return true
-	}
-	return false
-}
-
-// nextName returns a prefix with a number above those that it has among some names.
-func nextName(prefix string, names []string) string {
-	greatest := 0
-	for _, name := range names {
-		if suffix, ok := strings.CutPrefix(name, prefix); ok {
-			n, _ := strconv.Atoi(suffix)
-			greatest = max(greatest, n)
-		}
-	}
-	return prefix + strconv.Itoa(greatest+1)
-}
+func (d *draft) zoned(c *column) bool { return d.columnsOnly().Zoned(d.position(c)) }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
-	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
 )
@@ -151,7 +150,7 @@ func (d *draft) addExpression(e ast.Expr, indexName string, n int) (_ *column, e
 	}
 	c.Generated, err = saveInBrackets(e)
 	if err == nil {
-		err = d.checkExpression(c.Generated, indexName, len(d.columns), indexLimits)
+		err = d.checkExpression(c.Generated, indexName, len(d.columns), indexRules)
 	}
 	if err == nil {
 		err = d.retype(c)
@@ -162,11 +161,11 @@ func (d *draft) addExpression(e ast.Expr, indexName string, n int) (_ *column, e
 
 // retype gives the hidden column of an index the type that its expression now has.
 func (d *draft) retype(c *column) error {
-	table := d.outline()
+	table := d.columnsOnly()
 	if err := table.Resolve(); err != nil {
 		return err
 	}
-	t, err := write.TypeOf(d.s.ctx, table, c.Generated)
+	t, err := write.TypeOf(d.ctx, table, c.Generated)
 	switch {
 	case err != nil:
 		return err
@@ -192,10 +191,10 @@ func (d *draft) dropImplied() {
 	for at := len(d.indexes) - 1; at >= 0; at-- {
 		x := d.indexes[at]
 		serves := func(other *index) bool {
-			placed := d.place(other)
+			placed := d.positioned(other)
 			newer := len(other.parts) == len(x.parts) && other.Implied && slices.Index(d.indexes, other) < at
 			reversed := len(placed.Descending) > 0 && placed.Descending[0] < len(x.parts)
-			return other != x && !newer && !reversed && placed.StartsWith(d.place(x).Columns)
+			return other != x && !newer && !reversed && placed.StartsWith(d.positioned(x).Columns)
 		}
 		if x.Implied && slices.ContainsFunc(d.keys(), serves) {
 			d.dropIndex(at)
@@ -203,8 +202,8 @@ func (d *draft) dropImplied() {
 	}
 }
 
-// place returns an index with the positions that its columns now have.
-func (d *draft) place(x *index) catalog.Index {
+// positioned returns an index with the positions that its columns now have.
+func (d *draft) positioned(x *index) catalog.Index {
 	placed := x.Index
 	placed.Columns, placed.Prefixes, placed.Descending = nil, nil, nil
 	for n, p := range x.parts {
@@ -217,68 +216,4 @@ func (d *draft) place(x *index) catalog.Index {
 		placed.Prefixes = nil
 	}
 	return placed
-}
-
-func (d *draft) checkKeys() error {
-	var names []string
-	for _, x := range d.indexes {
-		names = append(names, x.Name)
-	}
-	if name := duplicate(names); name != "" {
-		return sqlerr.DuplicateKey.New(name)
-	}
-	if len(d.keys()) > mostKeys {
-		return sqlerr.TooManyKeys.New(mostKeys)
-	}
-	for _, x := range d.keys() {
-		if err := d.checkKey(x); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *draft) checkKey(x *index) error {
-	changed, bytes := x.ID == 0 || slices.ContainsFunc(x.parts, func(p part) bool { return p.column.defined }), 0
-	for n := range x.parts {
-		p := &x.parts[n]
-		c, t := p.column, value.TypeOf(p.column.typ)
-		if !types.IsText(c.typ) || !isBlob(c.typ) && p.prefix >= t.Length { // Its column has changed.
-			p.prefix = 0
-		}
-		switch {
-		case c.Virtual && d.zoned(c):
-			return supported.Refusal("an index on an expression or a VIRTUAL column that depends on the time zone, unlike a STORED one,")
-		case !changed: // Tables in format 1 may break the rules that follow.
-		case types.IsJSON(c.typ):
-			return sqlerr.JSONKey.New(c.Name)
-		case types.IsGeometry(c.typ):
-			return supported.Refusal("an index on a geometry")
-		case isBlob(c.typ) && p.prefix == 0:
-			return sqlerr.BlobKey.New(c.Name)
-		case t.Kind == value.KindText && t.Length == 0:
-			return sqlerr.UnindexableColumn.New(c.Name)
-		case x != d.primary:
-		case c.saidNull:
-			return sqlerr.NullInPrimaryKey.New()
-		case c.Virtual:
-			return sqlerr.GeneratedMisuse.New("Defining a virtual generated column as primary key")
-		case p.prefix > 0:
-			return supported.Refusal("a prefix of a column in a primary key")
-		default:
-			c.Nullable = false
-		}
-		if p.prefix > 0 {
-			bytes += p.prefix * t.Collation.MaxBytes()
-		} else {
-			bytes += storedBytes(c.typ)
-		}
-	}
-	switch {
-	case changed && len(x.parts) > mostKeyParts:
-		return sqlerr.TooManyKeyParts.New(mostKeyParts)
-	case changed && bytes > mostKeyBytes:
-		return sqlerr.KeyTooLong.New(mostKeyBytes)
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -17,14 +16,14 @@ import (
 
 func (s *statement) createView(n *ast.DDL) error {
 	spec, name := n.ViewSpec, n.ViewSpec.ViewName.Name.String()
-	database, taken, err := s.place(spec.ViewName)
+	database, taken, err := s.schema.locate(spec.ViewName)
 	switch {
 	case err != nil:
 		return err
 	case taken.Table != nil && n.OrReplace:
 		return sqlerr.WrongObject.New(database.Name, name, "VIEW")
 	case taken != catalog.Entry{} && !n.OrReplace:
-		return s.unless(n.IfNotExists, sqlerr.TableExists.New(name))
+		return failUnless(s.ctx, n.IfNotExists, sqlerr.TableExists.New(name))
 	case spec.ViewExpr.GetInto() != nil, s.text.Has(ast.VALUE_ARG), slices.ContainsFunc(tree.All[*ast.ColName](spec.ViewExpr), tree.IsVariable):
 		return sqlerr.VariableInView.New()
 	case !strings.EqualFold(database.Name, s.ctx.GetCurrentDatabase()) && hasUnqualifiedTable(spec.ViewExpr):
@@ -50,29 +49,12 @@ func (s *statement) createView(n *ast.DDL) error {
 	if slices.Equal(columns, selected) {
 		columns = nil
 	}
-	if err := s.defineView(database.Name, name, columns, query, string(settings.ModeOf(s.ctx.Session))); err != nil {
+	if err := s.schema.defineView(database.Name, name, columns, query, string(settings.ModeOf(s.ctx.Session))); err != nil {
 		return err
 	}
 	// A view that replaces another may now be among its own tables.
 	_, err = s.planner.Describe(s.ctx, tree.SelectAll(spec.ViewName))
 	return err
-}
-
-func (s *statement) defineView(database, name string, columns []string, query, mode string) error {
-	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: query, SqlMode: mode}}
-	view.CreateViewStatement = "CREATE " + catalog.PrintView(name, columns, query)
-	return s.txn.Define(s.ctx, catalog.NameOf(database, name), catalog.Entry{View: view})
-}
-
-func (s *statement) renameView(view *catalog.View, database *catalog.Database, name string) error {
-	if !strings.EqualFold(view.Database, database.Name) {
-		return supported.Refusal("moving a view to another database")
-	}
-	columns, err := view.Columns()
-	if err != nil {
-		return err
-	}
-	return s.defineView(view.Database, name, columns, view.TextDefinition, view.SqlMode)
 }
 
 // viewColumns returns the names of a view's columns, given those of its query and its own list.

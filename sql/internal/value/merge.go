@@ -95,8 +95,3 @@ func mergeKinds(a, b Type) Kind {
 	}
 	return a.Kind
 }
-
-// narrowerThan reports whether the type is that of a column of integers with fewer bits.
-func (t Type) narrowerThan(bits int) bool {
-	return t.Kind == KindYear || t.Kind.Integer() && t.Kind != KindBit && t.Declared != nil && integerBits[t.Declared.Type()] < bits
-}

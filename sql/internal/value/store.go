@@ -121,15 +121,6 @@ func (a assignment) wholeNumber(v Value, unsigned bool) (n Value, fits bool, com
 	return n, fits, complain
 }
 
-// Range returns the least and the greatest value of a column of integers.
-func (t Type) Range() (least, greatest Value) {
-	width := integerBits[t.SQL().Type()]
-	if t.Kind == KindUint {
-		return Uint(0), Uint(math.MaxUint64 >> (64 - width))
-	}
-	return Int(int64(-1) << (width - 1)), Int(int64(math.MaxInt64) >> (64 - width))
-}
-
 func (a assignment) integer(v Value) Value {
 	n, fits, complain := a.wholeNumber(v, a.Type.Kind == KindUint)
 	least, greatest := a.Type.Range()

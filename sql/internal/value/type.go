@@ -5,6 +5,8 @@
 package value
 
 import (
+	"math"
+
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/collation"
@@ -203,4 +205,18 @@ func (t Type) CharsIn(c *collation.Collation) int {
 		return t.Bytes()
 	}
 	return t.Chars()
+}
+
+// Range returns the least and the greatest value of a column of integers.
+func (t Type) Range() (least, greatest Value) {
+	width := integerBits[t.SQL().Type()]
+	if t.Kind == KindUint {
+		return Uint(0), Uint(math.MaxUint64 >> (64 - width))
+	}
+	return Int(int64(-1) << (width - 1)), Int(int64(math.MaxInt64) >> (64 - width))
+}
+
+// narrowerThan reports whether the type is that of a column of integers with fewer bits.
+func (t Type) narrowerThan(bits int) bool {
+	return t.Kind == KindYear || t.Kind.Integer() && t.Kind != KindBit && t.Declared != nil && integerBits[t.Declared.Type()] < bits
 }

@@ -97,12 +97,12 @@ func TestEngineValuesKeepTheirMeaning(t *testing.T) {
 	v := FromEngine(enum, uint16(2))
 	require.Equal(t, "done", v.String())
 	require.Equal(t, 2, env.Int(v))
-	require.Equal(t, uint16(2), value.ToEngine(env, v, enum))
+	require.Equal(t, uint16(2), ToEngine(env, v, enum))
 
 	require.Equal(t, "0000-00-00", FromEngine(DateType, types.ZeroTime).String())
 	require.Equal(t, "-00:00:01.5", FromEngine(TypeOf(TimeType(1)), types.Timespan(-1_500_000)).String())
 	require.NoError(t, env.Err())
 
-	value.ToEngine(env, Date(MakeDateTime(2024, 0, 1, 0)), DateType)
+	ToEngine(env, Date(MakeDateTime(2024, 0, 1, 0)), DateType)
 	require.ErrorContains(t, env.Err(), "not supported", "Go would take it for a day of 2023")
 }

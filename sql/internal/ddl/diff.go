@@ -1,0 +1,103 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// tableDiff tells what a draft's differences from the old table mean for the stored rows.
+type tableDiff struct {
+	*draft
+	// forced is set if the rows must be copied even though their form is the same.
+	forced bool
+}
+
+// retyped reports whether a column of the old table needs its values converted.
+func (d tableDiff) retyped(c *column) bool {
+	old := d.old.Columns[c.from]
+	return c.defined && (!widens(d.old.Schema.Schema[c.from].Type, c.typ) || c.Unsigned != old.Unsigned)
+}
+
+// widens reports whether every value and key of one type is the same in another.
+func widens(from, to sql.Type) bool {
+	a, b := value.TypeOf(from), value.TypeOf(to)
+	switch {
+	case from.Type() != to.Type() || a.Collation != b.Collation:
+		return false
+	case from.Type() == sqltypes.VarChar || from.Type() == sqltypes.VarBinary:
+		return a.Length <= b.Length
+	case a.Kind == value.KindEnum:
+		before, after := from.(interface{ Values() []string }).Values(), to.(interface{ Values() []string }).Values()
+		return len(before) <= len(after) && slices.Equal(before, after[:len(before)])
+	}
+	return a.Length == b.Length && a.Scale == b.Scale && (from.Type() != sqltypes.Geometry || from.Equals(to))
+}
+
+// converts reports whether MySQL would make the change row by row, with its algorithm COPY.
+// That decides the rows that it reports, and some of its errors.
+func (d tableDiff) converts() bool {
+	return len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
+		keys := slices.DeleteFunc(slices.Clone(d.keys()), func(x *index) bool {
+			return !slices.ContainsFunc(x.parts, func(p part) bool { return p.column == c })
+		})
+		if c.from < 0 {
+			unique := slices.ContainsFunc(keys, func(x *index) bool { return x.Unique })
+			return c.Generated != "" && (!c.Virtual || unique) || strings.HasPrefix(c.Default, "(")
+		}
+		old := d.old.Columns[c.from]
+		relabelled := len(keys) == 0 && keepsBytes(d.old.Schema.Schema[c.from].Type, c.typ)
+		return d.retyped(c) && !relabelled || c.AutoIncrement != old.AutoIncrement || c.Generated != old.Generated && !c.Virtual
+	})
+}
+
+// keepsBytes reports whether a type differs from another only in a collation that leaves its text as it is.
+func keepsBytes(from, to sql.Type) bool {
+	before, isCollated := from.(sql.TypeWithCollation)
+	after, _ := to.(sql.TypeWithCollation)
+	if !isCollated || after == nil {
+		return false
+	}
+	a, b := before.Collation().CharacterSet(), after.Collation().CharacterSet()
+	relabelled, err := before.WithNewCollation(after.Collation())
+	grows := a == sql.CharacterSet_utf8mb3 && b == sql.CharacterSet_utf8mb4 && from.Type() != sqltypes.Char
+	return (a == b || grows) && err == nil && widens(relabelled, to)
+}
+
+// mustCopy reports whether any stored row or key would not stay valid as it is.
+func (d tableDiff) mustCopy(table *catalog.Table) bool {
+	if d.forced || d.converts() || len(d.columns) < len(d.old.Columns) || !slices.Equal(table.PrimaryKey, d.old.PrimaryKey) {
+		return true
+	}
+	for at, c := range d.columns {
+		if at >= len(d.old.Columns) { // A row leaves out the NULLs at its end.
+			if c.from >= 0 || !c.Nullable || c.Default != "" || c.Generated != "" || c.AutoIncrement {
+				return true
+			}
+		} else if c.from != at || d.retyped(c) || c.Generated != d.old.Columns[at].Generated || !c.Nullable && d.old.Columns[at].Nullable {
+			return true
+		}
+	}
+	return slices.ContainsFunc(table.Indexes, func(x catalog.Index) bool {
+		if x.ID != 0 {
+			return !x.SameKeys(&d.old.Indexes[d.old.IndexByID(x.ID)])
+		}
+		// Writers could not keep up an index on a column that they do not yet know of.
+		return slices.ContainsFunc(x.Columns, func(at int) bool {
+			return at >= len(d.old.Columns) || d.columns[at].Virtual && !d.columns[at].Materialized
+		})
+	})
+}
+
+// editsValues reports whether a column of the old table may end with other values than it has.
+func (d tableDiff) editsValues(c *column) bool {
+	old := d.old.Columns[c.from]
+	losesNulls := old.Nullable && !c.Nullable && (d.converts() || !settings.ModeOf(d.ctx.Session).Strict())
+	return d.retyped(c) || losesNulls || c.AutoIncrement && !old.AutoIncrement
+}

@@ -1,0 +1,152 @@
+package ddl
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// validator tests a finished draft as a whole, and against the other tables. Its tests come in
+// MySQL's order, which decides the error of a definition that has several faults.
+type validator struct {
+	*draft
+	schema *schemaEditor
+}
+
+// validate returns the draft as a table, if it is a valid one. Its new indexes have no IDs yet.
+func (v *validator) validate() (*catalog.Table, error) {
+	v.dropImplied()
+	v.nameIndexes()
+	for _, check := range []func() error{v.checkColumns, v.checkKeys, v.checkAutoIncrement, v.checkRowSize} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	table, err := v.assemble()
+	if err != nil {
+		return nil, err
+	}
+	return table, cmp.Or(v.schema.checkConstraintNames(table), v.checkForeignKeys(table))
+}
+
+func (v *validator) checkColumns() error {
+	for at, c := range v.columns {
+		var err error
+		switch {
+		case c.System:
+			err = v.checkExpression(c.Generated, c.Name, at, indexRules)
+		case c.Generated != "":
+			err = v.checkExpression(c.Generated, c.Name, at, generatedRules)
+		case c.ComputedDefault():
+			err = v.checkExpression(c.Default, c.Name, at, defaultRules)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, check := range v.table.Checks {
+		if err := v.checkExpression(check.CheckExpression, check.Name, 0, checkRules); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *validator) checkAutoIncrement() error {
+	autos := slices.DeleteFunc(slices.Clone(v.columns), func(c *column) bool { return !c.AutoIncrement })
+	if len(autos) > 1 || len(autos) == 1 && !slices.ContainsFunc(v.keys(), func(x *index) bool { return x.parts[0].column == autos[0] }) {
+		return sqlerr.WrongAutoKey.New()
+	}
+	return nil
+}
+
+// checkRowSize applies MySQL's limit, unless the table was made without it and gains no column.
+func (v *validator) checkRowSize() error {
+	bytes, nullable := 0, 0
+	for _, c := range v.columns {
+		size := storedBytes(c.typ)
+		if strings.HasPrefix(c.Type, "var") {
+			size += 1 + min(size>>8, 1)
+		}
+		if c.Nullable {
+			nullable++
+		}
+		bytes += size
+	}
+	if bytes+(nullable+7)/8 > math.MaxUint16 && slices.ContainsFunc(v.columns, func(c *column) bool { return c.defined }) {
+		return sqlerr.RowTooLarge.New()
+	}
+	return nil
+}
+
+func (v *validator) checkKeys() error {
+	var names []string
+	for _, x := range v.indexes {
+		names = append(names, x.Name)
+	}
+	if name := duplicate(names); name != "" {
+		return sqlerr.DuplicateKey.New(name)
+	}
+	if len(v.keys()) > mostKeys {
+		return sqlerr.TooManyKeys.New(mostKeys)
+	}
+	for _, x := range v.keys() {
+		if err := v.checkKey(x); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *validator) checkKey(x *index) error {
+	changed, bytes := x.ID == 0 || slices.ContainsFunc(x.parts, func(p part) bool { return p.column.defined }), 0
+	for n := range x.parts {
+		p := &x.parts[n]
+		c, t := p.column, value.TypeOf(p.column.typ)
+		if !types.IsText(c.typ) || !isBlob(c.typ) && p.prefix >= t.Length { // Its column has changed.
+			p.prefix = 0
+		}
+		switch {
+		case c.Virtual && v.zoned(c):
+			return supported.Refusal("an index on an expression or a VIRTUAL column that depends on the time zone, unlike a STORED one,")
+		case !changed: // Tables in format 1 may break the rules that follow.
+		case types.IsJSON(c.typ):
+			return sqlerr.JSONKey.New(c.Name)
+		case types.IsGeometry(c.typ):
+			return supported.Refusal("an index on a geometry")
+		case isBlob(c.typ) && p.prefix == 0:
+			return sqlerr.BlobKey.New(c.Name)
+		case t.Kind == value.KindText && t.Length == 0:
+			return sqlerr.UnindexableColumn.New(c.Name)
+		case x != v.primary:
+		case c.saidNull:
+			return sqlerr.NullInPrimaryKey.New()
+		case c.Virtual:
+			return sqlerr.GeneratedMisuse.New("Defining a virtual generated column as primary key")
+		case p.prefix > 0:
+			return supported.Refusal("a prefix of a column in a primary key")
+		default:
+			c.Nullable = false
+		}
+		if p.prefix > 0 {
+			bytes += p.prefix * t.Collation.MaxBytes()
+		} else {
+			bytes += storedBytes(c.typ)
+		}
+	}
+	switch {
+	case changed && len(x.parts) > mostKeyParts:
+		return sqlerr.TooManyKeyParts.New(mostKeyParts)
+	case changed && bytes > mostKeyBytes:
+		return sqlerr.KeyTooLong.New(mostKeyBytes)
+	}
+	return nil
+}
