@@ -66,6 +66,7 @@ func TestSavepoints(t *testing.T) {
 			s.equal(s.scan(tx, "", ""), "b=2 c=3")
 			s.must(tx.RollbackTo(inner))
 			s.equal(s.scan(tx, "", ""), "a=2 b=2 c=old")
+			s.equal(fmt.Sprint(tx.Buffered()), "2 4")
 		}
 		s.must(tx.RollbackTo(outer))
 		s.fails(tx.RollbackTo(s.begin().Savepoint()), router.ErrInvalid)

@@ -109,6 +109,10 @@ func combine(first, second kv.Mutation) (kv.Mutation, error) {
 	return both, err
 }
 
+// Buffered returns how many keys the transaction has written, and the size of those keys
+// and their values. It holds them in memory until it ends.
+func (tx *Txn) Buffered() (keys, bytes int) { return tx.writes.Len(), tx.size }
+
 // Savepoint is the writes of a transaction at some moment.
 type Savepoint struct {
 	tx *Txn

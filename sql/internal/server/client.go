@@ -30,6 +30,7 @@ type client struct {
 	socket   net.Conn
 	conn     *mysql.Conn
 	wire     *wire
+	commands *commandReader   // nil until it has logged in
 	session  *session.Session // nil until it has logged in
 	prepared map[uint32]session.Prepared
 	// busy is held while the session is in use. A cursor's statement runs on a goroutine of its own.

@@ -49,6 +49,7 @@ func (h handler) ConnectionAuthenticated(conn *mysql.Conn) error {
 	}
 	c := clientOf(conn)
 	c.wire.Conn, conn.Conn = conn.Conn, c.wire
+	c.commands = interpose(conn)
 	return h.beginSession(c, "")
 }
 
@@ -158,7 +159,14 @@ func (h handler) execute(
 
 func (h handler) ComPrepare(ctx context.Context, conn *mysql.Conn, text string, data *mysql.PrepareData) (described []*querypb.Field, _ error) {
 	c := clientOf(conn)
+	text = c.commands.toPrepare(text)
+	data.PrepareStmt = text
+	ctx, release := h.memory.Open(ctx)
+	defer release()
 	err := c.run(ctx, h.clients, text, func(ctx *sql.Context) error {
+		if len(text) > settings.MaxPacket {
+			return sqlerr.PacketTooLarge.New()
+		}
 		if len(conn.PrepareData) > settings.MaxPrepared {
 			return sqlerr.TooManyPrepared.New(settings.MaxPrepared)
 		}
@@ -170,7 +178,6 @@ func (h handler) ComPrepare(ctx context.Context, conn *mysql.Conn, text string, 
 			maps.DeleteFunc(c.prepared, func(id uint32, _ session.Prepared) bool { return conn.PrepareData[id] == nil })
 		}
 		c.prepared[data.StatementID], described = p, fields(ctx, schema)
-		// The library misses parameters in some clauses, and takes some strings for parameters.
 		data.ParamsCount, data.ParamsType = uint16(p.Parameters), make([]int32, p.Parameters)
 		data.BindVars = map[string]*querypb.BindVariable{}
 		return nil

@@ -147,5 +147,6 @@ func TestExecutableCommentsAreForThisVersion(t *testing.T) {
 func TestDeepStatementsAreRefused(t *testing.T) {
 	c := newStore(t).connect()
 	c.Fails(1436, "SELECT 1"+strings.Repeat("+1", 200_000))
+	c.Fails(1436, "SELECT ?"+strings.Repeat("+1", 200_000), 1)
 	c.Gives("1001", "SELECT 1"+strings.Repeat("+1", 1000))
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
+	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -49,6 +52,32 @@ func (d Dialect) Parse(ctx context.Context, text string, several bool) (statemen
 	if strings.TrimSpace(text) == "" {
 		return statement, "", sqlerr.EmptyQuery.New()
 	}
+	var trees memory.Hold // It lasts as long as the statement.
+	if err := trees.Grow(ctx, treeSize(text)); err != nil {
+		return statement, "", err
+	}
+	return d.parse(ctx, text, several)
+}
+
+// treeSize estimates the memory that the tree of a text's first statement will take, so that one
+// which is too large is never built. Each word, literal and operator becomes a node.
+func treeSize(text string) int {
+	const nodeSize = 64
+	if len(text) <= maxDepth {
+		return 0
+	}
+	nodes, inWord := 0, false
+	for ; text != "" && text[0] != ';'; text = text[lexeme(text):] {
+		c, wasInWord := text[0], inWord
+		inWord = c >= utf8.RuneSelf || c == '_' || c == '.' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
+		if c > ' ' && c != ',' && c != ')' && (!inWord || !wasInWord) {
+			nodes++
+		}
+	}
+	return nodes * nodeSize
+}
+
+func (d Dialect) parse(ctx context.Context, text string, several bool) (statement Statement, rest string, err error) {
 	parser, options := sql.NewMysqlParser(), d.options
 	text, err = scalar.Respell(expandComments(text), options.AnsiQuotes)
 	if err != nil {
@@ -57,6 +86,9 @@ func (d Dialect) Parse(ctx context.Context, text string, several bool) (statemen
 	var own string
 	statement.AST, own, rest, err = parser.ParseWithOptions(ctx, text, ';', several, options)
 	if err != nil {
+		if usual, differs := synonym(text); differs {
+			return d.parse(ctx, usual, several)
+		}
 		if parts := checkPattern.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 			own = "CHECK TABLE" + parts[1]
 			statement.AST, _, rest, err = parser.ParseWithOptions(ctx, "ANALYZE TABLE"+parts[1]+parts[2], ';', several, options)
@@ -67,7 +99,7 @@ func (d Dialect) Parse(ctx context.Context, text string, several bool) (statemen
 	}
 	statement.Text = tree.Text(own)
 	if err != nil && !errors.Is(err, ast.ErrEmpty) {
-		return Statement{}, "", sqlerr.Syntax.New(strings.TrimSpace(strings.TrimPrefix(err.Error(), "Code: INVALID_ARGUMENT")))
+		return Statement{}, "", parseFailure(text, err)
 	}
 	if len(statement.Text) > maxDepth && tree.DeeperThan(statement.AST, maxDepth) {
 		return Statement{}, "", sqlerr.TooDeep.New(maxDepth)
@@ -76,7 +108,7 @@ func (d Dialect) Parse(ctx context.Context, text string, several bool) (statemen
 		restoreBytes(statement.AST, d.charset)
 	}
 	statement.again = func() (ast.Statement, error) {
-		parsed, _, err := d.Parse(ctx, own, false)
+		parsed, _, err := d.parse(ctx, own, false)
 		return parsed.AST, err
 	}
 	return statement, rest, nil

@@ -58,8 +58,10 @@ func (s *Store) Present() *Txn { return &Txn{store: s, source: s.db} }
 
 // Update runs f as the one statement of a transaction, until that commits or f fails.
 func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error {
-	var t *Txn
+	t := new(Txn) // of the latest attempt
+	defer func() { t.memory.Release() }()
 	err := s.db.Update(ctx, func(tx *router.Txn) error {
+		t.memory.Release()
 		run := func() error { return f(t) }
 		if o.Glance {
 			o.Glance = false
@@ -74,7 +76,7 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 		t = &Txn{store: s, source: tx, tx: tx}
 		return t.Statement(ctx, o, run)
 	})
-	if t != nil && t.littered {
+	if t.littered {
 		s.wakeSweeper()
 	}
 	return err

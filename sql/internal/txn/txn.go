@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/memory"
 )
 
 // Txn is a transaction. It reads the catalog's version like any other key, so a write
@@ -21,6 +22,7 @@ type Txn struct {
 	tx       *router.Txn // nil if it cannot write
 	snapshot *router.Snapshot
 	failure  atomic.Pointer[error]
+	memory   memory.Writes
 	littered bool
 	used     bool // on more than the catalog
 
@@ -52,6 +54,7 @@ type statement struct {
 func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err error) {
 	t.statement = statement{Options: o, start: t.Savepoint()}
 	t.failure.Store(nil)
+	t.memory.Join(ctx)
 	done := false
 	defer func() {
 		if !done {
@@ -97,6 +100,7 @@ func (t *Txn) Savepoint() Savepoint {
 func (t *Txn) RollbackTo(s Savepoint) {
 	if t.catalog = s.catalog; t.tx != nil {
 		_ = t.Fail(t.tx.RollbackTo(s.writes))
+		_ = t.Fail(t.memory.Resize(t.tx.Buffered()))
 	}
 }
 
@@ -119,6 +123,7 @@ func (t *Txn) Validate(ctx context.Context) error {
 
 // Rollback ends a transaction from Begin or Snapshot, if it has not ended.
 func (t *Txn) Rollback() {
+	t.memory.Release()
 	if t.tx != nil {
 		_ = t.tx.Rollback() // it cannot fail
 	} else {
@@ -138,10 +143,16 @@ func (t *Txn) Write(key, value []byte) error {
 		t.written = map[string]struct{}{}
 	}
 	t.written[string(key)] = struct{}{}
+	var err error
 	if value == nil {
-		return t.Fail(t.tx.Delete(key))
+		err = t.tx.Delete(key)
+	} else {
+		err = t.tx.Put(key, value)
 	}
-	return t.Fail(t.tx.Put(key, value))
+	if err == nil {
+		err = t.memory.Resize(t.tx.Buffered())
+	}
+	return t.Fail(err)
 }
 
 // Wrote reports whether the statement has written key.

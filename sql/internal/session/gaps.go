@@ -1,0 +1,106 @@
+package session
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+)
+
+// This file is for the gaps in the parser: MySQL's syntax that it fails on. Nothing here runs
+// for a statement that it can parse.
+
+// pattern compiles a regular expression that ignores case. A space in it stands for any white
+// space, and a leading ^ passes over comments.
+func pattern(expression string) *regexp.Regexp {
+	if rest, anchored := strings.CutPrefix(expression, "^"); anchored {
+		expression = `^(?:\s|/\*.*?\*/|(?:--|#)[^\n]*\n)*` + rest
+	}
+	return regexp.MustCompile("(?is)" + strings.ReplaceAll(expression, " ", `\s+`))
+}
+
+// identifier matches a name, which may be qualified.
+const identifier = "(?:[\\w$.]|`[^`]*`)+"
+
+// synonyms is other ways to begin a statement. Priorities and the sizes of results mean nothing to InnoDB.
+var synonyms = []struct {
+	start *regexp.Regexp
+	means string
+}{
+	{pattern(`^((?:UN)?LOCK) TABLE\b`), "$1 TABLES"},
+	{pattern(`^(DROP|RENAME) TABLES\b`), "$1 TABLE"},
+	{pattern(`^(INSERT|REPLACE|UPDATE|DELETE|LOAD DATA) (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED)\b`), "$1"},
+	{pattern(`^SELECT DISTINCTROW\b`), "SELECT DISTINCT"},
+	{pattern(`^(SELECT(?: DISTINCT)?) (?:HIGH_PRIORITY|SQL_SMALL_RESULT|SQL_BIG_RESULT)\b`), "$1"},
+	{pattern(`^(CREATE TABLE (?:IF NOT EXISTS )?` + identifier + `)\s*\(\s*(LIKE ` + identifier + `)\s*\)`), "$1 $2"},
+	{pattern(`^SHOW STORAGE ENGINES\b`), "SHOW ENGINES"},
+	{pattern(`^SHOW LOCAL\b`), "SHOW SESSION"},
+	{pattern(`^(SHOW (?:FULL )?(?:COLUMNS|FIELDS)) IN\b`), "$1 FROM"},
+}
+
+// synonym returns a text in the words that the parser knows, if it begins with others.
+func synonym(text string) (string, bool) {
+	for _, s := range synonyms {
+		if s.start.MatchString(text) {
+			return s.start.ReplaceAllString(text, s.means), true
+		}
+	}
+	return text, false
+}
+
+// unparsed matches the constructs that the parser lacks, in a statement's outline. The first group of each names it.
+var unparsed = []*regexp.Regexp{
+	pattern(`^(DO|HANDLER|HELP|XA|RESET|INSTALL|UNINSTALL|CLONE|BINLOG|FLUSH|SHUTDOWN|RESTART|GET (?:\w+ )?DIAGNOSTICS|(?:UN)?LOCK INSTANCE|LOAD XML)\b`),
+	pattern(`^((?:OPTIMIZE|REPAIR|CHECKSUM|IMPORT|ANALYZE (?:LOCAL|NO_WRITE_TO_BINLOG)) (?:\w+ )?TABLES?|(?:CACHE|LOAD) INDEX)\b`),
+	pattern(`^(?:CREATE|ALTER|DROP) (?:DEFINER\s*=\s*\S+ )?(FUNCTION|PROCEDURE|TRIGGER|EVENT|TABLESPACE|SERVER|INSTANCE|RESOURCE GROUP)\b`),
+	pattern(`^(ALTER (?:ALGORITHM|DEFINER|SQL SECURITY|VIEW)|SET (?:DEFAULT )?ROLE|SET PASSWORD|DELETE IGNORE|KILL (?:\w+ )?[@(])`),
+	pattern(`^(SHOW (?:CREATE (?:USER|FUNCTION)|ENGINE|OPEN TABLES|PROFILES?|EXTENDED|BINLOG|RELAYLOG|REPLICAS))\b`),
+	pattern(`^ALTER USER\b.*?\b(ACCOUNT (?:UN)?LOCK|PASSWORD \w+|REQUIRE|REPLACE|RETAIN|DEFAULT ROLE|COMMENT|ATTRIBUTE|(?:CURRENT_)?USER\s*\(\))`),
+	pattern(`^(EXPLAIN (?:FOR CONNECTION|FORMAT\s*=\s*\w+)|DESC(?:RIBE)? ` + identifier + ` \S+\s*$)`),
+	pattern(`^(START TRANSACTION [\w\s]+,)`),
+	pattern(`^(?:CREATE|ALTER|DROP)\b.*?\b((?:ALGORITHM|LOCK)\s*=|USING (?:BTREE|HASH)|(?:IN)?VISIBLE\b|MATCH (?:SIMPLE|FULL|PARTIAL)|WITH PARSER|ARRAY\s*\))`),
+	pattern(`^(?:CREATE|ALTER|DROP)\b.*?\b(COLUMN_FORMAT|STORAGE (?:DISK|MEMORY)|SERIAL DEFAULT VALUE|READ ONLY|DEFINER\s*=\s*CURRENT_USER|CASCADE\s*$)`),
+	pattern(`^(?:CREATE|ALTER) TABLE\b.*?(\)\s*(?:ASCII|UNICODE|BYTE|IGNORE|REPLACE)\b|\bADD(?: COLUMN)?\s*\(|\bORDER BY\b)`),
+	pattern(`^(INSERT\b.*?\bSET)\b.*\bAS \S+ ON DUPLICATE\b`),
+	pattern(`^(DELETE FROM ` + identifier + ` AS)\b`),
+	pattern(`^(\(\s*\(\s*SELECT|\(\s*SELECT\b.*\)\s*(?:ORDER BY|LIMIT))\b`),
+	pattern(`\b(WITH ROLLUP|FOR SHARE|MEMBER OF|SOUNDS LIKE|AT TIME ZONE|NATURAL INNER|(?:RESPECT|IGNORE) NULLS|FROM (?:FIRST|LAST) OVER)\b`),
+	pattern(`[=<>]\s*((?:ANY|SOME|ALL)\s*\()`),
+	pattern(`(:=|\{\s*(?:d|t|ts|OJ)\b|\d\.\d+ (?:PRECEDING|FOLLOWING))`),
+	pattern(`\b((?:ROW|INTERVAL|JSON_VALUE|WEIGHT_STRING)\s*\(|AS (?:FLOAT\s*\(|POINT\s*\))|(?:USE|FORCE|IGNORE) (?:INDEX|KEY)\b)`),
+	pattern(`\b(STRAIGHT_JOIN)\b.*\bUSING\b`),
+}
+
+// parseFailure returns the error for a text that the parser failed on. It is a syntax error
+// unless the statement has something that MySQL knows and the parser does not.
+func parseFailure(text string, cause error) error {
+	text = outline(text)
+	for _, construct := range unparsed {
+		if found := construct.FindStringSubmatch(text); found != nil {
+			return supported.Refusal("the syntax `" + strings.Join(strings.Fields(found[1]), " ") + "`, as it is used here,")
+		}
+	}
+	return sqlerr.Syntax.New(strings.TrimSpace(strings.TrimPrefix(cause.Error(), "Code: INVALID_ARGUMENT")))
+}
+
+// maxOutline bounds the time that is spent on explaining a failure.
+const maxOutline = 64 << 10
+
+// outline returns the start of a text's first statement, with no comments and with nothing between quotes.
+func outline(text string) string {
+	var out strings.Builder
+	for text != "" && text[0] != ';' && out.Len() < maxOutline {
+		size := lexeme(text)
+		switch first := text[:1]; {
+		case size == 1:
+			out.WriteString(first)
+		case strings.Contains("'\"`", first):
+			out.WriteString(first + first)
+		default:
+			out.WriteByte(' ')
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
