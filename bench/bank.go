@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 )
@@ -60,22 +61,37 @@ func balance(key, value []byte) (int64, error) {
 	return n, nil
 }
 
-func (b bank) open(ctx context.Context, d *Driver) error {
-	opening := []byte(strconv.Itoa(openingBalance))
-	return b.each(ctx, d, "opening accounts", func(ctx context.Context, key []byte) error { return d.store.Put(ctx, key, opening) })
+// open gives every account its opening balance, unless the last bank phase was of the same bank.
+func (b bank) open(d *Driver, ctx context.Context, _ Phase) error {
+	if d.opened == b {
+		return nil
+	}
+	opening := [][]byte{[]byte(strconv.Itoa(openingBalance))}
+	err := b.each(ctx, d, "opening accounts", func(ctx context.Context, store Batcher, keys [][]byte) error {
+		return store.PutBatch(ctx, keys, slices.Repeat(opening, len(keys)))
+	})
+	if err == nil {
+		d.opened = b
+	}
+	return err
 }
 
 // audit checks the total of all accounts. It needs no snapshot, since the transfers have ended.
-func (b bank) audit(ctx context.Context, d *Driver) error {
+func (b bank) audit(d *Driver, ctx context.Context, _ Phase) error {
 	var total atomic.Int64
-	err := b.each(ctx, d, "adding up accounts", func(ctx context.Context, key []byte) error {
-		value, err := d.store.Get(ctx, key)
+	err := b.each(ctx, d, "adding up accounts", func(ctx context.Context, store Batcher, keys [][]byte) error {
+		values, err := store.GetBatch(ctx, keys)
 		if err != nil {
 			return err
 		}
-		held, err := balance(key, value)
-		total.Add(held)
-		return err
+		for i, value := range values {
+			held, err := balance(keys[i], value)
+			if err != nil {
+				return err
+			}
+			total.Add(held)
+		}
+		return nil
 	})
 	if want := int64(b.accounts(d.data)) * openingBalance; err == nil && total.Load() != want {
 		return fmt.Errorf("the accounts hold %d in all, and began with %d", total.Load(), want)
@@ -83,14 +99,20 @@ func (b bank) audit(ctx context.Context, d *Driver) error {
 	return err
 }
 
-// each calls visit for every account, on loadCalls goroutines, and stops at the first error.
-func (b bank) each(ctx context.Context, d *Driver, doing string, visit func(ctx context.Context, key []byte) error) error {
+// each calls visit concurrently for batches of accounts, and stops at the first error.
+func (b bank) each(ctx context.Context, d *Driver, doing string, visit func(context.Context, Batcher, [][]byte) error) error {
 	defer d.progress.watch(func() string { return doing })()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	runWorkers(ctx, loadCalls, func(calls context.Context, id int) {
-		for i := id; i < b.accounts(d.data) && ctx.Err() == nil; i += loadCalls {
-			if err := visit(calls, b.key(nil, d.data, i)); err != nil {
+	accounts := b.accounts(d.data)
+	store, workers, batch := d.batching(len(b.key(nil, d.data, 0)))
+	runWorkers(ctx, workers, func(calls context.Context, id int) {
+		for first := id * batch; first < accounts && ctx.Err() == nil; first += workers * batch {
+			keys := make([][]byte, min(batch, accounts-first))
+			for i := range keys {
+				keys[i] = b.key(nil, d.data, first+i)
+			}
+			if err := visit(calls, store, keys); err != nil {
 				fail(fmt.Errorf("%s: %w", doing, err))
 			}
 		}

@@ -30,6 +30,9 @@ type Driver struct {
 	phases     uint64
 	popularity zipf
 	inserts    insertions
+	// opened is the bank whose accounts the store holds, or zero.
+	opened  bank
+	tallied *tallyCounts
 }
 
 // NewDriver returns a driver of store.
@@ -54,13 +57,13 @@ func (d *Driver) Run(ctx context.Context, p Phase) (Result, error) {
 		return Result{}, err
 	}
 	if workload.before != nil {
-		if err := workload.before(ctx, d); err != nil {
+		if err := workload.before(d, ctx, p); err != nil {
 			return Result{}, err
 		}
 	}
 	result, err := d.measure(ctx, p, workload.call)
 	if err == nil && workload.after != nil {
-		err = workload.after(ctx, d)
+		err = workload.after(d, ctx, p)
 	}
 	return result, err
 }

@@ -16,17 +16,31 @@ const (
 	batchBytes  = 1 << 20
 )
 
+// batching returns the fastest way to visit many pairs of a size: on so many goroutines, each with
+// batches of so many.
+func (d *Driver) batching(pairBytes int) (store Batcher, workers, batch int) {
+	if b, ok := d.store.(Batcher); ok {
+		return b, loadBatches, min(batchPairs, max(1, batchBytes/pairBytes))
+	}
+	return singly{d.store}, min(loadCalls, max(1, loadBytes/pairBytes)), 1
+}
+
+// singly is a Batcher whose batches have one key.
+type singly struct{ Store }
+
+func (s singly) PutBatch(ctx context.Context, keys, values [][]byte) error {
+	return s.Put(ctx, keys[0], values[0])
+}
+
+func (s singly) GetBatch(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	value, err := s.Get(ctx, keys[0])
+	return [][]byte{value}, err
+}
+
 // Load writes every key of the dataset. It stops at the first error.
 func (d *Driver) Load(ctx context.Context) error {
 	pairBytes := len(d.data.Prefix) + keyDigits + d.data.ValueSize
-	workers := min(loadCalls, max(1, loadBytes/pairBytes))
-	batch := 1
-	put := func(ctx context.Context, keys, values [][]byte) error { return d.store.Put(ctx, keys[0], values[0]) }
-	if b, ok := d.store.(Batcher); ok {
-		workers = loadBatches
-		batch = min(batchPairs, max(1, batchBytes/pairBytes))
-		put = b.PutBatch
-	}
+	store, workers, batch := d.batching(pairBytes)
 
 	var loaded atomic.Int64
 	total := int64(d.data.Keys)
@@ -47,7 +61,7 @@ func (d *Driver) Load(ctx context.Context) error {
 				values[j] = d.data.value(values[j], i+j, 0)
 				d.versions[i+j].Store(0)
 			}
-			if err := put(calls, keys[:n], values[:n]); err != nil {
+			if err := store.PutBatch(calls, keys[:n], values[:n]); err != nil {
 				fail(fmt.Errorf("loading key %q: %w", keys[0], err))
 				return
 			}

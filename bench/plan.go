@@ -94,6 +94,8 @@ func (p Phase) Check(data Dataset) error {
 	case data.ValueSize > maxInFlight/p.Callers:
 		return fmt.Errorf("%d values of %s are over %s at once; use fewer callers or smaller values",
 			p.Callers, humanize.IBytes(uint64(data.ValueSize)), humanize.IBytes(maxInFlight))
+	case p.Workload == PutMany && data.ValueSize > maxInFlight/p.Callers/PutManyPairs:
+		return fmt.Errorf("%d callers of put-many hold over %s at once; use fewer callers or smaller values", p.Callers, humanize.IBytes(maxInFlight))
 	case p.Workload == CAS && data.Keys < p.Callers:
 		return fmt.Errorf("cas needs a key for each of its %d callers, and there are %d; use more keys or fewer callers", p.Callers, data.Keys)
 	case (p.Workload == Bank || p.Workload == BankContended) && data.Keys < 2:

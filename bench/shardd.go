@@ -45,6 +45,32 @@ func (s Shardd) Modify(ctx context.Context, keys [][]byte, change func(values []
 	})
 }
 
+// PutAll implements Extended.
+func (s Shardd) PutAll(ctx context.Context, keys, values [][]byte) error {
+	pairs := make([]router.KeyValue, len(keys))
+	for i, key := range keys {
+		pairs[i] = router.KeyValue{Key: key, Value: values[i]}
+	}
+	return s.PutMany(ctx, pairs)
+}
+
+// PutAndCount implements Extended.
+func (s Shardd) PutAndCount(ctx context.Context, key, value, counter []byte) error {
+	return s.Update(ctx, func(tx *router.Txn) error {
+		return errors.Join(tx.Put(key, value), tx.Increment(counter, 1))
+	})
+}
+
+// PutBatch implements Batcher.
+func (s Shardd) PutBatch(ctx context.Context, keys, values [][]byte) error {
+	return s.PutAll(ctx, keys, values)
+}
+
+// GetBatch implements Batcher.
+func (s Shardd) GetBatch(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	return s.GetMany(ctx, keys)
+}
+
 // AwaitSpread waits until every range has a leader, and the live nodes have as even
 // numbers of leaders and of replicas as placement will give them.
 func (s Shardd) AwaitSpread(ctx context.Context, timeout time.Duration) error {

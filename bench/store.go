@@ -22,8 +22,18 @@ type Store interface {
 	Modify(ctx context.Context, keys [][]byte, change func(values [][]byte) error) error
 }
 
-// Batcher is a Store that loads faster in batches than by concurrent puts.
+// Batcher is a Store that loads and audits faster in batches than by concurrent calls. A batch
+// has at most 128 keys and, unless it has only one, at most 1 MiB.
 type Batcher interface {
-	// PutBatch is given at most 128 pairs and, unless it is only one, at most 1 MiB.
 	PutBatch(ctx context.Context, keys, values [][]byte) error
+	// GetBatch returns nil for an absent key.
+	GetBatch(ctx context.Context, keys [][]byte) ([][]byte, error)
+}
+
+// Extended is a Store with the calls that shardd has and etcd lacks.
+type Extended interface {
+	// PutAll writes any number of pairs, and need not be atomic.
+	PutAll(ctx context.Context, keys, values [][]byte) error
+	// PutAndCount writes a key and adds one to a counter, in a transaction that reads neither.
+	PutAndCount(ctx context.Context, key, value, counter []byte) error
 }

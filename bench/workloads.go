@@ -33,7 +33,7 @@ type definition struct {
 	reads bool
 	call  call
 	// before and after, if set, surround each phase and are not measured.
-	before, after func(context.Context, *Driver) error
+	before, after func(*Driver, context.Context, Phase) error
 }
 
 // definitions lists the workloads in the order in which they run. CAS must know every key's
@@ -53,6 +53,9 @@ var definitions = []definition{
 	{name: Increment, call: (*caller).increment},
 	bank(100_000).definition(Bank),
 	bank(100).definition(BankContended),
+	tally(maxCallers).definition(Tally),
+	tally(1).definition(TallyShared),
+	{name: PutMany, call: (*caller).putMany, before: (*Driver).checkExtended},
 }
 
 // WorkloadNames lists the workloads for a help text.
@@ -102,6 +105,7 @@ type caller struct {
 	id, callers          int
 	random               *rand.Rand
 	key, end, old, value []byte
+	keys, values         [][]byte
 }
 
 // ownKey picks one of the keys that only this caller writes, so that the driver knows every

@@ -147,6 +147,9 @@ func writeDetails(w io.Writer, records []record) {
 			if m.Percent > 0 {
 				load += fmt.Sprintf(", %d%% of peak", m.Percent)
 			}
+			if m.CLI {
+				load += ", a command each"
+			}
 			var rates []string
 			for _, s := range m.Samples {
 				rates = append(rates, bench.FormatRate(s.Rate))

@@ -43,7 +43,9 @@ func charts(records []record) []*chart {
 	ranges := &chart{file: "ranges.svg", title: "Throughput against ranges", x: "ranges", y: rate, logX: true, counted: true}
 	nodes := &chart{file: "nodes.svg", title: "Throughput against nodes, with each node's bandwidth capped", x: "nodes", y: rate, counted: true}
 	latency := &chart{file: "latency.svg", title: "Latency against throughput, at fixed rates", x: rate, y: "milliseconds", logY: true}
+	callers := &chart{file: "callers.svg", title: "Throughput against callers", x: "callers", y: "multiple of etcd's calls a second", logX: true, counted: true}
 	for _, r := range records {
+		addRatios(callers, r)
 		for _, m := range r.Measured {
 			switch {
 			case faults(m) != nil:
@@ -58,7 +60,19 @@ func charts(records []record) []*chart {
 			}
 		}
 	}
-	return slices.DeleteFunc([]*chart{ranges, nodes, latency}, func(c *chart) bool { return c.lines == nil })
+	return slices.DeleteFunc([]*chart{callers, ranges, nodes, latency}, func(c *chart) bool { return c.lines == nil })
+}
+
+// addRatios adds a line for a row that is a pair of shardd and etcd at each of callerCounts.
+func addRatios(c *chart, r record) {
+	if len(r.Measured) != 2*len(callerCounts) || r.Measured[1].System != etcdName || faults(r.Measured...) != nil {
+		return
+	}
+	for pair := range slices.Chunk(r.Measured, 2) {
+		callers := float64(pair[0].Phase.Callers)
+		c.add(r.Title, callers, pair[0].rate()/pair[1].rate())
+		c.add(etcdName, callers, 1)
+	}
 }
 
 func (c *chart) draw(path string) error {

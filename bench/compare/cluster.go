@@ -18,7 +18,7 @@ const (
 	startTimeout = time.Minute
 	// A cluster has settled once it uses under idleCores a node for a whole settleWindow.
 	idleCores     = 0.04
-	settleWindow  = time.Second
+	settleWindow  = 300 * time.Millisecond
 	settleTimeout = time.Minute
 )
 
@@ -72,10 +72,7 @@ func (c *cluster) spawn(name string, words ...string) (*process, error) {
 	cmd.Stdout = log
 	cmd.Stderr = log
 	cmd.SysProcAttr = childAttributes()
-	// Settings meant for the user's own clusters must not reach these.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "ETCD_") || strings.HasPrefix(v, "SHARDD_")
-	})
+	cmd.Env = cleanEnvironment()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -91,6 +88,13 @@ func (c *cluster) spawn(name string, words ...string) (*process, error) {
 	return p, nil
 }
 
+// cleanEnvironment leaves out the settings that are meant for the user's own clusters.
+func cleanEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "ETCD_") || strings.HasPrefix(v, "SHARDD_")
+	})
+}
+
 // destroy kills the nodes, and removes their network and data.
 func (c *cluster) destroy() error {
 	for _, p := range c.nodes {
@@ -104,14 +108,16 @@ func (c *cluster) destroy() error {
 func (c *cluster) settle(ctx context.Context) (settled bool) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
+	// This process counts as a node, since it may embed one.
+	used := func() float64 { return c.cpuSeconds() + cpuSeconds(os.Getpid()) }
 	for {
-		before := c.cpuSeconds()
+		before := used()
 		select {
 		case <-time.After(settleWindow):
 		case <-ctx.Done():
 			return false
 		}
-		if c.cpuSeconds()-before < idleCores*float64(len(c.nodes))*settleWindow.Seconds() {
+		if used()-before < idleCores*float64(len(c.nodes)+1)*settleWindow.Seconds() {
 			return true
 		}
 	}

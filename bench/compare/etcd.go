@@ -118,6 +118,24 @@ func (e etcd) PutBatch(ctx context.Context, keys, values [][]byte) error {
 	return err
 }
 
+func (e etcd) GetBatch(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	gets := make([]clientv3.Op, len(keys))
+	for i, key := range keys {
+		gets[i] = clientv3.OpGet(string(key))
+	}
+	response, err := e.client.Txn(ctx).Then(gets...).Commit()
+	if err != nil {
+		return nil, err
+	}
+	values := make([][]byte, len(keys))
+	for i, r := range response.Responses {
+		if found := r.GetResponseRange().Kvs; len(found) > 0 {
+			values[i] = found[0].Value
+		}
+	}
+	return values, nil
+}
+
 // Get is linearizable, as etcd's reads are by default.
 func (e etcd) Get(ctx context.Context, key []byte) ([]byte, error) {
 	response, err := e.client.Get(ctx, string(key))

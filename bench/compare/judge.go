@@ -44,6 +44,17 @@ func ratio(peer int, name string, target float64) judge {
 	}
 }
 
+// ofPair applies a judge to the i'th pair of a row's measurements, and labels its findings.
+func ofPair(i int, label string, j judge) judge {
+	return func(m []measurement) []finding {
+		findings := j(m[2*i : 2*i+2])
+		for k := range findings {
+			findings[k].Figure = label + ": " + findings[k].Figure
+		}
+		return findings
+	}
+}
+
 func lowerP99(m []measurement) []finding {
 	return []finding{{fmt.Sprintf("p99 of %v ms against %v", m[0].p99(), m[1].p99()), "lower", m[0].p99() < m[1].p99()}}
 }
@@ -92,6 +103,29 @@ func endures(share float64, budget uint64) judge {
 			{humanize.Comma(slowest) + " puts in the slowest second", "some", slowest > 0},
 			memory,
 		}
+	}
+}
+
+// queueKeepsPace judges the head of a used queue against a new one's, and the end of a drain
+// against its start. Were draining quadratic, its last tenth would skip 19 times as many deleted
+// keys as its first.
+func queueKeepsPace(measured []measurement) []finding {
+	m := measured[0]
+	fresh := m.median(func(s sample) float64 { return float64(s.Queue.New) })
+	used := m.median(func(s sample) float64 { return float64(s.Queue.Used) })
+	waited := m.median(func(s sample) float64 { return s.Queue.Waited })
+	early := m.median(func(s sample) float64 { return float64(s.Queue.EarlyTake) })
+	late := m.median(func(s sample) float64 { return float64(s.Queue.LateTake) })
+	return []finding{
+		{
+			fmt.Sprintf("the head takes %.2fx a new queue's time, %.0f s after %s deletes: %.2f ms against %.2f",
+				used/fresh, waited, humanize.Comma(int64(m.Samples[0].Queue.Items)), used, fresh),
+			fmt.Sprintf("within %dx", queueSlowdown), used <= queueSlowdown*fresh,
+		},
+		{
+			fmt.Sprintf("the last tenth drains in %.2fx the time of the first: %.2f ms a batch against %.2f", late/early, late, early),
+			"within 1.5x", late <= 1.5*early,
+		},
 	}
 }
 

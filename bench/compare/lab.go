@@ -42,7 +42,9 @@ func (l *lab) use(ctx context.Context, trials []trial, work func() error) (err e
 		if err := t.check(); err != nil {
 			return err
 		}
-		needed[t.System] = true
+		if systems[t.System].pkg != "" {
+			needed[t.System] = true
+		}
 	}
 	l.parent, err = filepath.Abs(l.parent)
 	if err != nil {

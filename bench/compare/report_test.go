@@ -53,10 +53,15 @@ func TestVerdicts(t *testing.T) {
 		return []sample{s}
 	}
 	peer := []sample{rate(100)}
-	expect("met", "get", []sample{rate(1), rate(9000), rate(600)}, peer)
-	expect("missed", "get", []sample{rate(599), rate(9000), rate(1)}, peer)
-	expect("calls failed", "get", one(rate(9000), func(s *sample) { s.Errors = 1 }), peer)
-	expect("met, missed", "put", []sample{rate(400)}, peer)
+	at := func(perSecond float64) []sample { return []sample{rate(perSecond)} }
+	expect("met", "cas", []sample{rate(1), rate(9000), rate(400)}, peer)
+	expect("missed", "cas", []sample{rate(399), rate(9000), rate(1)}, peer)
+	expect("calls failed", "cas", one(rate(9000), func(s *sample) { s.Errors = 1 }), peer)
+	expect("met, missed, met, met, missed", "put", at(170), peer, at(199), peer, at(30), at(10), at(500), peer)
+	expect("met", "put-many", at(6), at(bench.PutManyPairs))
+	expect("missed", "put-many", at(5.9), at(bench.PutManyPairs))
+	expect("met, missed", "queue", one(rate(1), func(s *sample) { s.Queue = queueTimes{New: 1, Used: 3, EarlyTake: 1, LateTake: 2} }))
+	expect("missed, met", "queue", one(rate(1), func(s *sample) { s.Queue = queueTimes{New: 1, Used: 4, EarlyTake: 1, LateTake: 1} }))
 	expect("missed, met", "capped", []sample{rate(250)}, []sample{rate(101)}, peer)
 	expect("missed", "failover", one(rate(1), func(s *sample) { s.FailoverSeconds = 0.71 }), peer)
 	expect("missed", "elections", one(rate(1), func(s *sample) { s.Elections = 1 }))
@@ -78,7 +83,7 @@ func TestNewTermsLeaveOutNewGroups(t *testing.T) {
 }
 
 func TestRowsShareClusters(t *testing.T) {
-	rows, err := choose(testScale.rows(), []string{"Get, failover", "lone-put", "latency"})
+	rows, err := choose(testScale.rows(), []string{"Get, failover", "cli", "latency"})
 	must(t, err)
 	joined := batches(rows)
 	if len(joined) != 2 || !slices.Equal(rowNames(joined[1]), []string{"failover"}) {
@@ -90,9 +95,10 @@ func TestRowsShareClusters(t *testing.T) {
 	}
 	g := groups[0]
 	gets := slices.IndexFunc(g, func(tr trial) bool { return tr.Phase.Workload == bench.Get })
+	commands := slices.IndexFunc(g, func(tr trial) bool { return tr.CLI })
 	fixed := slices.IndexFunc(g, func(tr trial) bool { return tr.Percent > 0 })
-	if gets < 1 || fixed != gets+1 {
-		t.Errorf("want puts, then gets, then the fixed rates; got %v", g)
+	if gets < 1 || fixed != gets+len(callerCounts) || commands != len(g)-2 {
+		t.Errorf("want puts, then gets, then the fixed rates, then commands; got %v", g)
 	}
 }
 
@@ -114,6 +120,7 @@ func TestTheReportGathersRowsMeasuredApart(t *testing.T) {
 	must(t, execute(t, "report", "--redraw", "--out", kept.dir))
 	for file, phrases := range map[string][]string{
 		"report.md":   append(rowNames(rows), "(ranges.svg)", "(nodes.svg)", "(latency.svg)", "1,000 against 1,001"),
+		"callers.svg": {">512<", "Two-key transfers"},
 		"ranges.svg":  {">48<", ">1,000<"},
 		"nodes.svg":   {">9<", "etcd, 5 Mbit/s"},
 		"latency.svg": {"shardd, p99"},

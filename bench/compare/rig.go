@@ -14,15 +14,17 @@ import (
 
 // system is a store that can be built and run as a local cluster.
 type system struct {
-	// pkg is its main package, which is built with the dependencies of module.
+	// pkg is its main package, which is built with the dependencies of module. It is empty for
+	// a system that runs in this process.
 	module, pkg string
 	// start returns once the cluster is ready for load.
 	start func(context.Context, *cluster, setup) (client, error)
 }
 
 var systems = map[string]system{
-	sharddName: {"github.com/shardd/shardd", "./cmd/shardd", startShardd},
-	etcdName:   {"github.com/shardd/shardd/bench/compare", "go.etcd.io/etcd/server/v3", startEtcd},
+	sharddName:   {"github.com/shardd/shardd", "./cmd/shardd", startShardd},
+	etcdName:     {"github.com/shardd/shardd/bench/compare", "go.etcd.io/etcd/server/v3", startEtcd},
+	embeddedName: {start: startEmbedded},
 }
 
 // client is a connection to a cluster that a system started.
@@ -94,7 +96,12 @@ func (r *rig) take(ctx context.Context, t trial) (sample, error) {
 	if t.Percent > 0 {
 		phase.Rate = max(1, int(r.reached[phase])*t.Percent/100)
 	}
+	if t.CLI {
+		return r.runCommands(ctx, t)
+	}
 	switch t.Probe {
+	case queue:
+		return r.timeQueue(ctx, t)
 	case failover:
 		return r.timeFailover(ctx, phase)
 	case elections:
@@ -115,6 +122,27 @@ func (r *rig) run(ctx context.Context, phase bench.Phase) (sample, error) {
 		Result: result, PeakBytes: r.cluster.peakBytes(),
 		ServerCores: (r.cluster.cpuSeconds() - servers) / seconds, LoadCores: (cpuSeconds(os.Getpid()) - load) / seconds,
 	}, err
+}
+
+// runCommands runs a phase through the command line.
+func (r *rig) runCommands(ctx context.Context, t trial) (sample, error) {
+	driver, err := bench.NewDriver(commandLine{r.db.(shardd), r.cluster.binary}, t.dataset(), r.progress)
+	if err != nil {
+		return sample{}, err
+	}
+	result, err := driver.Run(ctx, t.Phase)
+	return sample{Result: result}, err
+}
+
+// timeQueue passes half as many items through a queue as there are other keys. The phase only
+// warms the nodes up.
+func (r *rig) timeQueue(ctx context.Context, t trial) (sample, error) {
+	s, err := r.run(ctx, t.Phase)
+	if err != nil {
+		return s, err
+	}
+	s.Queue, err = timeQueue(ctx, r.db.(shardd).DB, t.Keys/2)
+	return s, err
 }
 
 // timeFailover kills the first group's leader, and times how long it is until every

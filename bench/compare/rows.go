@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/shardd/shardd/bench"
 )
 
@@ -14,6 +16,9 @@ const (
 	standardCallers = 512
 	manyCallers     = 2048
 )
+
+// callerCounts are the numbers of callers at which the main workloads are measured.
+var callerCounts = [...]int{1, 16, 64, standardCallers}
 
 // scale holds what the rows leave to the user.
 type scale struct {
@@ -81,16 +86,43 @@ func (s scale) rows() []row {
 	filling.Keys = 10 * s.keys
 	filling.Phase.Duration = s.long
 	filling.Phase.Warmup = 0
+	grown := s.standard(bench.Get, standardCallers)
+	grown.Probe = large
+	grown.Keys = 10 * s.keys
+	// The other keys share the queue's range, and far outweigh it.
+	drain := s.standard(bench.Get, 1)
+	drain.Probe = queue
+	drain.Ranges = 1
+	drain.Keys = max(1, s.keys/5)
+	drain.Phase.Duration = s.duration / 10
+	drain.Phase.Warmup = 0
 
 	rows := []row{
-		versus("put", "Puts", bench.Put, standardCallers, all(ratio(1, etcdName, 4), lowerP99)),
-		versus("get", "Linearizable gets", bench.Get, standardCallers, ratio(1, etcdName, 6)),
+		s.byCallers("Puts", bench.Put, [...]float64{1.7, 2, 3, 5}),
+		s.byCallers("Linearizable gets", bench.Get, [...]float64{2, 3, 5, 8}),
+		s.byCallers("Scans of 100 keys", bench.Scan, [...]float64{1.5, 2, 2.5, 3.5}),
+		s.byCallers("Two-key transfers", bench.Bank, [...]float64{1.1, 1.1, 1.5, 2.5}),
 		versus("cas", "Compare-and-swap", bench.CAS, standardCallers, ratio(1, etcdName, 4)),
-		versus("scan", "Scans of 100 keys", bench.Scan, standardCallers, ratio(1, etcdName, 2)),
-		versus("lone-put", "A lone caller's puts", bench.Put, 1, ratio(1, etcdName, 1.7)),
-		versus("lone-get", "A lone caller's gets", bench.Get, 1, ratio(1, etcdName, 1)),
-		versus("bank", "Two-key transfers", bench.Bank, standardCallers, ratio(1, etcdName, 1.5)),
 		versus("bank-contended", "Two-key transfers among 100 accounts", bench.BankContended, standardCallers, ratio(1, etcdName, noTarget)),
+		s.largeValues(4),
+		s.largeValues(64),
+		{
+			"put-many", "One caller with PutMany",
+			[]trial{s.standard(bench.PutMany, 1), s.standard(bench.Put, standardCallers).onEtcd()}, ratio(1, "etcd's 512 callers", 6),
+		},
+		{
+			"tally", "Transactions that add to one counter, 16 callers",
+			[]trial{s.standard(bench.TallyShared, 16), s.standard(bench.Tally, 16)}, ratio(1, "a counter each", 0.5),
+		},
+		{"get-large", "Gets over ten times the keys", []trial{grown, s.standard(bench.Get, standardCallers)}, ratio(1, "a tenth of the keys", 0.4)},
+		{"queue", "The head of a queue", []trial{drain}, queueKeepsPace},
+		s.variant("tls", "Mutual TLS", "no TLS", []int{16, standardCallers}, func(t *trial) { t.TLS = true }),
+		s.variant("embedded", "The embedded store", "3 nodes", []int{1, 64}, func(t *trial) {
+			t.System = embeddedName
+			t.Nodes = 1
+			t.Ranges = 1
+		}),
+		s.variant("cli", "A command for each call", "the Go client", []int{1}, func(t *trial) { t.CLI = true }),
 		ranges(standardRanges, 0.85),
 		ranges(1000, 0.6),
 		{"capped", "Puts, bandwidth capped", []trial{spread, single, spread.onEtcd()}, all(ratio(1, "one range", 2.5), ratio(2, etcdName, 2.5))},
@@ -106,6 +138,55 @@ func (s scale) rows() []row {
 		rows = append(rows, versus(string(w), strings.ToUpper(strings.ReplaceAll(string(w), "-", " ")), w, standardCallers, ratio(1, etcdName, noTarget)))
 	}
 	return rows
+}
+
+// addPair adds a trial and its baseline to a row, with a judge of the two.
+func (r *row) addPair(label string, ours, baseline trial, j judge) {
+	labelled := ofPair(len(r.trials)/2, label, j)
+	r.trials = append(r.trials, ours, baseline)
+	if r.judge != nil {
+		labelled = all(r.judge, labelled)
+	}
+	r.judge = labelled
+}
+
+// byCallers compares a workload with etcd at each of callerCounts, with a target for each.
+func (s scale) byCallers(title string, w bench.Workload, targets [len(callerCounts)]float64) row {
+	r := row{name: string(w), title: title}
+	for i, callers := range callerCounts {
+		j := ratio(1, etcdName, targets[i])
+		if w == bench.Put && callers == standardCallers {
+			j = all(j, lowerP99)
+		}
+		t := s.standard(w, callers)
+		r.addPair(english.Plural(callers, "caller", ""), t, t.onEtcd(), j)
+	}
+	return r
+}
+
+// largeValues compares puts with etcd, on a dataset of as many bytes as the standard one.
+func (s scale) largeValues(kib int) row {
+	r := row{name: fmt.Sprintf("put-%dk", kib), title: fmt.Sprintf("Puts of %d KiB", kib)}
+	for _, callers := range []int{16, 64} {
+		t := s.standard(bench.Put, callers)
+		t.Keys = max(standardRanges, t.Keys/(kib<<10/t.ValueSize))
+		t.ValueSize = kib << 10
+		r.addPair(english.Plural(callers, "caller", ""), t, t.onEtcd(), ratio(1, etcdName, 2))
+	}
+	return r
+}
+
+// variant compares puts and gets, made another way, with the standard ones.
+func (s scale) variant(name, title, baseline string, callers []int, change func(*trial)) row {
+	r := row{name: name, title: title}
+	for _, w := range []bench.Workload{bench.Put, bench.Get} {
+		for _, n := range callers {
+			changed := s.standard(w, n)
+			change(&changed)
+			r.addPair(changed.Phase.String(), changed, s.standard(w, n), ratio(1, baseline, noTarget))
+		}
+	}
+	return r
 }
 
 // sweep offers each system shares of the rate that it reaches in a closed loop.

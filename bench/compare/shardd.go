@@ -28,13 +28,24 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 	}
 	addrs := slices.Concat(ports...)
 	all := strings.Join(addrs, ",")
+	var nodeFlags, clientFlags []string
+	var options []router.Option
+	if s.TLS {
+		node, client, err := makeCerts(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		nodeFlags = []string{"--certs", node}
+		clientFlags = []string{"--certs", client}
+		options = append(options, router.WithCerts(client))
+	}
 	for i, addr := range addrs {
 		// The default HTTP port could be the one picked for another node.
 		args := []string{"start", "--http", "off", "--dir", filepath.Join(c.dir, nodeName(i)), "--listen", addr, "--join", all}
 		if s.CapMbit > 0 {
 			args = append(args, "--insecure") // it is not loopback, though nothing else can reach it
 		}
-		if err := c.addNode(args...); err != nil {
+		if err := c.addNode(append(args, nodeFlags...)...); err != nil {
 			return nil, err
 		}
 	}
@@ -47,11 +58,11 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 		commands = append(commands, append([]string{"split"}, cuts...))
 	}
 	for _, args := range commands {
-		if err := output(exec.CommandContext(ctx, c.binary, append(args, "--addr", all, "--timeout", startTimeout.String())...)); err != nil {
-			return nil, fmt.Errorf("%s: %w", args[0], err)
+		if err := runShardd(ctx, c, slices.Concat(args, clientFlags, []string{"--addr", all, "--timeout", startTimeout.String()})); err != nil {
+			return nil, err
 		}
 	}
-	db, err := router.Dial(ctx, addrs)
+	db, err := router.Dial(ctx, addrs, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +77,32 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return store, nil
+}
+
+func runShardd(ctx context.Context, c *cluster, args []string) error {
+	cmd := exec.CommandContext(ctx, c.binary, args...)
+	cmd.Env = cleanEnvironment()
+	if err := output(cmd); err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	return nil
+}
+
+// makeCerts returns the directories of new certificates: one for all nodes on loopback, and a client's.
+func makeCerts(ctx context.Context, c *cluster) (node, client string, err error) {
+	ca := filepath.Join(c.dir, "ca")
+	node = filepath.Join(c.dir, "node-certs")
+	client = filepath.Join(c.dir, "client-certs")
+	for _, args := range [][]string{
+		{"certs", "ca", "--dir", ca},
+		{"certs", "node", "--ca", ca, "--dir", node, "127.0.0.1"},
+		{"certs", "client", "--ca", ca, "--dir", client},
+	} {
+		if err := runShardd(ctx, c, args); err != nil {
+			return "", "", err
+		}
+	}
+	return node, client, nil
 }
 
 type shardd struct {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/shardd/shardd/bench"
@@ -23,14 +25,18 @@ const (
 	elections probe = "elections"
 	// endurance is a phase that fills an empty store.
 	endurance probe = "endurance"
+	// large is throughput, on a store that takes minutes to load.
+	large probe = "large"
+	// queue passes items through a queue after the phase, and times reads of its head.
+	queue probe = "queue"
 )
 
 // long probes take minutes, and are run once.
-func (p probe) long() bool { return p == elections || p == endurance }
+func (p probe) long() bool { return p == elections || p == endurance || p == large }
 
 // loaded probes start with every key written, whether or not they read any, so that
 // puts meet an equally full store whatever else is measured.
-func (p probe) loaded() bool { return p == throughput || p == elections }
+func (p probe) loaded() bool { return p != failover && p != endurance }
 
 // setup describes a cluster.
 type setup struct {
@@ -42,6 +48,7 @@ type setup struct {
 	ValueSize int `json:"value_size"`
 	// CapMbit limits each node's outgoing bandwidth, unless it is zero.
 	CapMbit float64 `json:"cap_mbit,omitempty"`
+	TLS     bool    `json:"tls,omitempty"`
 	Probe   probe   `json:"probe,omitempty"`
 	// Apart gives a trial a cluster separate from the standard rows, whose writes would leave
 	// old versions in it.
@@ -53,12 +60,18 @@ func (s setup) dataset() bench.Dataset {
 }
 
 func (s setup) String() string {
-	text := fmt.Sprintf("%s, %d nodes", s.System, s.Nodes)
+	text := s.System + ", " + english.Plural(s.Nodes, "node", "")
 	if s.System == sharddName {
 		text += ", " + english.Plural(s.Ranges, "range", "")
 	}
 	if s.CapMbit > 0 {
 		text += fmt.Sprintf(", %g Mbit/s", s.CapMbit)
+	}
+	if s.ValueSize != bench.Standard().ValueSize {
+		text += ", values of " + humanize.IBytes(uint64(s.ValueSize))
+	}
+	if s.TLS {
+		text += ", TLS"
 	}
 	return text
 }
@@ -70,6 +83,18 @@ type trial struct {
 	// Percent, unless zero, fixes the rate at that share of what the same phase
 	// reached as a closed loop, which must be an earlier trial.
 	Percent int `json:"percent,omitempty"`
+	// CLI makes each call by running the shardd command.
+	CLI bool `json:"cli,omitempty"`
+}
+
+// turn is a trial's place in the order of its cluster, which comes before its workload's. Fixed
+// rates go late, so that a row reads as many old versions with them as without. The command
+// line goes last, since the cluster's driver does not know the values that it writes.
+func (t trial) turn() int {
+	if t.CLI {
+		return math.MaxInt
+	}
+	return t.Percent
 }
 
 // onEtcd returns the same trial for the peer.
@@ -97,9 +122,8 @@ func byCluster(trials []trial) (groups [][]trial) {
 		}
 	}
 	for _, g := range groups {
-		// Fixed rates go last, so that a row reads as many old versions with them as without.
 		slices.SortStableFunc(g, func(a, b trial) int {
-			return cmp.Or(cmp.Compare(a.Percent, b.Percent), cmp.Compare(a.Phase.Workload.Order(), b.Phase.Workload.Order()))
+			return cmp.Or(cmp.Compare(a.turn(), b.turn()), cmp.Compare(a.Phase.Workload.Order(), b.Phase.Workload.Order()))
 		})
 	}
 	return groups
@@ -114,8 +138,9 @@ type sample struct {
 	// PeakBytes is the most memory that any node has had resident since it started.
 	PeakBytes uint64 `json:"peak_bytes"`
 	// The rest is from the probes of these names.
-	FailoverSeconds float64 `json:"failover_seconds,omitempty"`
-	Elections       uint64  `json:"elections,omitempty"`
+	FailoverSeconds float64    `json:"failover_seconds,omitempty"`
+	Elections       uint64     `json:"elections,omitempty"`
+	Queue           queueTimes `json:"queue,omitzero"`
 }
 
 // measurement is every run of a trial.
@@ -139,7 +164,14 @@ func (m measurement) median(figure func(sample) float64) float64 {
 	return (figures[(len(figures)-1)/2] + figures[len(figures)/2]) / 2
 }
 
-func (m measurement) rate() float64 { return m.median(func(s sample) float64 { return s.Rate }) }
+// rate is in calls a second, but counts each pair of a put-many as a call.
+func (m measurement) rate() float64 {
+	calls := m.median(func(s sample) float64 { return s.Rate })
+	if m.Phase.Workload == bench.PutMany {
+		return calls * bench.PutManyPairs
+	}
+	return calls
+}
 
 func (m measurement) p50() bench.Millis {
 	return bench.Millis(m.median(func(s sample) float64 { return float64(s.P50) }))
