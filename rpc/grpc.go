@@ -51,9 +51,9 @@ func (g GRPC) Dial(ctx context.Context, addr string) (Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport := socket
+	transport := newSocket(socket)
 	if g.Certs != nil {
-		transport, err = secure(ctx, socket, addr, g.Certs)
+		transport, err = secure(ctx, transport, addr, g.Certs)
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +111,7 @@ func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listene
 		readBytes = 16 << 10
 	}
 	server := grpc.NewServer(
-		grpc.Creds(security),
+		grpc.Creds(overSocket{security}),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.ConnectionTimeout(handshakeTimeout), // Stop waits for handshakes
 		grpc.MaxRecvMsgSize(MaxMessageBytes),
@@ -141,6 +141,15 @@ func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listene
 		Streams:     []grpc.StreamDesc{{StreamName: streamName, Handler: handler, ClientStreams: true, ServerStreams: true}},
 	}, nil)
 	return server
+}
+
+// overSocket has a server's credentials work on the result of newSocket.
+type overSocket struct {
+	credentials.TransportCredentials
+}
+
+func (c overSocket) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return c.TransportCredentials.ServerHandshake(newSocket(conn))
 }
 
 type grpcStream struct {
