@@ -32,6 +32,8 @@ type Host struct {
 	usage   logUsage
 	lag     *lagMonitor
 	outages outageLog
+	// heldUntil is when some held appends are next due, or zero.
+	heldUntil time.Time
 }
 
 // NewHost returns a host with no groups. Groups may be added before Run.
@@ -131,6 +133,9 @@ func (h *Host) loop(ctx context.Context) {
 		if h.canPropose() {
 			wait = min(wait, h.pacer.until.Sub(now))
 		}
+		if !h.heldUntil.IsZero() {
+			wait = min(wait, h.heldUntil.Sub(now))
+		}
 		for _, f := range h.inbox.Take(ctx, wait) {
 			f()
 		}
@@ -183,7 +188,7 @@ func (h *Host) flush(now time.Time) {
 			g.advance()
 		}
 	}
-	h.peers.flush()
+	h.heldUntil = h.peers.flush(now, h.pacer.lateAt())
 	h.stages.writer.start()
 	h.stages.applier.start()
 }

@@ -8,6 +8,8 @@ const (
 	// A wait may also last this part of the time that a commit takes anyway.
 	commitTimeDivisor = 8
 	maxPause          = 100 * time.Millisecond
+	// A commit is late once it has taken twice as long as the last, and this much more.
+	lateMargin = time.Millisecond
 )
 
 // pacer spaces out rounds of proposals, so that each entry carries more commands.
@@ -46,6 +48,14 @@ type proposals struct {
 
 // delays reports whether the next round must wait.
 func (p *pacer) delays(now time.Time) bool { return p.uncommitted > 0 && now.Before(p.until) }
+
+// lateAt returns when the proposal that is being timed counts as late, or zero if there is none.
+func (p *pacer) lateAt() time.Time {
+	if p.timed == nil {
+		return time.Time{}
+	}
+	return p.timedAt.Add(2*p.commitTime + lateMargin)
+}
 
 // runRound has each group propose what it has gathered.
 func (p *pacer) runRound(groups []*Group, now time.Time) {

@@ -2,6 +2,7 @@ package multiraft
 
 import (
 	"slices"
+	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
 )
@@ -20,6 +21,7 @@ type peers struct {
 	changed func(node NodeID, lost bool)
 	byID    map[NodeID]*peer
 	ordered []*peer
+	ranking ranking
 	muted   bool // this node's disk has stalled, so it sends nothing
 	full    bool // this node's disk is nearly full
 }
@@ -34,6 +36,7 @@ type peer struct {
 	interested   bool // it has groups that talk to us
 	unsentTicks  int  // ticks since our last frame
 	frame        []byte
+	held         heldAppends
 }
 
 func newPeers(self NodeID, incarnation Incarnation, t Transport, changed func(NodeID, bool)) *peers {
@@ -46,6 +49,7 @@ func (ps *peers) get(node NodeID) *peer {
 		p = &peer{node: node}
 		ps.byID[node] = p
 		ps.ordered = append(ps.ordered, p)
+		ps.ranking.add(node)
 	}
 	return p
 }
@@ -70,6 +74,13 @@ func (ps *peers) quorumLive(members Members) bool {
 
 func (ps *peers) quorumHasSpace(members Members) bool {
 	return members.Quorum(func(m Member) bool { return ps.live(m.Node) && !ps.isFull(m.Node) })
+}
+
+// commitsWithout reports whether this node and those ranked before another are a majority.
+func (ps *peers) commitsWithout(node NodeID, members Members) bool {
+	return members.Quorum(func(m Member) bool {
+		return m.Node == ps.self || (ps.ranking.ahead(m.Node, node) && ps.live(m.Node) && !ps.isFull(m.Node))
+	})
 }
 
 // heard notes a frame, and reports whether it is from the node's latest incarnation.
@@ -123,10 +134,36 @@ func (ps *peers) begin(p *peer) {
 // send adds a message to the frame for a node.
 func (ps *peers) send(to NodeID, kind envelopeKind, group GroupID, unneeded Index, m *pb.Message) {
 	p := ps.get(to)
+	if m.GetType() == pb.MsgApp {
+		ps.release(p) // an append that passed earlier ones would be rejected
+	}
 	ps.begin(p)
 	p.frame = appendEnvelope(p.frame, kind, group, unneeded, m)
 	if len(p.frame) >= frameBytes {
 		ps.dispatch(p)
+	}
+}
+
+// hold keeps an append for a later frame.
+func (ps *peers) hold(to NodeID, group GroupID, m *pb.Message) {
+	p := ps.get(to)
+	p.held.envelopes = appendEnvelope(p.held.envelopes, kindRaft, group, 0, m)
+	if len(p.held.envelopes) >= maxHeldBytes {
+		ps.release(p)
+		ps.dispatch(p)
+	}
+}
+
+// release moves the appends that are held for a peer into its frame.
+func (ps *peers) release(p *peer) {
+	if len(p.held.envelopes) == 0 {
+		return
+	}
+	ps.begin(p)
+	p.frame = append(p.frame, p.held.envelopes...)
+	p.held = heldAppends{envelopes: p.held.envelopes[:0]}
+	if cap(p.held.envelopes) > 2*maxHeldBytes {
+		p.held.envelopes = nil
 	}
 }
 
@@ -135,13 +172,26 @@ func (ps *peers) sendWake(node NodeID, group GroupID, from, to ReplicaID) {
 	ps.send(node, kindWake, group, 0, &pb.Message{From: new(uint64(from)), To: new(uint64(to))})
 }
 
-// flush sends the frames that the round has built.
-func (ps *peers) flush() {
+// flush sends the frames that the round has built, with the held appends that are due. All are
+// due at late, unless that is zero. It returns when the next will be, or zero if none is left.
+func (ps *peers) flush(now, late time.Time) (next time.Time) {
 	for _, p := range ps.ordered {
+		if len(p.held.envelopes) > 0 {
+			if p.held.due.IsZero() {
+				p.held.due = now.Add(maxHold)
+			}
+			switch due := p.held.dueAt(late); {
+			case !now.Before(due):
+				ps.release(p)
+			case next.IsZero() || due.Before(next):
+				next = due
+			}
+		}
 		if len(p.frame) > 0 {
 			ps.dispatch(p)
 		}
 	}
+	return next
 }
 
 // dispatch hands a copy of the peer's frame to the transport.

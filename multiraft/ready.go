@@ -153,11 +153,14 @@ func (g *Group) sendAppend(to *remote, m *pb.Message) {
 		return
 	}
 	to.ticksSinceAppend = 0
-	kind := kindRaft
-	if urgent {
-		kind = kindUrgent
+	switch {
+	case urgent:
+		g.peers.send(to.node, kindUrgent, g.id, 0, m)
+	case g.pacer.commitTime < maxHold && g.peers.commitsWithout(to.node, g.log.members):
+		g.peers.hold(to.node, g.id, m)
+	default:
+		g.peers.send(to.node, kindRaft, g.id, 0, m)
 	}
-	g.peers.send(to.node, kind, g.id, 0, m)
 }
 
 // explainRejection has a learner that rejects a vote say what it has applied.

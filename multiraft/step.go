@@ -45,11 +45,11 @@ func (g *Group) receive(from NodeID, e *envelope) {
 	case kindMissing:
 		g.sendSnapshot(sender)
 	case kindRaft, kindQuiesce, kindUrgent:
-		g.receiveRaftMessage(e)
+		g.receiveRaftMessage(from, e)
 	}
 }
 
-func (g *Group) receiveRaftMessage(e *envelope) {
+func (g *Group) receiveRaftMessage(from NodeID, e *envelope) {
 	m := &e.msg
 	if g.voteFloor.refuses(m) || g.acknowledgesUnknownEntries(m) {
 		return
@@ -60,18 +60,50 @@ func (g *Group) receiveRaftMessage(e *envelope) {
 	if len(m.Entries) > 0 && g.stages.backlogged() {
 		return // the leader will find the gap
 	}
-	if e.typ == pb.MsgTimeoutNow {
+	switch e.typ {
+	case pb.MsgTimeoutNow:
 		g.acceptTransfer(m)
-	} else {
+	case pb.MsgAppResp:
+		g.takeAcknowledgement(from, m)
+	case pb.MsgPreVote:
 		g.step(m)
-	}
-	if e.typ == pb.MsgPreVoteResp || e.typ == pb.MsgVoteResp {
+		g.replaceWeakCandidate(m)
+	case pb.MsgPreVoteResp, pb.MsgVoteResp:
+		g.step(m)
 		g.commitFromRejection(m)
+	default:
+		g.step(m)
 	}
 	g.updateTimers(e)
 	if e.unneeded > 0 {
 		g.truncator.unneeded = e.unneeded
 		g.truncateLog()
+	}
+}
+
+// takeAcknowledgement steps a follower's answer to an append. One that completes a commit,
+// although its appends are being held back, gets them at once from now on.
+func (g *Group) takeAcknowledgement(from NodeID, m *pb.Message) {
+	if Index(m.GetIndex()) <= g.log.hard.Commit || !g.peers.commitsWithout(from, g.log.members) {
+		g.step(m)
+		return
+	}
+	before := g.Committed()
+	g.step(m)
+	if g.Committed() > before {
+		g.peers.ranking.promote(from)
+	}
+}
+
+// replaceWeakCandidate campaigns out of turn against a candidate whose log is shorter than this
+// one. That is common, since appends to some followers are held back, and it would lose.
+func (g *Group) replaceWeakCandidate(preVote *pb.Message) {
+	theirs := Position{Index: Index(preVote.GetIndex()), Term: Term(preVote.GetLogTerm())}
+	status := g.raft.BasicStatus()
+	leaderless := status.RaftState == raft.StateFollower && status.Lead == raft.None
+	sameTerm := preVote.GetTerm() == status.GetTerm()+1 && g.status.Term == Term(status.GetTerm())
+	if leaderless && sameTerm && theirs.Before(g.Last()) && g.jobs.writing == 0 && !g.isLearner() {
+		g.Campaign()
 	}
 }
 
