@@ -204,6 +204,17 @@ func (g *Group) ReadIndex(done func(ok bool)) {
 	g.wakeForReady()
 }
 
+// AfterCommitted is ReadIndex without the majority: it only waits until all that is committed
+// has been applied. State read afterwards is linearizable if the reader shows, some other way,
+// that a majority was still in this term at some moment after its read began.
+func (g *Group) AfterCommitted(done func(ok bool)) {
+	if commit := g.log.hard.Commit; g.status.Serving && commit > g.log.applied.Index {
+		g.reads.confirmed = append(g.reads.confirmed, readBatch{commit, []func(bool){done}})
+		return
+	}
+	done(g.status.Serving)
+}
+
 // Campaign stands for election now, without waiting for a timeout.
 func (g *Group) Campaign() {
 	if g.voteFloor.allowsCampaign(g.Last()) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/client"
 )
@@ -36,6 +37,8 @@ type reader struct {
 	onRecent func(kv.Span)
 	// asked, if set, is told of the route of each attempt.
 	asked *rangesRead
+	// superseded, if set, is raised by a get that passes over a later write.
+	superseded *atomic.Bool
 }
 
 // rangesRead knows whether all attempts at reading have gone to one range, at one generation.
@@ -57,10 +60,13 @@ func (rs *rangesRead) add(route api.Route) {
 
 func (rs *rangesRead) single() bool { return !rs.several.Load() }
 
-// noteRecent calls onRecent if the response asks for that.
-func (rd reader) noteRecent(response *api.Response, span func() kv.Span) {
+// noteAge passes on what a response says of the age of the versions in a span.
+func (rd reader) noteAge(response *api.Response, span func() kv.Span) {
 	if response.Recent && rd.onRecent != nil {
 		rd.onRecent(span())
+	}
+	if response.Superseded && rd.superseded != nil {
+		rd.superseded.Store(true)
 	}
 }
 
@@ -74,7 +80,7 @@ func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rd.noteRecent(&response, func() kv.Span { return kv.Point(key) })
+	rd.noteAge(&response, func() kv.Span { return kv.Point(key) })
 	if response.Code == api.NotFound {
 		return nil, notFound(bytes.Clone(key))
 	}
@@ -139,7 +145,7 @@ func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv
 		return nil, errNeedsSnapshot
 	}
 	end = kv.After(wanted.Key(asked[n-1]))
-	rd.noteRecent(&response, func() kv.Span { return kv.Span{Start: part.Start, End: end} })
+	rd.noteAge(&response, func() kv.Span { return kv.Span{Start: part.Start, End: end} })
 	return end, r.Err()
 }
 
@@ -167,28 +173,75 @@ func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyVal
 		}
 	}
 	passed := c.advance(bytes.Clone(page.Resume))
-	rd.noteRecent(&response, func() kv.Span { return passed })
+	rd.noteAge(&response, func() kv.Span { return passed })
 	if c.limited {
 		c.limit -= len(pairs)
 	}
 	return pairs, nil
 }
 
-// stream yields the rest of a scan.
+// stream yields the rest of a scan. One with no limit asks several ranges at once.
 func (rd reader) stream(ctx context.Context, c *cursor, yield func(KeyValue) bool) error {
 	for !c.done() {
-		pairs, err := rd.page(ctx, c, c.limit)
+		parts, err := rd.nextParts(ctx, c)
 		if err != nil {
 			return err
 		}
-		for _, pair := range pairs {
-			if err := rd.protection.Use(); err != nil {
-				return err
+		pages := make([][]KeyValue, len(parts))
+		failures := make([]error, len(parts)) // one counts only if the scan gets to its part
+		_ = sched.Each(rd.client.Tasks, len(parts), len(parts), func(i int) error {
+			pages[i], failures[i] = rd.page(ctx, parts[i], parts[i].limit)
+			return nil
+		})
+		for i, part := range parts {
+			if failures[i] != nil {
+				return failures[i]
 			}
-			if !yield(pair) {
-				return nil
+			more, err := rd.streamPart(ctx, part, pages[i], yield)
+			if !more {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+// rangesAhead is how many ranges a scan asks for their first pages at once.
+const rangesAhead = 8
+
+// nextParts takes the parts in the next few ranges off a scan. A scan with a limit is its own
+// only part, since the first range may be enough.
+func (rd reader) nextParts(ctx context.Context, c *cursor) (parts []*cursor, err error) {
+	if c.limited {
+		return []*cursor{c}, nil
+	}
+	for len(parts) < rangesAhead && !c.done() {
+		part, err := c.takeRange(ctx, rd.client)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, &cursor{scanOptions: c.scanOptions, span: part})
+	}
+	return parts, nil
+}
+
+// streamPart yields a page, and then the rest of its part. It reports whether the scan goes on.
+func (rd reader) streamPart(ctx context.Context, c *cursor, pairs []KeyValue, yield func(KeyValue) bool) (more bool, err error) {
+	for {
+		for _, pair := range pairs {
+			if err := rd.protection.Use(); err != nil {
+				return false, err
+			}
+			if !yield(pair) {
+				return false, nil
+			}
+		}
+		if c.done() {
+			return true, nil
+		}
+		pairs, err = rd.page(ctx, c, c.limit)
+		if err != nil {
+			return false, err
+		}
+	}
 }

@@ -93,6 +93,21 @@ func (c *cursor) advance(bound []byte) (passed kv.Span) {
 	return passed
 }
 
+// takeRange moves the cursor past its next range, and returns the part of the scan that lies there.
+func (c *cursor) takeRange(ctx context.Context, cl *client.Client) (kv.Span, error) {
+	span, err := cl.RangeSpan(ctx, c.target())
+	if err != nil {
+		return span, err
+	}
+	part := span.Intersect(c.span)
+	if c.reverse {
+		c.advance(span.Start)
+	} else {
+		c.advance(span.End)
+	}
+	return part, nil
+}
+
 func yieldAll(pairs []KeyValue, yield func(KeyValue) bool) {
 	for _, pair := range pairs {
 		if !yield(pair) {
@@ -136,16 +151,11 @@ func scanPresent(ctx context.Context, cl *client.Client, c cursor, yield func(Ke
 func firstRanges(ctx context.Context, cl *client.Client, c cursor, n int) (kv.Span, error) {
 	var passed []kv.Span
 	for ; n > 0 && !c.done(); n-- {
-		span, err := cl.RangeSpan(ctx, c.target())
+		part, err := c.takeRange(ctx, cl)
 		if err != nil {
-			return span, err
+			return part, err
 		}
-		passed = append(passed, span.Intersect(c.span))
-		if c.reverse {
-			c.advance(span.Start)
-		} else {
-			c.advance(span.End)
-		}
+		passed = append(passed, part)
 	}
 	return kv.Union(passed).Hull(), nil
 }

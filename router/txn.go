@@ -37,6 +37,7 @@ type Txn struct {
 	scanned    int // about how many keys its scans have passed
 	// tooOld is set once a read has failed with ErrTooOld.
 	tooOld bool
+	reuse  reuse
 
 	buffer
 	readOnly bool
@@ -47,26 +48,13 @@ type Txn struct {
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
 	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
 	tx.asked = &tx.rangesRead
+	tx.superseded = &tx.reuse.superseded
 	tx.onRecent = func(span kv.Span) {
 		if !tx.covered.Covers(span) {
 			tx.sawRecent.Store(true)
 		}
 	}
 	return tx
-}
-
-// start gives the transaction its read timestamp, if it has none.
-func (tx *Txn) start(ctx context.Context) error {
-	if tx.readTS != 0 {
-		return nil
-	}
-	readTS, err := tx.client.Oracle.Next(ctx)
-	if err != nil {
-		return err
-	}
-	tx.readTS = readTS
-	tx.protection = tx.client.Protections.Protect(readTS)
-	return nil
 }
 
 // noteReadError records whether a read found the timestamp too old, and returns err.
@@ -95,15 +83,19 @@ func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 		}
 		return bytes.Clone(own.Value), nil
 	}
-	if err := tx.start(ctx); err != nil {
+	var value []byte
+	err := tx.getCurrent(ctx, func() (err error) {
+		value, err = tx.get(ctx, key)
+		return err
+	})
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
 	tx.reads.add(kv.Point(key))
-	value, err := tx.get(ctx, key)
-	if written && (err == nil || errors.Is(err, ErrNotFound)) {
+	if written {
 		return own.Over(value)
 	}
-	return value, tx.noteReadError(err)
+	return value, err
 }
 
 // GetMany returns the values of keys, in their order, with nil for a key that is
@@ -128,12 +120,13 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	if len(wanted) == 0 {
 		return values, nil
 	}
-	if err := tx.start(ctx); err != nil {
-		return nil, err
-	}
-	found, err := tx.getMany(ctx, wanted)
+	var found [][]byte
+	err := tx.getCurrent(ctx, func() (err error) {
+		found, err = tx.getMany(ctx, wanted)
+		return err
+	})
 	if err != nil {
-		return nil, tx.noteReadError(err)
+		return nil, err
 	}
 	for n, i := range places {
 		values[i] = found[n]
@@ -189,7 +182,7 @@ func (tx *Txn) end() {
 }
 
 func (tx *Txn) commit(ctx context.Context) error {
-	if err := cmp.Or(tx.failure, tx.protection.Use()); err != nil {
+	if err := cmp.Or(tx.reuse.conflict, tx.failure, tx.protection.Use()); err != nil {
 		return err
 	}
 	tx.protection.BeginCall()
@@ -207,6 +200,9 @@ func (tx *Txn) commit(ctx context.Context) error {
 // current. Its read timestamp shows that, unless it saw a version with a range's own timestamp
 // that may be younger. That version may have followed a write elsewhere that it cannot see.
 func (tx *Txn) validateReads(ctx context.Context) error {
+	if tx.reuse.conflict != nil {
+		return tx.reuse.conflict
+	}
 	if !tx.sawRecent.Load() {
 		return nil
 	}

@@ -21,6 +21,7 @@ func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, 
 		tx := newTxn(c, commits, claim)
 		tx.readOnly = readOnly
 		tx.managed = true
+		tx.reuse.allowed = !readOnly && failed.count == 0
 		if failed.count >= commit.OptimisticAttempts {
 			if err := tx.preventConflicts(ctx, &failed); err != nil {
 				return err

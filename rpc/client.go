@@ -67,6 +67,19 @@ type Wait struct {
 
 // CallWithin is Call with a wait that depends on how the node is doing.
 func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (api.Response, error) {
+	return c.Start(request).wait(ctx, w)
+}
+
+// Pending is a call that has been started. Its caller must await it, exactly once.
+type Pending struct {
+	client *Client
+	call   *call
+	// unresponsive is how long the node had been so when the call was made.
+	unresponsive time.Duration
+}
+
+// Start queues a request as Call does, and does not wait.
+func (c *Client) Start(request api.Request) Pending {
 	k, _ := c.spare.Get().(*call)
 	if k == nil {
 		k = &call{done: c.tasks.NewSignal()}
@@ -81,7 +94,8 @@ func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (a
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
-		return api.Response{}, notSent{ErrStreamClosed}
+		k.finish(api.Response{}, notSent{ErrStreamClosed})
+		return Pending{client: c, call: k}
 	}
 	c.lastTag++
 	k.request.Tag = c.lastTag
@@ -92,8 +106,17 @@ func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (a
 	if first {
 		c.wake.Notify()
 	}
+	return Pending{client: c, call: k, unresponsive: unresponsive}
+}
 
-	ended := c.await(ctx, k, w, unresponsive)
+// Await returns the call's response, or gives the call up after timeout.
+func (p Pending) Await(ctx context.Context, timeout time.Duration) (api.Response, error) {
+	return p.wait(ctx, Wait{Timeout: timeout, Limit: timeout})
+}
+
+func (p Pending) wait(ctx context.Context, w Wait) (api.Response, error) {
+	c, k := p.client, p.call
+	ended := c.await(ctx, k, w, p.unresponsive)
 	if !ended {
 		return c.abandon(k)
 	}

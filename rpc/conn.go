@@ -97,7 +97,7 @@ func (c *Conn) serveFrame(stream Stream, frame *RequestFrame, budget *sched.Budg
 	calls := make([]Call, len(frame.Requests))
 	size := 0
 	for i, request := range frame.Requests {
-		calls[i] = Call{request, c, budget, arrived}
+		calls[i] = Call{Request: request, conn: c, budget: budget, arrived: arrived}
 		size += request.Size()
 	}
 	c.heartbeats.expect(len(calls))

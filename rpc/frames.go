@@ -61,6 +61,7 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 		b = wire.AppendUint(b, q.Generation)
 		b = wire.AppendUint(b, q.Term)
 		b = wire.AppendUint(b, q.ReadTS)
+		b = wire.AppendBool(b, q.Witnessed)
 		b = wire.AppendBytes(b, q.Key)
 		b = wire.AppendBytes(b, q.Body)
 	}
@@ -76,6 +77,7 @@ func (f *RequestFrame) decode(header, payload []byte) error {
 			Generation: kv.Generation(r.Uint()),
 			Term:       kv.Term(r.Uint()),
 			ReadTS:     kv.OracleTS(r.Uint()),
+			Witnessed:  r.Bool(),
 			Key:        r.Bytes(),
 			Body:       r.Bytes(),
 		}
@@ -110,7 +112,9 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 		b = wire.AppendUint(b, r.Tag)
 		b = append(b, byte(r.Code))
 		b = r.MaxWriteTS.Append(b)
+		b = wire.AppendUint(b, r.Term)
 		b = wire.AppendBool(b, r.Recent)
+		b = wire.AppendBool(b, r.Superseded)
 		b = wire.AppendBytes(b, r.Body)
 	}
 	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), b
@@ -122,7 +126,9 @@ func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 			Tag:        r.Uint(),
 			Code:       api.Code(r.Byte()),
 			MaxWriteTS: kv.ReadTimestamp(r),
+			Term:       kv.Term(r.Uint()),
 			Recent:     r.Bool(),
+			Superseded: r.Bool(),
 			Body:       r.Bytes(),
 		}
 	})

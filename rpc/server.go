@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 )
 
@@ -57,14 +58,17 @@ func (s *Sessions) Traffic() api.Traffic { return s.traffic.totals() }
 // Call is a request that must be answered, once. Any task may call its methods, and none blocks.
 type Call struct {
 	api.Request
-	conn    *Conn
-	budget  *sched.Budget // from which the request's size was taken
-	arrived time.Duration // since the traffic counter began
+	// ServedIn becomes the Term of the response.
+	ServedIn kv.Term
+	conn     *Conn
+	budget   *sched.Budget // from which the request's size was taken
+	arrived  time.Duration // since the traffic counter began
 }
 
 // Reply answers the call.
 func (c *Call) Reply(r api.Response) {
 	r.Tag = c.Tag
+	r.Term = c.ServedIn
 	c.budget.Release(c.Size())
 	c.conn.outbox.push(r, origin{isCall: true, op: c.Op, arrived: c.arrived})
 }

@@ -26,7 +26,7 @@ func (c *trafficCounter) count(frame replies, now time.Time) {
 			counts = &c.total.Reads
 		case api.KindWrite:
 			counts = &c.total.Writes
-		case api.KindMethod, api.KindUnknown: // the transport's own notices are among these
+		case api.KindMethod, api.KindWitness, api.KindUnknown: // the transport's own notices are among these
 			continue
 		}
 		switch frame.responses[i].Code.Info().Outcome {

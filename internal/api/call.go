@@ -18,6 +18,8 @@ type Request struct {
 	Generation kv.Generation
 	Term       kv.Term
 	ReadTS     kv.OracleTS
+	// Witnessed is set if the caller confirms the leadership itself, by OpWitness.
+	Witnessed bool
 
 	Key  []byte
 	Body []byte
@@ -52,9 +54,13 @@ type Response struct {
 	Code Code
 	// MaxWriteTS is the timestamp of a write that the range has applied. Every later write's is higher.
 	MaxWriteTS kv.Timestamp
+	// Term is the one in which a witnessed request was served, or a witness follows a leader.
+	Term kv.Term
 	// Recent is set if a read at a timestamp saw what may have been written after
 	// that timestamp was handed out.
 	Recent bool
+	// Superseded is set if a key that a get read has a later version, or a lock.
+	Superseded bool
 
 	Body []byte
 }

@@ -47,7 +47,7 @@ var (
 	// Publish offers descriptors to the directory of ranges.
 	Publish = newMethod[[]*kv.Descriptor, None](34, OpInfo{Name: "Publish", Scope: ScopeSystemRange, NodeOnly: true})
 	// GetTimestamp asks the oracle for a timestamp above every one given out before the call.
-	GetTimestamp = newMethod[None, kv.OracleTS](35, OpInfo{Name: "GetTimestamp", Scope: ScopeSystemRange})
+	GetTimestamp = newMethod[None, kv.OracleTS](35, OpInfo{Name: "GetTimestamp", Scope: ScopeSystemRange, Witnessable: true})
 	// NewRangeID allocates a range ID.
 	NewRangeID = newMethod[None, kv.RangeID](36, OpInfo{Name: "NewRangeID", Scope: ScopeSystemRange, NodeOnly: true})
 	// Overview reads the cluster's nodes and settings.
@@ -77,7 +77,7 @@ var (
 	// LowerBarrier or for a while.
 	RaiseBarrier = newMethod[RaiseRequest, Barrier](52, OpInfo{Name: "RaiseBarrier", Scope: ScopeUserRange})
 	// LowerBarrier ends a barrier.
-	LowerBarrier = newMethod[LowerRequest, Lowered](53, OpInfo{Name: "LowerBarrier", Scope: ScopeUserRange})
+	LowerBarrier = newMethod[LowerRequest, Lowered](53, OpInfo{Name: "LowerBarrier", Scope: ScopeUserRange, Witnessable: true})
 	// Claim makes others wait to write some keys, for a while. It reports whether
 	// the claim's turn has come.
 	Claim = newMethod[ClaimRequest, bool](54, OpInfo{Name: "Claim", Scope: ScopeUserRange})

@@ -26,6 +26,8 @@ type OpInfo struct {
 	Changes bool
 	// Timeout is how long one attempt may take. Zero means the client's usual timeout.
 	Timeout time.Duration
+	// Witnessable is set if the operation needs its leader confirmed, and the caller may do that.
+	Witnessable bool
 	// ServedWhileFrozen is set if a range serves the operation while it is frozen for a merge.
 	ServedWhileFrozen bool
 	// KeyIsEndBound is set if the request is for the range that ends at or after its key,
@@ -41,6 +43,7 @@ const (
 	KindUnknown OpKind = iota // no operation has the number
 	KindRead                  // reads user keys
 	KindWrite                 // writes user keys
+	KindWitness               // is answered by a follower
 	KindMethod                // a control operation
 )
 
@@ -69,15 +72,19 @@ const (
 	OpValidate
 	// OpWrite makes the kv.Write in Body.
 	OpWrite
+	// OpWitness asks any replica of a range in which term it follows a leader. The answer's Term
+	// is zero if it follows none.
+	OpWitness
 )
 
 // operations is the table of operations. Each Method adds its row as the package is initialized.
 var operations = [256]*OpInfo{
-	OpGet:      {Name: "Get", Kind: KindRead, Scope: ScopeUserRange},
-	OpGetMany:  {Name: "GetMany", Kind: KindRead, Scope: ScopeUserRange},
-	OpScan:     {Name: "Scan", Kind: KindRead, Scope: ScopeUserRange},
-	OpValidate: {Name: "Validate", Kind: KindRead, Scope: ScopeUserRange},
+	OpGet:      {Name: "Get", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
+	OpGetMany:  {Name: "GetMany", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
+	OpScan:     {Name: "Scan", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
+	OpValidate: {Name: "Validate", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpWrite:    {Name: "Write", Kind: KindWrite, Scope: ScopeUserRange, Changes: true},
+	OpWitness:  {Name: "Witness", Kind: KindWitness, Scope: ScopeAnyRange},
 }
 
 // unknownOp is the row of every number that is not in use. It gives clients no rights.

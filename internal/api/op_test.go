@@ -10,7 +10,7 @@ import (
 // A new operation is open to clients only if it is added here on purpose.
 func TestClientsMayCallOnlyTheseOperations(t *testing.T) {
 	want := []string{
-		"Get", "GetMany", "Scan", "Validate", "Write",
+		"Get", "GetMany", "Scan", "Validate", "Witness", "Write",
 		"Describe", "Init", "Status", "Digest", "Observe", "Inspect", "DamagedFiles",
 		"Lookup", "GetTimestamp", "Overview", "Set", "Decommission", "ProtectTimestamp",
 		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "TxnKeepalive",

@@ -52,10 +52,11 @@ type Client struct {
 	Protections *Protections
 	Cleanup     *Cleanup
 
-	id      kv.ClientID
-	lastSeq atomic.Uint64
-	conns   *connections
-	routes  *routeCache
+	id        kv.ClientID
+	lastSeq   atomic.Uint64
+	conns     *connections
+	routes    *routeCache
+	witnesses *witnesses
 	// lookupTurn admits one lookup of an unknown key at a time, since its answer is
 	// likely to cover the keys of the other callers too.
 	lookupTurn *sched.Budget
@@ -82,6 +83,7 @@ func New(directory *rpc.NodeDirectory, seeds []string, config Config) *Client {
 		lookupTurn: sched.NewBudget(tasks, 1),
 		onClose:    config.OnClose,
 	}
+	c.witnesses = &witnesses{tasks: tasks, conns: c.conns, failedAt: map[kv.NodeID]time.Time{}}
 	c.Oracle = startOracle(c.Scope, func(ctx context.Context) (kv.OracleTS, error) {
 		return Invoke(ctx, c, SystemRange, api.GetTimestamp, api.None{})
 	})

@@ -18,6 +18,8 @@ type Oracle struct {
 	fetch   func(context.Context) (kv.OracleTS, error)
 	waiting *sched.Queue[func(kv.OracleTS, error)]
 	latest  atomic.Pointer[fetched]
+	// written is at least the oracle's part of the timestamp of each of the client's local writes.
+	written atomic.Uint64
 }
 
 // fetched is a timestamp, and when it arrived.
@@ -92,6 +94,26 @@ func (o *Oracle) Recent(ctx context.Context) (kv.OracleTS, error) {
 		return latest.ts, nil
 	}
 	return o.Next(ctx)
+}
+
+// reusableFor is well within the least history that a range keeps.
+const reusableFor = time.Second
+
+// Reusable returns the last timestamp that was fetched, if it is young, and above all that this
+// client has written. It does not block.
+func (o *Oracle) Reusable() (kv.OracleTS, bool) {
+	latest := o.latest.Load()
+	return latest.ts, uint64(latest.ts) > o.written.Load() && o.scope.Tasks.Now().Sub(latest.at) <= reusableFor
+}
+
+// noteWrite takes in a timestamp that is at least that of a local write of this client.
+func (o *Oracle) noteWrite(ts kv.Timestamp) {
+	for {
+		old := o.written.Load()
+		if uint64(ts.Oracle) <= old || o.written.CompareAndSwap(old, uint64(ts.Oracle)) {
+			return
+		}
+	}
 }
 
 // Latest returns the last timestamp that was fetched, or zero. It does not block.

@@ -54,7 +54,7 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 		inDoubt:  w.Retry,
 		priority: &w.Priority,
 	}
-	return c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
+	response, err := c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
 		w.Retry = inDoubt
 		if !inDoubt {
 			w.Since = route.MaxWriteTS
@@ -64,6 +64,10 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 		}
 		return api.Request{Op: api.OpWrite, Body: w.Encode()}
 	})
+	if w.Kind.DeduplicatesRetries() { // the kinds that write versions at their own timestamps
+		c.Oracle.noteWrite(response.MaxWriteTS)
+	}
+	return response, err
 }
 
 // send makes attempts until one has a final answer. Build makes each one's
@@ -89,11 +93,17 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 		route, reported := r.get()
 		request := build(route, p.inDoubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
-		response, err := c.conns.to(route.Leader).CallWithin(ctx, request, rpc.Wait{
+		response, err := c.attempt(ctx, route, request, &p, rpc.Wait{
 			Timeout: timeout, Limit: left, SuspectAfter: suspectAfter(reported),
 			GiveUp: func() bool { return c.shouldLeave(r, op.target, route.Leader) },
 		})
 		p.desc = route.Desc
+		if errors.Is(err, errUnconfirmed) {
+			p.unconfirmed = true
+			p.noteFailure(route.Leader, err, left)
+			p.attempts--
+			continue
+		}
 		if err == nil && response.Code == api.Busy {
 			// The node has done the waiting, so this is no failure and needs no backoff.
 			p.noteBusy(op, response)
@@ -136,6 +146,14 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 	}
 }
 
+// attempt sends a request to a route's leader, once.
+func (c *Client) attempt(ctx context.Context, route api.Route, request api.Request, p *progress, wait rpc.Wait) (api.Response, error) {
+	if request.Op.Info().Witnessable && !p.unconfirmed {
+		return c.witnesses.call(ctx, route, request, wait)
+	}
+	return c.conns.to(route.Leader).CallWithin(ctx, request, wait)
+}
+
 // pause backs off before a call's next attempt.
 func (c *Client) pause(ctx context.Context, p *progress) {
 	if n := p.attempts - immediateAttempts; n >= 0 {
@@ -149,6 +167,8 @@ type progress struct {
 	attempts int
 	// inDoubt is set once an attempt may have taken effect. Nothing clears it.
 	inDoubt bool
+	// unconfirmed is set once witnesses have failed the call. Its leaders then confirm it.
+	unconfirmed bool
 	// desc is the range of the last attempt, or nil if no route was found.
 	desc *kv.Descriptor
 	// lastErr is why the attempt at lastNode failed, or why no route was found.

@@ -144,12 +144,18 @@ func (co *Coordinator) Validate(ctx context.Context, v api.Validation) error {
 	return validate(ctx, co.client, v, 0)
 }
 
+// ValidateUpTo checks v up to a later timestamp, below which nothing more is then written to its
+// keys. It is for a transaction that holds no locks.
+func (co *Coordinator) ValidateUpTo(ctx context.Context, v api.Validation, later kv.OracleTS) error {
+	return validate(ctx, co.client, v, later)
+}
+
 // validate has each range check its part of v, up to commitTS or, if that is zero, until now.
-// A caller that has a commitTS holds locks.
+// A transaction that has an ID holds locks.
 func validate(ctx context.Context, c *client.Client, v api.Validation, commitTS kv.OracleTS) error {
 	return c.FanOut(ctx, v.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		ctx := ctx
-		if commitTS != 0 {
+		if v.Txn != (kv.RequestID{}) {
 			var cancel context.CancelFunc
 			ctx, cancel = whileLocked(ctx, c)
 			defer cancel()

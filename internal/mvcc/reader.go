@@ -29,6 +29,8 @@ type Reader struct {
 	// Recent is an output. It is set once the reader has seen such a write above Aged,
 	// which may have happened after At was handed out.
 	Recent bool
+	// Superseded is an output. It is set once a get has passed over a later write of its key.
+	Superseded bool
 }
 
 // visibleValue returns a version's value, or nil if the version is a tombstone or a range
@@ -50,10 +52,18 @@ func (r *Reader) visibleValue(key []byte, ver *store.Version) []byte {
 
 // get is Get without the copy. The value is valid until the view's next call.
 func (r *Reader) get(v *View, key []byte) []byte {
-	if ver, ok := v.version(r.CacheGeneration, key, r.At); ok {
-		return r.visibleValue(key, &ver)
+	ver, ok := v.newest(r.CacheGeneration, key)
+	if ok && r.At.Less(ver.TS) {
+		r.Superseded = true
+		ver, ok = v.At(key, r.At)
 	}
-	return nil
+	if !ok {
+		return nil
+	}
+	if r.RangeTombstones.Len() > 0 && r.At.Less(r.RangeTombstones.DeletedAt(key, kv.MaxTimestamp)) {
+		r.Superseded = true
+	}
+	return r.visibleValue(key, &ver)
 }
 
 // Get returns a copy of the value of key, or nil if it has none.

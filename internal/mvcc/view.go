@@ -63,12 +63,17 @@ func (v *View) stored(gen rowcache.Generation, key []byte) (store.Version, bool)
 	return ver, ok
 }
 
+// newest returns the newest version of key. It may be a tombstone.
+func (v *View) newest(gen rowcache.Generation, key []byte) (store.Version, bool) {
+	if ver, ok := v.cached(gen, key); ok {
+		return ver, true
+	}
+	return v.stored(gen, key)
+}
+
 // version returns the newest version of key up to a timestamp. It may be a tombstone.
 func (v *View) version(gen rowcache.Generation, key []byte, at kv.Timestamp) (store.Version, bool) {
-	ver, ok := v.cached(gen, key)
-	if !ok {
-		ver, ok = v.stored(gen, key)
-	}
+	ver, ok := v.newest(gen, key)
 	if ok && at.Less(ver.TS) {
 		return v.At(key, at)
 	}

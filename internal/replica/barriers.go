@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
 )
 
 // Local timestamps do not follow real time from one range to another, so reading several
@@ -67,17 +68,17 @@ func (p *writePipeline) raiseBarrier(q api.RaiseRequest, now time.Time, done fun
 
 // lowerBarrier is step 3. It confirms leadership last, so that any later term starts above
 // the snapshot's timestamp.
-func (p *writePipeline) lowerBarrier(q api.LowerRequest, done func(api.Lowered, error)) {
+func (p *writePipeline) lowerBarrier(call *rpc.Call, q api.LowerRequest, done func(api.Lowered, error)) {
 	raised := q.Barrier
 	p.timestamps.observe(q.ReadTS)
 	stayedUp := p.id == raised.Range && p.barriers.lower(raised.ID) && p.number == raised.Term
-	if q.ReadTS == 0 { // the snapshot has been given up
+	if q.ReadTS == 0 && !call.Witnessed { // the snapshot has been given up
 		done(api.Lowered{}, nil)
 		return
 	}
-	p.confirm(func(err error) {
+	p.confirmFor(call, func(err error) {
 		switch {
-		case err != nil:
+		case err != nil || q.ReadTS == 0:
 			done(api.Lowered{}, err)
 		case stayedUp && p.state.CheckServing(raised.Generation) == nil:
 			done(api.Lowered{Held: true, End: raised.Span.End}, nil)

@@ -58,9 +58,23 @@ func (d *dispatcher) admit(q *request) error {
 		return d.admitWrite(q)
 	case api.KindRead:
 		return d.admitRead(q)
+	case api.KindWitness:
+		d.witness(q)
+		return nil
 	default:
 		return d.admitMethod(q)
 	}
+}
+
+// witness says in which term this node's replica follows a leader. That is what its answer to
+// a heartbeat would say.
+func (d *dispatcher) witness(q *request) {
+	if r := d.index.byID[q.Range]; r != nil && !r.removing && r.quarantine == nil {
+		if status := r.group.Status(); status.Leader != 0 {
+			q.ServedIn = status.Term
+		}
+	}
+	q.Reply(api.Response{})
 }
 
 func (d *dispatcher) admitWrite(q *request) error {
@@ -134,11 +148,26 @@ func (d *dispatcher) admitMethod(q *request) error {
 		return err
 	}
 	method, onLoop := loopMethods[q.Op]
-	if !onLoop {
+	switch {
+	case onLoop:
+		return method(methodCall{request: *q, leader: l, exec: d.exec, refuser: d.refuser})
+	case q.Op.Info().Witnessable:
+		d.runConfirmed(*q, l)
+	default:
 		d.methods.RunMethod(l.handle, q.Call)
-		return nil
 	}
-	return method(methodCall{request: *q, leader: l, exec: d.exec, refuser: d.refuser})
+	return nil
+}
+
+// runConfirmed starts a method once the leadership has been confirmed.
+func (d *dispatcher) runConfirmed(q request, l *leader) {
+	l.confirmFor(q.Call, func(err error) {
+		if err != nil {
+			d.refuser.refuse(q, err)
+		} else {
+			d.methods.RunMethod(l.handle, q.Call)
+		}
+	})
 }
 
 // leaderFor returns the leader of exactly the range that a request names.

@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
 	ranges "github.com/shardd/shardd/range"
+	"github.com/shardd/shardd/rpc"
 )
 
 // term is one Raft term in which a replica serves its range. The parts of a leader share it.
@@ -40,14 +41,26 @@ func (t *term) check(q *request) error {
 
 // confirm calls done once the applied state has everything that was acknowledged before
 // this call, or with an error if that cannot be shown.
-func (t *term) confirm(done func(error)) {
-	t.group.ReadIndex(func(ok bool) {
+func (t *term) confirm(done func(error)) { t.group.ReadIndex(t.whileServing(done)) }
+
+// confirmFor is confirm for a call, whose witnesses may spare it the round of heartbeats.
+func (t *term) confirmFor(call *rpc.Call, done func(error)) {
+	if !call.Witnessed {
+		t.confirm(done)
+		return
+	}
+	call.ServedIn = t.number
+	t.group.AfterCommitted(t.whileServing(done))
+}
+
+func (t *term) whileServing(done func(error)) func(ok bool) {
+	return func(ok bool) {
 		if !ok || t.ended {
 			done(ErrNotLeader)
 		} else {
 			done(nil)
 		}
-	})
+	}
 }
 
 // leader is all that a replica keeps in memory for one term of serving. Nothing in it

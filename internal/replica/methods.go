@@ -50,7 +50,7 @@ func serveRaiseBarrier(c methodCall, q api.RaiseRequest, done func(api.Barrier, 
 }
 
 func serveLowerBarrier(c methodCall, q api.LowerRequest, done func(api.Lowered, error)) {
-	c.leader.writes.lowerBarrier(q, done)
+	c.leader.writes.lowerBarrier(c.Call, q, done)
 }
 
 func serveClaim(c methodCall, q api.ClaimRequest, done func(bool, error)) {

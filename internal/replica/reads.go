@@ -12,7 +12,8 @@ import (
 //
 //  1. A read at a timestamp raises the leader's max timestamp, so nothing more is written
 //     beneath it in this term.
-//  2. ReadIndex confirms the leadership, so any later term starts above that timestamp.
+//  2. ReadIndex or the caller's witnesses confirm the leadership, so any later term starts above
+//     that timestamp.
 //  3. The read waits for the proposals that it could see, and for any lock in its way.
 //  4. The pool reads the versions that the loop knew of at that moment.
 type readPath struct {
@@ -28,10 +29,10 @@ func (p *readPath) start(l *leader, read *readpool.Read) error {
 	}
 	l.load.count(read.Target.Key)
 	l.writes.timestamps.observe(read.ReadTS)
-	l.group.ReadIndex(func(confirmed bool) {
+	l.confirmFor(read.Call, func(err error) {
 		switch {
-		case !confirmed:
-			p.refuse(read, ErrNotLeader)
+		case err != nil:
+			p.refuse(read, err)
 		case l.writes.readMustWait(read.ReadTS):
 			l.writes.afterVisibleWrites(read.ReadTS, func() { p.submit(l, read) })
 		default:
@@ -57,6 +58,9 @@ func (p *readPath) submit(l *leader, read *readpool.Read) {
 	}
 	switch lock := read.Bind(&l.state, writtenBefore, p.epoch.Mark()); {
 	case lock == nil:
+		if l.writes.readMustWait(0) { // a snapshot may have seen a write that has yet to apply
+			read.MarkSuperseded()
+		}
 		p.pool.Submit(read)
 	case read.Op == api.OpValidate:
 		read.Reply(api.Response{Code: api.Conflict, Body: lock.Key})

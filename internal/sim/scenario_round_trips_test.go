@@ -22,10 +22,10 @@ func TestRoundTrips(t *testing.T) {
 		call func(scenario)
 	}{
 		{"a put", 2, func(sc scenario) { sc.put("a1", 1) }},
-		{"a get", 2, func(sc scenario) { sc.number(sc.db, "a1") }},
-		{"a read-write transaction in one range", 6, func(sc scenario) { sc.swap("a1", "a2") }},
-		{"a read-write transaction across ranges", 10.5, func(sc scenario) { sc.swap("a1", "b1") }},
-		{"a scan of four ranges", 13, func(sc scenario) { sc.expectPairs("a", "e", 5) }},
+		{"a get", 1, func(sc scenario) { sc.number(sc.db, "a1") }},
+		{"a read-write transaction in one range", 4, func(sc scenario) { sc.swap("a1", "a2") }},
+		{"a read-write transaction across ranges", 6, func(sc scenario) { sc.swap("a1", "b1") }},
+		{"a scan of four ranges", 4, func(sc scenario) { sc.expectPairs("a", "e", 5) }},
 	}
 	runUnrecorded(t, 1, 3, "b c d", func(sc scenario) {
 		for _, key := range []string{"a1", "a2", "b1", "c1", "d1"} {

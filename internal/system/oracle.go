@@ -22,11 +22,9 @@ type Oracle struct {
 	window window
 }
 
-// Next confirms leadership first, since a later term may have issued higher timestamps.
+// Next runs only once the leadership has been confirmed for its call, since a later term may
+// have issued higher timestamps. The operation's Witnessable flag sees to that.
 func (o *Oracle) Next(context.Context, api.None) (kv.OracleTS, error) {
-	if _, err := o.leader.ConfirmedState(); err != nil {
-		return 0, err
-	}
 	for {
 		if ts, ok := o.window.take(); ok {
 			return ts, nil

@@ -111,17 +111,28 @@ func (r *Read) blockingLock(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
 		return r.shortenScan(locks, at)
 	case api.OpGetMany:
 		for _, key := range r.keys {
-			if lock := locks.On(key); lock.Blocks(at) {
+			if lock := r.meet(locks.On(key), at); lock != nil {
 				return lock
 			}
 		}
+		return nil
 	default:
-		if lock := locks.On(r.Key); lock.Blocks(at) {
-			return lock
-		}
+		return r.meet(locks.On(r.Key), at)
 	}
+}
+
+// meet returns the lock on a key that is to be read, if it blocks the read. A later lock may
+// stand for a commit that has been acknowledged, and so supersedes what the read will find.
+func (r *Read) meet(lock *mvcc.Lock, at kv.Timestamp) *mvcc.Lock {
+	if lock.Blocks(at) {
+		return lock
+	}
+	r.reader.Superseded = r.reader.Superseded || lock != nil
 	return nil
 }
+
+// MarkSuperseded has a bound read say that its keys may have later writes.
+func (r *Read) MarkSuperseded() { r.reader.Superseded = true }
 
 // shortenScan has a scan stop short of its first lock, which it returns only if nothing comes before it.
 func (r *Read) shortenScan(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
@@ -166,6 +177,7 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 		}
 	}
 	response.Recent = r.reader.Recent
+	response.Superseded = r.reader.Superseded
 	return response
 }
 
