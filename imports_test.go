@@ -18,7 +18,9 @@ var layers = [][]string{
 	{"bench"},
 	{"."},
 	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
+	{"backup"},
 	{"internal/node", "router"},
+	{"internal/bulk"},
 	{"internal/rangeops", "internal/snapshot", "internal/system", "internal/lineage"},
 	{"internal/admin", "internal/commit"},
 	{"internal/client", "internal/replica"},
@@ -71,8 +73,10 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestPackagesLinkOnlyWhatTheyKnowOf(t *testing.T) {
 	const pebble, raft, grpc = "github.com/cockroachdb/pebble", "go.etcd.io/raft", "google.golang.org/grpc"
+	const s3 = "github.com/minio/minio-go"
 	for folder, banned := range map[string][]string{
-		"router":             {pebble, raft, "github.com/prometheus"},
+		"router":             {pebble, raft, "github.com/prometheus", s3},
+		"backup":             {pebble, raft, s3},
 		".":                  {"net/http/pprof"}, // which would add itself to an embedding program's own server
 		"range":              {raft, grpc},
 		"multiraft":          {grpc},

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/internal/bulk"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/commit"
 )
@@ -25,42 +25,23 @@ func write(ctx context.Context, c *client.Client, w kv.Write) (api.Response, err
 	return c.Write(ctx, &w, nil)
 }
 
-// putMany writes each range's keys in batches, which are transactions of one entry that read nothing.
+// putMany checks all pairs, and then writes them in batches.
 func putMany(ctx context.Context, c *client.Client, commits *commit.Coordinator, pairs []KeyValue) error {
-	mutations, err := lastOfEachKey(pairs)
-	if err != nil {
-		return err
+	mutations := make([]kv.Mutation, len(pairs))
+	for i, pair := range pairs {
+		if err := pair.check(); err != nil {
+			return err
+		}
+		mutations[i] = kv.Mutation{Key: pair.Key, Value: nonNil(pair.Value)}
 	}
-	sorted := client.Sorted[kv.Mutation]{Items: mutations, Key: func(m kv.Mutation) []byte { return m.Key }}
 	var progress partialProgress
-	err = c.FanOut(ctx, sorted.Seek, func(part kv.Span) ([]byte, error) {
-		span, err := c.RangeSpan(ctx, api.Target{Key: part.Start})
-		if err != nil {
-			return nil, err
-		}
-		batch, end := sorted.Within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
-		err = commits.WriteBatch(ctx, batch)
-		if errors.Is(err, commit.ErrNotOneRange) { // the range has split, and the client knows by now
-			return part.Start, nil
-		}
-		progress.note(err)
-		return end, err
-	})
+	w := bulk.Writer{Client: c, Commits: commits, Written: func(_ []kv.Mutation, err error) { progress.note(err) }}
+	err := w.Write(ctx, bulk.LastOfEachKey(mutations))
 	return progress.explain(ctx, c, err, "only some of the keys were written")
 }
 
-// lastOfEachKey checks pairs, and returns them in key order.
-func lastOfEachKey(pairs []KeyValue) ([]kv.Mutation, error) {
-	mutations := make([]kv.Mutation, 0, len(pairs))
-	for _, pair := range slices.Backward(pairs) {
-		if err := cmp.Or(kv.CheckKey(pair.Key), kv.CheckValue(pair.Key, pair.Value)); err != nil {
-			return nil, err
-		}
-		mutations = append(mutations, kv.Mutation{Key: pair.Key, Value: nonNil(pair.Value)})
-	}
-	slices.SortStableFunc(mutations, func(a, b kv.Mutation) int { return bytes.Compare(a.Key, b.Key) })
-	return slices.CompactFunc(mutations, func(a, b kv.Mutation) bool { return bytes.Equal(a.Key, b.Key) }), nil
-}
+// check refuses a pair that cannot be stored.
+func (p KeyValue) check() error { return cmp.Or(kv.CheckKey(p.Key), kv.CheckValue(p.Key, p.Value)) }
 
 // partialProgress follows a call that is made of several writes, which may run concurrently.
 type partialProgress struct{ begun atomic.Bool }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shardd/shardd/internal/bulk"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -126,7 +127,7 @@ func TestSplitAtManyKeys(t *testing.T) {
 	t.Parallel()
 	c := startAlone(t)
 	var keys []string
-	for i := range 4 * splitWidth {
+	for i := range 4 * bulk.SplitWidth {
 		keys = append(keys, fmt.Sprint(i)) // not in key order
 	}
 	c.run("split", keys...).prints("")

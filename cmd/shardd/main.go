@@ -87,6 +87,11 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown,
 		getCommand(),
 		deleteCommand(),
 		scanCommand(),
+		importCommand(),
+	)
+	group("Backing up",
+		backupCommand(),
+		restoreCommand(),
 	)
 	group("Managing a cluster",
 		splitCommand(),

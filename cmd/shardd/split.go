@@ -7,14 +7,11 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/bulk"
+	internalclient "github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 )
-
-// splitWidth is how many splits are under way at once.
-const splitWidth = 64
 
 func splitCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -56,29 +53,11 @@ func cutKeys(q *quoting, args []string) ([]string, error) {
 	return slices.Compact(slices.Sorted(slices.Values(keys))), nil
 }
 
-// splitAll splits at sorted keys, on up to splitWidth goroutines. A range can make only one
-// split at a time, so it splits at the median first, which leaves two ranges that can split in
-// parallel.
+// splitAll splits at sorted keys, many at once.
 func splitAll(ctx context.Context, db *router.DB, keys []string) error {
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.SetLimit(splitWidth)
-	var split func(keys []string) error
-	split = func(keys []string) error {
-		for len(keys) > 0 {
-			median := len(keys) / 2
-			if err := db.Split(ctx, []byte(keys[median])); err != nil {
-				return fmt.Errorf("splitting at %s: %w", kv.Quote([]byte(keys[median])), err)
-			}
-			upper := keys[median+1:]
-			if !tasks.TryGo(func() error { return split(upper) }) {
-				if err := split(upper); err != nil {
-					return err
-				}
-			}
-			keys = keys[:median]
-		}
-		return nil
+	cuts := make([][]byte, len(keys))
+	for i, key := range keys {
+		cuts[i] = []byte(key)
 	}
-	tasks.Go(func() error { return split(keys) })
-	return tasks.Wait()
+	return bulk.SplitAll(ctx, internalclient.Of(db), cuts)
 }

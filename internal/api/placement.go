@@ -90,6 +90,8 @@ const ReasonUser = "asked for by a user"
 // SplitRequest is the request of Split.
 type SplitRequest struct {
 	Key []byte
+	// Release makes no cut. If there is one at Key, it no longer counts as a user's.
+	Release bool
 }
 
 // TransferRequest is the request of Transfer.

@@ -68,8 +68,20 @@ func (s *Splitter) SplitForUser(ctx context.Context, h *replica.Handle, q api.Sp
 		return api.None{}, err
 	}
 	return api.None{}, h.ChangeBounds(ctx, func(state *ranges.State) error {
+		if q.Release {
+			return releaseCut(h, state.Desc, q.Key)
+		}
 		return s.splitAt(ctx, h, state, split{SplitPoint: ranges.SplitPoint{Key: q.Key}, reason: api.ReasonUser, manual: true})
 	})
+}
+
+// releaseCut lets a range that starts at key merge with its left neighbour unasked.
+func releaseCut(h *replica.Handle, desc *kv.Descriptor, key []byte) error {
+	if !desc.Manual || !bytes.Equal(key, desc.Span.Start) {
+		return nil
+	}
+	_, err := replica.Propose(h, ranges.Split{Generation: desc.Generation, Key: key})
+	return err
 }
 
 // splitAt measures the left half of a split whose key is given, and proposes it.

@@ -138,6 +138,10 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	if s.w.chance(0.6) {
 		s.addClient(s.onlyRead)
 	}
+	backups := &backupStore{w: s.w, files: map[string][]byte{}}
+	if s.w.chance(0.3) {
+		s.addClient(s.keepBackingUp(backups))
+	}
 	n := newFaultInjector(s, s.addClient(s.work, s.work), s.addClient(s.work, s.work))
 	s.addClient(a.run)
 	n.run()
@@ -157,7 +161,10 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	if !s.within(recoveryTimeout, func() bool { return !slices.ContainsFunc(s.clients, (*clientProgram).working) }) {
 		return errors.New("a call has outlived its deadline")
 	}
-	return s.checkFinalState(ctx, db)
+	if err := s.checkFinalState(ctx, db); err != nil {
+		return err
+	}
+	return s.restoreBackups(ctx, db, backups)
 }
 
 // countRareStates counts the rare states that no message tells of.

@@ -27,12 +27,15 @@ type Read struct {
 	keys       [][]byte
 	scan       *api.ScanRequest
 	validation *api.Validation
+	// export is set together with scan, which has its span.
+	export *api.ExportRequest
 
 	// Bind sets the rest. The read sees the versions of that moment, whatever has been applied since.
 	reader mvcc.Reader
 	desc   *kv.Descriptor
 	// scanSpan is the part of a scan that lies in the range and before its first lock.
 	scanSpan kv.Span
+	maxWrite kv.Timestamp
 	epoch    apply.EpochMark
 }
 
@@ -57,6 +60,15 @@ func Decode(call *rpc.Call) (*Read, error) {
 		read.scan = &scan
 		read.Target = scan.Target()
 		return read, kv.CheckSpan(scan.Span)
+	case api.OpExport:
+		export, err := api.DecodeExportRequest(call.Body)
+		if err != nil {
+			return nil, api.Malformed(err)
+		}
+		read.export = &export
+		read.scan = &api.ScanRequest{Span: export.Span}
+		read.Target = read.scan.Target()
+		return read, kv.CheckSpan(export.Span)
 	case api.OpValidate:
 		validation, err := api.DecodeValidation(call.Body)
 		if err != nil {
@@ -91,6 +103,7 @@ func (r *Read) CheckReadable(m *ranges.Metadata) error {
 // if there is one. Local versions up to writtenBefore are known to be older than the read.
 func (r *Read) Bind(state *ranges.State, writtenBefore kv.Timestamp, epoch apply.EpochMark) *mvcc.Lock {
 	r.desc = state.Desc
+	r.maxWrite = state.MaxWriteTS
 	r.epoch = epoch
 	r.reader = mvcc.Reader{At: state.MaxWriteTS, RangeTombstones: state.RangeTombstones, CacheGeneration: state.CacheGeneration, Aged: writtenBefore}
 	if r.ReadTS == 0 {
@@ -107,7 +120,7 @@ func (r *Read) blockingLock(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
 			return nil
 		}
 		return locks.Foreign(r.validation.Spans, at, r.validation.Txn)
-	case api.OpScan:
+	case api.OpScan, api.OpExport:
 		return r.shortenScan(locks, at)
 	case api.OpGetMany:
 		for _, key := range r.keys {
@@ -165,6 +178,8 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 		response.Body = r.reader.GetMany(v, r.keys)
 	case api.OpScan:
 		response.Body = r.reader.Scan(v, r.scanSpan, r.scan).Encode()
+	case api.OpExport:
+		response.Body = r.reader.Export(v, r.scanSpan, r.maxWrite, r.export).Encode()
 	case api.OpValidate:
 		response.Body = r.changedKey(v)
 		if response.Body != nil {

@@ -69,6 +69,9 @@ func describeSamples(t *testing.T, d description) {
 	d.add(sent|stored, "CommandEntry=bytes %x", raftcmd.Encode(*sample[ranges.Split]()))
 	d.add(sent, "ScanRequest=bytes %x", sample[api.ScanRequest]().Encode())
 	d.add(sent, "Page=bytes %x", sample[api.Page]().Encode())
+	d.add(sent, "ExportRequest=bytes %x", sample[api.ExportRequest]().Encode())
+	d.add(sent, "ExportPage=bytes %x", sample[api.ExportPage]().Encode())
+	d.add(sent, "ExportEntry=bytes %x", sample[api.ExportEntry]().Append(nil))
 	d.add(sent, "Validation=bytes %x", sample[api.Validation]().Encode())
 	for name, m := range map[string]rpc.Message{
 		"RequestFrame": sample[rpc.RequestFrame](), "ResponseFrame": sample[rpc.ResponseFrame](),

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -57,15 +56,15 @@ func (e Entry) Name() Name {
 
 // Catalog is every entry at one version. Neither it nor its entries ever change.
 type Catalog struct {
-	Version uint64
+	version version
 	entries map[Name]Entry
 	// parsed is the entries by their stored text, for the next version to reuse.
 	parsed     map[string]Entry
 	references func() map[Name][]sql.ForeignKeyConstraint
 }
 
-func newCatalog(version uint64, entries map[Name]Entry) *Catalog {
-	c := &Catalog{Version: version, entries: entries}
+func newCatalog(v version, entries map[Name]Entry) *Catalog {
+	c := &Catalog{version: v, entries: entries}
 	c.references = sync.OnceValue(func() map[Name][]sql.ForeignKeyConstraint {
 		references := map[Name][]sql.ForeignKeyConstraint{}
 		for _, t := range c.Tables() {
@@ -80,15 +79,10 @@ func newCatalog(version uint64, entries map[Name]Entry) *Catalog {
 }
 
 // Empty returns the catalog of a new cluster.
-func Empty() *Catalog { return newCatalog(0, map[Name]Entry{}) }
+func Empty() *Catalog { return newCatalog(nil, map[Name]Entry{}) }
 
 // StoredVersion returns what VersionKey holds when c is the catalog.
-func (c *Catalog) StoredVersion() []byte {
-	if c.Version == 0 {
-		return nil
-	}
-	return strconv.AppendUint(nil, c.Version, 10)
-}
+func (c *Catalog) StoredVersion() []byte { return c.version }
 
 // Reload returns the catalog that pairs, all that start with VersionKey, describe.
 func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
@@ -96,7 +90,7 @@ func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
 	next.parsed = make(map[string]Entry, len(pairs))
 	for _, pair := range pairs {
 		if bytes.Equal(pair.Key, VersionKey) {
-			next.Version, err = strconv.ParseUint(string(pair.Value), 10, 64)
+			next.version = pair.Value
 		} else {
 			entry, known := c.parsed[string(pair.Value)]
 			if !known {
@@ -107,6 +101,9 @@ func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("key %q of the SQL catalog is unreadable, and may be from a later shardsql: %w", pair.Key, err)
 		}
+	}
+	if err := next.version.check(len(next.entries)); err != nil {
+		return nil, err
 	}
 	return next, nil
 }
@@ -123,14 +120,13 @@ func parse(text []byte) (e Entry, err error) {
 // With returns the next version, in which name stands for e, and the text to store at
 // the name's key. That is nil for an empty entry, which removes the name.
 func (c *Catalog) With(name Name, e Entry) (next *Catalog, text []byte, err error) {
-	next = newCatalog(c.Version+1, maps.Clone(c.entries))
+	next = newCatalog(nil, maps.Clone(c.entries))
 	if e == (Entry{}) {
 		delete(next.entries, name)
-		return next, nil, nil
-	}
-	if text, err = json.Marshal(e); err == nil {
+	} else if text, err = json.Marshal(e); err == nil {
 		next.entries[name], err = parse(text) // so that it is just what others will load
 	}
+	next.version = newVersion(len(next.entries))
 	return next, text, err
 }
 

@@ -55,7 +55,7 @@ func (s *schemaEditor) locate(name ast.TableName) (*catalog.Database, catalog.En
 
 // assignNewID gives a table an ID under which there are no keys yet.
 func (s *schemaEditor) assignNewID(table *catalog.Table) error {
-	id, err := s.txn.NewID(s.ctx)
+	id, err := s.txn.NewTableID(s.ctx)
 	table.ID, table.KeyFormat = catalog.TableID(id), catalog.CollatedKeys
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(x catalog.Index) bool { return x.Building })
 	return err

@@ -17,7 +17,7 @@ const idBlock = 1024
 // Store is a frontend's use of a cluster. All that it holds is caches.
 type Store struct {
 	db *router.DB
-	// latest is the newest committed catalog seen. Nothing trusts it unchecked.
+	// latest is the committed catalog that was loaded last. Nothing trusts it unchecked.
 	latest  atomic.Pointer[catalog.Catalog]
 	version versionReader
 	// litter tells the sweeper that there is work.
@@ -80,6 +80,13 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 		s.wakeSweeper()
 	}
 	return err
+}
+
+// NewTableID returns an ID that no table has had. It does not come from the frontend's block,
+// which the counter would hand out again if a backup had been restored since it was taken.
+func (t *Txn) NewTableID(ctx context.Context) (uint64, error) {
+	end, err := t.store.db.Increment(ctx, catalog.IDsKey, 1)
+	return catalog.FirstTable + uint64(end) - 1, t.Fail(err)
 }
 
 // NewID returns a number that no frontend has had or will have.

@@ -201,7 +201,7 @@ func (t *Txn) loadCatalog(ctx context.Context) (*catalog.Catalog, error) {
 		pairs = append(pairs, pair)
 	}
 	loaded, err := latest.Reload(pairs)
-	if err == nil && loaded.Version > latest.Version {
+	if err == nil { // versions have no order, so an old reader may cost the next one a reload
 		t.store.latest.CompareAndSwap(latest, loaded)
 	}
 	return loaded, err
