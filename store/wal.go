@@ -14,8 +14,8 @@ import (
 // walCategory is how Pebble tells a file system that a file is a write-ahead log.
 const walCategory vfs.DiskWriteCategory = "pebble-wal"
 
-// walFS is a file system that can free the space of recycled logs. It is safe for concurrent
-// use.
+// walFS is a file system that prefills logs, and can free the space of recycled ones. It is safe
+// for concurrent use.
 type walFS struct {
 	vfs.FS
 	dropping atomic.Bool
@@ -38,16 +38,23 @@ func (fs *walFS) Unwrap() vfs.FS { return fs.FS }
 
 func (fs *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := fs.FS.Create(name, category)
-	if err == nil && category == walCategory && fs.dropping.Load() {
+	if err != nil || category != walCategory {
+		return f, err
+	}
+	if fs.dropping.Load() {
 		f = unreserved{f}
 	}
-	return f, err
+	return newPrefilledLog(f)
 }
 
 // ReuseForWrite is allowed to remove the old file and create the new one.
 func (fs *walFS) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	if !fs.dropping.Load() {
-		return fs.FS.ReuseForWrite(oldName, name, category)
+		f, err := fs.FS.ReuseForWrite(oldName, name, category)
+		if err != nil {
+			return nil, err
+		}
+		return newPrefilledLog(f)
 	}
 	if err := fs.Remove(oldName); err != nil {
 		return nil, err
