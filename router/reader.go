@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -165,7 +166,7 @@ func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyVal
 	if err != nil {
 		return nil, err
 	}
-	pairs = make([]KeyValue, 0, min(limit, 128))
+	pairs = make([]KeyValue, 0, min(cmp.Or(limit, 128), 128, len(page.Pairs)/2))
 	for r := wire.NewReader(page.Pairs); r.More(); {
 		pairs = append(pairs, KeyValue{Key: r.Bytes(), Value: r.Bytes()})
 		if pairs[len(pairs)-1].Value == nil {

@@ -40,6 +40,9 @@ func (p Page) Encode() []byte {
 	return wire.AppendFixed(wire.AppendBytes(p.Pairs, p.Resume), uint64(len(p.Pairs)))
 }
 
+// EncodedSize is at least the size of what Encode returns.
+func (p Page) EncodedSize() int { return len(p.Pairs) + len(p.Resume) + 16 }
+
 // DecodePage undoes Encode. The page aliases body.
 func DecodePage(body []byte) (Page, error) {
 	end := len(body) - 8

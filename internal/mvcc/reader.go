@@ -2,6 +2,7 @@ package mvcc
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -82,15 +83,25 @@ func (r *Reader) GetMany(v *View, keys [][]byte) (values []byte) {
 
 // Scan returns the first page of a scan. It reads only the keys of within, which is a part
 // of the request's span that begins where the scan does. The page says where to resume.
-func (r *Reader) Scan(v *View, within kv.Span, q *api.ScanRequest) (page api.Page) {
+func (r *Reader) Scan(v *View, within kv.Span, q *api.ScanRequest) api.Page {
+	buffer := pageBuffers.Get().(*[]byte)
+	defer pageBuffers.Put(buffer)
+	page := r.scanInto((*buffer)[:0], v, within, q)
+	*buffer = page.Pairs
+	page.Pairs = append(make([]byte, 0, page.EncodedSize()), page.Pairs...)
+	return page
+}
+
+// pageBuffers spares each page the garbage of growing to a size that is not known beforehand.
+var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *Reader) scanInto(buffer []byte, v *View, within kv.Span, q *api.ScanRequest) api.Page {
+	page := api.Page{Pairs: buffer}
 	pairs := 0
 	visited := 0 // keys, including deleted ones
 	for key, ver := range v.scan(r.CacheGeneration, within, r.At, q.Reverse) {
 		if value := r.visibleValue(key, &ver); value != nil {
 			pairs++
-			if pairs == 1 && q.Limit > 0 {
-				page.Pairs = make([]byte, 0, estimatePageSize(q.Limit, key, value))
-			}
 			page.Pairs = wire.AppendBytes(page.Pairs, key)
 			page.Pairs = wire.AppendBytes(page.Pairs, value)
 		}
@@ -109,10 +120,4 @@ func (r *Reader) Scan(v *View, within kv.Span, q *api.ScanRequest) (page api.Pag
 		page.Resume = within.End
 	}
 	return page
-}
-
-// estimatePageSize assumes that every pair of a page is as large as its first.
-func estimatePageSize(limit int, key, value []byte) int {
-	pairBytes := len(key) + len(value) + 4
-	return min(min(limit, pageKeys)*pairBytes, pageBytes) + len(key) + 16
 }
