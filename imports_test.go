@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/node", "router"},
 	{"internal/bulk"},
 	{"internal/rangeops", "internal/snapshot", "internal/system", "internal/lineage"},
-	{"internal/admin", "internal/commit"},
+	{"internal/admin", "internal/commit", "internal/watch"},
 	{"internal/client", "internal/replica"},
 	{"internal/replicastore"},
 	{"internal/apply"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/bulk"
 	"github.com/shardd/shardd/internal/client"
@@ -31,7 +32,7 @@ type Restored struct {
 
 // Restore writes the keys of a backup into a cluster. It writes nothing unless all files of
 // the backup and its bases are sound. If the cluster has any key with the backup's prefix,
-// the error is [router.ErrExists]. It never overwrites a key.
+// the error is [router.ErrExists]. It never overwrites a key. It ends every watch and cursor.
 //
 // It is not atomic. Until it is done the cluster holds one more key, whose name ends in
 // "shardd-restoring/" and the backup's ID. With that key there, restoring the same backup
@@ -62,6 +63,9 @@ func Restore(ctx context.Context, db *router.DB, store Store, options RestoreOpt
 		return Restored{}, err
 	}
 
+	if _, err := client.Invoke(ctx, client.Of(db), client.SystemRange, api.NoteRestore, api.None{}); err != nil {
+		return Restored{}, err
+	}
 	written, err := r.load(ctx, backups.pieces(r.span), options.Progress)
 	if errors.Is(err, router.ErrExists) {
 		return Restored{}, fmt.Errorf("%w; something else has written to %v during the restore of %s, which is unfinished: delete that key, and restore again", err, r.span, id)

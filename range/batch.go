@@ -19,6 +19,8 @@ type Batch struct {
 	node   kv.NodeID
 	// advanced has the states whose AppliedState the next Commit must store.
 	advanced []*State
+	// recording is that of the entry whose writes are being applied.
+	recording *Recording
 }
 
 // NewBatch returns an empty batch for a node's engine. It is reused after each Commit.
@@ -83,10 +85,13 @@ func (b *Batch) put(s *State, key []byte, ver store.Version) {
 	// A value is assumed to replace one of its own size, which saves a read. A tombstone
 	// says nothing about the size of what it deletes, so that is looked up.
 	s.GarbageBytes += size
+	deletes := false
 	if ver.Tombstone {
-		deleted, _ := b.get(s, key)
+		var deleted []byte
+		deleted, deletes = b.get(s, key)
 		s.GarbageBytes += int64(len(deleted))
 	}
+	b.recording.add(key, &ver, deletes)
 	b.data.Put(s.CacheGeneration, key, &ver)
 	s.Bytes += size
 	s.MaxWriteTS = s.MaxWriteTS.Max(ver.TS)

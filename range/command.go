@@ -24,6 +24,8 @@ type Outcome struct {
 	Sibling *State
 	// Absorbed is the right half of a merge. Its replica must be destroyed.
 	Absorbed kv.RangeID
+	// Recording has the entry's changes, if they were asked for.
+	Recording Recording
 }
 
 var decoders = map[raftcmd.Kind]func(entry []byte) (Command, error){

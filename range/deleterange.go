@@ -61,6 +61,7 @@ func (w *write) deleteRange() Result {
 		tombstone := mvcc.RangeTombstone{Span: span, TS: w.ts}
 		tombstone.Save(w.batch.Writer())
 		s.RangeTombstones = s.RangeTombstones.With(tombstone)
+		w.outcome.Recording = Recording{}
 	}
 
 	first := w.newVersion(nil)

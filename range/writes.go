@@ -73,6 +73,7 @@ func (b *Batch) ApplyWrites(s *State, entry []byte, wantResults bool, out *Outco
 	if base.Less(s.MaxWriteTS) {
 		return fmt.Errorf("writes with timestamps just above %v follow one at %v", base, s.MaxWriteTS)
 	}
+	b.recording = &out.Recording
 	w := write{ts: base, format1: raftcmd.KindOf(entry) == raftcmd.Format1Writes, batch: b, state: s, outcome: out}
 	for r.More() {
 		if err := w.readNext(r); err != nil {

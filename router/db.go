@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/commit"
+	"github.com/shardd/shardd/internal/watch"
 )
 
 // Limits on keys, on values, and on those that one transaction writes, in bytes.
@@ -42,6 +43,7 @@ type DB struct {
 	handle
 	client  *client.Client
 	commits *commit.Coordinator
+	feed    *watch.Feed
 }
 
 // handle lets client.Of reach a DB's client, and exports nothing.
@@ -56,7 +58,7 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{handle: c.Handle(), client: c, commits: commit.NewCoordinator(c)}, nil
+	return &DB{handle: c.Handle(), client: c, commits: commit.NewCoordinator(c), feed: watch.NewFeed(c)}, nil
 }
 
 // Close ends the connection. Calls under way fail.

@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/watch"
 )
 
 // Errors to test for with [errors.Is]. Their text names the key, range or limit.
@@ -20,8 +21,11 @@ var (
 	ErrConflict = kv.ErrConflict
 	// ErrTooOld means that a transaction or snapshot made no call for longer than the
 	// reader-timeout setting, or was out of contact with the cluster for so long that the versions
-	// it reads have been collected.
+	// it reads have been collected, or that a watch is so far behind.
 	ErrTooOld = kv.ErrTooOld
+	// ErrBadCursor means that a watch's cursor is altered, is from another cluster or span, lies
+	// in the future, or is from before a recovery or a restore. Such an error matches ErrInvalid too.
+	ErrBadCursor = watch.ErrBadCursor
 	// ErrUnknownOutcome means that a change may have taken effect, or may yet.
 	ErrUnknownOutcome = kv.ErrUnknownOutcome
 	// ErrUnavailable means that time ran out with nothing changed.

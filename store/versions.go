@@ -242,6 +242,9 @@ func (v *View) VersionInfos(span kv.Span) iter.Seq2[[]byte, VersionInfo] {
 	})
 }
 
+// Current returns the whole of the version that VersionInfos has just yielded.
+func (v *View) Current() Version { return v.version() }
+
 // History is like VersionInfos, but reads each whole version.
 func (v *View) History(span kv.Span) iter.Seq2[[]byte, Version] { return history(v, span, v.version) }
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/mvcc"
@@ -26,6 +27,8 @@ type Machine struct {
 	// Epoch has a change begun for every effect with MetadataChanged, before that effect is
 	// committed. The receiver of the effect must end it.
 	Epoch Epoch
+	// Recording asks for the changes of each entry of the ranges that this node leads.
+	Recording atomic.Bool
 
 	engine store.Engine
 	rows   *rowcache.Cache
@@ -88,6 +91,7 @@ func (m *Machine) Apply(work []multiraft.Committed) ([]Effect, error) {
 		m.batch.SetFollowing(!committed.Leading)
 		for i, entry := range committed.Entries {
 			e := Effect{Range: committed.Group}
+			e.Recording.Complete = committed.Leading && m.Recording.Load()
 			if err := m.applyEntry(s, entry, committed.Leading, &e); err != nil {
 				err = fmt.Errorf("applying entry %d of %v: %w", entry.Index, s.Desc, err)
 				return nil, errors.Join(err, m.batch.Abandon())

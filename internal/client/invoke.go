@@ -70,18 +70,26 @@ func invokeAt[Q, R any](ctx context.Context, rt sched.Runtime, network rpc.Netwo
 func invokeOnce[Q, R any](ctx context.Context, conn *rpc.Client, m api.Method[Q, R], q Q, timeout time.Duration, giveUp func() bool) (r R, err error) {
 	timeout = max(timeout, BriefTimeout)
 	wait := rpc.Wait{Timeout: timeout, Limit: timeout, SuspectAfter: rpc.SuspectAfter, GiveUp: giveUp}
-	response, err := conn.CallWithin(ctx, api.Request{Op: m.Op, Body: wire.Marshal(&q)}, wait)
+	body, err := callOnce(ctx, conn, api.Request{Op: m.Op, Body: wire.Marshal(&q)}, wait)
+	if err == nil {
+		err = wire.Unmarshal(body, &r)
+	}
+	return r, err
+}
+
+// callOnce returns the body of an OK response, and any other response as an error.
+func callOnce(ctx context.Context, conn *rpc.Client, request api.Request, wait rpc.Wait) ([]byte, error) {
+	response, err := conn.CallWithin(ctx, request, wait)
 	if err == nil {
 		err = response.Err()
 	}
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	if response.Code != api.OK {
-		return r, decodeHint(response)
+		return nil, decodeHint(response)
 	}
-	err = wire.Unmarshal(response.Body, &r)
-	return r, err
+	return response.Body, nil
 }
 
 func decodeHint(response api.Response) *api.Hint {

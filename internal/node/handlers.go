@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -30,8 +31,21 @@ func handleOn[T, Q, R any](m api.Method[Q, R], f func(context.Context, T, Q) (R,
 			return api.Response{}, api.Malformed(err)
 		}
 		result, err := f(ctx, to, q)
+		if packed, ok := any(&result).(*api.Packed); ok {
+			return packedResponse(call, *packed, err)
+		}
 		return api.Response{Body: wire.Marshal(&result)}, err
 	}}
+}
+
+var errCongested = errors.New("it has too many responses that clients have yet to take")
+
+// packedResponse carries bulk data, unless too much of that is waiting to be sent.
+func packedResponse(call *rpc.Call, body api.Packed, err error) (api.Response, error) {
+	if err == nil && call.Congested(len(body)) {
+		return api.Response{}, errCongested
+	}
+	return api.Response{Body: body}, err
 }
 
 // handle is handleOn for a function that already knows what it serves.
@@ -120,7 +134,8 @@ type rangeMethods struct {
 	ofSystemRange handlerTable
 }
 
-func newRangeMethods(ops *rangeops.Runner, systemConfig system.Config) *rangeMethods {
+// newRangeMethods takes the loop as a function, since that is made later, with these methods.
+func newRangeMethods(ops *rangeops.Runner, loop func() *replica.Loop, systemConfig system.Config) *rangeMethods {
 	return &rangeMethods{
 		tasks:        systemConfig.Tasks,
 		systemConfig: systemConfig,
@@ -130,6 +145,9 @@ func newRangeMethods(ops *rangeops.Runner, systemConfig system.Config) *rangeMet
 			handleOn(api.Merge, ops.MergeForUser),
 			handleOn(api.Freeze, rangeops.Freeze),
 			handleOn(api.Unfreeze, rangeops.Unfreeze),
+			handleOn(api.ReadChanges, func(ctx context.Context, h *replica.Handle, q api.ChangesRequest) (api.Packed, error) {
+				return loop().Changes().Read(ctx, h, q)
+			}),
 		),
 	}
 }
@@ -148,6 +166,11 @@ func (m *rangeMethods) SystemLeaderStarted(h *replica.Handle) {
 		handle(api.Decommission, l.Decommissioner.Decommission),
 		handle(api.ProtectTimestamp, l.Readers.Protect),
 		handle(api.OldestProtected, l.Readers.Oldest),
+		handle(api.GetEpoch, l.Watchers.Epoch),
+		handle(api.NoteRestore, l.Watchers.NoteRestore),
+		handle(api.SetHold, l.Watchers.SetHold),
+		handle(api.ReleaseHold, l.Watchers.ReleaseHold),
+		handle(api.ListHolds, l.Watchers.Holds),
 	)
 }
 

@@ -89,7 +89,7 @@ func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowca
 		Ops:       ops,
 		System:    systemClient,
 		Snapshots: snapshot.NewSender(tasks, c.Engine, dialFor(rpc.ForSnapshot), s.settings, s.tracer),
-		Methods: newRangeMethods(ops, system.Config{
+		Methods: newRangeMethods(ops, func() *replica.Loop { return s.loop }, system.Config{
 			Tasks: tasks, Contents: machine.System(), Client: s.client, Nodes: id.nodes, Settings: s.settings,
 			Publish: systemClient.Publish, Events: s.events, Log: s.tracer.Log,
 		}),
@@ -114,6 +114,9 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.AwaitFreeze, freezes.Confirm),
 		handle(api.Fence, fencer.fence),
 		handle(api.UnsafeRecover, recoverer.Recover),
+		handle(api.AwaitChanges, s.loop.Changes().Await),
+		handle(api.RaiseBarriers, s.loop.Changes().RaiseBarriers),
+		handle(api.CloseTimestamp, s.loop.Changes().Close),
 	)
 }
 

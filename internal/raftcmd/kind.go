@@ -23,6 +23,8 @@ const (
 	Allocate      Kind = 34
 	Set           Kind = 35
 	SetMembership Kind = 36
+	SetHold       Kind = 48
+	ReleaseHold   Kind = 49
 )
 
 // properties is one row of kinds. The methods of Kind explain each field.
@@ -51,6 +53,8 @@ var kinds = [256]properties{
 	Allocate:      {system: true},
 	Set:           {system: true},
 	SetMembership: {system: true},
+	SetHold:       {system: true},
+	ReleaseHold:   {system: true},
 }
 
 // KindOf returns the kind of an entry. Raft's own entries are empty, and have kind zero.

@@ -53,6 +53,7 @@ func NewLoop(c Config) *Loop {
 		self: self, exec: exec, engine: c.Engine, machine: c.Machine, nodes: c.Nodes,
 		index: index, activity: activity, locks: locks, terms: terms, system: c.System, tracer: c.Tracer,
 	}
+	table.changes = &changeLogs{exec: exec, recording: &c.Machine.Recording}
 	machine.exec, machine.table = exec, table
 
 	reads := &readPath{refuser: refuser, epoch: &c.Machine.Epoch}
@@ -66,5 +67,8 @@ func NewLoop(c Config) *Loop {
 		dispatcher: &dispatcher{exec: exec, index: index, activity: activity, refuser: refuser, locks: locks, reads: reads, methods: c.Methods},
 		scanner:    &scanner{exec: exec, index: index, activity: activity, settings: c.Settings, ops: c.Ops, log: log},
 		reporter:   &reporter{index: index, activity: activity, disk: disk, drain: drain},
+		changes: &ChangeSource{
+			exec: exec, index: index, logs: table.changes, engine: c.Engine, nodes: c.Nodes, scans: sched.NewBudget(c.Tasks, concurrentChangeScans),
+		},
 	}
 }

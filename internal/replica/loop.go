@@ -22,9 +22,13 @@ type Loop struct {
 	reporter   *reporter
 	disk       *diskSpace
 	drain      *drain
+	changes    *ChangeSource
 	// streams has the latest stream of Raft frames from each node. It belongs to the loop.
 	streams map[kv.NodeID]rpc.Stream
 }
+
+// Changes returns what answers the node's watchers. It does not block.
+func (l *Loop) Changes() *ChangeSource { return l.changes }
 
 // Load starts the stored replicas. It must be called once, before Run.
 func (l *Loop) Load() error { return l.table.load() }

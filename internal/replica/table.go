@@ -28,6 +28,7 @@ type table struct {
 	terms    *termManager
 	system   SystemClient
 	tracer   events.Tracer
+	changes  *changeLogs
 }
 
 // load starts the stored replicas, and finishes removing any that a crash interrupted.
@@ -104,6 +105,7 @@ func (t *table) applied(e *apply.Effect) {
 	}
 	if r.leader != nil {
 		r.leader.applied(e)
+		t.changes.applied(r.leader, e)
 	}
 	if _, isMember := desc.Members.Get(r.self); !isMember {
 		t.remove(r, r.self+1)

@@ -34,6 +34,8 @@ var caughtBy = map[string]string{
 	"no-check-of-the-lineage":          "TestADiskThatForgetsIsRefusedByAWitnessThatIsUp",
 	"copy-waits-for-nobody":            "TestARestoredDirectoryWaitsForItsOnlyWitness",
 	"no-vote-floor":                    "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
+	"watch-trusts-a-lone-leader":       "TestAWatcherDoesNotBelieveADeposedLeader",
+	"resume-ignores-collection":        "TestADeletionIsNotLostToCollection",
 	"copy-keeps-cluster-ID":            "TestACopyOfTheClusterRunsBesideTheOriginal",
 }
 
@@ -67,6 +69,11 @@ var bugs = []bug{
 	{"incremental-ignores-local-writes", "internal/mvcc/export.go", "if since.Less(ver.TS) {", "if since.Less(ver.TS) && !(BUG && ver.TS.Oracle == q.Since) {"},
 	{"incremental-skips-a-written-range", "internal/mvcc/export.go", "!since.Less(maxWrite)", "(!since.Less(maxWrite) || BUG && maxWrite.Oracle == q.Since)"},
 	{"backup-reads-past-locks", "internal/replica/readpool/read.go", "case lock == nil:", "case lock == nil || BUG && r.export != nil:"},
+	{"resume-repeats-an-event", "internal/watch/watcher.go", "place = kv.EndOf(first.TS)", "place = kv.EndOf(first.TS); if BUG { place.Writer = kv.RequestID{} }"},
+	{"resume-skips-its-timestamp", "internal/watch/watcher.go", "!more || next.TS != first.TS", "!more || next.TS != first.TS || BUG && next.Writer != first.Writer"},
+	{"resume-ignores-collection", "range/changes.go", "after.Passed().Less(m.GCThreshold.MaxWriteTS)", "!BUG && after.Passed().Less(m.GCThreshold.MaxWriteTS)"},
+	{"watch-passes-a-lock", "internal/replica/changelog.go", "!l.state.Locked", "BUG || !l.state.Locked"},
+	{"watch-trusts-a-lone-leader", "internal/watch/round.go", "confirmed := l.Members", "confirmed := BUG || l.Members"},
 	{"no-check-of-the-lineage", "internal/base/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
 	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
 	{"no-vote-floor", "multiraft/host.go", "h.voteFloors != nil", "!BUG && h.voteFloors != nil"},

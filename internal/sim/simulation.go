@@ -52,6 +52,7 @@ type simulation struct {
 	canLoseDisk bool
 	driver      *process
 	clients     []*clientProgram
+	subscribers []*subscriber
 	stopping    bool // the callers should stop
 }
 
@@ -114,6 +115,11 @@ func simulate(seed uint64, o Options, size int, f script) Result {
 			m.p.kill()
 		}
 	}
+	for _, sub := range s.subscribers {
+		if result.Failure == nil && over {
+			result.Failure = sub.check()
+		}
+	}
 	if result.Failure == nil && over {
 		result.Failure = checkHistory(s.workload.history)
 	}
@@ -142,7 +148,13 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	if s.w.chance(0.3) {
 		s.addClient(s.keepBackingUp(backups))
 	}
-	n := newFaultInjector(s, s.addClient(s.work, s.work), s.addClient(s.work, s.work))
+	tasks := []func(context.Context, *caller){s.work, s.work}
+	// Watchers raise every range's max timestamp, which could hide bugs, so most runs have none.
+	if s.w.chance(0.4) {
+		tasks = append(tasks, s.newSubscriber().run)
+		s.addClient(s.newSubscriber().run, s.newSubscriber().run)
+	}
+	n := newFaultInjector(s, s.addClient(s.work, s.work), s.addClient(tasks...))
 	s.addClient(a.run)
 	n.run()
 	for range faultPeriod / time.Second {

@@ -17,6 +17,8 @@ type writeTracker struct {
 	open    map[writeIdentity][]*operation
 	byID    map[kv.RequestID]sentRequest
 	applied map[appliedWrite]kv.Timestamp
+	// committed is what watchers are checked against.
+	committed *committedWrites
 }
 
 // writeIdentity tells one client process's writes apart. Only its deletes can be alike.
@@ -41,13 +43,14 @@ type appliedWrite struct {
 }
 
 func newWriteTracker(w *world) *writeTracker {
-	return &writeTracker{w, map[writeIdentity][]*operation{}, map[kv.RequestID]sentRequest{}, map[appliedWrite]kv.Timestamp{}}
+	return &writeTracker{w, map[writeIdentity][]*operation{}, map[kv.RequestID]sentRequest{}, map[appliedWrite]kv.Timestamp{}, newCommittedWrites()}
 }
 
 func (l *writeTracker) sent(p *process, w *kv.Write) {
 	if w.Retry {
 		l.w.reached["write retried in doubt"]++
 	}
+	l.committed.sent(w)
 	var s sentRequest
 	switch {
 	case w.Kind == kv.DeleteRange:
@@ -75,6 +78,7 @@ func (l *writeTracker) written(batch store.Engine) {
 			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.TS)
 		}
 		l.applied[a] = ver.TS
+		l.committed.written(key, &ver)
 		s := l.byID[ver.Writer]
 		deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
 		for _, op := range s.ops {

@@ -40,6 +40,7 @@ type Leader struct {
 	Registry       *Registry
 	Readers        *ProtectedTimestamps
 	Decommissioner *Decommissioner
+	Watchers       *Watchers
 }
 
 // StartLeader starts the services of a term, which end with it. It does not block.
@@ -63,7 +64,8 @@ func StartLeader(c Config, h *replica.Handle) *Leader {
 		Oracle:         &Oracle{leader: h},
 		RangeDirectory: &RangeDirectory{leader: h, contents: c.Contents, nodes: c.Nodes, changed: wakeDriver.Notify},
 		Registry:       &Registry{leader: h, contents: c.Contents, nodes: c.Nodes, latest: latest, changed: wakeDriver.Notify, events: c.Events},
-		Readers:        newProtectedTimestamps(c.Tasks, c.Settings, c.Log),
+		Readers:        newProtectedTimestamps(c.Tasks, c.Settings, c.Contents.Holds, c.Log),
 		Decommissioner: decommissioner,
+		Watchers:       &Watchers{leader: h, contents: c.Contents, nodes: c.Nodes, clock: c.Tasks},
 	}
 }

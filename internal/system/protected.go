@@ -23,6 +23,7 @@ const maxRenewalWait = 10 * time.Second
 type ProtectedTimestamps struct {
 	clock    sched.Runtime
 	settings *settings.Current
+	holds    func() []kv.Hold
 	log      *slog.Logger
 	began    time.Time
 
@@ -37,8 +38,8 @@ type protection struct {
 	expires time.Time
 }
 
-func newProtectedTimestamps(clock sched.Runtime, current *settings.Current, log *slog.Logger) *ProtectedTimestamps {
-	return &ProtectedTimestamps{clock: clock, settings: current, log: log, began: clock.Now(), byClient: map[kv.ClientID]protection{}}
+func newProtectedTimestamps(clock sched.Runtime, current *settings.Current, holds func() []kv.Hold, log *slog.Logger) *ProtectedTimestamps {
+	return &ProtectedTimestamps{clock: clock, settings: current, holds: holds, log: log, began: clock.Now(), byClient: map[kv.ClientID]protection{}}
 }
 
 // Protect sets a client's timestamp, for as long as the history setting. It returns the
@@ -66,8 +67,8 @@ func (p *ProtectedTimestamps) prune(now time.Time) {
 	p.pruneAbove = 2 * len(p.byClient)
 }
 
-// Oldest returns the lowest protected timestamp. It is zero, which protects everything,
-// until clients have had time to find this leader.
+// Oldest returns the lowest timestamp that a client or a hold protects. It is zero, which protects
+// everything, until clients have had time to find this leader.
 func (p *ProtectedTimestamps) Oldest(context.Context, api.None) (kv.OracleTS, error) {
 	now := p.clock.Now()
 	if now.Sub(p.began) < min(p.settings.Get().History, maxRenewalWait) {
@@ -79,6 +80,11 @@ func (p *ProtectedTimestamps) Oldest(context.Context, api.None) (kv.OracleTS, er
 	oldest := kv.MaxTimestamp.Oracle
 	for _, held := range p.byClient {
 		oldest = min(oldest, held.ts)
+	}
+	for _, hold := range p.holds() {
+		if !hold.Expired(now) {
+			oldest = min(oldest, hold.TS)
+		}
 	}
 	return oldest, nil
 }

@@ -25,6 +25,8 @@ var decoders = map[raftcmd.Kind]func(entry []byte) (Command, error){
 	raftcmd.Allocate:      decodeAs[Allocate],
 	raftcmd.Set:           decodeAs[Set],
 	raftcmd.SetMembership: decodeAs[SetMembership],
+	raftcmd.SetHold:       decodeAs[SetHold],
+	raftcmd.ReleaseHold:   decodeAs[ReleaseHold],
 }
 
 func decodeAs[C Command](entry []byte) (Command, error) { return raftcmd.Decode[C](entry) }
@@ -79,7 +81,7 @@ func (Allocate) Kind() raftcmd.Kind { return raftcmd.Allocate }
 // Validate returns an error if this build does not know the counter.
 func (c Allocate) Validate() error {
 	switch c.Counter {
-	case RangeIDs, Timestamps:
+	case RangeIDs, Timestamps, Restores:
 		return nil
 	default:
 		return fmt.Errorf("unknown counter %d", c.Counter)

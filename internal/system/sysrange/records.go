@@ -14,6 +14,7 @@ import (
 const (
 	counterRecord   = 'c' // by Counter: the last number allocated
 	directoryRecord = 'd' // by first key: the directory's descriptor from there on
+	holdRecord      = 'h' // by name
 	nodeRecord      = 'n' // by node ID
 	settingRecord   = 's' // by name: a value that is not the default
 )
@@ -46,6 +47,7 @@ func (s *State) Load(v *store.View) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.nodes = nil
+	s.holds = nil
 	s.counters = map[Counter]uint64{}
 	s.settings = map[string]string{}
 	s.directory = kv.IntervalMap[struct{}]{}
@@ -68,6 +70,10 @@ func (s *State) loadRecord(key, value []byte) (err error) {
 		interval := kv.Interval[struct{}]{Start: bytes.Clone(name), Desc: &kv.Descriptor{}}
 		err = wire.Unmarshal(value, interval.Desc)
 		s.directory.Restore(interval)
+	case holdRecord:
+		var hold kv.Hold
+		err = wire.Unmarshal(value, &hold)
+		s.holds = append(s.holds, hold)
 	case nodeRecord:
 		var record kv.NodeRecord
 		err = wire.Unmarshal(value, &record)

@@ -22,6 +22,7 @@ type State struct {
 	counters  map[Counter]uint64
 	settings  map[string]string
 	directory kv.IntervalMap[struct{}]
+	holds     holds
 }
 
 // Counter is a sequence of numbers that are never given out twice.
@@ -32,6 +33,8 @@ const (
 	RangeIDs Counter = iota
 	// Timestamps is the highest timestamp that the oracle may hand out.
 	Timestamps
+	// Restores is how many restores have begun.
+	Restores
 )
 
 // Nodes returns every node that has joined, in order of ID.
@@ -46,6 +49,13 @@ func (s *State) Settings() map[string]string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return maps.Clone(s.settings)
+}
+
+// Holds returns the holds, expired ones too, in order of name.
+func (s *State) Holds() []kv.Hold {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Clone(s.holds)
 }
 
 // Allocated returns the last number that a counter has given out.

@@ -73,6 +73,9 @@ func describeSamples(t *testing.T, d description) {
 	d.add(sent, "ExportPage=bytes %x", sample[api.ExportPage]().Encode())
 	d.add(sent, "ExportEntry=bytes %x", sample[api.ExportEntry]().Append(nil))
 	d.add(sent, "Validation=bytes %x", sample[api.Validation]().Encode())
+	d.add(sent, "NodeChanges=bytes %x", sample[api.NodeChanges]().Encode())
+	d.add(sent, "ChangePage=bytes %x", sample[api.ChangePage]().Encode())
+	d.add(sent, "Change=bytes %x", sample[kv.Change]().Append(nil))
 	for name, m := range map[string]rpc.Message{
 		"RequestFrame": sample[rpc.RequestFrame](), "ResponseFrame": sample[rpc.ResponseFrame](),
 		"Chunk": sample[rpc.Chunk](), "Record": sample[rpc.Record[kv.Position]](),
