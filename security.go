@@ -3,14 +3,12 @@ package shardd
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"time"
 
 	"github.com/shardd/shardd/internal/base/certs"
 )
-
-// renewalNotice is how long before its certificate expires a starting node warns.
-const renewalNotice = 30 * 24 * time.Hour
 
 // identity returns the node's certificates, or nil if it is to use plaintext.
 func (c Config) identity() (*certs.Identity, error) {
@@ -21,10 +19,32 @@ func (c Config) identity() (*certs.Identity, error) {
 		return nil, errors.New("--certs and --insecure contradict each other; leave out --insecure to use TLS")
 	}
 	id, err := certs.LoadNode(c.Certs)
-	if err == nil && time.Until(id.Expiry()) < renewalNotice {
-		c.Logger.Warn("the node's certificate expires soon; make a new one with shardd certs node, and restart", "expiry", id.Expiry())
+	if err == nil {
+		warnOfExpiry(c.Logger, id)
 	}
 	return id, err
+}
+
+func warnOfExpiry(log *slog.Logger, id *certs.Identity) {
+	if time.Until(id.Expiry()) < certs.RenewalNotice {
+		log.Warn("the node's certificate expires soon; make a new one with shardd certs node, and reload it with SIGHUP", "expiry", id.Expiry())
+	}
+}
+
+// ReloadCerts reads Config.Certs again, for all of the node's ports and for its calls to other
+// nodes. Connections that exist are kept, so no call is dropped. If the node could not start
+// with the new files, it keeps the old ones, and the error says why. Without Certs it does nothing.
+func (s *Server) ReloadCerts() error {
+	if s.certs == nil {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(s.addr) // listen has checked it
+	if err := s.certs.ReloadNode(host); err != nil {
+		return err
+	}
+	s.log.Info("certificates reloaded", "expiry", s.certs.Expiry())
+	warnOfExpiry(s.log, s.certs)
+	return nil
 }
 
 // checkExposure refuses to listen beyond loopback without Certs or Insecure. It applies to every

@@ -10,13 +10,16 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/shardd/shardd/internal/base/certs"
 	"github.com/shardd/shardd/internal/base/fdlimit"
 	"github.com/shardd/shardd/internal/base/memory"
 	"github.com/shardd/shardd/internal/base/nonblocking"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/monitor/dashboard"
 	"github.com/shardd/shardd/internal/monitor/metrics"
 	"github.com/shardd/shardd/internal/node"
@@ -72,6 +75,8 @@ type Server struct {
 	addr   string
 	url    string
 	routes *http.ServeMux
+	certs  *certs.Identity // nil without TLS
+	log    *slog.Logger
 	close  func() error
 }
 
@@ -98,7 +103,8 @@ func Start(c Config) (_ *Server, err error) {
 	log := nonblocking.NewHandler(cmp.Or(c.Logger, slog.Default()).Handler())
 	defer log.Flush()
 	c.Listen = cmp.Or(c.Listen, rpc.DefaultAddr)
-	c.Logger = slog.New(log)
+	summarizer := events.NewSummarizer(log)
+	c.Logger = slog.New(summarizer)
 	warnOfMemory(c.Logger, plan, machine)
 
 	// The ports come before the engine, so that a bad address leaves the directory untouched.
@@ -121,13 +127,16 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var config *tls.Config
+	var (
+		config *tls.Config
+		expiry func() time.Time
+	)
 	if id != nil {
 		host, _, _ := net.SplitHostPort(advertise) // listen has checked it
 		if err := id.CheckHost(host); err != nil {
 			return nil, err
 		}
-		config = id.ServerConfig()
+		config, expiry = id.ServerConfig(), id.Expiry
 	}
 
 	// The engine stays read-only until the node has checked its directory with its peers.
@@ -141,14 +150,14 @@ func Start(c Config) (_ *Server, err error) {
 		Engine: engine, Directory: engine, Space: engine.Space, Advertise: advertise, Join: join, Zone: c.Zone,
 		Network: rpc.GRPC{Certs: id, Operator: true},
 		Logger:  c.Logger, Limits: multiraft.Limits{LogBytes: c.LogBytes, QueueBytes: plan.Queue}, RowCacheBytes: plan.Rows,
-		MaxClients: descriptors.Clients, Runtime: exitingRuntime{},
+		MaxClients: descriptors.Clients, Runtime: exitingRuntime{}, CertificateExpiry: expiry,
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())
 	}
 	engine.OnFailure(n.Fail)
 
-	s := &Server{node: n, addr: advertise, routes: http.NewServeMux()}
+	s := &Server{node: n, addr: advertise, certs: id, log: c.Logger, routes: http.NewServeMux()}
 	dashboard.Register(s.routes, n)
 	s.routes.Handle("GET /metrics", metrics.Handler(n, engine))
 	s.routes.Handle("GET /healthz", probe(n.Alive))
@@ -170,6 +179,7 @@ func Start(c Config) (_ *Server, err error) {
 	serving.Go(func() { _ = grpc.Serve(port) }) // Serve returns once the listener is closed
 	s.close = sync.OnceValue(func() error {
 		defer log.Flush()
+		defer summarizer.Flush()
 		err := n.Stop()
 		grpc.Stop()
 		stopHTTP()

@@ -41,6 +41,12 @@ func NewHost(c Config) *Host {
 	if c.Runtime == nil {
 		c.Runtime = sched.Real{}
 	}
+	if c.OnSync == nil {
+		c.OnSync = func(time.Duration) {}
+	}
+	if c.OnPeerChange == nil {
+		c.OnPeerChange = func(NodeID, bool) {}
+	}
 	limits := c.Limits.WithDefaults()
 	h := &Host{
 		node:       c.Node,
@@ -57,8 +63,8 @@ func NewHost(c Config) *Host {
 	}
 	h.peers = newPeers(c.Node, c.Incarnation, c.Transport, h.groups.livenessChanged)
 	h.space = &spacePolicy{peers: h.peers, grows: c.Grows}
-	h.lag = &lagMonitor{tasks: h.tasks, engine: c.Engine}
-	h.outages = outageLog{logger: h.logger, absent: map[NodeID]int{}}
+	h.lag = &lagMonitor{tasks: h.tasks, onSync: c.OnSync, engine: c.Engine}
+	h.outages = outageLog{logger: h.logger, onChange: c.OnPeerChange, absent: map[NodeID]int{}}
 	h.stages = &stages{
 		writer:     newLogStage(h.tasks, h.inbox, c.Engine, h.lag),
 		applier:    newApplyStage(h.tasks, h.inbox, c.StateMachine),

@@ -28,6 +28,7 @@ const (
 type lagMonitor struct {
 	tasks  *sched.Group
 	engine store.Engine
+	onSync func(time.Duration)
 
 	mu        sync.Mutex
 	samples   [lagWindow]time.Duration
@@ -67,6 +68,7 @@ func (m *lagMonitor) commit(batch store.Batch, sync bool) error {
 func (m *lagMonitor) synced(began time.Time) {
 	m.syncedAt = m.tasks.Now()
 	m.lastSync = m.syncedAt.Sub(began)
+	m.onSync(max(m.lastSync, 0))
 }
 
 func (m *lagMonitor) run() {

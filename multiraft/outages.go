@@ -10,7 +10,8 @@ const downTicks = 5
 // of the groups here. It writes a line for each change, however many groups it affects.
 // Nothing that the host decides depends on it.
 type outageLog struct {
-	logger *slog.Logger
+	logger   *slog.Logger
+	onChange func(peer NodeID, up bool)
 	// absent counts the ticks for which each peer's heartbeats have been missing.
 	absent map[NodeID]int
 	// withoutQuorum is the number of groups that was last logged.
@@ -23,7 +24,10 @@ func (o *outageLog) down(node NodeID) bool { return o.absent[node] >= downTicks 
 func (o *outageLog) tick(peers []*peer, groups map[GroupID]*Group) {
 	changed := false
 	for _, p := range peers {
-		changed = o.notePeer(p) || changed
+		if o.notePeer(p) {
+			changed = true
+			o.onChange(p.node, p.live)
+		}
 	}
 	// While a peer is down, groups also gain and lose quorums by changing their members.
 	o.ticks++

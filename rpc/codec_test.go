@@ -19,7 +19,7 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	for _, m := range []Message{
 		&RequestFrame{Seq: 9, Requests: []api.Request{{Tag: 1, Op: api.OpGet, Range: 2, Generation: 3, Term: 4, ReadTS: 5, Key: []byte("key"), Body: nil}, {Tag: 2, Key: []byte{}, Body: []byte{0}}}},
 		&ResponseFrame{[]api.Response{{Tag: 1, Code: api.Mismatch, MaxWriteTS: kv.Timestamp{Oracle: 2, Logical: 3}, Recent: true, Body: []byte{}}, {Tag: 2}}},
-		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", api.Credentials{Lineage: kv.Lineage{{Nonce: 8}}, Witnessed: kv.SyncPoint{Syncs: 9}}, true}},
+		&Record[Hello]{Hello{Protocol, ForRaft, 5, 6, kv.Address{Node: 1, Incarnation: 2, Addr: "a:1"}, 7, "v1", api.Credentials{Lineage: kv.Lineage{{Nonce: 8}}, Witnessed: kv.SyncPoint{Syncs: 9}}, true, 10, "app[1]@host"}},
 	} {
 		decode := func(data []byte) (Message, error) {
 			fresh := reflect.New(reflect.TypeOf(m).Elem()).Interface().(Message)

@@ -13,6 +13,7 @@ type Conn struct {
 	session SessionID
 	// isClient is unset if the stream is from a node of the cluster.
 	isClient bool
+	caller   *Caller
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 
@@ -20,6 +21,7 @@ type Conn struct {
 	// largeFrames, and any other on smallFrames.
 	tasks                    *sched.Group
 	sessions                 *sessionTable
+	callers                  *callerDirectory
 	admission                *admission
 	traffic                  *trafficCounter
 	smallFrames, largeFrames *sched.Budget
@@ -38,6 +40,9 @@ func (c *Conn) Close() {
 
 // Serve takes calls from the stream until it fails.
 func (c *Conn) Serve(stream Stream) error {
+	c.caller.identify(stream)
+	unlist := c.callers.add(c.caller)
+	defer unlist()
 	c.tasks.Go(func() { c.sendResponses(stream) })
 	for {
 		var frame RequestFrame

@@ -125,13 +125,11 @@ func NewServer(serve func(Stream), config *tls.Config, listener *fdlimit.Listene
 	// A server stream can only be closed by returning from its handler.
 	handler := func(_ any, stream grpc.ServerStream) error {
 		ctx, cancel := context.WithCancel(stream.Context())
-		keep := func() {
-			caller, _ := peer.FromContext(ctx) // a server's stream always has one
-			context.AfterFunc(ctx, listener.Admit(caller.Addr))
-		}
+		remote, _ := peer.FromContext(ctx) // a server's stream always has one
+		keep := func() { context.AfterFunc(ctx, listener.Admit(remote.Addr)) }
 		go func() {
 			defer cancel()
-			serve(&grpcStream{stream: stream, close: cancel, keep: keep, fromClient: config != nil && !provedNode(ctx)})
+			serve(&grpcStream{stream: stream, close: cancel, keep: keep, remote: remote, fromClient: config != nil && !provedNode(ctx)})
 		}()
 		<-ctx.Done()
 		return nil
@@ -162,6 +160,7 @@ type grpcStream struct {
 	// end.
 	operator   bool
 	keep       func()
+	remote     *peer.Peer
 	fromClient bool
 }
 

@@ -47,6 +47,9 @@ type Hello struct {
 	Credentials api.Credentials
 	// Operator asks for one of the streams that a node keeps in reserve when it has all the clients it can take.
 	Operator bool
+	// Client and Program tell operators whose calls the stream carries.
+	Client  kv.ClientID
+	Program string
 }
 
 // Acceptance answers a Hello, and each stage of a snapshot.
@@ -108,6 +111,9 @@ func greet(s Stream, hello Hello, witness Witness) error {
 	hello.Protocol = Protocol
 	hello.Build = version.Build()
 	hello.Operator = isOperator(s)
+	if _, overTCP := s.(*grpcStream); overTCP { // a simulation must not depend on its process ID
+		hello.Program = Program()
+	}
 	if witness != nil {
 		hello.Credentials = witness.Credentials(hello.To)
 	}

@@ -36,6 +36,7 @@ type replies struct {
 type origin struct {
 	isCall  bool
 	op      api.Op
+	waited  bool          // for another transaction
 	arrived time.Duration // since the traffic counter began
 }
 

@@ -14,6 +14,7 @@ type Sessions struct {
 	table     sessionTable
 	admission *admission
 	traffic   trafficCounter
+	callers   callerDirectory
 }
 
 // NewSessions returns a server that passes each frame's calls to handle, which must not block. A
@@ -37,7 +38,7 @@ func (s *Sessions) Register(h Hello) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{
-		session: h.Session, isClient: isClient,
+		session: h.Session, isClient: isClient, caller: newCaller(h), callers: &s.callers,
 		tasks: s.tasks, sessions: &s.table, admission: s.admission, traffic: &s.traffic,
 		smallFrames: s.admission.nodes, largeFrames: s.admission.nodes,
 		outbox: &outbox{nodeUnsent: &s.admission.unsent, ready: s.tasks.NewSignal()},
@@ -63,19 +64,30 @@ type Call struct {
 	conn     *Conn
 	budget   *sched.Budget // from which the request's size was taken
 	arrived  time.Duration // since the traffic counter began
+	waited   bool          // set by Waiting
+	onReply  func(api.Response)
 }
+
+// OnReply has Reply call f first, which must not block. It must be called before the call is
+// shared with other tasks.
+func (c *Call) OnReply(f func(api.Response)) { c.onReply = f }
 
 // Reply answers the call.
 func (c *Call) Reply(r api.Response) {
+	if c.onReply != nil {
+		c.onReply(r)
+	}
 	r.Tag = c.Tag
 	r.Term = c.ServedIn
 	c.budget.Release(c.Size())
-	c.conn.outbox.push(r, origin{isCall: true, op: c.Op, arrived: c.arrived})
+	c.conn.outbox.push(r, origin{isCall: true, op: c.Op, waited: c.waited, arrived: c.arrived})
 }
 
 // Waiting tells the caller what the call waits for, so that it can say so if its
-// deadline comes before the answer.
+// deadline comes before the answer. It is for waits on other transactions, which the traffic
+// counts, and must not be concurrent with Reply.
 func (c *Call) Waiting(reason string) {
+	c.waited = true
 	c.conn.outbox.notify(api.Response{Tag: c.Tag, Code: codeWaiting, Body: []byte(reason)})
 }
 

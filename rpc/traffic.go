@@ -20,6 +20,13 @@ func (c *trafficCounter) count(frame replies, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, from := range frame.origins {
+		if from.waited {
+			c.total.LockWaits++
+			c.total.LockWaitTime += max(sent-from.arrived, 0)
+		}
+		if frame.responses[i].Code == api.Conflict {
+			c.total.Conflicts++
+		}
 		var counts *api.Counts
 		switch from.op.Info().Kind {
 		case api.KindRead:

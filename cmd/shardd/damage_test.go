@@ -54,6 +54,10 @@ func TestCheckNamesADamagedBlobFileAndKillsNoNode(t *testing.T) {
 	n.await("replace the node")
 	n.await("replica rebuilt")
 	eventually(t, "only the file is left to report", func() bool { return len(problems()) == 1 })
+	c.statusSays(exitDegraded, nil, "Node "+id+" has a damaged file: engine/"+name, "Replace the node")
+	if _, metrics := n.get("/metrics"); !strings.Contains(string(metrics), "\nshardd_damaged_files 1\n") {
+		t.Error("the metrics count no damaged file")
+	}
 	if n.hasExited() {
 		t.Fatalf("check ended the node:\n%s", &n.stderr)
 	}

@@ -66,7 +66,7 @@ func (n *narrator) show(f demo.Frame) error {
 		if n.terminal {
 			title = fmt.Sprintf(bold, title)
 		}
-		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text))
+		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text, textWidth))
 	}
 	n.footerShown = n.terminal
 	if n.terminal {
@@ -79,10 +79,10 @@ func (n *narrator) show(f demo.Frame) error {
 	return err
 }
 
-func wrap(text string) string {
+func wrap(text string, width int) string {
 	var lines []string
 	for _, word := range strings.Fields(text) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= textWidth {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)

@@ -24,6 +24,9 @@ const (
 	exitNotFound = 1
 	exitFailed   = 2
 	exitUnknown  = 3
+	// These two are only of the status command.
+	exitDegraded    = 4
+	exitUnavailable = 5
 	// exitNoRestart is EX_CONFIG of sysexits.h.
 	exitNoRestart = 78
 )
@@ -51,6 +54,10 @@ func exitStatus(err error) int {
 		return exitUnknown
 	case errors.Is(err, router.ErrNotFound):
 		return exitNotFound
+	case errors.Is(err, errDegraded):
+		return exitDegraded
+	case errors.Is(err, errUnavailable):
+		return exitUnavailable
 	default:
 		return exitFailed
 	}
@@ -95,6 +102,7 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown,
 		restoreCommand(),
 	)
 	group("Managing a cluster",
+		statusCommand(),
 		splitCommand(),
 		mergeCommand(),
 		rangesCommand(),

@@ -36,7 +36,7 @@ func startCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start --dir DIR",
 		Short: "Run a node",
-		Long: `Run a node, until SIGINT or SIGTERM.
+		Long: `Run a node, until SIGINT or SIGTERM. SIGHUP reloads its certificates.
 
 Without --join, an empty directory becomes a working cluster of one node, which
 others can join. With --join, it joins their cluster, or waits for shardd init.`,
@@ -96,7 +96,9 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 		return fmt.Errorf("--memory: %w", err)
 	}
 	// A node outlives its terminal and the reader of its log.
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGPIPE)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	// Left alone, gRPC would write its errors straight to standard error.
 	grpcErrors := slog.NewLogLogger(config.Logger.Handler(), slog.LevelError).Writer()
 	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, grpcErrors))
@@ -108,6 +110,7 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	if err != nil {
 		return err
 	}
+	go reloadCertsOn(hangups, server, config.Logger)
 	if profiles {
 		server.Handle("GET /debug/pprof/", http.DefaultServeMux)
 	}
@@ -129,6 +132,15 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	}
 	config.Logger.Info("stopped")
 	return nil
+}
+
+// reloadCertsOn runs for the rest of the process's life.
+func reloadCertsOn(signals <-chan os.Signal, server *shardd.Server, log *slog.Logger) {
+	for range signals {
+		if err := server.ReloadCerts(); err != nil {
+			log.Error("cannot reload the certificates, and keeps the old ones", "cause", err)
+		}
+	}
 }
 
 // tuneGC trades memory for throughput. A node's live Go heap is small beside what it

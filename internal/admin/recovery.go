@@ -58,7 +58,8 @@ func PlanRecovery(ctx context.Context, c *client.Client, lost []kv.NodeID) (*Rec
 	ctx, cancel := c.Tasks.WithTimeout(ctx, c.Timeout+4*replanInterval)
 	defer cancel()
 	var removed []kv.NodeID
-	for _, n := range NewSurveyor(c, client.BriefTimeout).overview(ctx).Nodes {
+	overview, _ := NewSurveyor(c, client.BriefTimeout).overview(ctx)
+	for _, n := range overview.Nodes {
 		if n.Record.Membership == kv.Removed {
 			removed = append(removed, n.Record.Address.Node)
 		}

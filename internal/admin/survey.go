@@ -1,5 +1,5 @@
 // Package admin looks at and operates a cluster as a whole: the survey of its nodes and
-// ranges, bootstrap, decommission, the consistency check and unsafe recovery. Package
+// ranges, the status that follows from it, bootstrap, decommission, the consistency check and unsafe recovery. Package
 // router, the dashboard and the placement driver all see the cluster through it.
 //
 // Calls block their caller's goroutine, and ask nodes concurrently.
@@ -24,6 +24,9 @@ type Survey struct {
 	Nodes []Node
 	// Settings has the settings that differ from their defaults.
 	Settings map[string]string
+	// Confirmed is set if the system range answered. Otherwise Settings and the nodes' records
+	// are as it last gave them, if it ever did.
+	Confirmed bool
 }
 
 // Node is one node in a survey.
@@ -86,13 +89,17 @@ func NewSurveyor(c *client.Client, overviewTimeout time.Duration) *Surveyor {
 
 // Survey asks every node for its replicas. It needs no quorum, and holds whatever was heard.
 func (s *Surveyor) Survey(ctx context.Context) *Survey {
-	overview := s.overview(ctx)
-	survey := &Survey{Nodes: make([]Node, len(overview.Nodes)), Settings: overview.Settings}
+	overview, confirmed := s.overview(ctx)
+	survey := &Survey{Nodes: make([]Node, len(overview.Nodes)), Settings: overview.Settings, Confirmed: confirmed}
 	var (
 		members []*Node
 		ids     []kv.NodeID
 	)
+	removed := s.client.Directory.Roster().Removed
 	for i, n := range overview.Nodes {
+		if slices.Contains(removed, n.Record.Address.Node) { // which nodes remember without the system range
+			n.Record.Membership = kv.Removed
+		}
 		survey.Nodes[i].NodeOverview = n
 		if n.Record.Membership != kv.Removed {
 			members = append(members, &survey.Nodes[i])
@@ -109,7 +116,7 @@ func (s *Surveyor) Survey(ctx context.Context) *Survey {
 
 // overview asks the system range for the nodes and settings. Without an answer, it lists
 // the nodes whose addresses are known, with whatever the system range last said of them.
-func (s *Surveyor) overview(ctx context.Context) api.Cluster {
+func (s *Surveyor) overview(ctx context.Context) (_ api.Cluster, confirmed bool) {
 	ctx, cancel := s.client.Tasks.WithTimeout(ctx, s.overviewTimeout)
 	defer cancel()
 	overview, err := client.Invoke(ctx, s.client, client.SystemRange, api.Overview, api.None{})
@@ -118,7 +125,7 @@ func (s *Surveyor) overview(ctx context.Context) api.Cluster {
 			s.client.Directory.Learn(api.Roster{Addresses: []kv.Address{n.Record.Address}})
 		}
 		s.lastOverview = overview
-		return overview
+		return overview, true
 	}
 	last := s.lastOverview
 	overview = api.Cluster{Settings: last.Settings}
@@ -130,7 +137,7 @@ func (s *Surveyor) overview(ctx context.Context) api.Cluster {
 		n.Record.Address = address
 		overview.Nodes = append(overview.Nodes, n)
 	}
-	return overview
+	return overview, false
 }
 
 // TakeSurvey surveys the cluster once. It fails only if no replica at all answers.

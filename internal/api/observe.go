@@ -31,9 +31,9 @@ const (
 	EventTransfer EventKind = "transfer" // the leader of Range handed over to Node
 	EventElection EventKind = "election" // Node won Range, which had no leader
 	EventJoin     EventKind = "join"     // Node joined the cluster
-	EventDown     EventKind = "down"     // placement finds Node silent
+	EventDown     EventKind = "down"     // a peer, or placement, finds Node silent
 	EventDead     EventKind = "dead"     // placement has given up on Node
-	EventBack     EventKind = "back"     // Node answers placement again
+	EventBack     EventKind = "back"     // Node is heard again
 )
 
 // EventKinds lists them all.

@@ -8,6 +8,11 @@ import (
 // Traffic counts the reads and writes that a node has answered since it started.
 type Traffic struct {
 	Reads, Writes Counts
+	// Conflicts counts the validations and commits that found a transaction's reads changed.
+	Conflicts uint64
+	// LockWaits counts the attempts that waited for another transaction, for LockWaitTime in all.
+	LockWaits    uint64
+	LockWaitTime time.Duration
 }
 
 // Counts counts answers to one kind of request.

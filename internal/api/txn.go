@@ -40,6 +40,8 @@ type ProtectRequest struct {
 	Oldest kv.OracleTS
 	// Expired is set if readers have just lost their protection by being idle.
 	Expired *ExpiredReaders
+	// Age is how long the oldest reader has been open, and Idle how long it has made no call.
+	Age, Idle time.Duration
 }
 
 // ExpiredReaders describes those readers for the log.

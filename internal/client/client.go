@@ -73,12 +73,13 @@ func New(directory *rpc.NodeDirectory, seeds []string, config Config) *Client {
 		config.Runtime = sched.Real{}
 	}
 	tasks := sched.NewGroup(context.Background(), config.Runtime)
+	id := kv.ClientID(tasks.Uint64())
 	c := &Client{
 		Scope:      Scope{Tasks: tasks, Timeout: cmp.Or(config.Timeout, DefaultTimeout)},
 		Directory:  directory,
 		Cleanup:    newCleanup(tasks),
-		id:         kv.ClientID(tasks.Uint64()),
-		conns:      newConnections(tasks, config.Network, directory, seeds),
+		id:         id,
+		conns:      newConnections(id, tasks, config.Network, directory, seeds),
 		routes:     &routeCache{directory: directory},
 		lookupTurn: sched.NewBudget(tasks, 1),
 		onClose:    config.OnClose,

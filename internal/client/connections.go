@@ -17,6 +17,7 @@ import (
 // connections has one rpc.Client for each node that has been called. All attempts at a
 // write go through these, which keeps the attempts in order at a node.
 type connections struct {
+	client    kv.ClientID
 	tasks     *sched.Group
 	network   rpc.Network
 	directory *rpc.NodeDirectory
@@ -30,8 +31,8 @@ type connections struct {
 	byNode map[kv.NodeID]*rpc.Client
 }
 
-func newConnections(tasks *sched.Group, network rpc.Network, directory *rpc.NodeDirectory, seeds []string) *connections {
-	return &connections{tasks: tasks, network: network, directory: directory, seeds: seeds, byNode: map[kv.NodeID]*rpc.Client{}}
+func newConnections(client kv.ClientID, tasks *sched.Group, network rpc.Network, directory *rpc.NodeDirectory, seeds []string) *connections {
+	return &connections{client: client, tasks: tasks, network: network, directory: directory, seeds: seeds, byNode: map[kv.NodeID]*rpc.Client{}}
 }
 
 // existing returns nil for a node that has never been called.
@@ -50,7 +51,7 @@ func (cs *connections) to(node kv.NodeID) *rpc.Client {
 	defer cs.mu.Unlock()
 	if cs.byNode[node] == nil {
 		cs.byNode[node] = rpc.NewClient(cs.tasks, func(ctx context.Context, session rpc.SessionID) (rpc.Stream, error) {
-			s, err := cs.directory.Open(ctx, cs.tasks, cs.network, rpc.Hello{Purpose: rpc.ForCalls, To: node, Session: session})
+			s, err := cs.directory.Open(ctx, cs.tasks, cs.network, rpc.Hello{Purpose: rpc.ForCalls, To: node, Session: session, Client: cs.client})
 			if err != nil {
 				return nil, &dialError{err}
 			}

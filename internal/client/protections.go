@@ -4,8 +4,6 @@ import (
 	"container/list"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
+	"github.com/shardd/shardd/rpc"
 )
 
 // Protections keeps the versions that a client's open transactions and snapshots read from
@@ -103,14 +102,15 @@ func (p *Protection) active() bool { return p.calls.Load() > 0 || p.used.Load() 
 
 // startRenewal runs in each keepalive round, and does not block.
 func (ps *Protections) startRenewal() {
-	if oldest := ps.beginRound(); oldest != 0 {
-		ps.scope.Background(BriefTimeout, func(ctx context.Context) { ps.renew(ctx, oldest) })
+	if q := ps.beginRound(); q.Oldest != 0 {
+		ps.scope.Background(BriefTimeout, func(ctx context.Context) { ps.renew(ctx, q) })
 	}
 }
 
-// beginRound notes which readers have been used, and returns the timestamp to protect, if
-// any. A reader counts only from its second round, so most end before they cost a message.
-func (ps *Protections) beginRound() (oldest kv.OracleTS) {
+// beginRound notes which readers have been used, and describes the oldest, if there is
+// one. A reader counts only from its second round, so most end before they cost a message.
+func (ps *Protections) beginRound() api.ProtectRequest {
+	q := api.ProtectRequest{Client: ps.client}
 	now := ps.scope.Tasks.Now()
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -124,16 +124,15 @@ func (ps *Protections) beginRound() (oldest kv.OracleTS) {
 			p.lastUsed = now
 			p.used.Store(false)
 		}
-		if oldest == 0 || p.readTS < oldest {
-			oldest = p.readTS
+		if q.Oldest == 0 || p.readTS < q.Oldest {
+			q.Oldest, q.Age, q.Idle = p.readTS, now.Sub(p.began), now.Sub(p.lastUsed)
 		}
 	}
-	return oldest
+	return q
 }
 
 // renew sends the protected timestamp, expires idle readers, and tells the cluster of them.
-func (ps *Protections) renew(ctx context.Context, oldest kv.OracleTS) {
-	q := api.ProtectRequest{Client: ps.client, Oldest: oldest}
+func (ps *Protections) renew(ctx context.Context, q api.ProtectRequest) {
 	timeout, err := ps.protect(ctx, q)
 	if err != nil || timeout == 0 {
 		return
@@ -167,7 +166,6 @@ func (ps *Protections) expireIdle(timeout time.Duration) *api.ExpiredReaders {
 	if expired.Count == 0 {
 		return nil
 	}
-	host, _ := os.Hostname() // it is only for the log
-	expired.Program = fmt.Sprintf("%s[%d]@%s", filepath.Base(os.Args[0]), os.Getpid(), host)
+	expired.Program = rpc.Program()
 	return &expired
 }

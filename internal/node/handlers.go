@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -79,6 +80,7 @@ func (t table[T]) serve(ctx context.Context, to T, call *rpc.Call) (api.Response
 type nodeMethods struct {
 	tasks *sched.Group
 	state *servingState
+	log   *slog.Logger
 	// always has the methods that a node answers even before it serves.
 	always handlerTable
 }
@@ -87,7 +89,11 @@ type nodeMethods struct {
 func (m *nodeMethods) handle(calls []rpc.Call) {
 	s, anyForRanges := m.state.server.Load(), false
 	for i := range calls {
-		switch call := &calls[i]; {
+		call := &calls[i]
+		if command := auditedCommandOf(&call.Request); command != nil {
+			command.logWhenAnswered(m.log, call)
+		}
+		switch {
 		case call.Range == 0:
 			m.tasks.Go(func() { call.Reply(m.answer(call, s)) })
 		case s == nil:
@@ -128,6 +134,7 @@ func errorResponse(err error) api.Response {
 type rangeMethods struct {
 	tasks        *sched.Group
 	systemConfig system.Config
+	readers      *clusterReaders
 	ofAnyRange   table[*replica.Handle]
 	ofUserRange  table[*replica.Handle]
 	// ofSystemRange is that of the latest term in which this node has led it. It belongs to the loop.
@@ -135,10 +142,11 @@ type rangeMethods struct {
 }
 
 // newRangeMethods takes the loop as a function, since that is made later, with these methods.
-func newRangeMethods(ops *rangeops.Runner, loop func() *replica.Loop, systemConfig system.Config) *rangeMethods {
+func newRangeMethods(ops *rangeops.Runner, loop func() *replica.Loop, readers *clusterReaders, systemConfig system.Config) *rangeMethods {
 	return &rangeMethods{
 		tasks:        systemConfig.Tasks,
 		systemConfig: systemConfig,
+		readers:      readers,
 		ofAnyRange:   handlers(handleOn(api.Checksum, ops.CompareForUser)),
 		ofUserRange: handlers(
 			handleOn(api.Split, ops.SplitForUser),
@@ -155,6 +163,7 @@ func newRangeMethods(ops *rangeops.Runner, loop func() *replica.Loop, systemConf
 // SystemLeaderStarted runs on the loop.
 func (m *rangeMethods) SystemLeaderStarted(h *replica.Handle) {
 	l := system.StartLeader(m.systemConfig, h)
+	m.readers.latest.Store(&systemTerm{h, l.Readers})
 	m.ofSystemRange = handlers(
 		handle(api.GetTimestamp, l.Oracle.Next),
 		handle(api.Lookup, l.RangeDirectory.Lookup),

@@ -13,8 +13,11 @@ import (
 // Metrics is a node's figures at one moment. Until it serves they are zero.
 type Metrics struct {
 	replica.Counts
-	Traffic api.Traffic
-	Events  map[api.EventKind]uint64
+	Diagnostics api.Diagnostics
+	Traffic     api.Traffic
+	// Syncs has those of the Raft log.
+	Syncs  api.Latencies
+	Events map[api.EventKind]uint64
 	// Lag is how long the machine keeps the node waiting.
 	Lag time.Duration
 	// Slow is set while the node is given no leaderships because of that.
@@ -28,8 +31,12 @@ func (n *Node) Metrics(ctx context.Context) (Metrics, error) {
 		return Metrics{}, nil
 	}
 	counts, err := s.loop.Counts(ctx, s.settings.Get().Replicas)
+	if err != nil {
+		return Metrics{}, err
+	}
+	diagnostics, err := s.diagnoser.diagnose(ctx, api.None{})
 	return Metrics{
-		Counts: counts, Traffic: n.acceptor.sessions.Traffic(), Events: s.events.Counts(),
+		Counts: counts, Diagnostics: diagnostics, Syncs: s.syncs.totals(), Traffic: n.acceptor.sessions.Traffic(), Events: s.events.Counts(),
 		Lag: s.loop.Lag(), Slow: s.agent.probation.active(n.tasks.Now()),
 	}, err
 }

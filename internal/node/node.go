@@ -49,6 +49,8 @@ type Config struct {
 	Limits multiraft.Limits
 	// Space measures the disk. Without it, the disk is never full.
 	Space func() (store.Space, error)
+	// CertificateExpiry returns when the node's certificate ends, if it has one.
+	CertificateExpiry func() time.Time
 	// RowCacheBytes is the size of the cache of newest versions.
 	RowCacheBytes int
 	// MaxClients is how many streams of clients there are file descriptors for.
@@ -111,7 +113,7 @@ func (n *Node) start(c Config) error {
 	refusals := &refusalLog{log: c.Logger}
 	c.Network = peerNetwork{remote: c.Network, self: c.Advertise, local: n.Local(), refusals: refusals}
 	n.state = &servingState{identity: id}
-	calls := &nodeMethods{tasks: n.tasks, state: n.state}
+	calls := &nodeMethods{tasks: n.tasks, log: c.Logger, state: n.state}
 	sessions := rpc.NewSessions(n.tasks, c.Limits.QueueBytes, c.MaxClients, calls.handle)
 	n.acceptor = &acceptor{tasks: n.tasks, identity: id, state: n.state, sessions: sessions, refusals: refusals, log: c.Logger}
 

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/apply"
@@ -16,6 +17,7 @@ import (
 	"github.com/shardd/shardd/internal/replica"
 	"github.com/shardd/shardd/internal/snapshot"
 	"github.com/shardd/shardd/internal/system"
+	"github.com/shardd/shardd/internal/system/sysrange"
 	"github.com/shardd/shardd/multiraft"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
@@ -31,6 +33,9 @@ type server struct {
 	tracer    events.Tracer
 	agent     *placementAgent
 	snapshots snapshot.Receiver
+	syncs     *syncMonitor
+	readers   clusterReaders
+	diagnoser diagnoser
 	// methods has those of the node itself.
 	methods handlerTable
 }
@@ -40,16 +45,22 @@ func startServer(c Config, tasks *sched.Group, id *identity, rows *rowcache.Cach
 	self := id.address(c.Advertise)
 	id.nodes.Learn(api.Roster{Addresses: []kv.Address{self}})
 	id.nodes.SetSelf(self, id.tracker)
+	log := c.Logger.With("node", self.Node)
 	s := &server{
 		self:     self,
 		client:   newClient(c, id.nodes),
 		settings: settings.NewCurrent(c.Defaults),
-		events:   events.NewLog(tasks),
-		tracer:   events.Tracer{Node: self.Node, Log: c.Logger.With("node", self.Node), Hook: c.OnTrace},
+		events:   events.NewLog(tasks, log),
+		syncs:    &syncMonitor{tasks: tasks, log: log},
+		tracer:   events.Tracer{Node: self.Node, Log: log, Hook: c.OnTrace},
 	}
 	s.loop = s.newLoop(c, tasks, id, rows)
 	s.agent = &placementAgent{self: self.Node, tasks: tasks, loop: s.loop, client: s.client, nodes: id.nodes, settings: s.settings, log: s.tracer.Log}
 	s.snapshots = snapshot.Receiver{Tasks: tasks, Engine: c.Engine, Loop: s.loop}
+	s.diagnoser = diagnoser{
+		clock: tasks, started: tasks.Now(), loop: s.loop, sessions: sessions, directory: id.directory, readers: &s.readers,
+		certificateExpiry: c.CertificateExpiry,
+	}
 	s.methods = s.newMethods(c.Engine, tasks, id, sessions)
 
 	if err := cmp.Or(s.loop.Load(), watchDiskSpace(tasks, c.Space, s.loop)); err != nil {
@@ -83,17 +94,27 @@ func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowca
 			Node: s.self.Node, Incarnation: s.self.Incarnation, Engine: counter, VoteFloor: id.floors.At,
 			Transport: rpc.NewPeers(tasks, 2*c.Limits.QueueBytes, counter.Syncs, dialFor(rpc.ForRaft)),
 			Runtime:   c.Runtime, Logger: s.tracer.Log, Limits: c.Limits,
+			OnSync: s.syncs.observe, OnPeerChange: s.notePeerChange,
 		},
 		Tasks: tasks, Engine: c.Engine, Machine: machine, LockBytes: 2 * c.Limits.QueueBytes,
 		Nodes: id.nodes, Settings: s.settings, Events: s.events, Tracer: s.tracer,
 		Ops:       ops,
 		System:    systemClient,
 		Snapshots: snapshot.NewSender(tasks, c.Engine, dialFor(rpc.ForSnapshot), s.settings, s.tracer),
-		Methods: newRangeMethods(ops, func() *replica.Loop { return s.loop }, system.Config{
+		Methods: newRangeMethods(ops, func() *replica.Loop { return s.loop }, &s.readers, system.Config{
 			Tasks: tasks, Contents: machine.System(), Client: s.client, Nodes: id.nodes, Settings: s.settings,
 			Publish: systemClient.Publish, Events: s.events, Log: s.tracer.Log,
 		}),
 	})
+}
+
+// notePeerChange records an outage as an event. Unlike placement's events, it needs no quorum.
+func (s *server) notePeerChange(peer kv.NodeID, up bool) {
+	event := api.Event{Kind: api.EventDown, Node: peer, Reason: fmt.Sprintf("node %d cannot reach it", s.self.Node)}
+	if up {
+		event.Kind, event.Reason = api.EventBack, fmt.Sprintf("node %d hears it again", s.self.Node)
+	}
+	s.events.Add(event)
 }
 
 // newMethods returns the handlers of the methods that a serving node answers itself.
@@ -109,6 +130,10 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.Observe, observer.observe),
 		handle(api.Inspect, s.loop.Inspect),
 		handle(api.DamagedFiles, func(context.Context, api.None) ([]string, error) { return id.directory.DamagedFiles() }),
+		handle(api.Diagnose, s.diagnoser.diagnose),
+		handle(api.ReadSystemReplica, func(_ context.Context, q api.SystemReplicaRequest) (api.SystemReplica, error) {
+			return sysrange.ReadStored(engine, q)
+		}),
 		handle(api.Digest, compared.Digest),
 		handle(api.Quarantine, compared.Quarantine),
 		handle(api.AwaitFreeze, freezes.Confirm),

@@ -38,11 +38,21 @@ type claim struct {
 	revoked       bool
 	// waiters are called when the claim is released, and otherwise at the next scan.
 	waiters []func(released bool)
+
+	// These are only for operators. scans counts those since the claim was made.
+	client         kv.ClientID
+	scans          int
+	waitingClients []kv.ClientID
+}
+
+func (c *claim) addWaiter(call waiter, wake func(released bool)) {
+	c.waiters = append(c.waiters, wake)
+	c.waitingClients = append(c.waitingClients, call.Client())
 }
 
 func (c *claim) wake(released bool) {
 	waiters := c.waiters
-	c.waiters = nil
+	c.waiters, c.waitingClients = nil, nil
 	for _, waiter := range waiters {
 		waiter(released)
 	}
@@ -97,7 +107,7 @@ func (cs *claims) block(call waiter, w *kv.Write, step *kv.TxnStep) bool {
 	default:
 		delay := api.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Priority: cmp.Or(w.Priority, c.priority+1)}
 		call.Waiting(delay.Reason)
-		c.waiters = append(c.waiters, func(bool) { call.Reply(delay.Response()) })
+		c.addWaiter(call, func(bool) { call.Reply(delay.Response()) })
 	}
 	return true
 }
@@ -106,7 +116,7 @@ func (cs *claims) block(call waiter, w *kv.Write, step *kv.TxnStep) bool {
 // earlier claim is in its way. With wait, which a transaction sets before it starts a run,
 // it first waits for such claims to be released, until the next scan at the latest.
 func (cs *claims) request(call waiter, priority kv.Priority, spans kv.Spans, wait bool, done func(granted bool)) {
-	cs.set(priority, spans, wait)
+	cs.set(call.Client(), priority, spans, wait)
 	var try func(mayWait bool)
 	try = func(mayWait bool) {
 		c := cs.blocker(priority, func(claimed kv.Spans) bool { return slices.ContainsFunc(spans, claimed.Overlaps) })
@@ -115,12 +125,12 @@ func (cs *claims) request(call waiter, priority kv.Priority, spans kv.Spans, wai
 			return
 		}
 		call.Waiting(fmt.Sprintf("an earlier transaction is working on keys in %v", spans.Hull()))
-		c.waiters = append(c.waiters, try)
+		c.addWaiter(call, try)
 	}
 	try(wait)
 }
 
-func (cs *claims) set(priority kv.Priority, spans kv.Spans, newRun bool) {
+func (cs *claims) set(client kv.ClientID, priority kv.Priority, spans kv.Spans, newRun bool) {
 	switch i, found := cs.search(priority); {
 	case found && len(spans) == 0:
 		c := cs.held[i]
@@ -135,7 +145,7 @@ func (cs *claims) set(priority kv.Priority, spans kv.Spans, newRun bool) {
 			c.revoked = false
 		}
 	case len(spans) > 0:
-		cs.held = slices.Insert(cs.held, i, &claim{priority: priority, spans: spans})
+		cs.held = slices.Insert(cs.held, i, &claim{client: client, priority: priority, spans: spans})
 	}
 }
 
@@ -153,6 +163,7 @@ func (cs *claims) scan(timeout time.Duration) (revoked []*claim) {
 				revoked = append(revoked, c)
 			}
 		}
+		c.scans++
 		c.unrenewedScans++
 		if c.unrenewedScans <= claimScans {
 			cs.held = append(cs.held, c)

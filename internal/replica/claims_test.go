@@ -21,7 +21,7 @@ func TestOnlyALaterClaimOnTheSameKeyWaits(t *testing.T) {
 	if len(*later) != 0 || !slices.Equal(*elsewhere, []bool{true}) {
 		t.Fatalf("a later claim got %v, and one on another key %v", *later, *elsewhere)
 	}
-	cs.set(5, nil, false)
+	cs.set(1, 5, nil, false)
 	if earlier := claimKey(&cs, 4, "k"); !slices.Equal(*later, []bool{true}) || !slices.Equal(*earlier, []bool{true}) {
 		t.Errorf("after the release, the later claim got %v, and an earlier one %v", *later, *earlier)
 	}
@@ -31,13 +31,13 @@ func TestARenewedClaimBlocksWritesOnlyUntilTheTimeout(t *testing.T) {
 	const scans = 3 * claimScans
 	var cs claims
 	spans := kv.Spans{kv.Point([]byte("k"))}
-	cs.set(5, spans, true)
+	cs.set(1, 5, spans, true)
 	blocked := 0
 	for range 2 * scans {
 		if cs.block(new(recordedCall), &kv.Write{Kind: kv.Put, Key: []byte("k")}, new(kv.TxnStep)) {
 			blocked++
 		}
-		cs.set(5, spans, false)
+		cs.set(1, 5, spans, false)
 		cs.scan(scans * ScanInterval)
 	}
 	if blocked != scans {

@@ -62,10 +62,11 @@ func NewLoop(c Config) *Loop {
 	})
 	disk := &diskSpace{host: exec.host, activity: activity, log: log}
 	drain := &drain{self: self, index: index, activity: activity, offered: map[kv.RangeID]kv.Term{}}
+	hotKeys := &hotKeys{}
 	return &Loop{
 		exec: exec, table: table, disk: disk, drain: drain, streams: map[kv.NodeID]rpc.Stream{},
-		dispatcher: &dispatcher{exec: exec, index: index, activity: activity, refuser: refuser, locks: locks, reads: reads, methods: c.Methods},
-		scanner:    &scanner{exec: exec, index: index, activity: activity, settings: c.Settings, ops: c.Ops, log: log},
+		dispatcher: &dispatcher{exec: exec, index: index, activity: activity, refuser: refuser, locks: locks, reads: reads, methods: c.Methods, hotKeys: hotKeys},
+		scanner:    &scanner{exec: exec, index: index, activity: activity, settings: c.Settings, ops: c.Ops, hotKeys: hotKeys, log: log},
 		reporter:   &reporter{index: index, activity: activity, disk: disk, drain: drain},
 		changes: &ChangeSource{
 			exec: exec, index: index, logs: table.changes, engine: c.Engine, nodes: c.Nodes, scans: sched.NewBudget(c.Tasks, concurrentChangeScans),

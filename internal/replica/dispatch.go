@@ -33,6 +33,7 @@ type dispatcher struct {
 	locks    *lockMemory
 	reads    *readPath
 	methods  MethodRunner
+	hotKeys  *hotKeys
 }
 
 // dispatch takes the calls of one frame, in order. It leaves out those for the node itself.
@@ -108,6 +109,7 @@ func (d *dispatcher) admitWrite(q *request) error {
 		return nil
 	}
 	l.load.count(w.Key)
+	d.hotKeys.count(w.Key)
 	l.writes.timestamps.observe(step.CommitTS)
 	l.writes.add(*q)
 	return nil
@@ -139,6 +141,7 @@ func (d *dispatcher) admitRead(q *request) error {
 	if err != nil {
 		return err
 	}
+	d.hotKeys.count(read.Target.Key)
 	return d.reads.start(l, read)
 }
 

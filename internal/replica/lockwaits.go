@@ -14,6 +14,7 @@ type waiter interface {
 	// Waiting tells the client what the call waits for, in case its deadline comes first.
 	Waiting(reason string)
 	Reply(api.Response)
+	Client() kv.ClientID
 }
 
 // lockLookup returns the lock on a key, or nil. It is mvcc.Locks.On.

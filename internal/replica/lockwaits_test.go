@@ -18,6 +18,8 @@ type recordedCall struct {
 
 func (c *recordedCall) Waiting(reason string) { c.reason = reason }
 
+func (c *recordedCall) Client() kv.ClientID { return 1 }
+
 func (c *recordedCall) Reply(r api.Response) { c.replies = append(c.replies, r.Code) }
 
 func (c *recordedCall) answered(codes ...api.Code) bool { return slices.Equal(c.replies, codes) }

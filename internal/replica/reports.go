@@ -13,6 +13,9 @@ type Counts struct {
 	// These are of user ranges only.
 	Replicas, Leaders, Awake int
 	Bytes                    int64
+	// GarbageBytes is about how many of Bytes are overwritten or deleted versions.
+	GarbageBytes int64
+	Quarantined  int
 	// Leaderless counts the replicas that know of no leader.
 	Leaderless int
 	// UnderReplicated counts the ranges that have too few voters that keep up. A range counts
@@ -77,11 +80,15 @@ func (p *reporter) counts(replicationFactor int) Counts {
 		} else if r.leader != nil && len(r.votersExcept(r.leader.leadership.lagging)) < replicationFactor {
 			counts.UnderReplicated++
 		}
+		if r.quarantine != nil {
+			counts.Quarantined++
+		}
 		if r.id == kv.SystemRange {
 			continue
 		}
 		counts.Replicas++
 		counts.Bytes += r.state.Bytes
+		counts.GarbageBytes += min(r.state.GarbageBytes, r.state.Bytes)
 		if !r.group.Quiesced() {
 			counts.Awake++
 		}

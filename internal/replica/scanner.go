@@ -29,6 +29,7 @@ type scanner struct {
 	activity *activity
 	settings *settings.Current
 	ops      RangeOps
+	hotKeys  *hotKeys
 	log      *slog.Logger
 
 	scans    int
@@ -63,6 +64,7 @@ func (s *scanner) scan() {
 		}
 	}
 	s.activity.endScan()
+	s.hotKeys.endScan(elapsed)
 }
 
 func (s *scanner) visit(r *replica, now time.Time, elapsed time.Duration) {

@@ -36,6 +36,9 @@ type ProtectedTimestamps struct {
 type protection struct {
 	ts      kv.OracleTS
 	expires time.Time
+	// age and idle are the reader's, as of when the protection was renewed.
+	renewed   time.Time
+	age, idle time.Duration
 }
 
 func newProtectedTimestamps(clock sched.Runtime, current *settings.Current, holds func() []kv.Hold, log *slog.Logger) *ProtectedTimestamps {
@@ -55,7 +58,7 @@ func (p *ProtectedTimestamps) Protect(_ context.Context, q api.ProtectRequest) (
 	now := p.clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.byClient[q.Client] = protection{q.Oldest, now.Add(p.settings.Get().History)}
+	p.byClient[q.Client] = protection{ts: q.Oldest, expires: now.Add(p.settings.Get().History), renewed: now, age: q.Age, idle: q.Idle}
 	if len(p.byClient) > p.pruneAbove {
 		p.prune(now)
 	}

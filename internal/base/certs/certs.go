@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -32,6 +33,9 @@ const (
 // not be enough, since many tools allow server authentication in every certificate.
 const nodeUnit = "shardd node"
 
+// RenewalNotice is how long before a certificate expires its operator is warned.
+const RenewalNotice = 30 * 24 * time.Hour
+
 func (r Role) certFile(dir string) string { return filepath.Join(dir, string(r)+".crt") }
 
 func (r Role) keyFile(dir string) string { return filepath.Join(dir, string(r)+".key") }
@@ -43,11 +47,15 @@ func PeerIsNode(s tls.ConnectionState) bool {
 	return len(s.VerifiedChains) > 0 && isNode(s.VerifiedChains[0][0])
 }
 
-// Identity is a certificate with its key, and the CA that it trusts. It never changes, so it is
-// safe for concurrent use.
+// Identity is a certificate with its key, and the CA that it trusts. It is safe for concurrent use.
 type Identity struct {
-	dir   string
-	role  Role
+	dir     string
+	role    Role
+	current atomic.Pointer[material]
+}
+
+// material is what one reading of a directory found. It never changes.
+type material struct {
 	pair  tls.Certificate
 	roots *x509.CertPool
 }
@@ -101,7 +109,23 @@ func load(dir string, role Role, usages ...x509.ExtKeyUsage) (*Identity, error) 
 			return nil, fmt.Errorf("%s %s", role.certFile(dir), describeFailure(pair.Leaf, role, dir, err))
 		}
 	}
-	return &Identity{dir: dir, role: role, pair: pair, roots: options.Roots}, nil
+	id := &Identity{dir: dir, role: role}
+	id.current.Store(&material{pair: pair, roots: options.Roots})
+	return id, nil
+}
+
+// ReloadNode reads a node's directory again. Later handshakes use what it finds, and connections
+// that exist are left alone. If the node could not start with the files at host, nothing changes.
+func (id *Identity) ReloadNode(host string) error {
+	fresh, err := LoadNode(id.dir)
+	if err != nil {
+		return err
+	}
+	if err := fresh.CheckHost(host); err != nil {
+		return err
+	}
+	id.current.Store(fresh.current.Load())
+	return nil
 }
 
 func readPair(dir string, role Role) (pair tls.Certificate, err error) {
@@ -137,33 +161,50 @@ func read(path, remedy string) ([]byte, error) {
 }
 
 // Expiry returns when the certificate ceases to be valid.
-func (id *Identity) Expiry() time.Time { return id.pair.Leaf.NotAfter }
+func (id *Identity) Expiry() time.Time { return id.current.Load().pair.Leaf.NotAfter }
 
 // CheckHost refuses a host name or IP address that the certificate is not for.
 func (id *Identity) CheckHost(host string) error {
-	if err := id.pair.Leaf.VerifyHostname(host); err != nil {
-		return fmt.Errorf("%s %s", id.role.certFile(id.dir), describeFailure(id.pair.Leaf, id.role, id.dir, err))
+	leaf := id.current.Load().pair.Leaf
+	if err := leaf.VerifyHostname(host); err != nil {
+		return fmt.Errorf("%s %s", id.role.certFile(id.dir), describeFailure(leaf, id.role, id.dir, err))
 	}
 	return nil
 }
 
 // ServerConfig returns a new configuration for any port of a node. It admits nodes
-// and clients, which PeerIsNode tells apart.
+// and clients, which PeerIsNode tells apart. It follows ReloadNode, and then keeps the settings
+// that were made on it, but not those made on a clone of it.
 func (id *Identity) ServerConfig() *tls.Config {
-	return &tls.Config{
+	first := id.current.Load()
+	config := &tls.Config{
 		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{id.pair},
+		Certificates: []tls.Certificate{first.pair},
 		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    id.roots,
+		ClientCAs:    first.roots,
+		// A resumed session would outlast the certificates that it began with.
+		SessionTicketsDisabled: true,
 	}
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		current := id.current.Load()
+		if current == first {
+			return nil, nil
+		}
+		reloaded := config.Clone()
+		reloaded.Certificates = []tls.Certificate{current.pair}
+		reloaded.ClientCAs = current.roots
+		return reloaded, nil
+	}
+	return config
 }
 
 // ClientConfig returns a new configuration that accepts only a node at host.
 func (id *Identity) ClientConfig(host string) *tls.Config {
+	current := id.current.Load()
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{id.pair},
-		RootCAs:      id.roots,
+		Certificates: []tls.Certificate{current.pair},
+		RootCAs:      current.roots,
 		ServerName:   host,
 		VerifyConnection: func(s tls.ConnectionState) error {
 			if !PeerIsNode(s) {

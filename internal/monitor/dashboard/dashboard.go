@@ -11,11 +11,14 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -56,6 +59,9 @@ func Register(routes *http.ServeMux, source Source) {
 		view := p.view(q)
 		if s, found := p.selected(q); found {
 			view.Detail = p.detail(s, inspect(r.Context(), db, p, s))
+			if len(q.key) > 0 {
+				view.Detail.Key = strconv.Quote(string(q.key))
+			}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(view) // it fails only if the page has gone
@@ -71,6 +77,8 @@ type query struct {
 	// key.
 	open kv.RangeID
 	key  []byte
+	// keyError is why what was typed names no key.
+	keyError string
 }
 
 func parseQuery(values url.Values) (q query, err error) {
@@ -86,11 +94,31 @@ func parseQuery(values url.Values) (q query, err error) {
 	if q.columns < 2 || q.columns > maxColumns {
 		q.columns = maxColumns
 	}
-	// A key in double quotes has Go's escapes, as on the page, so any bytes can be typed.
-	key := values.Get("key")
-	if unquoted, bad := strconv.Unquote(key); bad == nil && key[0] == '"' {
-		key = unquoted
+	key, bad := parseKey(values.Get("key"))
+	if bad != nil {
+		q.keyError = bad.Error()
 	}
-	q.key = []byte(key)
+	q.key = key
 	return q, err
+}
+
+// parseKey reads a key as the user typed it. In double quotes it has Go's escapes, as on the
+// page, so any bytes can be typed. Text that is nearly such a key is refused, since taking it
+// for its own bytes would find some other range.
+func parseKey(typed string) ([]byte, error) {
+	trimmed := strings.TrimSpace(typed)
+	if strings.HasPrefix(trimmed, `"`) {
+		key, err := strconv.Unquote(trimmed)
+		switch {
+		case err != nil || !utf8.ValidString(trimmed):
+			return nil, errors.New(`a quoted key must end with ", and have other bytes written as \x00, \" or \\`)
+		case key == "":
+			return nil, errors.New("no key is empty")
+		}
+		return []byte(key), nil
+	}
+	if strings.HasSuffix(trimmed, `"`) || strings.HasPrefix(trimmed, "\u201c") {
+		return nil, errors.New(`a quoted key must have a plain " at each end`)
+	}
+	return []byte(typed), nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
@@ -17,15 +18,17 @@ import (
 type Detail struct {
 	Range kv.RangeID `json:"range"`
 	Title string     `json:"title"`
+	// Key is the one that was looked up, if any, quoted.
+	Key string `json:"key,omitempty"`
 	// Index is its place in key order, or -1 for the system range, which has no keys.
-	Index    int       `json:"index"`
-	Start    string    `json:"start"`
-	End      string    `json:"end"`
-	Bytes    int64     `json:"bytes"`
-	Load     float64   `json:"load"`
-	Health   Health    `json:"health"`
-	Summary  string    `json:"summary"`
-	Replicas []Replica `json:"replicas,omitempty"`
+	Index    int          `json:"index"`
+	Start    string       `json:"start"`
+	End      string       `json:"end"`
+	Bytes    int64        `json:"bytes"`
+	Load     float64      `json:"load"`
+	Health   admin.Health `json:"health"`
+	Summary  string       `json:"summary"`
+	Replicas []Replica    `json:"replicas,omitempty"`
 }
 
 // Replica is a row of a Detail. Its numbers are zero if it did not answer.
@@ -37,26 +40,26 @@ type Replica struct {
 	Applied kv.Index  `json:"applied"`
 }
 
-func (p *clusterState) selected(q query) (rangeState, bool) {
+func (p *clusterState) selected(q query) (admin.RangeStatus, bool) {
 	if len(q.key) > 0 {
-		return p.rangeOf(q.key), true
+		return p.RangeOf(q.key), true
 	} else if q.open == kv.SystemRange {
-		return p.system, true
+		return p.System, true
 	}
-	for _, s := range p.ranges {
+	for _, s := range p.Ranges {
 		if s.ID == q.open && s.ID != 0 {
 			return s, true
 		}
 	}
-	return rangeState{}, false
+	return admin.RangeStatus{}, false
 }
 
 // inspect asks the members of a range for their Raft state, concurrently. The result is nil for
 // a member that does not answer.
-func inspect(ctx context.Context, db *client.Client, p *clusterState, s rangeState) []*api.Inspection {
+func inspect(ctx context.Context, db *client.Client, p *clusterState, s admin.RangeStatus) []*api.Inspection {
 	states := make([]*api.Inspection, len(s.Members))
 	_ = sched.Each(sched.Real{}, len(states), len(states), func(i int) error {
-		if node := s.Members[i].Node; p.up[node] {
+		if node := s.Members[i].Node; p.Up(node) {
 			if state, err := client.InvokeNode(ctx, db, node, api.Inspect, s.ID); err == nil {
 				states[i] = &state
 			}
@@ -66,17 +69,17 @@ func inspect(ctx context.Context, db *client.Client, p *clusterState, s rangeSta
 	return states
 }
 
-func (p *clusterState) detail(s rangeState, states []*api.Inspection) *Detail {
+func (p *clusterState) detail(s admin.RangeStatus, states []*api.Inspection) *Detail {
 	d := &Detail{
-		Range: s.ID, Title: capital(rangeName(s.ID)), Index: slices.IndexFunc(p.ranges, func(t rangeState) bool { return t.Descriptor == s.Descriptor }),
-		Bytes: s.bytes, Load: math.Round(s.load), Health: s.health, Summary: p.summary(s),
+		Range: s.ID, Title: admin.Capital(admin.RangeName(s.ID)), Index: slices.IndexFunc(p.Ranges, func(t admin.RangeStatus) bool { return t.Descriptor == s.Descriptor }),
+		Bytes: s.Bytes, Load: math.Round(s.Load), Health: s.Health, Summary: p.summary(s),
 	}
 	d.Start, d.End = bounds(s.Span, func(key []byte) string { return strconv.Quote(string(key)) })
 	if s.ID == 0 {
 		d.Title = "Unknown range"
 	}
 	for i, m := range s.Members {
-		r := Replica{Node: m.Node, Role: role(m, states[i], s.lagging)}
+		r := Replica{Node: m.Node, Role: role(m, states[i], s.Lagging)}
 		if state := states[i]; state != nil {
 			r.Term = state.Term
 			r.Commit = state.Commit
@@ -88,20 +91,22 @@ func (p *clusterState) detail(s rangeState, states []*api.Inspection) *Detail {
 	return d
 }
 
-func (p *clusterState) summary(s rangeState) string {
+func (p *clusterState) summary(s admin.RangeStatus) string {
 	voters := s.Members.Voters()
-	down := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return p.up[n] })
+	down := slices.DeleteFunc(slices.Clone(voters), func(n kv.NodeID) bool { return p.Up(n) })
 	switch {
 	case len(voters) == 0:
 		return "No replica answered."
-	case s.health == NoQuorum:
-		return fmt.Sprintf("No quorum: of its %d replicas, too many are down (%s).", len(voters), nodeNames(down))
-	case s.health == Leaderless:
+	case s.Health == admin.NoQuorum && len(down) == 0:
+		return "No quorum: its nodes do not hear from one another."
+	case s.Health == admin.NoQuorum:
+		return fmt.Sprintf("No quorum: of its %d replicas, too many are down (%s).", len(voters), admin.NodeNames(down))
+	case s.Health == admin.Leaderless:
 		return "No leader: a majority is up, and should elect one."
-	case s.health == UnderReplicated:
-		return fmt.Sprintf("Under-replicated: %d of %d replicas up to date.", s.upToDate, p.replicationFactor)
+	case s.Health == admin.UnderReplicated:
+		return fmt.Sprintf("Under-replicated: %d of %d replicas up to date.", s.UpToDate, max(p.Settings.Replicas, len(voters)))
 	default:
-		return fmt.Sprintf("Healthy, and led by node %d.", s.leader)
+		return fmt.Sprintf("Healthy, and led by node %d.", s.Leader)
 	}
 }
 

@@ -4,51 +4,95 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
+// maxEvents bounds a feed's events about ranges, and apart from those its events about nodes.
 const maxEvents = 100
 
 // Event is a line of the feed.
 type Event struct {
 	Kind api.EventKind `json:"kind"`
 	// At is in microseconds since the Unix epoch.
-	At     int64      `json:"at"`
+	At int64 `json:"at"`
+	// Range is zero in an event about a node.
 	Range  kv.RangeID `json:"range,omitempty"`
 	Text   string     `json:"text"`
 	Reason string     `json:"reason"`
+
+	node kv.NodeID
 }
 
-// addEvents returns a new feed, newest first.
-func addEvents(feed []Event, added []api.Event) []Event {
-	feed = slices.Clone(feed)
+// feed is events, newest first. Its methods return new feeds.
+type feed []Event
+
+// with adds events. Every peer of a node reports its outage, and only the first report is kept.
+func (f feed) with(added []api.Event) feed {
+	all := slices.Clone(f)
 	for _, e := range added {
-		feed = append(feed, Event{e.Kind, e.At.Microseconds(), e.Range, describeEvent(e), e.Reason})
+		all = append(all, Event{e.Kind, e.At.Microseconds(), e.Range, describeEvent(e), e.Reason, e.Node})
 	}
-	slices.SortStableFunc(feed, func(a, b Event) int { return cmp.Compare(b.At, a.At) })
-	return feed[:min(len(feed), maxEvents)]
+	slices.SortStableFunc(all, func(a, b Event) int { return cmp.Compare(b.At, a.At) })
+
+	last := map[kv.NodeID]api.EventKind{}
+	var ofRanges, ofNodes feed // oldest first
+	for _, e := range slices.Backward(all) {
+		if e.Range != 0 {
+			ofRanges = append(ofRanges, e)
+		} else if before := last[e.node]; e.Kind != before && (e.Kind != api.EventDown || before != api.EventDead) {
+			last[e.node] = e.Kind
+			ofNodes = append(ofNodes, e)
+		}
+	}
+	all = slices.Concat(ofNodes[max(len(ofNodes)-maxEvents, 0):], ofRanges[max(len(ofRanges)-maxEvents, 0):])
+	slices.Reverse(all)
+	slices.SortStableFunc(all, func(a, b Event) int { return cmp.Compare(b.At, a.At) })
+	return all
+}
+
+// reconciled adds the events that make the feed agree with a survey. Nodes keep events only in
+// memory, so all the witnesses of an outage, or of its end, may have forgotten it.
+func (f feed) reconciled(p *clusterState) feed {
+	var missing []api.Event
+	for _, n := range p.Nodes {
+		var last Event
+		if i := slices.IndexFunc(f, func(e Event) bool { return e.Range == 0 && e.node == n.ID() }); i >= 0 {
+			last = f[i]
+		}
+		saidDown := last.Kind == api.EventDown || last.Kind == api.EventDead
+		if saidDown != n.Up() || last.At >= p.began.UnixMicro() {
+			continue
+		}
+		event := api.Event{Kind: api.EventDown, At: time.Duration(p.observed.UnixNano()), Node: n.ID(), Reason: fmt.Sprintf("it does not answer node %d", p.self)}
+		if n.Up() {
+			event.Kind, event.Reason = api.EventBack, fmt.Sprintf("it answers node %d again", p.self)
+		}
+		missing = append(missing, event)
+	}
+	return f.with(missing)
 }
 
 func describeEvent(e api.Event) string {
-	name := rangeName(e.Range)
+	name := admin.RangeName(e.Range)
 	switch e.Kind {
 	case api.EventSplit:
-		return fmt.Sprintf("%s split at %s, making range %d", capital(name), e.Key, e.Other)
+		return fmt.Sprintf("%s split at %s, making range %d", admin.Capital(name), e.Key, e.Other)
 	case api.EventMerge:
-		return fmt.Sprintf("%s absorbed range %d", capital(name), e.Other)
+		return fmt.Sprintf("%s absorbed range %d", admin.Capital(name), e.Other)
 	case api.EventMove:
 		left, came := without(e.From, e.To), without(e.To, e.From)
 		if len(left) == 0 {
-			return fmt.Sprintf("%s was copied to %s", capital(name), nodeNames(came))
+			return fmt.Sprintf("%s was copied to %s", admin.Capital(name), admin.NodeNames(came))
 		} else if len(came) == 0 {
-			return fmt.Sprintf("%s left %s", capital(name), nodeNames(left))
+			return fmt.Sprintf("%s left %s", admin.Capital(name), admin.NodeNames(left))
 		}
-		return fmt.Sprintf("%s moved from %s to %s", capital(name), nodeNames(left), nodeNames(came))
+		return fmt.Sprintf("%s moved from %s to %s", admin.Capital(name), admin.NodeNames(left), admin.NodeNames(came))
 	case api.EventTransfer:
-		return fmt.Sprintf("%s handed the lead of %s to node %d", capital(nodeNames(e.From)), name, e.Node)
+		return fmt.Sprintf("%s handed the lead of %s to node %d", admin.Capital(admin.NodeNames(e.From)), name, e.Node)
 	case api.EventElection:
 		return fmt.Sprintf("Node %d was elected to lead %s", e.Node, name)
 	case api.EventJoin:
@@ -61,24 +105,3 @@ func describeEvent(e api.Event) string {
 func without(nodes, others []kv.NodeID) []kv.NodeID {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n kv.NodeID) bool { return slices.Contains(others, n) })
 }
-
-func rangeName(id kv.RangeID) string {
-	if id == kv.SystemRange {
-		return "the system range"
-	}
-	return fmt.Sprint("range ", id)
-}
-
-// nodeNames renders "node 1", or "nodes 1, 2 and 3".
-func nodeNames(nodes []kv.NodeID) string {
-	ids := make([]string, len(nodes))
-	for i, n := range nodes {
-		ids[i] = fmt.Sprint(n)
-	}
-	if n := len(ids) - 1; n > 0 {
-		return "nodes " + strings.Join(ids[:n], ", ") + " and " + ids[n]
-	}
-	return "node " + strings.Join(ids, "")
-}
-
-func capital(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

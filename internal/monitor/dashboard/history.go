@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 )
@@ -30,26 +31,26 @@ type rangeLoad struct {
 // extendHistory copies the history of the last state, if any, to p, and adds what has happened
 // since. It runs under the surveyor's lock, before p is shared.
 func (p *clusterState) extendHistory(last *clusterState, before, now map[kv.NodeID]answer) {
-	m := pastState{at: p.at, loads: make([]rangeLoad, len(p.ranges))}
+	m := pastState{at: p.observed, loads: make([]rangeLoad, len(p.Ranges))}
 	if last != nil {
-		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m pastState) bool { return p.at.Sub(m.at) > historyLength })
+		p.past = slices.DeleteFunc(slices.Clone(last.past), func(m pastState) bool { return p.observed.Sub(m.at) > historyLength })
 		p.events = last.events
-		if p.at.Sub(last.expires) < 5*p.refreshInterval() {
-			m.interval = p.at.Sub(last.at)
+		if p.observed.Sub(last.expires) < 5*p.refreshInterval() {
+			m.interval = p.observed.Sub(last.observed)
 		}
 	}
-	for i, s := range p.ranges {
+	for i, s := range p.Ranges {
 		// A new leader has yet to measure the load, which would show as a lull.
-		if m.interval > 0 && s.health != NoQuorum {
-			if then := last.rangeOf(s.Span.Start); then.leader != s.leader {
-				s.load = max(s.load, then.load)
+		if m.interval > 0 && s.Health != admin.NoQuorum {
+			if then := last.RangeOf(s.Span.Start); then.Leader != s.Leader {
+				s.Load = max(s.Load, then.Load)
 			}
 		}
-		m.loads[i] = rangeLoad{s.Descriptor, s.load}
+		m.loads[i] = rangeLoad{s.Descriptor, s.Load}
 	}
 	var newEvents []api.Event
-	for _, n := range p.nodes {
-		then, now := before[n.ID], now[n.ID]
+	for _, n := range p.Nodes {
+		then, now := before[n.ID()], now[n.ID()]
 		newEvents = append(newEvents, now.Events...)
 		if then.report != nil && now.report != nil && then.Next.Incarnation == now.Next.Incarnation {
 			addIncrease(&m.reads, &then.Traffic.Reads.Served, &now.Traffic.Reads.Served)
@@ -57,7 +58,7 @@ func (p *clusterState) extendHistory(last *clusterState, before, now map[kv.Node
 		}
 	}
 	p.past = append(p.past, m)
-	p.events = addEvents(p.events, newEvents)
+	p.events = p.events.with(newEvents).reconciled(p)
 }
 
 func addIncrease(sum, then, now *api.Latencies) {
@@ -91,7 +92,7 @@ func (p *clusterState) samples(columns []Column) []Sample {
 	for _, m := range p.past {
 		if m.interval > 0 {
 			samples = append(samples, Sample{
-				Age: round(p.at.Sub(m.at).Seconds()), Seconds: round(m.interval.Seconds()),
+				Age: round(p.observed.Sub(m.at).Seconds()), Seconds: round(m.interval.Seconds()),
 				Reads: flow(&m.reads, m.interval), Writes: flow(&m.writes, m.interval), Heat: heat(m.loads, columns),
 			})
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/client"
 )
 
@@ -19,9 +18,7 @@ const (
 	// A survey's cost grows with the replicas, so the interval between surveys does too.
 	minRefreshInterval = time.Second
 	refreshPerReplica  = 300 * time.Microsecond
-	// overviewTimeout keeps the page moving while the system range is down.
-	overviewTimeout = time.Second
-	observeWidth    = 64
+	observeWidth       = 64
 )
 
 // surveyor surveys the cluster, one survey at a time, for all pages at once. It runs on
@@ -30,7 +27,7 @@ type surveyor struct {
 	source Source
 
 	mu      sync.Mutex
-	cluster *admin.Surveyor // nil while nobody has the dashboard open
+	cluster *admin.Examiner // nil while nobody has the dashboard open
 	last    *clusterState
 	answers map[kv.NodeID]answer
 	expiry  *time.Timer
@@ -50,18 +47,14 @@ func (s *surveyor) latest(ctx context.Context) *clusterState {
 	if s.last != nil && time.Now().Before(s.last.expires) {
 		return s.last
 	}
-	c, self, roster := s.source.Client()
+	c, self, _ := s.source.Client()
 	if s.cluster == nil {
-		s.cluster = admin.NewSurveyor(c, overviewTimeout)
+		s.cluster = admin.NewExaminer(c)
 	}
-	survey := s.cluster.Survey(ctx)
-	observedAt := time.Now()
-	answers := observe(ctx, c, survey.Nodes, s.answers)
-
-	p := newClusterState(shownNodes(survey.Nodes), survey.View, settings.Defaults.With(survey.Settings).Replicas)
-	p.self = self
-	p.cluster = roster.Cluster
-	p.at = observedAt
+	p := &clusterState{self: self, began: time.Now()}
+	p.Status = s.cluster.Examine(ctx)
+	p.observed = time.Now()
+	answers := observe(ctx, c, p.Nodes, s.answers)
 	p.expires = time.Now().Add(p.refreshInterval())
 	p.extendHistory(s.last, s.answers, answers)
 	s.last = p
@@ -85,10 +78,10 @@ func (s *surveyor) forget() {
 
 // observe asks the nodes that answered a survey for their traffic, and for the events that
 // follow their previous answers.
-func observe(ctx context.Context, c *client.Client, nodes []admin.Node, previous map[kv.NodeID]answer) map[kv.NodeID]answer {
+func observe(ctx context.Context, c *client.Client, nodes []admin.NodeStatus, previous map[kv.NodeID]answer) map[kv.NodeID]answer {
 	list := make([]answer, len(nodes))
 	_ = sched.Each(sched.Real{}, len(nodes), observeWidth, func(i int) error {
-		id := nodes[i].Record.Address.Node
+		id := nodes[i].ID()
 		list[i].Next = previous[id].Next
 		if nodes[i].Report == nil {
 			return nil
@@ -101,24 +94,7 @@ func observe(ctx context.Context, c *client.Client, nodes []admin.Node, previous
 	})
 	answers := make(map[kv.NodeID]answer, len(nodes))
 	for i, n := range nodes {
-		answers[n.Record.Address.Node] = list[i]
+		answers[n.ID()] = list[i]
 	}
 	return answers
-}
-
-// shownNodes lists the nodes that have not been decommissioned.
-func shownNodes(surveyed []admin.Node) (nodes []Node) {
-	for _, n := range surveyed {
-		state := n.State()
-		if state == admin.NodeDecommissioned {
-			continue
-		}
-		up := n.Report != nil
-		if !up {
-			state = n.Liveness() // that a draining node is down matters more than that it is draining
-		}
-		address := n.Record.Address
-		nodes = append(nodes, Node{ID: address.Node, Addr: address.Addr, Zone: n.Record.Zone, Up: up, State: state, Full: up && n.Report.Full})
-	}
-	return nodes
 }

@@ -1,21 +1,14 @@
 package dashboard
 
 import (
-	"fmt"
 	"math"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/base/kv"
 )
 
-const (
-	maxColumns = 80
-	// maxExamples is how many ranges an alert names.
-	maxExamples = 8
-)
+const maxColumns = 80
 
 // View is all that the page draws. Keys in it are quoted text.
 type View struct {
@@ -25,28 +18,53 @@ type View struct {
 	Wait int64 `json:"wait"`
 	// Horizon is how many seconds the samples go back at most.
 	Horizon float64 `json:"horizon"`
-	// Ranges is the total number of ranges. The columns show Count of them, starting at index
-	// First in key order.
-	Ranges  int      `json:"ranges"`
-	First   int      `json:"first"`
-	Count   int      `json:"count"`
-	Nodes   []Node   `json:"nodes"`
-	Alerts  []Alert  `json:"alerts,omitempty"`
-	Columns []Column `json:"columns"`
-	Samples []Sample `json:"samples"`
-	Events  []Event  `json:"events,omitempty"`
-	Detail  *Detail  `json:"detail,omitempty"`
+	// Ranges is the total number of ranges, of which UnknownSpans each stand for any number.
+	// The columns show Count of them, starting at index First in key order.
+	Ranges       int `json:"ranges"`
+	UnknownSpans int `json:"unknownSpans"`
+	First        int `json:"first"`
+	Count        int `json:"count"`
+	// Health is the worst of any range, and Verdict that of shardd status.
+	Health   admin.Health    `json:"health"`
+	Verdict  admin.Verdict   `json:"verdict"`
+	Alerts   []admin.Problem `json:"alerts,omitempty"`
+	Nodes    []Node          `json:"nodes"`
+	Columns  []Column        `json:"columns"`
+	Samples  []Sample        `json:"samples"`
+	Events   []Event         `json:"events,omitempty"`
+	Activity Activity        `json:"activity"`
+	Detail   *Detail         `json:"detail,omitempty"`
+	// KeyError says why the key that was typed could not be looked up.
+	KeyError string `json:"keyError,omitempty"`
 }
 
-// Node is a row of the grid. Its Holding counts all user ranges.
+// Node is a row of the grid, and of the table of nodes.
 type Node struct {
 	ID    kv.NodeID       `json:"id"`
 	Addr  string          `json:"addr"`
 	Zone  string          `json:"zone"`
 	State admin.NodeState `json:"state"`
 	Up    bool            `json:"up"`
-	Full  bool            `json:"full"`
-	Holding
+	// Replicas and Leaders count all user ranges.
+	Replicas int `json:"replicas"`
+	Leaders  int `json:"leaders"`
+
+	// The rest is zero if the node is down.
+	Full      bool      `json:"full"`
+	Version   string    `json:"version"`
+	Uptime    string    `json:"uptime"`
+	FreeBytes int64     `json:"freeBytes"`
+	Clients   int       `json:"clients"`
+	Expiry    time.Time `json:"expiry,omitzero"`
+}
+
+func newNode(n admin.NodeStatus) Node {
+	d := &n.Diagnostics
+	return Node{
+		ID: n.ID(), Addr: n.Record.Address.Addr, Zone: n.Record.Zone, State: n.Condition(), Up: n.Up(), Replicas: n.Replicas, Leaders: n.Leaders,
+		Full: n.Up() && n.Report.Full, Version: d.Build, Uptime: admin.Duration(d.Uptime), FreeBytes: d.FreeBytes, Clients: d.Clients,
+		Expiry: n.CertificateExpiry(),
+	}
 }
 
 // Column is one range or, if there are too many to draw, several adjacent ranges.
@@ -60,7 +78,7 @@ type Column struct {
 	// Left and Width are shares of the whole strip.
 	Left   float64               `json:"left"`
 	Width  float64               `json:"width"`
-	Health Health                `json:"health"`
+	Health admin.Health          `json:"health"`
 	Bytes  int64                 `json:"bytes"`
 	Load   float64               `json:"load"`
 	Held   map[kv.NodeID]Holding `json:"held"`
@@ -68,18 +86,18 @@ type Column struct {
 	span kv.Span
 }
 
-// Alert summarizes all the ranges that have the same unhealthy state.
-type Alert struct {
-	Health   Health       `json:"health"`
-	Count    int          `json:"count"`
-	Text     string       `json:"text"`
-	Examples []kv.RangeID `json:"examples,omitempty"`
-}
-
 func (p *clusterState) view(q query) View {
 	v := View{
-		Cluster: p.cluster.String(), Self: p.self, Wait: max(time.Until(p.expires), 0).Milliseconds() + 1, Horizon: historyLength.Seconds(),
-		Ranges: len(p.ranges), Count: len(p.ranges), Nodes: p.nodes, Alerts: p.alerts(), Events: p.events,
+		Cluster: p.Cluster.String(), Self: p.self, Wait: max(time.Until(p.expires), 0).Milliseconds() + 1, Horizon: historyLength.Seconds(),
+		Ranges: len(p.Ranges), Count: len(p.Ranges), Events: p.events, KeyError: q.keyError,
+		Health: p.System.Health, Verdict: p.Verdict(), Alerts: admin.Abridge(p.Problems), Activity: newActivity(p.Status),
+	}
+	_, v.UnknownSpans = p.Count()
+	for _, n := range p.Nodes {
+		v.Nodes = append(v.Nodes, newNode(n))
+	}
+	for _, r := range p.Ranges {
+		v.Health = admin.Worse(v.Health, r.Health)
 	}
 	if q.count > 0 && q.count < v.Ranges {
 		v.First = min(q.first, v.Ranges-q.count)
@@ -98,17 +116,17 @@ func (p *clusterState) columns(first, count, n int) []Column {
 	total := 0.0
 	for i := range columns {
 		from, to := first+i*count/n, first+(i+1)*count/n
-		ranges := p.ranges[from:to]
-		c := Column{First: from, Count: len(ranges), Health: Healthy, Held: holdings(ranges)}
+		ranges := p.Ranges[from:to]
+		c := Column{First: from, Count: len(ranges), Health: admin.Healthy, Held: holdings(ranges)}
 		c.span = kv.Span{Start: ranges[0].Span.Start, End: ranges[len(ranges)-1].Span.End}
 		c.Start, c.End = bounds(c.span, kv.Quote)
 		if c.Count == 1 {
 			c.Range = ranges[0].ID
 		}
 		for _, s := range ranges {
-			c.Health = worse(c.Health, s.health)
-			c.Bytes += max(s.bytes, 0)
-			c.Load += math.Round(s.load)
+			c.Health = admin.Worse(c.Health, s.Health)
+			c.Bytes += max(s.Bytes, 0)
+			c.Load += math.Round(s.Load)
 		}
 		columns[i] = c
 		total += float64(c.Bytes + 1)
@@ -133,46 +151,4 @@ func bounds(span kv.Span, quote func([]byte) string) (start, end string) {
 		end = quote(span.End)
 	}
 	return start, end
-}
-
-// alerts returns one alert for each poor health that some range has, worst first.
-func (p *clusterState) alerts() (alerts []Alert) {
-	for _, kind := range []struct {
-		health          Health
-		one, many, hint string
-	}{
-		{NoQuorum, "has no quorum", "have no quorum", "Reads and writes there fail until a majority of the replicas is back."},
-		{Leaderless, "is electing a leader", "are electing leaders", "Requests there wait meanwhile."},
-		{UnderReplicated, "is under-replicated", "are under-replicated", fmt.Sprintf("Still serving, but with fewer than %d replicas up to date.", p.replicationFactor)},
-	} {
-		a := Alert{Health: kind.health}
-		for _, s := range p.ranges {
-			if s.health == kind.health {
-				a.Count++
-				if s.ID != 0 && len(a.Examples) < maxExamples {
-					a.Examples = append(a.Examples, s.ID)
-				}
-			}
-		}
-		subject := humanize.Comma(int64(a.Count)) + " range"
-		if a.Count > 1 {
-			subject += "s"
-		}
-		if p.system.health == kind.health {
-			subject += " and the system range"
-			if a.Count == 0 {
-				subject = "The system range"
-			}
-			a.Count++
-			a.Examples = append(a.Examples, kv.SystemRange)
-		}
-		a.Text = subject + " " + kind.many + ". " + kind.hint
-		if a.Count == 1 {
-			a.Text = subject + " " + kind.one + ". " + kind.hint
-		}
-		if a.Count > 0 {
-			alerts = append(alerts, a)
-		}
-	}
-	return alerts
 }

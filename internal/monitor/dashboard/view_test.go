@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/settings"
 )
 
 // cut returns ranges on nodes 1 to 3, led by node 1, that begin at the open end and at each key.
@@ -36,15 +37,23 @@ func numbered(n int) (keys []string) {
 	return keys
 }
 
-// stateOf returns the state of three nodes, in which the system range is node 1's alone.
+// stateOf returns the state of six nodes, of which the last three hold only the system range.
 func stateOf(ranges []api.ReplicaStatus, down ...kv.NodeID) *clusterState {
-	var nodes []Node
-	for id := range kv.NodeID(3) {
-		nodes = append(nodes, Node{ID: id + 1, Up: !slices.Contains(down, id+1)})
+	evidence := admin.Evidence{Settings: settings.Defaults, View: admin.Combine([]*admin.Report{{Replicas: ranges}})}
+	system := &kv.Descriptor{ID: kv.SystemRange}
+	for id := kv.NodeID(1); id <= 6; id++ {
+		var n admin.NodeStatus
+		n.Record.Address.Node = id
+		if !slices.Contains(down, id) {
+			n.Report = &admin.Report{}
+		}
+		if id > 3 {
+			system.Members = append(system.Members, kv.Member{Replica: kv.ReplicaID(id), Node: id})
+		}
+		evidence.Nodes = append(evidence.Nodes, n)
 	}
-	p := newClusterState(nodes, admin.Combine([]*admin.Report{{Replicas: ranges}}), 3)
-	p.system.health = Healthy
-	return p
+	evidence.View.System = api.ReplicaStatus{Route: api.Route{Desc: system, Leader: 4}, Leading: true}
+	return &clusterState{Status: admin.Assess(evidence), self: 1}
 }
 
 func TestHealthIsSaidPlainly(t *testing.T) {
@@ -52,24 +61,24 @@ func TestHealthIsSaidPlainly(t *testing.T) {
 	for _, c := range []struct {
 		change func(*status)
 		down   []kv.NodeID
-		health Health
+		health admin.Health
 		says   string
 	}{
-		{nil, nil, Healthy, "Healthy, and led by node 1"},
-		{nil, []kv.NodeID{3}, UnderReplicated, "1 range is under-replicated"},
-		{func(r *status) { r.Lagging = []kv.NodeID{2} }, nil, UnderReplicated, "2 of 3 replicas"},
-		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Learner }, nil, UnderReplicated, "2 of 3 replicas"},
-		{func(r *status) { r.Leading = false }, []kv.NodeID{3}, Leaderless, "is electing a leader"},
-		{nil, []kv.NodeID{2, 3}, NoQuorum, "too many are down (nodes 2 and 3)"},
-		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Incoming }, []kv.NodeID{2}, NoQuorum, "1 range has no quorum"},
+		{nil, nil, admin.Healthy, "Healthy, and led by node 1"},
+		{nil, []kv.NodeID{3}, admin.UnderReplicated, "1 range is under-replicated"},
+		{func(r *status) { r.Lagging = []kv.NodeID{2} }, nil, admin.UnderReplicated, "2 of 3 replicas"},
+		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Learner }, nil, admin.UnderReplicated, "2 of 3 replicas"},
+		{func(r *status) { r.Leading = false }, []kv.NodeID{3}, admin.Leaderless, "is electing a leader"},
+		{nil, []kv.NodeID{2, 3}, admin.NoQuorum, "too many are down (nodes 2 and 3)"},
+		{func(r *status) { r.Route.Desc.Members[2].Role = kv.Incoming }, []kv.NodeID{2}, admin.NoQuorum, "1 range has no quorum"},
 	} {
 		ranges := cut()
 		if c.change != nil {
 			c.change(&ranges[0])
 		}
 		p := stateOf(ranges, c.down...)
-		column, said := p.view(query{columns: 9}).Columns[0], fmt.Sprint(p.alerts(), p.summary(p.ranges[0]))
-		if column.Health != c.health || !strings.Contains(said, c.says) || (column.Held[1].Leaders == 1) != (worse(c.health, UnderReplicated) == UnderReplicated) {
+		column, said := p.view(query{columns: 9}).Columns[0], fmt.Sprint(p.Problems, p.summary(p.Ranges[0]))
+		if column.Health != c.health || !strings.Contains(said, c.says) || (column.Held[1].Leaders == 1) != (admin.Worse(c.health, admin.UnderReplicated) == admin.UnderReplicated) {
 			t.Errorf("want %s and %q; got %+v and %s", c.health, c.says, column, said)
 		}
 	}
@@ -79,12 +88,12 @@ func TestKeysThatNobodyAnswersForHaveNoQuorum(t *testing.T) {
 	for lost := range 3 {
 		v := stateOf(slices.Delete(cut("a", "b"), lost, lost+1), 3).view(query{columns: 9})
 		for i, c := range v.Columns {
-			if len(v.Columns) != 3 || (c.Health == NoQuorum) != (i == lost) || (i > 0 && c.Start != v.Columns[i-1].End) {
+			if len(v.Columns) != 3 || (c.Health == admin.NoQuorum) != (i == lost) || (i > 0 && c.Start != v.Columns[i-1].End) {
 				t.Errorf("without range %d, column %d of %d is %+v", lost, i, len(v.Columns), c)
 			}
 		}
 	}
-	if alerts := stateOf(nil, 2, 3).alerts(); len(alerts) != 1 || alerts[0].Health != NoQuorum {
+	if alerts := stateOf(nil, 2, 3).Problems; alerts[0].Kind != admin.KindNoQuorum {
 		t.Errorf("with no replica at all: %v", alerts)
 	}
 }
@@ -99,7 +108,7 @@ func TestOneTroubledRangeInTenThousandCanBeFound(t *testing.T) {
 	var p *clusterState
 	for now := time.Now(); p == nil || len(p.past) < int(historyLength/p.refreshInterval()); now = p.expires {
 		next := stateOf(ranges)
-		next.at, next.expires = now, now.Add(next.refreshInterval())
+		next.observed, next.expires = now, now.Add(next.refreshInterval())
 		next.extendHistory(p, nil, nil)
 		p = next
 	}
@@ -108,7 +117,7 @@ func TestOneTroubledRangeInTenThousandCanBeFound(t *testing.T) {
 		if text, err := json.Marshal(v); err != nil || len(text) > 100<<10 || clicks > 2 {
 			t.Fatalf("after %d clicks the view has %d bytes (%v)", clicks, len(text), err)
 		}
-		c := v.Columns[slices.IndexFunc(v.Columns, func(c Column) bool { return c.Health != Healthy })]
+		c := v.Columns[slices.IndexFunc(v.Columns, func(c Column) bool { return c.Health != admin.Healthy })]
 		if !slices.ContainsFunc(v.Samples[0].Heat, func(h [3]float64) bool { return h[0] == c.Left && h[2] == 900 }) {
 			t.Errorf("after %d clicks the heat map has no hot spot at %v", clicks, c.Left)
 		}
@@ -161,8 +170,8 @@ func TestThroughputSurvivesRestartsAndSilence(t *testing.T) {
 		return a
 	}
 	last, p := stateOf(cut()), stateOf(cut())
-	last.at = time.Now()
-	last.expires, p.at = last.at.Add(time.Second), last.at.Add(2*time.Second)
+	last.observed = time.Now()
+	last.expires, p.observed = last.observed.Add(time.Second), last.observed.Add(2*time.Second)
 	p.extendHistory(last,
 		map[kv.NodeID]answer{1: said(1, 100, 100), 2: said(1, 5000, 0), 3: {}},
 		map[kv.NodeID]answer{1: said(1, 296, 104), 2: said(2, 7, 0), 3: said(1, 9000, 0)})
@@ -173,9 +182,14 @@ func TestThroughputSurvivesRestartsAndSilence(t *testing.T) {
 }
 
 func TestQueries(t *testing.T) {
-	for typed, want := range map[string]string{"a b": "a b", `"\xff\x00"`: "\xff\x00", `"open`: `"open`, "'a'": "'a'", "": ""} {
-		if q, err := parseQuery(url.Values{"key": {typed}}); string(q.key) != want || err != nil {
-			t.Errorf("the key %s: %q, %v", typed, q.key, err)
+	for typed, want := range map[string]string{"a b": "a b", " a": " a", `"\xff\x00"`: "\xff\x00", ` "\xff" `: "\xff", "'a'": "'a'", "": ""} {
+		if q, err := parseQuery(url.Values{"key": {typed}}); string(q.key) != want || q.keyError != "" || err != nil {
+			t.Errorf("the key %s: %+v, %v", typed, q, err)
+		}
+	}
+	for _, typed := range []string{`"\xff\x01`, ` "\xff\x01`, `\xff\x01"`, `"\xf"`, `"a"b"`, `""`, "\u201ca\u201d", "\"\xff\""} {
+		if q, _ := parseQuery(url.Values{"key": {typed}}); q.key != nil || q.keyError == "" {
+			t.Errorf("the malformed key %s: %+v", typed, q)
 		}
 	}
 	for _, name := range []string{"first", "count", "columns", "range"} {
@@ -184,5 +198,32 @@ func TestQueries(t *testing.T) {
 				t.Errorf("%s=%s: %v", name, bad, err)
 			}
 		}
+	}
+}
+
+func TestFeedTellsEachOutageOnceAndKeepsIt(t *testing.T) {
+	var events []api.Event
+	add := func(kind api.EventKind, id kv.RangeID) {
+		events = append(events, api.Event{Kind: kind, Range: id, Node: 2, At: time.Duration(len(events)+1) * time.Second})
+	}
+	for _, kind := range []api.EventKind{api.EventDown, api.EventDown, api.EventDead, api.EventDown, api.EventBack, api.EventBack, api.EventDown} {
+		add(kind, 0)
+	}
+	for range 3 * maxEvents {
+		add(api.EventElection, 2)
+	}
+	p := stateOf(cut(), 3)
+	p.began, p.observed = time.Unix(1000, 0), time.Unix(1001, 0)
+	f := feed(nil).with(events).reconciled(p).reconciled(p)
+	var told []string
+	for _, e := range slices.Backward(f) {
+		if e.Range == 0 {
+			told = append(told, e.Text)
+		}
+	}
+	slices.Sort(told[min(4, len(told)):])
+	want := []string{"Node 2 is down", "Node 2 is dead", "Node 2 is back", "Node 2 is down", "Node 2 is back", "Node 3 is down"}
+	if !slices.Equal(told, want) || len(f) != maxEvents+len(want) {
+		t.Errorf("among %d events, the feed tells %q", len(f), told)
 	}
 }

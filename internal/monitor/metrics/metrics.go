@@ -5,6 +5,7 @@ package metrics
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/version"
 	"github.com/shardd/shardd/internal/node"
+	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/store"
 )
 
@@ -55,6 +58,15 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("node_info", "The node's ID and its cluster's, both 0 until it joins one.", 1,
 		prometheus.Labels{"node": strconv.FormatUint(uint64(self), 10), "cluster_id": roster.Cluster.String()})
 
+	out.gauge("build_info", "The versions of the build, of Go, of the protocol and of the data format.", 1, prometheus.Labels{
+		"version": version.Build(), "go": runtime.Version(), "protocol": strconv.Itoa(rpc.Protocol), "format": strconv.Itoa(store.FormatVersion),
+	})
+	out.diagnostics(&v.Diagnostics)
+
+	out.counter("conflicts_total", "Validations and commits that found a transaction's reads changed.", float64(v.Traffic.Conflicts), nil)
+	out.counter("lock_waits_total", "Requests that waited for another transaction.", float64(v.Traffic.LockWaits), nil)
+	out.counter("lock_wait_seconds_total", "How long those requests took in all.", v.Traffic.LockWaitTime.Seconds(), nil)
+	out.histogram("sync_duration_seconds", "Time that a sync of the Raft log took.", &v.Syncs, nil)
 	out.requests("read", &v.Traffic.Reads)
 	out.requests("write", &v.Traffic.Writes)
 	for _, kind := range api.EventKinds {
@@ -65,6 +77,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("replicas_awake", "Replicas of user ranges whose Raft group is not quiesced.", float64(v.Awake), nil)
 	out.gauge("replicas_leaderless", "Replicas, the system range's too, that know of no leader.", float64(v.Leaderless), nil)
 	out.gauge("replica_bytes", "Size of the replicas' keys and values, old versions too.", float64(v.Bytes), nil)
+	out.gauge("replica_garbage_bytes", "About how much of that is overwritten or deleted versions.", float64(v.GarbageBytes), nil)
+	out.gauge("replicas_quarantined", "Replicas that differ from their majority, and wait to be rebuilt.", float64(v.Quarantined), nil)
 	out.gauge("leaders", "User ranges that this node leads.", float64(v.Leaders), nil)
 	out.gauge("ranges_under_replicated", "Ranges, the system range too, that are led here with fewer voters keeping up than the replicas setting, or have a replica here and no leader.", float64(v.UnderReplicated), nil)
 
@@ -117,12 +131,29 @@ func (o output) requests(kind string, t *api.Counts) {
 	for outcome, n := range map[string]uint64{"served": served, "redirected": t.Redirected, "refused": t.Refused} {
 		o.counter("requests_total", "Reads and writes that this node has answered.", float64(n), prometheus.Labels{"kind": kind, "outcome": outcome})
 	}
+	o.histogram("request_duration_seconds", "Time from a served request's arrival until its answer is sent.", &t.Served, prometheus.Labels{"kind": kind})
+}
+
+func (o output) histogram(name, help string, l *api.Latencies, labels prometheus.Labels) {
 	buckets := map[float64]uint64{}
 	var below uint64
-	for i, n := range t.Served.Counts[:len(t.Served.Counts)-1] {
+	for i, n := range l.Counts[:len(l.Counts)-1] {
 		below += n
 		buckets[api.LatencyBound(i).Seconds()] = below
 	}
-	desc := describe("request_duration_seconds", "Time from a served request's arrival until its answer is sent.", prometheus.Labels{"kind": kind})
-	o <- prometheus.MustNewConstHistogram(desc, served, t.Served.Sum.Seconds(), buckets)
+	o <- prometheus.MustNewConstHistogram(describe(name, help, labels), l.Total(), l.Sum.Seconds(), buckets)
+}
+
+func (o output) diagnostics(d *api.Diagnostics) {
+	o.gauge("clients", "Clients that are connected.", float64(d.Clients), nil)
+	o.gauge("clients_limit", "Clients that the node has room for.", float64(d.MaxClients), nil)
+	o.gauge("damaged_files", "Files that have been found damaged, and would stop the next start.", float64(len(d.DamagedFiles)), nil)
+	var oldest time.Duration
+	if len(d.Readers) > 0 {
+		oldest = d.Readers[0].Age
+	}
+	o.gauge("oldest_reader_seconds", "Age of the cluster's oldest reader, on the system range's leader; 0 on other nodes.", oldest.Seconds(), nil)
+	if d.CertificateExpiry != 0 {
+		o.gauge("certificate_expiry_timestamp_seconds", "When the node's certificate ends.", float64(d.CertificateExpiry), nil)
+	}
 }

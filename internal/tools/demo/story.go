@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/shardd/shardd/internal/admin"
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/monitor/dashboard"
 )
@@ -101,7 +102,7 @@ func newStory(d *Demo) *story {
 		begin: func(context.Context) error {
 			return d.cluster.kill(s.viewAtSceneStart.Nodes[len(s.viewAtSceneStart.Nodes)-1].ID)
 		},
-		done: func(v *dashboard.View) bool { return len(v.Alerts) == 0 || len(v.Nodes) == fullReplication },
+		done: func(v *dashboard.View) bool { return v.Health == admin.Healthy || len(v.Nodes) == fullReplication },
 	}, {
 		Chapter: Chapter{"A new node joins, and fills",
 			"It starts empty, with one address to call. Ranges copy themselves to it while they serve, and then hand it its share of the leading."},
@@ -208,5 +209,5 @@ func leadersAreEven(v *dashboard.View) bool {
 			leaders = append(leaders, n.Leaders)
 		}
 	}
-	return len(leaders) > 0 && slices.Max(leaders)-slices.Min(leaders) <= 1 && (len(v.Alerts) == 0 || len(leaders) < fullReplication)
+	return len(leaders) > 0 && slices.Max(leaders)-slices.Min(leaders) <= 1 && (v.Health == admin.Healthy || len(leaders) < fullReplication)
 }

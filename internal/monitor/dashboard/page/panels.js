@@ -17,14 +17,16 @@ export function drawTotals(view) {
   ]);
 }
 
-export function drawAlerts({ alerts = [] }) {
-  const examples = ({ examples = [], count }) => [
-    ...examples.map(range => el('button', { 'data-range': range }, range === systemRange ? 'system' : `${range}`)),
-    count > examples.length && examples.length > 0 && ' …',
-  ];
-  show($('alerts'), alerts.length === 0
-    ? [el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.')]
-    : alerts.map(alert => el('p', { class: alert.health }, alert.text, ...examples(alert))));
+function alertLine({ severity, text, advice, ranges = [], range_count: count = 0 }) {
+  return el('p', { class: severity },
+    el('b', {}, text), ` ${advice}`,
+    ...ranges.map(range => el('button', { 'data-range': range }, range === systemRange ? 'system' : `${range}`)),
+    count > ranges.length && ' …');
+}
+
+export function drawAlerts({ health, verdict, alerts = [] }) {
+  const allWell = verdict === 'healthy' && health === 'healthy';
+  show($('alerts'), [allWell && el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.'), ...alerts.map(alertLine)]);
 }
 
 export function drawFailure(message) {
