@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/system/sysrange"},
 	{"range"},
 	{"internal/mvcc", "internal/raftcmd"},
-	{"internal/consistency"},
+	{"internal/consistency", "internal/locktable"},
 	{"rpc", "store", "tuple", "internal/events"},
 	{"internal/api"},
 }

@@ -165,11 +165,16 @@ func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
 
 // Begin starts a transaction that the caller must end with Commit or Rollback, and
 // run again after ErrConflict. Update does all that, and cannot starve.
-func (db *DB) Begin(ctx context.Context) (*Txn, error) {
+func (db *DB) Begin(ctx context.Context) (*Txn, error) { return db.BeginWith(ctx, TxnOptions{}) }
+
+// BeginWith is Begin with options.
+func (db *DB) BeginWith(ctx context.Context, o TxnOptions) (*Txn, error) {
 	if ended := db.client.Ended(ctx, db.client.Timeout); ended != nil {
 		return nil, ended
 	}
-	return newTxn(db.client, db.commits, commit.NewClaim(db.client)), nil
+	tx := newTxn(db.client, db.commits, commit.NewClaim(db.client))
+	tx.locks.TxnOptions = o
+	return tx, nil
 }
 
 // Update runs f in a transaction, and commits it if f returns nil. After a conflict
@@ -180,10 +185,15 @@ func (db *DB) Begin(ctx context.Context) (*Txn, error) {
 // until it is done, for up to the claim-timeout setting. So it must not write them through
 // db, or wait for anyone who does.
 func (db *DB) Update(ctx context.Context, f func(tx *Txn) error) error {
-	return runTxn(ctx, db.client, db.commits, f, false)
+	return db.UpdateWith(ctx, TxnOptions{}, f)
+}
+
+// UpdateWith is Update with options.
+func (db *DB) UpdateWith(ctx context.Context, o TxnOptions, f func(tx *Txn) error) error {
+	return runTxn(ctx, db.client, db.commits, o, f, false)
 }
 
 // View is Update for a function that only reads. It makes no writer wait.
 func (db *DB) View(ctx context.Context, f func(tx *Txn) error) error {
-	return runTxn(ctx, db.client, db.commits, f, true)
+	return runTxn(ctx, db.client, db.commits, TxnOptions{}, f, true)
 }

@@ -19,6 +19,14 @@ var (
 	// ErrConflict means that what a transaction read has changed. It wrote nothing,
 	// and may succeed if run again.
 	ErrConflict = kv.ErrConflict
+	// ErrDeadlock means that a wait for a lock was given up, since it was part of a cycle. A
+	// transaction has then lost its locks, and its error is an ErrConflict too.
+	ErrDeadlock = kv.ErrDeadlock
+	// ErrLocked means that another holds a lock, and the call was not to wait, or not for so
+	// long. The caller keeps the locks that it has.
+	ErrLocked = kv.ErrLocked
+	// ErrLockLost means that a Locker has lost a lock by being cut off from the cluster.
+	ErrLockLost = errors.New("a lock has been lost")
 	// ErrTooOld means that a transaction or snapshot made no call for longer than the
 	// reader-timeout setting, or was out of contact with the cluster for so long that the versions
 	// it reads have been collected, or that a watch is so far behind.

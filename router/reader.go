@@ -152,6 +152,9 @@ func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv
 
 // page fetches up to limit pairs, or as many as fit if limit is zero, and moves past them.
 func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyValue, err error) {
+	if c.lock.mode != 0 {
+		return nil, errLocksNeedTxn
+	}
 	rd.protection.BeginCall()
 	defer rd.protection.EndCall()
 	request := api.Request{Op: api.OpScan, ReadTS: rd.readTS, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: limit}.Encode()}

@@ -23,6 +23,7 @@ type scanOptions struct {
 	reverse bool
 	limited bool
 	limit   int
+	lock    lockOptions
 }
 
 // Reverse makes a scan go from its last key to its first.

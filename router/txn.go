@@ -39,6 +39,9 @@ type Txn struct {
 	tooOld bool
 	reuse  reuse
 
+	locks    txnLocks
+	snapshot snapshotReads
+
 	buffer
 	readOnly bool
 	managed  bool // it belongs to Update or View
@@ -47,10 +50,11 @@ type Txn struct {
 
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
 	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
+	tx.locks.tx = tx
 	tx.asked = &tx.rangesRead
 	tx.superseded = &tx.reuse.superseded
 	tx.onRecent = func(span kv.Span) {
-		if !tx.covered.Covers(span) {
+		if !tx.locks.Ordered && !tx.covered.Covers(span) {
 			tx.sawRecent.Store(true)
 		}
 	}
@@ -68,11 +72,14 @@ func (tx *Txn) usable(keys ...[]byte) error {
 	if tx.done {
 		return ErrDone
 	}
-	return cmp.Or(tx.protection.Use(), checkKeys(keys))
+	return cmp.Or(tx.locks.aborted, tx.protection.Use(), checkKeys(keys))
 }
 
 // Get returns the value of key, or ErrNotFound.
 func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
+	if tx.locks.SnapshotReads {
+		return only(key)(tx.GetMany(ctx, [][]byte{key}))
+	}
 	if err := tx.usable(key); err != nil {
 		return nil, err
 	}
@@ -101,6 +108,9 @@ func (tx *Txn) Get(ctx context.Context, key []byte) ([]byte, error) {
 // GetMany returns the values of keys, in their order, with nil for a key that is
 // absent. It asks their ranges in parallel.
 func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	if tx.locks.SnapshotReads {
+		return tx.snapshot.getMany(ctx, tx, keys)
+	}
 	if err := tx.usable(keys...); err != nil {
 		return nil, err
 	}
@@ -141,6 +151,49 @@ func (tx *Txn) GetMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	return values, nil
 }
 
+// GetForUpdate locks key until the transaction ends, and returns its current value, or
+// ErrNotFound. An absent key is locked too. If another holds the lock, it waits its turn.
+//
+// It fails with ErrConflict if that value is newer than something else that the transaction
+// has read and that has changed since. After that, or ErrDeadlock, it must be run again.
+func (tx *Txn) GetForUpdate(ctx context.Context, key []byte, opts ...LockOption) ([]byte, error) {
+	return only(key)(tx.GetManyForUpdate(ctx, [][]byte{key}, opts...))
+}
+
+// GetManyForUpdate is GetForUpdate for several keys, with nil for one that is absent. It locks
+// them in the order of the keys, so that two such calls cannot deadlock with each other.
+func (tx *Txn) GetManyForUpdate(ctx context.Context, keys [][]byte, opts ...LockOption) ([][]byte, error) {
+	return tx.locks.getMany(ctx, keys, lockOptionsOf(opts))
+}
+
+// only turns the result of reading a list of one key into that of reading the key.
+func only(key []byte) func([][]byte, error) ([]byte, error) {
+	return func(values [][]byte, err error) ([]byte, error) {
+		if err != nil {
+			return nil, err
+		}
+		if values[0] == nil {
+			return nil, notFound(bytes.Clone(key))
+		}
+		return values[0], nil
+	}
+}
+
+// Refresh has the transaction's later reads see all that was written before the call, as a
+// locking read does when it finds a newer value. It fails with ErrConflict if an earlier read has changed.
+func (tx *Txn) Refresh(ctx context.Context) error { return tx.locks.refresh(ctx) }
+
+// AheadOfSnapshot reports whether a locking read may have returned something newer than the
+// snapshot of a transaction with SnapshotReads. Its writes need then not fit that snapshot.
+func (tx *Txn) AheadOfSnapshot() bool {
+	at := tx.snapshot.reader.readTS
+	return at != 0 && tx.readTS > at
+}
+
+// RenewSnapshot has the next plain read of a transaction with SnapshotReads take a new snapshot.
+// No scan may be under way.
+func (tx *Txn) RenewSnapshot() { tx.snapshot.drop() }
+
 // Commit makes all of the transaction's writes take effect at one moment, or none,
 // and ends it. Even with no writes it can fail with ErrConflict, and only its success
 // shows that what was read was current.
@@ -170,7 +223,7 @@ func (tx *Txn) Validate(ctx context.Context) error {
 	return tx.noteReadError(tx.validateReads(ctx))
 }
 
-// Rollback ends the transaction, if it has not ended, and drops its writes.
+// Rollback ends the transaction, if it has not ended, drops its writes and releases its locks.
 func (tx *Txn) Rollback() error {
 	tx.end()
 	return nil
@@ -178,11 +231,13 @@ func (tx *Txn) Rollback() error {
 
 func (tx *Txn) end() {
 	tx.done = true
+	tx.locks.release()
+	tx.snapshot.drop()
 	tx.protection.Release()
 }
 
 func (tx *Txn) commit(ctx context.Context) error {
-	if err := cmp.Or(tx.reuse.conflict, tx.failure, tx.protection.Use()); err != nil {
+	if err := cmp.Or(tx.reuse.conflict, tx.locks.aborted, tx.failure, tx.protection.Use()); err != nil {
 		return err
 	}
 	tx.protection.BeginCall()
@@ -190,7 +245,7 @@ func (tx *Txn) commit(ctx context.Context) error {
 	if tx.writes.Len() == 0 {
 		return tx.validateReads(ctx)
 	}
-	return tx.commits.Commit(ctx, &commit.Txn{
+	return tx.locks.commit(ctx, commit.Txn{
 		ReadTS: tx.readTS, Reads: tx.reads.all(), Scanned: tx.scanned,
 		Mutations: tx.writes.Values(), Bytes: tx.size, Claim: tx.claim,
 	})

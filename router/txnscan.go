@@ -17,19 +17,33 @@ const firstPage = 128
 
 // Scan is like DB.Scan. It shows the writes that the transaction had made when the
 // loop began. A scan that is stopped early conflicts only as far as it got.
+//
+// With a LockOption it yields current pairs, and locks them until the transaction ends. It
+// locks a page at a time, so give it a Limit if you will stop early.
 func (tx *Txn) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) iter.Seq2[KeyValue, error] {
 	return scanWith(from, to, opts, func(c cursor, yield func(KeyValue) bool) error {
-		if err := tx.usable(); err != nil {
-			return err
+		switch {
+		case c.lock.mode != 0:
+			return tx.locks.scan(ctx, c, yield)
+		case tx.locks.SnapshotReads:
+			return tx.snapshot.scan(ctx, tx, c, yield)
+		default:
+			return tx.scan(ctx, c, yield)
 		}
-		if err := tx.start(ctx); err != nil {
-			return err
-		}
-		s := &txnScan{tx: tx, whole: c, stored: c, own: ownWrites(tx.writes, c), left: c.limit, pageSize: firstPage}
-		s.stored.limited = false // its own deletes may hide any number of pairs
-		defer tx.reads.close(&s.read)
-		return s.run(ctx, yield)
 	})
+}
+
+func (tx *Txn) scan(ctx context.Context, c cursor, yield func(KeyValue) bool) error {
+	if err := tx.usable(); err != nil {
+		return err
+	}
+	if err := tx.start(ctx); err != nil {
+		return err
+	}
+	s := &txnScan{tx: tx, whole: c, stored: c, readTS: tx.readTS, own: ownWrites(tx.writes, c), left: c.limit, pageSize: firstPage}
+	s.stored.limited = false // its own deletes may hide any number of pairs
+	defer tx.reads.close(&s.read)
+	return s.run(ctx, yield)
 }
 
 // txnScan merges stored pairs with a transaction's own writes.
@@ -40,6 +54,8 @@ type txnScan struct {
 	// page holds the stored pairs that have been fetched and not yet yielded.
 	page     []KeyValue
 	pageSize int
+	// readTS is the timestamp at which page was read.
+	readTS kv.OracleTS
 	// own returns the transaction's next write in the span.
 	own func() (kv.Mutation, bool)
 	// left is how many more pairs the limit allows.
@@ -106,6 +122,9 @@ func (s *txnScan) fill(ctx context.Context) (err error) {
 	if err := s.tx.usable(); err != nil {
 		return err
 	}
+	if s.readTS != s.tx.readTS {
+		s.refetch()
+	}
 	for len(s.page) == 0 && !s.stored.done() && err == nil {
 		if s.whole.limited && s.pageSize == firstPage {
 			s.pageSize = s.left
@@ -117,6 +136,21 @@ func (s *txnScan) fill(ctx context.Context) (err error) {
 		s.pageSize = min(s.pageSize, 1<<20)*4 + 1
 	}
 	return s.tx.noteReadError(err)
+}
+
+// refetch drops what was fetched before a locking read in the caller's loop moved the
+// transaction's timestamp. That validated only the pairs that had been yielded.
+func (s *txnScan) refetch() {
+	s.readTS = s.tx.readTS
+	s.page = nil
+	s.pageSize = firstPage
+	s.stored = s.whole
+	s.stored.limited = false
+	if s.whole.reverse {
+		s.stored.advance(s.read.Start)
+	} else {
+		s.stored.advance(s.read.End)
+	}
 }
 
 // coverThrough counts the scan as read from its start up to and including key.

@@ -13,7 +13,7 @@ import (
 
 // runTxn is the retry loop of Update and View. After a few optimistic attempts it keeps
 // others from conflicting on the keys that those used, so that f cannot starve.
-func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, f func(*Txn) error, readOnly bool) error {
+func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, o TxnOptions, f func(*Txn) error, readOnly bool) error {
 	claim := commit.NewClaim(c)
 	defer claim.Release(ctx)
 	var failed failedAttempts
@@ -21,15 +21,19 @@ func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, 
 		tx := newTxn(c, commits, claim)
 		tx.readOnly = readOnly
 		tx.managed = true
+		tx.locks.TxnOptions = o
 		tx.reuse.allowed = !readOnly && failed.count == 0
 		if failed.count >= commit.OptimisticAttempts {
-			if err := tx.preventConflicts(ctx, &failed); err != nil {
+			if err := preventConflicts(ctx, tx, &failed); err != nil {
 				return err
 			}
 		}
-		again, err := tx.attempt(ctx, f)
+		again, err := attempt(ctx, tx, f)
 		if !again {
 			return err
+		}
+		if errors.Is(err, ErrDeadlock) && ctx.Err() == nil { // claims would not have helped, and it has waited
+			continue
 		}
 		failed.add(tx)
 		if !claim.Active() {
@@ -47,8 +51,8 @@ type failedAttempts struct {
 	// firstTS is the read timestamp of the first.
 	firstTS kv.OracleTS
 	// keys is all that any of them read or wrote.
-	keys  kv.Spans
-	wrote bool
+	keys          kv.Spans
+	wrote, locked bool
 }
 
 func (fa *failedAttempts) add(tx *Txn) {
@@ -62,13 +66,14 @@ func (fa *failedAttempts) add(tx *Txn) {
 		return true
 	})
 	fa.keys = kv.Union(fa.keys, tx.reads.all(), written)
+	fa.locked = fa.locked || tx.locks.held != nil
 	fa.wrote = fa.wrote || len(written) > 0
 }
 
 // preventConflicts sees to it that the keys of earlier attempts cause no more conflicts. A
 // writer claims them. A reader reads them from a snapshot, and so makes nobody wait.
-func (tx *Txn) preventConflicts(ctx context.Context, failed *failedAttempts) error {
-	if failed.wrote {
+func preventConflicts(ctx context.Context, tx *Txn, failed *failedAttempts) error {
+	if failed.wrote || failed.locked {
 		return tx.claim.Extend(ctx, failed.firstTS, failed.keys)
 	}
 	s, err := takeSnapshot(ctx, tx.client, failed.keys)
@@ -82,13 +87,15 @@ func (tx *Txn) preventConflicts(ctx context.Context, failed *failedAttempts) err
 }
 
 // attempt runs f, ends the transaction, and reports whether f should run again.
-func (tx *Txn) attempt(ctx context.Context, f func(*Txn) error) (again bool, err error) {
+func attempt(ctx context.Context, tx *Txn, f func(*Txn) error) (again bool, err error) {
 	defer tx.end()
 	failure := f(tx)
 	if err := tx.protection.Use(); err != nil {
 		return false, err // another run would most likely idle as long
 	}
 	switch {
+	case tx.locks.aborted != nil:
+		return true, tx.locks.aborted
 	case failure != nil && tx.tooOld:
 		return true, failure
 	case failure != nil:

@@ -62,6 +62,8 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 		b = wire.AppendUint(b, q.Term)
 		b = wire.AppendUint(b, q.ReadTS)
 		b = wire.AppendBool(b, q.Witnessed)
+		b = wire.AppendUint(b, q.Owner)
+		b = wire.AppendBool(b, q.Ordered)
 		b = wire.AppendBytes(b, q.Key)
 		b = wire.AppendBytes(b, q.Body)
 	}
@@ -78,6 +80,8 @@ func (f *RequestFrame) decode(header, payload []byte) error {
 			Term:       kv.Term(r.Uint()),
 			ReadTS:     kv.OracleTS(r.Uint()),
 			Witnessed:  r.Bool(),
+			Owner:      kv.LockOwner(r.Uint()),
+			Ordered:    r.Bool(),
 			Key:        r.Bytes(),
 			Body:       r.Bytes(),
 		}

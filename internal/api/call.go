@@ -21,6 +21,11 @@ type Request struct {
 	// Witnessed is set if the caller confirms the leadership itself, by OpWitness.
 	Witnessed bool
 
+	// Owner is whose waiting locks an OpLock asks for, or a write is made under.
+	Owner kv.LockOwner
+	// Ordered has a write take its timestamp from the oracle, as if a barrier were up.
+	Ordered bool
+
 	Key  []byte
 	Body []byte
 }

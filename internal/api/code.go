@@ -30,6 +30,8 @@ const (
 	NotOneRange           // the transaction does not lie within one range
 	Aborted               // the attempt to commit has been aborted by a lock resolver
 	DiskFull              // Body is the text of a kv.ErrDiskFull
+	Locked                // another owner has a waiting lock on the key in Body
+	Deadlock              // Body is the text of a kv.ErrDeadlock
 )
 
 // Outcome groups result codes by what a caller does next.
@@ -67,6 +69,8 @@ var codes = [...]CodeInfo{
 	NotOneRange:      {Outcome: Served},
 	Aborted:          {Outcome: Served},
 	DiskFull:         {Outcome: Failed, Err: kv.ErrDiskFull},
+	Locked:           {Outcome: Served},
+	Deadlock:         {Outcome: Failed, Err: kv.ErrDeadlock},
 }
 
 // Info returns the code's properties. They are zero for a number that is not in use.

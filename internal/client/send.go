@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,22 @@ func (c *Client) Read(ctx context.Context, t api.Target, build func(api.Route) a
 
 // Write sends w to the leader of its key's range, with retries. Prepare, if given, runs
 // before each attempt, and may adapt w to the span of the range that the attempt goes to.
+//
+// A write that meets a waiting lock takes its turn in that lock's queue, and so cannot starve.
 func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) (api.Response, error) {
+	committer, inTxn := ctx.Value(committerKey{}).(Committer)
+	response, err := c.sendWrite(ctx, w, prepare, committer)
+	if err != nil || response.Code != api.Locked {
+		return response, err
+	}
+	if inTxn {
+		return api.Response{}, &LockedError{bytes.Clone(response.Body)}
+	}
+	return writeInTurn(ctx, c, w, prepare, response)
+}
+
+// sendWrite is Write, short of waiting for locks.
+func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Span), by Committer) (api.Response, error) {
 	op := operation{
 		target:   api.Target{Key: w.Key},
 		changes:  w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit,
@@ -62,7 +78,7 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 		if prepare != nil {
 			prepare(route.Desc.Span)
 		}
-		return api.Request{Op: api.OpWrite, Body: w.Encode()}
+		return api.Request{Op: api.OpWrite, Owner: by.owner(), Ordered: by.Ordered && w.Kind == kv.OnePhaseCommit, Body: w.Encode()}
 	})
 	if w.Kind.DeduplicatesRetries() { // the kinds that write versions at their own timestamps
 		c.Oracle.noteWrite(response.MaxWriteTS)

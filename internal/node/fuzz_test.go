@@ -85,6 +85,8 @@ func scripts() [][]byte {
 		script(method(firstRange, api.Split, api.SplitRequest{Key: b}), method(firstRange, api.Merge, b), method(firstRange, api.Transfer, api.TransferRequest{To: 1})),
 		script(method(firstRange, api.RaiseBarrier, api.RaiseRequest{ID: txn, For: time.Second}), write(kv.Put, b),
 			method(firstRange, api.LowerBarrier, api.LowerRequest{Barrier: api.Barrier{ID: txn, Range: firstRange}, ReadTS: 9})),
+		script(read(api.OpLock, api.LockRequest{Mode: kv.LockShared, Keys: [][]byte{a, b}}.Encode()), method(firstRange, api.InspectLock, api.None{}),
+			method(firstRange, api.ReleaseLocks, kv.LockOwner(1)), method(0, api.ListLocks, api.None{}), method(0, api.TakeLocks, api.TakeLocksRequest{})),
 		script(method(firstRange, api.Claim, api.ClaimRequest{Priority: 1, Spans: spans.Append(nil)}), method(firstRange, api.TxnKeepalive, txn), method(firstRange, api.Checksum, api.None{})),
 		script(method(kv.SystemRange, api.Lookup, api.LookupRequest{Key: a, Before: true}), method(kv.SystemRange, api.Set, api.Setting{Name: "history", Value: "9s"}),
 			method(kv.SystemRange, api.ProtectTimestamp, api.ProtectRequest{Oldest: 1}), method(kv.SystemRange, api.Decommission, api.DecommissionRequest{Node: 1, Start: true})),

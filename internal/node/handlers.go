@@ -171,6 +171,7 @@ func (m *rangeMethods) SystemLeaderStarted(h *replica.Handle) {
 		handle(api.NewRangeID, l.RangeDirectory.NewRangeID),
 		handle(api.Register, l.Registry.Register),
 		handle(api.Overview, l.Registry.Overview),
+		handle(api.ReportWaits, l.Deadlocks.Report),
 		handle(api.Set, l.Registry.Set),
 		handle(api.Decommission, l.Decommissioner.Decommission),
 		handle(api.ProtectTimestamp, l.Readers.Protect),

@@ -100,6 +100,7 @@ func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowca
 		Nodes: id.nodes, Settings: s.settings, Events: s.events, Tracer: s.tracer,
 		Ops:       ops,
 		System:    systemClient,
+		LockPeers: lockPeers{s.client},
 		Snapshots: snapshot.NewSender(tasks, c.Engine, dialFor(rpc.ForSnapshot), s.settings, s.tracer),
 		Methods: newRangeMethods(ops, func() *replica.Loop { return s.loop }, &s.readers, system.Config{
 			Tasks: tasks, Contents: machine.System(), Client: s.client, Nodes: id.nodes, Settings: s.settings,
@@ -135,6 +136,8 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 			return sysrange.ReadStored(engine, q)
 		}),
 		handle(api.Digest, compared.Digest),
+		handle(api.TakeLocks, s.loop.TakeLocks),
+		handle(api.ListLocks, s.loop.ListLocks),
 		handle(api.Quarantine, compared.Quarantine),
 		handle(api.AwaitFreeze, freezes.Confirm),
 		handle(api.Fence, fencer.fence),

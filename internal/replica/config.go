@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/events"
+	"github.com/shardd/shardd/internal/locktable"
 	"github.com/shardd/shardd/internal/replica/readpool"
 	"github.com/shardd/shardd/multiraft"
 	ranges "github.com/shardd/shardd/range"
@@ -20,7 +21,7 @@ type Config struct {
 	Tasks   *sched.Group
 	Engine  store.Engine
 	Machine *apply.Machine
-	// LockBytes bounds the memory of all replicas' locks.
+	// LockBytes bounds the memory of all replicas' prewrite locks, and likewise that of the lock table.
 	LockBytes int
 	Nodes     *rpc.NodeDirectory
 	Settings  *settings.Current
@@ -31,6 +32,7 @@ type Config struct {
 	System    SystemClient
 	Methods   MethodRunner
 	Snapshots SnapshotSender
+	LockPeers LockPeers
 }
 
 // NewLoop puts the loop's parts together. They do nothing before Loop.Run.
@@ -60,12 +62,13 @@ func NewLoop(c Config) *Loop {
 	reads.pool = readpool.New(c.Tasks, c.Machine, func(read *readpool.Read, err error) {
 		exec.post(func() { reads.refuse(read, err) })
 	})
+	terms.locks = &lockService{self: self, exec: exec, peers: c.LockPeers, reads: reads, table: locktable.New(c.LockBytes), handovers: lockHandovers{clock: c.Tasks}}
 	disk := &diskSpace{host: exec.host, activity: activity, log: log}
 	drain := &drain{self: self, index: index, activity: activity, offered: map[kv.RangeID]kv.Term{}}
 	hotKeys := &hotKeys{}
 	return &Loop{
 		exec: exec, table: table, disk: disk, drain: drain, streams: map[kv.NodeID]rpc.Stream{},
-		dispatcher: &dispatcher{exec: exec, index: index, activity: activity, refuser: refuser, locks: locks, reads: reads, methods: c.Methods, hotKeys: hotKeys},
+		dispatcher: &dispatcher{exec: exec, index: index, activity: activity, refuser: refuser, locks: locks, reads: reads, methods: c.Methods, waitingLocks: terms.locks, hotKeys: hotKeys},
 		scanner:    &scanner{exec: exec, index: index, activity: activity, settings: c.Settings, ops: c.Ops, hotKeys: hotKeys, log: log},
 		reporter:   &reporter{index: index, activity: activity, disk: disk, drain: drain},
 		changes: &ChangeSource{

@@ -32,7 +32,7 @@ func (l *Loop) Diagnose(ctx context.Context) (api.Diagnostics, error) {
 				d.Locks = append(d.Locks, r.leader.contention.describe(r.id, r.state.Locks)...)
 			}
 		}
-		d.Locks = api.NotableLocks(d.Locks)
+		d.Locks = api.NotableLocks(append(d.Locks, l.dispatcher.waitingLocks.describe(l.table.index)...))
 		return d
 	})
 }
@@ -43,6 +43,24 @@ func (c *contention) describe(id kv.RangeID, prewritten mvcc.Locks) []api.Lock {
 	for i := range locks {
 		locks[i].Range = id
 		locks[i].Key = bytes.Clone(locks[i].Key)
+	}
+	return locks
+}
+
+// describe has an entry for each waiting lock that is awaited, and one for each other holder.
+func (s *lockService) describe(x *index) (locks []api.Lock) {
+	listed := map[kv.LockOwner]bool{}
+	for _, state := range s.table.Report().Locks {
+		holder, r := state.Holders[0], x.holder(api.Target{Key: state.Key})
+		if r == nil || r.leader == nil || (listed[holder.Owner] && len(state.Waiters) == 0) {
+			continue
+		}
+		listed[holder.Owner] = true
+		entry := api.Lock{Range: r.id, Key: state.Key, Holder: api.Client{ID: holder.Client}, Held: holder.Age}
+		for _, waiter := range state.Waiters {
+			entry.AddWaiter(waiter.Client)
+		}
+		locks = append(locks, entry)
 	}
 	return locks
 }

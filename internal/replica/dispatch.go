@@ -34,6 +34,8 @@ type dispatcher struct {
 	reads    *readPath
 	methods  MethodRunner
 	hotKeys  *hotKeys
+	// waitingLocks is the locks of open transactions, where locks is those of prewrites.
+	waitingLocks *lockService
 }
 
 // dispatch takes the calls of one frame, in order. It leaves out those for the node itself.
@@ -105,7 +107,7 @@ func (d *dispatcher) admitWrite(q *request) error {
 		q.Reply(api.Response{Code: api.Blocked})
 		return nil
 	}
-	if l.contention.claims.block(q.Call, &w, &step) {
+	if d.waitingLocks.block(l, q, &w, &step) || (q.Owner == 0 && l.contention.claims.block(q.Call, &w, &step)) {
 		return nil
 	}
 	l.load.count(w.Key)
@@ -142,6 +144,9 @@ func (d *dispatcher) admitRead(q *request) error {
 		return err
 	}
 	d.hotKeys.count(read.Target.Key)
+	if read.Lock != nil {
+		return d.waitingLocks.acquire(l, read)
+	}
 	return d.reads.start(l, read)
 }
 
@@ -153,7 +158,7 @@ func (d *dispatcher) admitMethod(q *request) error {
 	method, onLoop := loopMethods[q.Op]
 	switch {
 	case onLoop:
-		return method(methodCall{request: *q, leader: l, exec: d.exec, refuser: d.refuser})
+		return method(methodCall{request: *q, leader: l, exec: d.exec, refuser: d.refuser, locks: d.waitingLocks})
 	case q.Op.Info().Witnessable:
 		d.runConfirmed(*q, l)
 	default:

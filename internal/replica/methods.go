@@ -15,6 +15,10 @@ var loopMethods = map[api.Op]func(methodCall) error{
 	api.LowerBarrier.Op: onLoop(api.LowerBarrier, serveLowerBarrier),
 	api.Claim.Op:        onLoop(api.Claim, serveClaim),
 	api.TxnKeepalive.Op: onLoop(api.TxnKeepalive, serveTxnKeepalive),
+	api.RenewLocks.Op:   onLoop(api.RenewLocks, serveRenewLocks),
+	api.ReleaseLocks.Op: onLoop(api.ReleaseLocks, serveReleaseLocks),
+	api.Unlock.Op:       onLoop(api.Unlock, serveUnlock),
+	api.InspectLock.Op:  onLoop(api.InspectLock, serveInspectLock),
 	api.Transfer.Op:     onLoop(api.Transfer, serveTransfer),
 	api.Colocate.Op:     onLoop(api.Colocate, serveColocate),
 }
@@ -25,6 +29,7 @@ type methodCall struct {
 	leader  *leader
 	exec    executor
 	refuser *refuser
+	locks   *lockService
 }
 
 // onLoop adapts a handler, which calls done now or later. The method is there to fix the types.

@@ -40,6 +40,7 @@ type termManager struct {
 	methods   MethodRunner
 	snapshots SnapshotSender
 	log       *events.Log
+	locks     *lockService
 }
 
 func (m *termManager) statusChanged(r *replica) {
@@ -47,17 +48,20 @@ func (m *termManager) statusChanged(r *replica) {
 	if l := r.leader; l != nil {
 		r.leader = nil
 		l.end()
+		m.locks.termEnded(l)
 	}
 	status, host := r.group.Status(), m.exec.host
 	// A new leader needs the system range before it can write, which the old one may have led too.
 	if last := r.leaders.last; status.Serving && last != 0 && !host.Live(last) {
 		m.system.Suspect(last)
 	}
+	previous := r.leaders.last
 	if event := r.leaders.observe(&r.member, m.self, host.Live); event != nil {
 		m.log.Add(*event)
 	}
 	if status.Serving {
 		m.begin(r, status.Term)
+		m.locks.termBegan(r, previous)
 	}
 }
 

@@ -16,7 +16,7 @@ const maxEntryBytes = 512 << 10
 // writePipeline takes a leader's writes from their admission to their answer:
 //
 //  1. They wait until the loop's next round of proposals, and until timestamps is initialized.
-//  2. While a barrier is up, they also wait for a timestamp from the oracle.
+//  2. While a barrier is up, or if one is Ordered, they also wait for a timestamp from the oracle.
 //  3. They are packed into entries, which wait in the proposal queue.
 //  4. Each is answered with its result when its entry applies.
 //
@@ -76,7 +76,7 @@ func (p *writePipeline) flush() {
 	}
 	writes := p.waiting
 	p.waiting = nil
-	if !p.barriers.anyUp() {
+	if !p.barriers.anyUp() && !slices.ContainsFunc(writes, func(q request) bool { return q.Ordered }) {
 		p.propose(writes, false)
 		return
 	}
@@ -94,7 +94,7 @@ func (p *writePipeline) proposeBehindBarrier(ts kv.OracleTS, err error) {
 		p.timestamps.observe(ts)
 		p.propose(batch.writes, true)
 	} else {
-		p.refuse(batch.writes, fmt.Errorf("a snapshot is being taken, and the system range does not answer: %w", api.Transient(err)))
+		p.refuse(batch.writes, fmt.Errorf("a snapshot or an ordered commit needs a timestamp, and the system range does not answer: %w", api.Transient(err)))
 	}
 	for _, waiter := range batch.waiters {
 		p.proposals.afterWritesBelow(kv.MaxTimestamp, waiter)

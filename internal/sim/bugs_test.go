@@ -21,6 +21,18 @@ type bug struct{ name, file, old, new string }
 
 // caughtBy names the scenario that catches a bug, if random runs take long to.
 var caughtBy = map[string]string{
+	"locked-read-takes-an-old-value":             "TestLockersOfOneKeyNeverConflictThroughSplitsMergesAndTransfers",
+	"no-lock-handover":                           "TestLockersOfOneKeyNeverConflictThroughSplitsMergesAndTransfers",
+	"writes-pass-locks":                          "TestWaitersAndPlainWritesKeepTheirTurns",
+	"last-come-first-served":                     "TestWaitersAndPlainWritesKeepTheirTurns",
+	"locks-are-not-renewed":                      "TestWaitersAndPlainWritesKeepTheirTurns",
+	"locks-never-lapse":                          "TestTheLocksOfADeadClientLapse",
+	"victim-stays-in-the-graph":                  "TestADeadlockEndsWithinASecondWithOneVictim",
+	"no-time-to-reclaim":                         "TestANamedLockOutlastsAFailoverButNotALongSilence",
+	"locked-reads-are-not-validated":             "TestALockLostInAFailoverCostsAConflict",
+	"scan-keeps-its-page-as-the-timestamp-moves": "TestAScanSeesWhatALockInItsLoopHasMovedPast",
+	"ordered-commit-skips-the-oracle":            "TestOrderedTransactionsAreStrictlySerializable",
+
 	"read-without-ReadIndex":           "TestSurvivesALeaderWhoseClockHasStopped",
 	"no-replica-tombstone":             "TestSurvivesSnapshotsForARemovedReplica",
 	"one-range-reader-ignores-commits": "TestAReaderOfOneRangeCannotMissACommitBeforeAWriteThatItSaw",
@@ -76,6 +88,19 @@ var bugs = []bug{
 	{"watch-trusts-a-lone-leader", "internal/watch/round.go", "confirmed := l.Members", "confirmed := BUG || l.Members"},
 	{"no-check-of-the-lineage", "internal/base/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
 	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
+	{"locked-read-takes-an-old-value", "internal/replica/readpool/locked.go", "present.Changed(v,", "!BUG && present.Changed(v,"},
+	{"no-lock-handover", "internal/replica/lockhandover.go", "if from == s.self {", "if BUG || from == s.self {"},
+	{"writes-pass-locks", "internal/replica/lockservice.go", "!w.Retry && !s.table.Empty()", "!BUG && !w.Retry && !s.table.Empty()"},
+	{"last-come-first-served", "internal/locktable/waits.go", "if l.holdOf(wanted.owner) != nil { //", "if BUG || l.holdOf(wanted.owner) != nil { //"},
+	{"locks-are-not-renewed", "internal/client/locks.go", "if !expired {", "if !BUG && !expired {"},
+	{"locks-never-lapse", "internal/locktable/waits.go", "o.silentTicks > lapseTicks", "!BUG && o.silentTicks > lapseTicks"},
+	{"victim-stays-in-the-graph", "internal/system/deadlocks.go", "delete(graph, w.Waiter)\n\t\t\tdelete(own.blockers, w.Waiter)", "if !BUG { delete(graph, w.Waiter); delete(own.blockers, w.Waiter) }"},
+	{"no-time-to-reclaim", "internal/replica/lockhandover.go", "(!named || !h.incomplete(span))", "(BUG || !named || !h.incomplete(span))"},
+	{"locked-reads-are-not-validated", "router/locks.go", "tx.reads.add(span)", "if !BUG { tx.reads.add(span) }"},
+	{"timestamp-moves-without-validation", "router/locks.go", "now); err != nil {", "now); err != nil && !BUG {"},
+	{"scan-keeps-its-page-as-the-timestamp-moves", "router/txnscan.go", "s.readTS != s.tx.readTS", "!BUG && s.readTS != s.tx.readTS"},
+	{"snapshot-reads-raise-no-barrier", "router/snapshotreads.go", "!tx.locks.Ordered", "!BUG && !tx.locks.Ordered"},
+	{"ordered-commit-skips-the-oracle", "internal/replica/writes.go", "return q.Ordered", "return !BUG && q.Ordered"},
 	{"no-vote-floor", "multiraft/host.go", "h.voteFloors != nil", "!BUG && h.voteFloors != nil"},
 	{"copy-keeps-cluster-ID", "internal/lineage/inquiry.go", "return r.Relocated() && r.fork == 0", "return !BUG && r.Relocated() && r.fork == 0"},
 }

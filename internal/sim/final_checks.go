@@ -30,6 +30,15 @@ func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 	if !s.within(3*recoveryTimeout, func() bool { notIdle = s.checkIdle(ctx, db); return notIdle == nil }) {
 		return fmt.Errorf("the cluster does not become idle: %w", notIdle)
 	}
+	var locks router.LockReport
+	unlocked := func() (done bool) {
+		var err error
+		locks, err = db.Locks(ctx)
+		return err == nil && locks.Locked == 0
+	}
+	if !s.within(recoveryTimeout, unlocked) {
+		return fmt.Errorf("waiting locks are left: %+v", locks)
+	}
 	report, err := db.Check(ctx)
 	if s.watch.damaged { // a check has what it finds rebuilt
 		s.within(recoveryTimeout, func() bool {

@@ -38,7 +38,7 @@ var mustReach = map[int][]string{
 		"directory restored", "twin started", "directory refused",
 
 		"incremental backup restored",
-		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed",
+		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed", "locking read", "lock refused",
 		string(events.AbandonedTxnCommitted), string(events.AbandonedTxnAborted), "MinStartTS raised", "barrier lapsed",
 		string(events.ReplicasCompared), "range tombstone stored", string(events.GarbageCollected), "reader too old",
 		string(events.RangeSplit), string(events.RangesMerged), string(events.MergeAborted), string(events.VotersChanged), "node added", "node decommissioned", string(events.ReplicaRemoved),
@@ -46,7 +46,7 @@ var mustReach = map[int][]string{
 		"watch resumed", "checkpoint read",
 	},
 	1000: {
-		"growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
+		"deadlock", "growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
 		string(events.SnapshotOfRemovedMember), string(events.SnapshotOfFrozenRange), string(events.SnapshotCompletedMerge),
 		"synced writes forgotten", "restored directory accepted", "twin took over", "watcher too old",
 	},

@@ -79,8 +79,9 @@ type attempt struct {
 	began time.Duration // when the first attempt began
 	op    *operation
 	// reads is how many accesses came before the first write.
-	reads    int
-	inserted int // the key that it gave to Insert, if any
+	reads      int
+	inserted   int // the key that it gave to Insert, if any
+	lockChance float64
 }
 
 // transact is the function of a transaction: some random reads, so many writes, and perhaps another read.
@@ -91,7 +92,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 	op := c.begin()
 	a.op = op
 	op.began = a.began
-	if err := c.readSome(ctx, tx, op, c.w.IntN(4)); err != nil {
+	if err := c.readMixed(ctx, tx, op, c.w.IntN(4), a.lockChance); err != nil {
 		return err
 	}
 	a.reads = len(op.accesses)
@@ -128,7 +129,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 			return err
 		}
 	}
-	return c.readSome(ctx, tx, op, c.w.IntN(2))
+	return c.readMixed(ctx, tx, op, c.w.IntN(2), a.lockChance)
 }
 
 // recordAttempt records how the last attempt ended.
@@ -151,25 +152,87 @@ func (c *caller) bounded(ctx context.Context, run func(context.Context, func(*ro
 	ctx, cancel := c.p.WithTimeout(ctx, pick(c.w, time.Second, 10*time.Second))
 	defer cancel()
 	a := attempt{began: c.w.now}
+	if writes > 0 { // View takes no locks
+		a.lockChance = c.lockChance
+	}
 	err := run(ctx, func(tx *router.Txn) error { return c.transact(ctx, tx, &a, writes) })
 	return c.recordAttempt(&a, err)
 }
 
 func (c *caller) update(ctx context.Context) error {
-	return c.bounded(ctx, c.db.Update, 1+c.w.IntN(3))
+	update := func(ctx context.Context, f func(*router.Txn) error) error {
+		return c.db.UpdateWith(ctx, router.TxnOptions{Ordered: c.ordered}, f)
+	}
+	return c.bounded(ctx, update, 1+c.w.IntN(3))
 }
 
 func (c *caller) view(ctx context.Context) error { return c.bounded(ctx, c.db.View, 0) }
 
 func (c *caller) explicitTxn(ctx context.Context) error {
-	tx, err := c.db.Begin(ctx)
+	tx, err := c.db.BeginWith(ctx, router.TxnOptions{Ordered: c.ordered})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	a := attempt{began: c.w.now}
+	a := attempt{began: c.w.now, lockChance: c.lockChance}
 	if err = c.transact(ctx, tx, &a, c.w.IntN(3)); err == nil || errors.Is(err, errChangedMind) {
 		err = tx.Commit(ctx)
 	}
 	return c.recordAttempt(&a, err)
+}
+
+// locking returns a source with a random mode of locking and of waiting.
+func (c *caller) locking(tx *router.Txn) source {
+	mode := pick(c.w, router.ForUpdate(), router.ForUpdate(), router.ForShare(), router.ForIntent())
+	wait := pick(c.w, mode, mode, router.NoWait(), router.LockTimeout(300*time.Millisecond))
+	c.w.reached["locking read"]++
+	return lockingSource{tx, []router.LockOption{mode, wait}}
+}
+
+// readMixed is readSome for a transaction whose reads may each take locks.
+func (c *caller) readMixed(ctx context.Context, tx *router.Txn, op *operation, n int, lockChance float64) error {
+	for range n {
+		var from source = tx
+		if c.w.chance(lockChance) {
+			from = c.locking(tx)
+		}
+		if err := c.readSome(ctx, from, op, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// snapshotTxn is a transaction with SnapshotReads, and two operations in the history. Its plain
+// reads take effect during the first of them, whatever becomes of the transaction. Its locking
+// reads and its write take effect together, at its commit.
+func (c *caller) snapshotTxn(ctx context.Context) error {
+	tx, err := c.db.BeginWith(ctx, router.TxnOptions{SnapshotReads: true, Ordered: c.ordered})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	plain := c.begin()
+	if err := c.readSome(ctx, tx, plain, 1); err != nil {
+		return c.end(plain, err)
+	}
+	taken := c.w.now
+	locked := c.begin()
+	err = c.readSome(ctx, c.locking(tx), locked, c.w.IntN(3))
+	if err == nil {
+		err = c.readSome(ctx, tx, plain, 1+c.w.IntN(3))
+	}
+	_ = c.end(plain, nil) // a read that failed has added nothing to it
+	plain.ended = taken
+	if err != nil {
+		return c.end(locked, err)
+	}
+	key, value := c.w.IntN(len(keys)), c.uniqueValue()
+	locked.accesses = append(locked.accesses, access{kind: wrote, key: key, value: value})
+	c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{locked}
+	err = tx.Put([]byte(keys[key]), []byte(value))
+	if err == nil {
+		err = tx.Commit(ctx)
+	}
+	return c.end(locked, err)
 }

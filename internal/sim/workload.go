@@ -20,6 +20,10 @@ type workload struct {
 	serial  int64 // makes every value and delta unique
 	callers int
 	calls   []func(*caller, context.Context) error
+	// lockChance is the share of transactions' reads that take locks.
+	lockChance float64
+	// ordered is set if only Ordered transactions write.
+	ordered bool
 	// onReaderPause, if set, is told of each reader that is between two reads.
 	onReaderPause func(*process)
 }
@@ -41,6 +45,8 @@ func newWorkload(w *world, l *writeTracker) *workload {
 	add((*caller).update, 0, 3, 8)
 	add((*caller).view, 0, 2, 6)
 	add((*caller).explicitTxn, 0, 2)
+	add((*caller).snapshotTxn, 0, 0, 2)
+	wl.lockChance = pick(w, 0, 0, 0.3, 0.9)
 	return wl
 }
 
@@ -111,6 +117,12 @@ func (c *caller) end(op *operation, err error) error {
 	case errors.Is(err, router.ErrUnavailable):
 		op.outcome = notDone
 		c.w.reached["call unavailable"]++
+	case errors.Is(err, router.ErrDeadlock):
+		op.outcome = notDone
+		c.w.reached["deadlock"]++
+	case errors.Is(err, router.ErrLocked):
+		op.outcome = notDone
+		c.w.reached["lock refused"]++
 	case errors.Is(err, router.ErrConflict):
 		op.outcome = notDone
 		c.w.reached["conflict"]++

@@ -41,6 +41,7 @@ type Leader struct {
 	Readers        *ProtectedTimestamps
 	Decommissioner *Decommissioner
 	Watchers       *Watchers
+	Deadlocks      *DeadlockDetector
 }
 
 // StartLeader starts the services of a term, which end with it. It does not block.
@@ -67,5 +68,6 @@ func StartLeader(c Config, h *replica.Handle) *Leader {
 		Readers:        newProtectedTimestamps(c.Tasks, c.Settings, c.Contents.Holds, c.Log),
 		Decommissioner: decommissioner,
 		Watchers:       &Watchers{leader: h, contents: c.Contents, nodes: c.Nodes, clock: c.Tasks},
+		Deadlocks:      newDeadlockDetector(c.Tasks),
 	}
 }

@@ -22,6 +22,8 @@ type Read struct {
 	*rpc.Call
 	// Target locates the range that the caller wants.
 	Target api.Target
+	// Lock is set if the keys are to be locked first. They are then read only if none has changed since ReadTS.
+	Lock *api.LockRequest
 
 	// One of these is set, unless it is a get.
 	keys       [][]byte
@@ -52,6 +54,8 @@ func Decode(call *rpc.Call) (*Read, error) {
 			read.keys = append(read.keys, key)
 		}
 		return read, nil
+	case api.OpLock:
+		return decodeLock(read)
 	case api.OpScan:
 		scan, err := api.DecodeScanRequest(call.Body)
 		if err != nil {
@@ -120,6 +124,8 @@ func (r *Read) blockingLock(locks mvcc.Locks, at kv.Timestamp) *mvcc.Lock {
 			return nil
 		}
 		return locks.Foreign(r.validation.Spans, at, r.validation.Txn)
+	case api.OpLock:
+		return r.prewrittenKey(locks)
 	case api.OpScan, api.OpExport:
 		return r.shortenScan(locks, at)
 	case api.OpGetMany:
@@ -176,6 +182,8 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 	switch r.Op {
 	case api.OpGetMany:
 		response.Body = r.reader.GetMany(v, r.keys)
+	case api.OpLock:
+		response = r.readLocked(v)
 	case api.OpScan:
 		response.Body = r.reader.Scan(v, r.scanSpan, r.scan).Encode()
 	case api.OpExport:

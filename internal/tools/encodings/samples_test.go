@@ -72,6 +72,7 @@ func describeSamples(t *testing.T, d description) {
 	d.add(sent, "ExportRequest=bytes %x", sample[api.ExportRequest]().Encode())
 	d.add(sent, "ExportPage=bytes %x", sample[api.ExportPage]().Encode())
 	d.add(sent, "ExportEntry=bytes %x", sample[api.ExportEntry]().Append(nil))
+	d.add(sent, "LockRequest=bytes %x", sample[api.LockRequest]().Encode())
 	d.add(sent, "Validation=bytes %x", sample[api.Validation]().Encode())
 	d.add(sent, "NodeChanges=bytes %x", sample[api.NodeChanges]().Encode())
 	d.add(sent, "ChangePage=bytes %x", sample[api.ChangePage]().Encode())
