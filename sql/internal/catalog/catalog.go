@@ -1,4 +1,4 @@
-// Package catalog describes databases, tables and views, and where their keys lie.
+// Package catalog describes databases, tables, views and accounts, and where their keys lie.
 // It does no I/O.
 package catalog
 
@@ -17,7 +17,7 @@ import (
 	"github.com/shardd/shardd/router"
 )
 
-// Name identifies a database, or a table or view in one, whatever its case.
+// Name identifies an account, or a database or a table or view in one whatever its case.
 type Name struct{ database, table string }
 
 // NameOf returns the name of a table or view or, if table is empty, of a database.
@@ -30,6 +30,7 @@ type Entry struct {
 	Database *Database `json:",omitempty"`
 	Table    *Table    `json:",omitempty"`
 	View     *View     `json:",omitempty"`
+	Account  *Account  `json:",omitempty"`
 }
 
 // Database holds tables and views.
@@ -39,6 +40,7 @@ type Database struct{ Name, Collation string }
 type View struct {
 	Database string
 	sql.ViewDefinition
+	Security
 }
 
 // Name returns the name that stands for the entry.
@@ -50,6 +52,8 @@ func (e Entry) Name() Name {
 		return NameOf(e.View.Database, e.View.Name)
 	case e.Database != nil:
 		return NameOf(e.Database.Name, "")
+	case e.Account != nil:
+		return e.Account.Name()
 	}
 	return Name{}
 }
@@ -168,7 +172,7 @@ func (c *Catalog) Tables() (tables []*Table) {
 // Within returns the tables and views of a database, in order.
 func (c *Catalog) Within(database string) []Entry {
 	database = strings.ToLower(database)
-	return c.list(func(n Name, e Entry) bool { return n.database == database && e.Database == nil })
+	return c.list(func(n Name, e Entry) bool { return n.database == database && (e.Table != nil || e.View != nil) })
 }
 
 // TableByID returns the table that has an ID, or nil.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // Quote returns a name as an identifier of SQL.
@@ -53,15 +56,25 @@ func PrintView(name string, columns []string, query string) string {
 	return fmt.Sprintf("VIEW %s (%s) AS %s", Quote(name), QuoteAll(columns), query)
 }
 
-// Columns returns the list of names in a view's definition, if it has one.
-func (v *View) Columns() (names []string, _ error) {
+// Parse returns the tree of a view's definition.
+func (v *View) Parse() (*ast.ViewSpec, error) {
 	statement, err := ast.ParseWithOptions(context.Background(), v.CreateViewStatement, sql.NewSqlModeFromString(v.SqlMode).ParserOptions())
 	if create, ok := statement.(*ast.DDL); ok && create.ViewSpec != nil {
-		for _, name := range create.ViewSpec.Columns {
-			names = append(names, name.String())
-		}
+		return create.ViewSpec, nil
 	}
-	return names, err
+	return nil, cmp.Or[error](err, sqlerr.InvalidView.New(v.Database, v.Name))
+}
+
+// Columns returns the list of names in a view's definition, if it has one.
+func (v *View) Columns() (names []string, _ error) {
+	spec, err := v.Parse()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range spec.Columns {
+		names = append(names, name.String())
+	}
+	return names, nil
 }
 
 // PrintType returns a column's type as MySQL spells it, without its collation.

@@ -30,8 +30,12 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 	m := &migration{tableDiff: tableDiff{draft: a.draft, forced: a.forced}, schema: s.schema}
 	copied, err = m.run()
 	for _, clause := range n.Statements {
-		if err == nil && clause.Action == ast.RenameStr && clause.ToTables[0].Name.String() != old.Name {
-			return copied, s.schema.rename(s.schema.catalog().Find(old.Key()), clause.ToTables[0])
+		if err != nil || clause.Action != ast.RenameStr {
+			continue
+		}
+		to := clause.ToTables[0]
+		if to.Name.String() != old.Name || !strings.EqualFold(cmp.Or(to.DbQualifier.String(), s.ctx.GetCurrentDatabase()), old.Database) {
+			return copied, s.schema.rename(s.schema.catalog().Find(old.Key()), to)
 		}
 	}
 	return copied, err

@@ -75,5 +75,5 @@ func (s *schemaEditor) renameView(view *catalog.View, database *catalog.Database
 	if err != nil {
 		return err
 	}
-	return s.defineView(view.Database, name, columns, view.TextDefinition, view.SqlMode)
+	return s.defineView(view.Database, name, columns, view.TextDefinition, view.SqlMode, view.Security)
 }

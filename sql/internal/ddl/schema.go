@@ -97,8 +97,8 @@ func (s *schemaEditor) checkConstraintNames(table *catalog.Table) error {
 	return nil
 }
 
-func (s *schemaEditor) defineView(database, name string, columns []string, query, mode string) error {
-	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: query, SqlMode: mode}}
+func (s *schemaEditor) defineView(database, name string, columns []string, query, mode string, security catalog.Security) error {
+	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: query, SqlMode: mode}, Security: security}
 	view.CreateViewStatement = "CREATE " + catalog.PrintView(name, columns, query)
 	return s.txn.Define(s.ctx, catalog.NameOf(database, name), catalog.Entry{View: view})
 }

@@ -7,6 +7,7 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -49,7 +50,11 @@ func (s *statement) createView(n *ast.DDL) error {
 	if slices.Equal(columns, selected) {
 		columns = nil
 	}
-	if err := s.schema.defineView(database.Name, name, columns, query, string(settings.ModeOf(s.ctx.Session))); err != nil {
+	security, err := access.SecurityOf(s.ctx, s.schema.catalog(), spec)
+	if err != nil {
+		return err
+	}
+	if err := s.schema.defineView(database.Name, name, columns, query, string(settings.ModeOf(s.ctx.Session)), security); err != nil {
 		return err
 	}
 	// A view that replaces another may now be among its own tables.

@@ -12,6 +12,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
@@ -38,6 +39,7 @@ var definitions = map[string]definition{
 	"TABLE_CONSTRAINTS": tableConstraints, "KEY_COLUMN_USAGE": keyColumnUsage,
 	"REFERENTIAL_CONSTRAINTS": referentialConstraints, "CHECK_CONSTRAINTS": checkConstraints,
 	"CHARACTER_SETS": characterSets, "COLLATIONS": collations, "COLLATION_CHARACTER_SET_APPLICABILITY": applicability,
+	"USER_PRIVILEGES": userPrivileges, "SCHEMA_PRIVILEGES": schemaPrivileges, "TABLE_PRIVILEGES": tablePrivileges,
 	"ENGINES": engines, "PROCESSLIST": processList,
 	"SESSION_VARIABLES": sessionVariables, "GLOBAL_VARIABLES": globalVariables, "GLOBAL_STATUS": globalStatus,
 }
@@ -101,6 +103,7 @@ func (t *table) PartitionRows(ctx *sql.Context, _ sql.Partition) (_ sql.RowIter,
 	r := &reader{ctx: ctx, database: t.database, txn: ctx.Session.(interface{ Txn() *txn.Txn }).Txn()}
 	r.catalog, err = r.txn.Catalog(ctx)
 	if err == nil {
+		r.rights = access.RightsOf(r.catalog, access.Caller(ctx))
 		err = t.rows(r)
 	}
 	return sql.RowsToRowIter(r.rows...), err
@@ -112,6 +115,7 @@ type reader struct {
 	database Database
 	txn      *txn.Txn
 	catalog  *catalog.Catalog
+	rights   access.Rights // of the caller, who is told only of what it has some privilege on
 	rows     []sql.Row
 }
 
@@ -139,7 +143,14 @@ func (r *reader) entries() []catalog.Entry {
 			entries = append(entries, r.catalog.Within(database.Name)...)
 		}
 	}
-	return entries
+	return slices.DeleteFunc(slices.Clone(entries), func(e catalog.Entry) bool { return !r.rights.SeesTable(nameOf(e)) })
+}
+
+func nameOf(e catalog.Entry) (database, table string) {
+	if e.View != nil {
+		return e.View.Database, e.View.Name
+	}
+	return e.Table.Database, e.Table.Name
 }
 
 // eachTable returns the rows function that calls add for each table.

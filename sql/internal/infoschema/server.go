@@ -3,6 +3,7 @@ package infoschema
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -52,12 +54,21 @@ var engines = definition{"ENGINE SUPPORT COMMENT TRANSACTIONS XA SAVEPOINTS", fu
 
 var processList = definition{"#ID USER HOST DB COMMAND #TIME STATE INFO", func(r *reader) error {
 	for _, p := range r.ctx.ProcessList.Processes() {
+		if p.User != access.Caller(r.ctx).User && r.rights.Global()&access.Process == 0 {
+			continue
+		}
 		running := p.Command == sql.ProcessCommandQuery
 		r.add(int(p.Connection), p.User, p.Host, when(p.Database != "", p.Database), string(p.Command), int(p.Seconds()),
-			choose(running, "executing", ""), when(running, strings.ToValidUTF8(p.Query, "?")))
+			choose(running, "executing", ""), when(running, withoutPassword(strings.ToValidUTF8(p.Query, "?"))))
 	}
 	return nil
 }}
+
+var fromPassword = regexp.MustCompile(`(?is)\b(IDENTIFIED|SET\s+PASSWORD)\b.*`)
+
+func withoutPassword(statement string) string {
+	return fromPassword.ReplaceAllString(statement, "$1 <secret>")
+}
 
 const namesAndValues = "VARIABLE_NAME VARIABLE_VALUE"
 

@@ -11,6 +11,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -25,7 +26,9 @@ var schemata = definition{"CATALOG_NAME SCHEMA_NAME DEFAULT_CHARACTER_SET_NAME D
 		return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name))
 	})
 	for _, d := range all {
-		r.add(def, d.Name, charsetOf(d.Collation), d.Collation, nil, "NO")
+		if r.rights.SeesDatabase(d.Name) {
+			r.add(def, d.Name, charsetOf(d.Collation), d.Collation, nil, "NO")
+		}
 	}
 	return nil
 }}
@@ -58,7 +61,10 @@ var views = definition{`TABLE_CATALOG TABLE_SCHEMA TABLE_NAME VIEW_DEFINITION CH
 	CHARACTER_SET_CLIENT COLLATION_CONNECTION`, func(r *reader) error {
 	for _, e := range r.entries() {
 		if v := e.View; v != nil {
-			r.add(def, v.Database, v.Name, v.TextDefinition, "NONE", "NO", "root@%", "DEFINER", "utf8mb4", supported.DefaultCollation)
+			const toShow = access.Select | access.ShowView
+			shown := r.rights.OnTable(nameOf(e))&toShow == toShow || v.DefinedBy() == access.Caller(r.ctx)
+			r.add(def, v.Database, v.Name, choose(shown, v.TextDefinition, ""), "NONE", "NO", v.DefinedBy().String(), v.SecurityType(),
+				"utf8mb4", supported.DefaultCollation)
 		}
 	}
 	return nil
@@ -68,6 +74,10 @@ var columns = definition{`TABLE_CATALOG TABLE_SCHEMA TABLE_NAME COLUMN_NAME #ORD
 	#CHARACTER_MAXIMUM_LENGTH #CHARACTER_OCTET_LENGTH #NUMERIC_PRECISION #NUMERIC_SCALE #DATETIME_PRECISION CHARACTER_SET_NAME COLLATION_NAME
 	COLUMN_TYPE COLUMN_KEY EXTRA PRIVILEGES COLUMN_COMMENT GENERATION_EXPRESSION #SRS_ID`, func(r *reader) error {
 	for _, e := range r.entries() {
+		privileges := strings.ToLower(strings.Join((r.rights.OnTable(nameOf(e)) & access.OfColumns).Names(), ","))
+		if privileges == "" {
+			continue
+		}
 		t := e.Table
 		if e.View != nil {
 			t = r.asTable(e.View)
@@ -76,7 +86,7 @@ var columns = definition{`TABLE_CATALOG TABLE_SCHEMA TABLE_NAME COLUMN_NAME #ORD
 		for at, c := range t.Columns {
 			if !c.System {
 				position++
-				r.addColumn(t, at, position)
+				r.addColumn(t, at, position, privileges)
 			}
 		}
 	}
@@ -96,7 +106,7 @@ func (r *reader) asTable(v *catalog.View) *catalog.Table {
 	return t
 }
 
-func (r *reader) addColumn(table *catalog.Table, at, position int) {
+func (r *reader) addColumn(table *catalog.Table, at, position int, privileges string) {
 	c, declared := table.Columns[at], table.Schema.Schema[at].Type
 	t, printed := value.TypeOf(declared), c.PrintType()
 	var characters, bytes, precision, scale, srid any
@@ -123,7 +133,7 @@ func (r *reader) addColumn(table *catalog.Table, at, position int) {
 	r.add(def, table.Database, table.Name, c.Name, position, r.defaultOf(c), choose(c.Nullable, "YES", "NO"), dataType,
 		characters, bytes, precision, scale, when(t.Kind == value.KindDateTime || t.Kind == value.KindTime, t.Scale),
 		when(c.HasCharset(), charsetOf(c.Collation)), when(c.HasCharset(), c.Collation),
-		printed, keyOf(table, at), extraOf(c), "select,insert,update,references", c.Comment, unbracketed(c.Generated), srid)
+		printed, keyOf(table, at), extraOf(c), privileges, c.Comment, unbracketed(c.Generated), srid)
 }
 
 func longestValue(c catalog.Column) (characters int) {

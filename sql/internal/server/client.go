@@ -37,6 +37,7 @@ type client struct {
 	busy sync.Mutex
 
 	mu       sync.Mutex
+	user     string
 	database string
 	text     string // of the statement that is running
 	since    time.Time
@@ -44,7 +45,7 @@ type client struct {
 }
 
 func newClient(conn *mysql.Conn) *client {
-	c := &client{id: conn.ConnectionID, socket: conn.Conn, conn: conn, since: time.Now()}
+	c := &client{id: conn.ConnectionID, socket: conn.Conn, conn: conn, user: "unauthenticated user", since: time.Now()}
 	c.wire = &wire{idle: time.AfterFunc(connectTimeout, func() {
 		if c.process().Command == sql.ProcessCommandSleep {
 			c.hangUp()
@@ -57,7 +58,7 @@ func (c *client) process() sql.Process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := sql.Process{
-		Connection: c.id, User: user, Host: c.socket.RemoteAddr().String(), Database: c.database,
+		Connection: c.id, User: c.user, Host: c.socket.RemoteAddr().String(), Database: c.database,
 		Command: sql.ProcessCommandSleep, Query: c.text, StartedAt: c.since,
 	}
 	if c.cancel != nil {
@@ -104,6 +105,7 @@ func (c *client) run(ctx context.Context, all *clients, text string, f func(*sql
 func (c *client) publish(text string, cancel context.CancelCauseFunc) {
 	c.mu.Lock()
 	c.text, c.cancel, c.since, c.database = text, cancel, time.Now(), c.session.GetCurrentDatabase()
+	c.user = c.session.Account().User
 	c.mu.Unlock()
 	c.wire.idleTimeout.Store(int64(c.timeout("wait_timeout")))
 	c.wire.writeTimeout.Store(int64(c.timeout("net_write_timeout")))

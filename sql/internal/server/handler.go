@@ -12,6 +12,7 @@ import (
 	querypb "github.com/dolthub/vitess/go/vt/proto/query"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/session"
@@ -56,9 +57,10 @@ func (h handler) ConnectionAuthenticated(conn *mysql.Conn) error {
 // beginSession gives a client a new session, in the character set of its greeting.
 func (h handler) beginSession(c *client, database string) error {
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
-	base := sql.NewBaseSessionWithClientServer(c.socket.LocalAddr().String(), sql.Client{User: user, Address: host, Capabilities: c.conn.Capabilities}, c.id)
+	account := catalog.AccountName(c.conn.UserData.(identity))
+	base := sql.NewBaseSessionWithClientServer(c.socket.LocalAddr().String(), sql.Client{User: account.User, Address: host, Capabilities: c.conn.Capabilities}, c.id)
 	base.SetCurrentDatabase(database)
-	c.session, c.prepared = session.New(base, h.store, h.planner), map[uint32]session.Prepared{}
+	c.session, c.prepared = session.New(base, account, h.store, h.planner), map[uint32]session.Prepared{}
 	collation := sql.CollationID(c.conn.CharacterSet)
 	if collation.Name() == "" || collation == sql.Collation_Unspecified {
 		collation = settings.DefaultCollation

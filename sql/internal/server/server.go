@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -16,14 +15,12 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
-
-// user is the one account.
-const user = "root"
 
 // Config describes a frontend.
 type Config struct {
@@ -92,18 +89,16 @@ func Listen(c Config) (*Listener, error) {
 
 // Serve starts to serve db's SQL data. Closing the server closes the port, but not db.
 func (l *Listener) Serve(db *router.DB) (*Server, error) {
-	accounts, err := json.Marshal(map[string][]mysql.AuthServerStaticEntry{user: {{Password: l.config.Password}}})
+	err := configure()
 	if err != nil {
-		return nil, err
-	}
-	if err := configure(); err != nil {
 		return nil, err
 	}
 	s := &Server{clients: &clients{byID: map[uint32]*client{}}}
 	h := handler{store: txn.NewStore(db), planner: planner.New(), clients: s.clients, requireTLS: l.requireTLS}
 	h.memory = memory.NewPool(cmp.Or(l.config.Memory, DefaultMemory))
 	s.mysql, err = mysql.NewListenerWithConfig(mysql.ListenerConfig{
-		Listener: l, Handler: h, AuthServer: mysql.NewAuthServerStatic("", string(accounts), 0), ConnReadBufferSize: mysql.DefaultConnBufferSize,
+		Listener: l, Handler: h, AuthServer: authenticator{h.store, access.HashPassword(l.config.Password)},
+		ConnReadBufferSize: mysql.DefaultConnBufferSize,
 	})
 	if err != nil {
 		return nil, err

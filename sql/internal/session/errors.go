@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/dolthub/vitess/go/mysql"
 
@@ -35,6 +36,9 @@ func translate(err error) error {
 
 // interruption is translate, but gives the reason that a statement was stopped, if it was.
 func interruption(ctx context.Context, err error) error {
+	if deadline, limited := ctx.Deadline(); err != nil && limited && !time.Now().Before(deadline) {
+		<-ctx.Done() // The router may have seen the deadline pass before the context's timer has.
+	}
 	if err == nil || ctx.Err() == nil || errors.Is(err, router.ErrUnknownOutcome) {
 		return translate(err)
 	}

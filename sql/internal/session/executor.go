@@ -10,6 +10,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/ddl"
 	"github.com/shardd/shardd/sql/internal/planner"
@@ -38,6 +39,9 @@ type executor struct {
 // run runs a statement once, in the transaction that has been chosen for it.
 func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err error) {
 	defer func() { e.state.strict = false }()
+	if err := e.authorize(ctx, statement); err != nil {
+		return err
+	}
 	var result types.OkResult
 	switch n := statement.AST.(type) {
 	case nil:
@@ -47,10 +51,10 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Load:
 		e.state.strict = settings.ModeOf(e.state).Strict() && !write.Ignores(n)
 		result, err = write.Run(ctx, e.state.txn, e.planner, &e.rules, n)
-	case *ast.DDL, *ast.AlterTable, *ast.DBDDL:
+	case *ast.DDL, *ast.AlterTable, *ast.DBDDL, *ast.CreateUser, *ast.DropUser, *ast.RenameUser, *ast.GrantPrivilege, *ast.RevokePrivilege, *ast.Flush:
 		e.state.strict = settings.ModeOf(e.state).Strict()
 		result, err = e.define(ctx, statement)
-	case *ast.Show, checkTable:
+	case *ast.Show, *ast.ShowGrants, checkTable:
 		return e.show(ctx, n, out)
 	case *ast.Use:
 		err = use(ctx, e.state.txn, n.DBName.String())
@@ -72,7 +76,19 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	return err
 }
 
+// authorize fails unless the connection's account may run a statement.
+func (e *executor) authorize(ctx *sql.Context, statement Statement) error {
+	if n, ok := statement.AST.(checkTable); ok {
+		statement.AST = n.Analyze
+	}
+	return access.Check(ctx, e.state.txn, statement.AST, statement.Text)
+}
+
+// define runs a statement that changes the catalog.
 func (e *executor) define(ctx *sql.Context, statement Statement) (types.OkResult, error) {
+	if access.IsAccountChange(statement.AST) {
+		return types.OkResult{}, access.Run(ctx, e.state.txn, statement.AST, statement.Text)
+	}
 	result, err := ddl.Run(ctx, e.state.txn, e.planner, statement.AST, statement.Text)
 	if n, ok := statement.AST.(*ast.DBDDL); ok && err == nil && n.Action == ast.DropStr && strings.EqualFold(n.DBName, e.state.GetCurrentDatabase()) {
 		e.state.undo = append(e.state.undo, func() { e.state.SetCurrentDatabase(n.DBName) })
@@ -84,13 +100,17 @@ func (e *executor) define(ctx *sql.Context, statement Statement) (types.OkResult
 // show runs a statement that answers with rows, and is not a query.
 func (e *executor) show(ctx *sql.Context, statement ast.Statement, out Output) (err error) {
 	var result show.Result
-	switch n, _ := statement.(*ast.Show); {
-	case n == nil:
-		result, err = verify.Run(ctx, e.state.txn, e.planner, statement.(checkTable).Tables)
-	case showsWarnings(n):
-		result, err = e.state.diagnostics.show(n)
-	default:
-		result, err = show.Run(ctx, e.state.txn, e.planner, n)
+	switch n := statement.(type) {
+	case checkTable:
+		result, err = verify.Run(ctx, e.state.txn, e.planner, n.Tables)
+	case *ast.ShowGrants:
+		result, err = show.Grants(ctx, e.state.txn, n)
+	case *ast.Show:
+		if showsWarnings(n) {
+			result, err = e.state.diagnostics.show(n)
+		} else {
+			result, err = show.Run(ctx, e.state.txn, e.planner, n)
+		}
 	}
 	if err != nil {
 		return err
@@ -106,6 +126,9 @@ func (e *executor) show(ctx *sql.Context, statement ast.Statement, out Output) (
 // use chooses the current database.
 func use(ctx *sql.Context, t *txn.Txn, name string) error {
 	c, err := t.Catalog(ctx)
+	if err == nil {
+		err = access.MayUse(ctx, c, name)
+	}
 	switch {
 	case err != nil:
 		return translate(err)
@@ -124,8 +147,13 @@ func (e *executor) kill(ctx *sql.Context, n *ast.Kill) error {
 		return err
 	}
 	id, err := strconv.ParseUint(fmt.Sprint(v), 10, 32)
-	if err != nil || !slices.ContainsFunc(ctx.ProcessList.Processes(), func(p sql.Process) bool { return p.Connection == uint32(id) }) {
+	processes := ctx.ProcessList.Processes()
+	at := slices.IndexFunc(processes, func(p sql.Process) bool { return p.Connection == uint32(id) })
+	if err != nil || at < 0 {
 		return sqlerr.UnknownThread.New(id)
+	}
+	if err := access.MayKill(ctx, e.state.txn, processes[at]); err != nil {
+		return err
 	}
 	ctx.ProcessList.Kill(uint32(id))
 	if n.Connection {

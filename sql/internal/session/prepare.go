@@ -43,6 +43,9 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	if _, _, err := template.classify(); err != nil {
 		return p, nil, err
 	}
+	if err := e.authorize(ctx, template); err != nil {
+		return p, nil, err
+	}
 	// Zero can stand wherever a parameter can, even in a LIMIT. Each execution describes its own result.
 	zeros := make([]ast.Expr, p.Parameters)
 	for i := range zeros {

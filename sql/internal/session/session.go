@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/mysql_db"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -33,9 +33,8 @@ type Session struct {
 }
 
 // New returns a session that the caller must close.
-func New(base *sql.BaseSession, store *txn.Store, p planner.Planner) *Session {
-	base.SetPrivilegeSet(mysql_db.NewPrivilegeSetWithAllPrivileges(), 1) // or information_schema hides views
-	s := &Session{State: &State{BaseSession: base}}
+func New(base *sql.BaseSession, account catalog.AccountName, store *txn.Store, p planner.Planner) *Session {
+	s := &Session{State: &State{BaseSession: base, account: account}}
 	s.transactions = transactions{store: store, variables: base}
 	s.executor = executor{state: s.State, planner: p, inTransaction: s.transactions.underway, named: namedStatements{}}
 	return s

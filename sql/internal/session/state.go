@@ -5,6 +5,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
@@ -13,6 +14,7 @@ import (
 // and the transaction of the statement that is running.
 type State struct {
 	*sql.BaseSession
+	account     catalog.AccountName
 	diagnostics diagnostics
 
 	// These are of the statement that is running.
@@ -32,6 +34,9 @@ const (
 	// unlessOnSnapshot is for one that only reads.
 	unlessOnSnapshot
 )
+
+// Account returns the account that the client logged in to.
+func (s *State) Account() catalog.AccountName { return s.account }
 
 // Txn returns the running statement's transaction.
 func (s *State) Txn() *txn.Txn { return s.txn }

@@ -3,6 +3,7 @@ package session
 import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
@@ -30,9 +31,11 @@ const (
 	lock
 )
 
-// classify lists all that is supported. The engine would accept more, such as accounts
-// and statistics, and keep it in one frontend's memory.
+// classify lists all that is supported.
 func (s Statement) classify() (kind, txn.Options, error) {
+	if access.IsAccountChange(s.AST) {
+		return schemaChange, txn.Options{}, nil
+	}
 	switch n := s.AST.(type) {
 	case nil: // a comment
 		return description, txn.Options{}, nil
@@ -41,7 +44,7 @@ func (s Statement) classify() (kind, txn.Options, error) {
 			return 0, txn.Options{}, supported.Refusal("writing a file on the server")
 		}
 		return query, txn.Options{Glance: true, ReadOnly: true}, nil
-	case *ast.Show, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
+	case *ast.Show, *ast.ShowGrants, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
 		return description, txn.Options{}, nil
 	case *ast.Set:
 		if len(tree.All[*ast.Subquery](n)) == 0 {
@@ -101,8 +104,8 @@ func (s Statement) checkSchemaChange() error {
 	var partitioned bool
 	switch n := s.AST.(type) {
 	case *ast.DDL:
-		if n.TriggerSpec != nil && n.Action == ast.CreateStr || n.ProcedureSpec != nil || n.EventSpec != nil || n.User.Name != "" {
-			return supported.Refusal("a trigger, a stored procedure, an event or an account")
+		if n.TriggerSpec != nil && n.Action == ast.CreateStr || n.ProcedureSpec != nil || n.EventSpec != nil {
+			return supported.Refusal("a trigger, a stored procedure or an event")
 		}
 		if n.Temporary {
 			return supported.Refusal("a temporary table")

@@ -51,7 +51,8 @@ func (s statement) create(view bool) (Result, error) {
 		return Result{}, err
 	case e.View != nil:
 		columns, err := e.View.Columns()
-		text := "CREATE ALGORITHM=UNDEFINED DEFINER=`root`@`%` SQL SECURITY DEFINER " + catalog.PrintView(e.View.Name, columns, e.View.TextDefinition)
+		text := "CREATE ALGORITHM=UNDEFINED DEFINER=" + e.View.DefinedBy().Quoted() + " SQL SECURITY " + e.View.SecurityType() + " " +
+			catalog.PrintView(e.View.Name, columns, e.View.TextDefinition)
 		result := Texts("View", "Create View", "character_set_client", "collation_connection")
 		result.Rows = []sql.Row{{e.View.Name, text, "utf8mb4", supported.DefaultCollation}}
 		return result, err

@@ -8,6 +8,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/access"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/infoschema"
 	"github.com/shardd/shardd/sql/internal/planner"
@@ -196,5 +197,19 @@ func (s statement) list(l listing, firstHeading string) (result Result, _ error)
 		result.Rows = append(result.Rows, row)
 		return nil
 	})
+	return result, err
+}
+
+// Grants answers SHOW GRANTS.
+func Grants(ctx *sql.Context, t *txn.Txn, n *ast.ShowGrants) (Result, error) {
+	c, err := t.Catalog(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	account, statements, err := access.ShowGrants(ctx, c, n)
+	result := Texts("Grants for " + account.String())
+	for _, text := range statements {
+		result.Rows = append(result.Rows, sql.Row{text})
+	}
 	return result, err
 }

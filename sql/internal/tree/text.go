@@ -39,6 +39,14 @@ func (t Text) Has(tokens ...int) bool {
 	return false
 }
 
+// First returns the type of the first token.
+func (t Text) First() int {
+	for token := range t.Tokens() {
+		return token
+	}
+	return 0
+}
+
 // Start names the statement by its first words.
 func (t Text) Start() string {
 	words := strings.Fields(string(t))

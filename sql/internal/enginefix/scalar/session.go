@@ -3,6 +3,7 @@ package scalar
 import (
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -18,13 +19,18 @@ var sessionFacts = map[string]builder{
 	"USER":          name(client),
 	"SESSION_USER":  name(client),
 	"SYSTEM_USER":   name(client),
-	"CURRENT_USER":  name(func(ctx *sql.Context) string { return ctx.Client().User + "@%" }),
+	"CURRENT_USER":  name(account),
 	"CONNECTION_ID": number(value.UintType, func(ctx *sql.Context) int64 { return int64(ctx.ID()) }),
 	"ROW_COUNT":     number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().RowCount.Load() }),
 	"FOUND_ROWS":    number(value.IntType, func(ctx *sql.Context) int64 { return ctx.GetLastQueryInfo().FoundRows.Load() }),
 }
 
 func client(ctx *sql.Context) string { return ctx.Client().User + "@" + ctx.Client().Address }
+
+// account returns the name of the account that the client logged in to.
+func account(ctx *sql.Context) string {
+	return ctx.Session.(interface{ Account() catalog.AccountName }).Account().String()
+}
 
 // name binds a name that the session has, which is NULL if it is empty.
 func name(get func(*sql.Context) string) builder {
