@@ -20,6 +20,9 @@ var ErrUneven = errors.New("ranges are not spread evenly")
 // Shardd is a shardd cluster as a Store.
 type Shardd struct{ *router.DB }
 
+// Get implements Store.
+func (s Shardd) Get(ctx context.Context, key []byte) ([]byte, error) { return s.DB.Get(ctx, key) }
+
 // Scan implements Store.
 func (s Shardd) Scan(ctx context.Context, from, to []byte) (pairs int, err error) {
 	for _, err := range s.DB.Scan(ctx, from, to) {

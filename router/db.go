@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 
 	"github.com/shardd/shardd/internal/api"
@@ -65,10 +66,13 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*DB, error) {
 func (db *DB) Close() error { return db.client.Close() }
 
 // Get returns the value of key, or ErrNotFound. It sees every write that was
-// acknowledged before it began.
-func (db *DB) Get(ctx context.Context, key []byte) ([]byte, error) {
+// acknowledged before it began, unless it is given [Stale].
+func (db *DB) Get(ctx context.Context, key []byte, opts ...GetOption) ([]byte, error) {
 	if err := kv.CheckKey(key); err != nil {
 		return nil, err
+	}
+	if slices.Contains(opts, stale) {
+		return getStale(ctx, db.client, key)
 	}
 	return reader{client: db.client}.get(ctx, key)
 }

@@ -91,16 +91,27 @@ func (s store) begin() *router.Txn {
 
 // source is a DB, a transaction or a snapshot.
 type source interface {
-	Get(context.Context, []byte) ([]byte, error)
 	GetMany(context.Context, [][]byte) ([][]byte, error)
 	Scan(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
+}
+
+// getter is a transaction or a snapshot.
+type getter interface {
+	Get(context.Context, []byte) ([]byte, error)
+}
+
+func getFrom(ctx context.Context, from source, key []byte) ([]byte, error) {
+	if db, ok := from.(*router.DB); ok { // its Get takes options too
+		return db.Get(ctx, key)
+	}
+	return from.(getter).Get(ctx, key)
 }
 
 const absent = "absent"
 
 func (s store) get(from source, key string) string {
 	s.Helper()
-	value, err := from.Get(s.ctx, []byte(key))
+	value, err := getFrom(s.ctx, from, []byte(key))
 	if errors.Is(err, router.ErrNotFound) {
 		return absent
 	}

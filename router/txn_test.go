@@ -140,7 +140,7 @@ func TestUseAfterTheEnd(t *testing.T) {
 	t.Parallel()
 	s, key := open(t), []byte("a")
 	readsFail := func(from source) {
-		_, err := from.Get(s.ctx, key)
+		_, err := getFrom(s.ctx, from, key)
 		s.fails(err, router.ErrDone)
 		_, err = from.GetMany(s.ctx, [][]byte{key})
 		s.fails(err, router.ErrDone)

@@ -58,8 +58,13 @@ func readValue(key []byte) ([]byte, error) {
 }
 
 func getCommand() *cobra.Command {
-	return keyCommand("get KEY", "Print the bytes of a key's value", func(ctx context.Context, db *router.DB, key []byte) error {
-		value, err := db.Get(ctx, key)
+	var stale bool
+	cmd := keyCommand("get KEY", "Print the bytes of a key's value", func(ctx context.Context, db *router.DB, key []byte) error {
+		var opts []router.GetOption
+		if stale {
+			opts = append(opts, router.Stale())
+		}
+		value, err := db.Get(ctx, key, opts...)
 		if err != nil {
 			return err
 		}
@@ -69,6 +74,8 @@ func getCommand() *cobra.Command {
 		_, err = os.Stdout.Write(value)
 		return err
 	})
+	cmd.Flags().BoolVar(&stale, "stale", false, "let any one replica answer, even without a majority; the value may be out of date")
+	return cmd
 }
 
 // keyCommand is a client command of one key, which it checks before it connects.

@@ -145,6 +145,7 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.AwaitChanges, s.loop.Changes().Await),
 		handle(api.RaiseBarriers, s.loop.Changes().RaiseBarriers),
 		handle(api.CloseTimestamp, s.loop.Changes().Close),
+		handle(api.GetStale, replica.StaleReader{Loop: s.loop, Engine: engine, Nodes: id.nodes}.Get),
 	)
 }
 

@@ -75,10 +75,21 @@ func (a *actor) dropResponses(deaf bool) {
 	}
 }
 
-func (sc scenario) number(from interface {
-	Get(context.Context, []byte) ([]byte, error)
-}, key string) int {
-	value, err := from.Get(sc.ctx, []byte(key))
+// readable is a DB, a transaction or a snapshot.
+type readable interface {
+	GetMany(context.Context, [][]byte) ([][]byte, error)
+}
+
+func (sc scenario) number(from readable, key string) int {
+	var (
+		value []byte
+		err   error
+	)
+	if db, ok := from.(*router.DB); ok { // its Get takes options too
+		value, err = db.Get(sc.ctx, []byte(key))
+	} else {
+		value, err = from.(source).Get(sc.ctx, []byte(key))
+	}
 	sc.expect(err == nil || errors.Is(err, router.ErrNotFound), "reading %s: %v", key, err)
 	n, _ := strconv.Atoi(string(value))
 	return n

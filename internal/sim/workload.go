@@ -41,6 +41,7 @@ func newWorkload(w *world, l *writeTracker) *workload {
 	add((*caller).scan, 0, 2, 4)
 	add((*caller).deleteRange, 0, 1)
 	add((*caller).putMany, 0, 1)
+	add((*caller).getStale, 0, 0, 1)
 	add((*caller).snapshot, 0, 1)
 	add((*caller).update, 0, 3, 8)
 	add((*caller).view, 0, 2, 6)

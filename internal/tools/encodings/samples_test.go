@@ -75,6 +75,7 @@ func describeSamples(t *testing.T, d description) {
 	d.add(sent, "LockRequest=bytes %x", sample[api.LockRequest]().Encode())
 	d.add(sent, "Validation=bytes %x", sample[api.Validation]().Encode())
 	d.add(sent, "NodeChanges=bytes %x", sample[api.NodeChanges]().Encode())
+	d.add(sent, "StaleValue=bytes %x", sample[api.StaleValue]().Encode())
 	d.add(sent, "ChangePage=bytes %x", sample[api.ChangePage]().Encode())
 	d.add(sent, "Change=bytes %x", sample[kv.Change]().Append(nil))
 	for name, m := range map[string]rpc.Message{
