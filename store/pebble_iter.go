@@ -20,6 +20,8 @@ func (it *pebbleIter) Error() error { return it.monitor.observe(it.Iterator.Erro
 
 func (it *pebbleIter) Close() error { return it.monitor.observe(it.Iterator.Close()) }
 
+func (it *pebbleIter) Steps() int64 { return int64(it.Stats().InternalStats.PointCount) }
+
 func (it *pebbleIter) Peek() (length int, flags byte) {
 	value := it.LazyValue()
 	if attribute, separated := value.TryGetShortAttribute(); separated {

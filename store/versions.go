@@ -122,23 +122,37 @@ func (v *View) Versions(key []byte) iter.Seq[Version] {
 
 // Scan yields what At would return for each key in span.
 func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
-	return v.scan(span, at, reverse, v.version)
+	return v.ScanCached(ScanHooks{}, span, at, reverse)
 }
 
-// ScanCached is Scan for a caller with a cache of versions. A value in a blob file is slow to
-// fetch, so cached is asked first, and its answer is used if it has the same timestamp.
-func (v *View) ScanCached(cached func(key []byte) (Version, bool), span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
-	return v.scan(span, at, reverse, func() Version {
-		if length, _ := v.it.Peek(); length >= blobBytes {
-			if ver, ok := cached(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
-				return ver
-			}
+// ScanHooks connect a scan to its caller's caches. Either may be nil.
+type ScanHooks struct {
+	// Cached is asked before a value is fetched from a blob file, which is slow. Its answer is
+	// used if it has the same timestamp.
+	Cached func(key []byte) (Version, bool)
+	// Newer is told of a key that has a version above the scan's timestamp, before the key is
+	// yielded or passed.
+	Newer func(key []byte)
+}
+
+func (h ScanHooks) newer(key []byte) {
+	if h.Newer != nil {
+		h.Newer(key)
+	}
+}
+
+// read returns the version that the iterator is on, which is one of the current key.
+func (v *View) read(hooks ScanHooks) Version {
+	if length, _ := v.it.Peek(); length >= blobBytes && hooks.Cached != nil {
+		if ver, ok := hooks.Cached(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
+			return ver
 		}
-		return v.version()
-	})
+	}
+	return v.version()
 }
 
-func (v *View) scan(span kv.Span, at kv.Timestamp, reverse bool, read func() Version) iter.Seq2[[]byte, Version] {
+// ScanCached is Scan for a caller with caches.
+func (v *View) ScanCached(hooks ScanHooks, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, Version] {
 	return func(yield func([]byte, Version) bool) {
 		if span.Empty() {
 			return
@@ -146,9 +160,9 @@ func (v *View) scan(span kv.Span, at kv.Timestamp, reverse bool, read func() Ver
 		e := UserExtent(span)
 		v.bound(e)
 		if reverse {
-			v.scanBackward(e, at, read, yield)
+			v.scanBackward(e, at, hooks, yield)
 		} else {
-			v.scanForward(e, at, read, yield)
+			v.scanForward(e, at, hooks, yield)
 		}
 	}
 }
@@ -174,16 +188,17 @@ func (v *View) seekInCurrentKey(at kv.Timestamp) bool {
 // Most keys have few, and a hot one may have millions.
 const scanSteps = 4
 
-func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
+func (v *View) scanForward(e Extent, at kv.Timestamp, hooks ScanHooks, yield func([]byte, Version) bool) {
 	for ok := v.positioned(v.it.SeekGE(e.Lower)); ok; {
 		v.setCurrentKey()
 		if at.Less(decodeSuffix(v.it.Key())) {
+			hooks.newer(v.key)
 			ok = v.seekInCurrentKey(at)
 			if !v.onCurrentKey(ok) {
 				continue
 			}
 		}
-		if !yield(v.key, read()) {
+		if !yield(v.key, v.read(hooks)) {
 			return
 		}
 		ok = v.positioned(v.it.Next())
@@ -198,24 +213,30 @@ func (v *View) scanForward(e Extent, at kv.Timestamp, read func() Version, yield
 	}
 }
 
-func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yield func([]byte, Version) bool) {
+func (v *View) scanBackward(e Extent, at kv.Timestamp, hooks ScanHooks, yield func([]byte, Version) bool) {
 	value := []byte{}
 	for ok := v.positioned(v.it.SeekLT(e.Upper)); ok; {
 		v.setCurrentKey()
 		var ver Version
 		found := false
+		newer := false
 		// keep remembers the version that the iterator is on, unless it is too new.
 		keep := func() {
-			if !at.Less(decodeSuffix(v.it.Key())) {
-				ver = read()
-				found = true
-				value = append(value[:0], ver.Value...)
-				ver.Value = value
+			if at.Less(decodeSuffix(v.it.Key())) {
+				newer = true
+				return
 			}
+			ver = v.read(hooks)
+			found = true
+			value = append(value[:0], ver.Value...)
+			ver.Value = value
 		}
 		for steps := 0; v.onCurrentKey(ok); steps++ { // from the oldest version on
 			if steps == scanSteps {
-				if v.onCurrentKey(v.seekInCurrentKey(at)) {
+				if v.onCurrentKey(v.seekInCurrentKey(kv.MaxTimestamp)) {
+					keep()
+				}
+				if newer && v.onCurrentKey(v.seekInCurrentKey(at)) {
 					keep()
 				}
 				ok = v.positioned(v.it.SeekLT(v.seek))
@@ -223,6 +244,9 @@ func (v *View) scanBackward(e Extent, at kv.Timestamp, read func() Version, yiel
 			}
 			keep()
 			ok = v.positioned(v.it.Prev())
+		}
+		if newer {
+			hooks.newer(v.key)
 		}
 		if found && !yield(v.key, ver) {
 			return

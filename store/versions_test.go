@@ -74,10 +74,10 @@ func (m model) check(t *testing.T, v *View, rng *rand.Rand, last kv.Timestamp) {
 		span := kv.Span{Start: awkwardKey(rng, 3)[1:], End: awkwardKey(rng, 3)[1:]}
 		newest, history = m.within(span, at)
 		same(fmt.Sprint("scan of ", span), describeAll(v.Scan(span, at, false)), newest)
-		same(fmt.Sprint("scan beside a cache of ", span), describeAll(v.ScanCached(kept, span, at, false)), newest)
+		same(fmt.Sprint("scan beside a cache of ", span), describeAll(v.ScanCached(ScanHooks{Cached: kept}, span, at, false)), newest)
 		slices.Reverse(newest)
 		same(fmt.Sprint("reverse scan of ", span), describeAll(v.Scan(span, at, true)), newest)
-		same(fmt.Sprint("reverse scan beside a cache of ", span), describeAll(v.ScanCached(kept, span, at, true)), newest)
+		same(fmt.Sprint("reverse scan beside a cache of ", span), describeAll(v.ScanCached(ScanHooks{Cached: kept}, span, at, true)), newest)
 		same(fmt.Sprint("history of ", span), describeAll(v.History(span)), history)
 		var outlines, want []string
 		for key, outline := range v.VersionInfos(span) {

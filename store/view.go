@@ -26,6 +26,9 @@ func NewView(e Engine) *View { return &View{it: e.NewIter()} }
 // Err returns the first fault that a read met.
 func (v *View) Err() error { return v.err }
 
+// Steps counts the entries that the engine has passed for the view, even deleted ones.
+func (v *View) Steps() int64 { return v.it.Steps() }
+
 // Close frees the view and returns the first fault that a read met.
 func (v *View) Close() error { return cmp.Or(v.err, v.it.Close()) }
 

@@ -92,14 +92,19 @@ func (b *Batch) version(gen rowcache.Generation, key []byte, _ kv.Timestamp) (st
 	return b.View().stored(gen, key)
 }
 
-// scan is Within, as versionSource wants it.
-func (b *Batch) scan(_ rowcache.Generation, span kv.Span, _ kv.Timestamp, _ bool) iter.Seq2[[]byte, store.Version] {
-	return b.Within(span)
+// changes is Within, less some keys that were deleted by a timestamp.
+func (b *Batch) changes(gen rowcache.Generation, span kv.Span, after, _ kv.Timestamp) iter.Seq2[[]byte, store.Version] {
+	return b.stagedAnd(span, b.View().changes(gen, span, after, kv.MaxTimestamp))
 }
 
 // Within yields every key in span with its newest version. A key may come again with
 // older ones. The order depends on how entries were batched, so it differs among replicas.
 func (b *Batch) Within(span kv.Span) iter.Seq2[[]byte, store.Version] {
+	return b.stagedAnd(span, b.View().Scan(span, kv.MaxTimestamp, false))
+}
+
+// stagedAnd yields the batch's versions in span, and then stored.
+func (b *Batch) stagedAnd(span kv.Span, stored iter.Seq2[[]byte, store.Version]) iter.Seq2[[]byte, store.Version] {
 	return func(yield func([]byte, store.Version) bool) {
 		for i := range b.versions.list {
 			staged := &b.versions.list[i]
@@ -107,7 +112,7 @@ func (b *Batch) Within(span kv.Span) iter.Seq2[[]byte, store.Version] {
 				return
 			}
 		}
-		b.View().Scan(span, kv.MaxTimestamp, false)(yield)
+		stored(yield)
 	}
 }
 
@@ -157,11 +162,13 @@ func (b *Batch) Commit() error {
 	}
 	out := b.Writer()
 	b.lockEdits.flush(out)
+	b.rows.Gaps.BeginCommit(len(b.versions.list), func(i int) []byte { return b.versions.list[i].key })
 	b.versions.flush(out)
 	b.out = nil
 	b.size = 0
 	err := out.Commit(false)
 	b.rows.EndRound()
+	b.rows.Gaps.EndCommit()
 	return err
 }
 

@@ -18,8 +18,9 @@ import (
 type versionSource interface {
 	// version returns the newest version of key up to a timestamp.
 	version(gen rowcache.Generation, key []byte, at kv.Timestamp) (store.Version, bool)
-	// scan yields that version for each key in span. It may yield older ones too.
-	scan(gen rowcache.Generation, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, store.Version]
+	// changes yields that version for each key in span, if it is above after. It may yield older
+	// ones too.
+	changes(gen rowcache.Generation, span kv.Span, after, at kv.Timestamp) iter.Seq2[[]byte, store.Version]
 }
 
 // findConflict returns a copy of a key in span that was written or deleted in the
@@ -30,7 +31,7 @@ func findConflict(source versionSource, gen rowcache.Generation, tombstones Rang
 		return bytes.Clone(key)
 	}
 	if !span.IsPoint() {
-		return firstNewer(source.scan(gen, span, through, false), after)
+		return firstNewer(source.changes(gen, span, after, through), after)
 	}
 	if ver, ok := source.version(gen, span.Start, through); ok && after.Less(ver.TS) {
 		return bytes.Clone(span.Start)
@@ -60,12 +61,14 @@ func (r *Reader) Changed(v *View, spans kv.Spans, readTS kv.OracleTS) []byte {
 }
 
 // ChangedInTwoPhases returns a key in spans that a two-phase commit wrote after readTS, if any.
-func ChangedInTwoPhases(v *View, spans kv.Spans, readTS kv.OracleTS) []byte {
+func (r *Reader) ChangedInTwoPhases(v *View, spans kv.Spans, readTS kv.OracleTS) []byte {
 	after := readTS.Timestamp()
 	for _, span := range spans {
-		for key, ver := range v.History(span) {
-			if !ver.Local && after.Less(ver.TS) {
-				return bytes.Clone(key)
+		for part := range v.betweenGaps(r.CacheGeneration, span, after, false) {
+			for key, ver := range v.History(part) {
+				if !ver.Local && after.Less(ver.TS) {
+					return bytes.Clone(key)
+				}
 			}
 		}
 	}

@@ -99,7 +99,9 @@ func (r *Reader) scanInto(buffer []byte, v *View, within kv.Span, q *api.ScanReq
 	page := api.Page{Pairs: buffer}
 	pairs := 0
 	visited := 0 // keys, including deleted ones
-	for key, ver := range v.scan(r.CacheGeneration, within, r.At, q.Reverse) {
+	scan := gapScan{view: v, gen: r.CacheGeneration, at: r.At, settled: r.At, reverse: q.Reverse}
+	defer func() { r.Recent = r.Recent || r.Aged.Less(scan.skippedLocal) }()
+	for key, ver := range scan.over(within) {
 		if value := r.visibleValue(key, &ver); value != nil {
 			pairs++
 			page.Pairs = wire.AppendBytes(page.Pairs, key)

@@ -20,14 +20,17 @@ type View struct {
 	*store.View
 	rows *rowcache.Cache
 	// round is the cache's round just before the engine's view was opened.
-	round   rowcache.Round
+	round rowcache.Round
+	// commits is the count of commits at that time, for the gaps that the view finds.
+	commits rowcache.Commits
 	scratch []byte
 }
 
 // NewView returns a view of the engine as it is now. The caller must close it.
 func NewView(engine store.Engine, rows *rowcache.Cache) *View {
-	round := rows.Round() // this must come first; see rowcache.Cache.Offer
-	return &View{View: store.NewView(engine), rows: rows, round: round}
+	round := rows.Round() // both must come first; see rowcache.Cache.Offer
+	commits := rows.Gaps.Commits()
+	return &View{View: store.NewView(engine), rows: rows, round: round, commits: commits}
 }
 
 // appendRowHeader encodes what precedes a version's value in the row cache.
@@ -83,7 +86,13 @@ func (v *View) version(gen rowcache.Generation, key []byte, at kv.Timestamp) (st
 // scan yields what version would return for each key in span.
 func (v *View) scan(gen rowcache.Generation, span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byte, store.Version] {
 	cached := func(key []byte) (store.Version, bool) { return v.cached(gen, key) }
-	return v.ScanCached(cached, span, at, reverse)
+	return v.ScanCached(store.ScanHooks{Cached: cached}, span, at, reverse)
+}
+
+// changes yields what scan would at a timestamp, less some keys that were deleted by after.
+func (v *View) changes(gen rowcache.Generation, span kv.Span, after, at kv.Timestamp) iter.Seq2[[]byte, store.Version] {
+	scan := &gapScan{view: v, gen: gen, at: at, settled: after}
+	return scan.over(span)
 }
 
 // Measure returns the size of all versions in span.

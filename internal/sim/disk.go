@@ -34,6 +34,8 @@ type disk struct {
 	onSync func()
 	// If set, onStep follows each write and each wait, and onRead comes before each view.
 	onStep, onRead func()
+	// moves counts the seeks and steps of all iterators.
+	moves int64
 	// removed holds the replicas that must never be here again.
 	removed map[replicaName]bool
 	// copied is set while the disk holds files that were copied from another.
@@ -305,6 +307,7 @@ type iterator struct {
 	lower, upper, prefix []byte
 	at, shown            pair
 	buffer, spare        []byte // shown is in buffer
+	moves                int64
 }
 
 func (it *iterator) SetBounds(lower, upper []byte) {
@@ -313,6 +316,8 @@ func (it *iterator) SetBounds(lower, upper []byte) {
 }
 
 func (it *iterator) move(walk func(pair, func(pair) bool), from []byte, inclusive bool) (found bool) {
+	it.moves++
+	it.disk.moves++
 	walk(pair{key: from}, func(p pair) bool {
 		if !inclusive && bytes.Equal(p.key, from) {
 			return true
@@ -349,6 +354,7 @@ func (it *iterator) Prev() bool                   { return it.move(it.tree.Desce
 func (it *iterator) Key() []byte                  { return it.shown.key }
 func (it *iterator) ValueAndErr() ([]byte, error) { return it.shown.value, nil }
 func (it *iterator) Peek() (int, byte)            { return len(it.shown.value), store.Flags(it.shown.value) }
+func (it *iterator) Steps() int64                 { return it.moves }
 func (it *iterator) Error() error                 { return nil }
 
 func (it *iterator) Close() error {

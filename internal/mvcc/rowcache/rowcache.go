@@ -6,6 +6,8 @@
 // key that it changes, then commits to the engine, then calls EndRound. Readers, on any
 // goroutine, may add what they find in the engine with Offer. A record that is found is
 // therefore the key's newest, committed or about to be.
+//
+// The cache also knows [Gaps], the spans whose keys have all been deleted.
 package rowcache
 
 import (
@@ -28,6 +30,9 @@ type Round uint64
 // Cache is safe for concurrent use. Its memory is outside the Go heap, and is taken
 // only as it fills; then new records overwrite the oldest.
 type Cache struct {
+	// Gaps is the spans that are known to have no keys.
+	Gaps Gaps
+
 	shards      [shardCount]shard
 	free        func()
 	generations atomic.Uint64

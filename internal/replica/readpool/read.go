@@ -207,7 +207,7 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 // changedKey returns a key that fails the validation, if any does.
 func (r *Read) changedKey(v *mvcc.View) []byte {
 	if r.validation.OneRange {
-		return mvcc.ChangedInTwoPhases(v, r.validation.Spans, r.validation.ReadTS)
+		return r.reader.ChangedInTwoPhases(v, r.validation.Spans, r.validation.ReadTS)
 	}
 	return r.reader.Changed(v, r.validation.Spans, r.validation.ReadTS)
 }
