@@ -5,7 +5,6 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/mvcc"
 	"github.com/shardd/shardd/store"
 )
@@ -21,6 +20,10 @@ import (
 //  4. ResolveLocks turns the remaining locks into versions, or after an abort drops them.
 //  5. Once no lock is left, nobody needs the transaction record. The client's next step in
 //     that range drops it, or else a DropTxnRecords does.
+//
+// A LastAgentCommit takes the place of steps 2 and 3, and of the primary's prewrite. It writes
+// its own keys without having locked them, at a timestamp that its leader has just fetched, and
+// stores the transaction record.
 //
 // If the coordinator dies, range leaders finish for it. One that has an old lock sends
 // CheckTxnStatus to the primary, which returns the commit timestamp or else aborts the
@@ -41,6 +44,8 @@ func (w *write) applyTxnStep() Result {
 		return w.prewrite()
 	case kv.Commit:
 		return w.commit()
+	case kv.LastAgentCommit:
+		return w.lastAgentCommit()
 	case kv.ResolveLocks:
 		return Result{Body: w.resolveLocks()}
 	case kv.CheckTxnStatus:
@@ -51,7 +56,24 @@ func (w *write) applyTxnStep() Result {
 }
 
 func (w *write) onePhaseCommit() Result {
-	if result := w.evaluate(api.Busy); result.Code != api.OK {
+	return w.writeUnlocked(w.step.Spans, api.Busy)
+}
+
+// lastAgentCommit answers with the commit timestamp.
+func (w *write) lastAgentCommit() Result {
+	if w.step.StartTS < w.state.MinStartTS {
+		return Result{Code: api.Aborted}
+	}
+	if result := w.writeUnlocked(nil, api.Blocked); result.Code != api.OK {
+		return result
+	}
+	w.batch.addLock(w.state, &mvcc.Lock{Key: w.Key, Txn: w.ID, CommitTS: w.ts, Spans: w.step.Spans})
+	return Result{Body: w.ts.Append(nil)}
+}
+
+// writeUnlocked makes the step's mutations at once, if they and some reads pass evaluation.
+func (w *write) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
+	if result := w.evaluate(reads, ifLocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range w.step.Mutations {
@@ -65,7 +87,7 @@ func (w *write) prewrite() Result {
 	if step.StartTS < s.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
-	if result := w.evaluate(api.Blocked); result.Code != api.OK {
+	if result := w.evaluate(step.Spans, api.Blocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
@@ -80,8 +102,8 @@ func (w *write) prewrite() Result {
 
 // evaluate checks the step's mutations, and replaces the delta of each increment with its
 // total. A prewrite may do that too, since its lock keeps the key as it is until the commit.
-func (w *write) evaluate(ifLocked api.Code) Result {
-	if result := w.checkConflicts(ifLocked); result.Code != api.OK {
+func (w *write) evaluate(reads kv.Spans, ifLocked api.Code) Result {
+	if result := w.checkConflicts(reads, ifLocked); result.Code != api.OK {
 		return result
 	}
 	for i, m := range w.step.Mutations {
@@ -99,16 +121,16 @@ func (w *write) evaluate(ifLocked api.Code) Result {
 
 // checkConflicts returns why the step's mutations cannot be made now, or an OK result.
 // ifLocked is the code for meeting another transaction's lock.
-func (w *write) checkConflicts(ifLocked api.Code) Result {
+func (w *write) checkConflicts(reads kv.Spans, ifLocked api.Code) Result {
 	s, step := w.state, &w.step
 	lastKey := step.Mutations[len(step.Mutations)-1].Key
-	if !step.Spans.Inside(s.Desc.Span) || !s.Desc.Span.Contains(lastKey) {
+	if !reads.Inside(s.Desc.Span) || !s.Desc.Span.Contains(lastKey) {
 		return Result{Code: api.NotOneRange}
 	}
 	if err := s.CheckReadable(step.ReadTS); err != nil {
 		return errorResult(err)
 	}
-	for _, read := range step.Spans {
+	for _, read := range reads {
 		if key := w.changedSinceRead(read); key != nil {
 			return Result{Code: api.Conflict, Body: key}
 		}
@@ -118,7 +140,7 @@ func (w *write) checkConflicts(ifLocked api.Code) Result {
 			return keyResult(api.Conflict, m.Key)
 		}
 	}
-	if lock := s.Locks.Foreign(step.Spans, kv.MaxTimestamp, w.ID); lock != nil {
+	if lock := s.Locks.Foreign(reads, kv.MaxTimestamp, w.ID); lock != nil {
 		return keyResult(ifLocked, lock.Key)
 	}
 	for _, m := range step.Mutations {
@@ -160,7 +182,7 @@ func (w *write) commit() Result {
 		return Result{Code: api.Aborted}
 	}
 	// An earlier attempt may have committed and left no record. Its version would show that.
-	belowCommit := kv.Timestamp{Oracle: w.step.CommitTS - 1, Logical: kv.MaxTimestamp.Logical}
+	belowCommit := kv.Timestamp{Oracle: w.step.CommitTS.Oracle - 1, Logical: kv.MaxTimestamp.Logical}
 	earlier, found := w.earlierAttempt(belowCommit)
 	switch {
 	case !found:
@@ -229,11 +251,11 @@ gather:
 // other write since before the oracle handed out that timestamp.
 func (w *write) resolveLock(lock *mvcc.Lock) {
 	w.batch.dropLock(w.state, lock)
-	if w.step.CommitTS == 0 {
+	if w.step.CommitTS.IsZero() {
 		return
 	}
 	w.batch.put(w.state, lock.Key, store.Version{
-		TS:        w.step.CommitTS.Timestamp(),
+		TS:        w.step.CommitTS,
 		Writer:    w.ID,
 		Tombstone: lock.Value == nil,
 		Value:     lock.Value,
@@ -248,7 +270,7 @@ func (w *write) resolveLock(lock *mvcc.Lock) {
 // try again with a newer start timestamp.
 func (w *write) checkTxnStatus() Result {
 	s := w.state
-	var commitTS kv.OracleTS
+	var commitTS kv.Timestamp
 	if record := s.Locks.TxnRecord(w.Key, w.ID); record != nil {
 		commitTS = record.CommitTS
 	} else if s.MinStartTS <= w.step.StartTS {
@@ -258,5 +280,5 @@ func (w *write) checkTxnStatus() Result {
 	if lock := w.primaryLock(); lock != nil {
 		w.batch.dropLock(s, lock)
 	}
-	return Result{Body: wire.AppendUint(nil, commitTS)}
+	return Result{Body: commitTS.Append(nil)}
 }

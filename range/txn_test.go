@@ -24,7 +24,7 @@ func (p testTxn) send(want api.Code, kind kv.WriteKind, key string, step kv.TxnS
 	p.Helper()
 	s := p.state(key)
 	w := kv.Write{Kind: kind, ID: kv.RequestID{Client: 1, Seq: p.n}, Retry: p.retry, Key: []byte(key), Value: step.Encode()}
-	base := s.MaxWriteTS.Max(p.startTS.Timestamp()).Max(step.CommitTS.Timestamp())
+	base := s.MaxWriteTS.Max(p.startTS.Timestamp()).Max(step.CommitTS)
 	result := p.apply(s, append(ranges.BeginWrites(nil, s.Desc.Generation, base), w.Encode()...)).Results[0]
 	if result.Code != want {
 		p.Fatalf("step %d of transaction %d at %s gave code %d (%q), want %d", kind, p.n, key, result.Code, result.Body, want)
@@ -48,7 +48,7 @@ func (p testTxn) dropRecord() {
 
 func (p testTxn) commit(want api.Code, at kv.OracleTS) kv.Spans {
 	p.Helper()
-	return kv.ReadSpans(wire.NewReader(p.send(want, kv.Commit, "a", kv.TxnStep{CommitTS: at, Spans: everywhere})))
+	return kv.ReadSpans(wire.NewReader(p.send(want, kv.Commit, "a", kv.TxnStep{CommitTS: at.Timestamp(), Spans: everywhere})))
 }
 
 func (p testTxn) checkStatus(want kv.OracleTS) {
@@ -60,7 +60,7 @@ func (p testTxn) checkStatus(want kv.OracleTS) {
 
 func (p testTxn) resolve(key string, at kv.OracleTS) (rest string) {
 	p.Helper()
-	return string(p.send(api.OK, kv.ResolveLocks, key, kv.TxnStep{CommitTS: at, Spans: kv.Spans{{Start: []byte(key)}}}))
+	return string(p.send(api.OK, kv.ResolveLocks, key, kv.TxnStep{CommitTS: at.Timestamp(), Spans: kv.Spans{{Start: []byte(key)}}}))
 }
 
 func TestLateStepsCannotCommitAnAbortedTransaction(t *testing.T) {

@@ -158,8 +158,12 @@ func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
 			break
 		}
 		if ver.Writer == w.ID {
-			if w.Kind == kv.Increment || w.Kind == kv.DeleteRange {
+			switch w.Kind {
+			case kv.Increment, kv.DeleteRange:
 				result.Body = bytes.Clone(ver.Value)
+			case kv.LastAgentCommit:
+				result.Body = ver.TS.Append(nil)
+			default:
 			}
 			return result, true
 		}

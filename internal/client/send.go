@@ -70,6 +70,7 @@ func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Spa
 		inDoubt:  w.Retry,
 		priority: &w.Priority,
 	}
+	ordered := w.Kind == kv.LastAgentCommit || (by.Ordered && w.Kind == kv.OnePhaseCommit)
 	response, err := c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
 		w.Retry = inDoubt
 		if !inDoubt {
@@ -78,7 +79,7 @@ func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Spa
 		if prepare != nil {
 			prepare(route.Desc.Span)
 		}
-		return api.Request{Op: api.OpWrite, Owner: by.owner(), Ordered: by.Ordered && w.Kind == kv.OnePhaseCommit, Body: w.Encode()}
+		return api.Request{Op: api.OpWrite, Owner: by.owner(), Ordered: ordered, Body: w.Encode()}
 	})
 	if w.Kind.DeduplicatesRetries() { // the kinds that write versions at their own timestamps
 		c.Oracle.noteWrite(response.MaxWriteTS)

@@ -11,6 +11,8 @@
 //     commit point.
 //  5. The other locks are resolved in the background, and then the record is dropped.
 //
+// A transaction that increments counters leaves them unlocked if it can; see lastagent.go.
+//
 // If the client dies on the way, the leaders that hold its locks finish the work with a
 // [Resolver]. A [Claim] keeps a transaction that has often failed from starving.
 //
@@ -55,10 +57,10 @@ type Txn struct {
 	Claim     *Claim
 }
 
-// writtenKeys returns a span for each key that the transaction writes.
-func (t *Txn) writtenKeys() []kv.Span {
-	spans := make([]kv.Span, len(t.Mutations))
-	for i, m := range t.Mutations {
+// keysOf returns a span for each key that some mutations write.
+func keysOf(mutations []kv.Mutation) []kv.Span {
+	spans := make([]kv.Span, len(mutations))
+	for i, m := range mutations {
 		spans[i] = kv.Point(m.Key)
 	}
 	return spans
@@ -98,7 +100,10 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	err := co.commitInOnePhase(ctx, txn, otherReads)
 	if errors.Is(err, ErrNotOneRange) {
 		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads}
-		err = tp.run(ctx)
+		err = tp.leaveCountersUnlocked(ctx)
+		if err == nil {
+			err = tp.run(ctx)
+		}
 	}
 	if errors.Is(err, kv.ErrExists) {
 		// A stale read may be why the key was chosen, and then the caller should run again.
@@ -136,7 +141,7 @@ func (co *Coordinator) WriteBatch(ctx context.Context, mutations []kv.Mutation) 
 func (co *Coordinator) sendOnePhase(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
 	step := kv.TxnStep{ReadTS: txn.ReadTS, Spans: otherReads, Mutations: txn.Mutations}
 	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: txn.Mutations[0].Key, Value: step.Encode()}
-	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, txn.writtenKeys()) }))
+	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, keysOf(txn.Mutations)) }))
 }
 
 // Validate checks v up to now, for a transaction that holds no locks.

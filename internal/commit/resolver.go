@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/client"
@@ -28,7 +29,7 @@ func NewResolver(c *client.Client) *Resolver {
 // Resolve ends the locks of a transaction that seems abandoned. If its outcome is not known,
 // the primary's range is asked, and aborts it unless its coordinator is still at work.
 func (r *Resolver) Resolve(ctx context.Context, txn *kv.UnresolvedTxn) (committed bool, err error) {
-	if txn.CommitTS != 0 {
+	if !txn.CommitTS.IsZero() {
 		return true, r.finish(ctx, txn)
 	}
 	step := kv.TxnStep{StartTS: txn.StartTS}
@@ -36,19 +37,23 @@ func (r *Resolver) Resolve(ctx context.Context, txn *kv.UnresolvedTxn) (committe
 	if err := stepError(response, err); err != nil {
 		return false, err
 	}
-	body := wire.NewReader(response.Body)
-	commitTS := kv.OracleTS(body.Uint())
-	if err := body.Err(); err != nil {
+	commitTS, err := readCommitTS(response)
+	if err != nil {
 		return false, err
 	}
-	return commitTS != 0, r.resolveLocks(ctx, txn, commitTS)
+	return !commitTS.IsZero(), r.resolveLocks(ctx, txn, commitTS)
+}
+
+func readCommitTS(response api.Response) (kv.Timestamp, error) {
+	body := wire.NewReader(response.Body)
+	return kv.ReadTimestamp(body), body.Err()
 }
 
 // finish resolves all locks of a transaction whose outcome is known, and then has its record
 // dropped. Only a transaction that committed has a record.
 func (r *Resolver) finish(ctx context.Context, txn *kv.UnresolvedTxn) error {
 	err := r.resolveLocks(ctx, txn, txn.CommitTS)
-	if err != nil || txn.CommitTS == 0 {
+	if err != nil || txn.CommitTS.IsZero() {
 		return err
 	}
 	record := kv.TxnRecordID{Primary: txn.Primary, Txn: txn.Txn}
@@ -60,7 +65,7 @@ func (r *Resolver) finish(ctx context.Context, txn *kv.UnresolvedTxn) error {
 }
 
 // resolveLocks commits the locks in txn.Spans at commitTS, or rolls them back if that is zero.
-func (r *Resolver) resolveLocks(ctx context.Context, txn *kv.UnresolvedTxn, commitTS kv.OracleTS) error {
+func (r *Resolver) resolveLocks(ctx context.Context, txn *kv.UnresolvedTxn, commitTS kv.Timestamp) error {
 	return r.client.FanOut(ctx, txn.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		w := kv.Write{Kind: kv.ResolveLocks, ID: txn.Txn, Key: part.Start}
 		response, err := r.client.Write(ctx, &w, func(span kv.Span) {

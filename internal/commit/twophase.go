@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +37,8 @@ type twoPhase struct {
 	txn      Txn
 	// otherReads is what the transaction read, less the single keys that it also writes.
 	otherReads kv.Spans
+	// unlocked is the mutations that a last-agent commit makes. They are not among txn's.
+	unlocked []kv.Mutation
 }
 
 // run tries to commit until there is a final answer or time runs out. It never waits for a
@@ -50,6 +53,11 @@ func (tp *twoPhase) run(ctx context.Context) error {
 	startTS, err := c.Oracle.Recent(ctx)
 	for tries := 0; err == nil; tries++ {
 		err = tp.try(ctx, startTS)
+		if tp.unlocked != nil && errors.Is(err, ErrNotOneRange) { // the counters' range has split
+			tp.lockEverything()
+			err = nil
+			continue
+		}
 		blocked := errors.Is(err, errBlocked)
 		if !blocked && !errors.Is(err, errAborted) && !errors.Is(err, kv.ErrUnavailable) {
 			return err
@@ -82,7 +90,7 @@ func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries 
 	sched.Sleep(ctx, c.Tasks, pause)
 	startTS, err := c.Oracle.Next(ctx)
 	if err == nil && errors.Is(failure, errBlocked) && tries+1 >= OptimisticAttempts {
-		err = tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(tp.txn.writtenKeys()))
+		err = tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(keysOf(tp.txn.Mutations), keysOf(tp.unlocked)))
 	}
 	return startTS, err
 }
@@ -92,6 +100,9 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 	c, resolver := tp.client, tp.resolver
 	// Every lock names the primary, so the shortest key costs least.
 	primary := slices.MinFunc(tp.txn.Mutations, func(a, b kv.Mutation) int { return len(a.Key) - len(b.Key) }).Key
+	if tp.unlocked != nil {
+		primary = tp.unlocked[0].Key
+	}
 	locks := &kv.UnresolvedTxn{Txn: c.NewRequestID(), Primary: primary, StartTS: startTS}
 	keepalive := c.Keepalives.Start(func(ctx context.Context) {
 		_, _ = client.Invoke(ctx, c, api.Target{Key: primary}, api.TxnKeepalive, locks.Txn)
@@ -99,14 +110,14 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 	defer keepalive.Stop()
 	finish := func(ctx context.Context) { _ = resolver.finish(ctx, locks) } // or the leaders will
 
-	commitTS, err := tp.prepare(ctx, locks)
+	commit, err := tp.prepare(ctx, locks)
 	if err != nil {
 		if len(locks.Spans) > 0 && !errors.Is(err, kv.ErrUnknownOutcome) {
 			c.Cleanup.Run(ctx, finish)
 		}
 		return err
 	}
-	err = commitPrimary(ctx, c, locks, commitTS, false)
+	err = tp.decide(ctx, locks, commit)
 	switch {
 	case len(locks.Spans) == 0: // the primary's range has resolved them all
 	case err == nil:
@@ -115,7 +126,8 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 		// Only the primary's range can say what the locks are to become. Left to the
 		// leaders, they would hold up others for seconds.
 		c.Cleanup.Start(ctx, func(ctx context.Context) {
-			err := commitPrimary(ctx, c, locks, commitTS, true)
+			commit.Retry = true
+			err := tp.decide(ctx, locks, commit)
 			if err == nil || errors.Is(err, errAborted) {
 				finish(ctx)
 			}
@@ -126,18 +138,24 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 	return err
 }
 
-// prepare does all that comes before the commit point, and returns the commit timestamp.
-func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (kv.OracleTS, error) {
+// prepare does all that comes before the commit point, and returns the write that commits.
+func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (*kv.Write, error) {
 	if err := tp.prewrite(ctx, locks); err != nil {
-		return 0, err
+		return nil, err
+	}
+	if tp.unlocked != nil {
+		step := kv.TxnStep{StartTS: locks.StartTS, Spans: locks.Spans, Mutations: tp.unlocked}
+		step.ResolvedRecords = tp.resolver.resolved.take(kv.Point(locks.Primary))
+		return &kv.Write{Kind: kv.LastAgentCommit, ID: locks.Txn, Priority: tp.txn.Claim.priority, Key: locks.Primary, Value: step.Encode()}, nil
 	}
 	brief, cancel := whileLocked(ctx, tp.client)
 	commitTS, err := tp.client.Oracle.Next(brief)
 	cancel()
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = validate(ctx, tp.client, api.Validation{Txn: locks.Txn, ReadTS: tp.txn.ReadTS, Spans: tp.otherReads}, commitTS)
 	}
-	return commitTS, validate(ctx, tp.client, api.Validation{Txn: locks.Txn, ReadTS: tp.txn.ReadTS, Spans: tp.otherReads}, commitTS)
+	step := kv.TxnStep{CommitTS: commitTS.Timestamp(), Spans: locks.Spans}
+	return &kv.Write{Kind: kv.Commit, ID: locks.Txn, Key: locks.Primary, Value: step.Encode()}, err
 }
 
 // prewrite locks the written keys. Whether or not it succeeds, it leaves in locks.Spans all
@@ -180,17 +198,23 @@ func (tp *twoPhase) prewrite(ctx context.Context, locks *kv.UnresolvedTxn) error
 	return err
 }
 
-// commitPrimary writes the transaction record. On success it sets locks.CommitTS, and leaves
-// in locks.Spans only what other ranges have yet to resolve. InDoubt must be set if an
-// earlier call ended with an unknown outcome.
-func commitPrimary(ctx context.Context, c *client.Client, locks *kv.UnresolvedTxn, commitTS kv.OracleTS, inDoubt bool) error {
-	step := kv.TxnStep{CommitTS: commitTS, Spans: locks.Spans}
-	w := kv.Write{Kind: kv.Commit, ID: locks.Txn, Retry: inDoubt, Key: locks.Primary, Value: step.Encode()}
-	response, err := c.Write(ctx, &w, nil)
+// decide sends the write that stores the transaction record. On success it sets locks.CommitTS,
+// and leaves in locks.Spans only what has yet to be resolved.
+func (tp *twoPhase) decide(ctx context.Context, locks *kv.UnresolvedTxn, commit *kv.Write) error {
+	response, err := tp.client.Write(ctx, commit, nil)
 	if err := stepError(response, err); err != nil {
 		return err
 	}
-	locks.CommitTS = commitTS
-	locks.Spans = kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
+	if commit.Kind == kv.LastAgentCommit {
+		locks.CommitTS, err = readCommitTS(response)
+	} else {
+		var step kv.TxnStep
+		step, err = kv.DecodeTxnStep(commit)
+		locks.CommitTS = step.CommitTS
+		locks.Spans = kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
+	}
+	if err != nil { // it has committed, so its locks must not be rolled back
+		return fmt.Errorf("%w: %w", kv.ErrUnknownOutcome, err)
+	}
 	return nil
 }

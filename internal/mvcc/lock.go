@@ -23,13 +23,13 @@ type Lock struct {
 
 	// These fields are set in a transaction record.
 
-	CommitTS kv.OracleTS
+	CommitTS kv.Timestamp
 	// Spans is where the transaction may still have locks.
 	Spans kv.Spans
 }
 
 // IsTxnRecord reports whether l is a transaction record.
-func (l *Lock) IsTxnRecord() bool { return l.CommitTS != 0 }
+func (l *Lock) IsTxnRecord() bool { return !l.CommitTS.IsZero() }
 
 // Blocks reports whether a read at a timestamp must wait for the lock to be resolved.
 // A nil lock blocks nothing.
@@ -43,20 +43,22 @@ func (l *Lock) Append(b []byte) []byte {
 	b = wire.AppendUint(b, l.StartTS)
 	b = wire.AppendBytes(b, l.Primary)
 	b = wire.AppendBytes(b, l.Value)
-	b = wire.AppendUint(b, l.CommitTS)
-	return l.Spans.Append(b)
+	b = wire.AppendUint(b, l.CommitTS.Oracle)
+	return kv.AppendCommitLogical(l.Spans.Append(b), l.CommitTS)
 }
 
 // readLock decodes a lock whose bytes alias r's.
 func readLock(r *wire.Reader) *Lock {
-	return &Lock{
+	l := &Lock{
 		Key:      r.Bytes(),
 		Txn:      kv.ReadRequestID(r),
 		TS:       kv.ReadTimestamp(r),
 		StartTS:  kv.OracleTS(r.Uint()),
 		Primary:  r.Bytes(),
 		Value:    r.Bytes(),
-		CommitTS: kv.OracleTS(r.Uint()),
+		CommitTS: kv.OracleTS(r.Uint()).Timestamp(),
 		Spans:    kv.ReadSpans(r),
 	}
+	l.CommitTS.Logical = kv.ReadCommitLogical(r)
+	return l
 }

@@ -67,7 +67,7 @@ func method[Q, R any](id kv.RangeID, m api.Method[Q, R], q Q) api.Request {
 func scripts() [][]byte {
 	a, b, txn := []byte("a"), []byte("b"), kv.RequestID{Client: 1, Seq: 1}
 	spans := kv.Spans{{Start: a, End: []byte("c")}}
-	step := kv.TxnStep{ReadTS: 9, StartTS: 9, CommitTS: 10, Primary: a, Spans: spans, Mutations: []kv.Mutation{{Key: a, Value: b}, {Key: b}}}
+	step := kv.TxnStep{ReadTS: 9, StartTS: 9, CommitTS: kv.Timestamp{Oracle: 10}, Primary: a, Spans: spans, Mutations: []kv.Mutation{{Key: a, Value: b}, {Key: b}}}
 	write := func(kind kv.WriteKind, value []byte) api.Request {
 		return api.Request{Op: api.OpWrite, Range: firstRange, Body: (&kv.Write{Kind: kind, ID: txn, Key: a, Value: value, Delta: 1}).Encode()}
 	}

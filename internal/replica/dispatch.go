@@ -112,7 +112,7 @@ func (d *dispatcher) admitWrite(q *request) error {
 	}
 	l.load.count(w.Key)
 	d.hotKeys.count(w.Key)
-	l.writes.timestamps.observe(step.CommitTS)
+	l.writes.timestamps.observeCommit(step.CommitTS)
 	l.writes.add(*q)
 	return nil
 }

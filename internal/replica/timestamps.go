@@ -28,6 +28,9 @@ func (t *timestamps) invalidate() { t.initialized = false }
 // observe notes that the range is being read or written at a timestamp of the oracle's.
 func (t *timestamps) observe(ts kv.OracleTS) { t.max = t.max.Max(ts.Timestamp()) }
 
+// observeCommit notes that versions are about to be written at a transaction's commit timestamp.
+func (t *timestamps) observeCommit(ts kv.Timestamp) { t.max = t.max.Max(ts) }
+
 // allocate takes the next n timestamps above max.
 func (t *timestamps) allocate(n int) { t.max.Logical += uint64(n) }
 

@@ -105,7 +105,7 @@ func findAbandoned(locks mvcc.Locks, firstSeen map[kv.RequestID]int, scan int) (
 			}
 		}
 		switch {
-		case txn == nil || txn.CommitTS != 0:
+		case txn == nil || !txn.CommitTS.IsZero():
 		case lock.IsTxnRecord(): // its spans cover the locks here too
 			*txn = kv.UnresolvedTxn{Txn: runID, Primary: lock.Key, CommitTS: lock.CommitTS, Spans: lock.Spans}
 		default:
@@ -113,7 +113,7 @@ func findAbandoned(locks mvcc.Locks, firstSeen map[kv.RequestID]int, scan int) (
 		}
 	}
 	for _, txn := range abandoned {
-		if txn.CommitTS == 0 { // so far its span ends at its last lock, and not after it
+		if txn.CommitTS.IsZero() { // so far its span ends at its last lock, and not after it
 			txn.Spans[0].End = kv.After(txn.Spans[0].End)
 		}
 	}

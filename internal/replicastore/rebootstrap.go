@@ -132,7 +132,7 @@ func rebuildStates(v *store.View, descs []*kv.Descriptor) (states []ranges.State
 		}
 		s.GarbageBytes = s.Bytes // until a GC pass has counted it
 		for lock := range s.Locks.Within(desc.Span) {
-			s.MaxWriteTS = s.MaxWriteTS.Max(lock.TS).Max(lock.CommitTS.Timestamp())
+			s.MaxWriteTS = s.MaxWriteTS.Max(lock.TS).Max(lock.CommitTS)
 		}
 		for _, tombstone := range s.RangeTombstones.List() {
 			s.MaxWriteTS = s.MaxWriteTS.Max(tombstone.TS)

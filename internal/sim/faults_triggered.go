@@ -132,7 +132,7 @@ func (n *faultInjector) killClient() {
 				c.start()
 			}
 		})
-	}, pick(n.w, kv.OnePhaseCommit, kv.Prewrite, kv.Prewrite, kv.Commit, kv.ResolveLocks, kv.DropTxnRecords))
+	}, pick(n.w, kv.OnePhaseCommit, kv.Prewrite, kv.Prewrite, kv.Commit, kv.LastAgentCommit, kv.ResolveLocks, kv.DropTxnRecords))
 }
 
 // stallClient stops a client in the middle of a write, for long enough to be given
@@ -144,7 +144,7 @@ func (n *faultInjector) stallClient() {
 		if n.w.chance(0.5) {
 			n.w.after(0, func() { n.net.hangUpAll(p, true) })
 		}
-	}, pick(n.w, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Commit}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.OnePhaseCommit})...)
+	}, pick(n.w, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Commit, kv.LastAgentCommit}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.OnePhaseCommit})...)
 }
 
 // delayLock holds up what a client sends to one machine, from its next lock on, until

@@ -93,9 +93,7 @@ func TestAReusedTimestampMissesNoWrite(t *testing.T) {
 			reader, writer := sc.newActor(), sc.newActor()
 			writer.fetchTimestamp(sc)
 			reader.fetchTimestamp(sc)
-			_, release := sc.hold(writer.sends(func(q *api.Request) bool {
-				return q.Op == api.OpWrite && kv.WriteKind(q.Body[0]) == kv.ResolveLocks
-			}))
+			_, release := sc.hold(writer.sends(isWrite(kv.ResolveLocks)))
 			defer release()
 			writer.spawn(func() {
 				sc.must(writer.db.Update(sc.ctx, func(tx *router.Txn) error {

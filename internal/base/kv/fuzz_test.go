@@ -11,7 +11,7 @@ import (
 // FuzzWrite checks that a write that a leader would accept means the same to every replica.
 func FuzzWrite(f *testing.F) {
 	key := []byte("a")
-	step := TxnStep{ReadTS: 1, StartTS: 2, CommitTS: 3, Primary: key, Spans: Spans{Point(key)}, Mutations: []Mutation{{Key: key, Value: key}, {Key: []byte("b")}}, ResolvedRecords: []TxnRecordID{{Primary: key}}}
+	step := TxnStep{ReadTS: 1, StartTS: 2, CommitTS: Timestamp{Oracle: 3, Logical: 1}, Primary: key, Spans: Spans{Point(key)}, Mutations: []Mutation{{Key: key, Value: key}, {Key: []byte("b")}}, ResolvedRecords: []TxnRecordID{{Primary: key}}}
 	for kind := Put; kind <= DropTxnRecords; kind++ {
 		f.Add((&Write{Kind: kind, ID: RequestID{1, 1}, Key: key, Value: step.Encode(), Delta: -1}).Encode())
 	}

@@ -56,11 +56,11 @@ type TxnStep struct {
 	// StartTS is a timestamp fetched before the transaction's first prewrite was sent.
 	StartTS OracleTS
 	// CommitTS is the timestamp of the transaction's versions, or zero if it has not committed.
-	CommitTS OracleTS
+	CommitTS Timestamp
 	// Primary is the written key whose range decides whether the transaction commits.
 	Primary []byte
-	// Spans is the read set in a OnePhaseCommit or a Prewrite. In a Commit or a ResolveLocks, it
-	// covers the transaction's locks.
+	// Spans is the read set in a OnePhaseCommit or a Prewrite. In a Commit, a LastAgentCommit or
+	// a ResolveLocks, it covers the transaction's locks.
 	Spans Spans
 	// Mutations is in key order.
 	Mutations []Mutation
@@ -87,7 +87,7 @@ func (s *TxnStep) Encode() []byte {
 	b := make([]byte, 0, size)
 	b = wire.AppendUint(b, s.ReadTS)
 	b = wire.AppendUint(b, s.StartTS)
-	b = wire.AppendUint(b, s.CommitTS)
+	b = wire.AppendUint(b, s.CommitTS.Oracle)
 	b = wire.AppendBytes(b, s.Primary)
 	b = s.Spans.Append(b)
 	b = wire.AppendUint(b, uint64(len(s.Mutations)))
@@ -102,7 +102,24 @@ func (s *TxnStep) Encode() []byte {
 		b = wire.AppendBytes(b, record.Primary)
 		b = record.Txn.Append(b)
 	}
-	return b
+	return AppendCommitLogical(b, s.CommitTS)
+}
+
+// AppendCommitLogical ends an encoding with the logical part of a commit timestamp. Only a
+// LastAgentCommit gives it one, and zero is left out, as it is in format 1.
+func AppendCommitLogical(b []byte, commitTS Timestamp) []byte {
+	if commitTS.Logical == 0 {
+		return b
+	}
+	return wire.AppendUint(b, commitTS.Logical)
+}
+
+// ReadCommitLogical undoes AppendCommitLogical.
+func ReadCommitLogical(r *wire.Reader) uint64 {
+	if !r.More() {
+		return 0
+	}
+	return r.Uint()
 }
 
 // DecodeTxnStep returns the step of w, whose bytes it aliases, or says what is wrong with it.
@@ -111,7 +128,7 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 		return s, fmt.Errorf("%w: one step of a transaction has %d bytes and the limit is %d", ErrTooLarge, len(w.Value), maxStepSize)
 	}
 	r := wire.NewReader(w.Value)
-	s = TxnStep{ReadTS: OracleTS(r.Uint()), StartTS: OracleTS(r.Uint()), CommitTS: OracleTS(r.Uint()), Primary: r.Bytes(), Spans: ReadSpans(r)}
+	s = TxnStep{ReadTS: OracleTS(r.Uint()), StartTS: OracleTS(r.Uint()), CommitTS: OracleTS(r.Uint()).Timestamp(), Primary: r.Bytes(), Spans: ReadSpans(r)}
 	count := r.Count(5)
 	s.Mutations = slices.Grow(s.Mutations, count)
 	for i := range count {
@@ -129,6 +146,7 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 	for range count {
 		s.ResolvedRecords = append(s.ResolvedRecords, TxnRecordID{Primary: r.Bytes(), Txn: ReadRequestID(r)})
 	}
+	s.CommitTS.Logical = ReadCommitLogical(r)
 	if r.Err() != nil || w.ID == (RequestID{}) || !s.validFor(w) {
 		return s, fmt.Errorf("%w: a transaction's step of kind %d is malformed", ErrInvalid, w.Kind)
 	}
@@ -138,12 +156,12 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 // validFor reports whether s has the fields that w's kind needs, and agrees with w's key.
 func (s *TxnStep) validFor(w *Write) bool {
 	switch w.Kind {
-	case OnePhaseCommit:
+	case OnePhaseCommit, LastAgentCommit:
 		return s.startsAt(w.Key)
 	case Prewrite:
 		return s.startsAt(w.Key) && CheckKey(s.Primary) == nil
 	case Commit:
-		return s.CommitTS != 0 && s.Spans.Contains(w.Key)
+		return s.CommitTS.Oracle != 0 && s.Spans.Contains(w.Key)
 	default:
 		return true
 	}
@@ -159,6 +177,6 @@ type UnresolvedTxn struct {
 	Primary []byte
 	StartTS OracleTS
 	// CommitTS is set if it has committed, and Spans then holds all of its locks.
-	CommitTS OracleTS
+	CommitTS Timestamp
 	Spans    Spans
 }

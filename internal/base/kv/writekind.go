@@ -21,6 +21,7 @@ const (
 	ResolveLocks
 	CheckTxnStatus
 	DropTxnRecords
+	LastAgentCommit
 )
 
 // writeProperties is one row of writeKinds. The methods of WriteKind explain each field.
@@ -30,21 +31,23 @@ type writeProperties struct {
 	waitsForClaims      bool
 	deduplicatesRetries bool
 	mayGrow             bool
+	followsLocks        bool
 }
 
 // writeKinds has a row for every byte, so that an unknown kind has no properties.
 var writeKinds = [256]writeProperties{
-	Put:            {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
-	Delete:         {known: true, waitsForClaims: true, deduplicatesRetries: true},
-	CompareAndSwap: {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
-	Increment:      {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
-	DeleteRange:    {known: true, waitsForClaims: true, deduplicatesRetries: true},
-	OnePhaseCommit: {known: true, txnStep: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
-	Prewrite:       {known: true, txnStep: true, waitsForClaims: true, mayGrow: true},
-	Commit:         {known: true, txnStep: true},
-	ResolveLocks:   {known: true, txnStep: true},
-	CheckTxnStatus: {known: true, txnStep: true},
-	DropTxnRecords: {known: true, txnStep: true},
+	Put:             {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	Delete:          {known: true, waitsForClaims: true, deduplicatesRetries: true},
+	CompareAndSwap:  {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	Increment:       {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	DeleteRange:     {known: true, waitsForClaims: true, deduplicatesRetries: true},
+	OnePhaseCommit:  {known: true, txnStep: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	Prewrite:        {known: true, txnStep: true, followsLocks: true, waitsForClaims: true, mayGrow: true},
+	Commit:          {known: true, txnStep: true},
+	ResolveLocks:    {known: true, txnStep: true},
+	CheckTxnStatus:  {known: true, txnStep: true},
+	DropTxnRecords:  {known: true, txnStep: true},
+	LastAgentCommit: {known: true, txnStep: true, followsLocks: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
 }
 
 // Known reports whether this build understands the kind.
@@ -64,3 +67,7 @@ func (k WriteKind) DeduplicatesRetries() bool { return writeKinds[k].deduplicate
 // MayGrow reports whether the write can bring new data. The steps that finish a
 // transaction cannot, since its locks hold the values already.
 func (k WriteKind) MayGrow() bool { return writeKinds[k].mayGrow }
+
+// FollowsLocks reports whether the write's transaction may already have locked other keys. It
+// must then never wait for another transaction, which may be waiting for those.
+func (k WriteKind) FollowsLocks() bool { return writeKinds[k].followsLocks }

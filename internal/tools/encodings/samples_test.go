@@ -109,7 +109,7 @@ func sampleWrites() []byte {
 	key := func(s string) []byte { return []byte(s + "\x00") }
 	txn := kv.RequestID{Client: 7, Seq: 8}
 	lock := kv.TxnStep{StartTS: 3, Primary: key("x"), Mutations: []kv.Mutation{{Key: key("x"), Value: []byte("1")}, {Key: key("y"), Value: []byte("2")}}}
-	decide := kv.TxnStep{CommitTS: 9, Spans: kv.Spans{kv.Point(key("x")), kv.Point(key("zz"))}}
+	decide := kv.TxnStep{CommitTS: kv.Timestamp{Oracle: 9}, Spans: kv.Spans{kv.Point(key("x")), kv.Point(key("zz"))}}
 	entry := ranges.BeginWrites(nil, 2, kv.Timestamp{Oracle: 5, Logical: 6})
 	for _, w := range []kv.Write{
 		{Kind: kv.Put, ID: kv.RequestID{Client: 1, Seq: 2}, Key: key("a"), Value: []byte("value")},

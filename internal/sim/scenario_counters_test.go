@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/api"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/events"
+	"github.com/shardd/shardd/router"
+)
+
+// These scenarios are of commits whose last agent is a counter's range. Ranges are cut at "m".
+
+// count sets a key to 1 and increments some counters, in one transaction.
+func (a *actor) count(sc scenario, key string, counters ...string) error {
+	return a.db.Update(sc.ctx, func(tx *router.Txn) error {
+		err := tx.Put([]byte(key), []byte("1"))
+		for _, counter := range counters {
+			err = errors.Join(err, tx.Increment([]byte(counter), 1))
+		}
+		return err
+	})
+}
+
+func isWrite(kind kv.WriteKind) func(*api.Request) bool {
+	return func(q *api.Request) bool { return q.Op == api.OpWrite && kv.WriteKind(q.Body[0]) == kind }
+}
+
+func TestCommitsDoNotTakeTurnsAtACounter(t *testing.T) {
+	const callers = 16
+	runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+		a := sc.newActor()
+		sent := map[kv.WriteKind]int{}
+		a.spawn(func() { sc.must(a.count(sc, "a", "x")) }) // it learns the routes
+		a.join()
+		a.p.onWrite = func(kind kv.WriteKind) { sent[kind]++ }
+		for i := range callers {
+			a.spawn(func() { sc.must(a.count(sc, fmt.Sprint("a", i), "x")) })
+		}
+		a.join()
+		sc.expect(sent[kv.Prewrite] == callers && sent[kv.LastAgentCommit] == callers, "some were tried again: %v", sent)
+		sc.expect(sc.number(sc.db, "x") == 1+callers, "the counter is wrong")
+		sc.until("the records are dropped", sc.locksResolved)
+	})
+}
+
+func TestALastAgentCommitsAboveEarlierReads(t *testing.T) {
+	runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+		writer := sc.newActor()
+		sc.put("x", 0)
+		reader, err := sc.db.Begin(sc.ctx)
+		sc.must(err)
+		before := sc.number(reader, "a")
+		writer.spawn(func() { sc.must(writer.count(sc, "a", "x")) })
+		writer.join()
+		sc.expect(sc.number(reader, "x") == before, "the reader saw half of a commit")
+		sc.must(reader.Rollback())
+	})
+}
+
+func TestALateLastAgentCannotCommitAnAbortedTransaction(t *testing.T) {
+	runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+		writer := sc.newActor()
+		writer.spawn(func() { sc.must(writer.count(sc, "b", "x")) }) // it learns the routes
+		writer.join()
+		aborted := sc.traced(events.AbandonedTxnAborted)
+		writer.p.onWrite = func(kind kv.WriteKind) {
+			if kind == kv.LastAgentCommit {
+				writer.p.onWrite = nil
+				writer.p.pausedUntil = sc.w.now + 6*time.Second
+			}
+		}
+		_, release := sc.hold(writer.sends(isWrite(kv.LastAgentCommit)))
+		writer.spawn(func() { sc.must(writer.count(sc, "a", "x")) })
+		sc.until("it is given up for dead", func() bool { return sc.traced(events.AbandonedTxnAborted) > aborted })
+		release()
+		writer.join()
+		a, x := sc.number(sc.db, "a"), sc.number(sc.db, "x")
+		sc.expect(a == 1 && x == 2, "the key is %d and the counter %d", a, x)
+	})
+}
+
+func TestALastAgentCountsOnceIfItsAnswerIsLost(t *testing.T) {
+	runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+		writer := sc.newActor()
+		writer.spawn(func() { sc.must(writer.count(sc, "b", "x")) }) // it learns the routes
+		writer.join()
+		writer.p.onWrite = func(kind kv.WriteKind) {
+			if kind == kv.LastAgentCommit {
+				writer.p.onWrite = nil
+				writer.dropResponses(true)
+			}
+		}
+		writer.spawn(func() { sc.must(writer.count(sc, "a", "x")) })
+		sc.pollUntil("it has committed", func() bool { return sc.number(sc.db, "x") > 1 })
+		writer.dropResponses(false)
+		writer.join()
+		a, x := sc.number(sc.db, "a"), sc.number(sc.db, "x")
+		sc.expect(a == 1 && x == 2, "the key is %d and the counter %d", a, x)
+	})
+}
+
+func TestCountersThatASplitHasPartedAreLocked(t *testing.T) {
+	runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+		writer := sc.newActor()
+		writer.spawn(func() { sc.must(writer.count(sc, "a", "x", "z")) })
+		writer.join()
+		sc.must(sc.db.Split(sc.ctx, []byte("y")))
+		writer.spawn(func() { sc.must(writer.count(sc, "b", "x", "z")) })
+		writer.join()
+		b, x, z := sc.number(sc.db, "b"), sc.number(sc.db, "x"), sc.number(sc.db, "z")
+		sc.expect(b == 1 && x == 2 && z == 2, "the key is %d and the counters %d and %d", b, x, z)
+	})
+}
