@@ -194,9 +194,10 @@ func (h *Host) flush(now time.Time) {
 			g.advance()
 		}
 	}
-	h.heldUntil = h.peers.flush(now, h.pacer.lateAt())
-	h.stages.writer.start()
+	// Go runs the task that was woken last first, and the frames have the longest way to go.
 	h.stages.applier.start()
+	h.stages.writer.start()
+	h.heldUntil = h.peers.flush(now, h.pacer.lateAt())
 }
 
 // Receive takes over a frame from another host. Any goroutine but the loop may call it, and
