@@ -23,9 +23,6 @@ import (
 // to confirm it in its own way.
 
 const (
-	// maxWitnessed is how many reads may be under way before the leaders are left to confirm
-	// them. One round of heartbeats then serves so many that it costs less.
-	maxWitnessed = 128
 	// unwitnessedReads is how many reads a client makes before witnesses are worth connecting to.
 	unwitnessedReads = 2
 	// A witness may take as long again as the leader did, and this much more.
@@ -38,8 +35,8 @@ const (
 type witnesses struct {
 	tasks *sched.Group
 	conns *connections
-	// reads counts the first reads, and underWay those that have begun and not ended.
-	reads, underWay atomic.Int32
+	// reads counts the first reads.
+	reads atomic.Int32
 
 	mu       sync.RWMutex
 	failedAt map[kv.NodeID]time.Time
@@ -56,9 +53,6 @@ type testimony struct {
 // ask questions a majority's worth of a route's followers. It returns nil if the leader is to
 // confirm the read itself.
 func (ws *witnesses) ask(route api.Route) *testimony {
-	if ws.underWay.Load() > maxWitnessed {
-		return nil
-	}
 	if ws.reads.Load() < unwitnessedReads {
 		ws.reads.Add(1)
 		return nil
@@ -139,8 +133,6 @@ var errUnconfirmed = errors.New("the leader's followers did not confirm its answ
 
 // call is rpc.Client.CallWithin at a route's leader, with witnesses if they are worth asking.
 func (ws *witnesses) call(ctx context.Context, route api.Route, request api.Request, wait rpc.Wait) (api.Response, error) {
-	ws.underWay.Add(1)
-	defer ws.underWay.Add(-1)
 	leader := ws.conns.to(route.Leader)
 	t := ws.ask(route)
 	if t == nil {
