@@ -59,6 +59,6 @@ func readLock(r *wire.Reader) *Lock {
 		CommitTS: kv.OracleTS(r.Uint()).Timestamp(),
 		Spans:    kv.ReadSpans(r),
 	}
-	l.CommitTS.Logical = kv.ReadCommitLogical(r)
+	l.CommitTS = kv.ReadCommitLogical(r, l.CommitTS)
 	return l
 }

@@ -114,12 +114,15 @@ func AppendCommitLogical(b []byte, commitTS Timestamp) []byte {
 	return wire.AppendUint(b, commitTS.Logical)
 }
 
-// ReadCommitLogical undoes AppendCommitLogical.
-func ReadCommitLogical(r *wire.Reader) uint64 {
-	if !r.More() {
-		return 0
+// ReadCommitLogical undoes AppendCommitLogical, and returns the whole commit timestamp.
+func ReadCommitLogical(r *wire.Reader, commitTS Timestamp) Timestamp {
+	if commitTS.Oracle != 0 && r.More() {
+		commitTS.Logical = r.Uint()
+		if commitTS.Logical == 0 {
+			r.Fail()
+		}
 	}
-	return r.Uint()
+	return commitTS
 }
 
 // DecodeTxnStep returns the step of w, whose bytes it aliases, or says what is wrong with it.
@@ -146,7 +149,7 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 	for range count {
 		s.ResolvedRecords = append(s.ResolvedRecords, TxnRecordID{Primary: r.Bytes(), Txn: ReadRequestID(r)})
 	}
-	s.CommitTS.Logical = ReadCommitLogical(r)
+	s.CommitTS = ReadCommitLogical(r, s.CommitTS)
 	if r.Err() != nil || w.ID == (RequestID{}) || !s.validFor(w) {
 		return s, fmt.Errorf("%w: a transaction's step of kind %d is malformed", ErrInvalid, w.Kind)
 	}
