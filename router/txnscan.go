@@ -2,12 +2,14 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"iter"
 
 	"github.com/tidwall/btree"
 
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/commit"
 )
 
@@ -40,10 +42,58 @@ func (tx *Txn) scan(ctx context.Context, c cursor, yield func(KeyValue) bool) er
 	if err := tx.start(ctx); err != nil {
 		return err
 	}
-	s := &txnScan{tx: tx, whole: c, stored: c, readTS: tx.readTS, own: ownWrites(tx.writes, c), left: c.limit, pageSize: firstPage}
-	s.stored.limited = false // its own deletes may hide any number of pairs
-	defer tx.reads.close(&s.read)
-	return s.run(ctx, yield)
+	return newTxnScan(tx, c).run(ctx, yield)
+}
+
+// ScanMany is like DB.ScanMany. Only the first pages are fetched side by side, since the
+// transaction's own state belongs to one goroutine.
+func (tx *Txn) ScanMany(ctx context.Context, spans []Span, opts ...ScanOption) ([][]KeyValue, error) {
+	options, err := limitedOptions(opts)
+	if err := cmp.Or(err, tx.usable()); err != nil {
+		return nil, err
+	}
+	if tx.locks.SnapshotReads {
+		view, err := tx.snapshot.view(ctx, tx)
+		if err != nil {
+			return nil, err
+		}
+		return view.ScanMany(ctx, spans, opts...)
+	}
+	if err := tx.start(ctx); err != nil {
+		return nil, err
+	}
+	scans := make([]*txnScan, len(spans))
+	for i, span := range spans {
+		c := cursor{scanOptions: options, span: kv.Span{Start: bytes.Clone(span.From), End: bytes.Clone(span.To)}}
+		if err := kv.CheckSpan(c.span); err != nil {
+			return nil, err
+		}
+		scans[i] = newTxnScan(tx, c)
+	}
+	err = sched.Each(tx.client.Tasks, len(scans), scansAtOnce, func(i int) (err error) {
+		if s := scans[i]; !s.whole.done() {
+			s.page, err = tx.page(ctx, &s.stored, options.limit)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, tx.noteReadError(err)
+	}
+	found := make([][]KeyValue, len(spans))
+	for i, s := range scans {
+		if s.whole.done() {
+			continue
+		}
+		s.noteShortPage(options.limit)
+		err := s.run(ctx, func(pair KeyValue) bool {
+			found[i] = append(found[i], pair)
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 // txnScan merges stored pairs with a transaction's own writes.
@@ -65,7 +115,14 @@ type txnScan struct {
 	begun bool
 }
 
+func newTxnScan(tx *Txn, c cursor) *txnScan {
+	s := &txnScan{tx: tx, whole: c, stored: c, readTS: tx.readTS, own: ownWrites(tx.writes, c), left: c.limit, pageSize: firstPage}
+	s.stored.limited = false // its own deletes may hide any number of pairs
+	return s
+}
+
 func (s *txnScan) run(ctx context.Context, yield func(KeyValue) bool) error {
+	defer s.tx.reads.close(&s.read)
 	own, more := s.own()
 	for !s.whole.limited || s.left > 0 {
 		if err := s.fill(ctx); err != nil {
@@ -130,9 +187,7 @@ func (s *txnScan) fill(ctx context.Context) (err error) {
 			s.pageSize = s.left
 		}
 		s.page, err = s.tx.page(ctx, &s.stored, s.pageSize)
-		if len(s.page) < s.pageSize && !s.stored.done() { // it may have passed any number of deleted keys
-			s.tx.scanned += commit.MaxOnePhaseReads
-		}
+		s.noteShortPage(s.pageSize)
 		s.pageSize = min(s.pageSize, 1<<20)*4 + 1
 	}
 	return s.tx.noteReadError(err)
@@ -150,6 +205,13 @@ func (s *txnScan) refetch() {
 		s.stored.advance(s.read.Start)
 	} else {
 		s.stored.advance(s.read.End)
+	}
+}
+
+// noteShortPage counts a page that ended early as long, since it may have passed any number of deleted keys.
+func (s *txnScan) noteShortPage(asked int) {
+	if len(s.page) < asked && !s.stored.done() {
+		s.tx.scanned += commit.MaxOnePhaseReads
 	}
 }
 
