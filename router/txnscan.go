@@ -57,7 +57,8 @@ func (tx *Txn) ScanMany(ctx context.Context, spans []Span, opts ...ScanOption) (
 		if err != nil {
 			return nil, err
 		}
-		return view.ScanMany(ctx, spans, opts...)
+		found, err := view.ScanMany(ctx, spans, opts...)
+		return found, tx.noteReadError(err)
 	}
 	if err := tx.start(ctx); err != nil {
 		return nil, err

@@ -55,6 +55,9 @@ func (n Name) Key() []byte {
 // CounterKey returns the key of the table's last AUTO_INCREMENT value.
 func (id TableID) CounterKey() []byte { return key(counterKeys, uint64(id)) }
 
+// StatisticsKey returns the key of what is known of the table's contents.
+func (id TableID) StatisticsKey() []byte { return key(counterKeys, uint64(id), 1) }
+
 // Space is the keys of one index or, if Index is zero, of a whole table.
 type Space struct {
 	Table TableID

@@ -89,3 +89,18 @@ func (c KeyColumn) appendText(key []byte, text string, order *collation.Collatio
 	}
 	return tuple.AppendBytes(key, weights, tuple.Asc)
 }
+
+// Skip passes over what Append has appended.
+func (c KeyColumn) Skip(d *tuple.Decoder) error {
+	if c.Type.Type() != sqltypes.Decimal || d.Peek() == tuple.Null {
+		return d.Skip()
+	}
+	sign, err := d.Int()
+	if err != nil || sign == 0 {
+		return err
+	}
+	if err := d.Skip(); err != nil {
+		return err
+	}
+	return d.Skip()
+}

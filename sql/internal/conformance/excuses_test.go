@@ -28,7 +28,7 @@ var excuses = map[string]string{
 		queries/26.13 rows=1:5f11c791  queries/26.14 rows=1:bb5b7b0c
 	`,
 	"EXPLAIN prints our own plan.": `
-		queries/0.1425 rows=1:ca1e54ee  indexes/93.3 rows=1:62d1a1c2  indexes/94.3 rows=1:62d1a1c2
+		queries/0.1425 rows=1:d917ec6c  indexes/93.3 rows=1:1f7c6ce3  indexes/94.3 rows=1:bf0bdafe
 	`,
 	"The server names itself.": `
 		queries/0.1568 rows=1:f93205e1  scripts/223.4 rows=3:f3d64c55

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -98,7 +99,7 @@ func (s *schemaEditor) checkConstraintNames(table *catalog.Table) error {
 }
 
 func (s *schemaEditor) defineView(database, name string, columns []string, query, mode string, security catalog.Security) error {
-	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: query, SqlMode: mode}, Security: security}
-	view.CreateViewStatement = "CREATE " + catalog.PrintView(name, columns, query)
+	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: tree.Unmark(query), SqlMode: mode}, Security: security}
+	view.CreateViewStatement = "CREATE " + catalog.PrintView(name, columns, tree.Mark(query))
 	return s.txn.Define(s.ctx, catalog.NameOf(database, name), catalog.Entry{View: view})
 }

@@ -25,9 +25,12 @@ type answer struct {
 	err *mysql.SQLError
 }
 
-// connect returns a new session in an empty database, whose name lets processes share a server.
+// databaseName has the ID of the process, so that several can share a server.
+func databaseName() string { return fmt.Sprint("differential_", os.Getpid()) }
+
+// connect returns a new session in an empty database.
 func connect(ctx context.Context, addr string) (client, error) {
-	database := fmt.Sprint("differential_", os.Getpid())
+	database := databaseName()
 	at, err := netip.ParseAddrPort(addr)
 	if err != nil {
 		return client{}, err
@@ -37,13 +40,21 @@ func connect(ctx context.Context, addr string) (client, error) {
 		return client{}, fmt.Errorf("connecting to %s: %w", addr, err)
 	}
 	c := client{conn}
-	for _, sql := range []string{"SET NAMES utf8mb4", "DROP DATABASE IF EXISTS " + database, "CREATE DATABASE " + database, "USE " + database} {
-		if failure := c.ask(sql).err; failure != nil {
-			c.close()
-			return client{}, fmt.Errorf("preparing %s: %w", addr, failure)
-		}
+	if err := c.run("SET NAMES utf8mb4", "DROP DATABASE IF EXISTS "+database, "CREATE DATABASE "+database, "USE "+database); err != nil {
+		c.close()
+		return client{}, fmt.Errorf("preparing %s: %w", addr, err)
 	}
 	return c, nil
+}
+
+// run runs statements until one fails.
+func (c client) run(statements ...string) error {
+	for _, sql := range statements {
+		if failure := c.ask(sql).err; failure != nil {
+			return failure
+		}
+	}
+	return nil
 }
 
 // ask runs a statement. A server that does not answer gives the error of a lost connection.
@@ -70,6 +81,12 @@ func (c client) close() {
 }
 
 func (a answer) refused() bool { return a.err != nil && a.err.Num == sqltest.Unsupported }
+
+// brokeDown reports whether MySQL failed a query with a duplicate key in a temporary table of its own.
+func (a answer) brokeDown() bool {
+	const duplicateKey = 1022
+	return a.number() == duplicateKey
+}
 
 func (a answer) disconnected() bool { return a.err != nil && mysql.IsConnErr(a.err) }
 

@@ -32,9 +32,8 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 	if want.err != nil {
 		return nil
 	}
-	wantRows, gotRows := rowsOf(s, want), rowsOf(s, got)
-	if !slices.EqualFunc(wantRows, gotRows, func(a, b row) bool { return slices.EqualFunc(a, b, cell.equals) }) {
-		return &Mismatch{"rows", printRows(wantRows), printRows(gotRows)}
+	if !sameRows(s, want, got) {
+		return &Mismatch{differentRows, printRows(rowsOf(s, want)), printRows(rowsOf(s, got))}
 	}
 	for _, aspect := range []struct {
 		kind string
@@ -50,6 +49,14 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 		}
 	}
 	return nil
+}
+
+// differentRows is the kind of a mismatch between two answers that both have rows.
+const differentRows = "rows"
+
+// sameRows reports whether two answers both have rows, and those agree.
+func sameRows(s script.Statement, a, b answer) bool {
+	return a.err == nil && b.err == nil && slices.EqualFunc(rowsOf(s, a), rowsOf(s, b), func(a, b row) bool { return slices.EqualFunc(a, b, cell.equals) })
 }
 
 // typeOf returns as much of a column's type as decides what a driver makes of its values.

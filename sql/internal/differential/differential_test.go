@@ -3,8 +3,10 @@ package differential_test
 import (
 	"context"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,34 +42,49 @@ func TestGenerated(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it has one client, and so nothing for the race detector")
 	}
-	if testing.Short() {
-		t.Skip("the comparison with MySQL is left out of short runs")
-	}
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The heap is small, and nearly all garbage.
 	mysql := differential.MySQL(t)
 	for _, g := range generators {
-		t.Run(g.name, func(t *testing.T) { explore(t, newPair(t, mysql), g.generate) })
+		t.Run(g.name, func(t *testing.T) { explore(t, mysql, g.generate) })
 	}
 }
 
-func explore(t *testing.T, pair *differential.Pair, generate script.Generator) {
+// scriptsPerNode bounds the scripts that one node runs. Each drops its tables, and a schema change
+// passes over all that have been dropped until their keys are collected.
+const scriptsPerNode = 40
+
+func explore(t *testing.T, mysql string, generate script.Generator) {
 	var tally differential.Tally
 	seed, found := *firstSeed, 0
-	for ; tally.Statements < *statements && found < *reported; seed++ {
-		differences, err := pair.Run(t.Context(), generate(rand.New(rand.NewPCG(seed, 0))), &tally)
-		require.NoError(t, err, "seed %d", seed)
-		for _, d := range differences[:min(len(differences), *reported-found)] {
-			if *shrink {
-				d, err = pair.Shrink(t.Context(), d)
+	more := func() bool { return tally.Statements < *statements && found < *reported }
+	for broken := false; more() && !broken; {
+		broken = true
+		t.Run(fmt.Sprint("from seed ", seed), func(t *testing.T) {
+			pair := newPair(t, mysql)
+			for end := seed + scriptsPerNode; seed < end && more(); seed++ {
+				differences, err := pair.Run(t.Context(), generate(rand.New(rand.NewPCG(seed, 0))), &tally)
 				require.NoError(t, err, "seed %d", seed)
-			} else {
-				d.Script = d.Script.WithoutQueries()
+				for _, d := range differences[:min(len(differences), *reported-found)] {
+					report(t, pair, seed, d)
+					found++
+				}
 			}
-			t.Errorf("seed %d:\n%s", seed, d)
-			found++
-		}
+			broken = false
+		})
 	}
 	t.Logf("seeds %d to %d: %d differences in %s", *firstSeed, seed-1, found, &tally)
 	require.Less(t, tally.RefusedShare(), maxRefusedShare, "too many common statements are refused")
+}
+
+func report(t *testing.T, pair *differential.Pair, seed uint64, d differential.Difference) {
+	if *shrink {
+		var err error
+		d, err = pair.Shrink(t.Context(), d)
+		require.NoError(t, err, "seed %d", seed)
+	} else {
+		d.Script = d.Script.WithoutQueries()
+	}
+	t.Errorf("seed %d:\n%s", seed, d)
 }
 
 // TestScript compares the statements of a file, to look into a difference.

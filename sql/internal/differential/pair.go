@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
@@ -21,6 +22,10 @@ type Pair struct {
 	want, got client
 	// applied is the statements other than queries that the sessions have run.
 	applied []string
+	// views is those of them that made a view.
+	views []script.Statement
+	// faults counts the queries that MySQL has broken down on, or answered in two ways.
+	faults int
 }
 
 // Difference is a script whose last statement shardsql answers unlike MySQL.
@@ -37,7 +42,7 @@ func (d Difference) String() string {
 func (p *Pair) Close() {
 	p.want.close()
 	p.got.close()
-	p.want, p.got, p.applied = client{}, client{}, nil
+	p.want, p.got, p.applied, p.views = client{}, client{}, nil, nil
 }
 
 // reset starts new sessions in empty databases.
@@ -56,6 +61,8 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 		return nil, err
 	}
 	var differences []Difference
+	p.faults = 0
+	defer func() { tally.MySQLFaults += p.faults }()
 	for i, statement := range s {
 		mismatch, got := p.step(statement)
 		if !statement.MySQLOnly {
@@ -95,8 +102,16 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 		if want.refused() && s.Query { // There is no answer to agree with.
 			return nil, got
 		}
-		if mismatch := compare(s, want, got); mismatch != nil {
+		mismatch := compare(s, want, got)
+		if mismatch != nil && s.Query && (want.brokeDown() || mismatch.Kind == differentRows && contradictsItself(p.want, p.views, s, got)) {
+			p.faults++
+			return nil, got
+		}
+		if mismatch != nil {
 			return mismatch, got
+		}
+		if got.err == nil && strings.HasPrefix(sql, "CREATE VIEW") {
+			p.views = append(p.views, s)
 		}
 	}
 	return p.compareTables(s.Tables), got

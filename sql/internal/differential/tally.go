@@ -17,6 +17,8 @@ type Tally struct {
 	Refused, Failed int
 	// Common have no rare construct.
 	Common, CommonRefused int
+	// MySQLFaults is the queries that MySQL broke down on, or answered both as shardsql did and otherwise.
+	MySQLFaults int
 	// Reasons counts the messages with which common statements were refused.
 	Reasons map[string]int
 }
@@ -49,8 +51,8 @@ func (t *Tally) RefusedShare() float64 { return float64(t.CommonRefused) / float
 func (t *Tally) String() string {
 	const listed = 10
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d statements, %d refused, %d with another error; %d of %d common ones refused (%.2f%%)",
-		t.Statements, t.Refused, t.Failed, t.CommonRefused, t.Common, 100*t.RefusedShare())
+	fmt.Fprintf(&b, "%d statements, %d refused, %d with another error; %d of %d common ones refused (%.2f%%); MySQL at fault in %d",
+		t.Statements, t.Refused, t.Failed, t.CommonRefused, t.Common, 100*t.RefusedShare(), t.MySQLFaults)
 	reasons := slices.SortedFunc(maps.Keys(t.Reasons), func(a, b string) int {
 		return cmp.Or(t.Reasons[b]-t.Reasons[a], strings.Compare(a, b))
 	})

@@ -8,20 +8,36 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/enginefix/query"
 	"github.com/shardd/shardd/sql/internal/infoschema"
+	"github.com/shardd/shardd/sql/internal/statistics"
 	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // Planner plans queries. It is safe for concurrent use.
-type Planner struct{ system *infoschema.Database }
+type Planner struct{ frontend query.Frontend }
 
 // Plan is a query that is ready to be run.
 type Plan = query.Plan
 
+// Cache keeps the plans of one session's queries.
+type Cache = query.Cache
+
+// Query is a query that may have a plan in a Cache.
+type Query = query.Query
+
 // New returns a planner.
-func New() Planner {
-	p := Planner{&infoschema.Database{Engine: information_schema.NewInformationSchemaDatabase()}}
-	p.system.Describe = p.Describe
+func New(known *statistics.Cache) Planner {
+	system := &infoschema.Database{Engine: information_schema.NewInformationSchemaDatabase()}
+	p := Planner{query.Frontend{System: system, Statistics: known}}
+	system.Describe = p.Describe
 	return p
+}
+
+// Statistics returns what the plans are made from.
+func (p Planner) Statistics() *statistics.Cache { return p.frontend.Statistics }
+
+// Cached is Plan for a session's own query. The caller must release the plan once it has run.
+func (p Planner) Cached(ctx *sql.Context, c *Cache, q Query) (*Plan, error) {
+	return c.Plan(ctx, p.frontend, q)
 }
 
 // Plan plans a query.
@@ -30,7 +46,7 @@ func (p Planner) Plan(ctx *sql.Context, statement ast.Statement) (*Plan, error) 
 	if !ok {
 		return nil, supported.Refusal("planning a statement that is not a query")
 	}
-	return query.Bind(ctx, p.system, tree)
+	return p.frontend.Bind(ctx, tree)
 }
 
 // Describe returns the columns of a query's result.

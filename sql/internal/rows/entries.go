@@ -18,6 +18,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/tuple"
 )
 
 // Entry is one of the pairs that store a row.
@@ -80,4 +81,16 @@ func decode(ctx context.Context, table *catalog.Table, data []byte) (sql.Row, er
 		return nil, fmt.Errorf("an index of table %s names a row that does not exist", table.Name)
 	}
 	return codec.DecodeRow(ctx, table.Schema.Schema, data)
+}
+
+// ColumnEnds appends the position in the key of an index's entry at which each of its columns ends.
+func ColumnEnds(ends []int, table *catalog.Table, x *catalog.Index, prefix int, key []byte) ([]int, error) {
+	d := tuple.NewDecoder(key[prefix:])
+	for n := range x.Columns {
+		if err := keyColumn(table, x, n).Skip(d); err != nil {
+			return nil, err
+		}
+		ends = append(ends, len(key)-len(d.Rest()))
+	}
+	return ends, nil
 }

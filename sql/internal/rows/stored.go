@@ -45,16 +45,9 @@ func TargetSchema(table *catalog.Table) sql.PrimaryKeySchema {
 	return sql.PrimaryKeySchema{Schema: append(slices.Clip(table.Schema.Schema), handle), PkOrdinals: table.Schema.PkOrdinals}
 }
 
-// WithHandles is a cursor whose rows are of TargetSchema.
-type WithHandles struct{ *Cursor }
-
-// Next returns the next row, or io.EOF.
-func (c WithHandles) Next(ctx *sql.Context) (sql.Row, error) {
-	s, err := c.NextStored(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return append(s.Row, slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(s.ID))), s.ID, s.data)), nil
+// WithHandle returns the row as one of TargetSchema.
+func (s Stored) WithHandle() sql.Row {
+	return append(s.Row, slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(s.ID))), s.ID, s.data))
 }
 
 // Open returns the row that a handle is of.

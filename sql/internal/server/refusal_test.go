@@ -47,7 +47,7 @@ func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 		"SET sql_auto_is_null = 1",
 		"SET time_zone = 'Europe/Paris'",
 		"SET NAMES gbk",
-		"ANALYZE TABLE t",
+		"ANALYZE TABLE t DROP HISTOGRAM ON v",
 		"SELECT GET_LOCK('a', 0)",
 		"SET GLOBAL max_connections = 1",
 		"SET @@global.sql_mode = ''",

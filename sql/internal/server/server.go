@@ -19,6 +19,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/memory"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
+	"github.com/shardd/shardd/sql/internal/statistics"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -94,7 +95,8 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{clients: &clients{byID: map[uint32]*client{}}}
-	h := handler{store: txn.NewStore(db), planner: planner.New(), clients: s.clients, requireTLS: l.requireTLS}
+	store := txn.NewStore(db)
+	h := handler{store: store, planner: planner.New(statistics.NewCache(store)), clients: s.clients, requireTLS: l.requireTLS}
 	h.memory = memory.NewPool(cmp.Or(l.config.Memory, DefaultMemory))
 	s.mysql, err = mysql.NewListenerWithConfig(mysql.ListenerConfig{
 		Listener: l, Handler: h, AuthServer: authenticator{h.store, access.HashPassword(l.config.Password)},
@@ -108,6 +110,7 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 	s.stop = stop
 	s.tasks.Go(s.mysql.Accept)
 	s.tasks.Go(func() { h.store.Sweep(ctx) })
+	s.tasks.Go(func() { h.planner.Statistics().Maintain(ctx) })
 	return s, nil
 }
 

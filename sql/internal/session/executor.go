@@ -33,6 +33,7 @@ type executor struct {
 	// inTransaction reports whether a transaction is under way, which some settings must precede.
 	inTransaction func() bool
 	rules         write.Cache
+	plans         planner.Cache
 	named         namedStatements
 }
 
@@ -46,7 +47,7 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	switch n := statement.AST.(type) {
 	case nil:
 	case *ast.Set:
-		e.rules = write.Cache{} // They depend on the settings.
+		e.rules, e.plans = write.Cache{}, planner.Cache{} // They depend on the settings.
 		err = setter{ctx: ctx, planner: e.planner, inTransaction: e.inTransaction()}.run(statement, n)
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Load:
 		e.state.strict = settings.ModeOf(e.state).Strict() && !write.Ignores(n)
@@ -54,7 +55,7 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	case *ast.DDL, *ast.AlterTable, *ast.DBDDL, *ast.CreateUser, *ast.DropUser, *ast.RenameUser, *ast.GrantPrivilege, *ast.RevokePrivilege, *ast.Flush:
 		e.state.strict = settings.ModeOf(e.state).Strict()
 		result, err = e.define(ctx, statement)
-	case *ast.Show, *ast.ShowGrants, checkTable:
+	case *ast.Show, *ast.ShowGrants, checkTable, *ast.Analyze, *ast.Explain:
 		return e.show(ctx, n, out)
 	case *ast.Use:
 		err = use(ctx, e.state.txn, n.DBName.String())
@@ -67,7 +68,7 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	case *ast.LockTables:
 		err = e.findLocked(ctx, n)
 	default:
-		return e.query(ctx, n, out)
+		return e.query(ctx, statement, out)
 	}
 	if err == nil {
 		e.state.GetLastQueryInfo().RowCount.Store(int64(result.RowsAffected))
@@ -105,6 +106,10 @@ func (e *executor) show(ctx *sql.Context, statement ast.Statement, out Output) (
 		result, err = verify.Run(ctx, e.state.txn, e.planner, n.Tables)
 	case *ast.ShowGrants:
 		result, err = show.Grants(ctx, e.state.txn, n)
+	case *ast.Analyze:
+		result, err = analyze(ctx, e.state.txn, e.planner, n)
+	case *ast.Explain:
+		result, err = explain(ctx, e.planner, n)
 	case *ast.Show:
 		if showsWarnings(n) {
 			result, err = e.state.diagnostics.show(n)

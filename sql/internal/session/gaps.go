@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 )
 
 // This file is for the gaps in the parser: MySQL's syntax that it fails on. Nothing here runs
@@ -65,17 +66,29 @@ var unparsed = []*regexp.Regexp{
 	pattern(`^(INSERT\b.*?\bSET)\b.*\bAS \S+ ON DUPLICATE\b`),
 	pattern(`^(DELETE FROM ` + identifier + ` AS)\b`),
 	pattern(`^(\(\s*\(\s*SELECT|\(\s*SELECT\b.*\)\s*(?:ORDER BY|LIMIT))\b`),
-	pattern(`\b(WITH ROLLUP|FOR SHARE|MEMBER OF|SOUNDS LIKE|AT TIME ZONE|NATURAL INNER|(?:RESPECT|IGNORE) NULLS|FROM (?:FIRST|LAST) OVER)\b`),
-	pattern(`[=<>]\s*((?:ANY|SOME|ALL)\s*\()`),
-	pattern(`(:=|\{\s*(?:d|t|ts|OJ)\b|\d\.\d+ (?:PRECEDING|FOLLOWING))`),
+	pattern(`\b(FOR SHARE|MEMBER OF|SOUNDS LIKE|AT TIME ZONE|NATURAL INNER|(?:RESPECT|IGNORE) NULLS|FROM (?:FIRST|LAST) OVER)\b`),
+	pattern(`(:=|\{\s*(?:d|t|ts|OJ)\b|[?\x60] (?:PRECEDING|FOLLOWING))`),
 	pattern(`\b((?:ROW|INTERVAL|JSON_VALUE|WEIGHT_STRING)\s*\(|AS (?:FLOAT\s*\(|POINT\s*\))|(?:USE|FORCE|IGNORE) (?:INDEX|KEY)\b)`),
 	pattern(`\b(STRAIGHT_JOIN)\b.*\bUSING\b`),
+}
+
+// frameFailures is the parser's messages for window frames that MySQL parses, and then rejects.
+var frameFailures = map[string]sqlerr.Kind{
+	"frame start cannot be UNBOUNDED FOLLOWING": sqlerr.FrameStart,
+	"frame end cannot be UNBOUNDED PRECEDING":   sqlerr.FrameEnd,
+	"row cannot have preceding rows":            sqlerr.FrameIllegal,
+	"row cannot end with current row":           sqlerr.FrameIllegal,
 }
 
 // parseFailure returns the error for a text that the parser failed on. It is a syntax error
 // unless the statement has something that MySQL knows and the parser does not.
 func parseFailure(text string, cause error) error {
-	text = outline(text)
+	for message, kind := range frameFailures {
+		if strings.Contains(cause.Error(), message) {
+			return kind.New()
+		}
+	}
+	text = outline(tree.Unmark(text))
 	for _, construct := range unparsed {
 		if found := construct.FindStringSubmatch(text); found != nil {
 			return supported.Refusal("the syntax `" + strings.Join(strings.Fields(found[1]), " ") + "`, as it is used here,")

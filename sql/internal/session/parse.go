@@ -22,6 +22,8 @@ import (
 type Statement struct {
 	AST  ast.Statement
 	Text tree.Text
+	// arguments is the values of the parameters of a prepared query, whose tree keeps its placeholders.
+	arguments []ast.Expr
 	// again returns a new tree. The engine edits the one that it plans, and would read it
 	// differently a second time.
 	again func() (ast.Statement, error)
@@ -88,6 +90,9 @@ func (d Dialect) parse(ctx context.Context, text string, several bool) (statemen
 	if err != nil {
 		if usual, differs := synonym(text); differs {
 			return d.parse(ctx, usual, several)
+		}
+		if marked := tree.Mark(text); marked != text {
+			return d.parse(ctx, marked, several)
 		}
 		if parts := checkPattern.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 			own = "CHECK TABLE" + parts[1]

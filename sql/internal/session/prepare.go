@@ -2,7 +2,6 @@ package session
 
 import (
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -51,7 +50,7 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	for i := range zeros {
 		zeros[i] = ast.NewIntVal([]byte("0"))
 	}
-	schema, err := e.describe(ctx, p.Bind(zeros).AST)
+	schema, err := e.describe(ctx, tree.WithArguments(template.AST, zeros))
 	if err != nil && p.Parameters > 0 && !isOfNames(err) {
 		return p, nil, nil
 	}
@@ -65,20 +64,14 @@ func isOfNames(err error) bool {
 		sqlerr.UnknownColumn.Is(e) && !strings.Contains(e.Message, "0")
 }
 
-// Bind returns the statement with a literal in the place of each parameter.
+// Bind returns the statement with values for its parameters, which are given as literals.
 func (p Prepared) Bind(literals []ast.Expr) Statement {
+	if _, query := p.template.AST.(ast.SelectStatement); query { // Its plan may be cached, so its tree is copied only if needed.
+		template := p.template.AST
+		return Statement{AST: template, Text: p.template.Text, arguments: literals, again: func() (ast.Statement, error) { return template, nil }}
+	}
 	bind := func() ast.Statement {
-		return tree.Rewrite(p.template.AST, func(e ast.Expr) ast.Expr {
-			parameter, ok := e.(*ast.SQLVal)
-			if !ok || parameter.Type != ast.ValArg {
-				return nil
-			}
-			n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
-			if err != nil || n < 1 || n > len(literals) { // The parser also takes :name for a parameter.
-				return nil
-			}
-			return tree.Copy(literals[n-1])
-		})
+		return tree.WithArguments(p.template.AST, tree.Copy(ast.Exprs(literals)))
 	}
 	return Statement{AST: bind(), Text: p.template.Text, again: func() (ast.Statement, error) { return bind(), nil }}
 }

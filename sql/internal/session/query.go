@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -8,30 +9,36 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
-	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// query runs a SELECT, or explains one.
-func (e *executor) query(ctx *sql.Context, statement ast.Statement, out Output) error {
-	if explain, ok := statement.(*ast.Explain); ok {
-		return e.explain(ctx, explain, out)
-	}
-	e.limitRows(statement)
-	plan, err := e.planner.Plan(ctx, statement)
+// query runs a SELECT.
+func (e *executor) query(ctx *sql.Context, statement Statement, out Output) error {
+	query := e.withRowLimit(statement.AST.(ast.SelectStatement))
+	plan, err := e.planner.Cached(ctx, &e.plans, planner.Query{Text: string(statement.Text), Tree: query, Arguments: statement.arguments})
 	if err != nil {
 		return err
 	}
-	if into := statement.(ast.SelectStatement).GetInto(); into != nil {
-		return e.selectInto(ctx, plan, into.Variables, out)
+	defer plan.Release()
+	if into := query.GetInto(); into != nil {
+		err = e.selectInto(ctx, plan, into.Variables, out)
+	} else {
+		err = e.sendRows(ctx, plan, out)
 	}
+	for _, assigned := range plan.Assignments() {
+		native := value.ToEngine(value.NewEnv(ctx), assigned.Value, assigned.Type)
+		err = cmp.Or(err, e.setUserVariable(ctx, assigned.Name, native, assigned.Type.SQL()))
+	}
+	return err
+}
+
+func (e *executor) sendRows(ctx *sql.Context, plan *planner.Plan, out Output) error {
 	var found int64
 	out.Columns(ctx, plan.Schema(ctx))
-	err = plan.Run(ctx, func(row []value.Value) error {
+	err := plan.Run(ctx, func(row []value.Value) error {
 		found++
 		return out.Row(ctx, row)
 	})
@@ -43,6 +50,14 @@ func (e *executor) query(ctx *sql.Context, statement ast.Statement, out Output) 
 		e.state.GetLastQueryInfo().FoundRows.Store(found)
 	}
 	return nil
+}
+
+func (e *executor) setUserVariable(ctx *sql.Context, name string, v any, t sql.Type) error {
+	held, heldType, err := heldValue(ctx, v, t)
+	if err != nil {
+		return err
+	}
+	return e.state.SetUserVariable(ctx, name, held, heldType)
 }
 
 // selectInto sets user variables from a query's one row.
@@ -68,11 +83,7 @@ func (e *executor) selectInto(ctx *sql.Context, plan *planner.Plan, variables as
 		if !isUserVariable {
 			return sqlerr.UndeclaredVariable.New(name)
 		}
-		held, t, err := heldValue(ctx, v, schema[i].Type)
-		if err == nil {
-			err = e.state.SetUserVariable(ctx, name, held, t)
-		}
-		if err != nil {
+		if err := e.setUserVariable(ctx, name, v, schema[i].Type); err != nil {
 			return err
 		}
 	}
@@ -86,23 +97,6 @@ func (e *executor) selectInto(ctx *sql.Context, plan *planner.Plan, variables as
 	return nil
 }
 
-// explain answers in the one form that MySQL calls TREE.
-func (e *executor) explain(ctx *sql.Context, n *ast.Explain, out Output) error {
-	if _, query := n.Statement.(ast.SelectStatement); !query || n.Analyze || !strings.EqualFold(n.ExplainFormat, ast.TreeStr) {
-		return supported.Refusal("EXPLAIN, other than EXPLAIN FORMAT=TREE of a query,")
-	}
-	plan, err := e.planner.Plan(ctx, n.Statement)
-	if err != nil {
-		return err
-	}
-	lines, err := plan.Explain(ctx)
-	if err != nil {
-		return err
-	}
-	out.Columns(ctx, sql.Schema{{Name: "EXPLAIN", Type: types.LongText}})
-	return out.Row(ctx, []value.Value{value.Text(strings.Join(lines, "\n"), collation.Default)})
-}
-
 // describe returns the columns of a query's result, or nil for any other statement.
 func (e *executor) describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
 	if query, ok := statement.(ast.SelectStatement); !ok || query.GetInto() != nil {
@@ -111,21 +105,22 @@ func (e *executor) describe(ctx *sql.Context, statement ast.Statement) (sql.Sche
 	return e.planner.Describe(ctx, statement)
 }
 
-// limitRows gives sql_select_limit to a query that has no limit of its own.
-func (e *executor) limitRows(statement ast.Statement) {
+// withRowLimit returns a query with sql_select_limit, unless it has a limit of its own.
+func (e *executor) withRowLimit(query ast.SelectStatement) ast.SelectStatement {
 	most := settings.Number(e.state, "sql_select_limit")
 	if most > 1<<62 {
-		return
+		return query
 	}
 	limit := &ast.Limit{Rowcount: ast.NewIntVal(strconv.AppendUint(nil, most, 10))}
-	switch n := statement.(type) {
+	switch n := query.(type) {
 	case *ast.Select:
-		if n.Limit == nil {
-			n.Limit = limit
-		}
+		limited := *n
+		limited.Limit = cmp.Or(n.Limit, limit)
+		return &limited
 	case *ast.SetOp:
-		if n.Limit == nil {
-			n.Limit = limit
-		}
+		limited := *n
+		limited.Limit = cmp.Or(n.Limit, limit)
+		return &limited
 	}
+	return query
 }

@@ -67,7 +67,7 @@ func (s Statement) classify() (kind, txn.Options, error) {
 		return control, txn.Options{}, nil
 	case *ast.Begin, *ast.Savepoint, *ast.RollbackSavepoint, *ast.ReleaseSavepoint, *ast.UnlockTables:
 		return control, txn.Options{}, nil
-	case checkTable:
+	case checkTable, *ast.Analyze:
 		return audit, txn.Options{}, nil
 	case *ast.LockTables:
 		return lock, txn.Options{}, nil

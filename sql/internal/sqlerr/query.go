@@ -24,6 +24,7 @@ var (
 	OrderNotSelected   = Kind{3065, "Expression #%d of ORDER BY clause is not in SELECT list, references column '%s' which is not in SELECT list; this is incompatible with DISTINCT"}
 	OrderAggregate     = Kind{3066, "Expression #%d of ORDER BY clause is not in SELECT list, contains aggregate function; this is incompatible with DISTINCT"}
 	NullJSONKey        = Kind{3158, "JSON documents may not contain NULL member names."}
+	GroupingArgument   = Kind{3602, "Argument #%d of GROUPING function is not in GROUP BY"}
 	UnknownLockedTable = Kind{3568, "Unresolved table name `%s` in locking clause."}
 )
 

@@ -4,6 +4,7 @@ package tree
 
 import (
 	"reflect"
+	"strconv"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -137,3 +138,18 @@ func SelectAll(table ast.SimpleTableExpr) *ast.Select {
 
 // IsVariable reports whether what the parser takes for a column is a user's or a system variable.
 func IsVariable(name *ast.ColName) bool { return strings.HasPrefix(name.String(), "@") }
+
+// WithArguments returns a copy of a prepared statement with a literal in the place of each parameter.
+func WithArguments[Node ast.SQLNode](template Node, literals []ast.Expr) Node {
+	return Rewrite(template, func(e ast.Expr) ast.Expr {
+		parameter, ok := e.(*ast.SQLVal)
+		if !ok || parameter.Type != ast.ValArg {
+			return nil
+		}
+		n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
+		if err != nil || n < 1 || n > len(literals) { // The parser also takes :name for a parameter.
+			return nil
+		}
+		return literals[n-1]
+	})
+}

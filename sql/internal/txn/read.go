@@ -15,6 +15,7 @@ const pageBytes = 4 << 20
 type source interface {
 	GetMany(ctx context.Context, keys [][]byte) ([][]byte, error)
 	Scan(ctx context.Context, from, to []byte, opts ...router.ScanOption) iter.Seq2[router.KeyValue, error]
+	ScanMany(ctx context.Context, spans []router.Span, opts ...router.ScanOption) ([][]router.KeyValue, error)
 }
 
 // Reader reads a table's keys for a statement.
@@ -97,10 +98,7 @@ func (r Reader) Page(ctx context.Context, span Span, reverse bool, n int) (pairs
 		if len(pairs) < n && size < pageBytes {
 			continue
 		}
-		if reverse {
-			return pairs, &Span{span.From, pair.Key}, nil
-		}
-		return pairs, &Span{append(pair.Key[:len(pair.Key):len(pair.Key)], 0), span.To}, nil
+		return pairs, span.after(pair.Key, reverse), nil
 	}
 	return pairs, nil, nil
 }

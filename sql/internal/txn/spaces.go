@@ -185,7 +185,7 @@ func (s *Store) erase(ctx context.Context, space catalog.Space) error {
 	span := SpanOf(space.Prefix())
 	err := s.db.DeleteRange(ctx, span.From, span.To)
 	if err == nil && space.Index == 0 {
-		err = s.db.Delete(ctx, space.Table.CounterKey())
+		err = errors.Join(s.db.Delete(ctx, space.Table.CounterKey()), s.db.Delete(ctx, space.Table.StatisticsKey()))
 	}
 	if err != nil {
 		return err

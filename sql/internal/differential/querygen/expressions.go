@@ -169,9 +169,13 @@ func (g *generator) subqueryCondition(s scope) fragment {
 	if g.oneIn(2) {
 		outer = nil
 	}
-	switch f, other := g.family(), g.family(); g.r.IntN(6) {
+	switch f, other := g.family(), g.family(); g.r.IntN(7) {
 	case 0:
-		return format("("+not+"EXISTS ({}))", g.unordered(s.depth-1, outer, []family{f}).sql)
+		var limit fragment
+		if g.oneIn(3) {
+			limit = limitClause(g.r).Optional()
+		}
+		return format("("+not+"EXISTS ({}{}))", g.unordered(s.depth-1, outer, []family{f}).sql, limit)
 	case 1:
 		from := g.table(0, nil)
 		rows := scope{own: from.columns, outer: slices.Concat(s.outer, s.own), depth: s.depth - 1}
@@ -180,6 +184,9 @@ func (g *generator) subqueryCondition(s scope) fragment {
 		return format("(({}, {}) "+not+"IN ({}))", g.column(s, f), g.column(s, other), g.unordered(s.depth-1, outer, []family{f, other}).sql)
 	case 3:
 		return format("({} "+comparison(g.r)+" {})", g.column(s, f), g.scalarSubquery(s, g.comparable(f)))
+	case 4:
+		quantified := script.Pick(g.r, "=", "<>", "<", "<=", ">", ">=") + script.Pick(g.r, " ANY", " ALL", " ALL", " SOME")
+		return format("({} "+quantified+" ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
 	default:
 		return format("({} "+not+"IN ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
 	}
@@ -215,10 +222,13 @@ func (g *generator) windowAggregate(s scope, f family, window fragment) fragment
 }
 
 func (g *generator) overPeers(s scope, f family, partition, order fragment, key family) fragment {
+	if f == doubles && g.oneIn(6) { // It is rounded, so that sums of it are exact.
+		return format("FLOOR(4 * CUME_DIST() OVER ({}{}))", partition, order)
+	}
 	if f == integers && g.oneIn(3) {
 		return format("CAST("+script.Pick(g.r, "RANK", "DENSE_RANK")+"() OVER ({}{}) AS SIGNED)", partition, order)
 	}
-	offsets := map[family][]string{integers: {"0", "1", "2"}, decimals: {"0", "1"}, doubles: {"1", "2"}, dates: {"INTERVAL 1 DAY", "INTERVAL 2 MONTH"}}[key]
+	offsets := map[family][]string{integers: {"0", "1", "2"}, decimals: {"0", "1", "0.5"}, doubles: {"1", "2", "1.25"}, dates: {"INTERVAL 1 DAY", "INTERVAL 2 MONTH"}}[key]
 	return g.windowAggregate(s, f, script.Pick(g.r, partition, format("{}{}", partition, order), format("{}{}"+frameClause(g.r, "RANGE", offsets...), partition, order)))
 }
 

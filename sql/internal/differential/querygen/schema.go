@@ -126,6 +126,9 @@ func frameClause(r *rand.Rand, unit string, offsets ...string) string {
 		}
 		return strings.Replace(bounds[at], "?", script.Pick(r, offsets...), 1)
 	}
+	if script.OneIn(r, 60) { // It may end before it starts.
+		return " " + unit + " BETWEEN " + bound(r.IntN(len(bounds))) + " AND " + bound(r.IntN(len(bounds)))
+	}
 	start := r.IntN(len(bounds) - 1)
 	if start <= len(bounds)/2 && script.OneIn(r, 4) {
 		return " " + unit + " " + bound(start)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
@@ -47,6 +48,8 @@ type generator struct {
 	folded bool
 	// outermost is set until a statement's first SELECT is begun.
 	outermost bool
+	// inView is set while the query of the view is made.
+	inView bool
 }
 
 const (
@@ -79,11 +82,17 @@ func Structures(r *rand.Rand) (s script.Script) {
 		s, g.tables = append(s, createTable(r, t.name, columns, script.Pick(r, 0, 1, 3, 5, 6, 7, 8, 8, 9, 9), r.IntN(5))...), append(g.tables, t)
 	}
 	g.aliases = maxAliases // The view has no join, so that joins of it stay small.
+	g.inView = true
 	view := g.query(script.Pick(r, 0, 0, 1), nil, nil)
+	g.inView = false
 	viewFolded := g.folded
 	s, g.tables = append(s, script.Exec(format("CREATE VIEW v AS {}", view.sql))), append(g.tables, table{name: "v", columns: view.columns})
 	for range queriesPerScript {
 		g.aliases, g.folded = 0, viewFolded
+		if g.oneIn(50) {
+			s = append(s, g.numbering()...)
+			continue
+		}
 		q := g.statement()
 		s = append(s, script.Statement{SQL: q.sql, Query: true, Ordered: q.ordered, Folded: g.folded})
 	}
@@ -127,6 +136,36 @@ func (g *generator) statement() query {
 	return q
 }
 
+// numbering assigns variables as a query goes through a table, and then selects them.
+func (g *generator) numbering() script.Script {
+	t := g.tables[g.r.IntN(3)]
+	rows := scope{own: t.columns}
+	items := script.Pick(g.r,
+		text("@n := @n + 1"),
+		text("@n AS before_it, @n := @n + COALESCE(i, 0) AS total"),
+		text("@n := @n + COALESCE(n, 0) AS total"),
+		text("@n := IF(@last = k, @n + 1, 1) AS place, @last := k"),
+		format("(@n := @last := {}) + 1 AS next", g.column(rows, integers)),
+	)
+	from, before := text(t.name), "SET @n = 0, @last = -5"
+	if g.oneIn(2) {
+		from, before = text(t.name+", (SELECT @n := 10, @last := -5) start"), script.Pick(g.r, before, "SET @n = '', @last = 1")
+	}
+	var where, limit fragment
+	if g.oneIn(2) {
+		where = format(" WHERE {}", g.condition(rows, 1)).Optional()
+	}
+	if g.oneIn(3) {
+		limit = limitClause(g.r).Optional()
+	}
+	order := format("{}"+direction(g.r)+", id", script.Pick(g.r, t.columns...).sql)
+	return script.Script{
+		script.Exec(text(before)),
+		{SQL: format("SELECT id, {} FROM {}{} ORDER BY {}{}", items, from, where, order, limit), Ordered: true},
+		script.Query(text("SELECT @n, @last")),
+	}
+}
+
 // recursive counts up from some rows, and may follow a table's rows as it goes.
 func (g *generator) recursive(name string) query {
 	from, through := g.tables[g.r.IntN(3)].name, g.tables[g.r.IntN(3)].name
@@ -153,7 +192,7 @@ func (g *generator) query(depth int, outer []term, families []family) query {
 
 func (g *generator) sometimesOrdered(q query, families []family) query {
 	if g.oneIn(3) {
-		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q.columns)), true
+		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q)), true
 		if g.oneIn(2) {
 			q.sql = format("{}{}", q.sql, limitClause(g.r).Optional())
 		}
@@ -167,28 +206,31 @@ func (g *generator) unordered(depth int, outer []term, families []family) query 
 		return g.block(depth, outer, families)
 	}
 	depth = max(depth-1, 0)
-	outermost := g.outermost
 	q := g.block(depth, outer, families)
 	for range script.Pick(g.r, 1, 1, 2) {
 		right := g.block(depth, outer, families)
 		if g.oneIn(4) {
 			right.sql = format("({})", g.sometimesOrdered(right, families).sql)
 		}
-		operator := text(script.Pick(g.r, "UNION", "UNION ALL"))
-		if outermost { // MySQL's answers change when it runs an INTERSECT again, or moves a condition into one.
-			operator = setOperator(g.r)
-		}
-		q.sql = format("{}{}", q.sql, format(" {} {}", operator, right.sql).Optional())
+		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right.sql).Optional())
 	}
 	g.folded = true
 	return q
 }
 
 // totalOrder orders by every column, so that only equal rows are tied.
-func (g *generator) totalOrder(columns []term) fragment {
+func (g *generator) totalOrder(q query) fragment {
+	// MySQL stores a view with an expression for each position. It cannot read one again that has
+	// DISTINCT and is ordered by a window function, though it answers the same query outside a view.
+	columns, written := q.columns, q.sql.String()
+	positions := !g.inView || !strings.Contains(written, "DISTINCT") || !strings.Contains(written, " OVER ")
 	keys := make([]fragment, len(columns))
 	for i, at := range g.r.Perm(len(columns)) {
-		keys[i] = format("{}"+direction(g.r), script.Pick(g.r, columns[at].sql, script.Textf("%d", at+1)))
+		key := columns[at].sql
+		if positions && g.oneIn(2) {
+			key = script.Textf("%d", at+1)
+		}
+		keys[i] = format("{}"+direction(g.r), key)
 	}
 	return script.Join(", ", keys...)
 }
@@ -212,7 +254,7 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	case 0, 1, 2:
 		item, rest = g.grouping(rows, outermost && from.identity != nil)
 	case 3, 4:
-		if outer == nil && (from.identity != nil || len(from.columns) < 8) { // MySQL's frames take quadratic time.
+		if from.identity != nil || len(from.columns) < 8 { // MySQL's frames take quadratic time.
 			item = g.sometimesWindowed(rows, from.identity, item)
 		}
 	}
@@ -222,11 +264,17 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 		name := script.Textf("x%d", g.names)
 		items[i], q.columns = format("{} AS {}", item(f), name), append(q.columns, term{name, f})
 	}
-	var distinct fragment
+	// In the restatement, MySQL cannot tell that the FROM has one row, and it groups before it
+	// applies DISTINCT or an ORDER BY.
+	oneRow := script.Either("", fmt.Sprintf(" JOIN (SELECT 1 AS one UNION SELECT 1) one%d ON TRUE", g.names))
+	var distinct, opening, closing fragment
 	if g.oneIn(7) {
 		distinct, g.folded = text("DISTINCT ").Optional(), true
 	}
-	q.sql = format("SELECT {}{} FROM {}{}{}", distinct, script.Join(", ", items...), from.sql, where, rest)
+	if !distinct.IsEmpty() || !rest.IsEmpty() {
+		opening, closing = script.Either("", "* FROM (SELECT "), script.Either("", fmt.Sprint(") inner", g.names))
+	}
+	q.sql = format("SELECT {}{}{} FROM {}{}{}{}{}", distinct, opening, script.Join(", ", items...), from.sql, oneRow, where, rest, closing)
 	return q
 }
 
@@ -248,6 +296,10 @@ func (g *generator) grouping(rows scope, daring bool) (item func(family) fragmen
 	if len(keys) > 0 {
 		clauses = format(" GROUP BY {}", script.Join(", ", keys...))
 	}
+	rollup := len(keys) > 0 && g.oneIn(6)
+	if rollup {
+		clauses = format("{} WITH ROLLUP", clauses)
+	}
 	if g.oneIn(3) { // MySQL does not always find a column of GROUP BY that is not selected.
 		clauses = format("{}{}", clauses, format(" HAVING {}", g.condition(scope{rows: &rows}, 1)).Optional())
 	}
@@ -255,13 +307,19 @@ func (g *generator) grouping(rows scope, daring bool) (item func(family) fragmen
 		switch {
 		case f == computed.family && g.oneIn(2):
 			return computed.sql
+		case rollup && f == integers && g.oneIn(3):
+			return format("GROUPING({})", script.Pick(g.r, script.Pick(g.r, keys...), script.Join(", ", keys...)))
 		case daring && g.oneIn(8): // This is an error unless the keys determine it.
 			return g.column(rows.local(), f)
 		}
 		return g.expression(groups, f, 1)
 	}
-	if daring && len(keys) > 0 && computed.family < 0 && g.oneIn(3) {
-		item = g.sometimesWindowed(scope{own: groups.own, rows: &rows}, keys, item)
+	if len(keys) > 0 && computed.family < 0 && g.oneIn(3) {
+		identity := keys
+		if rollup { // A total may have the keys of a group whose own are NULL.
+			identity = nil
+		}
+		item = g.sometimesWindowed(scope{own: groups.own, rows: &rows}, identity, item)
 	}
 	return item, clauses
 }

@@ -214,7 +214,9 @@ func (x crosser) filter(typedColumn) script.Statement {
 func (x crosser) sort(typedColumn) script.Statement {
 	c := x.sortable()
 	where := script.Pick(x.r, fragment{}, format(" WHERE {}", x.predicate(c)).Optional())
-	switch x.r.IntN(4) {
+	switch x.r.IntN(5) {
+	case 4:
+		return script.Statement{SQL: format("SELECT g, {}, COUNT(*) FROM t{} GROUP BY g, {} WITH ROLLUP", c.in(""), where, c.in("")), Folded: true, Ordered: true}
 	case 0:
 		return script.Statement{SQL: format("SELECT DISTINCT {} FROM t{}", c.in(""), where), Folded: true}
 	case 1:
@@ -228,7 +230,10 @@ func (x crosser) sort(typedColumn) script.Statement {
 // pair joins, unites or looks up two columns, which may be of different types.
 func (x crosser) pair(c typedColumn) script.Statement {
 	other := x.partner(c)
-	switch x.r.IntN(7) {
+	switch x.r.IntN(8) {
+	case 5:
+		quantified := script.Pick(x.r, "=", "<>", "<", "<=", ">", ">=") + script.Pick(x.r, " ANY", " ALL")
+		return script.Query(format("SELECT id, {} {} (SELECT {} FROM t b WHERE b.id > 3) AS v FROM t a", c.in("a."), text(quantified).Rare(), other.in("b.")))
 	case 0:
 		return script.Query(format("SELECT {} FROM t UNION ALL SELECT {} FROM t", c.in(""), script.Pick(x.r, x.columns...).in("")))
 	case 1:

@@ -16,6 +16,8 @@ type Fragment struct {
 	// separator stands between the parts of a list.
 	separator string
 	label     string
+	// restated, unless nil, stands for the whole fragment in a Restatement.
+	restated *string
 
 	list, optional, expression, rare bool
 }
@@ -25,6 +27,11 @@ func Text(sql string) Fragment { return Fragment{texts: []string{sql}} }
 
 // Textf is Text with the formatting of fmt.Sprintf.
 func Textf(format string, args ...any) Fragment { return Text(fmt.Sprintf(format, args...)) }
+
+// Either is Text that is spelled otherwise in a Restatement, which must have the same meaning.
+func Either(sql, restated string) Fragment {
+	return Fragment{texts: []string{sql}, restated: &restated}
+}
 
 // Format puts a part in the place of each {} in a template.
 func Format(template string, parts ...Fragment) Fragment {
@@ -83,15 +90,26 @@ func (f Fragment) IsRare() bool { return f.rare || slices.ContainsFunc(f.parts, 
 
 func (f Fragment) String() string {
 	var b strings.Builder
-	f.write(&b)
+	f.write(&b, false)
 	return b.String()
 }
 
-func (f Fragment) write(b *strings.Builder) {
+// Restatement returns SQL of the same meaning, for which MySQL takes fewer shortcuts.
+func (f Fragment) Restatement() string {
+	var b strings.Builder
+	f.write(&b, true)
+	return b.String()
+}
+
+func (f Fragment) write(b *strings.Builder, restate bool) {
+	if restate && f.restated != nil {
+		b.WriteString(*f.restated)
+		return
+	}
 	if f.texts != nil {
 		for i, part := range f.parts {
 			b.WriteString(f.texts[i])
-			part.write(b)
+			part.write(b, restate)
 		}
 		b.WriteString(f.texts[len(f.parts)])
 		return
@@ -100,7 +118,7 @@ func (f Fragment) write(b *strings.Builder) {
 	for _, part := range f.parts {
 		if !part.IsEmpty() {
 			b.WriteString(separator)
-			part.write(b)
+			part.write(b, restate)
 			separator = f.separator
 		}
 	}

@@ -3,137 +3,144 @@ package query
 import (
 	"slices"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// With no statistics, these stand for the sizes of all tables.
-const (
-	// assumedRows is large, so that a table is not scanned where a row could be looked up.
-	assumedRows = 1_000_000
-	// derivedRows is the size of a query's result.
-	derivedRows = 1000
-	// matchingRows have one value of a column.
-	matchingRows = 10
-	// rangeShare of the rows lie in a range, or pass a condition.
-	rangeShare = 0.1
-)
+// maxUnionParts bounds the terms of an OR for which indexes are chosen one by one.
+const maxUnionParts = 64
 
-// access is how a stored table is read. The zero access reads it whole.
+// access is how a stored table is read. With neither an index nor a union, it is read whole.
 type access struct {
 	index       *index
 	restriction *restriction
 	// width is how many of the index's columns the restriction narrows.
-	width   int
-	reverse bool
-	// rows is how many it is expected to find.
-	rows float64
+	width int
+	// ordered is set if the rows come in the order that was asked for.
+	ordered, reverse bool
+	// union, unless nil, has an access for each term of an OR.
+	union []access
+
+	// rows is how many one run is expected to find, and cost what that takes.
+	rows, cost float64
 }
 
-func (a access) narrows() bool { return a.width > 0 }
+func (a access) narrows() bool { return a.width > 0 || a.union != nil }
 
-// narrowing is how far a restriction narrows a column.
-type narrowing uint8
-
-const (
-	notNarrowed narrowing = iota
-	toRanges
-	toValues
-	toOneValue
-)
-
-func (r *restriction) narrowing(c *column) narrowing {
-	switch {
-	case r == nil:
-		return notNarrowed
-	case r.column == nil:
-		return r.narrowingOfParts(c)
-	case r.column != c:
-		return notNarrowed
-	case r.operator != "=" && r.operator != "<=>":
-		return toRanges
-	case len(r.operands) == 1:
-		return toOneValue
-	}
-	return toValues
-}
-
-func (r *restriction) narrowingOfParts(c *column) narrowing {
-	least, most := toValues, notNarrowed
-	for _, part := range r.parts {
-		n := part.narrowing(c)
-		least, most = min(least, n), max(most, n)
-	}
-	if r.any {
-		return least
-	}
-	return most
-}
-
-// accessBy returns how a restriction can use an index.
-func (x *index) accessBy(r *restriction) access {
-	a := access{index: x, restriction: r, rows: assumedRows}
-	for _, c := range x.columns {
+// accessBy returns how a restriction can use an index. It is not yet priced.
+func (x *index) accessBy(r *restriction, order []sortKey) access {
+	a := access{index: x, restriction: r}
+	for _, c := range x.columns[:x.usable] {
 		n := r.narrowing(c)
-		if n == notNarrowed || a.width == x.usable {
-			return a
+		if n != notNarrowed {
+			a.width++
 		}
-		a.width++
-		if n == toRanges {
-			a.rows = max(a.rows*rangeShare, 2)
-			return a
+		if n < toValues {
+			break
 		}
-		a.rows = min(a.rows, 1+float64(matchingRows)/float64(a.width))
 	}
-	if x.Unique {
-		a.rows = 1
-	}
+	a.ordered, a.reverse = a.gives(order)
 	return a
 }
 
-// bestAccess returns the access that finds the fewest rows. Of equals, it prefers one that
-// gives them in an order, and reports whether it does.
-func (t *storedTable) bestAccess(r *restriction, order []sortKey) (best access, ordered bool) {
-	best.rows = assumedRows
-	for _, x := range t.indexes {
-		if x.ignored {
-			continue
-		}
-		a := x.accessBy(r)
-		inOrder := a.gives(order)
-		if a.rows < best.rows || a.rows == best.rows && inOrder && !ordered {
-			a.reverse = inOrder && order[0].descending
-			best, ordered = a, inOrder
-		}
-	}
-	return best, ordered
+// listsValues reports whether the restriction gives values, and not ranges, for each column that it narrows.
+func (a access) listsValues() bool {
+	return a.width > 0 && a.restriction.narrowing(a.index.columns[a.width-1]) >= toValues
 }
 
-// gives reports whether the index, read in one direction, has rows in an order.
-func (a access) gives(order []sortKey) bool {
-	if len(order) == 0 || !a.index.ordered() || slices.ContainsFunc(order, func(key sortKey) bool { return key.descending != order[0].descending }) {
+// findsPoints reports whether it looks up whole keys of a unique index.
+func (a access) findsPoints() bool {
+	if !a.listsValues() || !a.index.Unique || a.width < len(a.index.columns) {
 		return false
 	}
-	for _, c := range a.index.columns {
-		if len(order) > 0 && order[0].column == c {
+	return !a.restriction.comparesWith(a.index.columns, func(r *restriction) bool { return r.operator == "<=>" && r.column.nullable })
+}
+
+// findsOneRow reports whether it looks up one key of a unique index.
+func (a access) findsOneRow() bool {
+	return a.findsPoints() && !slices.ContainsFunc(a.index.columns, func(c *column) bool { return a.restriction.narrowing(c) != toOneValue })
+}
+
+// gives reports whether the index has rows in an order, and whether it must be read in reverse for that.
+func (a access) gives(order []sortKey) (ordered, reverse bool) {
+	if len(order) == 0 {
+		return false, false
+	}
+	order = slices.DeleteFunc(slices.Clone(order), func(key sortKey) bool { return key.column != nil && a.restriction.fixes(key.column) })
+	reverse = len(order) > 0 && order[0].descending
+	for _, c := range a.index.sortedBy {
+		if len(order) > 0 && order[0].column == c && order[0].descending == reverse {
 			order = order[1:]
 		} else if !a.restriction.fixes(c) {
 			break
 		}
 	}
-	return len(order) == 0
+	return len(order) == 0, reverse && len(order) == 0
 }
 
-// fixes reports whether all values of a column that satisfy r sort alike.
-func (r *restriction) fixes(c *column) bool {
-	switch {
-	case r == nil || r.any:
-		return false
-	case r.column == nil:
-		return slices.ContainsFunc(r.parts, func(part *restriction) bool { return part.fixes(c) })
-	case r.narrowing(c) != toOneValue:
-		return false
+// accessChoice is the cheapest ways to read a table under a restriction.
+type accessChoice struct {
+	cheapest access
+	// ordered is the cheapest that gives the wanted order, or nil.
+	ordered *access
+	// fewestRows is the least that any index says can satisfy the restriction.
+	fewestRows float64
+}
+
+// chooseAccess prices a scan, each index, and a union of indexes for each OR.
+func chooseAccess(env *value.Env, e *estimator, t *storedTable, r *restriction, order []sortKey) accessChoice {
+	choice := chooseIndex(env, e, t, r, order)
+	conjuncts := r.conjuncts()
+	for at, either := range conjuncts {
+		if !either.any || len(either.parts) > maxUnionParts || len(conjuncts) > maxUnionParts {
+			continue
+		}
+		others := allOf(slices.Delete(slices.Clone(conjuncts), at, at+1)...)
+		var union access
+		for _, term := range either.parts {
+			part := chooseIndex(env, e, t, allOf(term, others), nil).cheapest
+			union.union = append(union.union, part)
+			union.rows += part.rows
+			union.cost += part.cost + roundTripCost
+		}
+		if union.cost < choice.cheapest.cost {
+			choice.cheapest, choice.fewestRows = union, min(choice.fewestRows, union.rows)
+		}
 	}
-	// A comparison as doubles can hold two large integers equal.
-	operand := r.operands[0].typ.Kind
-	return operand == value.KindNull || value.ComparedAs(c.typ.Kind, operand) != value.KindDouble
+	return choice
+}
+
+func chooseIndex(env *value.Env, e *estimator, t *storedTable, r *restriction, order []sortKey) accessChoice {
+	scan := e.priced(env, t, access{})
+	choice := accessChoice{cheapest: scan, fewestRows: scan.rows}
+	for _, x := range t.indexes {
+		a := x.accessBy(r, order)
+		if x.ignored || !a.narrows() && !a.ordered {
+			continue
+		}
+		a = e.priced(env, t, a)
+		choice.fewestRows = min(choice.fewestRows, a.rows)
+		// A scan conflicts with every write to the table, so an index wins unless it costs far more.
+		beatsScan := !choice.cheapest.narrows() && a.narrows() && (t.forced || a.cost < scan.cost+2*roundTripCost)
+		if a.cost < choice.cheapest.cost || beatsScan {
+			choice.cheapest = a
+		}
+		if a.ordered && (choice.ordered == nil || a.cost < choice.ordered.cost) {
+			choice.ordered = &a
+		}
+	}
+	return choice
+}
+
+// offersChoice reports whether statistics could change how a table alone is read.
+func (t *storedTable) offersChoice(r *restriction, order []sortKey) (offers bool) {
+	for _, x := range t.indexes {
+		a := x.accessBy(r, order)
+		if a.findsOneRow() && !x.ignored {
+			return false
+		}
+		either := r != nil && r.comparesWith(x.columns, func(*restriction) bool { return true })
+		offers = offers || x.ID != catalog.RowsID && (a.ordered || either)
+	}
+	return offers
 }

@@ -43,8 +43,8 @@ func (c *aggregateCall) counts(arguments []value.Value) bool {
 	return !slices.ContainsFunc(arguments[:c.required], value.Value.IsNull)
 }
 
-// arguments binds those of a function. For COUNT(*) there are none.
-func (b *binder) arguments(s scope, f *supported.Function, list ast.SelectExprs) ([]*expr, error) {
+// bindArguments binds those of a function. For COUNT(*) there are none.
+func bindArguments(s scope, f *supported.Function, list ast.SelectExprs) ([]*expr, error) {
 	trees := make([]ast.Expr, 0, len(list))
 	for _, argument := range list {
 		switch a := argument.(type) {
@@ -59,11 +59,11 @@ func (b *binder) arguments(s scope, f *supported.Function, list ast.SelectExprs)
 	if len(trees) != len(list) || !f.Takes(len(trees)) {
 		return nil, sqlerr.Syntax.New("wrong arguments of " + f.Name)
 	}
-	return b.expressions(s, trees...)
+	return bindExprs(s, trees...)
 }
 
-func (b *binder) aggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*aggregateCall, error) {
-	arguments, err := b.arguments(s, f, call.Exprs)
+func bindAggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*aggregateCall, error) {
+	arguments, err := bindArguments(s, f, call.Exprs)
 	if err != nil {
 		return nil, err
 	}

@@ -13,16 +13,19 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// groupConcat binds GROUP_CONCAT. Its arguments are followed by the keys of its ORDER BY.
-func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error) {
-	parts, err := b.arguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)
+// warnCut is the number of the warning that GROUP_CONCAT has left something out.
+const warnCut = 1260
+
+// bindGroupConcat binds GROUP_CONCAT. Its arguments are followed by the keys of its ORDER BY.
+func bindGroupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error) {
+	parts, err := bindArguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)
 	if err != nil {
 		return nil, err
 	}
 	if err := refuseBits("GROUP_CONCAT", parts); err != nil {
 		return nil, err
 	}
-	keys, err := b.concatOrder(s, call, parts)
+	keys, err := bindConcatOrder(s, call, parts)
 	if err != nil {
 		return nil, err
 	}
@@ -30,8 +33,8 @@ func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall
 	for _, key := range keys {
 		c.arguments = append(c.arguments, key.expr)
 	}
-	maxBytes := int(min(settings.Number(b.ctx.Session, "group_concat_max_len"), value.MaxLength))
-	c.typ = value.NewOperation(b.env, "group_concat").CommonText(typesOf(parts)...)
+	maxBytes := int(min(settings.Number(s.ctx.Session, "group_concat_max_len"), value.MaxLength))
+	c.typ = value.NewOperation(s.env, "group_concat").CommonText(typesOf(parts)...)
 	c.typ.Length = maxBytes
 	separator := ","
 	if !call.Separator.DefaultSeparator {
@@ -49,12 +52,12 @@ func (b *binder) groupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall
 	return c, nil
 }
 
-// concatOrder binds the ORDER BY. Without one, MySQL sorts distinct values by themselves.
-func (b *binder) concatOrder(s scope, call *ast.GroupConcatExpr, parts []*expr) (keys []sortKey, err error) {
+// bindConcatOrder binds the ORDER BY. Without one, MySQL sorts distinct values by themselves.
+func bindConcatOrder(s scope, call *ast.GroupConcatExpr, parts []*expr) (keys []sortKey, err error) {
 	for _, order := range call.OrderBy {
 		key := sortKey{descending: order.Direction == ast.DescScr, item: -1}
 		if position, ok := positionOf(order.Expr); !ok {
-			key.expr, err = b.expression(s, order.Expr)
+			key.expr, err = bindExpr(s, order.Expr)
 		} else if position >= 1 && position <= len(parts) {
 			key.expr = parts[position-1]
 		} else {

@@ -4,70 +4,125 @@ import (
 	"iter"
 	"slices"
 
-	ast "github.com/dolthub/vitess/go/vt/sqlparser"
-
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// block is one SELECT.
+// block is one SELECT. Its fields are its clauses, in the order in which rows pass them.
 type block struct {
-	sources []*source
+	sources sourceList
 	// from has the conditions of WHERE too.
-	from       *joinGroup
-	groupBy    []*expr
-	aggregates []*aggregate
-	having     *expr
-	windows    []*window
-	items      []item
-	distinct   bool
-	orderBy    []sortKey
-	limit      limit
-	// countsAll is SQL_CALC_FOUND_ROWS.
-	countsAll    bool
-	namedWindows ast.Window
-	// ofSetOperation is set if the block only orders and limits the result of one.
-	ofSetOperation bool
-	// correlated is set if the rows can differ between runs, so that there may be many runs.
-	correlated bool
+	from     *joinGroup
+	grouping grouping
+	having   *expr
+	windows  windowing
+	items    selectList
+	distinct bool
+	orderBy  []sortKey
+	limit    limit
 
-	planned bool
-	// presorted is set if an index gives the rows in the order that the block wants.
-	presorted bool
+	// countsAll is SQL_CALC_FOUND_ROWS.
+	countsAll bool
+	// assigns is set if an item assigns a variable, or reads one that the statement assigns.
+	assigns bool
+	// subqueries is those in its expressions.
+	subqueries []*subquery
+	// outer is what its rows depend on. Unless that is nothing, it may be run many times.
+	outer uses
+
+	estimator *estimator
+	// plan is nil until it is needed, so that an enclosing query can first give hints.
+	plan *blockPlan
+}
+
+func newBlock(s *statement) *block {
+	b := &block{estimator: s.estimator}
+	s.stateful = append(s.stateful, b)
+	return b
 }
 
 // cursor makes each of some rows the current one in turn.
 type cursor = func(yield func() bool)
 
-func (b *block) grouped() bool { return len(b.groupBy) > 0 || len(b.aggregates) > 0 }
+// allUses returns those of all clauses.
+func (b *block) allUses() uses {
+	all := slices.Concat(b.from.uses(), usesOf(b.grouping.keys...), usesOf(b.items.expressions()...), usesOfKeys(b.orderBy))
+	if b.having != nil {
+		all = append(all, b.having.uses...)
+	}
+	return all
+}
+
+func (b *block) outerUses() uses { return b.outer }
 
 // plain reports whether each row of the FROM that passes WHERE and HAVING gives one of the result.
 func (b *block) plain() bool {
-	return !b.grouped() && len(b.windows) == 0 && !b.distinct && b.limit == noLimit
+	return !b.grouping.present() && !b.windows.present() && !b.distinct && b.limit == noLimit
 }
 
 func (b *block) fields() []field {
 	fields := make([]field, len(b.items))
 	for i, item := range b.items {
-		alone := len(b.aggregates) > 0 && len(b.groupBy) == 0 // Its one row may be of no rows.
-		fields[i] = field{item.name, item.expr.typ, item.expr.nullable || alone && item.expr.column != nil, item.expr.column}
+		e := item.expr
+		// The one group of a query without GROUP BY may be of no rows.
+		fields[i] = field{item.name, e.typ, e.nullable || b.grouping.single() && e.column != nil, e.column}
 	}
 	return fields
 }
 
-// candidates is the rows from which the items are computed.
+func (b *block) rows(env *value.Env) iter.Seq[[]value.Value] {
+	sorts := b.sorts(b.planned(env))
+	if b.outer.volatile() {
+		for r := range b.plan.join.readers {
+			if initializes(r.source) {
+				r.hashed(env)
+			}
+		}
+	}
+	if b.assigns {
+		return b.resultsInOrder(env, sorts)
+	}
+	results := b.results(env)
+	if sorts {
+		results = sorted(env, b, results, func(row []value.Value) (int, []string) { return rowBytes(row), sortValues(env, b.orderBy, row) })
+	}
+	if b.countsAll {
+		return b.limit.applyCounting(env, results)
+	}
+	return b.limit.apply(results)
+}
+
+// sorts reports whether a plan leaves the rows to be sorted for ORDER BY.
+func (b *block) sorts(plan *blockPlan) bool { return len(b.orderBy) > 0 && !plan.join.ordered }
+
+// candidates is the rows or the groups from which the items are computed.
 func (b *block) candidates(env *value.Env) cursor {
-	b.plan(env)
-	rows := func(yield func() bool) { b.from.run(env, yield) }
-	if b.grouped() {
-		rows = b.groups(env, rows)
+	rows := func(yield func() bool) { b.plan.join.run(env, yield) }
+	if b.grouping.present() {
+		rows = func(yield func() bool) { b.groups(env, yield) }
 	}
 	if b.having != nil {
 		rows = filter(env, rows, b.having)
 	}
-	if len(b.windows) > 0 {
-		rows = b.overWindows(env, rows)
+	if b.windows.present() {
+		rows = b.windows.over(env, b, rows)
 	}
 	return rows
+}
+
+func (b *block) groups(env *value.Env, yield func() bool) {
+	table := groupTable{grouping: &b.grouping, sources: b.sources, byKey: map[string]*group{}}
+	defer table.held.Release()
+	b.grouping.current = groupValues{}
+	for at, ordered := range b.plan.extremes {
+		table.addExtreme(env, at, ordered)
+	}
+	if b.plan.extremes == nil {
+		b.plan.join.run(env, func() bool {
+			table.add(env)
+			return true
+		})
+	}
+	table.each(env, yield)
 }
 
 func filter(env *value.Env, rows cursor, condition *expr) cursor {
@@ -76,31 +131,13 @@ func filter(env *value.Env, rows cursor, condition *expr) cursor {
 	}
 }
 
-func (b *block) rows(env *value.Env) iter.Seq[[]value.Value] {
-	b.plan(env)
-	results := b.results(env)
-	if len(b.orderBy) > 0 && !b.presorted {
-		results = b.sorted(env, results)
-	}
-	if b.countsAll {
-		return b.limit.applyCounting(env, results)
-	}
-	return b.limit.apply(results)
-}
-
 // results yields the items of each candidate while that is current.
 func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
-		seen, stored := rowCounts{buffer: new(buffer)}, !b.plain()
+		seen := rowCounts{buffer: new(buffer)}
 		defer seen.buffer.Release()
 		for range b.candidates(env) {
-			row := make([]value.Value, len(b.items))
-			for i, item := range b.items {
-				row[i] = item.expr.eval(env)
-				if stored {
-					row[i] = shown(env, row[i])
-				}
-			}
+			row := b.project(env)
 			if b.distinct && seen.add(env, row) > 1 {
 				continue
 			}
@@ -111,15 +148,51 @@ func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 	}
 }
 
-func (b *block) sorted(env *value.Env, rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] {
+// project computes the items. Where MySQL would store them, a decimal loses its hidden digits.
+func (b *block) project(env *value.Env) []value.Value {
+	row, stored := make([]value.Value, len(b.items)), !b.plain()
+	for i, item := range b.items {
+		row[i] = item.expr.eval(env)
+		if stored {
+			row[i] = shown(env, row[i])
+		}
+	}
+	return row
+}
+
+// resultsInOrder computes the items last, after the sort and the limit, as variables need.
+func (b *block) resultsInOrder(env *value.Env, sorts bool) iter.Seq[[]value.Value] {
+	states := iter.Seq[snapshot](func(yield func(snapshot) bool) {
+		b.candidates(env)(func() bool { return yield(b.save()) })
+	})
+	if sorts {
+		keys := slices.Clone(b.orderBy)
+		for i := range keys {
+			keys[i].item = -1
+		}
+		states = sorted(env, b, states, func(s snapshot) (int, []string) { return s.bytes(), sortValues(env, keys, nil) })
+	}
 	return func(yield func([]value.Value) bool) {
-		s := sorter[[]value.Value]{keys: b.orderBy, wanted: b.limit.end(), buffer: new(buffer)}
+		for state := range limited(b.limit, states) {
+			b.restore(state)
+			if row := b.project(env); env.Err() != nil || !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+// sorted puts rows in the order of a block, and keeps only as many as its limit needs.
+func sorted[Row any](env *value.Env, b *block, rows iter.Seq[Row], describe func(Row) (bytes int, keys []string)) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		s := sorter[Row]{keys: b.orderBy, wanted: b.limit.end(), buffer: new(buffer)}
 		defer s.buffer.Release()
 		if b.countsAll {
 			s.wanted = noLimit.end()
 		}
 		for row := range rows {
-			s.add(env, row, rowBytes(row), sortValues(env, b.orderBy, row))
+			bytes, keys := describe(row)
+			s.add(env, row, bytes, keys)
 		}
 		for _, entry := range s.sort() {
 			if stopped(env) || !yield(entry.payload) {
@@ -131,27 +204,13 @@ func (b *block) sorted(env *value.Env, rows iter.Seq[[]value.Value]) iter.Seq[[]
 
 // snapshot is all that the expressions of a block read, but for window functions.
 type snapshot struct {
-	rows       []sourceRow
-	aggregates []value.Value
+	rows  []sourceRow
+	group groupValues
 }
 
-func (b *block) save() snapshot {
-	s := snapshot{make([]sourceRow, len(b.sources)), nil}
-	for i, src := range b.sources {
-		s.rows[i] = src.row
-	}
-	s.aggregates = slices.Grow(s.aggregates, len(b.aggregates))
-	for _, a := range b.aggregates {
-		s.aggregates = append(s.aggregates, a.current)
-	}
-	return s
-}
+func (b *block) save() snapshot { return snapshot{b.sources.save(), b.grouping.current} }
 
 func (b *block) restore(s snapshot) {
-	for i, src := range b.sources {
-		src.row = s.rows[i]
-	}
-	for i, a := range b.aggregates {
-		a.current = s.aggregates[i]
-	}
+	b.sources.restore(s.rows)
+	b.grouping.current = s.group
 }

@@ -18,18 +18,33 @@ func (b *buffer) charge(env *value.Env, bytes int) {
 	env.Fail(b.Grow(env.Context(), entryBytes+bytes))
 }
 
-// collect returns all rows, in the place of what the buffer held.
-func (b *buffer) collect(env *value.Env, rows iter.Seq[[]value.Value]) (all [][]value.Value) {
-	b.Release()
-	for row := range rows {
-		b.charge(env, rowBytes(row))
+// savedRows keeps the rows of a subquery or a shared table.
+type savedRows struct {
+	rows [][]value.Value
+	// final is set once the rows are complete, unless they can differ between runs.
+	final  bool
+	buffer buffer
+}
+
+// get returns the rows that run yields. It runs that again only if they depend on something.
+func (s *savedRows) get(env *value.Env, depends uses, run func() iter.Seq[[]value.Value]) [][]value.Value {
+	if s.final {
+		return s.rows
+	}
+	s.buffer.Release()
+	var all [][]value.Value
+	for row := range run() {
+		s.buffer.charge(env, rowBytes(row))
 		if env.Err() != nil {
 			break
 		}
 		all = append(all, row)
 	}
+	s.rows, s.final = all, depends.constant() && env.Err() == nil
 	return all
 }
+
+func (s *savedRows) reset() { *s = savedRows{} }
 
 func rowBytes(row []value.Value) (bytes int) {
 	for _, v := range row {
@@ -77,10 +92,11 @@ func (r sourceRow) bytes() int {
 	return bytes
 }
 
-func (s snapshot) bytes() int {
-	bytes := rowBytes(s.aggregates)
-	for _, row := range s.rows {
+func sourceRowsBytes(saved []sourceRow) (bytes int) {
+	for _, row := range saved {
 		bytes += row.bytes()
 	}
 	return bytes
 }
+
+func (s snapshot) bytes() int { return sourceRowsBytes(s.rows) + rowBytes(s.group.aggregates) }

@@ -8,6 +8,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -22,15 +23,12 @@ type commonTable struct {
 	recursive bool
 
 	// recursion is set while a recursive table is being bound.
-	recursion *recursion
+	recursion *recursionBinder
 
 	relation   relation
 	uses       uses
 	references int
-	// saved has the rows once they are complete, unless they can change.
-	saved    [][]value.Value
-	complete bool
-	buffer   buffer
+	saved      savedRows
 }
 
 // with adds the tables of a WITH, which may be nil.
@@ -58,33 +56,42 @@ func (t *commonTable) find(name ast.TableName) *commonTable {
 	return nil
 }
 
-func (b *binder) commonSource(t *commonTable, alias string) (*source, error) {
+// source returns the table as one of a FROM.
+func (t *commonTable) source(alias string) (*source, error) {
 	if t.recursion != nil {
-		return b.recursiveSource(t, alias)
+		return t.recursion.source(alias)
 	}
 	if t.relation == nil {
-		mark := len(b.uses)
-		r, err := b.commonQuery(t)
+		r, err := t.bind()
 		if err != nil {
 			return nil, err
 		}
 		// RAND is evaluated once for each row, however often the table is read.
-		t.relation, t.uses = r, slices.DeleteFunc(b.since(mark), func(u use) bool { return u.kind == useVolatile })
-		b.uses = b.uses[:mark]
+		t.relation, t.uses = r, r.outerUses().withoutKind(useVolatile)
+		t.in.stateful = append(t.in.stateful, &t.saved)
 	}
 	t.references++
-	b.uses = append(b.uses, t.uses...)
-	return derivedSource(t, alias, t.names, t.uses)
+	return derivedSource(t, alias, t.names)
 }
 
-func (b *binder) commonQuery(t *commonTable) (relation, error) {
-	if t.recursive {
-		return b.recursiveQuery(t)
+func (t *commonTable) bind() (relation, error) {
+	if t.recursive && t.namedIn(t.tree) {
+		return bindRecursion(t)
 	}
-	return b.query(t.in, t.tree)
+	return bindQuery(t.in, t.tree)
 }
 
-func (t *commonTable) fields() []field { return t.relation.fields() }
+// namedIn reports whether a query has a table with t's name.
+func (t *commonTable) namedIn(query ast.SelectStatement) bool {
+	return slices.ContainsFunc(tree.All[*ast.AliasedTableExpr](query), func(table *ast.AliasedTableExpr) bool {
+		name, ok := table.Expr.(ast.TableName)
+		return ok && t.find(name) == t
+	})
+}
+
+func (t *commonTable) fields() []field                     { return t.relation.fields() }
+func (t *commonTable) outerUses() uses                     { return t.uses }
+func (t *commonTable) expectedRows(env *value.Env) float64 { return t.relation.expectedRows(env) }
 
 // rows completes a shared table before it yields a row, because a relation cannot have two
 // runs under way.
@@ -92,9 +99,5 @@ func (t *commonTable) rows(env *value.Env) iter.Seq[[]value.Value] {
 	if t.references == 1 {
 		return t.relation.rows(env)
 	}
-	if !t.complete {
-		t.saved = t.buffer.collect(env, t.relation.rows(env))
-		t.complete = len(t.uses) == 0 && env.Err() == nil
-	}
-	return slices.Values(t.saved)
+	return slices.Values(t.saved.get(env, t.uses, func() iter.Seq[[]value.Value] { return t.relation.rows(env) }))
 }

@@ -1,8 +1,6 @@
 package query
 
 import (
-	"slices"
-
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -21,36 +19,22 @@ type condition struct {
 	restriction *restriction
 	// equated is the two sides of =, or is empty.
 	equated []*expr
+	// fixed, unless nil, is a column that MySQL rewrites it to equate with a constant.
+	fixed *column
 	// rejectsNull is the tables for whose rows of NULLs it is not true.
 	rejectsNull sourceSet
-}
-
-// restriction says which values a column can have. It is a comparison, or else it joins others.
-type restriction struct {
-	// any is set if one of the parts holds, and otherwise all do.
-	parts []*restriction
-	any   bool
-
-	column *column
-	// operator is =, <=>, <, <=, >, >= or LIKE. With several operands, it holds for one of them.
-	operator string
-	operands []*expr
-	// subquery, unless nil, gives the operands of =.
-	subquery *subquery
-	// uses is what the operands depend on.
-	uses uses
 }
 
 // mirrored is each comparison with its sides swapped.
 var mirrored = map[string]string{"=": "=", "<=>": "<=>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
-// conditions binds a WHERE or an ON.
-func (b *binder) conditions(s scope, tree ast.Expr) ([]*condition, error) {
-	whole, err := b.expression(s, tree)
+// bindConditions binds a WHERE or an ON.
+func bindConditions(s scope, tree ast.Expr) ([]*condition, error) {
+	whole, err := bindExpr(s, tree)
 	if err != nil {
 		return nil, err
 	}
-	return analysis{b.ctx, s}.appendConjuncts(nil, whole.operation()), nil
+	return analysis{s.ctx, s}.appendConjuncts(nil, whole.operation()), nil
 }
 
 // analysis takes a condition apart.
@@ -77,8 +61,11 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 	}
 	c.restriction = a.restriction(e)
 	c.rejectsNull = c.restriction.rejectsNull()
-	if operator == "=" {
+	switch {
+	case operator == "=":
 		c.equated = []*expr{compile(a.ctx, operands[0]), compile(a.ctx, operands[1])}
+	case operator == "NOT", operator == "BETWEEN" && !hasLeaf(operands[1]) && operands[1].String() == operands[2].String():
+		c.fixed = a.column(operands[0])
 	}
 	return append(all, c)
 }
@@ -96,6 +83,8 @@ func (a analysis) restriction(e sql.Expression) (r *restriction) {
 		}
 	case "IS NULL":
 		r = a.compared(operands[0], "<=>", expression.NewLiteral(nil, types.Null))
+	case isNotNull:
+		r = a.compared(operands[0], operator)
 	case "IN":
 		r = a.compared(operands[0], "=", operands[1:]...)
 	case "LIKE":
@@ -162,68 +151,4 @@ func (a analysis) membership(m *membership) *restriction {
 		return nil
 	}
 	return &restriction{column: c, operator: "=", subquery: m.subquery}
-}
-
-// allOf joins restrictions with AND. A nil one restricts nothing.
-func allOf(parts ...*restriction) *restriction {
-	parts = slices.DeleteFunc(parts, func(r *restriction) bool { return r == nil })
-	switch len(parts) {
-	case 0:
-		return nil
-	case 1:
-		return parts[0]
-	}
-	return &restriction{parts: parts}
-}
-
-// anyOf joins restrictions with OR. It may reuse the first.
-func anyOf(left, right *restriction) *restriction {
-	switch {
-	case left == nil || right == nil:
-		return nil
-	case left.any:
-		left.parts = append(left.parts, right)
-		return left
-	}
-	return &restriction{parts: []*restriction{left, right}, any: true}
-}
-
-// rejectsNull returns the tables whose rows of NULLs cannot satisfy r.
-func (r *restriction) rejectsNull() (rejected sourceSet) {
-	switch {
-	case r == nil || r.operator == "<=>":
-		return 0
-	case r.column != nil:
-		return r.column.source.bit
-	}
-	rejected = r.parts[0].rejectsNull()
-	for _, part := range r.parts[1:] {
-		if r.any {
-			rejected &= part.rejectsNull()
-		} else {
-			rejected |= part.rejectsNull()
-		}
-	}
-	return rejected
-}
-
-// mapped returns r with each comparison replaced. Where replace gives nil, the result is weaker.
-func (r *restriction) mapped(replace func(*restriction) *restriction) *restriction {
-	if r == nil {
-		return nil
-	}
-	if r.column != nil {
-		return replace(r)
-	}
-	parts := make([]*restriction, len(r.parts))
-	for i, part := range r.parts {
-		parts[i] = part.mapped(replace)
-	}
-	if !r.any {
-		return allOf(parts...)
-	}
-	if slices.Contains(parts, nil) {
-		return nil
-	}
-	return &restriction{parts: parts, any: true}
 }

@@ -12,13 +12,12 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
-	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // derivedSource returns a source of a relation's rows, whose columns may be given other names.
-func derivedSource(r relation, alias string, names ast.Columns, depends uses) (*source, error) {
-	src := sourceOf(r, alias, depends)
+func derivedSource(r relation, alias string, names ast.Columns) (*source, error) {
+	src := sourceOf(r, alias)
 	if len(names) > 0 && len(names) != len(src.columns) {
 		return nil, sqlerr.ColumnListLength.New()
 	}
@@ -35,8 +34,8 @@ func derivedSource(r relation, alias string, names ast.Columns, depends uses) (*
 	return src, nil
 }
 
-func sourceOf(r relation, alias string, depends uses) *source {
-	src := &source{alias: alias, derived: r, uses: depends}
+func sourceOf(r relation, alias string) *source {
+	src := &source{alias: alias, derived: r, uses: r.outerUses()}
 	for at, f := range r.fields() {
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
@@ -44,31 +43,32 @@ func sourceOf(r relation, alias string, depends uses) *source {
 }
 
 // namedSource binds the name of a common table expression, a view or a table.
-func (b *binder) namedSource(s scope, name ast.TableName, alias string, hints *ast.IndexHints) (*source, error) {
-	if common := s.commonTables.find(name); common != nil {
-		return b.commonSource(common, alias)
+func namedSource(in enclosing, name ast.TableName, alias string, hints *ast.IndexHints) (*source, error) {
+	if common := in.commonTables.find(name); common != nil {
+		return common.source(alias)
 	}
 	databaseName, tableName := name.DbQualifier.String(), name.Name.String()
 	if databaseName == "" {
-		databaseName = s.database
+		databaseName = in.database
 	}
 	if databaseName == "" {
 		return nil, sqlerr.NoDatabase.New()
 	}
 	if strings.EqualFold(databaseName, sql.InformationSchemaDatabaseName) {
-		return b.systemSource(tableName, alias)
+		return systemSource(in.statement, tableName, alias)
 	}
-	t := b.ctx.Session.(interface{ Txn() *txn.Txn }).Txn()
-	definitions, err := t.Catalog(b.ctx)
+	definitions, err := txnOf(in.ctx).Catalog(in.ctx)
 	if err != nil {
 		return nil, err
 	}
 	tableName, target := strings.CutSuffix(tableName, rows.TargetSuffix)
 	switch entry := definitions.Find(catalog.NameOf(databaseName, tableName)); {
 	case entry.Table != nil:
-		return b.storedSource(&storedTable{txn: t, definition: entry.Table, target: target}, alias, hints)
+		table := &storedTable{definition: entry.Table, target: target}
+		in.estimator.tables = append(in.estimator.tables, table)
+		return storedSource(table, alias, hints)
 	case entry.View != nil:
-		return b.viewSource(viewName{entry.View.Database, entry.View.Name}, entry.View.ViewDefinition, alias)
+		return viewSource(in, viewName{entry.View.Database, entry.View.Name}, entry.View.ViewDefinition, alias)
 	case definitions.Find(catalog.NameOf(databaseName, "")).Database == nil:
 		return nil, sqlerr.UnknownDatabase.New(databaseName)
 	}
@@ -77,11 +77,11 @@ func (b *binder) namedSource(s scope, name ast.TableName, alias string, hints *a
 
 type viewName struct{ database, name string }
 
-func (b *binder) viewSource(name viewName, view sql.ViewDefinition, alias string) (*source, error) {
-	if slices.Contains(b.views, name) {
+func viewSource(in enclosing, name viewName, view sql.ViewDefinition, alias string) (*source, error) {
+	if slices.Contains(in.views, name) {
 		return nil, sqlerr.ViewRecursion.New(name.database, name.name)
 	}
-	statement, err := ast.ParseWithOptions(b.ctx, view.CreateViewStatement, sql.NewSqlModeFromString(view.SqlMode).ParserOptions())
+	statement, err := ast.ParseWithOptions(in.ctx, view.CreateViewStatement, sql.NewSqlModeFromString(view.SqlMode).ParserOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -89,17 +89,16 @@ func (b *binder) viewSource(name viewName, view sql.ViewDefinition, alias string
 	if !ok || create.ViewSpec == nil {
 		return nil, sqlerr.InvalidView.New(name.database, name.name)
 	}
-	outerViews, outerText, mark := b.views, b.text, len(b.uses)
-	b.views, b.text = append(b.views, name), view.CreateViewStatement
-	r, err := b.query(enclosing{database: name.database}, create.ViewSpec.ViewExpr)
-	b.views, b.text = outerViews, outerText
+	in.volatile = in.volatile || in.parameters != nil && readsSession(create.ViewSpec.ViewExpr)
+	within := enclosing{statement: in.statement, database: name.database, views: append(slices.Clip(in.views), name), text: view.CreateViewStatement}
+	r, err := bindQuery(within, create.ViewSpec.ViewExpr)
 	if sqlerr.NoSuchTable.Is(err) || sqlerr.UnknownColumn.Is(err) {
 		return nil, sqlerr.InvalidView.New(name.database, name.name)
 	}
 	if err != nil {
 		return nil, err
 	}
-	src, err := derivedSource(r, alias, create.ViewSpec.Columns, b.since(mark))
+	src, err := derivedSource(r, alias, create.ViewSpec.Columns)
 	if err != nil {
 		return nil, err
 	}
@@ -113,8 +112,9 @@ type systemTable struct {
 	columns []field
 }
 
-func (b *binder) systemSource(name, alias string) (*source, error) {
-	table, found, err := b.system.GetTableInsensitive(b.ctx, name)
+func systemSource(s *statement, name, alias string) (*source, error) {
+	s.volatile = true
+	table, found, err := s.system.GetTableInsensitive(s.ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -122,15 +122,20 @@ func (b *binder) systemSource(name, alias string) (*source, error) {
 		return nil, sqlerr.UnknownSystemTable.New(strings.ToUpper(name))
 	}
 	t := &systemTable{table: table}
-	for _, c := range table.Schema(b.ctx) {
+	for _, c := range table.Schema(s.ctx) {
 		t.columns = append(t.columns, field{name: c.Name, typ: value.TypeOf(c.Type), nullable: c.Nullable})
 	}
-	src := sourceOf(t, alias, nil)
-	src.database = b.system.Name()
+	src := sourceOf(t, alias)
+	src.database = s.system.Name()
 	return src, nil
 }
 
-func (t *systemTable) fields() []field { return t.columns }
+// assumedSystemRows stands for the size of a table of information_schema.
+const assumedSystemRows = 1000
+
+func (t *systemTable) fields() []field               { return t.columns }
+func (*systemTable) outerUses() uses                 { return nil }
+func (*systemTable) expectedRows(*value.Env) float64 { return assumedSystemRows }
 
 func (t *systemTable) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
@@ -155,13 +160,13 @@ type valueTable struct {
 	cells   [][]*expr
 }
 
-func (b *binder) values(in enclosing, list ast.Values) (relation, error) {
+func bindValues(in enclosing, list ast.Values) (relation, error) {
 	t, s := &valueTable{}, scope{enclosing: in, block: &block{}, clause: valueClause}
 	for n, row := range list {
 		if len(row) != len(list[0]) {
 			return nil, sqlerr.ValueCount.New(n + 1)
 		}
-		cells, err := b.expressions(s, row...)
+		cells, err := bindExprs(s, row...)
 		if err != nil {
 			return nil, err
 		}
@@ -172,12 +177,14 @@ func (b *binder) values(in enclosing, list ast.Values) (relation, error) {
 		for n, cells := range t.cells {
 			types[n] = cells[at].typ
 		}
-		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: b.unite("VALUES", types), nullable: true})
+		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: unite(in.env, "VALUES", types), nullable: true})
 	}
 	return t, nil
 }
 
-func (t *valueTable) fields() []field { return t.columns }
+func (t *valueTable) fields() []field                 { return t.columns }
+func (t *valueTable) outerUses() uses                 { return usesOf(slices.Concat(t.cells...)...) }
+func (t *valueTable) expectedRows(*value.Env) float64 { return float64(len(t.cells)) }
 
 func (t *valueTable) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {

@@ -8,8 +8,6 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
-	"github.com/shardd/shardd/sql/internal/sqlerr"
-	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -19,9 +17,11 @@ import (
 type expr struct {
 	typ value.Type
 	// eval computes it from the current rows.
-	eval     func(*value.Env) value.Value
-	uses     uses
-	nullable bool
+	eval func(*value.Env) value.Value
+	// asOperand, unless nil, takes the place of eval for an operation. It may give another kind than that of typ.
+	asOperand func(*value.Env) value.Value
+	uses      uses
+	nullable  bool
 	// source is what it was bound from. It is nil for a column, and for a part of an operation.
 	source ast.Expr
 
@@ -29,140 +29,8 @@ type expr struct {
 	scalar     sql.Expression
 	column     *column
 	membership *membership
-}
-
-func (b *binder) expression(s scope, source ast.Expr) (*expr, error) {
-	var leaves map[*ast.FuncExpr]*expr // An aggregate that is asked for twice is computed once.
-	mark := len(b.uses)
-	built, err := scalar.Build(b.ctx, source, func(part ast.Expr) (sql.Expression, error) {
-		call, _ := part.(*ast.FuncExpr)
-		if known := leaves[call]; known != nil {
-			return known, nil
-		}
-		mark := len(b.uses)
-		e, err := b.leaf(s, part)
-		if e == nil || err != nil {
-			return nil, err
-		}
-		if e.column == nil {
-			own := *e
-			own.source, e = part, &own
-		}
-		e = e.withUses(b.since(mark))
-		if call != nil {
-			leaves = map[*ast.FuncExpr]*expr{call: e}
-		}
-		return e, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	e := compile(b.ctx, built)
-	if e.scalar == built {
-		e.source = source
-	}
-	if e.uses.volatile() && !uses(b.uses[mark:]).volatile() {
-		b.uses = append(b.uses, use{kind: useVolatile})
-	}
-	return e, nil
-}
-
-func (e *expr) withUses(us uses) *expr {
-	if slices.Equal(e.uses, us) {
-		return e
-	}
-	own := *e
-	own.uses = us
-	return &own
-}
-
-func (b *binder) expressions(s scope, trees ...ast.Expr) (bound []*expr, err error) {
-	bound = make([]*expr, len(trees))
-	for i, source := range trees {
-		if bound[i], err = b.expression(s, source); err != nil {
-			return nil, err
-		}
-	}
-	return bound, nil
-}
-
-// leaf binds what is not a scalar operation. For anything else it returns nil.
-func (b *binder) leaf(s scope, source ast.Expr) (*expr, error) {
-	switch t := source.(type) {
-	case *ast.ColName:
-		if !tree.IsVariable(t) {
-			return b.name(s, t)
-		}
-	case *ast.Subquery:
-		return b.scalarSubquery(s, t)
-	case *ast.ExistsExpr:
-		return b.exists(s, t.Subquery)
-	case *ast.ComparisonExpr:
-		if q, ok := t.Right.(*ast.Subquery); ok && (t.Operator == ast.InStr || t.Operator == ast.NotInStr) {
-			return b.in(s, t, q)
-		}
-		return b.rowComparison(s, t)
-	case *ast.GroupConcatExpr:
-		return b.aggregate(s, func(s scope) (*aggregateCall, error) { return b.groupConcat(s, t) })
-	case *ast.FuncExpr:
-		return b.function(s, t)
-	case *ast.Default, *ast.ValuesFuncExpr:
-		return nil, supported.Refusal(ast.String(t) + " in a query")
-	case ast.InjectedExpr:
-		return b.injected(t.Expression.(sql.Expression)), nil
-	}
-	return nil, nil
-}
-
-func (b *binder) function(s scope, call *ast.FuncExpr) (*expr, error) {
-	f := supported.Named(supported.Aggregates, call.Name.String())
-	switch {
-	case call.Over != nil:
-		return b.window(s, call)
-	case f == nil || !call.Qualifier.IsEmpty():
-		return nil, nil
-	case f.Name == "ANY_VALUE":
-		return b.anyValue(s, f, call)
-	}
-	return b.aggregate(s, func(s scope) (*aggregateCall, error) { return b.aggregateCall(s, f, call) })
-}
-
-// anyValue binds its argument, which is then not checked against GROUP BY.
-func (b *binder) anyValue(s scope, f *supported.Function, call *ast.FuncExpr) (*expr, error) {
-	if len(call.Exprs) != 1 {
-		return nil, sqlerr.ArgumentCount.New(f.Name)
-	}
-	mark := len(b.uses)
-	arguments, err := b.arguments(s, f, call.Exprs)
-	if err != nil {
-		return nil, err
-	}
-	if err := refuseBits(f.Name, arguments); err != nil {
-		return nil, err
-	}
-	for i := mark; i < len(b.uses); i++ {
-		b.uses[i].grouped = true
-	}
-	e, typ := arguments[0], storedType(arguments[0].typ)
-	if typ.Kind == value.KindYear {
-		return nil, supported.Refusal("ANY_VALUE of a YEAR")
-	}
-	return &expr{typ: typ, nullable: e.nullable, eval: func(env *value.Env) value.Value { return env.Convert(e.eval(env), typ) }}, nil
-}
-
-// injected binds an expression that was put into the tree ready made: one of this package's,
-// or else a parameter.
-func (b *binder) injected(ready sql.Expression) *expr {
-	e, own := ready.(*expr)
-	if !own {
-		evaluate := scalar.Compile(b.ctx, ready)
-		e = &expr{
-			typ: scalar.TypeOf(b.ctx, ready), nullable: true, uses: uses{{kind: useParameter}},
-			eval: func(env *value.Env) value.Value { return evaluate(env, nil) },
-		}
-	}
-	b.uses = append(b.uses, e.uses...)
-	return e
+	// rollupKey counts from one. It is the key of WITH ROLLUP that the expression reads.
+	rollupKey int
 }
 
 // compile returns an operation of package scalar, or a leaf, as an expr.
@@ -195,6 +63,14 @@ func (e *expr) operation() sql.Expression {
 		return e.scalar
 	}
 	return e
+}
+
+// hasLeaf reports whether e is more than literals and operations on them.
+func (e *expr) hasLeaf() bool { return hasLeaf(e.operation()) }
+
+func hasLeaf(built sql.Expression) bool {
+	_, leaf := built.(*expr)
+	return leaf || slices.ContainsFunc(built.Children(), hasLeaf)
 }
 
 // tree returns a node that stands for e.
@@ -258,17 +134,23 @@ var (
 	_ ast.Injectable = (*expr)(nil)
 )
 
-func (e *expr) ValueType() value.Type                       { return e.typ }
-func (e *expr) Value(env *value.Env, _ sql.Row) value.Value { return e.eval(env) }
-func (e *expr) IsColumn() bool                              { return e.column != nil }
-func (e *expr) IsNonDeterministic() bool                    { return e.uses.volatile() }
-func (e *expr) Type(*sql.Context) sql.Type                  { return e.typ.SQL() }
-func (e *expr) IsNullable(*sql.Context) bool                { return e.nullable }
-func (*expr) Resolved() bool                                { return true }
-func (*expr) Children() []sql.Expression                    { return nil }
+func (e *expr) ValueType() value.Type        { return e.typ }
+func (e *expr) IsColumn() bool               { return e.column != nil }
+func (e *expr) IsNonDeterministic() bool     { return e.uses.volatile() }
+func (e *expr) Type(*sql.Context) sql.Type   { return e.typ.SQL() }
+func (e *expr) IsNullable(*sql.Context) bool { return e.nullable }
+func (*expr) Resolved() bool                 { return true }
+func (*expr) Children() []sql.Expression     { return nil }
 
 func (e *expr) WithChildren(*sql.Context, ...sql.Expression) (sql.Expression, error) { return e, nil }
 func (e *expr) WithResolvedChildren(context.Context, []any) (any, error)             { return e, nil }
+
+func (e *expr) Value(env *value.Env, _ sql.Row) value.Value {
+	if e.asOperand != nil {
+		return e.asOperand(env)
+	}
+	return e.eval(env)
+}
 
 func (e *expr) Eval(ctx *sql.Context, _ sql.Row) (any, error) {
 	env := value.NewEnv(ctx)

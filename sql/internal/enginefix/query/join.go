@@ -2,8 +2,6 @@ package query
 
 import (
 	"slices"
-
-	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // joinGroup is tables that may be joined in any order that gives each what it needs, and the
@@ -12,10 +10,8 @@ import (
 type joinGroup struct {
 	members    []*member
 	conditions []*condition
-	// hints is true of all rows that an enclosing query keeps. It serves only to choose what to read.
-	hints []*restriction
-	// preconditions is the conditions that need none of the members. It is set by planning.
-	preconditions []*expr
+	// hint, unless nil, is true of all rows that an enclosing query keeps. It serves only to choose what to read.
+	hint *restriction
 }
 
 // member is a table, or the inner side of an outer join.
@@ -24,8 +20,6 @@ type member struct {
 	outer  *joinGroup
 	// sources is all of its tables, and needs is the others that must have current rows.
 	sources, needs sourceSet
-	// filters is the conditions that are tried once it has a row. It is set by planning.
-	filters []*expr
 }
 
 func outerMember(inner *joinGroup) *member {
@@ -75,114 +69,17 @@ func (g *joinGroup) simplify() {
 	}
 }
 
-// run makes each combination of rows that passes the conditions current in turn. It
-// returns false if it was stopped, by yield or by an error.
-func (g *joinGroup) run(env *value.Env, yield func() bool) bool {
-	if !allHold(env, g.preconditions) {
-		return env.Err() == nil
+// uses returns those of the group's conditions and derived tables.
+func (g *joinGroup) uses() (all uses) {
+	for _, c := range g.conditions {
+		all = append(all, c.uses...)
 	}
-	return runMembers(env, g.members, yield)
-}
-
-func runMembers(env *value.Env, members []*member, yield func() bool) bool {
-	if len(members) == 0 {
-		return env.Err() == nil && yield()
-	}
-	m, found := members[0], false
-	next := func() bool {
-		found = true
-		return !stopped(env) && (!allHold(env, m.filters) || runMembers(env, members[1:], yield))
-	}
-	if m.source != nil {
-		return m.source.each(env, next)
-	}
-	if !m.outer.run(env, next) {
-		return false
-	}
-	if found {
-		return true
-	}
-	m.outer.clear()
-	return next()
-}
-
-// clear makes the current rows of the group's tables all NULL.
-func (g *joinGroup) clear() {
 	for _, m := range g.members {
-		if m.source != nil {
-			m.source.row = sourceRow{}
+		if m.outer != nil {
+			all = append(all, m.outer.uses()...)
 		} else {
-			m.outer.clear()
+			all = append(all, m.source.uses...)
 		}
 	}
-}
-
-func allHold(env *value.Env, conditions []*expr) bool {
-	for _, c := range conditions {
-		if !c.holds(env) {
-			return false
-		}
-	}
-	return true
-}
-
-// reader is how a source's rows are found.
-type reader struct {
-	access access
-	// buffered is set if they are read once, and then kept in a hash table.
-	buffered bool
-	// filters need only the source. They are tried before a row is kept.
-	filters []*expr
-	// A row is kept under its keys, and found by the probes, which need other tables.
-	keys, probes []*expr
-	comparisons  []value.Comparison
-	buckets      map[string][]sourceRow
-	buffer       buffer
-}
-
-// each makes the source's rows current in turn. It returns false if it was stopped.
-func (s *source) each(env *value.Env, yield func() bool) bool {
-	r := &s.reader
-	if !r.buffered {
-		return s.read(env, yield)
-	}
-	if r.buckets == nil {
-		r.buckets = map[string][]sourceRow{}
-		s.read(env, func() bool {
-			if allHold(env, r.filters) {
-				key := comparedKey(env, r.comparisons, evalAll(env, r.keys))
-				r.buffer.charge(env, len(key)+s.row.bytes())
-				r.buckets[key] = append(r.buckets[key], s.row)
-			}
-			return !stopped(env)
-		})
-	}
-	if len(r.buckets) == 0 {
-		return env.Err() == nil
-	}
-	probes := evalAll(env, r.probes)
-	if slices.ContainsFunc(probes, value.Value.IsNull) {
-		return env.Err() == nil
-	}
-	for _, s.row = range r.buckets[comparedKey(env, r.comparisons, probes)] {
-		if !yield() {
-			return false
-		}
-	}
-	return env.Err() == nil
-}
-
-func (s *source) read(env *value.Env, yield func() bool) bool {
-	going := true
-	take := func(row sourceRow) bool {
-		s.row = row
-		going = yield()
-		return going
-	}
-	if s.table != nil {
-		s.table.read(env, s.reader.access, take)
-	} else {
-		s.derived.rows(env)(func(row []value.Value) bool { return take(sourceRow{values: row}) })
-	}
-	return going && env.Err() == nil
+	return all
 }

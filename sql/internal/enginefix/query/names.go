@@ -1,12 +1,14 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 )
 
 // clause is a part of a query, by the name that errors give it.
@@ -37,7 +39,7 @@ type namespace struct {
 	columns []*column
 }
 
-// scope is a place in a query.
+// scope is a place in a query, and resolves the names that stand there.
 type scope struct {
 	enclosing
 	namespace
@@ -95,38 +97,76 @@ func spell(name *ast.ColName) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
 }
 
-// name binds a name in an expression. It looks in each query from the innermost outwards.
-func (b *binder) name(s scope, name *ast.ColName) (*expr, error) {
-	if e, err := b.ownName(s, name); e != nil || err != nil {
+// beside returns the names of two tables that are joined.
+func (n namespace) beside(right namespace) namespace {
+	return namespace{slices.Concat(n.sources, right.sources), slices.Concat(n.columns, right.columns)}
+}
+
+// star returns the columns of one table or, if the name is empty, of all.
+func (n namespace) star(table ast.TableName) ([]*column, error) {
+	if table.IsEmpty() {
+		if len(n.sources) == 0 {
+			return nil, sqlerr.NoTablesUsed.New()
+		}
+		return n.columns, nil
+	}
+	at := slices.IndexFunc(n.sources, func(s *source) bool { return s.answersTo(table) })
+	if at < 0 {
+		return nil, sqlerr.UnknownTable.New(table.Name.String())
+	}
+	return n.sources[at].visibleColumns(), nil
+}
+
+// resolve binds a name in an expression. It looks in each query from the innermost outwards.
+func (s scope) resolve(name *ast.ColName) (*expr, error) {
+	if e, err := s.resolveOwn(name); e != nil || err != nil {
 		return e, err
 	}
 	for outer := s.outer; outer != nil; outer = outer.outer {
-		if e, err := b.outerName(*outer, name); e != nil || err != nil {
+		if e, err := outer.resolveForSubquery(name); e != nil || err != nil {
 			return e, err
 		}
 	}
 	return nil, sqlerr.UnknownColumn.New(spell(name), s.clause)
 }
 
-func (b *binder) ownName(s scope, name *ast.ColName) (*expr, error) {
+// reference returns the expression that reads a column of the scope's block.
+func (s scope) reference(c *column) *expr {
+	e := &expr{
+		typ: c.typ, eval: c.value, nullable: c.nullable || c.source.optional, column: c,
+		uses: uses{{kind: useColumn, block: c.source.block, column: c}},
+	}
+	if !s.seesRollup() {
+		return e
+	}
+	return cmp.Or(s.block.grouping.rolledUp(s.block, e), e)
+}
+
+// seesRollup reports whether the keys of GROUP BY are NULL here in the rows that WITH ROLLUP adds.
+func (s scope) seesRollup() bool {
+	return s.block.grouping.rollup && s.clause.afterGrouping() && !s.inAggregate
+}
+
+// resolveOwn binds a name that stands in the scope's own query, or returns nil.
+func (s scope) resolveOwn(name *ast.ColName) (*expr, error) {
 	if s.clause == havingClause && !s.inAggregate {
-		return b.havingName(s, name)
+		return s.resolveInHaving(name)
 	}
 	switch c, err := s.find(name, s.clause); {
 	case err != nil:
 		return nil, err
 	case c != nil:
-		return b.column(c), nil
+		return s.reference(c), nil
 	case s.clause == groupClause, s.clause == havingClause, s.clause == orderClause:
-		return b.selectedName(s, name)
+		return s.resolveSelected(name)
 	}
 	return nil, nil
 }
 
-// havingName looks among the columns of GROUP BY, and then among what is selected.
-func (b *binder) havingName(s scope, name *ast.ColName) (*expr, error) {
+// resolveInHaving looks among the columns of GROUP BY, and then among what is selected.
+func (s scope) resolveInHaving(name *ast.ColName) (*expr, error) {
 	var found *column
-	for _, key := range s.block.groupBy {
+	for _, key := range s.block.grouping.keys {
 		if key.column == nil || !key.column.answersTo(name) {
 			continue
 		}
@@ -136,67 +176,43 @@ func (b *binder) havingName(s scope, name *ast.ColName) (*expr, error) {
 		found = key.column
 	}
 	if found != nil {
-		return b.column(found), nil
+		return s.reference(found), nil
 	}
-	return b.selectedName(s, name)
+	return s.resolveSelected(name)
 }
 
-func (b *binder) outerName(s scope, name *ast.ColName) (*expr, error) {
+// resolveForSubquery binds a name that stands in a subquery at s, or returns nil.
+func (s scope) resolveForSubquery(name *ast.ColName) (*expr, error) {
 	switch c, err := s.find(name, s.clause); {
 	case err != nil:
 		return nil, err
 	case c != nil:
-		return b.column(c), nil
+		return s.reference(c), nil
 	case !s.clause.afterGrouping() && s.clause != groupClause:
 		return nil, nil
 	}
-	e, err := b.selectedName(s, name)
+	e, err := s.resolveSelected(name)
 	if e != nil && s.clause != havingClause && e.uses.has(useAggregate, s.block) {
 		return nil, sqlerr.IllegalReference.New(spell(name), "reference to group function")
 	}
 	return e, err
 }
 
-// selectedName binds a name as that of something selected, or returns nil.
-func (b *binder) selectedName(s scope, name *ast.ColName) (*expr, error) {
-	at, err := s.block.itemNamed(name, s.clause)
+// resolveSelected binds a name as that of something selected, or returns nil.
+func (s scope) resolveSelected(name *ast.ColName) (*expr, error) {
+	at, err := s.block.items.named(name, s.clause)
 	if at < 0 {
 		return nil, err
 	}
-	e := s.block.items[at].expr
+	e := *s.block.items[at].expr
 	switch {
 	case e.uses.has(useWindow, s.block) && (s.clause != orderClause || s.inAggregate || s.inWindow):
 		return nil, sqlerr.WindowAlias.New(spell(name))
 	case e.uses.has(useAggregate, s.block) && (s.clause == groupClause || s.inAggregate):
 		return nil, sqlerr.IllegalReference.New(spell(name), "reference to group function")
+	case s.block.assigns && e.uses.volatile():
+		return nil, supported.Refusal("naming a column that depends on := in another clause")
 	}
-	for _, u := range e.uses {
-		u.grouped = u.grouped || u.block == s.block
-		b.uses = append(b.uses, u)
-	}
-	return e, nil
-}
-
-// itemNamed returns the position of what is selected under a name, or -1. A column is
-// found by its own name too, if nothing is selected as that.
-func (b *block) itemNamed(name *ast.ColName, where clause) (found int, _ error) {
-	found, renamed := -1, -1
-	for at, item := range b.items {
-		c := item.expr.column
-		named := name.Qualifier.IsEmpty() && strings.EqualFold(item.name, name.Name.String())
-		switch {
-		case named && c == nil:
-			return at, nil
-		case named && found >= 0 && b.items[found].expr.column != c:
-			return -1, sqlerr.AmbiguousColumn.New(spell(name), where)
-		case named:
-			found = at
-		case c != nil && c.answersTo(name):
-			renamed = at
-		}
-	}
-	if found < 0 {
-		return renamed, nil
-	}
-	return found, nil
+	e.uses = e.uses.grouped(s.block)
+	return &e, nil
 }

@@ -59,6 +59,13 @@ type sortKey struct {
 	item int
 }
 
+func usesOfKeys(keys []sortKey) (all uses) {
+	for _, key := range keys {
+		all = append(all, key.uses...)
+	}
+	return all
+}
+
 // sortValues returns the keys of the current row, whose items are given.
 func sortValues(env *value.Env, keys []sortKey, items []value.Value) []string {
 	encoded := make([]string, len(keys))
@@ -147,11 +154,13 @@ func countOf(tree ast.Expr) (uint64, error) {
 // end returns how many rows are needed to fill the limit.
 func (l limit) end() uint64 { return l.offset + min(l.count, math.MaxUint64-l.offset) }
 
-func (l limit) apply(rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] {
+func (l limit) apply(rows iter.Seq[[]value.Value]) iter.Seq[[]value.Value] { return limited(l, rows) }
+
+func limited[Row any](l limit, rows iter.Seq[Row]) iter.Seq[Row] {
 	if l == noLimit {
 		return rows
 	}
-	return func(yield func([]value.Value) bool) {
+	return func(yield func(Row) bool) {
 		if l.count == 0 {
 			return
 		}

@@ -1,32 +1,46 @@
-// Package query replaces go-mysql-server's binding and evaluation of SELECT.
+// Package query binds, plans and runs a SELECT, in the place of go-mysql-server.
 //
-// The engine identifies expressions by their text, compares values by their Go types, and
+// That engine identifies expressions by their text, compares values by their Go types, and
 // has rewrites that change results. Here a query is bound by MySQL's rules, and every
 // condition is evaluated as it was written. An index or a hash table only narrows the rows
-// that a condition is tried on, so the choice of a plan cannot change a result. The engine
-// parses the query, and its optimizer searches for the order of the joins.
+// that a condition is tried on, so the choice of a plan cannot change a result.
+//
+// A query goes through three stages:
+//
+//  1. Binding turns the parser's tree into relations and typed expressions. A scope resolves
+//     names, and fromBinder, selectBinder, exprBinder, setBinder and recursionBinder each
+//     bind one kind of syntax. Every result lists its uses: what it depends on.
+//  2. Planning happens at a block's first run. The estimator prices each access to a table,
+//     and joinPlanner picks the order of the tables, which gives a joinPlan.
+//  3. Running makes each combination of rows current in turn, and passes it through the
+//     block's grouping, windows, select list, sort and limit.
 //
 // Each table of a FROM has a current row, which expressions read, including those of
 // subqueries. A plan therefore serves one goroutine, and one run at a time.
 package query
 
 import (
+	"cmp"
 	"iter"
-	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/statistics"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // relation is a query or a part of one.
 type relation interface {
 	fields() []field
+	// outerUses returns what its rows depend on, other than stored tables.
+	outerUses() uses
+	// expectedRows plans it, and returns about how many rows one run gives.
+	expectedRows(env *value.Env) float64
 	// rows yields rows that the caller may keep, but not change. It stops once env has an error.
 	rows(env *value.Env) iter.Seq[[]value.Value]
-	explain(env *value.Env, out *outline)
+	explain(env *value.Env, out *Explanation)
 }
 
 // field describes a column of a relation.
@@ -38,22 +52,36 @@ type field struct {
 	origin *column
 }
 
+// Frontend is what the queries of all sessions share.
+type Frontend struct {
+	// System is information_schema.
+	System     sql.Database
+	Statistics *statistics.Cache
+}
+
 // Plan is a bound query. It may be run many times within one statement, and keeps the
 // results of its uncorrelated subqueries between runs.
-type Plan struct{ root relation }
+type Plan struct {
+	root      relation
+	statement *statement
+}
 
-// Bind resolves the names and the types in a query. It leaves the tree as it is. The system
-// database is information_schema.
-func Bind(ctx *sql.Context, system sql.Database, query ast.SelectStatement) (*Plan, error) {
-	b := newBinder(ctx, system)
-	root, err := b.query(enclosing{database: ctx.GetCurrentDatabase()}, query)
-	if err == nil {
-		err = b.env.Err()
+// Bind resolves the names and the types in a query. It leaves the tree as it is.
+func (f Frontend) Bind(ctx *sql.Context, query ast.SelectStatement) (*Plan, error) {
+	return f.bind(ctx, query, ctx.Query(), nil)
+}
+
+func (f Frontend) bind(ctx *sql.Context, query ast.SelectStatement, text string, given parameters) (*Plan, error) {
+	s := &statement{
+		ctx: ctx, env: value.NewEnv(ctx), system: f.System, estimator: &estimator{cache: f.Statistics},
+		parameters: given, variables: assignedIn(query, text),
 	}
+	root, err := bindQuery(enclosing{statement: s, database: ctx.GetCurrentDatabase(), text: text}, query)
+	err = cmp.Or(err, s.env.Err())
 	if err != nil {
 		return nil, err
 	}
-	return &Plan{root}, nil
+	return &Plan{root, s}, nil
 }
 
 // Schema returns the columns of the result.
@@ -114,9 +142,9 @@ func (p *Plan) First(ctx *sql.Context) (first sql.Row, _ error) {
 // CheckUngrouped fails if the outermost SELECT has an aggregate or a window function.
 func (p *Plan) CheckUngrouped() error {
 	switch b, ok := p.root.(*block); {
-	case ok && len(b.windows) > 0:
+	case ok && b.windows.present():
 		return sqlerr.MisplacedWindow.New()
-	case ok && b.grouped():
+	case ok && b.grouping.present():
 		return sqlerr.MisplacedGroup.New()
 	}
 	return nil
@@ -128,22 +156,18 @@ func (p *Plan) Scans(ctx *sql.Context, alias string) bool {
 	if !ok {
 		return false
 	}
-	b.plan(value.NewEnv(ctx))
-	return slices.ContainsFunc(b.sources, func(s *source) bool { return s.alias == alias && !s.reader.access.narrows() })
+	for r := range b.planned(value.NewEnv(ctx)).join.readers {
+		if r.source.alias == alias && !r.firstAccess().narrows() {
+			return true
+		}
+	}
+	return false
 }
 
 // CountsAll reports whether the query has SQL_CALC_FOUND_ROWS, and so sets FOUND_ROWS itself.
 func (p *Plan) CountsAll() bool {
 	b, ok := p.root.(*block)
 	return ok && b.countsAll
-}
-
-// Explain returns the lines of an outline of the plan.
-func (p *Plan) Explain(ctx *sql.Context) ([]string, error) {
-	env := value.NewEnv(ctx)
-	var out outline
-	p.root.explain(env, &out)
-	return out.lines, env.Err()
 }
 
 // stopped reports whether the statement has failed, or has been interrupted.

@@ -93,6 +93,8 @@ func (r *restriction) intervals(env *value.Env, c *column) intervals {
 		}
 	case r.column != c:
 		return everything
+	case r.operator == isNotNull:
+		return intervals{{aboveNull, aboveAll}}
 	case r.subquery != nil:
 		typ := r.subquery.fields()[0].typ
 		for _, row := range r.subquery.first(env, noLimit.count) {

@@ -9,7 +9,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
-	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -22,8 +21,6 @@ type recursion struct {
 	distinct bool
 	limit    limit
 	latest   latestRows
-	// references is the sources that name the table in the step that is being bound.
-	references []*source
 }
 
 // latestRows is what a step reads under the table's name.
@@ -33,20 +30,21 @@ type latestRows struct {
 }
 
 func (l *latestRows) fields() []field                         { return l.columns }
+func (l *latestRows) reset()                                  { l.added = nil }
+func (*latestRows) outerUses() uses                           { return uses{{kind: useIteration}} }
+func (*latestRows) expectedRows(*value.Env) float64           { return assumedMatches }
 func (l *latestRows) rows(*value.Env) iter.Seq[[]value.Value] { return slices.Values(l.added) }
 
-// namedIn reports whether a query has a table with t's name.
-func (t *commonTable) namedIn(query ast.SelectStatement) bool {
-	return slices.ContainsFunc(tree.All[*ast.AliasedTableExpr](query), func(table *ast.AliasedTableExpr) bool {
-		name, ok := table.Expr.(ast.TableName)
-		return ok && t.find(name) == t
-	})
+// recursionBinder binds the steps of a recursion, in which the table's name stands for its latest rows.
+type recursionBinder struct {
+	table  *commonTable
+	result *recursion
+	// references is the sources that name the table in the step that is being bound.
+	references []*source
 }
 
-func (b *binder) recursiveQuery(t *commonTable) (relation, error) {
-	if !t.namedIn(t.tree) {
-		return b.query(t.in, t.tree)
-	}
+// bindRecursion binds a common table expression that names itself.
+func bindRecursion(t *commonTable) (relation, error) {
 	union, ok := unwrap(t.tree).(*ast.SetOp)
 	if !ok {
 		return nil, sqlerr.RecursionNeedsUnion.New(t.name)
@@ -62,20 +60,21 @@ func (b *binder) recursiveQuery(t *commonTable) (relation, error) {
 	if r.limit, err = limitOf(union.Limit); err != nil {
 		return nil, err
 	}
-	if r.anchor, err = b.query(t.in, anchor); err != nil {
+	if r.anchor, err = bindQuery(t.in, anchor); err != nil {
 		return nil, err
 	}
 	for _, f := range r.anchor.fields() {
-		r.columns = append(r.columns, field{name: f.name, typ: b.unite("UNION", []value.Type{f.typ}), nullable: true})
+		r.columns = append(r.columns, field{name: f.name, typ: unite(t.in.env, "UNION", []value.Type{f.typ}), nullable: true})
 	}
 	r.latest.columns = r.columns
 
-	t.recursion = r
+	t.recursion = &recursionBinder{table: t, result: r}
+	t.in.stateful = append(t.in.stateful, &r.latest)
 	defer func() { t.recursion = nil }()
 	in := t.in
 	in.commonTables = t
 	for _, step := range steps {
-		if err := b.recursiveStep(in, t, step); err != nil {
+		if err := t.recursion.step(in, step); err != nil {
 			return nil, err
 		}
 	}
@@ -98,19 +97,19 @@ func (r *recursion) split(t *commonTable, union *ast.SetOp) (anchor ast.SelectSt
 	return anchor, steps, nil
 }
 
-func (b *binder) recursiveStep(in enclosing, t *commonTable, query ast.SelectStatement) error {
-	r, mark := t.recursion, len(b.uses)
-	r.references = nil
-	bound, err := b.query(in, query)
+func (b *recursionBinder) step(in enclosing, query ast.SelectStatement) error {
+	t, r := b.table, b.result
+	b.references = nil
+	bound, err := bindQuery(in, query)
 	if err != nil {
 		return err
 	}
 	switch step, _ := bound.(*block); {
-	case len(r.references) != 1 || r.references[0].block != step:
+	case len(b.references) != 1 || b.references[0].block != step:
 		return sqlerr.RecursionReference.New(t.name)
-	case step.grouped() || len(step.windows) > 0:
+	case step.grouping.present() || step.windows.present():
 		return sqlerr.RecursionAggregates.New(t.name)
-	case r.references[0].optional:
+	case b.references[0].optional:
 		return sqlerr.RecursionOuterJoin.New(t.name)
 	case step.distinct || len(step.orderBy) > 0 || step.limit != noLimit:
 		return supported.Refusal("DISTINCT, ORDER BY or LIMIT in the recursive part of a common table expression")
@@ -118,21 +117,29 @@ func (b *binder) recursiveStep(in enclosing, t *commonTable, query ast.SelectSta
 		return sqlerr.DifferentWidths.New()
 	}
 	r.steps = append(r.steps, bound)
-	// The latest rows are a parameter of the step, but not of the whole table.
-	at := mark + slices.Index(b.uses[mark:], use{kind: useParameter})
-	b.uses = slices.Delete(b.uses, at, at+1)
 	return nil
 }
 
-func (b *binder) recursiveSource(t *commonTable, alias string) (*source, error) {
-	changing := use{kind: useParameter}
-	b.uses = append(b.uses, changing)
-	src, err := derivedSource(&t.recursion.latest, alias, t.names, uses{changing})
-	t.recursion.references = append(t.recursion.references, src)
+func (b *recursionBinder) source(alias string) (*source, error) {
+	src, err := derivedSource(&b.result.latest, alias, b.table.names)
+	b.references = append(b.references, src)
 	return src, err
 }
 
 func (r *recursion) fields() []field { return r.columns }
+
+func (r *recursion) outerUses() uses {
+	all := r.anchor.outerUses()
+	for _, step := range r.steps {
+		all = slices.Concat(all, step.outerUses())
+	}
+	return all.withoutKind(useIteration)
+}
+
+func (r *recursion) expectedRows(env *value.Env) float64 {
+	const assumedIterations = 10
+	return assumedIterations * r.anchor.expectedRows(env)
+}
 
 func (r *recursion) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return r.limit.apply(func(yield func([]value.Value) bool) {

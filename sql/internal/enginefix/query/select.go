@@ -1,9 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
@@ -12,167 +12,149 @@ import (
 	"github.com/shardd/shardd/sql/internal/tree"
 )
 
-// item is something that a query selects.
-type item struct {
-	name string
-	expr *expr
+// selectBinder binds the clauses of one SELECT that follow from its FROM.
+type selectBinder struct {
+	scope scope
+	block *block
+	query *ast.Select
+	// ofSetOperation is set if the SELECT only orders and limits the result of one.
+	ofSetOperation bool
 }
 
-func (b *binder) block(in enclosing, q *ast.Select) (relation, error) {
+func bindSelect(in enclosing, q *ast.Select) (relation, error) {
 	if len(q.QueryOpts.DistinctOn) > 0 {
 		return nil, supported.Refusal("DISTINCT ON")
 	}
-	s, mark := scope{enclosing: in, block: &block{}, clause: fromClause}, len(b.uses)
-	from, err := b.from(s, q.From)
+	b := newBlock(in.statement)
+	s := scope{enclosing: in, block: b, clause: fromClause}
+	from, err := fromBinder{s}.list(q.From)
 	if err != nil {
 		return nil, err
 	}
-	return s.block, b.clauses(s, from, q, mark)
+	s.namespace, b.from = from.namespace, from.group
+	return b, selectBinder{scope: s, block: b, query: q}.bind()
 }
 
-// clauses binds all but the FROM. The block's uses begin at mark.
-func (b *binder) clauses(s scope, from joined, q *ast.Select, mark int) error {
-	blk := s.block
-	s.namespace, blk.from = from.namespace, from.group
-	blk.distinct, blk.countsAll, blk.namedWindows = q.QueryOpts.Distinct, q.QueryOpts.SQLCalcFoundRows, q.Window
-	for _, bind := range []func(scope, *ast.Select) error{b.selectList, b.where, b.groupBy, b.having, b.orderBy, b.unusedWindows, checkLock} {
-		if err := bind(s, q); err != nil {
+// bind takes the clauses in MySQL's order, which decides the error of a query that has several.
+func (s selectBinder) bind() error {
+	b, q := s.block, s.query
+	b.distinct, b.countsAll, b.windows.named = q.QueryOpts.Distinct, q.QueryOpts.SQLCalcFoundRows, q.Window
+	clauses := []func() error{s.rollupKeys, s.selectList, s.where, s.groupBy, s.having, s.orderBy, s.windowClause, s.lock, s.limit}
+	for _, bind := range clauses {
+		if err := bind(); err != nil {
 			return err
 		}
 	}
-	var err error
-	if blk.limit, err = limitOf(q.Limit); err != nil {
-		return err
-	}
-	blk.from.simplify()
-	b.forget(mark, blk)
-	blk.correlated = len(b.uses) > mark
-	return b.checkGrouping(blk)
+	b.from.simplify()
+	b.outer = b.allUses().outside(b)
+	return cmp.Or(checkAssignments(b), checkFullGroupBy(s.scope.env, b))
 }
 
-func (b *binder) selectList(s scope, q *ast.Select) error {
-	for _, selected := range q.SelectExprs {
-		switch e := selected.(type) {
-		case *ast.StarExpr:
-			columns, err := s.star(e.TableName)
-			if err != nil {
-				return err
-			}
-			for _, c := range columns {
-				s.block.items = append(s.block.items, item{c.name, b.column(c)})
-			}
-		case *ast.AliasedExpr:
-			bound, err := b.expression(s.in(selectClause), e.Expr)
-			if err != nil {
-				return err
-			}
-			s.block.items = append(s.block.items, item{b.itemName(e), bound})
-		default:
-			return supported.Refusal("selecting " + ast.String(selected))
-		}
+// rollupKeys binds a GROUP BY that has WITH ROLLUP. It comes first, because the other clauses
+// read its keys as NULL in the rows that it adds.
+func (s selectBinder) rollupKeys() error {
+	keys, rollup := tree.WithoutRollup(s.query.GroupBy)
+	if !rollup {
+		return nil
 	}
+	for _, written := range keys {
+		source, err := s.selectedAs(written)
+		if err != nil {
+			return err
+		}
+		if len(tree.All[*ast.Subquery](source)) > 0 {
+			return supported.Refusal("a subquery as a key of WITH ROLLUP")
+		}
+		key, err := bindExpr(s.scope.in(groupClause), bare(source))
+		switch {
+		case source != written && (sqlerr.MisplacedGroup.Is(err) || sqlerr.MisplacedWindow.Is(err)):
+			return sqlerr.CannotGroup.New(ast.String(written))
+		case err != nil:
+			return err
+		case key.uses.sources(s.block) == 0 || key.uses.volatile():
+			return supported.Refusal("a key of WITH ROLLUP that is constant or volatile")
+		}
+		s.block.grouping.keys = append(s.block.grouping.keys, key)
+	}
+	s.block.grouping.rollup = true
 	return nil
 }
 
-// star returns the columns of one table or, if the name is empty, of all.
-func (n namespace) star(table ast.TableName) ([]*column, error) {
-	if table.IsEmpty() {
-		if len(n.sources) == 0 {
-			return nil, sqlerr.NoTablesUsed.New()
+// selectedAs returns the item whose position or alias a key of GROUP BY is, or else the key.
+func (s selectBinder) selectedAs(key ast.Expr) (ast.Expr, error) {
+	position, byPosition := positionOf(key)
+	name, byName := bare(key).(*ast.ColName)
+	if byName {
+		c, _ := s.scope.find(name, groupClause) // Where that is ambiguous, an item settles it.
+		byName = c == nil && name.Qualifier.IsEmpty()
+	}
+	for at, selected := range s.query.SelectExprs {
+		switch item, ok := selected.(*ast.AliasedExpr); {
+		case !ok && byPosition:
+			return nil, supported.Refusal("a position after * as a key of WITH ROLLUP")
+		case ok && byPosition && position == at+1, ok && byName && name.Name.EqualString(itemName(s.scope.text, item)):
+			return item.Expr, nil
 		}
-		return n.columns, nil
 	}
-	at := slices.IndexFunc(n.sources, func(s *source) bool { return s.answersTo(table) })
-	if at < 0 {
-		return nil, sqlerr.UnknownTable.New(table.Name.String())
+	if byPosition {
+		return nil, sqlerr.UnknownColumn.New(ast.String(bare(key)), groupClause)
 	}
-	return n.sources[at].visibleColumns(), nil
+	return key, nil
 }
 
-// itemName returns an item's alias, or else the name that MySQL makes from its text.
-func (b *binder) itemName(e *ast.AliasedExpr) string {
-	const longest = 255
-	if !e.As.IsEmpty() {
-		return strings.TrimLeft(e.As.String(), " ")
-	}
-	name := b.written(e)
-	switch inner := bare(e.Expr).(type) {
-	case *ast.ColName:
-		if !tree.IsVariable(inner) {
-			return inner.Name.String()
-		}
-	case *ast.NullVal:
-		return "NULL"
-	case *ast.SQLVal:
-		switch inner.Type {
-		case ast.StrVal:
-			name = strings.TrimLeft(string(inner.Val), " \t\n")
-		case ast.IntVal, ast.FloatVal:
-			name = strings.Trim(name, "() ")
-		}
-	}
-	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
+func (s selectBinder) selectList() error {
+	return bindSelectList(s.scope.in(selectClause), s.query.SelectExprs)
 }
 
-// written returns an item as the client wrote it. The parser's own copy loses any quotes at its ends.
-func (b *binder) written(e *ast.AliasedExpr) string {
-	if e.StartParsePos < e.EndParsePos && e.EndParsePos <= len(b.text) {
-		text := strings.TrimSpace(b.text[e.StartParsePos:e.EndParsePos])
-		if strings.Contains(text, e.InputExpression) {
-			return text
-		}
-	}
-	if e.InputExpression != "" {
-		return e.InputExpression
-	}
-	return ast.String(e.Expr)
-}
-
-func (b *binder) where(s scope, q *ast.Select) error {
-	if q.Where == nil {
+func (s selectBinder) where() error {
+	if s.query.Where == nil {
 		return nil
 	}
-	conditions, err := b.conditions(s.in(whereClause), q.Where.Expr)
+	conditions, err := bindConditions(s.scope.in(whereClause), s.query.Where.Expr)
 	s.block.from.conditions = append(s.block.from.conditions, conditions...)
 	return err
 }
 
-func (b *binder) groupBy(s scope, q *ast.Select) error {
-	for _, tree := range q.GroupBy {
-		key, at, err := b.key(s.in(groupClause), tree)
+func (s selectBinder) groupBy() error {
+	if s.block.grouping.rollup {
+		return nil
+	}
+	for _, written := range s.query.GroupBy {
+		key, at, err := s.key(groupClause, written)
 		if err != nil {
 			return err
 		}
 		if at >= 0 && (key.uses.has(useAggregate, s.block) || key.uses.has(useWindow, s.block)) {
 			return sqlerr.CannotGroup.New(s.block.items[at].name)
 		}
-		s.block.groupBy = append(s.block.groupBy, key)
+		s.block.grouping.keys = append(s.block.grouping.keys, key)
 	}
 	return nil
 }
 
-func (b *binder) having(s scope, q *ast.Select) (err error) {
-	if q.Having != nil {
-		s.block.having, err = b.expression(s.in(havingClause), q.Having.Expr)
+func (s selectBinder) having() (err error) {
+	if s.query.Having != nil {
+		s.block.having, err = bindExpr(s.scope.in(havingClause), s.query.Having.Expr)
 	}
 	return err
 }
 
-func (b *binder) orderBy(s scope, q *ast.Select) error {
-	grouped := s.block.grouped()
-	for n, order := range q.OrderBy {
-		key, at, err := b.key(s.in(orderClause), order.Expr)
+func (s selectBinder) orderBy() error {
+	groups := &s.block.grouping
+	wasGrouped := groups.present()
+	for n, order := range s.query.OrderBy {
+		key, at, err := s.key(orderClause, order.Expr)
 		switch {
 		case err != nil:
 			return err
-		case s.block.ofSetOperation && s.block.grouped():
+		case s.ofSetOperation && groups.present():
 			return sqlerr.AggregateOrdersSet.New(n + 1)
-		case !grouped && s.block.grouped():
+		case !wasGrouped && groups.present():
 			return sqlerr.AggregateOrders.New(n + 1)
 		}
 		s.block.orderBy = append(s.block.orderBy, sortKey{key, order.Direction == ast.DescScr, at})
 	}
-	if grouped && len(s.block.groupBy) == 0 { // There is only one row.
+	if groups.single() {
 		s.block.orderBy = nil
 	}
 	return nil
@@ -180,29 +162,29 @@ func (b *binder) orderBy(s scope, q *ast.Select) error {
 
 // key binds an element of GROUP BY or ORDER BY. If that is the position or the name of an
 // item, it returns which, and otherwise -1.
-func (b *binder) key(s scope, tree ast.Expr) (_ *expr, at int, err error) {
+func (s selectBinder) key(where clause, written ast.Expr) (_ *expr, at int, err error) {
 	items := s.block.items
-	if position, ok := positionOf(tree); ok {
+	if position, ok := positionOf(written); ok {
 		if position < 1 || position > len(items) {
-			return nil, 0, sqlerr.UnknownColumn.New(ast.String(bare(tree)), s.clause)
+			return nil, 0, sqlerr.UnknownColumn.New(ast.String(bare(written)), where)
 		}
 		return items[position-1].expr, position - 1, nil
 	}
-	if name, ok := bare(tree).(*ast.ColName); ok && name.Qualifier.IsEmpty() {
-		if at, err = s.block.itemNamed(name, s.clause); err != nil {
+	if name, ok := bare(written).(*ast.ColName); ok && name.Qualifier.IsEmpty() {
+		if at, err = items.named(name, where); err != nil {
 			return nil, 0, err
 		}
 		// GROUP BY prefers a table's column to an alias, and ORDER BY the alias.
 		shadowed := false
-		if s.clause == groupClause {
-			c, _ := s.find(name, s.clause) // Where that is ambiguous, an item settles it.
+		if where == groupClause {
+			c, _ := s.scope.find(name, where) // Where that is ambiguous, an item settles it.
 			shadowed = c != nil
 		}
 		if at >= 0 && !shadowed {
 			return items[at].expr, at, nil
 		}
 	}
-	e, err := b.expression(s, tree)
+	e, err := bindExpr(s.scope.in(where), written)
 	return e, -1, err
 }
 
@@ -216,14 +198,39 @@ func positionOf(tree ast.Expr) (int, bool) {
 	return position, err == nil && position >= 0
 }
 
-func checkLock(s scope, q *ast.Select) error {
-	if q.Lock == nil {
-		return nil
-	}
-	for _, table := range q.Lock.Tables {
-		if !slices.ContainsFunc(s.sources, func(src *source) bool { return src.answersTo(table) }) {
-			return sqlerr.UnknownLockedTable.New(table.Name.String())
+// windowClause checks each window of the WINDOW clause, whether or not a function uses it.
+func (s selectBinder) windowClause() error {
+	for i, named := range s.query.Window {
+		if slices.ContainsFunc(s.query.Window[:i], func(earlier *ast.WindowDef) bool { return earlier.Name.Equal(named.Name) }) {
+			return sqlerr.DuplicateWindow.New(named.Name.String())
+		}
+		if _, err := bindWindowDefinition(s.scope, *named); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// lock gives FOR UPDATE or FOR SHARE to the stored tables that it names, or else to all of the FROM.
+func (s selectBinder) lock() error {
+	lock := s.query.Lock
+	if lock == nil || lock.Type == "" {
+		return nil
+	}
+	for _, name := range lock.Tables {
+		if !slices.ContainsFunc(s.block.sources, func(src *source) bool { return src.answersTo(name) }) {
+			return sqlerr.UnknownLockedTable.New(name.Name.String())
+		}
+	}
+	for _, src := range s.block.sources {
+		if src.table != nil && (len(lock.Tables) == 0 || slices.ContainsFunc(lock.Tables, src.answersTo)) {
+			src.table.lock = lock
+		}
+	}
+	return nil
+}
+
+func (s selectBinder) limit() (err error) {
+	s.block.limit, err = limitOf(s.query.Limit)
+	return err
 }

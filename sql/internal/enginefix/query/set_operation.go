@@ -43,48 +43,60 @@ type operand struct {
 	columns *[]field
 }
 
-func (b *binder) setOperation(in enclosing, q *ast.SetOp) (relation, error) {
-	var (
-		mark     = len(b.uses)
-		columns  []field
-		operands []relation
-		bind     func(ast.SelectStatement) (relation, error)
-	)
-	bind = func(query ast.SelectStatement) (_ relation, err error) {
-		operation, nested := unwrap(query).(*ast.SetOp)
-		if !nested || operation != q && (operation.With != nil || operation.Limit != nil || len(operation.OrderBy) > 0) {
-			r, err := b.query(in, query)
-			operands = append(operands, r)
-			return operand{r, &columns}, err
-		}
-		op := &setOperation{columns: &columns}
-		op.operator, op.all = operatorOf(operation)
-		if op.left, err = bind(operation.Left); err != nil {
-			return nil, err
-		}
-		op.right, err = bind(operation.Right)
-		return op, err
-	}
-	root, err := bind(q)
+// setBinder binds one expression of set operations, whose operands all get the same types.
+type setBinder struct {
+	in       enclosing
+	whole    *ast.SetOp
+	operands []relation
+	columns  []field
+}
+
+func bindSetOperation(in enclosing, q *ast.SetOp) (relation, error) {
+	b := &setBinder{in: in, whole: q}
+	root, err := b.part(q)
 	if err != nil {
 		return nil, err
 	}
-	if columns, err = b.unitedFields(operands); err != nil {
+	if err := b.uniteColumns(); err != nil {
 		return nil, err
 	}
 	if len(q.OrderBy) == 0 && q.Limit == nil {
 		return root, nil
 	}
-	return b.ordered(in, sourceOf(root, "", b.since(mark)), q)
+	return b.ordered(root)
 }
 
-func (b *binder) unitedFields(operands []relation) ([]field, error) {
-	united := make([]field, len(operands[0].fields()))
+// part binds an operation or an operand. An operation with clauses of its own is an operand.
+func (b *setBinder) part(query ast.SelectStatement) (_ relation, err error) {
+	operation, nested := unwrap(query).(*ast.SetOp)
+	if !nested || operation != b.whole && (operation.With != nil || operation.Limit != nil || len(operation.OrderBy) > 0) {
+		r, err := bindQuery(b.in, query)
+		b.operands = append(b.operands, r)
+		return operand{r, &b.columns}, err
+	}
+	op := &setOperation{columns: &b.columns}
+	op.operator, op.all = operatorOf(operation)
+	if op.left, err = b.part(operation.Left); err != nil {
+		return nil, err
+	}
+	if op.right, err = b.part(operation.Right); err != nil {
+		return nil, err
+	}
+	// MySQL keeps the counts of such an operation from one run to the next, and so gives wrong rows.
+	if op.operator != unionOperator && !op.outerUses().withoutKind(useVolatile).constant() {
+		return nil, supported.Refusal("INTERSECT or EXCEPT that names a column of an enclosing query")
+	}
+	return op, nil
+}
+
+// uniteColumns names the columns after the first operand's, and gives them types that suit all.
+func (b *setBinder) uniteColumns() error {
+	united := make([]field, len(b.operands[0].fields()))
 	types := make([][]value.Type, len(united))
-	for n, r := range operands {
+	for n, r := range b.operands {
 		fields := r.fields()
 		if len(fields) != len(united) {
-			return nil, sqlerr.DifferentWidths.New()
+			return sqlerr.DifferentWidths.New()
 		}
 		for at, f := range fields {
 			if n == 0 {
@@ -95,20 +107,21 @@ func (b *binder) unitedFields(operands []relation) ([]field, error) {
 		}
 	}
 	for at := range united {
-		united[at].typ = b.unite("UNION", types[at])
+		united[at].typ = unite(b.in.env, "UNION", types[at])
 	}
-	return united, nil
+	b.columns = united
+	return nil
 }
 
 // unite returns the type of a column that holds values of several types.
-func (b *binder) unite(operation string, types []value.Type) value.Type {
-	trial := b.env.Trial()
+func unite(env *value.Env, operation string, types []value.Type) value.Type {
+	trial := env.Trial()
 	t := value.NewOperation(trial, operation).Merge(types...)
 	if t.Kind == value.KindText {
 		value.NewOperation(trial, operation).ComparedText(types...)
 	}
 	if trial.Err() != nil {
-		b.env.Fail(sqlerr.MixedCollations.New(operation))
+		env.Fail(sqlerr.MixedCollations.New(operation))
 	}
 	// MySQL spells such a BIT in digits, may clip a YEAR, and pads what goes with a BINARY.
 	for _, of := range types {
@@ -117,7 +130,7 @@ func (b *binder) unite(operation string, types []value.Type) value.Type {
 			return other.Kind != value.KindNull && (other.Kind != of.Kind || padded && other.Length != of.Length)
 		}
 		if (of.Kind == value.KindBit || of.Kind == value.KindYear || padded) && slices.ContainsFunc(types, differs) {
-			b.env.Fail(supported.Refusal(operation + " of a BIT, a YEAR or a BINARY with another type"))
+			env.Fail(supported.Refusal(operation + " of a BIT, a YEAR or a BINARY with another type"))
 		}
 	}
 	t.Boolean = false
@@ -125,14 +138,15 @@ func (b *binder) unite(operation string, types []value.Type) value.Type {
 }
 
 // ordered selects everything from a set operation, with its ORDER BY and its LIMIT.
-func (b *binder) ordered(in enclosing, result *source, q *ast.SetOp) (relation, error) {
+func (b *setBinder) ordered(result relation) (relation, error) {
+	q := b.whole
 	for _, order := range q.OrderBy {
 		if name, ok := order.Expr.(*ast.ColName); ok && !name.Qualifier.IsEmpty() {
 			return nil, sqlerr.QualifiedOrder.New(name.Qualifier.Name.String())
 		}
 	}
-	blk := &block{ofSetOperation: true}
-	from, err := blk.add(result)
+	s := scope{enclosing: b.in, block: newBlock(b.in.statement)}
+	from, err := fromBinder{s}.add(sourceOf(result, ""))
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +155,8 @@ func (b *binder) ordered(in enclosing, result *source, q *ast.SetOp) (relation, 
 	if first, ok := firstSelect(q); ok {
 		all.QueryOpts.SQLCalcFoundRows = first.QueryOpts.SQLCalcFoundRows
 	}
-	return blk, b.clauses(scope{enclosing: in, block: blk}, from, all, len(b.uses))
+	s.namespace, s.block.from = from.namespace, from.group
+	return s.block, selectBinder{scope: s, block: s.block, query: all, ofSetOperation: true}.bind()
 }
 
 func firstSelect(query ast.SelectStatement) (*ast.Select, bool) {
@@ -150,13 +165,6 @@ func firstSelect(query ast.SelectStatement) (*ast.Select, bool) {
 	}
 	first, ok := unwrap(query).(*ast.Select)
 	return first, ok
-}
-
-func unwrap(query ast.SelectStatement) ast.SelectStatement {
-	if inner, ok := query.(*ast.ParenSelect); ok {
-		return unwrap(inner.Select)
-	}
-	return query
 }
 
 func (o operand) fields() []field { return *o.columns }
@@ -180,6 +188,17 @@ func convertRow(env *value.Env, row []value.Value, to []field) []value.Value {
 }
 
 func (o *setOperation) fields() []field { return *o.columns }
+
+func (o *setOperation) outerUses() uses {
+	return slices.Concat(o.left.outerUses(), o.right.outerUses())
+}
+
+func (o *setOperation) expectedRows(env *value.Env) float64 {
+	if o.operator == unionOperator {
+		return o.left.expectedRows(env) + o.right.expectedRows(env)
+	}
+	return o.left.expectedRows(env)
+}
 
 func (o *setOperation) rows(env *value.Env) iter.Seq[[]value.Value] {
 	if o.operator == unionOperator {

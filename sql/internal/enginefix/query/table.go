@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"io"
+	"iter"
 	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -12,18 +13,27 @@ import (
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/statistics"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // storedTable is a table as it was when the statement began.
 type storedTable struct {
-	txn        *txn.Txn
 	definition *catalog.Table
 	// target is set if the statement changes its rows, which then end with their handles.
-	target  bool
+	target bool
+	// lock, unless nil, is the FOR UPDATE or FOR SHARE that covers it.
+	lock    *ast.Lock
 	indexes []*index
+	// forced is set by FORCE INDEX, which leaves a scan of the table as the last resort.
+	forced bool
+	// statistics is nil unless the estimator has loaded some.
+	statistics *statistics.Table
 }
+
+// txnOf returns the transaction of the statement that is running.
+func txnOf(ctx *sql.Context) *txn.Txn { return ctx.Session.(interface{ Txn() *txn.Txn }).Txn() }
 
 type index struct {
 	*catalog.Index
@@ -32,12 +42,11 @@ type index struct {
 	usable int
 	// ignored is set if a hint rules it out.
 	ignored bool
+	// sortedBy is the columns in whose order it has the rows. After its own come those of the primary key.
+	sortedBy []*column
 }
 
-// ordered reports whether the index has rows in the order of its columns.
-func (x *index) ordered() bool { return len(x.Prefixes) == 0 && x.usable == len(x.columns) }
-
-func (b *binder) storedSource(t *storedTable, alias string, hints *ast.IndexHints) (*source, error) {
+func storedSource(t *storedTable, alias string, hints *ast.IndexHints) (*source, error) {
 	src := &source{alias: alias, database: t.definition.Database, table: t}
 	schema := t.definition.Schema.Schema
 	if t.target {
@@ -57,6 +66,12 @@ func (b *binder) storedSource(t *storedTable, alias string, hints *ast.IndexHint
 			}
 			x.columns = append(x.columns, src.columns[at])
 		}
+		if len(x.Prefixes) == 0 && x.usable == len(x.columns) {
+			x.sortedBy = x.columns
+			if x.ID != catalog.RowsID && len(t.definition.PrimaryKey) > 0 {
+				x.sortedBy = slices.Concat(x.columns, t.indexes[0].sortedBy)
+			}
+		}
 		t.indexes = append(t.indexes, x)
 	}
 	return src, t.obey(hints, alias)
@@ -73,7 +88,7 @@ func (t *storedTable) hasTrueKeys(c *column) bool {
 
 // bindGenerated binds the expressions of the columns that are computed as they are read, and
 // of those that an index is on.
-func (b *binder) bindGenerated(src *source) error {
+func bindGenerated(ctx *sql.Context, src *source) error {
 	for at, c := range src.table.definition.Columns {
 		column := src.columns[at]
 		if !column.declared.Virtual && !c.System {
@@ -83,23 +98,16 @@ func (b *binder) bindGenerated(src *source) error {
 		if err != nil {
 			return err
 		}
+		saved := settings.WithDefaultCollation(ctx)
 		s := scope{namespace: namespace{[]*source{src}, src.columns}, block: src.block, clause: valueClause}
-		column.generated, err = newBinder(settings.WithDefaultCollation(b.ctx), b.system).expression(s, unqualified(tree))
+		s.statement = &statement{ctx: saved, env: value.NewEnv(saved)}
+		column.generated, err = bindExpr(s, unqualified(tree))
 		if err != nil && column.declared.Virtual {
 			// Only a query that reads the column fails, so that the rest of the table can be read.
 			column.generated = &expr{eval: func(env *value.Env) value.Value { return env.Fail(err) }}
 		}
 	}
 	return nil
-}
-
-// compute returns the value of a virtual column in the current row.
-func (c *column) compute(env *value.Env) value.Value {
-	v := c.generated.eval(env)
-	if v.IsNull() {
-		return v
-	}
-	return value.Column{Name: c.name, Type: c.typ}.Assign(env, v, 1)
 }
 
 // obey applies USE, FORCE or IGNORE INDEX.
@@ -112,6 +120,7 @@ func (t *storedTable) obey(hints *ast.IndexHints, alias string) error {
 			return sqlerr.NoSuchKey.New(name.String(), alias)
 		}
 	}
+	t.forced = hints.Type == ast.ForceStr
 	for _, x := range t.indexes {
 		named := slices.ContainsFunc(hints.Indexes, func(name ast.ColIdent) bool { return name.EqualString(x.Name) })
 		x.ignored = named == (hints.Type == ast.IgnoreStr)
@@ -119,29 +128,77 @@ func (t *storedTable) obey(hints *ast.IndexHints, alias string) error {
 	return nil
 }
 
-// read yields the rows that an access finds.
-func (t *storedTable) read(env *value.Env, a access, yield func(sourceRow) bool) {
-	found := t.open(env, a)
-	for env.Err() == nil {
-		row, err := found.Next(env.Context())
-		if err != nil && !errors.Is(err, io.EOF) {
-			env.Fail(err)
-		}
-		if err != nil || !yield(sourceRow{stored: row}) {
-			return
+// readsAhead reports whether rows may be fetched before the query is known to need them.
+// Those that it changes or locks may not be.
+func (t *storedTable) readsAhead() bool { return !t.target && t.lock == nil }
+
+// open evaluates the operands of an access, and returns cursors that together give its rows.
+func (t *storedTable) open(env *value.Env, a access) (cursors []*rows.Cursor) {
+	for _, part := range a.union {
+		cursors = append(cursors, t.open(env, part)...)
+	}
+	if a.union != nil {
+		return cursors
+	}
+	reader := txnOf(env.Context()).Before(t.definition.ID)
+	if a.index == nil {
+		return []*rows.Cursor{rows.Scan(reader, t.definition)}
+	}
+	return rows.Lookup(env.Context(), reader, t.definition, a.index.Index, a.ranges(env), a.reverse).Split()
+}
+
+// read yields the rows of the cursors of an access, each row once.
+func (t *storedTable) read(env *value.Env, a access, cursors []*rows.Cursor, yield func(sourceRow) bool) {
+	var (
+		seen map[string]bool
+		held buffer
+	)
+	defer held.Release()
+	if a.union != nil {
+		seen = map[string]bool{}
+	}
+	for c := range t.inTurn(env, cursors) {
+		for env.Err() == nil {
+			found, err := c.NextStored(env.Context())
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			if err != nil {
+				env.Fail(err)
+				return
+			}
+			if seen != nil {
+				if seen[string(found.ID)] {
+					continue
+				}
+				seen[string(found.ID)] = true
+				held.charge(env, len(found.ID))
+			}
+			row := found.Row
+			if t.target {
+				row = found.WithHandle()
+			}
+			if !yield(sourceRow{stored: row}) {
+				return
+			}
 		}
 	}
 }
 
-func (t *storedTable) open(env *value.Env, a access) sql.RowIter {
-	var found *rows.Cursor
-	if reader := t.txn.Before(t.definition.ID); a.index == nil {
-		found = rows.Scan(reader, t.definition)
-	} else {
-		found = rows.Lookup(env.Context(), reader, t.definition, a.index.Index, a.ranges(env), a.reverse)
+// inTurn yields cursors, and fetches the first pages of ever more of them together.
+func (t *storedTable) inTurn(env *value.Env, cursors []*rows.Cursor) iter.Seq[*rows.Cursor] {
+	return func(yield func(*rows.Cursor) bool) {
+		fetched, size := 0, batchGrowth
+		for at, c := range cursors {
+			if at == fetched && t.readsAhead() {
+				fetched = min(at+size, len(cursors))
+				size = min(size*batchGrowth, maxBatch)
+				env.Fail(rows.Prefetch(env.Context(), cursors[at:fetched]))
+			}
+			if env.Err() != nil || !yield(c) {
+				return
+			}
+			cursors[at] = nil // Its last page is no longer needed.
+		}
 	}
-	if t.target {
-		return rows.WithHandles{Cursor: found}
-	}
-	return found
 }

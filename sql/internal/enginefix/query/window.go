@@ -21,7 +21,15 @@ type window struct {
 	current value.Value
 }
 
-func (b *binder) window(s scope, call *ast.FuncExpr) (*expr, error) {
+// windowing is the window functions of a block, and the windows of its WINDOW clause.
+type windowing struct {
+	named     ast.Window
+	functions []*window
+}
+
+func (ws *windowing) present() bool { return len(ws.functions) > 0 }
+
+func bindWindow(s scope, call *ast.FuncExpr) (*expr, error) {
 	switch {
 	case s.clause == windowClause:
 		return nil, sqlerr.NestedWindow.New()
@@ -31,11 +39,11 @@ func (b *binder) window(s scope, call *ast.FuncExpr) (*expr, error) {
 		return nil, supported.Refusal("DISTINCT in a window function")
 	}
 	s.inWindow = true
-	w, err := b.windowDefinition(s, ast.WindowDef(*call.Over))
+	w, err := bindWindowDefinition(s, ast.WindowDef(*call.Over))
 	if err != nil {
 		return nil, err
 	}
-	if w.windowFunction, err = b.windowFunction(s, call); err != nil {
+	if w.windowFunction, err = bindWindowFunction(s, call); err != nil {
 		return nil, err
 	}
 	if w.typ.Kind == value.KindBit {
@@ -44,37 +52,24 @@ func (b *binder) window(s scope, call *ast.FuncExpr) (*expr, error) {
 	if w.typ.Kind == value.KindYear {
 		w.typ = value.IntegerType(w.typ.Length, true)
 	}
-	s.block.windows = append(s.block.windows, w)
-	b.uses = append(b.uses, use{kind: useWindow, block: s.block})
-	return &expr{typ: w.typ, nullable: w.nullable, eval: func(*value.Env) value.Value { return w.current }}, nil
-}
-
-// unusedWindows checks the WINDOW clause, whether or not a function uses it.
-func (b *binder) unusedWindows(s scope, q *ast.Select) error {
-	for i, named := range q.Window {
-		if slices.ContainsFunc(q.Window[:i], func(earlier *ast.WindowDef) bool { return earlier.Name.Equal(named.Name) }) {
-			return sqlerr.DuplicateWindow.New(named.Name.String())
-		}
-		if _, err := b.windowDefinition(s, *named); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.block.windows.functions = append(s.block.windows.functions, w)
+	depends := slices.Concat(usesOf(w.arguments...), usesOfKeys(w.keys), uses{{kind: useWindow, block: s.block}})
+	return &expr{typ: w.typ, nullable: w.nullable, uses: depends, eval: func(*value.Env) value.Value { return w.current }}, nil
 }
 
 // inherit completes a window's definition from those that it names.
-func (b *block) inherit(own ast.WindowDef, depth int) (ast.WindowDef, error) {
+func (ws *windowing) inherit(own ast.WindowDef, depth int) (ast.WindowDef, error) {
 	if own.NameRef.IsEmpty() {
 		return own, nil
 	}
-	at := slices.IndexFunc(b.namedWindows, func(named *ast.WindowDef) bool { return named.Name.Equal(own.NameRef) })
+	at := slices.IndexFunc(ws.named, func(named *ast.WindowDef) bool { return named.Name.Equal(own.NameRef) })
 	if at < 0 {
 		return own, sqlerr.UnknownWindow.New(own.NameRef.String())
 	}
-	if depth > len(b.namedWindows) {
+	if depth > len(ws.named) {
 		return own, sqlerr.CircularWindow.New()
 	}
-	base, err := b.inherit(*b.namedWindows[at], depth+1)
+	base, err := ws.inherit(*ws.named[at], depth+1)
 	switch {
 	case err != nil:
 		return own, err
@@ -90,8 +85,8 @@ func (b *block) inherit(own ast.WindowDef, depth int) (ast.WindowDef, error) {
 	return ast.WindowDef{PartitionBy: base.PartitionBy, OrderBy: slices.Concat(base.OrderBy, own.OrderBy), Frame: own.Frame}, nil
 }
 
-func (b *binder) windowDefinition(s scope, own ast.WindowDef) (*window, error) {
-	definition, err := s.block.inherit(own, 0)
+func bindWindowDefinition(s scope, own ast.WindowDef) (*window, error) {
+	definition, err := s.block.windows.inherit(own, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -104,13 +99,13 @@ func (b *binder) windowDefinition(s scope, own ast.WindowDef) (*window, error) {
 		if _, ok := positionOf(order.Expr); ok {
 			return nil, sqlerr.WindowPosition.New()
 		}
-		key, err := b.expression(s.in(windowClause), order.Expr)
+		key, err := bindExpr(s.in(windowClause), order.Expr)
 		if err != nil {
 			return nil, err
 		}
 		w.keys = append(w.keys, sortKey{key, order.Direction == ast.DescScr, -1})
 	}
-	w.frame, err = b.frame(s.in(windowClause), definition.Frame, w.keys[w.partitionKeys:])
+	w.frame, err = bindFrame(s.in(windowClause), definition.Frame, w.keys[w.partitionKeys:])
 	return w, err
 }
 
@@ -129,9 +124,9 @@ type windowRow struct {
 // span is the rows of a partition from one position up to, but not including, another.
 type span struct{ from, to int }
 
-// overWindows reads all rows, and then makes each current with the values of the window
+// over reads all rows of a block, and then makes each current with the values of the window
 // functions. They come in the order of the last window, as they do from MySQL.
-func (b *block) overWindows(env *value.Env, rows cursor) cursor {
+func (ws *windowing) over(env *value.Env, b *block, rows cursor) cursor {
 	return func(yield func() bool) {
 		var (
 			saved []snapshot
@@ -144,13 +139,13 @@ func (b *block) overWindows(env *value.Env, rows cursor) cursor {
 			saved = append(saved, state)
 		}
 		var order []windowRow
-		results := make([][]value.Value, len(b.windows))
-		for i, w := range b.windows {
+		results := make([][]value.Value, len(ws.functions))
+		for i, w := range ws.functions {
 			order, results[i] = w.compute(env, b, saved, &held)
 		}
 		for _, row := range order {
 			b.restore(saved[row.position])
-			for i, w := range b.windows {
+			for i, w := range ws.functions {
 				w.current = results[i][row.position]
 			}
 			if stopped(env) || !yield() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -33,7 +34,7 @@ type reach struct{ key, start, end value.Value }
 // boundOrder ranks the kinds of bound from first to last.
 var boundOrder = map[ast.BoundType]int{ast.UnboundedPreceding: 0, ast.ExprPreceding: 1, ast.CurrentRow: 2, ast.ExprFollowing: 3, ast.UnboundedFollowing: 4}
 
-func (b *binder) frame(s scope, clause *ast.Frame, order []sortKey) (f frame, err error) {
+func bindFrame(s scope, clause *ast.Frame, order []sortKey) (f frame, err error) {
 	if clause == nil {
 		return frame{start: frameBound{kind: ast.UnboundedPreceding}, end: frameBound{kind: ast.CurrentRow}}, nil
 	}
@@ -56,33 +57,34 @@ func (b *binder) frame(s scope, clause *ast.Frame, order []sortKey) (f frame, er
 		}
 		f.key = &order[0]
 	}
-	if f.start, err = b.frameBound(s, f, start); err != nil {
+	if f.start, err = bindFrameBound(s, f, start); err != nil {
 		return f, err
 	}
-	f.end, err = b.frameBound(s, f, end)
+	f.end, err = bindFrameBound(s, f, end)
 	return f, err
 }
 
-func (b *binder) frameBound(s scope, f frame, tree *ast.FrameBound) (frameBound, error) {
-	bound := frameBound{kind: tree.Type}
-	if tree.Expr == nil {
+func bindFrameBound(s scope, f frame, written *ast.FrameBound) (frameBound, error) {
+	bound := frameBound{kind: written.Type}
+	offset := tree.WithoutFractionMarker(written.Expr)
+	if offset == nil {
 		return bound, nil
 	}
-	_, interval := tree.Expr.(*ast.IntervalExpr)
+	_, interval := offset.(*ast.IntervalExpr)
 	var err error
-	switch preceding := tree.Type == ast.ExprPreceding; {
+	switch preceding := written.Type == ast.ExprPreceding; {
 	case f.byRows && interval:
 		err = sqlerr.RowsInterval.New()
 	case f.byRows:
-		bound.rows, err = rowOffset(tree.Expr, preceding)
+		bound.rows, err = rowOffset(offset, preceding)
 	case f.key.typ.Kind.Temporal() && !interval:
 		err = sqlerr.RangeTemporal.New()
 	case f.key.typ.Kind.Numeric() && interval:
 		err = sqlerr.RangeNumeric.New()
 	case interval:
-		bound.edge, err = b.intervalEdge(s, f.key.expr, tree.Expr, preceding != f.key.descending)
+		bound.edge, err = intervalEdge(s, f.key.expr, offset, preceding != f.key.descending)
 	default:
-		bound.edge, err = b.numberEdge(s, tree.Expr, preceding != f.key.descending)
+		bound.edge, err = numberEdge(s, offset, preceding != f.key.descending)
 	}
 	return bound, err
 }
@@ -99,7 +101,7 @@ func rowOffset(tree ast.Expr, preceding bool) (int, error) {
 	return rows, nil
 }
 
-func (b *binder) intervalEdge(s scope, key *expr, interval ast.Expr, subtract bool) (func(*value.Env, value.Value) value.Value, error) {
+func intervalEdge(s scope, key *expr, interval ast.Expr, subtract bool) (func(*value.Env, value.Value) value.Value, error) {
 	if !key.typ.Kind.Dated() {
 		return nil, supported.Refusal("RANGE with an offset over a TIME")
 	}
@@ -107,7 +109,7 @@ func (b *binder) intervalEdge(s scope, key *expr, interval ast.Expr, subtract bo
 	if subtract {
 		sum.Operator = ast.MinusStr
 	}
-	moved, err := b.expression(s, sum)
+	moved, err := bindExpr(s, sum)
 	if err != nil {
 		return nil, err
 	}
@@ -121,16 +123,16 @@ func (b *binder) intervalEdge(s scope, key *expr, interval ast.Expr, subtract bo
 }
 
 // numberEdge computes in decimals or doubles, so that an integer cannot overflow.
-func (b *binder) numberEdge(s scope, tree ast.Expr, subtract bool) (func(*value.Env, value.Value) value.Value, error) {
-	bound, err := b.expression(s, tree)
+func numberEdge(s scope, tree ast.Expr, subtract bool) (func(*value.Env, value.Value) value.Value, error) {
+	bound, err := bindExpr(s, tree)
 	if err != nil {
 		return nil, err
 	}
-	offset := bound.eval(b.env)
-	if len(bound.uses) > 0 || !offset.Kind().Numeric() || b.env.Float(offset) < 0 {
+	offset := bound.eval(s.env)
+	if len(bound.uses) > 0 || !offset.Kind().Numeric() || s.env.Float(offset) < 0 {
 		return nil, sqlerr.FrameIllegal.New()
 	}
-	exact, approximate := value.Add, b.env.Float(offset)
+	exact, approximate := value.Add, s.env.Float(offset)
 	if subtract {
 		exact, approximate = value.Sub, -approximate
 	}

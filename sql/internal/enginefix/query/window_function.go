@@ -20,10 +20,10 @@ type windowFunction struct {
 	over func(env *value.Env, partition []windowRow, f frame) func(at int) value.Value
 }
 
-func (b *binder) windowFunction(s scope, call *ast.FuncExpr) (windowFunction, error) {
+func bindWindowFunction(s scope, call *ast.FuncExpr) (windowFunction, error) {
 	name := call.Name.String()
 	if f := supported.Named(supported.Aggregates, name); f != nil {
-		c, err := b.aggregateCall(s, f, call)
+		c, err := bindAggregateCall(s, f, call)
 		if err != nil {
 			return windowFunction{}, err
 		}
@@ -33,7 +33,7 @@ func (b *binder) windowFunction(s scope, call *ast.FuncExpr) (windowFunction, er
 	if f == nil {
 		return windowFunction{}, supported.Refusal("the window function " + strings.ToUpper(name))
 	}
-	arguments, err := b.arguments(s, f, call.Exprs)
+	arguments, err := bindArguments(s, f, call.Exprs)
 	if err != nil {
 		return windowFunction{}, err
 	}
@@ -41,7 +41,7 @@ func (b *binder) windowFunction(s scope, call *ast.FuncExpr) (windowFunction, er
 	case "NTILE":
 		return ntile(arguments[0])
 	case "LAG", "LEAD":
-		return b.neighbor(f.Name, arguments)
+		return neighbor(s.env, f.Name, arguments)
 	case "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE":
 		return frameValue(f.Name, arguments)
 	case "DENSE_RANK":
@@ -111,7 +111,7 @@ func ntile(argument *expr) (windowFunction, error) {
 }
 
 // neighbor is LAG or LEAD. Its arguments become the value, and the default if there is one.
-func (b *binder) neighbor(name string, arguments []*expr) (f windowFunction, err error) {
+func neighbor(binding *value.Env, name string, arguments []*expr) (f windowFunction, err error) {
 	distance := 1
 	if len(arguments) > 1 {
 		if distance, err = literalCount(name, arguments[1], 0); err != nil {
@@ -122,7 +122,7 @@ func (b *binder) neighbor(name string, arguments []*expr) (f windowFunction, err
 	if name == "LAG" {
 		distance = -distance
 	}
-	typ := storedType(value.NewOperation(b.env, strings.ToLower(name)).Merge(typesOf(arguments)...))
+	typ := storedType(value.NewOperation(binding, strings.ToLower(name)).Merge(typesOf(arguments)...))
 	return windowFunction{arguments, typ, true, func(env *value.Env, partition []windowRow, _ frame) func(int) value.Value {
 		return func(at int) value.Value {
 			if other := at + distance; other >= 0 && other < len(partition) {

@@ -1,0 +1,41 @@
+package differential
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+)
+
+// plainPlans is settings of MySQL's optimizer_switch, each of which turns its rewrites of subqueries off in one way.
+var plainPlans = []string{
+	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=off",
+	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=on,subquery_materialization_cost_based=off",
+}
+
+// contradictsItself reports whether MySQL, having given other rows for a query, gives shardsql's
+// when it is asked in a way that cannot change the result: of copies of the tables that have no
+// indexes, without its rewrites, and in the query's own words or in its restatement.
+func contradictsItself(mysql client, views []script.Statement, query script.Statement, got answer) (contradicts bool) {
+	original, copies := databaseName(), fmt.Sprint("differential_copy_", os.Getpid())
+	tables := mysql.ask("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
+	if tables.err != nil {
+		return false
+	}
+	steps := []string{"SET @saved_optimizer_switch = @@optimizer_switch", "CREATE DATABASE " + copies, "USE " + copies}
+	for _, row := range tables.Rows {
+		steps = append(steps, fmt.Sprintf("CREATE TABLE `%s` AS SELECT * FROM %s.`%[1]s`", row[0].ToString(), original))
+	}
+	for _, view := range views {
+		steps = append(steps, view.SQL.Restatement())
+	}
+	if mysql.run(steps...) == nil {
+		for _, plan := range plainPlans {
+			for _, sql := range []string{query.SQL.String(), query.SQL.Restatement()} {
+				contradicts = contradicts || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameRows(query, mysql.ask(sql), got)
+			}
+		}
+	}
+	err := mysql.run("USE "+original, "DROP DATABASE IF EXISTS "+copies, "SET optimizer_switch = @saved_optimizer_switch")
+	return contradicts && err == nil
+}
