@@ -8,7 +8,9 @@ import (
 
 // uncounted returns a transaction for one read through rd, with some writes on top. Its
 // read set goes nowhere.
-func uncounted(rd reader, writes buffer) *Txn { return &Txn{reader: rd, buffer: writes} }
+func uncounted(rd reader, writes buffer) *Txn {
+	return &Txn{txnReads: txnReads{reader: rd}, buffer: writes}
+}
 
 // snapshotReads is where the plain reads of a transaction with SnapshotReads go.
 type snapshotReads struct {

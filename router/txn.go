@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/tidwall/btree"
 
-	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/commit"
@@ -24,21 +22,8 @@ const MaxTxnKeys = 2_000_000
 // first read, with its own writes on top, and keeps those writes to itself until it
 // commits. Only one goroutine at a time may use it.
 type Txn struct {
-	reader  // its readTS is zero until the first read
-	commits *commit.Coordinator
-	claim   *commit.Claim
-	// covered is the keys that it reads from a snapshot, which need no validation.
-	covered kv.Spans
-	// sawRecent is set once it has read, outside covered, what may have been written after
-	// its readTS was issued.
-	sawRecent  atomic.Bool
-	reads      readSet
-	rangesRead rangesRead
-	scanned    int // about how many keys its scans have passed
-	// tooOld is set once a read has failed with ErrTooOld.
-	tooOld bool
-	reuse  reuse
-
+	txnReads
+	claim    *commit.Claim
 	locks    txnLocks
 	snapshot snapshotReads
 
@@ -49,7 +34,7 @@ type Txn struct {
 }
 
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
-	tx := &Txn{reader: reader{client: c}, commits: commits, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
+	tx := &Txn{txnReads: txnReads{reader: reader{client: c}, commits: commits}, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
 	tx.locks.tx = tx
 	tx.asked = &tx.rangesRead
 	tx.superseded = &tx.reuse.superseded
@@ -59,12 +44,6 @@ func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) 
 		}
 	}
 	return tx
-}
-
-// noteReadError records whether a read found the timestamp too old, and returns err.
-func (tx *Txn) noteReadError(err error) error {
-	tx.tooOld = tx.tooOld || errors.Is(err, ErrTooOld)
-	return err
 }
 
 // usable returns why a call on the given keys cannot go ahead, if it cannot.
@@ -249,21 +228,4 @@ func (tx *Txn) commit(ctx context.Context) error {
 		ReadTS: tx.readTS, Reads: tx.reads.all(), Scanned: tx.scanned,
 		Mutations: tx.writes.Values(), Bytes: tx.size, Claim: tx.claim,
 	})
-}
-
-// validateReads shows that a transaction that writes nothing read a state that was once
-// current. Its read timestamp shows that, unless it saw a version with a range's own timestamp
-// that may be younger. That version may have followed a write elsewhere that it cannot see.
-func (tx *Txn) validateReads(ctx context.Context) error {
-	if tx.reuse.conflict != nil {
-		return tx.reuse.conflict
-	}
-	if !tx.sawRecent.Load() {
-		return nil
-	}
-	reads := tx.reads.all()
-	if len(reads) == 1 && reads[0].IsPoint() {
-		return nil
-	}
-	return tx.commits.Validate(ctx, api.Validation{ReadTS: tx.readTS, Spans: reads, OneRange: tx.rangesRead.single()})
 }

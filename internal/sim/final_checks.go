@@ -17,7 +17,7 @@ import (
 func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 	c := s.workload.newCaller(s.driver, db)
 	for key := range keys {
-		if err := errors.Join(c.get(ctx, key), c.incrementRetryingDiskFull(ctx, key)); err != nil {
+		if err := errors.Join(c.get(ctx, key), incrementRetryingDiskFull(ctx, c, key)); err != nil {
 			return fmt.Errorf("no progress after healing: %w", err)
 		}
 	}
@@ -64,7 +64,7 @@ func (s *simulation) checkFinalState(ctx context.Context, db *router.DB) error {
 }
 
 // incrementRetryingDiskFull increments a key, allowing for nodes that have yet to find that their disks have space again.
-func (c *caller) incrementRetryingDiskFull(ctx context.Context, key int) error {
+func incrementRetryingDiskFull(ctx context.Context, c *caller, key int) error {
 	for deadline := c.w.now + 5*time.Second; ; c.p.sleep(100 * time.Millisecond) {
 		if err := c.increment(ctx, key); !errors.Is(err, router.ErrDiskFull) || c.w.now > deadline {
 			return err
@@ -138,7 +138,7 @@ func (s *simulation) checkCatchUp(ctx context.Context, db *router.DB) error {
 		}
 		for range 4 {
 			for _, key := range behind {
-				if err := c.incrementRetryingDiskFull(ctx, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
+				if err := incrementRetryingDiskFull(ctx, c, key); err != nil && !errors.Is(err, router.ErrUnknownOutcome) {
 					return fmt.Errorf("no progress after healing: %w", err)
 				}
 			}

@@ -43,6 +43,26 @@ func TestSurvivesARetryAfterEverythingHasChanged(t *testing.T) {
 	})
 }
 
+func TestARetryWhoseRecordWasCollectedIsNotMadeAgain(t *testing.T) {
+	setup{adjust: func(o *Options) { o.Settings.History = time.Second }}.run(t, func(sc scenario) {
+		u := sc.newUser(high)
+		ctx, cancel := u.p.WithTimeout(sc.ctx, time.Minute)
+		defer cancel()
+		sc.unanswered(u, kv.Increment, func() {
+			err := u.c.increment(ctx, high)
+			sc.expect(errors.Is(err, router.ErrUnknownOutcome), "the increment gave %v", err)
+		})
+		sc.cutLinks(u.p.name, sc.machines...)
+		for range 2 { // the first collection may have begun before the overwrites
+			sc.increment(high, high, high)
+			sc.awaitingStep(events.GarbageCollected)()
+		}
+		sc.heal()
+		u.dropResponses(false)
+		u.join()
+	})
+}
+
 func TestSurvivesALostAnswerToACommit(t *testing.T) {
 	for name, c := range map[string]struct {
 		then func(u user, cancel context.CancelCauseFunc)
