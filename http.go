@@ -67,7 +67,7 @@ func listenHTTP(c Config) (*net.TCPListener, error) {
 type httpServer struct {
 	routes *http.ServeMux
 	// names is the host names that a request without TLS may be addressed to.
-	names []string
+	names hostNames
 	// busy is held for reading by each request, so that none outlives the engine.
 	busy sync.RWMutex
 }
@@ -111,19 +111,22 @@ func (w *httpServer) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	if r.TLS == nil && !w.answersTo(r.Host) {
+	if r.TLS == nil && !w.names.allow(r.Host) {
 		http.Error(out, fmt.Sprintf("this node does not answer to the name %q; use its IP address, localhost, or the host of its --http or --advertise", r.Host), http.StatusForbidden)
 		return
 	}
 	w.routes.ServeHTTP(out, r)
 }
 
-// answersTo checks a request's Host, to prevent DNS rebinding. Such an attack needs a host name,
+// hostNames is the names by which a port may be reached.
+type hostNames []string
+
+// allow checks a request's Host, to prevent DNS rebinding. Such an attack needs a host name,
 // so any IP address is accepted. So is any port, which a tunnel may have changed.
-func (w *httpServer) answersTo(hostPort string) bool {
+func (names hostNames) allow(hostPort string) bool {
 	host := hostOf(hostPort)
 	_, err := netip.ParseAddr(host)
-	return err == nil || host == "localhost" || (host != "" && slices.Contains(w.names, host))
+	return err == nil || host == "localhost" || (host != "" && slices.Contains(names, host))
 }
 
 func hostOf(hostPort string) string {

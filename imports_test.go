@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"internal/tools/chaos", "internal/tools/demo"},
 	{"bench"},
 	{"."},
-	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim"},
+	{"internal/monitor/dashboard", "internal/monitor/metrics", "internal/sim", "internal/gateway"},
 	{"backup"},
 	{"internal/node", "router"},
 	{"internal/bulk"},
@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"internal/mvcc", "internal/raftcmd"},
 	{"internal/consistency", "internal/locktable"},
 	{"rpc", "store", "tuple", "internal/events"},
-	{"internal/api"},
+	{"internal/api", "proto"},
 }
 
 // layer returns a folder's row, and the name under which it is listed there: its own, or
@@ -75,7 +75,7 @@ func TestPackagesLinkOnlyWhatTheyKnowOf(t *testing.T) {
 	const pebble, raft, grpc = "github.com/cockroachdb/pebble", "go.etcd.io/raft", "google.golang.org/grpc"
 	const s3 = "github.com/minio/minio-go"
 	for folder, banned := range map[string][]string{
-		"router":             {pebble, raft, "github.com/prometheus", s3},
+		"router":             {pebble, raft, "connectrpc.com", "github.com/prometheus", s3},
 		"backup":             {pebble, raft, s3},
 		".":                  {"net/http/pprof"}, // which would add itself to an embedding program's own server
 		"range":              {raft, grpc},

@@ -41,6 +41,8 @@ type Config struct {
 	// By default it is on loopback, 1000 above Listen's port, or on a free port if that
 	// one cannot be had or Listen's is 0.
 	HTTP string
+	// API is the HOST:PORT of the public API, which serves gRPC and JSON. By default there is none.
+	API string
 	// Join lists nodes of the cluster, perhaps this one among them. With it, an empty
 	// directory joins their cluster, or waits for router.Init. Without it, an empty
 	// directory becomes a cluster of one node.
@@ -76,6 +78,7 @@ type Server struct {
 	url    string
 	routes *http.ServeMux
 	certs  *certs.Identity // nil without TLS
+	api    *apiServer      // nil without the port
 	log    *slog.Logger
 	close  func() error
 }
@@ -116,9 +119,13 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	web, err := listenHTTP(c)
+	var web *net.TCPListener
+	public, err := listenAPI(c) // it comes first, since the HTTP port can do without its default
+	if err == nil {
+		web, err = listenHTTP(c)
+	}
 	defer func() {
-		for _, l := range []*net.TCPListener{listener, web} {
+		for _, l := range []*net.TCPListener{listener, web, public} {
 			if err != nil && l != nil {
 				_ = l.Close()
 			}
@@ -126,6 +133,9 @@ func Start(c Config) (_ *Server, err error) {
 	}()
 	if err != nil {
 		return nil, err
+	}
+	if public != nil {
+		descriptors = descriptors.WithAPI()
 	}
 	var (
 		config *tls.Config
@@ -168,6 +178,14 @@ func Start(c Config) (_ *Server, err error) {
 		s.url, stopHTTP = site.serve(fdlimit.NewListener(web, descriptors.Pending), config, c.Logger)
 	}
 
+	if public != nil {
+		api := apiPort{listener: public, names: hostNames{hostOf(advertise), hostOf(c.API)}, descriptors: descriptors, memoryBytes: int64(plan.Queue)}
+		if id != nil {
+			api.tls = id.ServerConfig()
+		}
+		s.api = api.serve(n, advertise, c.Logger)
+	}
+
 	port := fdlimit.NewListener(listener, descriptors.Pending)
 	serve := func(stream rpc.Stream) {
 		defer nonblocking.ExitOnPanic()
@@ -180,6 +198,7 @@ func Start(c Config) (_ *Server, err error) {
 	s.close = sync.OnceValue(func() error {
 		defer log.Flush()
 		defer summarizer.Flush()
+		s.api.stop()
 		err := n.Stop()
 		grpc.Stop()
 		stopHTTP()
@@ -207,6 +226,14 @@ func (s *Server) Addr() string { return s.addr }
 // node has no HTTP port.
 func (s *Server) URL() string { return s.url }
 
+// APIAddr returns the HOST:PORT of the public API. It is empty if the node has none.
+func (s *Server) APIAddr() string {
+	if s.api == nil {
+		return ""
+	}
+	return s.api.addr
+}
+
 // Handle adds to the HTTP port, as http.ServeMux.Handle does. The handler is behind the
 // port's TLS or its check of Host, and must return once its request's context ends.
 func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
@@ -222,8 +249,13 @@ func (s *Server) ID() router.NodeID {
 func (s *Server) Done() <-chan struct{} { return s.node.Context().Done() }
 
 // Retire hands the node's leaderships to others, so that a Close that follows delays
-// no call. It takes 5 seconds at most.
-func (s *Server) Retire(ctx context.Context) { s.node.Retire(ctx) }
+// no call. It also closes the API's port to new calls. It takes 5 seconds at most.
+func (s *Server) Retire(ctx context.Context) {
+	var draining sync.WaitGroup
+	draining.Go(func() { s.api.drain(ctx) })
+	s.node.Retire(ctx)
+	draining.Wait()
+}
 
 // Close stops the node at once.
 func (s *Server) Close() error { return s.close() }

@@ -102,12 +102,16 @@ func (rd reader) getMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	wanted.Items = slices.CompactFunc(slices.Clone(all), func(a, b int) bool { return bytes.Equal(keys[a], keys[b]) })
 
 	values := make([][]byte, len(keys))
-	err := rd.client.FanOut(ctx, wanted.Seek, func(part kv.Span) ([]byte, error) { return rd.getPart(ctx, wanted, part, values) })
+	meter := client.NewReadMeter(ctx)
+	err := rd.client.FanOut(ctx, wanted.Seek, func(part kv.Span) ([]byte, error) { return rd.getPart(ctx, wanted, part, values, meter) })
 	if err != nil {
 		return nil, err
 	}
 	for n := 1; n < len(all); n++ {
 		if i, previous := all[n], all[n-1]; bytes.Equal(keys[i], keys[previous]) {
+			if err := meter.Add(len(values[previous])); err != nil {
+				return nil, err
+			}
 			values[i] = bytes.Clone(values[previous])
 		}
 	}
@@ -115,7 +119,7 @@ func (rd reader) getMany(ctx context.Context, keys [][]byte) ([][]byte, error) {
 }
 
 // getPart fills in values for the wanted keys in part, as a client.PartFunc.
-func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv.Span, values [][]byte) (end []byte, err error) {
+func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv.Span, values [][]byte, meter *client.ReadMeter) (end []byte, err error) {
 	size := func(i int) int { return len(wanted.Key(i)) + 2 }
 	asked, _ := wanted.Within(part, size)
 	if rd.readTS == 0 && len(asked) < len(wanted.Items) {
@@ -135,6 +139,9 @@ func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv
 	}
 	if response.Code == api.Blocked {
 		return nil, errNeedsSnapshot
+	}
+	if err := meter.Add(len(response.Body)); err != nil {
+		return nil, err
 	}
 	// A range answers for as many of the first keys as fit, and for at least one.
 	r := wire.NewReader(bytes.Clone(response.Body))

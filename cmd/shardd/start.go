@@ -66,6 +66,7 @@ others can join. With --join, it joins their cluster, or waits for shardd init.`
 	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` to listen on; port 0 picks a free one")
 	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach the node (default: where it listens)")
 	flags.StringVar(&config.HTTP, "http", "", "`HOST:PORT` of the dashboard, metrics and health checks, or off (default: loopback, at the listening port plus 1000)")
+	flags.StringVar(&config.API, "api", "", "`HOST:PORT` of the public API, as gRPC and as JSON (default: off)")
 	flags.BoolVar(&profiles, "pprof", false, "serve Go's profiles on the HTTP port, under /debug/pprof/")
 	flags.StringArrayVar(&config.Join, "join", nil, "nodes of the cluster, as `HOST:PORT,...`; this one may be among them")
 	flags.StringVar(&config.Zone, "zone", "", "`name` of the node's failure domain")
@@ -114,7 +115,8 @@ func serve(ctx context.Context, config shardd.Config, profiles bool) error {
 	if profiles {
 		server.Handle("GET /debug/pprof/", http.DefaultServeMux)
 	}
-	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "tls", config.Certs != "", "dir", config.Dir,
+	config.Logger.Info("listening", "addr", server.Addr(), "http", cmp.Or(server.URL(), shardd.HTTPOff), "api", cmp.Or(server.APIAddr(), shardd.HTTPOff),
+		"tls", config.Certs != "", "dir", config.Dir,
 		"memory", humanize.IBytes(uint64(plan.Budget)), "version", version.Build())
 	select {
 	case <-ctx.Done():

@@ -16,6 +16,8 @@ type Plan struct {
 	Clients int
 	// Pending is the limit of each port's Listener.
 	Pending int
+	// APIClients is how many connections the public API may have.
+	APIClients int
 }
 
 // Divide makes a Plan for a limit, such as the result of Limit. The other shares are capped, so
@@ -25,6 +27,15 @@ func Divide(limit int) Plan {
 	const ports = 2
 	reserve := min(max(limit/4, 96), 4096)
 	p.Clients = limit - p.EngineFiles - ports*p.Pending - reserve
+	return p
+}
+
+// WithAPI returns the plan of a node that has a port for the public API too. That port's pending
+// connections come out of the clients' share, and it gets half of the rest.
+func (p Plan) WithAPI() Plan {
+	p.Clients -= p.Pending
+	p.APIClients = p.Clients / 2
+	p.Clients -= p.APIClients
 	return p
 }
 

@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/router"
+)
+
+const (
+	// maxMessageBytes bounds a request, and the results in a response. It fits a compare-and-swap
+	// of the largest values, in JSON.
+	maxMessageBytes = 16 << 20
+	// envelopeBytes is what gRPC puts before a message.
+	envelopeBytes = 5
+	// maxItems bounds the lists of a request, since an item takes far more memory than its encoding.
+	maxItems = 100_000
+	// callBytes is what a call is charged beyond its request and its results.
+	callBytes = 4 << 10
+	// smallCallBytes is the size up to which a call may use the memory that large ones must leave.
+	smallCallBytes = 64 << 10
+	// leastMemory lets the largest transaction through, even in JSON.
+	leastMemory = 2 * router.MaxTxnSize
+)
+
+var (
+	errRequestTooLarge = fmt.Errorf("%w: a request has more than %d bytes (16 MiB); send less at a time", router.ErrTooLarge, maxMessageBytes)
+	errResultsTooLarge = fmt.Errorf("%w: the results have more than %d bytes (16 MiB); ask for less at a time", router.ErrTooLarge, maxMessageBytes)
+	errOverloaded      = fmt.Errorf("%w: the node's API has no memory for more calls; try again, or use another node", router.ErrUnavailable)
+)
+
+// memory counts the bytes that calls hold. A call for which there are none is refused and does not
+// wait, since calls that each hold a part could wait for one another.
+type memory struct {
+	used  atomic.Int64
+	limit int64
+}
+
+func newMemory(limit int64) *memory { return &memory{limit: max(limit, leastMemory)} }
+
+// account is one call's part of the memory. Only that call's goroutine uses it.
+type account struct {
+	memory *memory
+	held   int64
+}
+
+func (a *account) charge(size int) error {
+	a.held += int64(size)
+	limit := a.memory.limit
+	if a.held > smallCallBytes {
+		limit -= limit / 4
+	}
+	if a.memory.used.Add(int64(size)) > limit {
+		return errOverloaded
+	}
+	return nil
+}
+
+func (a *account) refund(size int) {
+	a.held -= int64(size)
+	a.memory.used.Add(-int64(size))
+}
+
+func (a *account) close() { a.refund(int(a.held)) }
+
+type accountKey struct{}
+
+func withAccount(ctx context.Context, a *account) context.Context {
+	return context.WithValue(ctx, accountKey{}, a)
+}
+
+// results measures what one response has read.
+type results struct {
+	account *account
+	size    int
+}
+
+func newResults(ctx context.Context) results {
+	return results{account: ctx.Value(accountKey{}).(*account)}
+}
+
+// add counts one key or pair of some size, and fails if the response cannot hold it.
+func (r *results) add(size int) error {
+	const itemBytes = 96
+	r.size += size + itemBytes
+	err := r.account.charge(size + itemBytes)
+	if r.size > maxMessageBytes {
+		return errResultsTooLarge
+	}
+	return err
+}
+
+// drop forgets the results, which have been sent or given up.
+func (r *results) drop() {
+	r.account.refund(r.size)
+	r.size = 0
+}
+
+// meteredBody charges a call for its requests as they arrive. Those of an interactive transaction
+// add up, as its writes do.
+type meteredBody struct {
+	io.ReadCloser
+	account    account
+	oneMessage bool
+	length     int64
+}
+
+func (b *meteredBody) checkLength(length int64) error {
+	if b.oneMessage && length > maxMessageBytes+envelopeBytes {
+		return errRequestTooLarge
+	}
+	return nil
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.length += int64(n)
+	if refusal := b.checkLength(b.length); refusal != nil {
+		return 0, translate(refusal)
+	}
+	if refusal := b.account.charge(n); refusal != nil {
+		return 0, translate(refusal)
+	}
+	return n, err
+}
