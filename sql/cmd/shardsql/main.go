@@ -17,6 +17,7 @@ import (
 	"github.com/shardd/shardd"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/server"
+	"github.com/shardd/shardd/sql/internal/settings"
 )
 
 func main() {
@@ -34,6 +35,7 @@ func main() {
 type flags struct {
 	addrs                                               []string
 	dir, certs, listen, passwordFile, cert, key, memory string
+	isolation                                           string
 	insecure                                            bool
 }
 
@@ -60,6 +62,7 @@ func command() *cobra.Command {
 	set.StringVar(&f.key, "tls-key", "", "`FILE` that holds the certificate's key")
 	set.BoolVar(&f.insecure, "insecure", false, "also accept clients that do not use TLS, whose rows then cross the network in the clear")
 	set.StringVar(&f.memory, "memory", "", "`SIZE` within which sorts, groups and joins must fit; by default 1GiB, or less on a small host")
+	set.StringVar(&f.isolation, "isolation", "serializable", "isolation `LEVEL` of clients that ask for none: serializable, repeatable-read or read-committed")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	cmd.MarkFlagsMutuallyExclusive("dir", "certs")
 	return cmd
@@ -72,6 +75,9 @@ func (f *flags) serve(cmd *cobra.Command) (err error) {
 	config, err := f.config()
 	if err != nil {
 		return err
+	}
+	if err := settings.SetDefaultIsolation(f.isolation); err != nil {
+		return fmt.Errorf("cannot use --isolation: %w", err)
 	}
 	go limitHeap(cmd.Context(), config.Memory)
 	listener, err := server.Listen(config)

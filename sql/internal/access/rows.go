@@ -68,7 +68,8 @@ func (k *checker) lockingReads() error {
 			continue
 		}
 		locks := func(query *ast.Select) bool {
-			return query.Lock != nil && strings.Contains(query.Lock.Type, "update") && slices.Contains(joined(query.From), table)
+			lock := tree.LockOf(query)
+			return lock != nil && !lock.Shared && slices.Contains(joined(query.From), table)
 		}
 		if slices.ContainsFunc(tree.All[*ast.Select](k.root), locks) {
 			return sqlerr.TableForbidden.New("SELECT with locking clause", k.account.User, k.client, name.Name.String())

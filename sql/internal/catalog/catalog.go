@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -25,12 +26,16 @@ func NameOf(database, table string) Name {
 	return Name{strings.ToLower(database), strings.ToLower(table)}
 }
 
-// Entry is what a name stands for. At most one field is set.
+// Entry is what a name stands for. At most one of its pointers is set.
 type Entry struct {
 	Database *Database `json:",omitempty"`
 	Table    *Table    `json:",omitempty"`
 	View     *View     `json:",omitempty"`
 	Account  *Account  `json:",omitempty"`
+	// Stamp is drawn at random whenever a table is defined, so that no two of its definitions are stored alike.
+	Stamp uint32 `json:",omitempty"`
+	// stored is the text that the entry was parsed from.
+	stored string
 }
 
 // Database holds tables and views.
@@ -64,6 +69,7 @@ type Catalog struct {
 	entries map[Name]Entry
 	// parsed is the entries by their stored text, for the next version to reuse.
 	parsed     map[string]Entry
+	byID       func() map[TableID]*Table
 	references func() map[Name][]sql.ForeignKeyConstraint
 }
 
@@ -78,6 +84,15 @@ func newCatalog(v version, entries map[Name]Entry) *Catalog {
 			}
 		}
 		return references
+	})
+	c.byID = sync.OnceValue(func() map[TableID]*Table {
+		tables := map[TableID]*Table{}
+		for _, e := range c.entries {
+			if e.Table != nil {
+				tables[e.Table.ID] = e.Table
+			}
+		}
+		return tables
 	})
 	return c
 }
@@ -100,7 +115,7 @@ func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
 			if !known {
 				entry, err = parse(pair.Value)
 			}
-			next.entries[entry.Name()], next.parsed[string(pair.Value)] = entry, entry
+			next.entries[entry.Name()], next.parsed[entry.stored] = entry, entry
 		}
 		if err != nil {
 			return nil, fmt.Errorf("key %q of the SQL catalog is unreadable, and may be from a later shardsql: %w", pair.Key, err)
@@ -115,6 +130,7 @@ func (c *Catalog) Reload(pairs []router.KeyValue) (_ *Catalog, err error) {
 func parse(text []byte) (e Entry, err error) {
 	d := json.NewDecoder(bytes.NewReader(text))
 	d.DisallowUnknownFields()
+	e.stored = string(text)
 	if err = d.Decode(&e); err == nil && e.Table != nil {
 		err = e.Table.Resolve()
 	}
@@ -125,6 +141,9 @@ func parse(text []byte) (e Entry, err error) {
 // the name's key. That is nil for an empty entry, which removes the name.
 func (c *Catalog) With(name Name, e Entry) (next *Catalog, text []byte, err error) {
 	next = newCatalog(nil, maps.Clone(c.entries))
+	if e.Table != nil {
+		e.Stamp = rand.Uint32()
+	}
 	if e == (Entry{}) {
 		delete(next.entries, name)
 	} else if text, err = json.Marshal(e); err == nil {
@@ -136,6 +155,9 @@ func (c *Catalog) With(name Name, e Entry) (next *Catalog, text []byte, err erro
 
 // Find returns the entry of a name, or an empty one.
 func (c *Catalog) Find(name Name) Entry { return c.entries[name] }
+
+// Stores reports whether a name's key holds some text when c is the catalog.
+func (c *Catalog) Stores(name Name, text []byte) bool { return c.entries[name].stored == string(text) }
 
 func (c *Catalog) list(keep func(Name, Entry) bool) (entries []Entry) {
 	var names []Name
@@ -176,14 +198,7 @@ func (c *Catalog) Within(database string) []Entry {
 }
 
 // TableByID returns the table that has an ID, or nil.
-func (c *Catalog) TableByID(id TableID) *Table {
-	for _, e := range c.entries {
-		if e.Table != nil && e.Table.ID == id {
-			return e.Table
-		}
-	}
-	return nil
-}
+func (c *Catalog) TableByID(id TableID) *Table { return c.byID()[id] }
 
 // References returns the foreign keys whose parent is the named table.
 func (c *Catalog) References(parent Name) []sql.ForeignKeyConstraint { return c.references()[parent] }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/shardd/shardd/tuple"
 )
@@ -57,6 +58,9 @@ func (id TableID) CounterKey() []byte { return key(counterKeys, uint64(id)) }
 
 // StatisticsKey returns the key of what is known of the table's contents.
 func (id TableID) StatisticsKey() []byte { return key(counterKeys, uint64(id), 1) }
+
+// LockKey returns the key that GET_LOCK locks for a name, whatever its case. It never has a value.
+func LockKey(name string) []byte { return tuple.AppendString(IDsKey, strings.ToLower(name), tuple.Asc) }
 
 // Space is the keys of one index or, if Index is zero, of a whole table.
 type Space struct {

@@ -25,7 +25,7 @@ func (u *Unbuilt) Error() string { return fmt.Sprintf("index %s has yet to be bu
 
 // Build fills the index while the table is in use. It first adds it to the catalog as
 // Building, so every write that commits later keeps it up. Then it adds the entries of
-// all rows, in transactions that conflict with any write to the rows that they read.
+// all rows, in transactions that lock the rows that they read.
 func (u *Unbuilt) Build(ctx context.Context, job *txn.Job) error {
 	space := catalog.Space{Table: u.Table}
 	err := job.Batch(ctx, func(t *txn.Txn) (catalog.Space, error) {
@@ -69,7 +69,7 @@ func (u *Unbuilt) fill(ctx context.Context, t *txn.Txn, index catalog.IndexID, s
 	if at < 0 {
 		return nil, errTableChanged
 	}
-	pairs, rest, err := t.Now(table.ID).Page(ctx, span, false, buildRows)
+	pairs, rest, err := t.Now(table.ID).Shared().Page(ctx, span, false, buildRows)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
@@ -28,11 +30,15 @@ type Cursor struct {
 	size    int    // of the next page
 	page    []found
 	idAt    int // in the key of a row
+	// limited is set if the query may stop early. A cursor that locks then reads little ahead.
+	limited bool
+	// passed counts the rows that it has given.
+	passed int
 }
 
 // found is a stored row, or at first an index's entry for it, and where it was found.
 type found struct {
-	id, value []byte
+	key, id, value []byte
 }
 
 // Scan returns a cursor on all rows of a table.
@@ -80,10 +86,27 @@ func (c *Cursor) NextStored(ctx *sql.Context) (Stored, error) {
 		}
 		next := c.page[0]
 		c.page = c.page[1:]
-		row, err := decode(ctx, c.table, next.value)
-		return Stored{next.id, next.value, row}, err
+		c.passed++
+		if stored, ok, err := c.open(ctx, next); ok || err != nil {
+			return stored, err
+		}
 	}
 	return Stored{}, io.EOF
+}
+
+// open decodes a row, unless it was found by an entry of the snapshot that the transaction's own
+// writes have made wrong.
+func (c *Cursor) open(ctx context.Context, f found) (_ Stored, ok bool, err error) {
+	doubtful := c.index.ID != catalog.RowsID && c.reader.MayFindOldEntries()
+	if doubtful && f.value == nil {
+		return Stored{}, false, nil
+	}
+	stored, err := load(ctx, c.table, f.id, f.value)
+	if err != nil || !doubtful {
+		return stored, true, err
+	}
+	entry, err := indexEntry(ctx, c.table, c.index, f.id, stored.Row)
+	return stored, bytes.Equal(entry.Key, f.key), err
 }
 
 // Each calls f with the remaining rows.
@@ -102,23 +125,27 @@ func (c *Cursor) Each(ctx *sql.Context, f func(Stored) error) error {
 	}
 }
 
-// idOf returns the ID of the row that a pair of the cursor's index is of.
-func (c *Cursor) idOf(key, value []byte) []byte {
+// found takes a pair of the cursor's index.
+func (c *Cursor) found(key, value []byte) found {
 	if c.index.ID != catalog.RowsID {
-		return value
+		return found{key: key, id: value, value: value}
 	}
 	if c.idAt == 0 {
 		c.idAt = len(rowKey(c.table, nil))
 	}
-	return key[c.idAt:]
+	return found{key: key, id: key[c.idAt:], value: value}
 }
 
 // Close does nothing.
 func (c *Cursor) Close(*sql.Context) error { return nil }
 
 func (c *Cursor) turnPage(ctx context.Context) (err error) {
+	if c.limited && c.reader.Locks() { // Each row that it fetches is kept from others.
+		c.size = min(1+c.passed/16, lastPage)
+	}
 	var page []found
-	if c.parts[0].point {
+	// Locks are on rows, so an index is read by a scan that locks them.
+	if c.parts[0].point && (c.index.ID == catalog.RowsID || !c.reader.Locks()) {
 		page, err = c.getPoints(ctx)
 	} else {
 		page, err = c.scanSpan(ctx)
@@ -140,7 +167,7 @@ func (c *Cursor) getPoints(ctx context.Context) (page []found, err error) {
 	values, err := c.reader.Get(ctx, keys...)
 	for n, value := range values {
 		if value != nil {
-			page = append(page, found{c.idOf(keys[n], value), value})
+			page = append(page, c.found(keys[n], value))
 		}
 	}
 	c.parts = c.parts[len(values):]
@@ -149,18 +176,22 @@ func (c *Cursor) getPoints(ctx context.Context) (page []found, err error) {
 
 func (c *Cursor) scanSpan(ctx context.Context) ([]found, error) {
 	p := &c.parts[0]
-	pairs, rest, err := c.reader.Page(ctx, p.Span, c.reverse, c.size)
+	var rowOf func(router.KeyValue) []byte
+	if c.index.ID != catalog.RowsID {
+		rowOf = func(entry router.KeyValue) []byte { return rowKey(c.table, entry.Value) }
+	}
+	pairs, rest, err := c.reader.IndexPage(ctx, p.Span, c.reverse, c.size, rowOf)
 	if err != nil {
 		return nil, err
 	}
-	if rest != nil {
+	if rest != nil && !p.point {
 		p.Span = *rest
 	} else {
 		c.parts = c.parts[1:]
 	}
 	page := make([]found, len(pairs))
 	for i, pair := range pairs {
-		page[i] = found{c.idOf(pair.Key, pair.Value), pair.Value}
+		page[i] = c.found(pair.Key, pair.Value)
 	}
 	return page, nil
 }

@@ -22,6 +22,7 @@ func Spans(ctx context.Context, table *catalog.Table, x *catalog.Index, ranges [
 func (c *Cursor) Expect(rows int) {
 	if rows > 0 {
 		c.size = min(c.size, rows)
+		c.limited = true
 	}
 }
 
@@ -45,8 +46,9 @@ func (c *Cursor) Split() (pieces []*Cursor) {
 
 // Prefetch reads the next pages of some cursors in three round trips: for single keys, for spans,
 // and for the rows that index entries name. The cursors must have one reader and one direction.
+// If that takes locks, nothing is read ahead.
 func Prefetch(ctx context.Context, cursors []*Cursor) error {
-	if len(cursors) < 2 {
+	if len(cursors) < 2 || cursors[0].reader.Locks() {
 		return nil
 	}
 	var points, spans []*Cursor
@@ -86,7 +88,7 @@ func prefetchPoints(ctx context.Context, cursors []*Cursor) error {
 		c := owners[n]
 		c.parts = c.parts[1:]
 		if value != nil {
-			c.page = append(c.page, found{c.idOf(keys[n], value), value})
+			c.page = append(c.page, c.found(keys[n], value))
 		}
 	}
 	return err
@@ -109,7 +111,7 @@ func prefetchSpans(ctx context.Context, cursors []*Cursor) error {
 			c.parts = c.parts[1:]
 		}
 		for _, pair := range page.Pairs {
-			c.page = append(c.page, found{c.idOf(pair.Key, pair.Value), pair.Value})
+			c.page = append(c.page, c.found(pair.Key, pair.Value))
 		}
 	}
 	return err

@@ -84,8 +84,8 @@ func (w Writer) replace(ctx context.Context, before, after []Entry, row sql.Row)
 		switch {
 		case !bytes.Equal(e.Key, before[i].Key):
 			gone = append(gone, before[i])
-		case bytes.Equal(e.Value, before[i].Value):
-			continue
+		case bytes.Equal(e.Value, before[i].Value) && (e.index.Building || !w.Txn.AheadOfSnapshot()):
+			continue // Otherwise the transaction's own queries may need the entry, which its snapshot lacks.
 		case e.unique && e.index.Building: // the key may not be this row's yet
 			gone = append(gone, before[i])
 			if own, err := w.owns(ctx, before[i]); err != nil {
@@ -94,6 +94,7 @@ func (w Writer) replace(ctx context.Context, before, after []Entry, row sql.Row)
 				e.unique = false
 			}
 		default:
+			w.lockSoon(e)
 			e.unique = false
 		}
 		changes = append(changes, change{e, row})
@@ -144,6 +145,7 @@ func (w Writer) remove(ctx context.Context, entries []Entry) (err error) {
 			own, err = w.owns(ctx, e)
 		}
 		if own {
+			w.lockSoon(e)
 			err = w.Txn.Write(e.Key, nil)
 		}
 		if err != nil {
@@ -151,6 +153,13 @@ func (w Writer) remove(ctx context.Context, entries []Entry) (err error) {
 		}
 	}
 	return nil
+}
+
+// lockSoon is for an entry that is written without being read. The row's own key is locked already.
+func (w Writer) lockSoon(e Entry) {
+	if e.unique && e.index.ID != catalog.RowsID {
+		w.Txn.LockSoon(e.Key)
+	}
 }
 
 func (w Writer) add(ctx context.Context, changes []change) error {

@@ -48,10 +48,8 @@ func TestWhatIsUnsupportedSaysSo(t *testing.T) {
 		"SET time_zone = 'Europe/Paris'",
 		"SET NAMES gbk",
 		"ANALYZE TABLE t DROP HISTOGRAM ON v",
-		"SELECT GET_LOCK('a', 0)",
 		"SET GLOBAL max_connections = 1",
 		"SET @@global.sql_mode = ''",
-		"SET TRANSACTION READ ONLY",
 		"COMMIT AND CHAIN",
 	} {
 		_, err := c.Try(statement)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,15 +9,14 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
 // transaction is one that spans statements.
 type transaction struct {
 	*txn.Txn
-	readOnly bool
-	// locked is set if it stands in for LOCK TABLES.
-	locked     bool
+	readOnly   bool
 	savepoints []savepoint // oldest first
 }
 
@@ -29,12 +29,7 @@ type savepoint struct {
 func (x *transactions) control(ctx context.Context, statement Statement) error {
 	switch n := statement.AST.(type) {
 	case *ast.Begin:
-		x.writeLocked = false
-		readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && x.readOnly()
-		if readOnly || statement.Text.Has(ast.SNAPSHOT) {
-			return x.begin(ctx, x.store.Snapshot, true)
-		}
-		return x.begin(ctx, x.store.Begin, false)
+		return x.start(ctx, n, statement.Text.Has(ast.SNAPSHOT))
 	case *ast.Commit:
 		return x.commit(ctx)
 	case *ast.Rollback:
@@ -42,8 +37,8 @@ func (x *transactions) control(ctx context.Context, statement Statement) error {
 	case *ast.LockTables:
 		return x.lockTables(ctx, n)
 	case *ast.UnlockTables:
-		if x.writeLocked || x.open != nil && x.open.locked {
-			x.writeLocked = false
+		if x.locks.HoldsTables() {
+			defer x.locks.UnlockTables()
 			return x.commit(ctx)
 		}
 	case *ast.Savepoint:
@@ -65,11 +60,28 @@ func (x *transactions) control(ctx context.Context, statement Statement) error {
 	return nil
 }
 
-func (x *transactions) begin(ctx context.Context, begin func(context.Context) (*txn.Txn, error), readOnly bool) error {
+// start does START TRANSACTION. At SERIALIZABLE, one that reads a snapshot cannot write.
+func (x *transactions) start(ctx context.Context, n *ast.Begin, onSnapshot bool) error {
 	if err := x.commit(ctx); err != nil {
 		return err
 	}
-	t, err := begin(ctx)
+	x.locks.UnlockTables()
+	readOnly := n.TransactionCharacteristic == ast.TxReadOnly || n.TransactionCharacteristic == "" && x.readOnly()
+	switch level := x.client().Isolation; {
+	case level == txn.Serializable && (readOnly || onSnapshot):
+		return x.begin(ctx, x.store.Snapshot, true)
+	case level == txn.RepeatableRead && onSnapshot:
+		return x.begin(ctx, x.store.BeginOnSnapshot, readOnly)
+	}
+	return x.begin(ctx, x.store.Begin, readOnly)
+}
+
+func (x *transactions) begin(ctx context.Context, begin beginner, readOnly bool) error {
+	if err := x.commit(ctx); err != nil {
+		return err
+	}
+	t, err := begin(ctx, x.client())
+	x.next = characteristics{}
 	if err == nil {
 		x.open = &transaction{Txn: t, readOnly: readOnly}
 	}
@@ -93,18 +105,18 @@ func (x *transactions) rollback() {
 	}
 }
 
-// lockTables gives read locks their effect, of tables that hold still, by a snapshot.
-// Write locks block nobody, so Statement.checkLocked limits what may be done under them.
+// lockTables does LOCK TABLES, whose tables have been found to exist.
 func (x *transactions) lockTables(ctx context.Context, n *ast.LockTables) error {
-	x.writeLocked = slices.ContainsFunc(n.Tables, func(t *ast.TableAndLockType) bool { return t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal })
-	if x.writeLocked {
-		return x.commit(ctx)
+	if err := x.commit(ctx); err != nil {
+		return err
 	}
-	err := x.begin(ctx, x.store.Snapshot, true)
-	if err == nil {
-		x.open.locked = true
+	writes := map[catalog.Name]bool{}
+	for _, t := range n.Tables {
+		table := t.Table.(*ast.AliasedTableExpr).Expr.(ast.TableName)
+		name := catalog.NameOf(cmp.Or(table.DbQualifier.String(), x.variables.GetCurrentDatabase()), table.Name.String())
+		writes[name] = writes[name] || t.Lock != ast.LockRead && t.Lock != ast.LockReadLocal
 	}
-	return err
+	return x.locks.LockTables(ctx, writes, x.client().TableWait)
 }
 
 func (x *transactions) mark(ctx context.Context, name string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 
 	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // MySQL's numbers for errors that package mysql has no name for.
@@ -22,6 +23,12 @@ func translate(err error) error {
 	switch {
 	case errors.Is(err, router.ErrUnknownOutcome):
 		return mysql.NewSQLError(erDuringCommit, "40003", "The statement may or may not have taken effect: %v", err)
+	case errors.Is(err, router.ErrDeadlock):
+		return sqlerr.Deadlock.New()
+	case errors.Is(err, router.ErrLocked):
+		return sqlerr.LockWaitTimeout.New()
+	case errors.Is(err, router.ErrLockLost):
+		return mysql.NewSQLError(erStorageEngine, mysql.SSUnknownSQLState, "The statement had no effect, and the connection's locks and transaction have ended: %v", err)
 	case errors.Is(err, router.ErrConflict), errors.Is(err, router.ErrTooOld):
 		return mysql.NewSQLError(mysql.ERLockDeadlock, mysql.SSLockDeadlock, "Serialization failure; try restarting transaction: %v", err)
 	case errors.Is(err, router.ErrTooLarge):

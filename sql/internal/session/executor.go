@@ -32,9 +32,11 @@ type executor struct {
 	planner planner.Planner
 	// inTransaction reports whether a transaction is under way, which some settings must precede.
 	inTransaction func() bool
-	rules         write.Cache
-	plans         planner.Cache
-	named         namedStatements
+	// next is where SET TRANSACTION leaves its choice.
+	next  *characteristics
+	rules write.Cache
+	plans planner.Cache
+	named namedStatements
 }
 
 // run runs a statement once, in the transaction that has been chosen for it.
@@ -48,7 +50,7 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 	case nil:
 	case *ast.Set:
 		e.rules, e.plans = write.Cache{}, planner.Cache{} // They depend on the settings.
-		err = setter{ctx: ctx, planner: e.planner, inTransaction: e.inTransaction()}.run(statement, n)
+		err = setter{ctx: ctx, planner: e.planner, inTransaction: e.inTransaction(), next: e.next}.run(statement, n)
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Load:
 		e.state.strict = settings.ModeOf(e.state).Strict() && !write.Ignores(n)
 		result, err = write.Run(ctx, e.state.txn, e.planner, &e.rules, n)

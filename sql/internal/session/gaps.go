@@ -66,7 +66,7 @@ var unparsed = []*regexp.Regexp{
 	pattern(`^(INSERT\b.*?\bSET)\b.*\bAS \S+ ON DUPLICATE\b`),
 	pattern(`^(DELETE FROM ` + identifier + ` AS)\b`),
 	pattern(`^(\(\s*\(\s*SELECT|\(\s*SELECT\b.*\)\s*(?:ORDER BY|LIMIT))\b`),
-	pattern(`\b(FOR SHARE|MEMBER OF|SOUNDS LIKE|AT TIME ZONE|NATURAL INNER|(?:RESPECT|IGNORE) NULLS|FROM (?:FIRST|LAST) OVER)\b`),
+	pattern(`\b(MEMBER OF|SOUNDS LIKE|AT TIME ZONE|NATURAL INNER|(?:RESPECT|IGNORE) NULLS|FROM (?:FIRST|LAST) OVER)\b`),
 	pattern(`(:=|\{\s*(?:d|t|ts|OJ)\b|[?\x60] (?:PRECEDING|FOLLOWING))`),
 	pattern(`\b((?:ROW|INTERVAL|JSON_VALUE|WEIGHT_STRING)\s*\(|AS (?:FLOAT\s*\(|POINT\s*\))|(?:USE|FORCE|IGNORE) (?:INDEX|KEY)\b)`),
 	pattern(`\b(STRAIGHT_JOIN)\b.*\bUSING\b`),

@@ -35,13 +35,16 @@ type Session struct {
 // New returns a session that the caller must close.
 func New(base *sql.BaseSession, account catalog.AccountName, store *txn.Store, p planner.Planner) *Session {
 	s := &Session{State: &State{BaseSession: base, account: account}}
-	s.transactions = transactions{store: store, variables: base}
-	s.executor = executor{state: s.State, planner: p, inTransaction: s.transactions.underway, named: namedStatements{}}
+	s.transactions = transactions{store: store, variables: base, locks: store.NewLocks(base.ID())}
+	s.executor = executor{state: s.State, planner: p, inTransaction: s.transactions.underway, next: &s.transactions.next, named: namedStatements{}}
 	return s
 }
 
-// Close rolls back the open transaction.
-func (s *Session) Close() { s.transactions.rollback() }
+// Close rolls back the open transaction, and releases all locks.
+func (s *Session) Close() {
+	s.transactions.rollback()
+	s.transactions.locks.Close()
+}
 
 // InTransaction reports whether a transaction is open.
 func (s *Session) InTransaction() bool { return s.transactions.open != nil }

@@ -19,6 +19,8 @@ type setter struct {
 	ctx           *sql.Context
 	planner       planner.Planner
 	inTransaction bool
+	// next receives what is chosen for the next transaction alone.
+	next *characteristics
 }
 
 // run runs SET. As in MySQL, every value is computed and checked before any variable changes.
@@ -107,16 +109,24 @@ func (s setter) setCharset(charset ast.Expr) ([]settings.Change, error) {
 }
 
 func (s setter) setTransaction(e *ast.SetVarExpr) ([]settings.Change, error) {
-	if e.Scope == ast.SetScope_None { // It is for the next transaction, which will be serializable.
-		if s.inTransaction {
-			return nil, sqlerr.InTransaction.New()
-		}
-		return nil, nil
-	}
 	characteristic := charsetNamed(e.Expr)
-	if level, ok := strings.CutPrefix(characteristic, "isolation level "); ok {
-		return settings.Check(s.ctx, "transaction_isolation", settings.Given{Text: strings.ReplaceAll(level, " ", "-")})
+	level, isLevel := strings.CutPrefix(characteristic, "isolation level ")
+	level = strings.ToUpper(strings.ReplaceAll(level, " ", "-"))
+	forNext := e.Scope == ast.SetScope_None
+	switch {
+	case forNext && s.inTransaction:
+		return nil, sqlerr.InTransaction.New()
+	case forNext && isLevel:
+		s.next.isolation = level
+		return nil, nil
+	case forNext:
+		s.next.access = characteristic
+		return nil, nil
+	case isLevel:
+		s.next.isolation = ""
+		return settings.Check(s.ctx, "transaction_isolation", settings.Given{Text: level})
 	}
+	s.next.access = ""
 	given := settings.Given{Text: "OFF"}
 	if characteristic == ast.TxReadOnly {
 		given.Text = "ON"

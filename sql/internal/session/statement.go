@@ -43,14 +43,16 @@ func (s Statement) classify() (kind, txn.Options, error) {
 		if into := n.GetInto(); into != nil && into.Outfile+into.Dumpfile != "" {
 			return 0, txn.Options{}, supported.Refusal("writing a file on the server")
 		}
-		return query, txn.Options{Glance: true, ReadOnly: true}, nil
+		plain, single := n.(*ast.Select)
+		locks := single && tree.LockOf(plain) != nil
+		return query, txn.Options{Glance: !locks, Query: !locks, ReadOnly: true}, nil
 	case *ast.Show, *ast.ShowGrants, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
 		return description, txn.Options{}, nil
 	case *ast.Set:
 		if len(tree.All[*ast.Subquery](n)) == 0 {
 			return description, txn.Options{}, s.checkSet(n)
 		}
-		return change, txn.Options{ReadOnly: true}, s.checkSet(n)
+		return change, txn.Options{Query: true, ReadOnly: true}, s.checkSet(n)
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Explain:
 		return change, txn.Options{}, nil
 	case *ast.Load:
@@ -75,25 +77,11 @@ func (s Statement) classify() (kind, txn.Options, error) {
 	return 0, txn.Options{}, supported.Refusal(s.Text.Start())
 }
 
-// checkLocked refuses a statement that would rely on LOCK TABLES ... WRITE, under autocommit,
-// to keep others from changing what it reads. The inserts of a dump read nothing.
-func (s Statement) checkLocked(k kind) error {
-	_, inserts := s.AST.(*ast.Insert)
-	reads := (k == query || k == change) && len(tree.All[*ast.AliasedTableExpr](s.AST)) > 0
-	if !reads || inserts && len(tree.All[*ast.Select](s.AST)) == 0 {
-		return nil
-	}
-	return supported.Refusal("reading rows under LOCK TABLES ... WRITE without SET autocommit = 0")
-}
-
-// checkSet refuses settings that the engine would keep for longer or shorter than asked.
+// checkSet refuses settings that the engine would keep in one frontend alone.
 func (s Statement) checkSet(n *ast.Set) error {
 	for _, e := range n.Exprs {
-		switch {
-		case e.Scope == ast.SetScope_Global, e.Scope == ast.SetScope_Persist, e.Scope == ast.SetScope_PersistOnly:
+		if e.Scope == ast.SetScope_Global || e.Scope == ast.SetScope_Persist || e.Scope == ast.SetScope_PersistOnly {
 			return supported.Refusal("setting a global variable")
-		case e.Name.EqualString(ast.TransactionStr) && s.Text.Has(ast.SET, ast.TRANSACTION) && s.Text.Has(ast.READ, ast.ONLY):
-			return supported.Refusal("SET TRANSACTION READ ONLY, unlike START TRANSACTION READ ONLY,")
 		}
 	}
 	return nil

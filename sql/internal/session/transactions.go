@@ -1,10 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/rows"
@@ -19,16 +22,44 @@ type transactions struct {
 	// variables is only read, for the settings that concern transactions.
 	variables sql.Session
 	open      *transaction // that spans statements
-	// writeLocked is set from LOCK TABLES ... WRITE until the locks are released.
-	writeLocked bool
+	locks     *txn.Locks
+	// next is what SET TRANSACTION has chosen for the next transaction alone.
+	next characteristics
 }
+
+// beginner starts a transaction.
+type beginner func(context.Context, txn.Client) (*txn.Txn, error)
 
 // attempt runs a statement afresh in a transaction.
 type attempt func(*txn.Txn, repeats) error
 
 func (x *transactions) autocommit() bool { return settings.On(x.variables, sql.AutoCommitSessionVar) }
 
-func (x *transactions) readOnly() bool { return settings.On(x.variables, "transaction_read_only") }
+func (x *transactions) readOnly() bool {
+	if x.next.access != "" {
+		return x.next.access == ast.TxReadOnly
+	}
+	return settings.On(x.variables, "transaction_read_only")
+}
+
+// characteristics is an isolation level as transaction_isolation names it, and ast.TxReadOnly or
+// ast.TxReadWrite. Either may be empty.
+type characteristics struct{ isolation, access string }
+
+// client returns what the connection's settings ask of a transaction that begins now.
+func (x *transactions) client() txn.Client {
+	seconds := func(name string) time.Duration {
+		return time.Duration(settings.Number(x.variables, name)) * time.Second
+	}
+	c := txn.Client{RowWait: seconds("innodb_lock_wait_timeout"), TableWait: seconds("lock_wait_timeout"), Locks: x.locks}
+	switch cmp.Or(x.next.isolation, settings.Text(x.variables, "transaction_isolation")) {
+	case "REPEATABLE-READ":
+		c.Isolation = txn.RepeatableRead
+	case "READ-COMMITTED", "READ-UNCOMMITTED":
+		c.Isolation = txn.ReadCommitted
+	}
+	return c
+}
 
 // underway reports whether it is too late to choose the characteristics of the next transaction.
 func (x *transactions) underway() bool { return x.open != nil && (x.autocommit() || x.open.Started()) }
@@ -36,10 +67,9 @@ func (x *transactions) underway() bool { return x.open != nil && (x.autocommit()
 // execute runs a statement as its kind requires.
 func (x *transactions) execute(ctx context.Context, statement Statement, kind kind, o txn.Options, exec attempt) (err error) {
 	wasAutocommit := x.autocommit()
-	if x.writeLocked && wasAutocommit {
-		if err := statement.checkLocked(kind); err != nil {
-			return err
-		}
+	if err := x.locks.Check(); err != nil {
+		x.rollback()
+		return err
 	}
 	switch kind {
 	case control:
@@ -52,6 +82,7 @@ func (x *transactions) execute(ctx context.Context, statement Statement, kind ki
 	case audit:
 		err = x.commit(ctx)
 		if err == nil {
+			o.Client = x.client()
 			err = x.runOnce(ctx, x.store.Snapshot, o, exec)
 		}
 	case schemaChange:
@@ -67,11 +98,15 @@ func (x *transactions) execute(ctx context.Context, statement Statement, kind ki
 
 // run runs a statement in the open transaction, or in one of its own.
 func (x *transactions) run(ctx context.Context, kind kind, o txn.Options, exec attempt) error {
+	o.Client = x.client()
 	alone := x.open == nil && x.autocommit() || kind == description && (x.open == nil || !x.open.Started())
 	if !alone {
 		return x.runInOpen(ctx, kind, o, exec)
 	}
 	o.ReadOnly = o.ReadOnly || kind == description || x.readOnly()
+	if kind != description {
+		x.next = characteristics{}
+	}
 	if kind == upload {
 		return x.runOnce(ctx, x.store.Begin, o, exec)
 	}
@@ -86,8 +121,8 @@ func (x *transactions) run(ctx context.Context, kind kind, o txn.Options, exec a
 	return err
 }
 
-func (x *transactions) runOnce(ctx context.Context, begin func(context.Context) (*txn.Txn, error), o txn.Options, exec attempt) error {
-	t, err := begin(ctx)
+func (x *transactions) runOnce(ctx context.Context, begin beginner, o txn.Options, exec attempt) error {
+	t, err := begin(ctx, o.Client)
 	if err != nil {
 		return err
 	}
@@ -99,26 +134,30 @@ func (x *transactions) runOnce(ctx context.Context, begin func(context.Context) 
 }
 
 func (x *transactions) runInOpen(ctx context.Context, kind kind, o txn.Options, exec attempt) error {
-	if x.open == nil {
+	implicit, next := x.open == nil, x.next
+	if implicit {
 		if err := x.begin(ctx, x.store.Begin, x.readOnly()); err != nil {
 			return err
 		}
 	}
 	t := x.open
 	o.ReadOnly = o.ReadOnly || t.readOnly
-	err := t.Statement(ctx, o, func() error { return exec(t.Txn, never) })
-	if err == nil && kind == query && t.Started() { // The client may act on the rows, and never commit.
-		err = t.Validate(ctx)
+	// A statement that locks may have waited for a change of schema, and then runs again.
+	repeats := never
+	o.Repeatable = kind == change || kind == query && !o.Query
+	if o.Repeatable {
+		repeats = onConflict
 	}
-	if errors.Is(err, router.ErrTooOld) || errors.Is(err, router.ErrConflict) {
+	err := t.Statement(ctx, o, func() error { return exec(t.Txn, repeats) })
+	// A SET or a SELECT 1 must not fix the moment at which later statements read, nor their level.
+	switch {
+	case errors.Is(err, router.ErrTooOld) || errors.Is(err, router.ErrConflict):
 		x.rollback()
-	} else if !t.Started() && len(t.savepoints) == 0 {
-		// A SET or a SELECT 1 must not fix the moment at which later statements read.
-		t.Rollback()
-		t.Txn, _ = x.store.Begin(context.WithoutCancel(ctx))
-		if t.Txn == nil {
-			x.open = nil // the router is closed
-		}
+	case !t.Started() && implicit:
+		x.rollback()
+		x.next = next
+	case !t.Started():
+		t.ForgetReads()
 	}
 	return err
 }
@@ -131,7 +170,8 @@ func (x *transactions) changeSchema(ctx context.Context, exec attempt) error {
 	if x.readOnly() {
 		return sqlerr.ReadOnly.New()
 	}
-	o := txn.Options{Job: x.store.NewJob()}
+	o := txn.Options{Client: x.client()}
+	o.Job = x.store.NewJob(o.Client)
 	defer o.Job.End(ctx)
 	for {
 		err := x.store.Update(ctx, o, func(t *txn.Txn) error { return exec(t, onConflict) })

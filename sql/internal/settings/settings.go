@@ -172,6 +172,18 @@ func parseSwitch(given Given) (on int8, valid bool) {
 
 var isolationLevels = []string{"READ-UNCOMMITTED", "READ-COMMITTED", "REPEATABLE-READ", "SERIALIZABLE"}
 
+// SetDefaultIsolation gives new sessions, in the whole process, an isolation level.
+func SetDefaultIsolation(level string) error {
+	if err := Install(); err != nil {
+		return err
+	}
+	name := strings.ToUpper(level)
+	if !slices.Contains(isolationLevels[1:], name) {
+		return fmt.Errorf("the isolation level is serializable, repeatable-read or read-committed, and not %q", level)
+	}
+	return sql.SystemVariables.AssignValues(map[string]any{"transaction_isolation": name, "tx_isolation": name})
+}
+
 func checkText(name string, given Given) ([]Change, error) {
 	switch {
 	case given.Kind == GivenNull && name == "character_set_results":
@@ -190,7 +202,7 @@ func checkText(name string, given Given) ([]Change, error) {
 	case "time_zone":
 		zone, err := parseZone(given.Text)
 		return []Change{{name, zone}}, err
-	case "transaction_isolation": // Every level is met by serializable transactions.
+	case "transaction_isolation":
 		level := strings.ToUpper(given.Text)
 		if !slices.Contains(isolationLevels, level) {
 			return nil, sqlerr.WrongVariableValue.New(name, given.Text)

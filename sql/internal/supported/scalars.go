@@ -106,4 +106,8 @@ var Scalars = []Group{
 		call("LAST_INSERT_ID", Integer).optional(1).unstable(), call("ROW_COUNT").unstable(), call("FOUND_ROWS").unstable(),
 		call("SLEEP", Number).unstable(),
 	}},
+	{"Named locks", []*Function{
+		call("GET_LOCK", Text, Number).unstable(), call("RELEASE_LOCK", Text).unstable(), call("RELEASE_ALL_LOCKS").unstable(),
+		call("IS_FREE_LOCK", Text).unstable(), call("IS_USED_LOCK", Text).unstable(),
+	}},
 }

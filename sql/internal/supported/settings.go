@@ -25,16 +25,16 @@ var (
 		"auto_increment_offset":    {1, math.MaxUint16, 1},
 		"cte_max_recursion_depth":  {0, math.MaxUint32, 1000},
 		"group_concat_max_len":     {4, math.MaxUint64, 1024},
+		"innodb_lock_wait_timeout": {1, 1 << 30, 50},
+		"lock_wait_timeout":        {1, year, year},
 		"max_execution_time":       {0, math.MaxUint32, 0},
 		"net_read_timeout":         {1, year, 30},
 		"net_write_timeout":        {1, year, 60},
 		"sql_select_limit":         {0, math.MaxUint64, math.MaxUint64},
 		"wait_timeout":             {1, year, 28800},
-		// These bound waits and caches that never arise or, as in MySQL, matter only before a session begins.
+		// These bound caches that never arise or, as in MySQL, matter only before a session begins.
 		"information_schema_stats_expiry": {0, year, 86400},
-		"innodb_lock_wait_timeout":        {1, 1 << 30, 50},
 		"interactive_timeout":             {1, year, 28800},
-		"lock_wait_timeout":               {1, year, year},
 	}
 	// Texts is the variables that hold a name, or a list of names.
 	Texts = []string{

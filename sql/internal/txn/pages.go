@@ -13,13 +13,11 @@ type Page struct {
 	Rest  *Span
 }
 
-// Pages is Page for many spans, which are read side by side.
+// Pages is Page for many spans, which are read side by side. The reader must take no locks.
 func (r Reader) Pages(ctx context.Context, spans []Span, reverse bool, n int) ([]Page, error) {
 	defer r.enter()()
-	if r.t.glance != nil {
-		if _, err := r.t.stopGlancing(ctx, nil); err != nil {
-			return nil, r.t.Fail(err)
-		}
+	if err := r.prepare(ctx, false); err != nil {
+		return nil, err
 	}
 	opts := []router.ScanOption{router.Limit(n)}
 	if reverse {

@@ -2,10 +2,13 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"time"
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 )
 
 // pageBytes is the size at which a page ends early.
@@ -18,28 +21,137 @@ type source interface {
 	ScanMany(ctx context.Context, spans []router.Span, opts ...router.ScanOption) ([][]router.KeyValue, error)
 }
 
+// LockMode is the lock that a read takes on each row.
+type LockMode int
+
+// The modes.
+const (
+	Unlocked LockMode = iota
+	Shared
+	Exclusive
+)
+
+// Lock is how a read locks rows. A read that locks finds them as they are now.
+type Lock struct {
+	Mode               LockMode
+	NoWait, SkipLocked bool
+	// phantoms lets others add rows to the spans that it has read.
+	phantoms bool
+}
+
 // Reader reads a table's keys for a statement.
 type Reader struct {
 	t      *Txn
 	source source
 	before bool
+	// table is nil if no other transaction can use the keys as a table's.
+	table *catalog.Table
+	lock  Lock
+	// still is set if a change of schema needs the table to have no writers.
+	still bool
 }
 
-// Now returns a reader that sees all of the transaction's writes.
+// Now returns a reader that sees all of the transaction's writes. In a statement that writes, it
+// is for checking constraints: it locks what it finds, and at any level a phantom is a conflict.
 func (t *Txn) Now(table catalog.TableID) Reader {
 	if t.Job.Holds(catalog.Space{Table: table}) { // it was filled after the transaction began, and is ours alone
 		return Reader{t: t, source: t.store.db}
 	}
-	return Reader{t: t, source: t.source}
+	r := Reader{t: t, source: t.source}
+	if t.tx == nil || t.start.catalog == nil {
+		return r
+	}
+	r.table = t.start.catalog.TableByID(table)
+	switch {
+	case r.table == nil || !t.Writable():
+	case t.Job != nil:
+		r.still = true
+	default:
+		r.lock.Mode = Exclusive
+	}
+	return r
 }
 
 // Before returns a reader that does not see the statement's own writes, so that an
 // UPDATE or an INSERT ... SELECT never meets a row that it made. A change of schema
 // goes in steps, and does see them.
-func (t *Txn) Before(table catalog.TableID) Reader {
+//
+// Without a lock it is a plain read. But at RepeatableRead, as in MySQL, a statement that
+// writes takes shared locks on what it reads, since it must act on current rows.
+func (t *Txn) Before(table catalog.TableID, lock Lock) Reader {
 	r := t.Now(table)
 	r.before = t.Job == nil
+	r.still = false
+	if lock.Mode == Unlocked && t.isolation == RepeatableRead && t.Writable() {
+		lock.Mode = Shared
+	}
+	lock.phantoms = t.isolation == ReadCommitted || (t.isolation == RepeatableRead && t.alone)
+	r.lock = Lock{}
+	if r.table != nil && t.Job == nil {
+		r.lock = lock
+	}
 	return r
+}
+
+// Shared returns a reader whose locks, if it takes any, are shared.
+func (r Reader) Shared() Reader {
+	r.lock.Mode = min(r.lock.Mode, Shared)
+	return r
+}
+
+// Locks reports whether the reader takes locks.
+func (r Reader) Locks() bool { return r.lock.Mode != Unlocked }
+
+// MayFindOldEntries reports whether an index may have entries that are not those of the
+// rows that the reader finds, since the transaction has rewritten later versions of the rows.
+func (r Reader) MayFindOldEntries() bool { return !r.Locks() && r.t.AheadOfSnapshot() }
+
+func (r Reader) lockOptions() []router.LockOption {
+	opts := append(make([]router.LockOption, 0, 8), router.ForUpdate())
+	if r.lock.Mode == Shared {
+		opts[0] = router.ForShare()
+	}
+	if r.lock.NoWait {
+		opts = append(opts, router.NoWait())
+	}
+	if r.lock.SkipLocked {
+		opts = append(opts, router.SkipLocked())
+	}
+	if r.lock.phantoms {
+		opts = append(opts, router.AllowPhantoms())
+	}
+	return withTimeout(opts, r.t.RowWait)
+}
+
+func withTimeout(opts []router.LockOption, timeout time.Duration) []router.LockOption {
+	if timeout == 0 {
+		return opts
+	}
+	return append(opts, router.LockTimeout(timeout))
+}
+
+// fail is Txn.Fail for the error of a read of rows.
+func (r Reader) fail(err error) error {
+	if r.lock.NoWait && errors.Is(err, router.ErrLocked) {
+		err = sqlerr.LockedNoWait.New()
+	}
+	return r.t.Fail(err)
+}
+
+// prepare comes before each read, within enter. Unless that is a plain one of single keys, it ends a glance.
+func (r Reader) prepare(ctx context.Context, ofKeys bool) (err error) {
+	t := r.t
+	if t.glance != nil && (!ofKeys || r.Locks()) {
+		_, err = t.stopGlancing(ctx, nil)
+	}
+	switch {
+	case err != nil || r.table == nil:
+	case r.still:
+		err = t.holdStill(ctx, r.table)
+	default:
+		err = t.dependOn(ctx, r.table, r.lock)
+	}
+	return t.Fail(err)
 }
 
 // enter readies the transaction for a read, and returns what undoes that.
@@ -57,18 +169,22 @@ func (r Reader) enter() (leave func()) {
 	}
 }
 
-// Get returns the values of keys, with nil for one that is absent.
+// Get returns the values of keys, with nil for one that is absent or skipped. Even with no keys,
+// it makes the transaction depend on the table's definition.
 func (r Reader) Get(ctx context.Context, keys ...[]byte) (values [][]byte, err error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
 	defer r.enter()()
-	if r.t.glance != nil {
+	if err := r.prepare(ctx, true); err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	switch {
+	case r.Locks():
+		values, err = r.t.tx.GetManyForUpdate(ctx, keys, r.lockOptions()...)
+	case r.t.glance != nil:
 		values, err = r.t.getGlancing(ctx, keys)
-	} else {
+	default:
 		values, err = r.source.GetMany(ctx, keys)
 	}
-	return values, r.t.Fail(err)
+	return values, r.fail(err)
 }
 
 // Span is the keys with From <= key < To.
@@ -79,20 +195,28 @@ func SpanOf(prefix []byte) Span { return Span{prefix, router.PrefixEnd(prefix)} 
 
 // Page returns up to n pairs from one end of a span, and the rest of the span, or nil.
 func (r Reader) Page(ctx context.Context, span Span, reverse bool, n int) (pairs []router.KeyValue, rest *Span, err error) {
+	return r.IndexPage(ctx, span, reverse, n, nil)
+}
+
+// IndexPage is Page for the entries of an index. What it locks is their rows, whose keys rowKey
+// gives. With a nil rowKey, it is Page.
+func (r Reader) IndexPage(ctx context.Context, span Span, reverse bool, n int, rowKey func(router.KeyValue) []byte) (pairs []router.KeyValue, rest *Span, err error) {
 	defer r.enter()()
-	if r.t.glance != nil {
-		if _, err := r.t.stopGlancing(ctx, nil); err != nil {
-			return nil, nil, r.t.Fail(err)
-		}
+	if err := r.prepare(ctx, false); err != nil {
+		return nil, nil, err
 	}
-	opts := []router.ScanOption{router.Limit(n)}
+	var opts []router.ScanOption
+	if r.Locks() {
+		opts = append(r.lockOptions(), router.LockVia(rowKey))
+	}
+	opts = append(opts, router.Limit(n))
 	if reverse {
 		opts = append(opts, router.Reverse())
 	}
 	size := 0
 	for pair, err := range r.source.Scan(ctx, span.From, span.To, opts...) {
 		if err != nil {
-			return nil, nil, r.t.Fail(err)
+			return nil, nil, r.fail(err)
 		}
 		pairs, size = append(pairs, pair), size+len(pair.Value)
 		if len(pairs) < n && size < pageBytes {

@@ -65,11 +65,12 @@ func (t *Txn) Condemn(space catalog.Space) error {
 // Job is the work that a change of schema does outside its own transaction.
 type Job struct {
 	store  *Store
+	client Client
 	spaces []catalog.Space
 }
 
 // NewJob returns a job that the caller must end.
-func (s *Store) NewJob() *Job { return &Job{store: s} }
+func (s *Store) NewJob(c Client) *Job { return &Job{store: s, client: c} }
 
 // Holds reports whether there is a job, and it has leased a space.
 func (j *Job) Holds(space catalog.Space) bool { return j != nil && slices.Contains(j.spaces, space) }
@@ -78,7 +79,7 @@ func (j *Job) Holds(space catalog.Space) bool { return j != nil && slices.Contai
 // space that f returns.
 func (j *Job) Batch(ctx context.Context, f func(*Txn) (catalog.Space, error)) error {
 	var space catalog.Space
-	err := j.store.Update(ctx, Options{}, func(t *Txn) (err error) {
+	err := j.store.Update(ctx, Options{Client: j.client, ofJob: true}, func(t *Txn) (err error) {
 		if space, err = f(t); err != nil {
 			return err
 		}
@@ -98,15 +99,15 @@ func (j *Job) Batch(ctx context.Context, f func(*Txn) (catalog.Space, error)) er
 // End condemns the job's spaces that were not kept. Should it fail, their leases run out.
 func (j *Job) End(ctx context.Context) {
 	for _, space := range j.spaces {
-		if err := j.store.revoke(context.WithoutCancel(ctx), space, func(time.Time) bool { return true }); err != nil {
+		if err := j.store.revoke(context.WithoutCancel(ctx), j.client, space, func(time.Time) bool { return true }); err != nil {
 			slog.Warn("cannot yet clear up after a schema change", "cause", err)
 		}
 	}
 }
 
 // revoke condemns a space if it has a lease whose end is due.
-func (s *Store) revoke(ctx context.Context, space catalog.Space, due func(time.Time) bool) error {
-	return s.Update(ctx, Options{}, func(t *Txn) error {
+func (s *Store) revoke(ctx context.Context, client Client, space catalog.Space, due func(time.Time) bool) error {
+	return s.Update(ctx, Options{Client: client, ofJob: true}, func(t *Txn) error {
 		if until, err := t.leased(ctx, space); err != nil || until.IsZero() || !due(until) {
 			return err
 		}
@@ -157,7 +158,7 @@ func (s *Store) SweepOnce(ctx context.Context, now time.Time) error {
 		if err == nil && r.Until.IsZero() {
 			condemned = append(condemned, r.Space)
 		} else if err == nil && now.After(r.Until) {
-			err = s.revoke(ctx, r.Space, now.After)
+			err = s.revoke(ctx, Client{}, r.Space, now.After)
 		}
 		if err != nil {
 			return err

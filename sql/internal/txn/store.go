@@ -35,21 +35,37 @@ func NewStore(db *router.DB) *Store {
 }
 
 // Begin starts a transaction that the caller must end.
-func (s *Store) Begin(ctx context.Context) (*Txn, error) {
-	tx, err := s.db.Begin(ctx)
+func (s *Store) Begin(ctx context.Context, c Client) (*Txn, error) {
+	tx, err := s.db.BeginWith(ctx, c.routerOptions())
 	if err != nil {
 		return nil, err
 	}
-	return &Txn{store: s, source: tx, tx: tx}, nil
+	return &Txn{store: s, source: tx, tx: tx, isolation: c.Isolation}, nil
 }
 
-// Snapshot starts a transaction that cannot write and never conflicts.
-func (s *Store) Snapshot(ctx context.Context) (*Txn, error) {
-	snapshot, err := s.db.Snapshot(ctx)
+// BeginOnSnapshot starts a transaction at RepeatableRead, and takes its snapshot now.
+func (s *Store) BeginOnSnapshot(ctx context.Context, c Client) (*Txn, error) {
+	c.Isolation = RepeatableRead
+	t, err := s.Begin(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	return &Txn{store: s, source: snapshot, snapshot: snapshot}, nil
+	t.used = true
+	t.Query = true
+	if _, err := t.Catalog(ctx); err != nil {
+		t.Rollback()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Snapshot is BeginOnSnapshot for a transaction that cannot write.
+func (s *Store) Snapshot(ctx context.Context, c Client) (*Txn, error) {
+	t, err := s.BeginOnSnapshot(ctx, c)
+	if err == nil {
+		t.readOnly = true
+	}
+	return t, err
 }
 
 // Present returns a stand-in for a transaction, each of whose reads stands alone. It
@@ -58,22 +74,29 @@ func (s *Store) Present() *Txn { return &Txn{store: s, source: s.db} }
 
 // Update runs f as the one statement of a transaction, until that commits or f fails.
 func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error {
+	o.Repeatable = true
+	switch {
+	case o.changesCatalog():
+		o.Isolation = Serializable
+	case o.Query || o.Glance: // Reading one snapshot, it is serializable too.
+		o.Isolation = RepeatableRead
+	}
 	t := new(Txn) // of the latest attempt
 	defer func() { t.memory.Release() }()
-	err := s.db.Update(ctx, func(tx *router.Txn) error {
+	err := s.db.UpdateWith(ctx, o.routerOptions(), func(tx *router.Txn) error {
 		t.memory.Release()
 		run := func() error { return f(t) }
 		if o.Glance {
 			o.Glance = false
-			t = &Txn{store: s, source: tx, tx: tx, glance: &glance{}}
+			t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true, glance: &glance{}}
 			err := t.Statement(ctx, o, run)
-			if stale, failure := t.endGlance(ctx); failure != nil {
+			if stale, failure := t.endGlance(ctx, err); failure != nil {
 				return failure
 			} else if !stale {
 				return err
 			}
 		}
-		t = &Txn{store: s, source: tx, tx: tx}
+		t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true}
 		return t.Statement(ctx, o, run)
 	})
 	if t.littered {

@@ -1,9 +1,9 @@
 package txn
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -14,44 +14,75 @@ import (
 	"github.com/shardd/shardd/sql/internal/memory"
 )
 
-// Txn is a transaction. It reads the catalog's version like any other key, so a write
-// commits only if the catalog that it was made by is still the current one.
+// Txn is a transaction.
 type Txn struct {
-	store    *Store
-	source   source
-	tx       *router.Txn // nil if it cannot write
-	snapshot *router.Snapshot
+	store     *Store
+	source    source
+	tx        *router.Txn // nil if each read stands alone
+	isolation Isolation
+	// readOnly is set if none of its statements may write.
+	readOnly bool
+	// alone is set if it has only one statement.
+	alone    bool
 	failure  atomic.Pointer[error]
 	memory   memory.Writes
 	littered bool
 	used     bool // on more than the catalog
 
 	// mu orders reads: the engine may compute a query's columns on a second goroutine.
-	mu      sync.Mutex
-	catalog *catalog.Catalog // nil until it is needed
-	glance  *glance
+	mu     sync.Mutex
+	glance *glance
+	definitions
 	statement
 }
 
 // Options is what is known of a statement before it runs.
 type Options struct {
+	Client
 	// Glance is for a statement that does not write, and may well read only one key.
 	Glance bool
+	// Query is for one that is not expected to lock or write.
+	Query bool
 	// ReadOnly refuses writes.
 	ReadOnly bool
+	// Repeatable lets it be run again if it meets a definition that is newer than its catalog.
+	Repeatable bool
 	// Job is set if it changes the schema.
 	Job *Job
+	// ofJob is set if it is one of a job's own, which may change the catalog too.
+	ofJob bool
 }
+
+func (o Options) changesCatalog() bool { return o.Job != nil || o.ofJob }
 
 type statement struct {
 	Options
 	start    Savepoint
 	written  map[string]struct{}
 	counters map[catalog.TableID]*Counter
+	// unlocked has the keys that the statement must lock before it ends.
+	unlocked [][]byte
 }
 
-// Statement runs f. If that fails or panics, none of its writes remain.
-func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err error) {
+// maxReloads bounds how often a statement starts again on a newer catalog.
+const maxReloads = 3
+
+// Statement runs f. If that fails or panics, none of its writes remain. Its locks do.
+func (t *Txn) Statement(ctx context.Context, o Options, f func() error) error {
+	if t.isolation == ReadCommitted {
+		t.ForgetReads()
+	}
+	for reloads := 0; ; reloads++ {
+		err := t.runOnce(ctx, o, f)
+		if !errors.Is(err, errRedefined) || !o.Repeatable || reloads == maxReloads {
+			return err
+		}
+		t.catalog = nil
+		o.Query = false // The catalog of its snapshot would be as old.
+	}
+}
+
+func (t *Txn) runOnce(ctx context.Context, o Options, f func() error) (err error) {
 	t.statement = statement{Options: o, start: t.Savepoint()}
 	t.failure.Store(nil)
 	t.memory.Join(ctx)
@@ -69,8 +100,18 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) (err err
 	if failure := t.failure.Load(); failure != nil {
 		err = *failure
 	}
+	if err == nil && len(t.unlocked) > 0 {
+		_, err = t.tx.GetManyForUpdate(ctx, t.unlocked, withTimeout(nil, t.RowWait)...)
+	}
 	done = err == nil
 	return err
+}
+
+// ForgetReads has the next statement take a new catalog, and a new snapshot if plain reads come from one.
+func (t *Txn) ForgetReads() {
+	t.tx.RenewSnapshot()
+	t.catalog, t.ofSnapshot = nil, nil
+	clear(t.plain)
 }
 
 // Fail returns err and, unless it is nil or not the first, makes it the statement's
@@ -98,7 +139,10 @@ func (t *Txn) Savepoint() Savepoint {
 
 // RollbackTo restores a savepoint of this transaction.
 func (t *Txn) RollbackTo(s Savepoint) {
-	if t.catalog = s.catalog; t.tx != nil {
+	if t.changesCatalog() {
+		t.catalog = s.catalog
+	}
+	if t.tx != nil {
 		_ = t.Fail(t.tx.RollbackTo(s.writes))
 		_ = t.Fail(t.memory.Resize(t.tx.Buffered()))
 	}
@@ -106,33 +150,30 @@ func (t *Txn) RollbackTo(s Savepoint) {
 
 // Commit ends a transaction from Begin or Snapshot.
 func (t *Txn) Commit(ctx context.Context) error {
-	defer t.Rollback()
-	if t.tx == nil {
-		return nil
-	}
+	defer t.memory.Release()
 	return t.tx.Commit(ctx)
-}
-
-// Validate fails if the reads so far may have found a later commit without an earlier one.
-func (t *Txn) Validate(ctx context.Context) error {
-	if t.tx == nil {
-		return nil
-	}
-	return t.tx.Validate(ctx)
 }
 
 // Rollback ends a transaction from Begin or Snapshot, if it has not ended.
 func (t *Txn) Rollback() {
 	t.memory.Release()
-	if t.tx != nil {
-		_ = t.tx.Rollback() // it cannot fail
-	} else {
-		t.snapshot.Close()
-	}
+	_ = t.tx.Rollback() // it cannot fail
 }
 
 // Writable reports whether the statement may write.
-func (t *Txn) Writable() bool { return t.tx != nil && !t.ReadOnly }
+func (t *Txn) Writable() bool { return t.tx != nil && !t.readOnly && !t.ReadOnly }
+
+// AheadOfSnapshot reports whether the rows that the transaction has locked may be newer than those
+// of its plain reads. The index entries of its snapshot then need not fit the rows that it writes.
+func (t *Txn) AheadOfSnapshot() bool { return t.tx != nil && t.tx.AheadOfSnapshot() }
+
+// LockSoon locks, before the statement ends, a key of a unique index that it has written without
+// reading. Another who wants the key then waits for this transaction, and not this commit for them.
+func (t *Txn) LockSoon(key []byte) {
+	if !t.alone {
+		t.unlocked = append(t.unlocked, key)
+	}
+}
 
 // Write sets the value of a key or, if that is nil, removes the key.
 func (t *Txn) Write(key, value []byte) error {
@@ -162,69 +203,4 @@ func (t *Txn) Wrote(key []byte) bool {
 }
 
 // Started reports whether the transaction has used rows, or is tied to a moment anyway.
-func (t *Txn) Started() bool { return t.used || t.snapshot != nil }
-
-// Catalog returns the catalog, with the transaction's own changes.
-func (t *Txn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.catalog == nil {
-		c, err := t.loadCatalog(ctx)
-		if err != nil {
-			return nil, t.Fail(err)
-		}
-		t.catalog, t.start.catalog = c, c
-	}
-	return t.catalog, nil
-}
-
-// Loaded is Catalog, once that has succeeded.
-func (t *Txn) Loaded() *catalog.Catalog { return t.catalog }
-
-// Unchanged returns the catalog as the statement found it. Catalog must have succeeded.
-func (t *Txn) Unchanged() *catalog.Catalog { return t.start.catalog }
-
-func (t *Txn) loadCatalog(ctx context.Context) (*catalog.Catalog, error) {
-	latest := t.store.latest.Load()
-	if t.glance != nil {
-		return latest, nil
-	}
-	version, err := t.source.GetMany(ctx, [][]byte{catalog.VersionKey})
-	if err != nil || bytes.Equal(version[0], latest.StoredVersion()) {
-		return latest, err
-	}
-	var pairs []router.KeyValue
-	for pair, err := range t.source.Scan(ctx, catalog.VersionKey, router.PrefixEnd(catalog.VersionKey)) {
-		if err != nil {
-			return nil, err
-		}
-		pairs = append(pairs, pair)
-	}
-	loaded, err := latest.Reload(pairs)
-	if err == nil { // versions have no order, so an old reader may cost the next one a reload
-		t.store.latest.CompareAndSwap(latest, loaded)
-	}
-	return loaded, err
-}
-
-// Define makes a name stand for e or, if that is empty, for nothing.
-func (t *Txn) Define(ctx context.Context, name catalog.Name, e catalog.Entry) error {
-	c, err := t.Catalog(ctx)
-	if err != nil {
-		return err
-	}
-	c, text, err := c.With(name, e)
-	if err != nil {
-		return err
-	}
-	if err := t.Write(name.Key(), text); err != nil {
-		return err
-	}
-	t.catalog = c
-	return t.Write(catalog.VersionKey, c.StoredVersion())
-}
-
-// DefineTable stores a table's definition under its name.
-func (t *Txn) DefineTable(ctx context.Context, table *catalog.Table) error {
-	return t.Define(ctx, catalog.NameOf(table.Database, table.Name), catalog.Entry{Table: table})
-}
+func (t *Txn) Started() bool { return t.used }

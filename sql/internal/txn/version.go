@@ -8,7 +8,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 )
 
-// versionReader lets a frontend's glances share reads of the catalog's version. Each is
+// versionReader lets a frontend's statements share reads of the catalog's version. Each is
 // answered by a read that began after it asked, so sharing makes no answer older.
 type versionReader struct {
 	db *router.DB
@@ -24,17 +24,21 @@ type versionRead struct {
 	err    error
 }
 
-func (v *versionReader) read(ctx context.Context) ([]byte, error) {
+// start returns a read that has yet to be sent.
+func (v *versionReader) start() *versionRead {
 	v.mu.Lock()
+	defer v.mu.Unlock()
 	if v.next == nil {
 		v.next = &versionRead{done: make(chan struct{})}
 	}
-	r := v.next
 	if !v.reading {
 		v.reading = true
 		go v.serve()
 	}
-	v.mu.Unlock()
+	return v.next
+}
+
+func (r *versionRead) wait(ctx context.Context) ([]byte, error) {
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -57,11 +57,11 @@ func pick(row sql.Row, columns []int) sql.Row {
 	return values
 }
 
-func (fk *ForeignKey) matching(ctx *sql.Context, t *txn.Txn, table *catalog.Table, key int, values sql.Row) (*rows.Cursor, error) {
+func (fk *ForeignKey) matching(ctx *sql.Context, r txn.Reader, table *catalog.Table, key int, values sql.Row) (*rows.Cursor, error) {
 	if key < 0 {
 		return nil, supported.Refusal(fmt.Sprintf("foreign key %s, whose columns no index of %s starts with,", fk.Name, table.Name))
 	}
-	return rows.Matching(ctx, t.Now(table.ID), table, table.Keys()[key], values)
+	return rows.Matching(ctx, r, table, table.Keys()[key], values)
 }
 
 // Check fails unless a row of the child table has its parent, or needs none.
@@ -73,10 +73,11 @@ func (fk *ForeignKey) Check(ctx *sql.Context, t *txn.Txn, row sql.Row) error {
 	if fk.parent == nil {
 		return fk.failure(sqlerr.NoReferencedRow)
 	}
-	parents, err := fk.matching(ctx, t, fk.parent, fk.parentKey, values)
+	parents, err := fk.matching(ctx, t.Now(fk.parent.ID).Shared(), fk.parent, fk.parentKey, values)
 	if err != nil {
 		return err
 	}
+	parents.Expect(1)
 	_, err = parents.Next(ctx)
 	if errors.Is(err, io.EOF) {
 		return fk.failure(sqlerr.NoReferencedRow)
@@ -144,7 +145,7 @@ func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above 
 	if restricts && fk.child == fk.parent && fk.childKey > fk.parentKey && child.references(fk, parent.Row) {
 		return fk.failure(sqlerr.RowIsReferenced) // InnoDB has yet to remove the row from that index.
 	}
-	children, err := fk.matching(t.ctx, t.writer.Txn, fk.child, fk.childKey, values)
+	children, err := fk.matching(t.ctx, t.writer.Txn.Now(fk.child.ID), fk.child, fk.childKey, values)
 	if err != nil {
 		return err
 	}

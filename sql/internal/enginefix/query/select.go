@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/txn"
 )
 
 // selectBinder binds the clauses of one SELECT that follow from its FROM.
@@ -213,9 +214,13 @@ func (s selectBinder) windowClause() error {
 
 // lock gives FOR UPDATE or FOR SHARE to the stored tables that it names, or else to all of the FROM.
 func (s selectBinder) lock() error {
-	lock := s.query.Lock
-	if lock == nil || lock.Type == "" {
+	lock := tree.LockOf(s.query)
+	if lock == nil {
 		return nil
+	}
+	wanted := txn.Lock{Mode: txn.Exclusive, NoWait: lock.NoWait, SkipLocked: lock.SkipLocked}
+	if lock.Shared {
+		wanted.Mode = txn.Shared
 	}
 	for _, name := range lock.Tables {
 		if !slices.ContainsFunc(s.block.sources, func(src *source) bool { return src.answersTo(name) }) {
@@ -224,7 +229,7 @@ func (s selectBinder) lock() error {
 	}
 	for _, src := range s.block.sources {
 		if src.table != nil && (len(lock.Tables) == 0 || slices.ContainsFunc(lock.Tables, src.answersTo)) {
-			src.table.lock = lock
+			src.table.lock = wanted
 		}
 	}
 	return nil

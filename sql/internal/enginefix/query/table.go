@@ -23,8 +23,8 @@ type storedTable struct {
 	definition *catalog.Table
 	// target is set if the statement changes its rows, which then end with their handles.
 	target bool
-	// lock, unless nil, is the FOR UPDATE or FOR SHARE that covers it.
-	lock    *ast.Lock
+	// lock is what a target needs, or else the FOR UPDATE or FOR SHARE that covers it asks for.
+	lock    txn.Lock
 	indexes []*index
 	// forced is set by FORCE INDEX, which leaves a scan of the table as the last resort.
 	forced bool
@@ -51,6 +51,7 @@ func storedSource(t *storedTable, alias string, hints *ast.IndexHints) (*source,
 	schema := t.definition.Schema.Schema
 	if t.target {
 		schema = rows.TargetSchema(t.definition).Schema
+		t.lock.Mode = txn.Exclusive
 	}
 	columns := make([]column, len(schema))
 	src.columns = make([]*column, len(schema))
@@ -130,7 +131,7 @@ func (t *storedTable) obey(hints *ast.IndexHints, alias string) error {
 
 // readsAhead reports whether rows may be fetched before the query is known to need them.
 // Those that it changes or locks may not be.
-func (t *storedTable) readsAhead() bool { return !t.target && t.lock == nil }
+func (t *storedTable) readsAhead() bool { return t.lock.Mode == txn.Unlocked }
 
 // open evaluates the operands of an access, and returns cursors that together give its rows.
 func (t *storedTable) open(env *value.Env, a access) (cursors []*rows.Cursor) {
@@ -140,7 +141,7 @@ func (t *storedTable) open(env *value.Env, a access) (cursors []*rows.Cursor) {
 	if a.union != nil {
 		return cursors
 	}
-	reader := txnOf(env.Context()).Before(t.definition.ID)
+	reader := txnOf(env.Context()).Before(t.definition.ID, t.lock)
 	if a.index == nil {
 		return []*rows.Cursor{rows.Scan(reader, t.definition)}
 	}

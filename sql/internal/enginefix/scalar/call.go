@@ -23,7 +23,7 @@ var builders = map[string]builder{}
 func init() {
 	for _, group := range []map[string]builder{
 		comparisons, logic, casts, arithmetic, rounding, mathematics, texts, searches, patterns, encodings,
-		dateParts, dateArithmetic, dateFormats, clocks, jsonReaders, jsonWriters, sessionFacts, volatiles, geometries,
+		dateParts, dateArithmetic, dateFormats, clocks, jsonReaders, jsonWriters, sessionFacts, volatiles, namedLocks, geometries,
 	} {
 		maps.Copy(builders, group)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 )
 
 // temporalLiterals is the usual form of each literal that a type's name comes before.
@@ -84,6 +85,10 @@ func (r *respeller) spell(token, rest string) (string, error) {
 	case first == '0' && len(token) > 2 && token[1] == 'b' && strings.Trim(token[2:], "01") == "":
 		return "b'" + token[2:] + "'", nil
 	case first <= '9':
+	case isOneOf(token, "SHARE") && isOneOf(r.previous, "FOR"):
+		return "UPDATE OF " + tree.ShareMarker, nil
+	case isOneOf(token, "OF") && isOneOf(r.previous, "SHARE") && isOneOf(r.earlier, "FOR"):
+		return ",", nil
 	case isOneOf(token, "N") && strings.HasPrefix(rest, "'"):
 		return "_utf8mb3", nil
 	case isOneOf(token, "FROM", "FOR") && r.within("SUBSTRING", "SUBSTR"):
