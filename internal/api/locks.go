@@ -9,7 +9,7 @@ import (
 )
 
 // OpLock takes the waiting locks of the LockRequest in Body. The answer is Locked while it has
-// yet to get one. Otherwise:
+// yet to get one: with that key if the wait has timed out, and empty if it is to ask again. Otherwise:
 //
 //   - To a request that does not wait, it has a packed bool for each key, set if that was granted.
 //   - To a LockAndRead it is as to OpGetMany, or Conflict if a key is newer than Request.ReadTS.

@@ -22,7 +22,7 @@ type script struct {
 func (s *script) ask(owner kv.LockOwner, mode kv.LockMode) {
 	p := api.LockParty{Owner: owner, Mode: mode}
 	note := func(o Outcome) {
-		s.answers = append(s.answers, fmt.Sprint(owner, [...]string{" granted", " again", " deadlocked"}[o]))
+		s.answers = append(s.answers, fmt.Sprint(owner, [...]string{" granted", " again", " timed out", " deadlocked"}[o]))
 	}
 	if s.Acquire(p, key) {
 		note(Granted)

@@ -26,7 +26,8 @@ type Outcome int
 // The outcomes.
 const (
 	Granted    Outcome = iota
-	AskAgain           // the owner keeps its place, unless its time has run out
+	AskAgain           // the call is to be made again
+	TimedOut           // the owner has left the queue
 	Deadlocked         // the owner has been chosen to give up
 )
 
@@ -124,7 +125,7 @@ func (t *Table) age(w *wait) {
 	switch {
 	case w.ticks >= w.limit:
 		t.timeouts++
-		t.withdraw(w, AskAgain)
+		t.withdraw(w, TimedOut)
 	case w.call == nil && w.callTicks > absentTicks:
 		t.withdraw(w, AskAgain)
 	case w.callTicks >= pollTicks:

@@ -95,8 +95,10 @@ func (s *lockService) takeInTurn(l *leader, read *readpool.Read, keys [][]byte) 
 				s.reads.refuse(read, err)
 			case outcome == locktable.Granted:
 				s.takeInTurn(l, read, keys[i+1:])
-			default:
+			case outcome == locktable.TimedOut:
 				read.Reply(api.Response{Code: api.Locked, Body: key})
+			default:
+				read.Reply(api.Response{Code: api.Locked})
 			}
 		})
 		return
