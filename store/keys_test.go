@@ -44,6 +44,29 @@ func TestComparerMeetsPebblesRules(t *testing.T) {
 	}
 }
 
+func TestSeparatorsLieBetweenTheirKeysAndAreShort(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	draw := func() []byte {
+		return VersionKey(awkwardKey(rng, 1+rng.IntN(2)*30), edgeTimestamps[rng.IntN(len(edgeTimestamps))])
+	}
+	for range 20000 {
+		a, b := draw(), draw()
+		if bytes.Compare(a, b) >= 0 {
+			continue
+		}
+		got, kept := bytes.CutPrefix(comparer.Separator([]byte("dst"), a, b), []byte("dst"))
+		if !kept || bytes.Compare(a, got) > 0 || bytes.Compare(got, b) >= 0 || (PrefixLen(got) < len(got) && !bytes.Equal(got, a)) {
+			t.Fatalf("%x and %x are separated by %x", a, b, got)
+		}
+	}
+	long := func(start string) []byte {
+		return VersionKey(append([]byte(start), make([]byte, 4<<10)...), kv.Timestamp{})
+	}
+	if got := comparer.Separator(nil, long("key1a"), long("key2a")); len(got) > 8 {
+		t.Errorf("keys that differ early are separated by %d bytes", len(got))
+	}
+}
+
 func TestOnlyUserKeysHaveTimestamps(t *testing.T) {
 	tail := bytes.Repeat([]byte{suffixSize}, 40)
 	for _, key := range [][]byte{nil, entryKey(nil, 1, suffixSize), NodeKey(string(tail)), SystemKey('d', tail), appendUserKey(nil, tail)} {

@@ -28,9 +28,19 @@ var comparer = &pebble.Comparer{
 	FormatKey:            pebble.DefaultComparer.FormatKey,
 	Split:                PrefixLen,
 	ImmediateSuccessor:   appendSuccessor,
-	// A shortened index key could look as if it ended in a timestamp.
-	Separator: func(dst, a, _ []byte) []byte { return append(dst, a...) },
+	Separator:            appendSeparator,
+	// Only a table's last index key is a successor, so a short one would save nothing.
 	Successor: func(dst, a []byte) []byte { return append(dst, a...) },
+}
+
+// appendSeparator appends a short index key for the block that ends with a, where the next begins
+// with b. Whole keys would make the index of long keys as large as their data.
+func appendSeparator(dst, a, b []byte) []byte {
+	shortened := pebble.DefaultComparer.Separator(dst, a, b)
+	if key := shortened[len(dst):]; PrefixLen(key) < len(key) { // it would pass for a version
+		return append(dst, a...)
+	}
+	return shortened
 }
 
 // blobBytes is the least size of a value that goes to a blob file.

@@ -7,6 +7,10 @@ import "fmt"
 // Least is the lowest limit under which a node listens.
 const Least = 256
 
+// maxEngineFiles is enough for the tables and blob files of some 200 GB. A read of a file that is
+// not open must open it and read its footer first.
+const maxEngineFiles = 1 << 16
+
 // Plan divides the descriptor limit among its uses. The remainder is for peers and operators,
 // and for the files that the engine is writing or has open outside its cache.
 type Plan struct {
@@ -23,7 +27,7 @@ type Plan struct {
 // Divide makes a Plan for a limit, such as the result of Limit. The other shares are capped, so
 // clients get all the extra descriptors of a high limit.
 func Divide(limit int) Plan {
-	p := Plan{EngineFiles: min(limit/16*3, 1000), Pending: min(limit/8, 1024)}
+	p := Plan{EngineFiles: min(limit/16*3, maxEngineFiles), Pending: min(limit/8, 1024)}
 	const ports = 2
 	reserve := min(max(limit/4, 96), 4096)
 	p.Clients = limit - p.EngineFiles - ports*p.Pending - reserve
