@@ -30,7 +30,7 @@ type Config struct {
 	VoteFloor func(GroupID, ReplicaID) Position
 	// OnSync is told how long each sync of the logs took, on the goroutine that made it.
 	OnSync func(time.Duration)
-	// OnPeerChange is told, on the loop, when a node that shares a group with this one has
+	// OnPeerChange is told, on the loop, when a node that votes in a group with this one has
 	// been unreachable for five ticks, and when it is back. Neither function may block.
 	OnPeerChange func(peer NodeID, up bool)
 	// Runtime defaults to goroutines and the real clock.

@@ -24,7 +24,7 @@ func (o *outageLog) down(node NodeID) bool { return o.absent[node] >= downTicks 
 func (o *outageLog) tick(peers []*peer, groups map[GroupID]*Group) {
 	changed := false
 	for _, p := range peers {
-		if o.notePeer(p) {
+		if o.notePeer(p, groups) {
 			changed = true
 			o.onChange(p.node, p.live)
 		}
@@ -37,7 +37,7 @@ func (o *outageLog) tick(peers []*peer, groups map[GroupID]*Group) {
 }
 
 // notePeer reports whether the peer has gone down or come back.
-func (o *outageLog) notePeer(p *peer) (changed bool) {
+func (o *outageLog) notePeer(p *peer, groups map[GroupID]*Group) (changed bool) {
 	switch down := o.down(p.node); {
 	case p.live && down:
 		delete(o.absent, p.node)
@@ -46,10 +46,21 @@ func (o *outageLog) notePeer(p *peer) (changed bool) {
 	case down: // it has been logged already
 	case p.live || p.sharedGroups == 0: // a peer that shares no group sends no heartbeats
 		delete(o.absent, p.node)
+	case o.absent[p.node] == downTicks-1 && !votesInAny(p.node, groups): // a learner sends none until it has a snapshot
+		delete(o.absent, p.node)
 	default:
 		o.absent[p.node]++
 		if o.down(p.node) {
 			o.logger.Warn("a peer is down", "peer", p.node)
+			return true
+		}
+	}
+	return false
+}
+
+func votesInAny(node NodeID, groups map[GroupID]*Group) bool {
+	for _, g := range groups {
+		if m, ok := g.log.members.On(node); ok && m.Role != Learner {
 			return true
 		}
 	}
