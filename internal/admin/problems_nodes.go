@@ -41,6 +41,9 @@ func nodeProblems(s *Status) (problems []Problem) {
 
 func silentNode(s *Status, n *NodeStatus) *Problem {
 	cause := strings.TrimPrefix(fmt.Sprint(n.Err), fmt.Sprintf("node %d: ", n.ID()))
+	if _, reason, refused := strings.Cut(cause, ": connect: "); refused { // what precedes it repeats the address
+		cause = reason
+	}
 	p := &Problem{
 		Kind: KindNodeDown, Severity: Warning,
 		Text:   fmt.Sprintf("Node %d at %s is %s: %s.", n.ID(), n.Record.Address.Addr, n.Liveness(), cause),

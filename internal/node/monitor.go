@@ -15,6 +15,7 @@ type Metrics struct {
 	replica.Counts
 	Diagnostics api.Diagnostics
 	Traffic     api.Traffic
+	Locks       api.LockReport
 	// Syncs has those of the Raft log.
 	Syncs  api.Latencies
 	Events map[api.EventKind]uint64
@@ -34,9 +35,13 @@ func (n *Node) Metrics(ctx context.Context) (Metrics, error) {
 	if err != nil {
 		return Metrics{}, err
 	}
+	locks, err := s.loop.ListLocks(ctx, api.None{})
+	if err != nil {
+		return Metrics{}, err
+	}
 	diagnostics, err := s.diagnoser.diagnose(ctx, api.None{})
 	return Metrics{
-		Counts: counts, Diagnostics: diagnostics, Syncs: s.syncs.totals(), Traffic: n.acceptor.sessions.Traffic(), Events: s.events.Counts(),
+		Counts: counts, Diagnostics: diagnostics, Locks: locks, Syncs: s.syncs.totals(), Traffic: n.acceptor.sessions.Traffic(), Events: s.events.Counts(),
 		Lag: s.loop.Lag(), Slow: s.agent.probation.active(n.tasks.Now()),
 	}, err
 }

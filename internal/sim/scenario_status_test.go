@@ -224,6 +224,30 @@ func TestStatusNamesWhoHoldsAndWhoAwaitsAKey(t *testing.T) {
 	})
 }
 
+func TestStatusNamesAForgottenLockAndItsWaiter(t *testing.T) {
+	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		sc.put("a", 0)
+		tx, err := sc.db.Begin(sc.ctx)
+		sc.must(err)
+		_, err = tx.GetForUpdate(sc.ctx, []byte("a"))
+		sc.must(err)
+		waiter := sc.newActor()
+		waiter.spawn(func() {
+			ctx, cancel := waiter.p.WithTimeout(sc.ctx, time.Minute)
+			defer cancel()
+			sc.must(waiter.db.Update(ctx, func(tx *router.Txn) error {
+				_, err := tx.GetForUpdate(ctx, []byte("a"))
+				return err
+			}))
+		})
+		lock := sc.statusNames(admin.VerdictDegraded, admin.KindLockWait, clientName(sc.db)+` has held key "a"`).Locks[0]
+		sc.expect(slices.Equal(lock.WaiterNames(), []string{clientName(waiter.db)}), "the lock is %+v", lock)
+		tx.Rollback()
+		waiter.join()
+		sc.statusClears()
+	})
+}
+
 func TestStatusNamesAStalledCommit(t *testing.T) {
 	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
 		sc.leadAll(sc.machines[0], "a", "z")
