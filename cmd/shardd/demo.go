@@ -26,7 +26,8 @@ func demoCommand() *cobra.Command {
 		Short: "Watch a local cluster split under load",
 		Long: `Run a cluster inside this process, and watch it on its dashboard for about a minute:
 a range splits under load, leaders spread, a hot spot is split off, a node dies,
-another joins, and cold ranges merge. Pressing a button there keeps it running.
+another joins, and cold ranges merge. The story waits a little for its page to be
+opened, and the demo runs for as long as one is.
 
 The other commands work against it meanwhile. At the end, or on Ctrl-C, it reads
 back every write that was acknowledged.`,
@@ -45,7 +46,7 @@ back every write that was acknowledged.`,
 	flags.StringVar(&config.Dir, "dir", "", "keep the data in this `directory` (default: a temporary one, removed at the end)")
 	flags.StringVar(&config.Listen, "listen", rpc.DefaultAddr, "`HOST:PORT` of the first node; the others take free ports")
 	flags.StringVar(&config.HTTP, "http", "", "`HOST:PORT` of the dashboard (default: the first node's port plus 1000)")
-	flags.Var(&duration, "duration", "how long to run (default: until the story ends)")
+	flags.Var(&duration, "duration", "how long to run (default: until the story ends and no page is open)")
 	flags.Lookup("duration").DefValue = ""
 	return cmd
 }

@@ -33,7 +33,7 @@ const (
 )
 
 // nodeColours is the terminal colours closest to the dashboard's colours for nodes.
-var nodeColours = []int{26, 29, 97, 162, 64, 60, 136, 31}
+var nodeColours = []int{26, 29, 97, 162, 64, 60, 136, 31, 166, 54, 22, 94, 18, 89, 240, 100}
 
 // narrator prints the demo's frames, one at a time. On a terminal it redraws a footer of three
 // rows below the text, and otherwise it prints a summary every plainInterval.
@@ -42,6 +42,8 @@ type narrator struct {
 	terminal, colour bool
 	footerShown      bool
 	summarized       time.Duration
+	// waiting is why the story waited at the last frame, if it did.
+	waiting string
 }
 
 func newNarrator() *narrator {
@@ -63,11 +65,18 @@ func (n *narrator) show(f demo.Frame) error {
 	}
 	if c := f.Chapter; c != nil {
 		title := c.Title
+		if c.Number > 0 {
+			title += fmt.Sprintf(" (%d of %d)", c.Number, c.Of)
+		}
 		if n.terminal {
 			title = fmt.Sprintf(bold, title)
 		}
 		fmt.Fprintf(&b, "\n== %s\n%s\n", title, wrap(c.Text, textWidth))
 	}
+	if f.Waiting != "" && f.Waiting != n.waiting {
+		fmt.Fprintf(&b, "\n%s\n", f.Waiting)
+	}
+	n.waiting = f.Waiting
 	n.footerShown = n.terminal
 	if n.terminal {
 		fmt.Fprintf(&b, "\n%s%s\n%s\n%s", wrapOff, n.strip(f.View), summary(f), wrapOn)

@@ -73,6 +73,8 @@ type query struct {
 	// first and count are a window on the ranges, in key order. A count of zero is all.
 	first, count int
 	columns      int
+	// leastWidth is the share of the strip that the narrowest column must have.
+	leastWidth float64
 	// open and key select the range to show in detail. If key is set, it is the range that holds
 	// key.
 	open kv.RangeID
@@ -91,6 +93,9 @@ func parseQuery(values url.Values) (q query, err error) {
 		return int(n)
 	}
 	q = query{first: number("first"), count: number("count"), columns: number("columns"), open: kv.RangeID(number("range"))}
+	if pixels := number("pixels"); pixels > 0 {
+		q.leastWidth = float64(number("leastPixels")) / float64(pixels)
+	}
 	if q.columns < 2 || q.columns > maxColumns {
 		q.columns = maxColumns
 	}

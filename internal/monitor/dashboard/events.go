@@ -27,6 +27,21 @@ type Event struct {
 	node kv.NodeID
 }
 
+// startUp is how long a node may take to answer after it has joined.
+const startUp = 5 * time.Second
+
+// isNewsAfter reports whether an event about a node adds to the one before it.
+func (e Event) isNewsAfter(before Event) bool {
+	switch {
+	case before.Kind == api.EventJoin && e.Kind == api.EventDown:
+		return e.At-before.At > startUp.Microseconds()
+	case before.Kind == api.EventJoin && e.Kind == api.EventBack, before.Kind == api.EventDead && e.Kind == api.EventDown:
+		return false
+	default:
+		return e.Kind != before.Kind
+	}
+}
+
 // feed is events, newest first. Its methods return new feeds.
 type feed []Event
 
@@ -38,13 +53,13 @@ func (f feed) with(added []api.Event) feed {
 	}
 	slices.SortStableFunc(all, func(a, b Event) int { return cmp.Compare(b.At, a.At) })
 
-	last := map[kv.NodeID]api.EventKind{}
+	last := map[kv.NodeID]Event{}
 	var ofRanges, ofNodes feed // oldest first
 	for _, e := range slices.Backward(all) {
 		if e.Range != 0 {
 			ofRanges = append(ofRanges, e)
-		} else if before := last[e.node]; e.Kind != before && (e.Kind != api.EventDown || before != api.EventDead) {
-			last[e.node] = e.Kind
+		} else if e.isNewsAfter(last[e.node]) {
+			last[e.node] = e
 			ofNodes = append(ofNodes, e)
 		}
 	}

@@ -103,15 +103,15 @@ func (p *clusterState) view(q query) View {
 		v.First = min(q.first, v.Ranges-q.count)
 		v.Count = q.count
 	}
-	v.Columns = p.columns(v.First, v.Count, min(q.columns, v.Count))
+	v.Columns = p.columns(v.First, v.Count, min(q.columns, v.Count), q.leastWidth)
 	v.Samples = p.samples(v.Columns)
 	return v
 }
 
 // columns groups count ranges into n columns. Half of the total width is shared by size, so that
 // a split does not shift the other columns much, and half evenly, so that an empty range is
-// visible.
-func (p *clusterState) columns(first, count, n int) []Column {
+// visible. More is shared evenly if a column would be narrower than leastWidth.
+func (p *clusterState) columns(first, count, n int, leastWidth float64) []Column {
 	columns := make([]Column, n)
 	total := 0.0
 	for i := range columns {
@@ -131,9 +131,9 @@ func (p *clusterState) columns(first, count, n int) []Column {
 		columns[i] = c
 		total += float64(c.Bytes + 1)
 	}
-	left := 0.0
+	left, even := 0.0, min(max(0.5, leastWidth*float64(n)), 1)
 	for i := range columns {
-		width := (float64(columns[i].Bytes+1)/total + 1/float64(n)) / 2
+		width := (1-even)*float64(columns[i].Bytes+1)/total + even/float64(n)
 		columns[i].Left = round(left)
 		columns[i].Width = round(width)
 		left += width

@@ -141,10 +141,11 @@ func TestAnyWindowAndAnyPastFillTheWidth(t *testing.T) {
 	near := func(a, b float64) bool { return math.Abs(a-b) < 0.001 }
 	for range 2000 {
 		p, q := some(), query{first: rng.IntN(70), count: rng.IntN(70), columns: 2 + rng.IntN(40)}
+		q.leastWidth = rng.Float64() / float64(q.columns)
 		v := p.view(q)
 		next, edge := v.First, 0.0
 		for _, c := range v.Columns {
-			if c.First != next || c.Count == 0 || !near(c.Left, edge) || c.Width < 0.49/float64(q.columns) {
+			if c.First != next || c.Count == 0 || !near(c.Left, edge) || c.Width < max(0.49/float64(q.columns), q.leastWidth-0.001) {
 				t.Fatalf("%+v: after range %d and %v comes %+v", q, next, edge, c)
 			}
 			next, edge = next+c.Count, c.Left+c.Width
@@ -206,6 +207,12 @@ func TestFeedTellsEachOutageOnceAndKeepsIt(t *testing.T) {
 	add := func(kind api.EventKind, id kv.RangeID) {
 		events = append(events, api.Event{Kind: kind, Range: id, Node: 2, At: time.Duration(len(events)+1) * time.Second})
 	}
+	for _, kind := range []api.EventKind{api.EventJoin, api.EventDown, api.EventBack} { // it is slow to start
+		add(kind, 0)
+	}
+	for range 10 {
+		add(api.EventElection, 2)
+	}
 	for _, kind := range []api.EventKind{api.EventDown, api.EventDown, api.EventDead, api.EventDown, api.EventBack, api.EventBack, api.EventDown} {
 		add(kind, 0)
 	}
@@ -221,8 +228,8 @@ func TestFeedTellsEachOutageOnceAndKeepsIt(t *testing.T) {
 			told = append(told, e.Text)
 		}
 	}
-	slices.Sort(told[min(4, len(told)):])
-	want := []string{"Node 2 is down", "Node 2 is dead", "Node 2 is back", "Node 2 is down", "Node 2 is back", "Node 3 is down"}
+	slices.Sort(told[min(5, len(told)):])
+	want := []string{"Node 2 joined", "Node 2 is down", "Node 2 is dead", "Node 2 is back", "Node 2 is down", "Node 2 is back", "Node 3 is down"}
 	if !slices.Equal(told, want) || len(f) != maxEvents+len(want) {
 		t.Errorf("among %d events, the feed tells %q", len(f), told)
 	}

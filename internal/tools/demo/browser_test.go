@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,25 +14,62 @@ import (
 // waitTimeout bounds every wait. Only a failing test uses it up.
 const waitTimeout = time.Minute
 
-// tab is a page in headless Chromium.
+// closeBrowser is replaced once a test has started the browser.
+var closeBrowser = func() {}
+
+func TestMain(m *testing.M) {
+	defer func() { closeBrowser() }()
+	m.Run()
+}
+
+// TestInABrowser runs its parts one at a time, since only the page in front gets its timers and
+// the keyboard. Other tests run beside it.
+func TestInABrowser(t *testing.T) {
+	t.Parallel()
+	t.Run("StoryWaitsForItsViewerAndThroughAnOutage", testStoryWaitsForItsViewerAndThroughAnOutage)
+	t.Run("LateViewerGetsTheWholeStoryAndKeepsTheDemo", testLateViewerGetsTheWholeStoryAndKeepsTheDemo)
+	t.Run("PageOutlivesTheDemoCalmly", testPageOutlivesTheDemoCalmly)
+	t.Run("RangesOfAStoppedNodeAreStillCounted", testRangesOfAStoppedNodeAreStillCounted)
+	t.Run("OutageIsToldToAPageThatOpensAfterIt", testOutageIsToldToAPageThatOpensAfterIt)
+	t.Run("PageSaysWhenItsNodeFreezesOrStops", testPageSaysWhenItsNodeFreezesOrStops)
+	t.Run("AnyKeyCanBeFoundAndNoneByMistake", testAnyKeyCanBeFoundAndNoneByMistake)
+	t.Run("EveryNodeHasAColourOfItsOwn", testEveryNodeHasAColourOfItsOwn)
+	t.Run("ThousandsOfRangesCanBeExplored", testThousandsOfRangesCanBeExplored)
+}
+
+// browser is one headless Chromium for all tests.
+var browser = sync.OnceValues(func() (context.Context, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.WSURLReadTimeout(waitTimeout),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, _ = chromedp.NewContext(ctx)
+	closeBrowser = func() {
+		_ = chromedp.Cancel(ctx) // stop sees to a browser that will not close
+		stop()
+	}
+	return ctx, chromedp.Do(ctx)
+})
+
+// tab is a page in the browser.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	t     *testing.T
+	ctx   context.Context
+	close func()
 }
 
 func newTab(t *testing.T) tab {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
+	if testing.Short() {
+		t.Skip("it uses a browser")
+	}
+	if _, err := exec.LookPath("chromium"); err != nil {
 		t.Skip("chromium is not on the PATH; install it to test the dashboard in a browser")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(waitTimeout),
-		chromedp.WindowSize(1360, 900), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, _ = chromedp.NewContext(ctx)
-	must(t, chromedp.Do(ctx))
-	t.Cleanup(func() { _ = chromedp.Cancel(ctx) }) // stop sees to a browser that will not close
-	return tab{t, ctx}
+	shared, err := browser()
+	must(t, err)
+	ctx, cancel := chromedp.NewContext(shared)
+	t.Cleanup(cancel)
+	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1360, 900)))
+	return tab{t, ctx, cancel}
 }
 
 func do[T any](b tab, action chromedp.Action[T]) T {
@@ -44,76 +81,58 @@ func do[T any](b tab, action chromedp.Action[T]) T {
 	return result
 }
 
-// await waits until a JavaScript expression is true. It may use $$ and text, with selectors.
+// value evaluates a JavaScript expression. It may use $$ and text, with selectors.
+func value[T any](b tab, expression string) T {
+	b.t.Helper()
+	script := `(($$, text = s => $$(s).map(e => e.innerText).join('\n')) => (` + expression + `))(s => [...document.querySelectorAll(s)])`
+	return do(b, chromedp.Evaluate[T](script))
+}
+
+// await waits until an expression is true.
 func (b tab) await(expression string) {
 	b.t.Helper()
-	script := `(($$, text = s => $$(s).map(e => e.innerText).join('\n')) => !!(` + expression + `))(s => [...document.querySelectorAll(s)])`
-	for limit := time.Now().Add(waitTimeout); ; time.Sleep(100 * time.Millisecond) {
-		if do(b, chromedp.Evaluate[bool](script)) {
-			return
-		} else if time.Now().After(limit) {
-			page := do(b, chromedp.Evaluate[string]("document.body.innerText"))
-			b.t.Fatalf("timed out waiting for %s, on this page:\n%s", expression, page)
+	for limit := time.Now().Add(waitTimeout); !value[bool](b, "!!("+expression+")"); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(limit) {
+			b.t.Fatalf("timed out waiting for %s, on this page:\n%s", expression, value[string](b, "location.search + document.body.innerText"))
 		}
 	}
 }
 
-// click needs no place on the screen, where things move as ranges split.
-func (b tab) click(selector string) {
+// expect checks that an expression is true now.
+func (b tab) expect(expression string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("$$(%q).slice(0, 1).map(e => e.click()).length", selector))
+	if !value[bool](b, "!!("+expression+")") {
+		b.t.Fatalf("%s is false, on this page:\n%s", expression, value[string](b, "location.search + document.body.innerText"))
+	}
 }
 
-func TestDashboardInABrowser(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts a browser")
+// click waits until an element can be clicked. It needs no place on the screen, where things move
+// as ranges split.
+func (b tab) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("$$(%q).filter(e => e.ariaDisabled !== 'true').slice(0, 1).map(e => e.click()).length", selector))
+}
+
+// find types a key and looks it up.
+func (b tab) find(typed string) {
+	b.t.Helper()
+	value[string](b, fmt.Sprintf(`$$('#key')[0].value = %q`, typed))
+	b.click("#find button")
+}
+
+func (b tab) press(key string) {
+	b.t.Helper()
+	do(b, chromedp.KeyEvent(key))
+}
+
+// fitsItsWidth is true of a page that needs no scrolling sideways.
+const fitsItsWidth = `document.documentElement.scrollWidth <= document.documentElement.clientWidth`
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(waitTimeout); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
 	}
-	t.Parallel()
-	b, d := newTab(t), start(t, 3)
-	do(b, chromedp.Navigate(d.URL()))
-	b.await(`$$('#strip button').length === 1 && $$('#grid [data-node]').length === 3`)
-
-	ctx, stop := context.WithCancel(t.Context())
-	ran := make(chan error, 1)
-	d.skipPauses = true
-	// The story stops at its second chapter, so that it kills no node itself.
-	go func() {
-		ran <- d.Run(ctx, time.Hour, func(f Frame) error {
-			if f.View.Ranges > 1 {
-				<-ctx.Done()
-			}
-			return nil
-		})
-	}()
-	defer func() {
-		stop()
-		must(t, <-ran)
-	}()
-	b.await(`$$('#strip button').length > 1 && /split at "demo\/.*\s+Why: busy with/.test(text('#events'))`)
-	b.await(`text('#controls').includes('it splits')`)
-	b.await(`$$('#heat')[0].getContext('2d').getImageData(0, 0, 50, 50).data.some(Boolean)`)
-
-	b.await(`$$('#strip [data-leader="2"]').length > 0`)
-	b.click(`[data-action="kill/2"]`)
-	b.await(`$$('#strip button').every(e => ['1', '3'].includes(e.dataset.leader)) && $$('[data-node="2"] .down').length > 0`)
-	b.await(`text('#alerts').includes('under-replicated') && /elected to lead .*\s+Why: node 2/.test(text('#events'))`)
-	b.click("#strip button")
-	b.await(`/leader.*\t\d+\t[\d,]+\t[\d,]+/.test(text('#detail')) && text('#detail').includes('2\tdown')`)
-
-	b.click(`[data-action="kill/3"]`)
-	b.await(`text('#alerts').includes('have no quorum') && $$('#strip button').every(e => e.matches('.no-quorum'))`)
-	b.click(`[data-action="restart/2"]`)
-	b.click(`[data-action="restart/3"]`)
-	b.await(`text('#alerts').startsWith('Every range has a leader')`)
-
-	for _, key := range []string{`<img src=x class=planted>"'`, "\xff\x00\u202e", strings.Repeat("w", 8<<10)} {
-		must(t, d.cluster.db.Split(t.Context(), []byte(key)))
-		quoted := fmt.Sprintf("%q", key)
-		do(b, chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`document.getElementById('key').value = %q`, quoted)))
-		b.click("#find button")
-		b.await(fmt.Sprintf(`text('#detail').includes('From\n' + %q) && text('#events').includes(%q)`, quoted, quoted[:min(len(quoted), 60)]))
-		b.await(`$$('.planted').length === 0 && document.documentElement.scrollWidth <= innerWidth`)
-	}
-	do(b, chromedp.EmulateViewport(360, 700))
-	b.await(`innerWidth === 360 && document.documentElement.scrollWidth <= innerWidth`)
 }

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type cluster struct {
 	mu sync.Mutex
 	// others[i] is, or was until it was killed, the node in directory i+2.
 	others []*shardd.Server
+	// ids[i] is its ID, once that has been seen. A server has none while it restarts.
+	ids    []router.NodeID
 	closed bool
 }
 
@@ -110,12 +113,42 @@ func (c *cluster) add() error {
 	server, err := c.startOther(len(c.others))
 	if err == nil {
 		c.others = append(c.others, server)
+		c.ids = append(c.ids, 0)
 	}
 	return err
 }
 
+// killableNode is any node but the first.
+type killableNode struct {
+	ID      router.NodeID `json:"id"`
+	Running bool          `json:"running"`
+}
+
+// killable lists those that have joined, in order of ID.
+func (c *cluster) killable() (nodes []killableNode) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.learnIDs()
+	for i, id := range c.ids {
+		if id != 0 {
+			nodes = append(nodes, killableNode{id, running(c.others[i])})
+		}
+	}
+	slices.SortFunc(nodes, func(a, b killableNode) int { return cmp.Compare(a.ID, b.ID) })
+	return nodes
+}
+
+// learnIDs is called with the lock held.
+func (c *cluster) learnIDs() {
+	for i, server := range c.others {
+		c.ids[i] = cmp.Or(c.ids[i], server.ID())
+	}
+}
+
+// find is called with the lock held.
 func (c *cluster) find(id router.NodeID) (int, error) {
-	i := slices.IndexFunc(c.others, func(s *shardd.Server) bool { return s.ID() == id })
+	c.learnIDs()
+	i := slices.Index(c.ids, id)
 	if i < 0 || id == 0 {
 		return 0, fmt.Errorf("node %d is not one that the demo can kill or restart", id)
 	}
@@ -177,11 +210,9 @@ func stop(s *shardd.Server) error {
 
 // restartAll restarts every node that was killed.
 func (c *cluster) restartAll() error {
-	for _, s := range c.servers()[1:] {
-		if !running(s) && s.Close() == nil {
-			if err := c.restart(s.ID()); err != nil {
-				return err
-			}
+	for _, n := range c.killable() {
+		if err := c.restart(n.ID); err != nil && !errors.Is(err, shardd.ErrDecommissioned) {
+			return err
 		}
 	}
 	return nil

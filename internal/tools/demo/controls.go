@@ -7,10 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"time"
 
+	"github.com/shardd/shardd/internal/admin"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
 )
 
@@ -19,13 +20,15 @@ var script embed.FS
 
 // panel is what the page shows of the demo.
 type panel struct {
-	Chapter *Chapter    `json:"chapter"`
-	Nodes   []panelNode `json:"nodes,omitempty"`
+	*progress
+	Paused bool           `json:"paused"`
+	Nodes  []killableNode `json:"nodes,omitempty"`
 }
 
-type panelNode struct {
-	ID      router.NodeID `json:"id"`
-	Running bool          `json:"running"`
+// progress is where the story stands. Chapter is nil until it begins.
+type progress struct {
+	Chapter *Chapter `json:"chapter"`
+	Waiting string   `json:"waiting"`
 }
 
 // addControls puts the story and the buttons on the first node's dashboard.
@@ -42,16 +45,25 @@ func (d *Demo) addControls() {
 			return do(router.NodeID(id))
 		}
 	}
+	always := func(do func()) func(*http.Request) error {
+		return func(*http.Request) error {
+			do()
+			return nil
+		}
+	}
 	for path, press := range map[string]func(*http.Request) error{
 		"kill/{node}":    onNode(d.cluster.kill),
 		"restart/{node}": onNode(d.cluster.restart),
 		"add":            func(*http.Request) error { return d.cluster.add() },
 		"split":          func(r *http.Request) error { return d.splitWidest(r.Context()) },
 		"hot-spot":       func(*http.Request) error { return d.moveHotSpot() },
+		"pause":          always(func() { d.audience.pause(true) }),
+		"resume":         always(func() { d.audience.pause(false) }),
+		"replay":         always(d.audience.askForReplay),
 	} {
 		// The port has checked Host, so a request from the same origin is from this page.
 		first.Handle("POST /demo/"+path, http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			d.pressed.Store(new(time.Now()))
+			d.audience.seen()
 			if err := press(r); err != nil {
 				http.Error(w, err.Error(), http.StatusConflict)
 			}
@@ -60,25 +72,28 @@ func (d *Demo) addControls() {
 }
 
 func (d *Demo) servePanel(w http.ResponseWriter, _ *http.Request) {
-	p := panel{Chapter: d.chapter.Load()}
-	for _, s := range d.cluster.servers()[1:] {
-		if id := s.ID(); id != 0 {
-			p.Nodes = append(p.Nodes, panelNode{id, running(s)})
-		}
-	}
-	slices.SortFunc(p.Nodes, func(a, b panelNode) int { return int(a.ID) - int(b.ID) })
+	d.audience.seen()
+	p := panel{progress: d.progress.Load(), Paused: d.audience.paused(), Nodes: d.cluster.killable()}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(p) // it fails only if the page has gone
 }
 
+// splitWidest looks before it splits, since without a quorum the split would wait out its timeout.
 func (d *Demo) splitWidest(ctx context.Context) error {
-	ranges, err := d.cluster.db.Ranges(ctx)
-	if err != nil {
-		return err
+	status := admin.NewExaminer(client.Of(d.cluster.db)).Examine(ctx)
+	ranges := make([]kv.Span, len(status.Ranges))
+	for i, r := range status.Ranges {
+		ranges[i] = r.Span
 	}
 	cut := widestMiddle(ranges)
 	if cut == nil {
 		return errors.New("every range is narrow already; shardd split cuts at any key")
+	}
+	// A split also needs the system range, for the new range's ID.
+	for _, r := range []admin.RangeStatus{status.RangeOf(cut), status.System} {
+		if r.Health == admin.NoQuorum {
+			return fmt.Errorf("nothing was split, since %s has no quorum; restart the nodes that are down", admin.RangeName(r.ID))
+		}
 	}
 	return d.cluster.db.Split(ctx, cut)
 }

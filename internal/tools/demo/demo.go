@@ -6,6 +6,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,9 +20,6 @@ import (
 
 	"github.com/shardd/shardd/internal/monitor/dashboard"
 )
-
-// Linger is how long a run without a duration goes on after a button was pressed.
-const Linger = 5 * time.Minute
 
 // Config describes a demo's cluster.
 type Config struct {
@@ -39,15 +37,14 @@ type Config struct {
 
 // Demo is a running cluster and its load.
 type Demo struct {
-	cluster cluster
-	load    *load
-	// chapter and pressed are shared with the page.
-	chapter atomic.Pointer[Chapter]
-	pressed atomic.Pointer[time.Time]
+	cluster  cluster
+	load     *load
+	story    *story
+	audience audience
+	// progress is where the story stands, for the page.
+	progress atomic.Pointer[progress]
 	// splitLoad is the cluster's setting, once the story has begun to split.
 	splitLoad atomic.Int64
-	// skipPauses ends each scene as soon as it is done, with no time to read. Tests set it.
-	skipPauses bool
 }
 
 // Frame is how the cluster stands at one moment of a run.
@@ -60,11 +57,15 @@ type Frame struct {
 	Events []dashboard.Event
 	// Chapter is set if one begins after those events.
 	Chapter *Chapter
+	// Waiting says why the story is not going on, if it is not.
+	Waiting string
 }
 
 // Start returns once the cluster serves.
 func Start(ctx context.Context, config Config) (*Demo, error) {
-	d := &Demo{load: newLoad()}
+	d := &Demo{load: newLoad(), audience: audience{linger: Linger}}
+	d.story = newStory(d)
+	d.progress.Store(&progress{})
 	d.splitLoad.Store(fullRate / loadShares)
 	err := d.cluster.start(ctx, config)
 	if err == nil && d.URL() == "" {
@@ -95,7 +96,7 @@ func (d *Demo) Dir() string { return d.cluster.dir }
 func (d *Demo) Close() error { return d.cluster.close() }
 
 // Run tells the story, and shows a frame about once a second. It lasts for duration or,
-// if that is zero, as long as the story and any Linger. If ctx ends, so does the run,
+// if that is zero, as long as the story does or a page is open. If ctx ends, so does the run,
 // and that is no error.
 func (d *Demo) Run(ctx context.Context, duration time.Duration, show func(Frame) error) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -139,22 +140,21 @@ func (d *Demo) Verify(ctx context.Context) (uint64, error) {
 
 // narrate returns when the story is over, unless it is to stay on.
 func (d *Demo) narrate(ctx context.Context, stay bool, show func(Frame) error) error {
-	story, began := newStory(d), time.Now()
+	began := time.Now()
 	for {
 		view, err := d.view(ctx)
 		if err := errors.Join(d.cluster.failure(), err); err != nil {
 			return err
 		}
-		frame := Frame{Elapsed: time.Since(began), Writes: d.load.written(), View: view, Events: story.newEvents(view)}
-		pressed := d.pressed.Load()
-		if story.over(&frame) && !stay && (pressed == nil || time.Since(*pressed) > Linger) {
+		frame := Frame{Elapsed: time.Since(began), Writes: d.load.written(), View: view}
+		over, err := d.story.advance(ctx, &frame, stay)
+		if err != nil {
+			return err
+		}
+		if over {
 			return show(frame)
 		}
-		if frame.Chapter, err = story.advance(ctx, &frame); err != nil && !transient(err) {
-			return err
-		} else if frame.Chapter != nil {
-			d.chapter.Store(frame.Chapter)
-		}
+		d.progress.Store(&progress{Chapter: cmp.Or(frame.Chapter, d.progress.Load().Chapter), Waiting: frame.Waiting})
 		if err := show(frame); err != nil || !sleep(ctx, time.Duration(view.Wait)*time.Millisecond) {
 			return err
 		}

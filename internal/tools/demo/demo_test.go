@@ -42,7 +42,7 @@ func TestStoryHappensAsItIsTold(t *testing.T) {
 	}
 	t.Parallel()
 	d := start(t, 4)
-	d.skipPauses = true
+	d.story.skipPauses, d.story.viewerWait = true, 0
 	var (
 		chapters        []string
 		kinds           = map[api.EventKind]bool{}
@@ -90,7 +90,7 @@ func TestOnlyThePageCanPressButtons(t *testing.T) {
 		return response.StatusCode
 	}
 	own := http.Header{"Origin": {d.URL()}, "Sec-Fetch-Site": {"same-origin"}}
-	actions := []string{"kill/2", "restart/2", "add", "split", "hot-spot"}
+	actions := []string{"kill/2", "restart/2", "add", "split", "hot-spot", "pause", "resume", "replay"}
 	for _, action := range actions {
 		for from, code := range map[string]int{
 			"another site":     press(http.MethodPost, action, "", http.Header{"Sec-Fetch-Site": {"cross-site"}}),
@@ -99,7 +99,7 @@ func TestOnlyThePageCanPressButtons(t *testing.T) {
 			"a rebound name":   press(http.MethodPost, action, "other.test", own),
 			"a link":           press(http.MethodGet, action, "", own),
 		} {
-			if code < 400 || d.pressed.Load() != nil {
+			if code < 400 || d.audience.take().present {
 				t.Fatalf("%s from %s: %d", action, from, code)
 			}
 		}

@@ -143,12 +143,12 @@ func (l *load) verify(ctx context.Context, db *router.DB) (verified uint64, err 
 }
 
 // widestMiddle returns the middle of the range that has the most stretches, or nil if none has two.
-func widestMiddle(ranges []router.RangeInfo) []byte {
+func widestMiddle(ranges []kv.Span) []byte {
 	var widest [][]byte
 	for _, r := range ranges {
 		var starts [][]byte
 		for stretch := range stretches {
-			if start := fmt.Appendf(nil, "%s%02x", keyPrefix, stretch); (kv.Span{Start: r.Start, End: r.End}).Contains(start) {
+			if start := fmt.Appendf(nil, "%s%02x", keyPrefix, stretch); r.Contains(start) {
 				starts = append(starts, start)
 			}
 		}

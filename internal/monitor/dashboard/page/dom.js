@@ -1,6 +1,8 @@
 // Whatever comes from the cluster reaches the page as a text node or an attribute's
 // value, through these functions. Nothing is ever parsed as HTML.
 
+import { placeStop } from './toolbars.js';
+
 export const $ = id => document.getElementById(id);
 
 // el makes an element. An attribute whose name starts with "--" is a CSS variable.
@@ -17,6 +19,17 @@ export function el(tag, attributes, ...children) {
 // show makes parent's children look like the given ones. It keeps the elements that
 // it can, so that a refresh does not cost the reader a click, the focus or a selection.
 export function show(parent, children) {
+  const focused = document.activeElement, range = parent.contains(focused) && focused.dataset.range;
+  reconcile(parent, children);
+  if (range && document.activeElement.dataset.range !== range) { // the focus follows its range
+    parent.querySelector(`button[data-range="${CSS.escape(range)}"]`)?.focus({ preventScroll: true });
+  }
+  for (const toolbar of [parent.closest('[role=toolbar]'), ...parent.querySelectorAll('[role=toolbar]')]) {
+    if (toolbar) placeStop(toolbar);
+  }
+}
+
+function reconcile(parent, children) {
   children = children.filter(Boolean);
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
   children.forEach((wanted, i) => {
@@ -35,15 +48,15 @@ export function show(parent, children) {
         if (name === 'style') present.style.cssText = value; // the page's policy forbids the attribute
         else present.setAttribute(name, value);
       }
-      show(present, [...wanted.childNodes]);
+      reconcile(present, [...wanted.childNodes]);
     }
   });
 }
 
 export const say = (element, text) => show(element, [new Text(text)]);
 
-const nodeColours = 8;
-export const colourOf = node => `var(--node${(node - 1) % nodeColours + 1})`;
+// Past the style sheet's colours, each node's hue is a golden angle from the last, so none repeats.
+export const colourOf = node => `var(--node${node}, oklch(55% 0.13 ${(node * 137.508 % 360).toFixed(1)}))`;
 
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 export const number = n => whole.format(n);

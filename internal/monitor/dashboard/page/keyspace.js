@@ -1,5 +1,6 @@
 // The strip of ranges and the grid of replicas, which share their columns.
 import { $, colourOf, counted, el, number, say, show, size } from './dom.js';
+import { placeStop } from './toolbars.js';
 
 const axisLabelPixels = 150;
 
@@ -25,7 +26,22 @@ function paint(column) {
   return `linear-gradient(${[...bands, `transparent ${top}% 100%`]})`;
 }
 
+// drawn has the columns that the strip's buttons now stand for.
+let drawn = [];
+
+// successor returns the place among new columns of what an old one showed: the same range or, if
+// that has merged, the one that absorbed it. Groups of ranges go by their place in key order.
+function successor(old, columns) {
+  const at = range => columns.findIndex(column => column.range === range);
+  if (old.range && columns.every(column => column.count === 1)) {
+    const survivor = drawn.slice(0, drawn.indexOf(old) + 1).findLast(column => column.range && at(column.range) >= 0);
+    if (survivor) return at(survivor.range);
+  }
+  return Math.max(0, columns.findLastIndex(column => column.first <= old.first));
+}
+
 function drawStrip(view, pixels) {
+  const focused = drawn[[...$('strip').children].indexOf(document.activeElement)];
   const index = view.detail?.index ?? -1;
   show($('strip'), view.columns.map(column => {
     const opened = index >= column.first && index < column.first + column.count;
@@ -36,6 +52,8 @@ function drawStrip(view, pixels) {
       ...target(column), ...place(column), '--paint': paint(column),
     }, column.width * pixels > 6 + 8 * label.length && label);
   }));
+  if (focused) $('strip').children[successor(focused, view.columns)].focus({ preventScroll: true });
+  drawn = view.columns;
 }
 
 function drawAxis(view, pixels) {
@@ -72,14 +90,17 @@ function drawGrid(view) {
 
 export function drawKeyspace(view) {
   const zoomed = view.count < view.ranges, pixels = $('strip').clientWidth;
-  const part = zoomed ? `Ranges ${number(view.first + 1)} to ${number(view.first + view.count)} of ${number(view.ranges)}, in key order. ` : '';
+  const part = zoomed ? `Ranges ${number(view.first + 1)} to ${number(view.first + view.count)} of ${number(view.ranges)}, in key order. Escape zooms out. ` : '';
   say($('strip-note'), part + (view.columns.length < view.count
     ? `Each column is about ${counted(Math.round(view.count / view.columns.length), 'range')}, coloured by their leaders. Choose one to zoom in.`
     : 'Each block is a range of keys with a Raft group of its own, coloured by the node that leads it.'));
+  const losesFocus = !zoomed && $('window').contains(document.activeElement);
   $('window').hidden = !zoomed;
-  $('earlier').disabled = view.first === 0;
-  $('later').disabled = view.first + view.count === view.ranges;
+  $('earlier').ariaDisabled = view.first === 0;
+  $('later').ariaDisabled = view.first + view.count === view.ranges;
+  placeStop($('window'));
   drawStrip(view, pixels);
+  if (losesFocus) $('strip').firstChild.focus();
   drawAxis(view, pixels);
   drawGrid(view);
 }

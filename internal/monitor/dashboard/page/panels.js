@@ -2,6 +2,7 @@
 import { $, colourOf, el, millis, number, say, show, size } from './dom.js';
 
 const systemRange = 1;
+const maxExamples = 4;
 const clock = new Intl.DateTimeFormat('en', { timeStyle: 'medium', hourCycle: 'h23' });
 
 const fact = (name, value) => el('div', {}, el('dt', {}, name), el('dd', {}, value));
@@ -11,26 +12,24 @@ export function drawTotals(view) {
   say($('origin'), `Cluster ${view.cluster}, as node ${view.self} sees it`);
   show($('totals'), [
     fact('nodes up', `${view.nodes.filter(node => node.up).length} of ${view.nodes.length}`),
-    fact(view.ranges === 1 ? 'range' : 'ranges', number(view.ranges)),
+    fact(view.ranges === 1 ? 'range' : 'ranges', `${view.unknownSpans ? 'over ' : ''}${number(view.ranges - view.unknownSpans)}`),
     fact('requests/s', now ? number(now.reads.rate + now.writes.rate) : '–'),
     fact('write p99', now?.writes.rate ? millis(now.writes.p99) : '–'),
   ]);
 }
 
 function alertLine({ severity, text, advice, ranges = [], range_count: count = 0 }) {
+  const examples = ranges.slice(0, maxExamples);
   return el('p', { class: severity },
-    el('b', {}, text), ` ${advice}`,
-    ...ranges.map(range => el('button', { 'data-range': range }, range === systemRange ? 'system' : `${range}`)),
-    count > ranges.length && ' …');
+    el('b', {}, text),
+    ...examples.map(range => el('button', { 'data-range': range }, range === systemRange ? 'system' : `${range}`)),
+    count > examples.length && ' …',
+    ` ${advice}`);
 }
 
 export function drawAlerts({ health, verdict, alerts = [] }) {
   const allWell = verdict === 'healthy' && health === 'healthy';
   show($('alerts'), [allWell && el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.'), ...alerts.map(alertLine)]);
-}
-
-export function drawFailure(message) {
-  show($('alerts'), [el('p', { class: 'no-quorum' }, message)]);
 }
 
 function replicaRow({ node, role, term, commit, applied }) {
@@ -40,7 +39,9 @@ function replicaRow({ node, role, term, commit, applied }) {
     ...[term, commit, applied].map(n => el('td', {}, term ? number(n) : '–')));
 }
 
-export function drawDetail({ detail }, asked) {
+export function drawDetail({ detail, keyError }, asked) {
+  $('key').ariaInvalid = Boolean(keyError);
+  if (keyError) return show($('detail'), [el('p', { class: 'critical', role: 'alert' }, `Nothing was looked up: ${keyError}`)]);
   if (!detail) {
     const why = asked ? `Range ${asked} is not there. It may have merged into its neighbour.` : 'Choose a range to see the state of its replicas.';
     return show($('detail'), [el('p', { class: 'note' }, why)]);
@@ -51,6 +52,7 @@ export function drawDetail({ detail }, asked) {
     detail.range === systemRange
       ? el('p', { class: 'note' }, 'It holds the nodes, the settings and the directory of ranges. Its leader decides where replicas go.')
       : el('dl', {},
+        detail.key && fact('Key', el('code', {}, detail.key)),
         fact('From', el('code', {}, detail.start)),
         fact('Before', el('code', {}, detail.end)),
         fact('Holds', `${size(detail.bytes)}, at ${number(detail.load)} requests/s`)),
@@ -60,10 +62,15 @@ export function drawDetail({ detail }, asked) {
   ]);
 }
 
+function eventLines(events) {
+  if (events.length === 0) return [el('li', { class: 'note' }, 'None yet.')];
+  return events.map(event => el('li', { class: event.kind, 'data-range': event.range },
+    el('div', {}, el('b', {}, event.kind), el('time', {}, clock.format(event.at / 1000))),
+    el('div', {}, el('p', {}, event.text.replace(/ (\d+)$/, '\u00a0$1')), el('p', { class: 'note' }, `Why: ${event.reason}`))));
+}
+
+// Nodes have a list of their own, where the elections that an outage causes cannot bury it.
 export function drawEvents({ events = [] }) {
-  show($('events'), events.length === 0
-    ? [el('li', { class: 'note' }, 'None yet.')]
-    : events.map(event => el('li', { class: event.kind, 'data-range': event.range },
-      el('div', {}, el('b', {}, event.kind), el('time', {}, clock.format(event.at / 1000))),
-      el('div', {}, el('p', {}, event.text.replace(/ (\d+)$/, '\u00a0$1')), el('p', { class: 'note' }, `Why: ${event.reason}`)))));
+  show($('node-events'), eventLines(events.filter(event => !event.range)));
+  show($('events'), eventLines(events.filter(event => event.range)));
 }
