@@ -73,7 +73,7 @@ func TestStatusThroughAnOutage(t *testing.T) {
 		}
 	}
 	stop()
-	tx.Rollback()
+	must(t, tx.Rollback())
 
 	kill(c.nodes[1:]...)
 	c.statusSays(exitUnavailable, nil, "is unavailable: 1 of 3 nodes up", "have no quorum", "connection refused", "shardd recover")

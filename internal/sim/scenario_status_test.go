@@ -160,7 +160,7 @@ func TestStatusNamesAForgottenTransaction(t *testing.T) {
 		sc.must(err)
 		sc.must(sc.add(tx, "a"))
 		sc.statusNames(admin.VerdictDegraded, admin.KindIdleReader, clientName(sc.db)+" has been open for", "reader-timeout")
-		tx.Rollback()
+		sc.must(tx.Rollback())
 		sc.statusClears()
 	})
 }
@@ -242,7 +242,7 @@ func TestStatusNamesAForgottenLockAndItsWaiter(t *testing.T) {
 		})
 		lock := sc.statusNames(admin.VerdictDegraded, admin.KindLockWait, clientName(sc.db)+` has held key "a"`).Locks[0]
 		sc.expect(slices.Equal(lock.WaiterNames(), []string{clientName(waiter.db)}), "the lock is %+v", lock)
-		tx.Rollback()
+		sc.must(tx.Rollback())
 		waiter.join()
 		sc.statusClears()
 	})
