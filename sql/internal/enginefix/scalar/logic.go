@@ -110,7 +110,11 @@ func caseWhen(b *binder) binding {
 
 func caseOf(b *binder) binding {
 	whens, results := branches(b.args[1:])
-	each := b.comparer().comparisonsWith(b.args[0], whens)
+	subject := b.args[0]
+	if subject.Kind == value.KindJSON && !some(whens, func(k value.Kind) bool { return k != value.KindText }) {
+		subject.Kind = value.KindText // Unlike =, CASE compares JSON as it is printed.
+	}
+	each := b.comparer().comparisonsWith(subject, whens)
 	if b.args[0].Kind == value.KindTime && some(whens, value.Kind.Textual) {
 		return b.refuse("comparing a TIME with text in CASE")
 	}

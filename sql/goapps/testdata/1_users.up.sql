@@ -1,0 +1,7 @@
+CREATE TABLE users (
+  name VARCHAR(40) NOT NULL,
+  created_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  UNIQUE KEY by_name (name) USING BTREE
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+
+INSERT INTO users (name) VALUES ('ada'), ('ben');

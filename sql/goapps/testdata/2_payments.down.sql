@@ -1,0 +1,3 @@
+DROP VIEW totals;
+DROP TABLE payments;
+ALTER TABLE users DROP COLUMN id, CHANGE login name VARCHAR(40) NOT NULL;
