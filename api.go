@@ -1,6 +1,7 @@
 package shardd
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -86,7 +87,7 @@ func (p apiPort) serve(n *node.Node, advertise string, log *slog.Logger) *apiSer
 	s.server.Protocols.SetHTTP1(true)
 	s.server.Protocols.SetHTTP2(true)
 	s.server.Protocols.SetUnencryptedHTTP2(p.tls == nil)
-	listener := net.Listener(port)
+	listener := net.Listener(bufferedListener{port})
 	if p.tls != nil {
 		p.tls.NextProtos = []string{"h2", "http/1.1"}
 		listener = tls.NewListener(port, p.tls)
@@ -112,6 +113,24 @@ func (s *apiServer) stop() {
 		s.running.Wait()
 	}
 }
+
+// bufferedListener buffers reads. Without TLS, the HTTP/2 server would make two system calls for each frame.
+type bufferedListener struct{ *fdlimit.Listener }
+
+type bufferedConn struct {
+	*net.TCPConn
+	in *bufio.Reader
+}
+
+func (l bufferedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &bufferedConn{TCPConn: conn.(*net.TCPConn), in: bufio.NewReaderSize(conn, 16<<10)}, nil
+}
+
+func (c *bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 
 // localRouter is the API's router, which exists once the node serves. It is not the client that the
 // node uses for itself, whose calls must not queue behind those of users.

@@ -96,8 +96,13 @@ func (r *rig) take(ctx context.Context, t trial) (sample, error) {
 	if t.Percent > 0 {
 		phase.Rate = max(1, int(r.reached[phase])*t.Percent/100)
 	}
-	if t.CLI {
+	switch {
+	case t.CLI:
 		return r.runCommands(ctx, t)
+	case t.API:
+		return r.runThroughAPI(ctx, t)
+	case t.Watchers > 0:
+		return r.runWatched(ctx, t)
 	}
 	switch t.Probe {
 	case queue:

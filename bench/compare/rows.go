@@ -123,6 +123,7 @@ func (s scale) rows() []row {
 			t.Ranges = 1
 		}),
 		s.variant("cli", "A command for each call", "the Go client", []int{1}, func(t *trial) { t.CLI = true }),
+		s.apiRow(),
 		ranges(standardRanges, 0.85),
 		ranges(1000, 0.6),
 		{"capped", "Puts, bandwidth capped", []trial{spread, single, spread.onEtcd()}, all(ratio(1, "one range", 2.5), ratio(2, etcdName, 2.5))},
@@ -137,7 +138,7 @@ func (s scale) rows() []row {
 	for _, w := range []bench.Workload{bench.YCSBA, bench.YCSBB, bench.YCSBC, bench.YCSBD, bench.YCSBE, bench.YCSBF} {
 		rows = append(rows, versus(string(w), strings.ToUpper(strings.ReplaceAll(string(w), "-", " ")), w, standardCallers, ratio(1, etcdName, noTarget)))
 	}
-	return rows
+	return append(rows, s.watchRows()...)
 }
 
 // addPair adds a trial and its baseline to a row, with a judge of the two.

@@ -22,11 +22,15 @@ const (
 
 // startShardd bootstraps and splits a cluster as a user would, with default settings.
 func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
-	ports, err := c.network.addrs(s.Nodes, 1)
+	ports, err := c.network.addrs(s.Nodes, 2)
 	if err != nil {
 		return nil, err
 	}
-	addrs := slices.Concat(ports...)
+	var addrs, apiAddrs []string
+	for _, pair := range ports {
+		addrs = append(addrs, pair[0])
+		apiAddrs = append(apiAddrs, pair[1])
+	}
 	all := strings.Join(addrs, ",")
 	var nodeFlags, clientFlags []string
 	var options []router.Option
@@ -42,6 +46,9 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 	for i, addr := range addrs {
 		// The default HTTP port could be the one picked for another node.
 		args := []string{"start", "--http", "off", "--dir", filepath.Join(c.dir, nodeName(i)), "--listen", addr, "--join", all}
+		if s.API {
+			args = append(args, "--api", apiAddrs[i])
+		}
 		if s.CapMbit > 0 {
 			args = append(args, "--insecure") // it is not loopback, though nothing else can reach it
 		}
@@ -66,7 +73,7 @@ func startShardd(ctx context.Context, c *cluster, s setup) (client, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := shardd{bench.Shardd{DB: db}, addrs}
+	store := shardd{bench.Shardd{DB: db}, addrs, apiAddrs}
 	if s.Ranges == 1 { // the baseline must stay one Raft group
 		err = db.SetSetting(ctx, "auto-split", "off")
 	}
@@ -108,6 +115,8 @@ func makeCerts(ctx context.Context, c *cluster) (node, client string, err error)
 type shardd struct {
 	bench.Shardd
 	addrs []string
+	// apiAddrs are served only if the setup asks for the public API.
+	apiAddrs []string
 }
 
 func (s shardd) groups(ctx context.Context) (groups []group, err error) {

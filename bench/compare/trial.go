@@ -53,6 +53,10 @@ type setup struct {
 	// Apart gives a trial a cluster separate from the standard rows, whose writes would leave
 	// old versions in it.
 	Apart bool `json:"apart,omitempty"`
+	// Watchers share all keys while the phase runs.
+	Watchers int `json:"watchers,omitempty"`
+	// API sends the phase's puts through the public API.
+	API bool `json:"api,omitempty"`
 }
 
 func (s setup) dataset() bench.Dataset {
@@ -72,6 +76,12 @@ func (s setup) String() string {
 	}
 	if s.TLS {
 		text += ", TLS"
+	}
+	if s.Watchers > 0 {
+		text += ", " + english.Plural(s.Watchers, "watcher", "")
+	}
+	if s.API {
+		text += ", public API"
 	}
 	return text
 }
@@ -141,6 +151,8 @@ type sample struct {
 	FailoverSeconds float64    `json:"failover_seconds,omitempty"`
 	Elections       uint64     `json:"elections,omitempty"`
 	Queue           queueTimes `json:"queue,omitzero"`
+	// Delivery is set if there were watchers.
+	Delivery delivery `json:"delivery,omitzero"`
 }
 
 // measurement is every run of a trial.

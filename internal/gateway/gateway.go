@@ -60,8 +60,22 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.WithContext(withAccount(r.Context(), &body.account))
 	r.Body = body
+	if !streams(r.URL.Path) {
+		w = flushedAtEnd{w}
+	}
 	g.service.ServeHTTP(w, r)
 }
+
+// streams reports whether a procedure may answer with several messages.
+func streams(path string) bool {
+	return path == sharddv1connect.KVScanProcedure || path == sharddv1connect.KVWatchProcedure || path == sharddv1connect.KVTransactProcedure
+}
+
+// flushedAtEnd lets a single response leave together with its trailers, which saves a write.
+type flushedAtEnd struct{ http.ResponseWriter }
+
+// Flush implements http.Flusher.
+func (flushedAtEnd) Flush() {}
 
 func (g *gateway) check(r *http.Request, body *meteredBody) error {
 	// Browsers put these headers on every POST, and a page can neither remove nor forge them. That
