@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"backup"},
 	{"internal/node", "router"},
 	{"internal/bulk"},
-	{"internal/rangeops", "internal/snapshot", "internal/system", "internal/lineage"},
+	{"internal/rangeops", "internal/snapshot", "internal/system", "internal/lineage", "internal/expiry"},
 	{"internal/admin", "internal/commit", "internal/watch"},
 	{"internal/client", "internal/replica"},
 	{"internal/replicastore"},

@@ -11,7 +11,6 @@ import (
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
-	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/bulk"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/router"
@@ -66,10 +65,11 @@ func Create(ctx context.Context, db *router.DB, store Store, options CreateOptio
 	}
 	defer snapshot.Protection.Release()
 	m.Time = c.Tasks.Now().UTC()
-	m.origin, err = describeOrigin(ctx, c, snapshot.ReadTS)
+	epoch, err := client.Invoke(ctx, c, client.SystemRange, api.GetEpoch, api.None{})
 	if err != nil {
 		return Info{}, err
 	}
+	m.origin = origin{Cluster: c.Directory.Cluster().String(), Fenced: epoch.Fenced, Timestamp: snapshot.ReadTS}
 	source := exporter{client: c, snapshot: snapshot}
 	if base != nil {
 		if reason := m.breakFrom(&base.origin); reason != "" {
@@ -154,36 +154,12 @@ func findBase(ctx context.Context, l *listing, prefix []byte) (*manifest, error)
 	return nil, fmt.Errorf("%w: %s holds no complete backup of %s; make a full backup first", ErrNoBase, l.store, keys)
 }
 
-// describeOrigin asks every node which others are fenced, since the client's own knowledge may
-// be old. A recovery tells all survivors before it changes any range.
-func describeOrigin(ctx context.Context, c *client.Client, snapshot kv.OracleTS) (origin, error) {
-	err := c.Retry(ctx, func(ctx context.Context) error {
-		roster := c.Directory.Roster()
-		nodes := slices.DeleteFunc(roster.Addresses, func(a kv.Address) bool {
-			return slices.Contains(roster.Fenced, a.Node) || slices.Contains(roster.Removed, a.Node)
-		})
-		failures := make([]error, len(nodes))
-		_ = sched.Each(c.Tasks, len(nodes), client.FanOutWidth, func(i int) error {
-			var description api.Description
-			description, failures[i] = client.InvokeNode(ctx, c, nodes[i].Node, api.Describe, api.None{})
-			c.Directory.Learn(description.Roster)
-			return nil
-		})
-		if slices.Contains(failures, nil) {
-			return nil
-		}
-		return api.Transient(cmp.Or(failures...))
-	})
-	roster := c.Directory.Roster()
-	return origin{Cluster: roster.Cluster.String(), Fenced: roster.Fenced, Timestamp: snapshot}, err
-}
-
 // breakFrom says why o is not a later moment of the history that base is of. It is empty if o is.
 func (o *origin) breakFrom(base *origin) string {
 	switch {
 	case o.Cluster != base.Cluster:
 		return fmt.Sprintf("is of another cluster, %s, and this one is %s", base.Cluster, o.Cluster)
-	case !slices.Equal(o.Fenced, base.Fenced):
+	case o.Fenced != base.Fenced:
 		return "is from before a recovery from lost nodes, which may have undone writes"
 	case o.Timestamp <= base.Timestamp:
 		return "is newer than the cluster, whose directories must have been put back from copies"

@@ -23,7 +23,7 @@ type entry struct {
 	key []byte
 	// value is nil if it is the same as in the base.
 	value    []byte
-	deadline kv.Deadline
+	deadline kv.WallTime
 }
 
 func (e entry) append(b []byte) []byte {
@@ -65,7 +65,7 @@ func readEntries(ctx context.Context, store Store, m *manifest, f *dataFile, vis
 	var previous []byte
 	r := wire.NewReader(packed)
 	for err == nil && r.More() {
-		e := entry{key: r.Bytes(), value: r.Bytes(), deadline: kv.Deadline(r.Uint())}
+		e := entry{key: r.Bytes(), value: r.Bytes(), deadline: kv.WallTime(r.Uint())}
 		err = cmp.Or(kv.CheckKey(e.key), kv.CheckValue(e.key, e.value))
 		if bytes.Compare(previous, e.key) >= 0 || !f.span().Contains(e.key) {
 			r.Fail()

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/backup"
+	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/router"
 )
 
 var newFixture = flag.Bool("new-fixture", false, "make the fixture of the current format, which must not exist")
@@ -18,6 +21,9 @@ var fixtureMoments = []string{
 	"\x00=zero a=1 b= c=changed e=5 \xff=\x00\xff",
 }
 
+// fixtureDeadline is that of key a. No TTL reaches so far, and a nearer one would pass.
+const fixtureDeadline = 1 << 47
+
 func fixture(format int) backup.Dir { return backup.Dir(fmt.Sprint("testdata/format-", format)) }
 
 func makeFixture(t *testing.T, store backup.Dir) {
@@ -26,6 +32,9 @@ func makeFixture(t *testing.T, store backup.Dir) {
 	}
 	c := open(t, "c")
 	c.put(fixtureMoments[0])
+	lasting := kv.Write{Kind: kv.Put, ID: client.Of(c.db).NewRequestID(), Key: []byte("a"), Value: []byte("1"), Expiry: kv.ExpireAt(fixtureDeadline)}
+	_, err := client.Of(c.db).Write(t.Context(), &lasting, nil)
+	must(t, err)
 	c.backUp(store, full)
 	c.put("c=changed e=5")
 	must(t, c.db.Delete(t.Context(), []byte("d")))
@@ -48,6 +57,8 @@ func TestRestoresTheBackupsOfEveryFormat(t *testing.T) {
 		for i, info := range infos {
 			must(t, c.restore(fixture(format), info.ID))
 			c.holds(fixtureMoments[i])
+			c.hasTTL("a", router.MaxTTL)
+			c.hasTTL("c", 0)
 			c.clear()
 		}
 	}

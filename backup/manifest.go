@@ -42,8 +42,8 @@ type manifest struct {
 // origin says which history of which cluster a backup is a moment of.
 type origin struct {
 	Cluster string `json:"cluster"`
-	// Fenced grows with each unsafe recovery, which may undo writes and leave no trace in the keys.
-	Fenced    []kv.NodeID `json:"fenced,omitempty"`
+	// Fenced counts the nodes that unsafe recoveries have fenced. Those may undo writes, and leave no trace in the keys.
+	Fenced    uint64      `json:"fenced,omitempty"`
 	Timestamp kv.OracleTS `json:"timestamp"`
 }
 

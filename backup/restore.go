@@ -157,7 +157,7 @@ func (r *restorer) unwritten(ctx context.Context, p piece, progress *tally) ([]k
 	}
 	inserts := make([]kv.Mutation, len(entries))
 	for i, e := range entries {
-		inserts[i] = kv.Mutation{Key: e.key, Value: e.value, Op: kv.MutationInsert}
+		inserts[i] = kv.Mutation{Key: e.key, Value: e.value, Op: kv.MutationInsert, Expiry: kv.ExpireAt(e.deadline)}
 	}
 	if !r.resuming {
 		return inserts, nil

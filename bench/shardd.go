@@ -34,6 +34,19 @@ func (s Shardd) Scan(ctx context.Context, from, to []byte) (pairs int, err error
 	return pairs, nil
 }
 
+// Put implements Store.
+func (s Shardd) Put(ctx context.Context, key, value []byte) error { return s.DB.Put(ctx, key, value) }
+
+// CompareAndSwap implements Store.
+func (s Shardd) CompareAndSwap(ctx context.Context, key, old, value []byte) (bool, error) {
+	return s.DB.CompareAndSwap(ctx, key, old, value)
+}
+
+// Increment implements Store.
+func (s Shardd) Increment(ctx context.Context, key []byte, delta int64) (int64, error) {
+	return s.DB.Increment(ctx, key, delta)
+}
+
 // Modify implements Store.
 func (s Shardd) Modify(ctx context.Context, keys [][]byte, change func(values [][]byte) error) error {
 	return s.Update(ctx, func(tx *router.Txn) error {

@@ -26,6 +26,10 @@ type Outcome struct {
 	Absorbed kv.RangeID
 	// Recording has the entry's changes, if they were asked for.
 	Recording Recording
+	// Deadlines says when to try to expire keys, if results were asked for. It aliases the entry.
+	Deadlines []kv.KeyDeadline
+	// Collected is set if the entry ended a pass of garbage collection.
+	Collected bool
 }
 
 var decoders = map[raftcmd.Kind]func(entry []byte) (Command, error){

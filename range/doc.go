@@ -6,7 +6,7 @@
 // an entry that this build does not wholly understand, is an error.
 //
 // Each protocol is described at the head of its file: txn.go, split.go, merge.go,
-// members.go and gc.go. The system range also has a [State] and applies [ChangeMembers]
+// members.go, gc.go and expiry.go. The system range also has a [State] and applies [ChangeMembers]
 // and [Checksum]; the rest of it is package sysrange.
 //
 // A [Batch], and so every command's apply method, runs on the node's one apply goroutine.

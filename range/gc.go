@@ -85,6 +85,7 @@ func (c GC) apply(b *Batch, s *State, out *Outcome) error {
 	out.MetadataChanged = true
 	if c.Last {
 		s.SizeEstimated = false
+		out.Collected = true
 	}
 	if c.Last && s.RangeTombstones.Len() > 0 {
 		// The pass has deleted all that the old range tombstones hid, so they can go too.

@@ -63,10 +63,10 @@ func (s *State) saveAppliedState(b store.Setter) {
 	b.Set(store.AppliedKey(s.Desc.ID), value, nil)
 }
 
-// SpanExtents returns where the locks, versions and range tombstones of span lie in the
-// engine. Snapshots carry them in this order.
+// SpanExtents returns where the locks, versions, range tombstones and deadlines of span lie
+// in the engine. Snapshots carry them in this order.
 func SpanExtents(span kv.Span) []store.Extent {
-	return []store.Extent{store.LockExtent(span), store.UserExtent(span), store.RangeTombstoneExtent(span)}
+	return []store.Extent{store.LockExtent(span), store.UserExtent(span), store.RangeTombstoneExtent(span), store.DeadlineExtent(span)}
 }
 
 // ClearSpan deletes all the data of span.

@@ -77,7 +77,7 @@ func (w *write) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
 		return result
 	}
 	for _, m := range w.step.Mutations {
-		w.batch.put(w.state, m.Key, w.newVersion(m.Value))
+		w.put(m.Key, w.newVersion(m.Value), m.Expiry.Deadline())
 	}
 	return Result{}
 }
@@ -94,7 +94,7 @@ func (w *write) prewrite() Result {
 		if s.Locks.On(m.Key) != nil {
 			continue // an earlier attempt took the lock
 		}
-		w.batch.addLock(s, &mvcc.Lock{Key: m.Key, Txn: w.ID, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value})
+		w.batch.addLock(s, &mvcc.Lock{Key: m.Key, Txn: w.ID, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value, Deadline: m.Expiry.Deadline()})
 	}
 	s.MaxWriteTS = w.ts
 	return Result{}
@@ -254,12 +254,12 @@ func (w *write) resolveLock(lock *mvcc.Lock) {
 	if w.step.CommitTS.IsZero() {
 		return
 	}
-	w.batch.put(w.state, lock.Key, store.Version{
+	w.put(lock.Key, store.Version{
 		TS:        w.step.CommitTS,
 		Writer:    w.ID,
 		Tombstone: lock.Value == nil,
 		Value:     lock.Value,
-	})
+	}, lock.Deadline)
 }
 
 // checkTxnStatus answers with the transaction's commit timestamp. If it has not committed,

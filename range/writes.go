@@ -51,7 +51,8 @@ type write struct {
 	// step is the decoded Value, if the write is a step of a transaction.
 	step kv.TxnStep
 	// format1 is set if the entry's kind is raftcmd.Format1Writes.
-	format1 bool
+	format1     bool
+	wantResults bool
 
 	batch   *Batch
 	state   *State
@@ -74,7 +75,7 @@ func (b *Batch) ApplyWrites(s *State, entry []byte, wantResults bool, out *Outco
 		return fmt.Errorf("writes with timestamps just above %v follow one at %v", base, s.MaxWriteTS)
 	}
 	b.recording = &out.Recording
-	w := write{ts: base, format1: raftcmd.KindOf(entry) == raftcmd.Format1Writes, batch: b, state: s, outcome: out}
+	w := write{ts: base, format1: raftcmd.KindOf(entry) == raftcmd.Format1Writes, wantResults: wantResults, batch: b, state: s, outcome: out}
 	for r.More() {
 		if err := w.readNext(r); err != nil {
 			return raftcmd.NotUnderstood(err)
@@ -113,6 +114,10 @@ func (w *write) apply() Result {
 		return w.applyTxnStep()
 	case w.Kind == kv.DeleteRange:
 		return w.deleteRange()
+	case w.Kind == kv.Renew:
+		return w.renew()
+	case w.Kind == kv.Expire:
+		return w.expire()
 	default:
 		return w.applyToKey()
 	}
@@ -140,7 +145,7 @@ func (w *write) applyToKey() (result Result) {
 		result.Body = total
 	default:
 	}
-	w.batch.put(w.state, w.Key, ver)
+	w.put(w.Key, ver, w.Expiry.Deadline())
 	return result
 }
 

@@ -105,8 +105,8 @@ func (db *DB) Scan(ctx context.Context, from, to []byte, opts ...ScanOption) ite
 }
 
 // Put sets the value of key.
-func (db *DB) Put(ctx context.Context, key, value []byte) error {
-	_, err := write(ctx, db.client, kv.Write{Kind: kv.Put, Key: key, Value: value})
+func (db *DB) Put(ctx context.Context, key, value []byte, opts ...WriteOption) error {
+	_, err := write(ctx, db.client, kv.Write{Kind: kv.Put, Key: key, Value: value}, opts...)
 	return err
 }
 
@@ -116,8 +116,8 @@ func (db *DB) Put(ctx context.Context, key, value []byte) error {
 // It is not atomic: every key is written once, at some moment during the call. If it fails,
 // some of the keys may be written, and then the error is ErrUnknownOutcome. The default
 // timeout bounds each of its requests, not the whole.
-func (db *DB) PutMany(ctx context.Context, pairs []KeyValue) error {
-	return putMany(ctx, db.client, db.commits, pairs)
+func (db *DB) PutMany(ctx context.Context, pairs []KeyValue, opts ...WriteOption) error {
+	return putMany(ctx, db.client, db.commits, pairs, opts)
 }
 
 // Delete removes key. Deleting an absent key succeeds.
@@ -129,16 +129,16 @@ func (db *DB) Delete(ctx context.Context, key []byte) error {
 // CompareAndSwap sets key to value if it now holds old, and reports whether it
 // did. A nil old means that the key must be absent; an empty one, that its value
 // must be empty.
-func (db *DB) CompareAndSwap(ctx context.Context, key, old, value []byte) (swapped bool, err error) {
-	response, err := write(ctx, db.client, kv.Write{Kind: kv.CompareAndSwap, Key: key, Old: old, Value: value})
+func (db *DB) CompareAndSwap(ctx context.Context, key, old, value []byte, opts ...WriteOption) (swapped bool, err error) {
+	response, err := write(ctx, db.client, kv.Write{Kind: kv.CompareAndSwap, Key: key, Old: old, Value: value}, opts...)
 	return err == nil && response.Code == api.OK, err
 }
 
 // Increment adds delta to the number that key holds as decimal text, or to zero
 // if it is absent, and returns the total. If the value is not a number, or the
 // total would overflow, the error is ErrInvalid and nothing changes.
-func (db *DB) Increment(ctx context.Context, key []byte, delta int64) (total int64, err error) {
-	response, err := write(ctx, db.client, kv.Write{Kind: kv.Increment, Key: key, Delta: delta})
+func (db *DB) Increment(ctx context.Context, key []byte, delta int64, opts ...WriteOption) (total int64, err error) {
+	response, err := write(ctx, db.client, kv.Write{Kind: kv.Increment, Key: key, Delta: delta}, opts...)
 	if err != nil {
 		return 0, err
 	}

@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -43,14 +44,14 @@ func (b buffer) copy() buffer {
 }
 
 // Put sets the value of key.
-func (tx *Txn) Put(key, value []byte) error {
-	return tx.write(kv.Mutation{Key: key, Value: nonNil(value)})
+func (tx *Txn) Put(key, value []byte, opts ...WriteOption) error {
+	return tx.write(kv.Mutation{Key: key, Value: nonNil(value)}, opts...)
 }
 
 // Insert sets the value of a key that must be absent, without reading it. If it is
 // not absent, the error is ErrExists: from Commit, unless this transaction wrote it.
-func (tx *Txn) Insert(key, value []byte) error {
-	return tx.write(kv.Mutation{Key: key, Value: nonNil(value), Op: kv.MutationInsert})
+func (tx *Txn) Insert(key, value []byte, opts ...WriteOption) error {
+	return tx.write(kv.Mutation{Key: key, Value: nonNil(value), Op: kv.MutationInsert}, opts...)
 }
 
 // Delete removes key. Deleting an absent key succeeds.
@@ -60,8 +61,8 @@ func (tx *Txn) Delete(key []byte) error { return tx.write(kv.Mutation{Key: key})
 // reads nothing, so transactions that only increment a key do not conflict on it. If the
 // value is not a number, or the total would overflow, the error is ErrInvalid: from
 // Commit, unless this transaction wrote the value.
-func (tx *Txn) Increment(key []byte, delta int64) error {
-	return tx.write(kv.Mutation{Key: key, Value: strconv.AppendInt(nil, delta, 10), Op: kv.MutationIncrement})
+func (tx *Txn) Increment(key []byte, delta int64, opts ...WriteOption) error {
+	return tx.write(kv.Mutation{Key: key, Value: strconv.AppendInt(nil, delta, 10), Op: kv.MutationIncrement}, opts...)
 }
 
 func nonNil(value []byte) []byte {
@@ -72,7 +73,7 @@ func nonNil(value []byte) []byte {
 }
 
 // write buffers a mutation.
-func (tx *Txn) write(m kv.Mutation) error {
+func (tx *Txn) write(m kv.Mutation, opts ...WriteOption) (err error) {
 	if err := tx.usable(m.Key); err != nil {
 		return err
 	}
@@ -80,7 +81,8 @@ func (tx *Txn) write(m kv.Mutation) error {
 		tx.failure = fmt.Errorf("%w: it cannot write key %s; use Update", ErrReadOnly, kv.Quote(m.Key))
 		return tx.failure
 	}
-	if err := kv.CheckValue(m.Key, m.Value); err != nil {
+	m.Expiry, err = expiryOf(opts)
+	if err := cmp.Or(err, kv.CheckValue(m.Key, m.Value)); err != nil {
 		return err
 	}
 	old, rewritten := tx.writes.Get(string(m.Key))
@@ -101,6 +103,7 @@ func combine(first, second kv.Mutation) (kv.Mutation, error) {
 	}
 	// What the stored value has to be, and whether it counts, is up to the first.
 	both := first
+	both.Expiry = second.Expiry
 	if first.Op == kv.MutationIncrement && second.Op != kv.MutationIncrement {
 		both.Op = kv.MutationSet
 	}

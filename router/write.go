@@ -17,8 +17,9 @@ import (
 )
 
 // write sends a write of one key, outside any transaction.
-func write(ctx context.Context, c *client.Client, w kv.Write) (api.Response, error) {
-	if err := w.Check(); err != nil {
+func write(ctx context.Context, c *client.Client, w kv.Write, opts ...WriteOption) (_ api.Response, err error) {
+	w.Expiry, err = expiryOf(opts)
+	if err := cmp.Or(err, w.Check()); err != nil {
 		return api.Response{}, err
 	}
 	w.ID = c.NewRequestID()
@@ -26,17 +27,21 @@ func write(ctx context.Context, c *client.Client, w kv.Write) (api.Response, err
 }
 
 // putMany checks all pairs, and then writes them in batches.
-func putMany(ctx context.Context, c *client.Client, commits *commit.Coordinator, pairs []KeyValue) error {
+func putMany(ctx context.Context, c *client.Client, commits *commit.Coordinator, pairs []KeyValue, opts []WriteOption) error {
+	expiry, err := expiryOf(opts)
+	if err != nil {
+		return err
+	}
 	mutations := make([]kv.Mutation, len(pairs))
 	for i, pair := range pairs {
 		if err := pair.check(); err != nil {
 			return err
 		}
-		mutations[i] = kv.Mutation{Key: pair.Key, Value: nonNil(pair.Value)}
+		mutations[i] = kv.Mutation{Key: pair.Key, Value: nonNil(pair.Value), Expiry: expiry}
 	}
 	var progress partialProgress
 	w := bulk.Writer{Client: c, Commits: commits, Written: func(_ []kv.Mutation, err error) { progress.note(err) }}
-	err := w.Write(ctx, bulk.LastOfEachKey(mutations))
+	err = w.Write(ctx, bulk.LastOfEachKey(mutations))
 	return progress.explain(ctx, c, err, "only some of the keys were written")
 }
 

@@ -11,6 +11,7 @@ import (
 //
 // A multiraft host uses only replicaPrefix. A shardd node uses all but appPrefix.
 const (
+	deadlinePrefix         = 'd' // when keys expire
 	rangeTombstonePrefix   = 'e' // range tombstones, by first key
 	replicaTombstonePrefix = 'g' // the lowest ID that a new replica of a range may have
 	lockPrefix             = 'l' // locks and transaction records

@@ -20,12 +20,15 @@ type Version struct {
 	Tombstone bool
 	// Local is set when a range's leader assigned TS, and not the oracle.
 	Local bool
-	Value []byte
+	// Expires is set if it was written with a time to live. Package mvcc keeps the deadline.
+	Expires bool
+	Value   []byte
 }
 
 const (
 	tombstoneFlag = 1 << iota
 	localFlag
+	expiresFlag
 )
 
 // keyOverhead is what the encoding adds to a key without zeros.
@@ -59,6 +62,9 @@ func (w *VersionWriter) Put(b Batch, key []byte, ver *Version) {
 	if ver.Local {
 		flags |= localFlag
 	}
+	if ver.Expires {
+		flags |= expiresFlag
+	}
 	w.head = ver.Writer.Append(append(w.head[:0], flags))
 	b.Set(w.encode(key, ver.TS), w.head, ver.Value)
 }
@@ -77,6 +83,7 @@ func (v *View) version() Version {
 		Writer:    kv.ReadRequestID(r),
 		Tombstone: flags&tombstoneFlag != 0,
 		Local:     flags&localFlag != 0,
+		Expires:   flags&expiresFlag != 0,
 		Value:     r.Rest(),
 	}
 	if err := r.Err(); err != nil {

@@ -145,31 +145,44 @@ func BenchmarkBackup(b *testing.B) {
 // putRateKept returns the rate of random puts during a full backup, as a share of their mean
 // rate just before and just after.
 func putRateKept(b *testing.B, c *cluster, db *router.DB, keys int) float64 {
-	const window = 5 * time.Second
-	var (
-		puts    atomic.Int64
-		stopped atomic.Bool
-		load    errgroup.Group
-	)
-	load.Go(func() error {
-		return putting(b.Context(), db, &puts, func() (int, bool) { return rand.IntN(keys), !stopped.Load() })
-	})
-	rate := func(during func()) float64 {
-		before := puts.Load()
-		elapsed := seconds(during)
-		return float64(puts.Load()-before) / elapsed
-	}
-	idle := func() { time.Sleep(window) }
-	idle()
-	before := rate(idle)
-	dest := b.TempDir()
-	during := rate(func() {
+	pause := func() { time.Sleep(5 * time.Second) }
+	load, dest := startPutLoad(b, db, keys), b.TempDir()
+	pause()
+	before := load.rate(pause)
+	during := load.rate(func() {
 		elapsed, _ := c.run("backup", "create", dest).measure()
 		b.ReportMetric(elapsed, "busy-backup-s")
 	})
-	after := rate(idle)
-	stopped.Store(true)
-	must(b, load.Wait())
+	after := load.rate(pause)
+	load.stop()
 	must(b, os.RemoveAll(dest))
 	return during / ((before + after) / 2)
+}
+
+// putLoad is 512 callers that put at random among some keys.
+type putLoad struct {
+	b       *testing.B
+	puts    atomic.Int64
+	stopped atomic.Bool
+	callers errgroup.Group
+}
+
+func startPutLoad(b *testing.B, db *router.DB, keys int) *putLoad {
+	l := &putLoad{b: b}
+	l.callers.Go(func() error {
+		return putting(b.Context(), db, &l.puts, func() (int, bool) { return rand.IntN(keys), !l.stopped.Load() })
+	})
+	return l
+}
+
+// rate returns the puts a second while a function runs.
+func (l *putLoad) rate(during func()) float64 {
+	before := l.puts.Load()
+	elapsed := seconds(during)
+	return float64(l.puts.Load()-before) / elapsed
+}
+
+func (l *putLoad) stop() {
+	l.stopped.Store(true)
+	must(l.b, l.callers.Wait())
 }

@@ -17,11 +17,13 @@ func putCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "put KEY [VALUE]",
 		Short:   "Set a key to a value, or to standard input",
-		Example: "  shardd put greeting hello\n  shardd put photo < photo.jpg\n  shardd put -- balance -5",
+		Example: "  shardd put greeting hello\n  shardd put photo < photo.jpg\n  shardd put session/7 ann --ttl 30m\n  shardd put -- balance -5",
 		Args:    argCount(1, 2),
 	}
 	c := clientFlags(cmd)
 	q := quotedFlag(cmd)
+	var ttl ttlFlag
+	cmd.Flags().Var(&ttl, "ttl", "delete the key after this long (default: never)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := q.key(args[0])
 		if err != nil {
@@ -36,7 +38,7 @@ func putCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Put(ctx, key, value) })
+		return c.with(cmd, func(ctx context.Context, db *router.DB) error { return db.Put(ctx, key, value, ttl.options()...) })
 	}
 	return cmd
 }

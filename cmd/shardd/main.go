@@ -36,6 +36,9 @@ func main() {
 	if err == nil {
 		os.Exit(exitDone)
 	}
+	if exit, ok := errors.AsType[commandExit](err); ok {
+		os.Exit(int(exit))
+	}
 	message := "shardd: " + strings.TrimSpace(err.Error())
 	// A node must exit even if nobody reads its log. A client command may block instead, since
 	// its reader may be a pager.
@@ -96,6 +99,8 @@ Exit status: 0 done, 1 key not found, 2 any other failure, 3 outcome unknown,
 		scanCommand(),
 		watchCommand(),
 		importCommand(),
+		ttlCommand(),
+		lockCommand(),
 	)
 	group("Backing up",
 		backupCommand(),

@@ -44,6 +44,11 @@ func (p ExportPage) Encode() []byte {
 	return wire.AppendBool(Page{Pairs: p.Entries, Resume: p.Resume}.Encode(), p.Unchanged)
 }
 
+// EncodedSize is at least the size of what Encode returns.
+func (p ExportPage) EncodedSize() int {
+	return Page{Pairs: p.Entries, Resume: p.Resume}.EncodedSize() + 1
+}
+
 // DecodeExportPage undoes Encode. The page aliases body.
 func DecodeExportPage(body []byte) (ExportPage, error) {
 	last := len(body) - 1
@@ -61,7 +66,7 @@ type ExportEntry struct {
 	Value     []byte
 	ValueSize uint64
 	// Deadline is when the key expires, or zero if it does not.
-	Deadline kv.Deadline
+	Deadline kv.WallTime
 }
 
 // Append encodes e after b.
@@ -74,5 +79,5 @@ func (e *ExportEntry) Append(b []byte) []byte {
 
 // ReadExportEntry decodes an entry whose bytes alias r's.
 func ReadExportEntry(r *wire.Reader) ExportEntry {
-	return ExportEntry{Key: r.Bytes(), Value: r.Bytes(), ValueSize: r.Uint(), Deadline: kv.Deadline(r.Uint())}
+	return ExportEntry{Key: r.Bytes(), Value: r.Bytes(), ValueSize: r.Uint(), Deadline: kv.WallTime(r.Uint())}
 }

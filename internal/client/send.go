@@ -66,7 +66,7 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Span), by Committer) (api.Response, error) {
 	op := operation{
 		target:   api.Target{Key: w.Key},
-		changes:  w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit,
+		changes:  w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit || w.Kind == kv.Renew,
 		inDoubt:  w.Retry,
 		priority: &w.Priority,
 	}

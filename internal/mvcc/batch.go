@@ -23,6 +23,8 @@ type Batch struct {
 
 	versions  stagedVersions
 	lockEdits lockEdits
+	// deadlines has those that out sets or, with zero, drops.
+	deadlines map[string]kv.WallTime
 	// ownsLocks is set once the current entry has a private copy of its range's locks.
 	ownsLocks bool
 	following bool
@@ -73,11 +75,17 @@ func (b *Batch) Put(gen rowcache.Generation, key []byte, ver *store.Version) {
 
 // Get returns a key's current value, which is valid until the next read.
 func (b *Batch) Get(gen rowcache.Generation, tombstones RangeTombstones, key []byte) (value []byte, exists bool) {
+	ver, exists := b.current(gen, tombstones, key)
+	return ver.Value, exists
+}
+
+// current returns the version that holds a key's current value, if it has one.
+func (b *Batch) current(gen rowcache.Generation, tombstones RangeTombstones, key []byte) (ver store.Version, exists bool) {
 	ver, ok := b.version(gen, key, kv.MaxTimestamp)
 	if !ok || ver.Tombstone || ver.TS.Less(tombstones.DeletedAt(key, kv.MaxTimestamp)) {
-		return nil, false
+		return store.Version{}, false
 	}
-	return ver.Value, true
+	return ver, true
 }
 
 // version returns a key's newest version. A batch reads only the present, so it ignores
@@ -166,6 +174,7 @@ func (b *Batch) Commit() error {
 	b.versions.flush(out)
 	b.out = nil
 	b.size = 0
+	b.deadlines = nil
 	err := out.Commit(false)
 	b.rows.EndRound()
 	b.rows.Gaps.EndCommit()

@@ -20,6 +20,8 @@ type Lock struct {
 	StartTS kv.OracleTS
 	Primary []byte
 	Value   []byte // nil deletes the key
+	// Deadline is when the value expires. It is stored only if it is set.
+	Deadline kv.WallTime
 
 	// These fields are set in a transaction record.
 
@@ -44,7 +46,11 @@ func (l *Lock) Append(b []byte) []byte {
 	b = wire.AppendBytes(b, l.Primary)
 	b = wire.AppendBytes(b, l.Value)
 	b = wire.AppendUint(b, l.CommitTS.Oracle)
-	return kv.AppendCommitLogical(l.Spans.Append(b), l.CommitTS)
+	b = l.Spans.Append(b)
+	if l.Deadline != 0 {
+		return wire.AppendUint(b, l.Deadline)
+	}
+	return kv.AppendCommitLogical(b, l.CommitTS)
 }
 
 // readLock decodes a lock whose bytes alias r's.
@@ -60,5 +66,8 @@ func readLock(r *wire.Reader) *Lock {
 		Spans:    kv.ReadSpans(r),
 	}
 	l.CommitTS = kv.ReadCommitLogical(r, l.CommitTS)
+	if !l.IsTxnRecord() && r.More() {
+		l.Deadline = kv.WallTime(r.Uint())
+	}
 	return l
 }

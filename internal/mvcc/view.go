@@ -38,7 +38,8 @@ func appendRowHeader(b []byte, ver *store.Version) []byte {
 	b = wire.AppendFixed(b, ver.TS.Oracle)
 	b = wire.AppendFixed(b, ver.TS.Logical)
 	b = wire.AppendBool(b, ver.Tombstone)
-	return wire.AppendBool(b, ver.Local)
+	b = wire.AppendBool(b, ver.Local)
+	return wire.AppendBool(b, ver.Expires)
 }
 
 // cached returns the newest version of key, if the row cache has it.
@@ -52,6 +53,7 @@ func (v *View) cached(gen rowcache.Generation, key []byte) (ver store.Version, o
 		TS:        kv.Timestamp{Oracle: kv.OracleTS(r.Fixed()), Logical: r.Fixed()},
 		Tombstone: r.Bool(),
 		Local:     r.Bool(),
+		Expires:   r.Bool(),
 		Value:     r.Rest(),
 	}, true
 }

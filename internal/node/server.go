@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/events"
+	"github.com/shardd/shardd/internal/expiry"
 	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/internal/rangeops"
 	"github.com/shardd/shardd/internal/replica"
@@ -31,6 +32,7 @@ type server struct {
 	settings  *settings.Current
 	events    *events.Log
 	tracer    events.Tracer
+	clock     *expiry.Clock
 	agent     *placementAgent
 	snapshots snapshot.Receiver
 	syncs     *syncMonitor
@@ -54,6 +56,7 @@ func startServer(c Config, tasks *sched.Group, id *identity, rows *rowcache.Cach
 		syncs:    &syncMonitor{tasks: tasks, log: log},
 		tracer:   events.Tracer{Node: self.Node, Log: log, Hook: c.OnTrace},
 	}
+	s.clock = expiry.NewClock(self.Node, tasks, s.client)
 	s.loop = s.newLoop(c, tasks, id, rows)
 	s.agent = &placementAgent{self: self.Node, tasks: tasks, loop: s.loop, client: s.client, nodes: id.nodes, settings: s.settings, log: s.tracer.Log}
 	s.snapshots = snapshot.Receiver{Tasks: tasks, Engine: c.Engine, Loop: s.loop}
@@ -101,6 +104,8 @@ func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowca
 		Ops:       ops,
 		System:    systemClient,
 		LockPeers: lockPeers{s.client},
+		Clock:     s.clock,
+		Expirer:   expiry.StartScheduler(tasks, c.Engine, s.client, s.clock),
 		Snapshots: snapshot.NewSender(tasks, c.Engine, dialFor(rpc.ForSnapshot), s.settings, s.tracer),
 		Methods: newRangeMethods(ops, func() *replica.Loop { return s.loop }, &s.readers, system.Config{
 			Tasks: tasks, Contents: machine.System(), Client: s.client, Nodes: id.nodes, Settings: s.settings,
@@ -140,6 +145,7 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.ListLocks, s.loop.ListLocks),
 		handle(api.Quarantine, compared.Quarantine),
 		handle(api.AwaitFreeze, freezes.Confirm),
+		handle(api.ReadClock, s.clock.Read),
 		handle(api.Fence, fencer.fence),
 		handle(api.UnsafeRecover, recoverer.Recover),
 		handle(api.AwaitChanges, s.loop.Changes().Await),

@@ -33,6 +33,8 @@ type Config struct {
 	Methods   MethodRunner
 	Snapshots SnapshotSender
 	LockPeers LockPeers
+	Clock     Clock
+	Expirer   Expirer
 }
 
 // NewLoop puts the loop's parts together. They do nothing before Loop.Run.
@@ -50,6 +52,7 @@ func NewLoop(c Config) *Loop {
 	terms := &termManager{
 		self: self, exec: exec, activity: activity, refuser: refuser, copies: &copyGuard{self: self, exec: exec, ops: c.Ops},
 		ops: c.Ops, system: c.System, methods: c.Methods, snapshots: c.Snapshots, log: c.Events,
+		clock: c.Clock, expirer: c.Expirer,
 	}
 	table := &table{
 		self: self, exec: exec, engine: c.Engine, machine: c.Machine, nodes: c.Nodes,

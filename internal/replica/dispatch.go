@@ -110,6 +110,11 @@ func (d *dispatcher) admitWrite(q *request) error {
 	if d.waitingLocks.block(l, q, &w, &step) || (q.Owner == 0 && l.contention.claims.block(q.Call, &w, &step)) {
 		return nil
 	}
+	if needsTime(&w, &step) {
+		if ok, err := l.expiry.stamp(*q, w, &step); !ok {
+			return err
+		}
+	}
 	l.load.count(w.Key)
 	d.hotKeys.count(w.Key)
 	l.writes.timestamps.observeCommit(step.CommitTS)

@@ -77,6 +77,7 @@ type leader struct {
 	gc          gcScheduler
 	comparisons comparisonSchedule
 	load        loadStats
+	expiry      expiryGate
 }
 
 // contention is what keeps transactions out of each other's way, besides the locks
@@ -94,6 +95,9 @@ func (l *leader) applied(e *apply.Effect) {
 		l.gc.reset()
 		l.writes.initialize()
 	}
+	if len(e.Deadlines) > 0 || e.Absorbed != 0 || e.Collected {
+		l.expiry.expirer.Applied(l.handle, e)
+	}
 	l.writes.applied(e, &l.contention.lockWaits)
 	l.contention.lockWaits.release(e.State.Locks.On)
 }
@@ -101,6 +105,7 @@ func (l *leader) applied(e *apply.Effect) {
 // end answers every request that is waiting.
 func (l *leader) end() {
 	l.ended = true
+	l.expiry.expirer.Follow(l.handle)
 	l.writes.end()
 	l.contention.lockWaits.answerAll()
 	l.contention.claims.releaseAll()

@@ -19,6 +19,7 @@ var loopMethods = map[api.Op]func(methodCall) error{
 	api.ReleaseLocks.Op: onLoop(api.ReleaseLocks, serveReleaseLocks),
 	api.Unlock.Op:       onLoop(api.Unlock, serveUnlock),
 	api.InspectLock.Op:  onLoop(api.InspectLock, serveInspectLock),
+	api.RangeTime.Op:    onLoop(api.RangeTime, serveRangeTime),
 	api.Transfer.Op:     onLoop(api.Transfer, serveTransfer),
 	api.Colocate.Op:     onLoop(api.Colocate, serveColocate),
 }

@@ -39,6 +39,8 @@ type termManager struct {
 	system    SystemClient
 	methods   MethodRunner
 	snapshots SnapshotSender
+	clock     Clock
+	expirer   Expirer
 	log       *events.Log
 	locks     *lockService
 }
@@ -74,6 +76,7 @@ func (m *termManager) begin(r *replica, number kv.Term) {
 		load:       loadStats{quietSince: t.began},
 	}
 	l.operations = operations{term: t, exec: m.exec, ops: m.ops, activity: m.activity}
+	l.expiry = expiryGate{term: t, exec: m.exec, clock: m.clock, expirer: m.expirer, notBefore: t.began}
 	l.handle = newHandle(r, l, m.exec, m.refuser, m.copies)
 	r.leader = l
 	if r.id == kv.SystemRange {
@@ -85,7 +88,9 @@ func (m *termManager) begin(r *replica, number kv.Term) {
 		l.writes.timestamps.initialize(r.inheritedTS)
 	} else {
 		l.writes.initialize()
+		l.expiry.notBefore = t.began.Add(ExpiryGrace)
 	}
+	m.expirer.Lead(l.handle, l.expiry.notBefore)
 	m.system.Publish(r.state.Desc)
 }
 

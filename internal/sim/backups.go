@@ -95,15 +95,18 @@ func (s *simulation) keepBackingUp(store *backupStore) func(context.Context, *ca
 // restoreBackups restores each backup in turn, and adds what it holds to the history. It
 // replaces the cluster's keys, so nothing else may be added to the history afterwards.
 func (s *simulation) restoreBackups(ctx context.Context, db *router.DB, store *backupStore) error {
+	expiries := &s.writes.expiries
+	expiries.historyClosed = true
 	for _, made := range store.made {
 		if err := db.DeleteRange(ctx, nil, nil); err != nil {
 			return err
 		}
+		expiries.lastWritten = contents{}
 		restored, err := backup.Restore(ctx, db, storeClient{store, s.driver}, backup.RestoreOptions{ID: made.id})
 		if err != nil {
 			return fmt.Errorf("restoring backup %s: %w", made.id, err)
 		}
-		var held contents
+		held := expiries.lastWritten // these keys may have expired again already
 		for pair, err := range db.Scan(ctx, nil, nil) {
 			if err != nil {
 				return err
@@ -114,6 +117,9 @@ func (s *simulation) restoreBackups(ctx context.Context, db *router.DB, store *b
 			held[keyIndex(pair.Key)] = string(pair.Value)
 		}
 		for key, value := range held {
+			if hasTTL := expiries.lastWritten[key] != ""; hasTTL != expiries.values[value] {
+				return fmt.Errorf("backup %s restored %q=%s, and whether it has a TTL is wrongly %t", made.id, keys[key], value, hasTTL)
+			}
 			made.op.accesses = append(made.op.accesses, access{kind: saw, key: key, value: value})
 		}
 		if restored.Backup.Base != "" {

@@ -54,6 +54,10 @@ var caughtBy = map[string]string{
 	"no-vote-floor":                    "TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements",
 	"watch-trusts-a-lone-leader":       "TestAWatcherDoesNotBelieveADeposedLeader",
 	"resume-ignores-collection":        "TestADeletionIsNotLostToCollection",
+	"expiry-ignores-a-lock":            "TestAKeyDoesNotExpireUnderALock",
+	"expiry-ignores-a-renewal":         "TestKeysExpireOnTimeWhateverAMinorityOfClocksSays",
+	"expiry-by-the-fastest-clock":      "TestKeysExpireOnTimeWhateverAMinorityOfClocksSays",
+	"no-grace-for-renewals":            "TestANewLeaderWaitsForRenewalsAndRestartsNoTTL",
 	"copy-keeps-cluster-ID":            "TestACopyOfTheClusterRunsBesideTheOriginal",
 }
 
@@ -97,6 +101,11 @@ var bugs = []bug{
 	{"writes-leave-gaps-whole", "internal/mvcc/rowcache/gaps.go", "g.cut(key(i))", "if !BUG { g.cut(key(i)) }"},
 	{"gaps-serve-older-readers", "internal/mvcc/rowcache/gaps.go", "&& !at.Less(e.Since)", "&& (BUG || !at.Less(e.Since))"},
 	{"gaps-cover-newer-versions", "internal/mvcc/gapscan.go", "Newer: s.endRun", "Newer: func(key []byte) { if !BUG { s.endRun(key) } }"},
+	{"expiry-ignores-a-later-write", "range/expiry.go", "_, expires := w.expiring(key); expires", "exists, expires := w.expiring(key); expires || BUG && exists"},
+	{"expiry-ignores-a-lock", "range/expiry.go", "case w.state.Locks.On(key) != nil:", "case !BUG && w.state.Locks.On(key) != nil:"},
+	{"expiry-ignores-a-renewal", "range/expiry.go", "case now < deadline &&", "case !BUG && now < deadline &&"},
+	{"expiry-by-the-fastest-clock", "internal/expiry/clock.go", "	slices.Sort(upper)", "	slices.Sort(upper); if BUG { majority = 1 }"},
+	{"no-grace-for-renewals", "internal/replica/terms.go", "l.expiry.notBefore = t.began.Add(ExpiryGrace)", "if !BUG { l.expiry.notBefore = t.began.Add(ExpiryGrace) }"},
 	{"no-check-of-the-lineage", "internal/base/kv/lineage.go", "for _, end := range l {", "if BUG { return true }; for _, end := range l {"},
 	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
 	{"locked-read-takes-an-old-value", "internal/replica/readpool/locked.go", "present.Changed(v,", "!BUG && present.Changed(v,"},

@@ -75,6 +75,9 @@ func incrementRetryingDiskFull(ctx context.Context, c *caller, key int) error {
 // checkIdle returns an error unless no Raft group sends anything, every range is fully
 // replicated, and the disks hold those replicas and nothing else.
 func (s *simulation) checkIdle(ctx context.Context, db *router.DB) error {
+	if err := checkNoneOverdue(s.machines); err != nil {
+		return err
+	}
 	set, err := db.Settings(ctx)
 	nodes, err2 := db.Nodes(ctx)
 	all, err3 := db.Ranges(ctx)

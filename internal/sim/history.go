@@ -27,6 +27,8 @@ type access struct {
 	key   int
 	value string // read, written, or expected not to be there
 	delta int64
+	// expiring has the values that were written with a TTL, if the access is about those.
+	expiring map[string]bool
 }
 
 type accessKind uint8
@@ -36,10 +38,11 @@ const (
 	sawNot                   // the key did not have value
 	wrote
 	added
+	sawExpiring // the key had one of the expiring values
 )
 
 func (a access) String() string {
-	verb := [...]string{"saw", "saw not", "wrote", "added " + strconv.FormatInt(a.delta, 10)}[a.kind]
+	verb := [...]string{"saw", "saw not", "wrote", "added " + strconv.FormatInt(a.delta, 10), "saw an expiring value"}[a.kind]
 	return fmt.Sprintf("%q %s %q", keys[a.key], verb, a.value)
 }
 
@@ -74,6 +77,10 @@ func (op *operation) Step(c contents) (bool, contents) {
 		switch value := &c[a.key]; a.kind {
 		case saw, sawNot:
 			if (*value == a.value) != (a.kind == saw) {
+				return false, c
+			}
+		case sawExpiring:
+			if !a.expiring[*value] {
 				return false, c
 			}
 		case wrote:

@@ -87,6 +87,11 @@ func (d *disk) checkIdle() (replicas int, err error) {
 			return 0, fmt.Errorf("range tombstone %q belongs to no replica", key)
 		}
 	}
+	for d := range mvcc.Deadlines(v, kv.Span{}) {
+		if !kv.Union(owned).Contains(d.Key) {
+			return 0, fmt.Errorf("the deadline of %q belongs to no replica", d.Key)
+		}
+	}
 	for key := range v.History(kv.Span{}) {
 		if !kv.Union(owned).Contains(key) {
 			return 0, fmt.Errorf("key %q belongs to no replica", key)

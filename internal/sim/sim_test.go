@@ -37,7 +37,7 @@ var mustReach = map[int][]string{
 		"frame lost", "frame late", "frame repeated", "links cut", "link slowed", "streams broken", "replica kept behind",
 		"directory restored", "twin started", "directory refused",
 
-		"incremental backup restored",
+		"incremental backup restored", "key expired", "key renewed",
 		"call unavailable", "outcome unknown", "write retried in doubt", "conflict", "insert refused", "keys claimed", "locking read", "lock refused",
 		string(events.AbandonedTxnCommitted), string(events.AbandonedTxnAborted), "MinStartTS raised", "barrier lapsed",
 		string(events.ReplicasCompared), "range tombstone stored", string(events.GarbageCollected), "reader too old",

@@ -121,7 +121,7 @@ func simulate(seed uint64, o Options, size int, f script) Result {
 		}
 	}
 	if result.Failure == nil && over {
-		result.Failure = checkHistory(s.workload.history)
+		result.Failure = checkHistory(slices.Concat(s.workload.history, s.writes.expiries.history))
 	}
 	return result
 }
@@ -144,6 +144,7 @@ func (s *simulation) randomRun(ctx context.Context, _ *router.DB) error {
 	if s.w.chance(0.6) {
 		s.addClient(s.onlyRead)
 	}
+	s.writes.expiries.share = pick(s.w, 0, 0, 0.2, 0.8)
 	backups := &backupStore{w: s.w, files: map[string][]byte{}}
 	if s.w.chance(0.3) {
 		s.addClient(s.keepBackingUp(backups))

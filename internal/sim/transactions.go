@@ -112,7 +112,7 @@ func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, write
 			op.accesses = append(op.accesses, access{kind: saw, key: key})
 			err = tx.Insert(k, []byte(value))
 		case i == 0 || c.w.chance(0.7): // the write tracker knows a transaction by a value
-			err = tx.Put(k, []byte(value))
+			err = tx.Put(k, []byte(value), c.writes.expiries.someTTL(value)...)
 		default:
 			written.value = ""
 			err = tx.Delete(k)

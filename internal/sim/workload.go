@@ -82,6 +82,8 @@ func (c *caller) randomCall(ctx context.Context) error { return pick(c.w, c.call
 func (c *caller) plain(ctx context.Context) error {
 	key := c.w.IntN(len(keys))
 	switch roll := c.w.IntN(17); {
+	case roll == 0 && c.writes.expiries.share > 0:
+		return c.writes.expiries.renew(ctx, c, key)
 	case roll < 6:
 		return c.get(ctx, key)
 	case isCounter(key):
@@ -153,7 +155,7 @@ func (c *caller) put(ctx context.Context, key int) error {
 	value := c.uniqueValue()
 	op := c.begin(access{kind: wrote, key: key, value: value})
 	return c.write(op, writeIdentity{kind: kv.Put, key: keys[key], value: value}, func(key []byte) error {
-		return c.db.Put(ctx, key, []byte(value))
+		return c.db.Put(ctx, key, []byte(value), c.writes.expiries.someTTL(value)...)
 	})
 }
 
@@ -173,7 +175,7 @@ func (c *caller) swap(ctx context.Context, key int) error {
 		if old != "" {
 			expected = []byte(old)
 		}
-		swapped, err := c.db.CompareAndSwap(ctx, k, expected, []byte(value))
+		swapped, err := c.db.CompareAndSwap(ctx, k, expected, []byte(value), c.writes.expiries.someTTL(value)...)
 		if err == nil && !swapped {
 			op.accesses = []access{{kind: sawNot, key: key, value: old}}
 		}

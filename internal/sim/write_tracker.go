@@ -19,6 +19,7 @@ type writeTracker struct {
 	applied map[appliedWrite]kv.Timestamp
 	// committed is what watchers are checked against.
 	committed *committedWrites
+	expiries  expiryTracker
 }
 
 // writeIdentity tells one client process's writes apart. Only its deletes can be alike.
@@ -43,7 +44,7 @@ type appliedWrite struct {
 }
 
 func newWriteTracker(w *world) *writeTracker {
-	return &writeTracker{w, map[writeIdentity][]*operation{}, map[kv.RequestID]sentRequest{}, map[appliedWrite]kv.Timestamp{}, newCommittedWrites()}
+	return &writeTracker{w, map[writeIdentity][]*operation{}, map[kv.RequestID]sentRequest{}, map[appliedWrite]kv.Timestamp{}, newCommittedWrites(), newExpiryTracker(w)}
 }
 
 func (l *writeTracker) sent(p *process, w *kv.Write) {
@@ -51,6 +52,7 @@ func (l *writeTracker) sent(p *process, w *kv.Write) {
 		l.w.reached["write retried in doubt"]++
 	}
 	l.committed.sent(w)
+	l.expiries.sent(w)
 	var s sentRequest
 	switch {
 	case w.Kind == kv.DeleteRange:
@@ -79,6 +81,9 @@ func (l *writeTracker) written(batch store.Engine) {
 		}
 		l.applied[a] = ver.TS
 		l.committed.written(key, &ver)
+		if !again {
+			l.expiries.written(key, &ver)
+		}
 		s := l.byID[ver.Writer]
 		deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
 		for _, op := range s.ops {

@@ -16,6 +16,8 @@ type Mutation struct {
 	// Read is set if the transaction read the key, which then must not have changed.
 	Read bool
 	Op   MutationOp
+	// Expiry is when the key expires.
+	Expiry Expiry
 }
 
 // MutationOp says how a mutation's value is applied. The numbers are stored in Raft logs.
@@ -95,7 +97,8 @@ func (s *TxnStep) Encode() []byte {
 		b = wire.AppendBytes(b, m.Key)
 		b = wire.AppendBytes(b, m.Value)
 		b = wire.AppendBool(b, m.Read)
-		b = append(b, byte(m.Op))
+		b = append(b, byte(m.Op)|m.Expiry.flag())
+		b = m.Expiry.append(b)
 	}
 	b = wire.AppendUint(b, uint64(len(s.ResolvedRecords)))
 	for _, record := range s.ResolvedRecords {
@@ -135,8 +138,10 @@ func DecodeTxnStep(w *Write) (s TxnStep, err error) {
 	count := r.Count(5)
 	s.Mutations = slices.Grow(s.Mutations, count)
 	for i := range count {
-		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool(), Op: MutationOp(r.Byte())}
-		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value)); err != nil {
+		m := Mutation{Key: r.Bytes(), Value: r.Bytes(), Read: r.Bool()}
+		op := r.Byte()
+		m.Op, m.Expiry = MutationOp(op&^expiryFlag), readExpiry(r, op)
+		if err := cmp.Or(CheckKey(m.Key), CheckValue(m.Key, m.Value), m.Expiry.check()); err != nil {
 			return s, err
 		}
 		if m.Op >= mutationOps || i > 0 && bytes.Compare(s.Mutations[i-1].Key, m.Key) >= 0 {

@@ -21,6 +21,7 @@ type Write struct {
 	Value    []byte // the new value, the end of a DeleteRange, or an encoded TxnStep
 	Old      []byte // CompareAndSwap; nil when the key must be absent
 	Delta    int64  // Increment; for DeleteRange, the most keys to delete one by one
+	Expiry   Expiry // when the written key expires
 }
 
 // Check refuses a write that breaks a limit.
@@ -28,19 +29,22 @@ func (w *Write) Check() error {
 	if !w.Kind.Known() {
 		return fmt.Errorf("%w: unknown kind of write %d", ErrInvalid, w.Kind)
 	}
+	if w.Expiry == 0 && (w.Kind == Renew || w.Kind == Expire) {
+		return fmt.Errorf("%w: a write of kind %d needs an expiry", ErrInvalid, w.Kind)
+	}
 	if w.Kind == DeleteRange {
 		return cmp.Or(CheckKey(w.Key), CheckSpan(Span{End: w.Value}))
 	}
 	if w.Kind.IsTxnStep() {
 		return CheckKey(w.Key) // DecodeTxnStep checks the rest
 	}
-	return cmp.Or(CheckKey(w.Key), CheckValue(w.Key, w.Value), CheckValue(w.Key, w.Old))
+	return cmp.Or(CheckKey(w.Key), CheckValue(w.Key, w.Value), CheckValue(w.Key, w.Old), w.Expiry.check())
 }
 
 // Encode returns w in a buffer of its own.
 func (w *Write) Encode() []byte {
 	b := make([]byte, 0, 48+len(w.Key)+len(w.Value)+len(w.Old))
-	b = wire.AppendUint(b, w.Kind)
+	b = append(b, uint8(w.Kind)|w.Expiry.flag())
 	b = w.ID.Append(b)
 	b = wire.AppendBool(b, w.Retry)
 	b = w.Since.Append(b)
@@ -48,13 +52,15 @@ func (w *Write) Encode() []byte {
 	b = wire.AppendBytes(b, w.Key)
 	b = wire.AppendBytes(b, w.Value)
 	b = wire.AppendBytes(b, w.Old)
-	return wire.AppendUint(b, uint64(w.Delta))
+	b = wire.AppendUint(b, uint64(w.Delta))
+	return w.Expiry.append(b)
 }
 
 // ReadWrite decodes a write whose bytes alias r's.
 func ReadWrite(r *wire.Reader) Write {
+	kind := r.Byte()
 	return Write{
-		Kind:     WriteKind(r.Byte()),
+		Kind:     WriteKind(kind &^ expiryFlag),
 		ID:       ReadRequestID(r),
 		Retry:    r.Bool(),
 		Since:    ReadTimestamp(r),
@@ -63,6 +69,7 @@ func ReadWrite(r *wire.Reader) Write {
 		Value:    r.Bytes(),
 		Old:      r.Bytes(),
 		Delta:    int64(r.Uint()),
+		Expiry:   readExpiry(r, kind),
 	}
 }
 

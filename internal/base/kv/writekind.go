@@ -24,6 +24,14 @@ const (
 	LastAgentCommit
 )
 
+// The kinds of write that range/expiry.go describes.
+const (
+	// Renew moves the deadline of Key to Expiry. If Old is set, the key must hold it.
+	Renew WriteKind = iota + 20
+	// Expire deletes those of the packed keys in Value that are due. The leader sets Expiry to the time.
+	Expire
+)
+
 // writeProperties is one row of writeKinds. The methods of WriteKind explain each field.
 type writeProperties struct {
 	known               bool
@@ -47,6 +55,8 @@ var writeKinds = [256]writeProperties{
 	ResolveLocks:    {known: true, txnStep: true},
 	CheckTxnStatus:  {known: true, txnStep: true},
 	DropTxnRecords:  {known: true, txnStep: true},
+	Renew:           {known: true},
+	Expire:          {known: true},
 	LastAgentCommit: {known: true, txnStep: true, followsLocks: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
 }
 

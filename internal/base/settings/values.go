@@ -109,8 +109,8 @@ func (v period) String() string {
 var spelledUnits = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
 	"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "days", "d", "day", "d")
 
-// parsePeriod is time.ParseDuration, with whole days, and seconds for a bare number.
-func parsePeriod(text string) (time.Duration, error) {
+// ParsePeriod is time.ParseDuration, with whole days, and seconds for a bare number.
+func ParsePeriod(text string) (time.Duration, error) {
 	text = spelledUnits.Replace(text)
 	if days, ok := strings.CutSuffix(text, "d"); ok {
 		n, err := strconv.ParseUint(days, 10, 16)
@@ -123,7 +123,7 @@ func parsePeriod(text string) (time.Duration, error) {
 }
 
 func (v period) Set(text string) error {
-	d, err := parsePeriod(text)
+	d, err := ParsePeriod(text)
 	if err != nil || d < v.low || d > v.high {
 		return fmt.Errorf("write a time from %v to %v, such as 90s or 5m", period{d: &v.low}, period{d: &v.high})
 	}

@@ -108,12 +108,13 @@ func describeRaftFrame(d description) {
 func sampleWrites() []byte {
 	key := func(s string) []byte { return []byte(s + "\x00") }
 	txn := kv.RequestID{Client: 7, Seq: 8}
-	lock := kv.TxnStep{StartTS: 3, Primary: key("x"), Mutations: []kv.Mutation{{Key: key("x"), Value: []byte("1")}, {Key: key("y"), Value: []byte("2")}}}
+	lock := kv.TxnStep{StartTS: 3, Primary: key("x"), Mutations: []kv.Mutation{{Key: key("x"), Value: []byte("1")}, {Key: key("y"), Value: []byte("2")}, {Key: key("yy"), Value: []byte("3"), Expiry: kv.ExpireAt(2000)}}}
 	decide := kv.TxnStep{CommitTS: kv.Timestamp{Oracle: 9}, Spans: kv.Spans{kv.Point(key("x")), kv.Point(key("zz"))}}
 	entry := ranges.BeginWrites(nil, 2, kv.Timestamp{Oracle: 5, Logical: 6})
 	for _, w := range []kv.Write{
 		{Kind: kv.Put, ID: kv.RequestID{Client: 1, Seq: 2}, Key: key("a"), Value: []byte("value")},
 		{Kind: kv.Delete, Key: key("b")},
+		{Kind: kv.Put, Key: key("t"), Expiry: kv.ExpireAt(1000)},
 		{Kind: kv.Increment, Key: key("c"), Delta: -12},
 		{Kind: kv.DeleteRange, Key: key("c"), Value: key("d")},
 		{Kind: kv.Prewrite, ID: txn, Key: key("x"), Value: lock.Encode()},
