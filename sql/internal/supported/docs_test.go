@@ -75,7 +75,8 @@ func usage(f *Function) string {
 	args := make([]string, len(f.Args))
 	for i, kind := range f.Args {
 		keywords := map[Arg]string{Unit: "unit", CastType: "type", CollationName: "collation", CharsetName: "charset"}
-		if args[i] = keywords[kind]; args[i] == "" {
+		args[i] = keywords[kind]
+		if args[i] == "" {
 			args[i] = string(rune('a' + i))
 		}
 	}

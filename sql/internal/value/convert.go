@@ -27,7 +27,8 @@ func (e *Env) Convert(v Value, t Type) Value {
 	case KindText:
 		return Text(e.Text(v, t.Collation), t.Collation)
 	case KindDateTime:
-		if v = e.Dated(v, ZerosByMode); v.IsNull() {
+		v = e.Dated(v, ZerosByMode)
+		if v.IsNull() {
 			return v
 		}
 		return Moment(v.DateTime(), t.Scale)

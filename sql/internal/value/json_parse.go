@@ -156,7 +156,8 @@ func (p *jsonParser) escape() rune {
 	}
 	r := p.codeUnit("u")
 	if utf16.IsSurrogate(r) {
-		if r = utf16.DecodeRune(r, p.codeUnit(`\u`)); r == utf8.RuneError {
+		r = utf16.DecodeRune(r, p.codeUnit(`\u`))
+		if r == utf8.RuneError {
 			p.fail("a surrogate pair is invalid")
 		}
 	}

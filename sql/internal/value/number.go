@@ -296,7 +296,8 @@ func formatWithin(v Value, width int) (_ string, fits bool) {
 	text := v.String()
 	for precision := 16; len(text) > width && precision >= 0; precision-- {
 		scientific := strconv.FormatFloat(v.float(), 'e', precision, 64)
-		if text = layOut(scientific); len(text) > width {
+		text = layOut(scientific)
+		if len(text) > width {
 			n := scanNumeral(scientific)
 			mantissa, _, _ := strings.Cut(scientific, "e")
 			text = layOut(mantissa) + "e" + strconv.Itoa(n.exponent)

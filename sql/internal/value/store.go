@@ -276,7 +276,8 @@ func findMember(members []string, c *collation.Collation, text string) int {
 // setBits returns the number of a SET that a text lists the members of.
 func setBits(members []string, c *collation.Collation, text string) (n uint64, known bool) {
 	known = true
-	if text = strings.TrimRight(text, " "); text == "" {
+	text = strings.TrimRight(text, " ")
+	if text == "" {
 		return 0, known
 	}
 	for name := range strings.SplitSeq(text, ",") {

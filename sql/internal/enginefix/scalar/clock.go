@@ -133,7 +133,8 @@ func instantOf(d value.DateTime, zone *time.Location) time.Time {
 		return instant
 	}
 	_, later := change.Zone()
-	if instant = wall.Add(-time.Duration(later) * time.Second); instant.Before(change) {
+	instant = wall.Add(-time.Duration(later) * time.Second)
+	if instant.Before(change) {
 		return change.Add(time.Duration(wall.Nanosecond()))
 	}
 	return instant

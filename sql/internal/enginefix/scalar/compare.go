@@ -218,7 +218,8 @@ func extreme(sign int) builder {
 		return strict(t, func(e *value.Env, v []value.Value) value.Value {
 			best := e.Convert(v[0], t)
 			for _, next := range v[1:] {
-				if next = e.Convert(next, t); (value.Compare(next, best) >= 0) == (sign > 0) {
+				next = e.Convert(next, t)
+				if (value.Compare(next, best) >= 0) == (sign > 0) {
 					best = next
 				}
 			}

@@ -92,7 +92,8 @@ func (r comparer) checkConvertible(texts ...operand) {
 func (r comparer) prepare(c value.Comparison, o *operand) {
 	if v, ok := o.known(r.Env); ok && !v.IsNull() {
 		trial := r.Trial()
-		if v = c.Operand(trial, v); trial.Err() == nil {
+		v = c.Operand(trial, v)
+		if trial.Err() == nil {
 			o.typed = &constant{v: v}
 		}
 	}
@@ -139,7 +140,8 @@ func (r comparer) comparisonsWith(x operand, others []operand) []value.Compariso
 	all := make([]value.Comparison, len(others))
 	var text *value.Comparison
 	for i, o := range others {
-		if all[i].As = value.ComparedAs(x.Kind, o.Kind); all[i].As == value.KindJSON {
+		all[i].As = value.ComparedAs(x.Kind, o.Kind)
+		if all[i].As == value.KindJSON {
 			all[i] = r.operation().Comparison(x.Type, o.Type)
 		}
 		if all[i].As != value.KindText {

@@ -14,7 +14,8 @@ import (
 var dateFormats = map[string]builder{
 	"DATE_FORMAT": formatWith(func(e *value.Env, v value.Value) value.Value { return e.Dated(v, value.ZeroParts) }),
 	"TIME_FORMAT": formatWith(func(e *value.Env, v value.Value) value.Value {
-		if v = e.Timed(v); v.IsNull() {
+		v = e.Timed(v)
+		if v.IsNull() {
 			return v
 		}
 		return value.Duration(v.Time(), 0)
@@ -220,7 +221,8 @@ const (
 // parse stops where either the text or the format ends.
 func (p *dateParser) parse(format string) (_ value.DateTime, ok bool) {
 	for i := 0; i < len(format) && !p.failed; i++ {
-		if p.take(" \t\n\v\f\r", len(p.rest)); p.rest == "" {
+		p.take(" \t\n\v\f\r", len(p.rest))
+		if p.rest == "" {
 			break
 		}
 		if format[i] == '%' && i+1 < len(format) {
@@ -279,7 +281,8 @@ func (p *dateParser) field(specifier byte) {
 	switch specifier {
 	case 'Y':
 		var digits int
-		if p.year, digits = p.number(4); digits <= 2 {
+		p.year, digits = p.number(4)
+		if digits <= 2 {
 			p.year = value.FullYear(p.year)
 		}
 	case 'y':

@@ -151,7 +151,8 @@ func (p path) find(j *value.JSON) []*value.JSON {
 		for _, from := range found {
 			next = append(next, l.step(from)...)
 		}
-		if found = next; overlapping {
+		found = next
+		if overlapping {
 			seen := map[*value.JSON]bool{}
 			found = slices.DeleteFunc(found, func(j *value.JSON) bool {
 				repeated := seen[j]

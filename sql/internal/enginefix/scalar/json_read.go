@@ -161,7 +161,8 @@ func (c *jsonCall) extracted() *value.JSON {
 		p := c.path(at)
 		found, plural = append(found, p.find(j)...), plural || p.plural()
 	}
-	if c.null = c.null || len(found) == 0; c.null || plural {
+	c.null = c.null || len(found) == 0
+	if c.null || plural {
 		return value.Array(found...)
 	}
 	return found[0]

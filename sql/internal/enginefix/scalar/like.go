@@ -67,7 +67,8 @@ func (p likePattern) matches(e *value.Env, text string) bool {
 	canRetry := false
 	for step := 0; !stopped(e, step); step++ {
 		if len(rest) > 0 && rest[0] == anyText {
-			if rest = rest[1:]; len(rest) == 0 {
+			rest = rest[1:]
+			if len(rest) == 0 {
 				return true
 			}
 			retry, retryText, canRetry = rest, text, true
