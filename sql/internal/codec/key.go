@@ -1,7 +1,9 @@
 package codec
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -49,6 +51,27 @@ func (c KeyColumn) Append(ctx context.Context, key []byte, v any) ([]byte, error
 // AppendBound is Append for a value that may fall between those of the column.
 func (c KeyColumn) AppendBound(ctx context.Context, key []byte, v any) ([]byte, error) {
 	return c.appendAs(ctx, key, Widest(c.Type), v)
+}
+
+// AppendOuterBound is AppendBound for the lower or the upper end of a range. With a prefix,
+// equal texts may have different keys: the first character of ß weighs more than that of ss.
+// The bound is then far enough out for all of them.
+func (c KeyColumn) AppendOuterBound(ctx context.Context, key []byte, v any, upper bool) ([]byte, error) {
+	key = slices.Clip(key)
+	bound, err := c.AppendBound(ctx, key, v)
+	text, isText := v.(string)
+	declared, collated := c.Type.(sql.StringType)
+	if err != nil || c.Prefix == 0 || c.RankedText || !isText || !collated {
+		return bound, err
+	}
+	switch order := collation.Of(declared.Collation()); {
+	case !order.Expands():
+		return bound, nil
+	case upper:
+		return slices.MaxFunc([][]byte{bound, tuple.AppendBytes(key, order.AppendKey(nil, text), tuple.Asc)}, bytes.Compare), nil
+	default:
+		return slices.MinFunc([][]byte{bound, tuple.AppendBytes(key, order.AppendLeadingKey(nil, text, c.Prefix), tuple.Asc)}, bytes.Compare), nil
+	}
 }
 
 func (c KeyColumn) appendAs(ctx context.Context, key []byte, t sql.Type, v any) ([]byte, error) {

@@ -135,6 +135,27 @@ func (c *Collation) AppendKey(key []byte, text string) []byte {
 	return appendPadded(key, c.appendWeights(buffer[:0], text), c.appendWeights(space[:0], " "))
 }
 
+// Expands reports whether one character may weigh as much as several, as ß does as ss.
+func (c *Collation) Expands() bool { return c.levels != nil }
+
+// AppendLeadingKey is AppendKey for only the first n primary weights of a text, if it has so
+// many. The collation must be one that expands.
+func (c *Collation) AppendLeadingKey(key []byte, text string, n int) []byte {
+	var weights []byte
+	for _, r := range text {
+		weights = c.levels[0].appendWeights(weights, r)
+	}
+	space := c.levels[0].appendWeights(nil, ' ')
+	switch size := n * len(space); {
+	case len(weights) < size:
+		return c.AppendKey(key, text)
+	case c.padded:
+		return appendPadded(key, weights[:size], space)
+	default:
+		return append(key, weights[:size]...)
+	}
+}
+
 func (c *Collation) appendWeights(key []byte, text string) []byte {
 	switch {
 	case c.levels != nil:

@@ -4,7 +4,7 @@ package conformance
 // each with the digest of its answer, by the reason.
 var excuses = map[string]string{
 	"Defects that are not yet fixed: MySQL answers otherwise.": `
-		queries/0.103 rows=1:aaf78d08  queries/0.447 rows=1:391552c0  queries/0.1089 error=3146
+		queries/0.103 rows=1:aaf78d08  queries/0.447 rows=1:391552c0
 		queries/0.1234 error=1146
 	`,
 	"These describe the server, which has its own databases, accounts, variables and counters.": `

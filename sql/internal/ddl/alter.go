@@ -19,6 +19,10 @@ import (
 
 // alterTable returns how many rows MySQL would say that it copied.
 func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
+	demanded := demandsOf(s.text)
+	if err := demanded.checkClauses(n.Statements); err != nil {
+		return 0, err
+	}
 	old, err := s.schema.tableNamed(n.Table)
 	if err != nil {
 		return 0, err
@@ -27,7 +31,8 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 	if err := a.alter(n.Statements); err != nil {
 		return 0, err
 	}
-	m := &migration{tableDiff: tableDiff{draft: a.draft, forced: a.forced}, schema: s.schema}
+	diff := tableDiff{draft: a.draft, forced: a.forced, copyDemanded: demanded.algorithm == "COPY"}
+	m := &migration{diff, s.schema, demanded}
 	copied, err = m.run()
 	for _, clause := range n.Statements {
 		if err != nil || clause.Action != ast.RenameStr {

@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
@@ -33,6 +34,8 @@ type tableCopy struct {
 	rows     int
 	// converted is what converts reports.
 	converted bool
+	// lastGenerated is the last AUTO_INCREMENT value that a row was given.
+	lastGenerated uint64
 }
 
 // copyTo replaces the old table with a copy, and returns how many rows that has.
@@ -56,11 +59,36 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	} else if m.autoIncrement > 0 {
 		c.counter.Observe(m.autoIncrement - 1)
 	}
-	err := rows.Scan(t.Now(m.old.ID), m.old).Each(ctx, c.add)
+	source, err := c.source()
+	if err != nil {
+		return 0, err
+	}
+	err = source.Each(ctx, c.add)
 	if err := cmp.Or(c.flush(), err); err != nil {
 		return 0, err
 	}
+	if c.lastGenerated > 0 && !c.converted { // Only ALGORITHM=COPY leaves a gap after the values that it makes.
+		if err := c.counter.Reset(ctx, c.lastGenerated); err != nil {
+			return 0, err
+		}
+	}
 	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.Condemn(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
+}
+
+// source returns the old rows in InnoDB's order, which decides their new AUTO_INCREMENT values
+// and the first error. Without a primary key, that is the order of the first unique key that
+// could be one. A rebuild reads no index, since it may be repairing them.
+func (c *tableCopy) source() (*rows.Cursor, error) {
+	reader := c.txn.Now(c.old.ID)
+	if len(c.old.PrimaryKey) == 0 && !c.forced {
+		for _, x := range c.old.Keys() {
+			unfit := func(at int) bool { return c.old.Columns[at].Nullable || c.old.Columns[at].Virtual }
+			if x.Unique && len(x.Prefixes) == 0 && !slices.ContainsFunc(x.Columns, unfit) && c.old.KeyFormat == catalog.CollatedKeys {
+				return rows.Matching(c.ctx, reader, c.old, x, nil)
+			}
+		}
+	}
+	return rows.Scan(reader, c.old), nil
 }
 
 func (c *tableCopy) add(old rows.Stored) error {
@@ -71,6 +99,8 @@ func (c *tableCopy) add(old rows.Stored) error {
 		case column.Generated != "" || column.from < 0:
 		case c.retyped(column) && old.Row[column.from] != nil:
 			c.env.Fail(write.CheckCopy(c.oldTypes[column.from], value.TypeOf(column.typ)))
+			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
+		case c.converted && isRechecked(column.typ):
 			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
 		default:
 			row[at] = old.Row[column.from]
@@ -100,6 +130,10 @@ func (c *tableCopy) add(old rows.Stored) error {
 	}
 	return nil
 }
+
+// isRechecked reports whether ALGORITHM=COPY stores a type's values anew even if their column
+// does not change. It then fails on a zero date that sql_mode forbids.
+func isRechecked(t sql.Type) bool { return t.Type() == sqltypes.Date || t.Type() == sqltypes.Datetime }
 
 // generate computes a generated column. One that the statement leaves alone keeps a value
 // that was adjusted to fit when it was stored.
@@ -151,6 +185,7 @@ func (c *tableCopy) assignAutoIncrement(row sql.Row) error {
 		return nil
 	}
 	n, err := c.sequence.Next(c.ctx)
+	c.lastGenerated = n
 	c.rules.Set(c.env, row, at, value.Uint(n), c.rows)
 	return err
 }

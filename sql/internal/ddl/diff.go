@@ -17,6 +17,8 @@ type tableDiff struct {
 	*draft
 	// forced is set if the rows must be copied even though their form is the same.
 	forced bool
+	// copyDemanded is set for ALGORITHM=COPY.
+	copyDemanded bool
 }
 
 // retyped reports whether a column of the old table needs its values converted.
@@ -43,7 +45,7 @@ func widens(from, to sql.Type) bool {
 // converts reports whether MySQL would make the change row by row, with its algorithm COPY.
 // That decides the rows that it reports, and some of its errors.
 func (d tableDiff) converts() bool {
-	return len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
+	return d.copyDemanded || len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
 		keys := slices.DeleteFunc(slices.Clone(d.keys()), func(x *index) bool {
 			return !slices.ContainsFunc(x.parts, func(p part) bool { return p.column == c })
 		})

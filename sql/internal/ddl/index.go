@@ -165,10 +165,15 @@ func (d *draft) retype(c *column) error {
 	if err := table.Resolve(); err != nil {
 		return err
 	}
-	t, err := write.TypeOf(d.ctx, table, c.Generated)
-	switch {
-	case err != nil:
+	result, err := write.TypeOf(d.ctx, table, c.Generated)
+	if err != nil {
 		return err
+	}
+	const longestInt = 11 // MySQL takes an INT for an integer of at most so many characters.
+	t := result.SQL()
+	switch {
+	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= longestInt:
+		t = types.Uint32
 	case types.IsTextBlob(t):
 		return sqlerr.BlobExpressionKey.New()
 	case isBlob(t):

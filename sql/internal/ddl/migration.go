@@ -17,7 +17,8 @@ import (
 // migration takes a table and its rows from the old definition to a draft's.
 type migration struct {
 	tableDiff
-	schema *schemaEditor
+	schema   *schemaEditor
+	demanded demands
 }
 
 // run replaces the old table with the draft. It returns the rows that MySQL reports,
@@ -25,6 +26,9 @@ type migration struct {
 func (m *migration) run() (affected uint64, err error) {
 	table, err := (&validator{m.draft, m.schema}).validate()
 	if err != nil {
+		return 0, err
+	}
+	if err := m.demanded.check(leastAlgorithm(m.tableDiff, m.schema.checksForeignKeys())); err != nil {
 		return 0, err
 	}
 	if err := m.checkReferenced(); err != nil {
@@ -162,6 +166,14 @@ func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uin
 	env := value.NewEnv(m.ctx)
 	err = rows.Scan(m.schema.txn.Now(table.ID), table).Each(m.ctx, func(stored rows.Stored) error {
 		read++
+		for at, c := range m.columns { // MySQL adds a constraint by copying the table.
+			if isRechecked(c.typ) && c.Generated == "" {
+				rules.Set(env, stored.Row, at, value.FromEngine(value.TypeOf(c.typ), stored.Row[at]), int(read))
+			}
+		}
+		if err := env.Err(); err != nil {
+			return err
+		}
 		if checks {
 			if err := rules.Check(env, stored.Row); err != nil {
 				return err

@@ -96,7 +96,7 @@ func (b bounds) key(cut Cut, upper bool) []byte {
 	)
 	if cut.Value == nil {
 		key = tuple.AppendNull(b.before, tuple.Asc)
-	} else if encoded, err := b.column.AppendBound(b.ctx, b.before, cut.Value); err != nil || len(encoded) >= router.MaxKeySize {
+	} else if encoded, err := b.column.AppendOuterBound(b.ctx, b.before, cut.Value, upper); err != nil || len(encoded) >= router.MaxKeySize {
 		key, exact = b.before, false
 	} else {
 		key, exact = encoded, b.column.Prefix == 0

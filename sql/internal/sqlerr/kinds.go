@@ -82,36 +82,37 @@ var (
 
 // Errors of writing rows.
 var (
-	NotNull          = Kind{1048, "Column '%s' cannot be null"}
-	DuplicateEntry   = Kind{1062, "Duplicate entry '%.64s' for key '%s'"}
-	WrongSeparator   = Kind{1083, "Field separator argument is not what is expected; check the manual"}
-	TargetInSubquery = Kind{1093, "You can't specify target table '%s' for update in FROM clause"}
-	UnknownTarget    = Kind{1109, "Unknown table '%s' in MULTI DELETE"}
-	ColumnTwice      = Kind{1110, "Column '%s' specified twice"}
-	MisplacedGroup   = Kind{1111, "Invalid use of group function"}
-	ValueCount       = Kind{1136, "Column count doesn't match value count at row %d"}
-	UnsafeUpdate     = Kind{1175, "You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column."}
-	WrongUsage       = Kind{1221, "Incorrect usage of %s and %s"}
-	TooFewFields     = Kind{1261, "Row %d doesn't contain data for all columns"}
-	TooManyFields    = Kind{1262, "Row %d was truncated; it contained more data than there were input columns"}
-	NullLoaded       = Kind{1263, "Column set to default value; NULL supplied to NOT NULL column '%s' at row %d"}
-	OutOfRange       = Kind{1264, "Out of range value for column '%s' at row %d"}
-	Truncated        = Kind{1265, "Data truncated for column '%s' at row %d"}
-	NotUpdatable     = Kind{1288, "The target table %s of the %s is not updatable"}
-	WrongTemporal    = Kind{1292, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
-	ColumnListLength = Kind{1353, "In definition of view, derived table or common table expression, SELECT list and column names list have different column counts"}
-	NoDefault        = Kind{1364, "Field '%s' doesn't have a default value"}
-	WrongValue       = Kind{1366, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
-	TooLong          = Kind{1406, "Data too long for column '%s' at row %d"}
-	NotGeometry      = Kind{1416, "Cannot get geometry object from data you send to the GEOMETRY field"}
-	RowIsReferenced  = Kind{1451, "Cannot delete or update a parent row: a foreign key constraint fails (%s)"}
-	NoReferencedRow  = Kind{1452, "Cannot add or update a child row: a foreign key constraint fails (%s)"}
-	KeyUpdatedTwice  = Kind{1706, "Primary key/partition key update is not allowed since the table is updated both as '%s' and '%s'."}
-	CascadeDuplicate = Kind{1761, "Foreign key constraint for table '%s', record '%s' would lead to a duplicate entry in table '%s', key '%s'"}
-	CascadeTooDeep   = Kind{3008, "Foreign key cascade delete/update exceeds max depth of %d."}
-	GeneratedValue   = Kind{3105, "The value specified for generated column '%s' in table '%s' is not allowed."}
-	MisplacedWindow  = Kind{3593, "You cannot use a window function in this context."}
-	CheckViolated    = Kind{3819, "Check constraint '%s' is violated."}
+	NotNull               = Kind{1048, "Column '%s' cannot be null"}
+	DuplicateEntry        = Kind{1062, "Duplicate entry '%.64s' for key '%s'"}
+	WrongSeparator        = Kind{1083, "Field separator argument is not what is expected; check the manual"}
+	TargetInSubquery      = Kind{1093, "You can't specify target table '%s' for update in FROM clause"}
+	UnknownTarget         = Kind{1109, "Unknown table '%s' in MULTI DELETE"}
+	ColumnTwice           = Kind{1110, "Column '%s' specified twice"}
+	MisplacedGroup        = Kind{1111, "Invalid use of group function"}
+	ValueCount            = Kind{1136, "Column count doesn't match value count at row %d"}
+	UnsafeUpdate          = Kind{1175, "You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column."}
+	WrongUsage            = Kind{1221, "Incorrect usage of %s and %s"}
+	TooFewFields          = Kind{1261, "Row %d doesn't contain data for all columns"}
+	TooManyFields         = Kind{1262, "Row %d was truncated; it contained more data than there were input columns"}
+	NullLoaded            = Kind{1263, "Column set to default value; NULL supplied to NOT NULL column '%s' at row %d"}
+	OutOfRange            = Kind{1264, "Out of range value for column '%s' at row %d"}
+	Truncated             = Kind{1265, "Data truncated for column '%s' at row %d"}
+	NotUpdatable          = Kind{1288, "The target table %s of the %s is not updatable"}
+	WrongTemporal         = Kind{1292, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
+	ColumnListLength      = Kind{1353, "In definition of view, derived table or common table expression, SELECT list and column names list have different column counts"}
+	NoDefault             = Kind{1364, "Field '%s' doesn't have a default value"}
+	WrongValue            = Kind{1366, "Incorrect %s value: '%.128s' for column '%s' at row %d"}
+	TooLong               = Kind{1406, "Data too long for column '%s' at row %d"}
+	NotGeometry           = Kind{1416, "Cannot get geometry object from data you send to the GEOMETRY field"}
+	RowIsReferenced       = Kind{1451, "Cannot delete or update a parent row: a foreign key constraint fails (%s)"}
+	NoReferencedRow       = Kind{1452, "Cannot add or update a child row: a foreign key constraint fails (%s)"}
+	KeyUpdatedTwice       = Kind{1706, "Primary key/partition key update is not allowed since the table is updated both as '%s' and '%s'."}
+	CascadeDuplicate      = Kind{1761, "Foreign key constraint for table '%s', record '%s' would lead to a duplicate entry in table '%s', key '%s'"}
+	AutoIncrementConflict = Kind{1869, "Auto-increment value in UPDATE conflicts with internally generated values"}
+	CascadeTooDeep        = Kind{3008, "Foreign key cascade delete/update exceeds max depth of %d."}
+	GeneratedValue        = Kind{3105, "The value specified for generated column '%s' in table '%s' is not allowed."}
+	MisplacedWindow       = Kind{3593, "You cannot use a window function in this context."}
+	CheckViolated         = Kind{3819, "Check constraint '%s' is violated."}
 )
 
 // states is the SQLSTATE of each number whose state is not HY000.

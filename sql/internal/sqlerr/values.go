@@ -36,7 +36,6 @@ var (
 	InvalidJSONArgument = Kind{3141, "Invalid JSON text %s: %v"}
 	InvalidJSONPath     = Kind{3143, "Invalid JSON path expression: '%.128s'"}
 	BinaryJSON          = Kind{3144, "Cannot create a JSON value from a string with CHARACTER SET 'binary'."}
-	WrongJSONType       = Kind{3146, "Invalid data type for JSON data in argument %d to function %s; a JSON string or JSON type is required."}
 	JSONWildcard        = Kind{3149, "In this situation, path expressions may not contain the * and ** tokens or an array range."}
 	JSONRootPath        = Kind{3153, "The path expression '$' is not allowed in this context."}
 	JSONOneOrAll        = Kind{3154, "The oneOrAll argument to %s may take these values: 'one' or 'all'."}

@@ -52,3 +52,7 @@ func (t Text) Start() string {
 	words := strings.Fields(string(t))
 	return strings.Join(words[:min(2, len(words))], " ") + " ..."
 }
+
+// AliasMarker stands for the alias of DELETE FROM t AS x, which the parser lacks. It is given
+// PARTITION (AliasMarker, x) instead. No real partition has a name that ends in a space.
+const AliasMarker = "alias "

@@ -217,7 +217,7 @@ func (a assignment) float(v Value) Value {
 		f, fits := numeral.float()
 		if !fits {
 			a.outOfRange()
-		} else if v.text == "" || !blank(numeral.rest) {
+		} else if numeral.missing() || !blank(numeral.rest) {
 			a.truncated()
 		}
 		v = Double(f)

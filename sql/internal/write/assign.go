@@ -55,11 +55,12 @@ func (t *target) require(row sql.Row, at int) {
 	t.Require(t.env, row, at, sqlerr.NotNull)
 }
 
-// assign updates a row. Each assignment sees the values of those before it.
-func (t *target) assign(old rows.Stored, assignments []assignment, number int) (row sql.Row, changed bool, err error) {
+// evaluate returns what assignments make of a row, and which of its columns they write. Each
+// assignment sees the values of those before it.
+func (t *target) evaluate(old rows.Stored, assignments []assignment, number int) (row sql.Row, written []bool, err error) {
 	env := t.env
 	row = old.Row.Copy()
-	written := make([]bool, len(row))
+	written = make([]bool, len(row))
 	for _, a := range assignments {
 		switch {
 		case t.columns[a.at].generated != nil, a.toItself:
@@ -74,11 +75,14 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 		written[a.at] = true
 	}
 	t.regenerate(env, row, written, number)
-	if err := env.Err(); err != nil {
-		return nil, false, err
-	}
+	return row, written, env.Err()
+}
+
+// store replaces a row with what evaluate has made of it, unless that is the same.
+func (t *target) store(old rows.Stored, row sql.Row, written []bool, number int) (changed bool, err error) {
+	env := t.env
 	if same, err := old.Equals(t.ctx, t.table, row); same || err != nil {
-		return row, false, err
+		return false, err
 	}
 	for at := range t.columns {
 		if c := &t.columns[at]; c.onUpdate != nil && !written[at] {
@@ -88,10 +92,10 @@ func (t *target) assign(old rows.Stored, assignments []assignment, number int) (
 		}
 	}
 	if err := t.Check(env, row); err != nil {
-		return row, false, err
+		return false, err
 	}
 	err = t.update(old, row, nil)
-	return row, err == nil, err
+	return err == nil, err
 }
 
 // listed returns the positions of the columns that a statement lists or, if it lists none, of all.

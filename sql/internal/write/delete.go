@@ -9,10 +9,15 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
 func runDelete(s *statement, n *ast.Delete) (result types.OkResult, _ error) {
+	if len(n.Partitions) == 2 && n.Partitions[0].String() == tree.AliasMarker {
+		n.TableExprs[0].(*ast.AliasedTableExpr).As = ast.NewTableIdent(n.Partitions[1].String())
+		n.Partitions = nil
+	}
 	if len(n.Returning) > 0 || len(n.Partitions) > 0 {
 		return result, supported.Refusal("DELETE with RETURNING or PARTITION")
 	}

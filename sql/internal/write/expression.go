@@ -231,14 +231,14 @@ func Constant(ctx *sql.Context, e ast.Expr) (value.Value, error) {
 }
 
 // TypeOf returns the type of an expression of a table's definition.
-func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (sql.Type, error) {
+func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (value.Type, error) {
 	e, err := catalog.ParseExpression(text)
 	if err != nil {
-		return nil, err
+		return value.Type{}, err
 	}
 	built, err := scope{table: table}.build(settings.WithDefaultCollation(ctx), e)
 	if err != nil {
-		return nil, err
+		return value.Type{}, err
 	}
-	return built.Type(ctx), nil
+	return scalar.TypeOf(ctx, built), nil
 }

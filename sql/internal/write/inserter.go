@@ -30,6 +30,8 @@ type inserter struct {
 	proposed    *sql.Row
 	// updateChoosesID is set if onDuplicate calls LAST_INSERT_ID(expr).
 	updateChoosesID bool
+	// keptGenerated is set if onDuplicate gave a row the AUTO_INCREMENT value of the proposed one.
+	keptGenerated bool
 	// bulk is set for INSERT ... SELECT and LOAD DATA, in which even a duplicate moves the counter.
 	bulk bool
 	// readsRow is set if a value may read a column that the statement has yet to give its own.
@@ -124,9 +126,10 @@ func (in *inserter) add(row sql.Row) error {
 		return err
 	}
 	matched := in.matched
+	in.keptGenerated = false
 	inserted, err := in.put(row, generated)
 	// MySQL does not take back the value of a row that a foreign key keeps out of an upsert.
-	if !inserted && in.sequence != nil && (in.onDuplicate == nil || in.matched > matched) {
+	if !inserted && !in.keptGenerated && in.sequence != nil && (in.onDuplicate == nil || in.matched > matched) {
 		in.sequence.restore(before, generated)
 	}
 	return err
@@ -228,7 +231,7 @@ func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error
 				inserted = err == nil
 				return err
 			case !in.replace:
-				return in.updateInstead(duplicate.Holder, row)
+				return in.updateInstead(duplicate.Holder, row, generated)
 			case in.replacesInPlace(duplicate.Index):
 				err = in.overwrite(duplicate.Holder, row)
 				inserted = err == nil
@@ -267,14 +270,22 @@ func (in *inserter) overwrite(old rows.Stored, row sql.Row) error {
 }
 
 // updateInstead is ON DUPLICATE KEY UPDATE.
-func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row) error {
+func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row, generated uint64) error {
 	copy(*in.proposed, proposed)
 	in.matched++
 	in.noteID(old.Row)
-	row, changed, err := in.assign(old, in.onDuplicate, in.rowNumber())
-	if row != nil {
-		in.noteID(row)
+	row, written, err := in.evaluate(old, in.onDuplicate, in.rowNumber())
+	if err != nil {
+		return err
 	}
+	in.noteID(row)
+	if generated > 0 && written[in.auto] {
+		in.keptGenerated = Count(row[in.auto]) == generated
+		if !in.keptGenerated && in.sequence.reserves(Count(row[in.auto])) {
+			return sqlerr.AutoIncrementConflict.New()
+		}
+	}
+	changed, err := in.store(old, row, written, in.rowNumber())
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number i
 func CheckCopy(from, to value.Type) error {
 	switch {
 	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
-		from.Kind == value.KindBit && !to.Kind.Numeric(),
+		from.Kind == value.KindBit && !to.Kind.Numeric(), from.Kind.Temporal() && to.Kind == value.KindBit,
 		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
 		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && !to.Kind.Numeric():
 		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
@@ -177,7 +177,17 @@ func (r *Rules) regenerate(env *value.Env, row sql.Row, written []bool, number i
 
 // GenerateColumn computes one generated column.
 func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {
-	r.Set(env, row, at, r.columns[at].generated(env, row), number)
+	v := r.columns[at].generated(env, row)
+	if r.table.Columns[at].System {
+		// Outside strict mode, MySQL indexes another value, and then fails later statements on the row.
+		trial := env.Trial()
+		r.Set(trial, row, at, v, number)
+		if trial.Err() != nil {
+			env.Fail(supported.Refusal(fmt.Sprintf("the value %.80s, which the type of its expression cannot hold, in an index", v)))
+		}
+		return
+	}
+	r.Set(env, row, at, v, number)
 	r.Require(env, row, at, sqlerr.NotNull)
 }
 

@@ -17,7 +17,9 @@ type Sequence struct {
 	// rows is how many rows the statement has, or zero if that is not known.
 	rows uint64
 	// The values from next, and below end, are reserved.
-	next, end    uint64
+	next, end uint64
+	// start is the first value of the last reservation.
+	start        uint64
 	reservations int
 	// remaining is how many of the rows that the last reservation was for have yet to be tried.
 	remaining uint64
@@ -60,6 +62,7 @@ func (q *Sequence) Next(ctx *sql.Context) (uint64, error) {
 			return 0, err
 		}
 		q.next, q.end = q.from(first), first+q.remaining*q.increment
+		q.start = q.next
 		q.reservations++
 	}
 	n := q.next
@@ -75,6 +78,9 @@ func (q *Sequence) Skip(given uint64) {
 	}
 	q.remaining = max(q.remaining, 1) - 1
 }
+
+// reserves reports whether a value is among those of the last reservation.
+func (q *Sequence) reserves(n uint64) bool { return n >= q.start && n < q.end }
 
 // restore makes the next value what it was before a row that was not inserted, which got generated, or zero.
 func (q *Sequence) restore(before, generated uint64) {

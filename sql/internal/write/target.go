@@ -81,7 +81,8 @@ func (t *target) update(old rows.Stored, row sql.Row, above cascade) error {
 	upTo := len(t.table.Indexes)
 	duplicate, isDuplicate := errors.AsType[*rows.Duplicate](err)
 	if isDuplicate {
-		upTo = t.keyPosition(duplicate.Index)
+		// Nothing was written, so the new ID may be another row's.
+		upTo, updated = t.keyPosition(duplicate.Index), rows.Stored{Row: row}
 	} else if err != nil {
 		return err
 	}

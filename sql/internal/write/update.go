@@ -46,7 +46,11 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 			if ok && err == nil {
 				matched++
 				err = s.writeRow(func() error {
-					_, differs, err := t.assign(old, u.assignments[t], int(matched))
+					row, written, err := t.evaluate(old, u.assignments[t], int(matched))
+					if err != nil {
+						return err
+					}
+					differs, err := t.store(old, row, written, int(matched))
 					if differs {
 						changed++
 					}

@@ -27,8 +27,8 @@ func (g generator) function() *supported.Function {
 // results is functions whose results are of each family, if their arguments are usual.
 var results = map[family][]string{
 	integers: words(`= < BETWEEN IN AND NOT LIKE DIV & SIGN FLOOR LENGTH CHAR_LENGTH LOCATE FIELD ASCII CRC32 MONTH DAYOFWEEK WEEK HOUR
-		DATEDIFF TIMESTAMPDIFF TIME_TO_SEC TO_DAYS`),
-	fractions: words("+ - * / % ABS CEIL ROUND TRUNCATE SQRT PI RADIANS"),
+		DATEDIFF TIMESTAMPDIFF TIME_TO_SEC TO_DAYS REGEXP`),
+	fractions: append(words("+ - * / % ABS CEIL ROUND TRUNCATE SQRT PI RADIANS"), "UNARY -"),
 	texts: words(`CONCAT CONCAT_WS LOWER UPPER LEFT RIGHT SUBSTRING SUBSTRING_INDEX LTRIM LPAD REPLACE REVERSE FORMAT HEX MD5 TO_BASE64
 		DATE_FORMAT MONTHNAME JSON_QUOTE JSON_TYPE`),
 	dates:     words("DATE TIMESTAMP LAST_DAY DATE_ADD DATE_SUB ADDDATE TIMESTAMPADD FROM_UNIXTIME CONVERT_TZ"),
@@ -37,12 +37,12 @@ var results = map[family][]string{
 }
 
 // choices is the functions whose results are of the family of their arguments.
-var choices = []string{"IF", "IFNULL", "COALESCE", "CASE WHEN"}
+var choices = []string{"IF", "IFNULL", "COALESCE", "CASE WHEN", "CASE OF", "NULLIF", "GREATEST", "LEAST"}
 
 // extremes is the columns with which arithmetic can overflow, or text not be converted.
 var extremes = words("su iu bi bu nw nz f g sc")
 
-// inner is a call whose result is of a family.
+// inner is a call whose result is mostly of a family.
 func (g generator) inner(of family) script.Fragment {
 	if results[of] == nil {
 		return g.operand(of)
@@ -52,6 +52,11 @@ func (g generator) inner(of family) script.Fragment {
 		names = choices
 	} else {
 		of = script.Pick(g.Rand, integers, fractions, texts, dates)
+	}
+	if f := g.function(); script.OneIn(g.Rand, 3) && !transcendental[f.Name] {
+		call := g.call(f, of, false).Rare()
+		*g.fallible = script.Format("{} AS inner_call, ", call)
+		return call
 	}
 	g.modest = true
 	return g.call(supported.Scalar(script.Pick(g.Rand, names...)), of, false)

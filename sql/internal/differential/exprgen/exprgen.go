@@ -41,6 +41,9 @@ type generator struct {
 	*rand.Rand
 	// modest is set within a call that must not fail.
 	modest bool
+	// fallible is given an inner call that may fail. The query also selects that by itself, since
+	// SQL does not say whether the outer call reaches it.
+	fallible *script.Fragment
 }
 
 func (g generator) table() script.Script {
@@ -82,7 +85,9 @@ func (g generator) query() script.Statement {
 		return script.Query(script.Format("SELECT id FROM t WHERE {}", g.restriction()))
 	}
 	f := g.function()
-	s := script.Query(script.Format("SELECT id, {} AS v FROM t", g.call(f, script.Pick(g.Rand, columns...).family, true)))
+	g.fallible = new(script.Fragment)
+	call := g.call(f, script.Pick(g.Rand, columns...).family, true)
+	s := script.Query(script.Format("SELECT id, {}{} AS v FROM t", *g.fallible, call))
 	s.Approximate = transcendental[f.Name]
 	return s
 }

@@ -36,7 +36,7 @@ func quoted(list string) []string {
 
 var (
 	asciiTexts = quoted(`||a|A|a |b|ab|abc|Abc|a_b|a%b| x y |a,b,c|hello world|ss|a\\b|it''s|a\tb|a\t|0|1|7|-3|12abc|1.50|1e2| 42|.5|` +
-		`9007199254740993|2024-02-29|10:30:00|192.168.0.1|::1|4D79|YWJj|new`)
+		`9007199254740993|2024-02-29|2024-02-29 23:59:59|10:30:00|192.168.0.1|::1|4D79|YWJj|new`)
 	latinTexts   = append(quoted("é|É|e|héllo|ß|straße|Å|å|ñ|æ|ae|ÿ|€"), asciiTexts...)
 	basicTexts   = append(quoted("日本語|Ωω|привет|İı|ǅ|e\u0301|ﬁ|ａ"), latinTexts...)
 	unicodeTexts = append(quoted("😀|😎|a😀b"), basicTexts...)
@@ -102,7 +102,7 @@ var literals = map[family][]string{
 }
 
 // oddLiterals is constants at the edges of their types, or of what can be read as another type.
-var oddLiterals = append(words(`NULL NULL NULL 9223372036854775807 -9223372036854775808 9223372036854775808 18446744073709551615
+var oddLiterals = append(words(`NULL NULL NULL --1 -(-1) 9223372036854775807 -9223372036854775808 9223372036854775808 18446744073709551615
 	18446744073709551616 9007199254740993 4294967296 0.5 -0.5 99999999999999999999.99 0.000000000000000000001 1e15 1e19 -1e19 1e308
 	20240229 240229 20240229235959 20240229235959.5 103000 103000.25 20240230 x'' x'ff' 0x3132 b'1000001' _latin1'a' _utf8mb3'é'`),
 	quoted("𐐀| |1 |+1|- 1|1e|1e400|0x10|1,5|18446744073709551616|-9223372036854775809|2024-2-9|24-02-29|20240229|2024/02/29|2024-02-30|"+

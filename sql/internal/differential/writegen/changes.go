@@ -3,6 +3,7 @@ package writegen
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,12 +16,32 @@ func Changes(r *rand.Rand) script.Script {
 	s := g.filledTables()
 	for range 8 {
 		t := script.Pick(g.Rand, g.tables...)
+		s = append(s, g.storeCounters(t)...)
 		change := script.Exec(g.change(t), t.name)
-		change.Uncounted = !strings.HasPrefix(change.SQL.String(), "CREATE TABLE")
+		sql := change.SQL.String()
+		change.Uncounted = !strings.HasPrefix(sql, "CREATE TABLE")
 		s = append(s, change)
 		s = append(s, describe(t.name)...)
+		if addsIndex.MatchString(sql) {
+			// InnoDB tests an index that it has added last, until it next rebuilds the table.
+			s = append(s, script.Exec(script.Text("COMMIT")), script.Statement{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true})
+		}
+		s = append(s, g.openTables()...)
 		for range 3 {
 			s = append(s, g.write()...)
+		}
+	}
+	return s
+}
+
+var addsIndex = regexp.MustCompile(`KEY|UNIQUE|INDEX`)
+
+// storeCounters sets the counters that a change of a table may have InnoDB load again. It would
+// otherwise skip the IDs of rows that have failed, which it has stored but not counted.
+func (g *generator) storeCounters(changed *table) (s script.Script) {
+	for _, t := range g.tables {
+		if t.auto && (t == changed || t.related && changed.related) {
+			s = append(s, script.Statement{SQL: script.Textf("ALTER TABLE %s AUTO_INCREMENT = %s", t.name, g.pick("1", "12", "40")), Uncounted: true})
 		}
 	}
 	return s
@@ -62,26 +83,60 @@ func (g *generator) change(t *table) script.Fragment {
 	case 0:
 		return script.Text("TRUNCATE TABLE " + t.name)
 	case 1:
-		if t.auto { // InnoDB would reload its counter, and so skip the values of rows that have failed.
-			break
-		}
 		return script.Textf("RENAME TABLE %[1]s TO renamed, renamed TO %[1]s", t.name)
 	case 2:
 		return script.Textf("CREATE TABLE %s %s", g.name("copy"), g.pick("LIKE "+t.name, "AS SELECT * FROM "+t.name))
 	case 3:
-		return script.Format("CREATE INDEX "+g.name("k")+" ON "+t.name+" ({})", g.keyParts(t))
+		return script.Format("CREATE INDEX "+g.name("k")+"{} ON "+t.name+" ({}){}", g.indexType(), g.keyParts(t), g.demands(" "))
 	case 4:
 		return script.Format("ALTER TABLE "+t.name+" {}, {}", g.addColumn(t), g.addColumn(t))
+	case 5:
+		return script.Format("ALTER TABLE "+t.name+g.pick(" ADD", " ADD COLUMN")+" ({}, {})", g.newColumn(t), g.newColumn(t))
 	}
-	return script.Format("ALTER TABLE "+t.name+" {}", g.clause(t))
+	return script.Format("ALTER TABLE "+t.name+" {}{}", g.clause(t), g.demands(", "))
+}
+
+// demands sometimes returns an ALGORITHM and a LOCK, each after a separator.
+func (g *generator) demands(separator string) script.Fragment {
+	if !g.oneIn(4) {
+		return script.Fragment{}
+	}
+	algorithm := script.Text(separator + "ALGORITHM" + g.pick("=", " = ", " ") + g.pick("INSTANT", "INPLACE", "INPLACE", "COPY", "DEFAULT")).Optional()
+	return script.Join("", algorithm, g.optional(3, "%sLOCK=%s", separator, g.pick("NONE", "NONE", "SHARED", "EXCLUSIVE", "DEFAULT"))).Rare()
+}
+
+func (g *generator) indexType() script.Fragment {
+	return g.optional(5, " USING %s", g.pick("BTREE", "BTREE", "HASH"))
 }
 
 func (g *generator) place() script.Fragment { return g.optional(4, " %s", g.pick("FIRST", "AFTER id")) }
 
 func (g *generator) addColumn(t *table) script.Fragment {
+	return script.Format("ADD COLUMN {}{}", g.newColumn(t), g.place())
+}
+
+// newColumn returns the name and the definition of a column that a table is to gain.
+func (g *generator) newColumn(t *table) script.Fragment {
 	c := column{name: g.name("c"), columnType: pickType(g.Rand)}
 	t.columns = append(t.columns, c)
-	return script.Format("ADD COLUMN "+c.name+" {}{}", g.definition(&t.columns[len(t.columns)-1], c.columnType), g.place())
+	reference := g.optional(15, " REFERENCES %s (id)%s", t.name, g.pick("", " ON DELETE CASCADE", " ON DELETE SET NULL ON UPDATE NO ACTION"))
+	return script.Format(c.name+" {}{}", g.definition(&t.columns[len(t.columns)-1], c.columnType), reference)
+}
+
+// addPrimaryKey returns a change that gives a primary key to a table that has no key on id.
+func (g *generator) addPrimaryKey(t *table) script.Fragment {
+	if t.auto {
+		return script.Text("DROP PRIMARY KEY")
+	}
+	switch g.IntN(3) {
+	case 0:
+		t.auto = true
+		return script.Text("MODIFY id " + g.pick("INT", "BIGINT UNSIGNED") + " AUTO_INCREMENT PRIMARY KEY")
+	case 1:
+		t.auto = true
+		return script.Format("ADD "+g.name("n")+" INT AUTO_INCREMENT PRIMARY KEY{}", g.place())
+	}
+	return script.Format("ADD PRIMARY KEY{} (id)", g.indexType())
 }
 
 // clause returns a change of a table. The generator takes it to succeed unless it plainly cannot.
@@ -113,7 +168,7 @@ func (g *generator) clause(t *table) script.Fragment {
 		}
 		return script.Text("RENAME COLUMN " + c.name + " TO " + name)
 	case n < 13:
-		return script.Format("ADD "+g.pick("KEY", "UNIQUE")+" ({})", g.keyParts(t))
+		return script.Format("ADD "+g.pick("KEY", "UNIQUE")+" ({}){}", g.keyParts(t), g.indexType())
 	case n < 14:
 		return script.Text(g.pick("DROP INDEX "+c.name, "RENAME INDEX "+c.name+" TO "+g.name("k")))
 	case n < 15:
@@ -132,9 +187,10 @@ func (g *generator) clause(t *table) script.Fragment {
 		parent := script.Pick(g.Rand, g.tables...)
 		t.related, parent.related = true, true
 		return script.Textf("ADD FOREIGN KEY (%s) REFERENCES %s (id)", g.pick(c.name, "id"), parent.name)
-	case n < 20 && !t.keyed:
-		return script.Text("ADD PRIMARY KEY (id)")
+	case n < 21 && !t.keyed:
+		return g.addPrimaryKey(t)
 	}
-	return script.Text(g.pick("FORCE", "AUTO_INCREMENT = 1", "AUTO_INCREMENT = 50", "COMMENT 'new'", "CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_ai_ci",
+	return script.Text(g.pick("FORCE", "AUTO_INCREMENT = 1", "AUTO_INCREMENT = 50", "COMMENT 'new'", "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT=''",
+		"CONVERT TO CHARACTER SET latin1", "CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_ai_ci",
 		fmt.Sprintf("DEFAULT CHARACTER SET %s", g.pick("latin1", "utf8mb4"))))
 }

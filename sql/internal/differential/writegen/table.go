@@ -157,7 +157,7 @@ func (g *generator) createTable() script.Statement {
 	g.tables = append(g.tables, t)
 	elements := slices.Concat([]script.Fragment{script.Text(id)}, g.ownColumns(t))
 	for range g.IntN(3) {
-		elements = append(elements, script.Format(g.pick("KEY", "KEY", "UNIQUE KEY")+" ({})", g.keyParts(t)).Optional())
+		elements = append(elements, script.Format(g.pick("KEY", "KEY", "UNIQUE KEY")+"{} ({})", g.indexType(), g.keyParts(t)).Optional())
 	}
 	for range g.IntN(2) {
 		c := &t.columns[g.IntN(len(t.columns))]

@@ -25,9 +25,21 @@ func (g *generator) filledTables() (s script.Script) {
 	for range 1 + g.IntN(3) {
 		s = append(s, g.createTable())
 	}
+	s = append(s, g.openTables()...)
 	for _, t := range g.tables {
 		for range 5 {
 			s = append(s, script.Exec(g.insertValues("INSERT", t, 1), t.name))
+		}
+	}
+	return s
+}
+
+// openTables has MySQL open each table as often as any statement will. InnoDB may move a counter
+// past the ID of a row that failed whenever it opens the table once more.
+func (g *generator) openTables() (s script.Script) {
+	for _, t := range g.tables {
+		if t.auto {
+			s = append(s, script.Exec(script.Textf("SELECT 1 FROM %[1]s a, %[1]s b, %[1]s c LIMIT 0", t.name)))
 		}
 	}
 	return s
@@ -50,7 +62,7 @@ func (g *generator) exec(t *table, sql script.Fragment) script.Script {
 
 func (g *generator) write() script.Script {
 	t, other := script.Pick(g.Rand, g.tables...), script.Pick(g.Rand, g.tables...)
-	verb := g.pick("INSERT", "INSERT", "INSERT IGNORE", "REPLACE")
+	verb := g.pick("INSERT", "INSERT", "INSERT", "INSERT LOW_PRIORITY", "INSERT IGNORE", "INSERT IGNORE", "REPLACE", "REPLACE")
 	switch n := g.IntN(40); {
 	case n < 11:
 		return g.exec(t, g.insertValues(verb, t, script.Pick(g.Rand, 1, 1, 2, 4)))
@@ -65,6 +77,10 @@ func (g *generator) write() script.Script {
 	case n < 33:
 		if t.recursive { // MySQL's DELETE stops early if it meets a row that a cascade has removed.
 			return g.exec(t, script.Text("DELETE FROM "+t.name+" WHERE id = "+pickOf(g.Rand, smallIntegers)))
+		}
+		if g.oneIn(4) {
+			where := g.pick("x.id > 2", "id < 4", "x."+g.anyColumn(t).name+" IS NOT NULL", t.name+".id = 1")
+			return g.exec(t, script.Format("DELETE{} FROM "+t.name+g.pick(" AS x", " x")+" WHERE "+where+" ORDER BY x.id{}", g.optional(8, " LOW_PRIORITY QUICK"), g.optional(3, " LIMIT 2")))
 		}
 		return g.exec(t, script.Format("DELETE FROM "+t.name+"{}", g.rows(t)))
 	case n < 35:
@@ -211,7 +227,7 @@ func (g *generator) assignments(t *table, alias string, reads bool) script.Fragm
 // rows returns the clauses that choose some rows, and their order.
 func (g *generator) rows(t *table) script.Fragment {
 	c, other := g.anyColumn(t), script.Pick(g.Rand, g.tables...)
-	where := g.pick("id = "+pickOf(g.Rand, smallIntegers), "id > 2", "id < 4", "id % 2 = 0", c.name+" <=> NULL", c.name+" IS NOT NULL")
+	where := g.pick("id = "+pickOf(g.Rand, smallIntegers), "id > 2", "id < 4", "id % 2 = 0", c.name+" <=> NULL", c.name+" IS NULL", c.name+" IS NOT NULL")
 	switch {
 	case g.oneIn(3) && c.family != misc && !c.generated:
 		where = c.name + g.pick(" = ", " > ", " <= ") + pickOf(g.Rand, c.usual)

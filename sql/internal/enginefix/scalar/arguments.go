@@ -3,8 +3,8 @@ package scalar
 import (
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -20,14 +20,20 @@ func checkArguments(function *supported.Function, args []operand) error {
 			return refusal("a geometry as an argument of %s", name)
 		}
 	}
-	if name == "CASE WHEN" || name == "CASE OF" { // Their arguments are not listed one by one.
+	switch name { // The arguments of these are not listed one by one.
+	case "CASE WHEN":
+		conditions, _ := branches(args)
+		return checkUse(asNumber, name, conditions...)
+	case "CASE OF":
 		return nil
 	}
 	for at, o := range args {
 		switch kind := function.Arg(at); {
 		case o.Kind == value.KindNull:
-		case kind == supported.JSON && !admits(kind, o.Type) && !o.Binary() && !slices.Contains(checkedLate, name):
-			return sqlerr.WrongJSONType.New(at+1, name)
+		case irregularSource(o, usesOfArgs[kind]) != "":
+			return checkUse(usesOfArgs[kind], name, o)
+		case strings.HasPrefix(name, "SHA") && overwritesItsText(o):
+			return refusal("%s of the result of GREATEST or LEAST", name)
 		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
 			return refusal("a choice between a date and another type as argument %d of %s", at+1, name)
 		case !admits(kind, o.Type):
@@ -41,9 +47,6 @@ func checkArguments(function *supported.Function, args []operand) error {
 func refusal(format string, args ...any) error {
 	return supported.Refusal(fmt.Sprintf(format, args...))
 }
-
-// checkedLate is the functions that in MySQL check the type of a document only if they reach it.
-var checkedLate = []string{"JSON_UNQUOTE", "JSON_OVERLAPS", "JSON_MERGE_PRESERVE", "JSON_VALUE"}
 
 // forGeometries is the functions that take a geometry as its bytes.
 var forGeometries = []string{"IS NULL", "IS NOT NULL", "ISNULL", "HEX", "LENGTH", "=", "<>", "<=>"}

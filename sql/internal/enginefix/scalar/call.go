@@ -45,6 +45,7 @@ type binding struct {
 // call is an operator or a function with its arguments.
 type call struct {
 	function *supported.Function
+	build    builder
 	args     []operand
 	binding
 	// constant is set if the result is the same throughout a statement.
@@ -55,6 +56,11 @@ var _ sql.NonDeterministicExpression = (*call)(nil)
 
 // bind returns the call of a function with arguments that are bound already.
 func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression) (sql.Expression, error) {
+	return bindWith(ctx, function, builders[function.Name], args...)
+}
+
+// bindWith is bind for a function that need not be in supported.Scalars.
+func bindWith(ctx *sql.Context, function *supported.Function, build builder, args ...sql.Expression) (sql.Expression, error) {
 	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
 	for i, e := range args {
 		b.args[i] = operandOf(ctx, e)
@@ -62,7 +68,7 @@ func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression
 	if err := checkArguments(function, b.args); err != nil {
 		return nil, err
 	}
-	c := &call{function: function, binding: builders[function.Name](b), args: b.args}
+	c := &call{function: function, build: build, binding: build(b), args: b.args}
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
@@ -114,7 +120,7 @@ func (c *call) Children() []sql.Expression {
 }
 
 func (c *call) WithChildren(ctx *sql.Context, children ...sql.Expression) (sql.Expression, error) {
-	return bind(ctx, c.function, children...)
+	return bindWith(ctx, c.function, c.build, children...)
 }
 
 // String returns SQL that has the same meaning.

@@ -42,6 +42,11 @@ func castName(t *ast.ConvertType) string {
 
 var castType = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\))?(?: character set (.*))?$`)
 
+var usesOfCasts = map[string]use{
+	"signed": asInteger, "unsigned": asInteger, "decimal": asNumber, "double": asNumber, "real": asNumber, "float": asNumber,
+	"date": asTemporal, "datetime": asTemporal, "time": asTemporal,
+}
+
 func cast(b *binder) binding {
 	parts := castType.FindStringSubmatch(b.keyword(1))
 	length, _ := strconv.Atoi(parts[2]) // which is the largest int on overflow
@@ -56,6 +61,7 @@ func cast(b *binder) binding {
 	if b.args[0].mixesDates() && slices.Contains([]string{"signed", "unsigned", "decimal", "double", "real", "float"}, name) {
 		return b.refuse("a cast of a choice between dates and times to a number")
 	}
+	b.Fail(checkUse(usesOfCasts[name], "a cast", b.args[0]))
 	switch name {
 	case "signed", "unsigned":
 		return castToInteger(b.args[0].Type, name == "unsigned")

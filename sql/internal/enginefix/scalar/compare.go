@@ -48,7 +48,7 @@ func (f *frame) comparand(c value.Comparison, o operand) value.Value {
 
 func compareBy(holds func(order int) bool) builder {
 	return func(b *binder) binding {
-		c := b.comparer().comparison(&b.args[0], &b.args[1])
+		c := b.comparer().operatorComparison(&b.args[0], &b.args[1])
 		b.comparer().prepare(c, &b.args[0])
 		b.comparer().prepare(c, &b.args[1])
 		return binding{typ: value.BooleanType, eval: func(f *frame, args []operand) value.Value {
@@ -63,7 +63,7 @@ func compareBy(holds func(order int) bool) builder {
 var equals = compareBy(func(order int) bool { return order == 0 })
 
 func nullSafeEquals(b *binder) binding {
-	c := b.comparer().comparison(&b.args[0], &b.args[1])
+	c := b.comparer().operatorComparison(&b.args[0], &b.args[1])
 	return nullable(value.BooleanType, func(e *value.Env, v []value.Value) value.Value {
 		if v[0].IsNull() || v[1].IsNull() {
 			return value.Bool(v[0].IsNull() && v[1].IsNull())
@@ -116,7 +116,8 @@ func in(b *binder) binding {
 	}
 	switch x, list := b.args[0], b.args[1:]; {
 	case x.Kind == value.KindYear && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }),
-		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }):
+		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }),
+		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)):
 		return b.refuse("a %s IN a list of other types", x.Kind)
 	case x.Kind != value.KindYear && !x.Kind.Dated():
 		for i := range list {

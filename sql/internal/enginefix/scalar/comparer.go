@@ -8,6 +8,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -37,7 +38,7 @@ func (r comparer) comparison(x, y *operand) value.Comparison {
 // temporal, a YEAR or a BIGINT. So a DATE can equal 20240101, and a large BIGINT its digits in
 // quotes and no other's.
 func (r comparer) convertForColumn(column operand, o *operand) {
-	if !column.column() || !o.constant || o.Kind == value.KindJSON {
+	if !column.column() || !o.constant || o.Kind == value.KindJSON || o.Kind == value.KindHex && o.Length == 0 {
 		return
 	}
 	wide := column.Declared.Type() == sqltypes.Int64 || column.Declared.Type() == sqltypes.Uint64
@@ -63,6 +64,37 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 		column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && r.Float(v) > 100, column.Kind == value.KindTime:
 		r.Fail(refusal("comparing a column of type %s with %.80s", column.Kind, o.expr))
 	}
+}
+
+// textAsDate is the conversion that dropTimeOfText adds. It prints as its argument.
+var textAsDate = &supported.Function{Name: "TEXT AS DATE", Syntax: "?", Args: []supported.Arg{supported.Any}}
+
+// dropTimeOfText converts a text that is compared with a DATE to a DATE, unless either is a
+// constant. As in any comparison, a text that is no date becomes the zero date.
+func (r comparer) dropTimeOfText(date operand, o *operand) {
+	if date.Kind != value.KindDate || o.Kind != value.KindText || date.constant || o.constant {
+		return
+	}
+	converted, err := bindWith(r.Context(), textAsDate, func(*binder) binding {
+		return strict(value.DateType, func(e *value.Env, v []value.Value) value.Value {
+			return value.Date(e.Dated(v[0], value.ZerosByMode).DateTime())
+		})
+	}, o.expr)
+	if err != nil {
+		r.Fail(err)
+		return
+	}
+	*o = operandOf(r.Context(), converted)
+}
+
+// operatorComparison is comparison for =, < and their like.
+func (r comparer) operatorComparison(x, y *operand) value.Comparison {
+	if x.Kind == value.KindDate || y.Kind == value.KindDate {
+		r.Fail(checkUse(asTemporal, r.name, *x, *y))
+	}
+	r.dropTimeOfText(*x, y)
+	r.dropTimeOfText(*y, x)
+	return r.comparison(x, y)
 }
 
 // checkDate reads a constant text that is compared with a date, and fails if it is not one.
@@ -160,6 +192,9 @@ func (r comparer) comparisonsWith(x operand, others []operand) []value.Compariso
 
 // checkComparable refuses to compare a YEAR with a date, a BIT with text, or a number with no bytes.
 func (r comparer) checkComparable(operands []operand) {
+	for _, o := range operands[1:] {
+		r.Fail(checkUse(useAs(value.ComparedAs(operands[0].Kind, o.Kind)), r.name, operands[0], o))
+	}
 	switch {
 	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
 		r.Fail(refusal("comparing a YEAR with a date or a time"))

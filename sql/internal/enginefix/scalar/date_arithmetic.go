@@ -300,6 +300,9 @@ func fromDays(*binder) binding {
 		if d == 0 && days > value.UnixDays && days < lastDayWithOverflow {
 			return overflow(e)
 		}
+		if d == 0 && e.Mode("NO_ZERO_DATE") { // In MySQL that is NULL for some callers, and the zero date for others.
+			return e.Fail(refusal("FROM_DAYS(%d), which is no date,", days))
+		}
 		return value.Date(d)
 	})
 }

@@ -20,6 +20,10 @@ var temporalLiterals = map[string]*regexp.Regexp{
 // Respell edits the first statement in a text where the parser would misread it, or fail on a
 // common form. A second call changes nothing.
 func Respell(text string, ansiQuotes bool) (string, error) {
+	text, err := respellWrite(text, ansiQuotes)
+	if err != nil {
+		return "", err
+	}
 	var out strings.Builder
 	r, copied := respeller{ansiQuotes: ansiQuotes}, 0
 	for at := 0; at < len(text) && text[at] != ';'; {
@@ -74,11 +78,21 @@ func (r *respeller) within(functions ...string) bool {
 	return len(r.callers) > 0 && isOneOf(r.callers[len(r.callers)-1], functions...)
 }
 
+var negativeInteger = regexp.MustCompile(`^\s*-\s*\d+($|[^\w.])`)
+
+// expectsOperand reports whether a sign that comes next is that of one operand, and not between two.
+func (r *respeller) expectsOperand() bool {
+	return len(r.previous) == 1 && strings.Contains("(,=<>+-*/%&|^~!", r.previous) ||
+		isOneOf(r.previous, "SELECT", "DISTINCT", "WHEN", "THEN", "ELSE", "CASE", "DIV", "MOD")
+}
+
 // spell returns a token as the parser must see it.
 func (r *respeller) spell(token, rest string) (string, error) {
 	switch first := token[0]; {
 	case first == '\'' || first == '"' && !r.ansiQuotes:
 		return respellString(r.previous, token)
+	case token == "-" && r.expectsOperand() && negativeInteger.MatchString(rest): // The parser would drop both signs.
+		return "", supported.Refusal("a minus sign before a negative integer, without brackets,")
 	case (token == "-" || token == "/") && strings.HasPrefix(rest, token): // which would begin a comment
 		return token + " ", nil
 	case !inWord(first):

@@ -10,6 +10,7 @@ import (
 func (b *binder) merge(operands ...operand) value.Type {
 	t := b.operation().Merge(typesOf(operands...)...)
 	checkFit(b.Env, b.name, t, operands...)
+	b.Fail(checkUse(useAs(t.Kind), b.name, operands...))
 	if t.Kind == value.KindBit {
 		b.refuse("%s of BIT values alone", b.name)
 	}

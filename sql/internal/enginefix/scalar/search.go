@@ -135,12 +135,13 @@ func commonCollation(b *binder) *collation.Collation {
 	return common.Collation
 }
 
+// compareTexts is STRCMP, which MySQL takes for a condition although it may be -1.
 func compareTexts(b *binder) binding {
 	if slices.ContainsFunc(b.args, func(o operand) bool { return !o.Kind.Textual() && o.Kind != value.KindNull }) {
 		return b.refuse("STRCMP() of a value that is not text")
 	}
 	c := commonCollation(b)
-	return strict(value.IntegerType(1, false), func(e *value.Env, v []value.Value) value.Value {
+	return strict(value.BooleanType, func(e *value.Env, v []value.Value) value.Value {
 		return value.Int(c.Compare(e.Text(v[0], c), e.Text(v[1], c)))
 	})
 }
@@ -155,6 +156,7 @@ func field(b *binder) binding {
 		}
 	}
 	c := value.Comparison{As: b.comparer().jointKind(operands...)}
+	b.Fail(checkUse(useAs(c.As), b.name, b.args...))
 	if c.As == value.KindText {
 		c.Collation = b.textOf(b.args[0]).Collation
 		if slices.ContainsFunc(operands, func(o operand) bool { return !o.ASCII && o.Collation.Charset() != c.Collation.Charset() }) {

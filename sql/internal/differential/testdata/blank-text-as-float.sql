@@ -1,0 +1,3 @@
+CREATE TABLE t (f FLOAT, g DOUBLE);
+INSERT INTO t (f) VALUES (' ');
+INSERT INTO t (g) VALUES (' ');

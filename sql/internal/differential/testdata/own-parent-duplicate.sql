@@ -1,0 +1,3 @@
+CREATE TABLE t (id INT PRIMARY KEY, parent INT, FOREIGN KEY (parent) REFERENCES t (id));
+INSERT INTO t VALUES (1, NULL), (2, 1);
+UPDATE t SET id = 2 WHERE id = 1;

@@ -1,0 +1,113 @@
+package scalar
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// In MySQL each function has its own code for giving its result as a number, a text or a time.
+// For a few, that does not agree with converting the result: DAYNAME(d) + 0 is the number of the
+// day. Applications have no use for such conversions, so they are refused.
+
+// use is what a call takes an operand as.
+type use int
+
+const (
+	asItself use = iota
+	asInteger
+	asNumber
+	asText
+	asTemporal
+	asDocument
+)
+
+var usesOfArgs = map[supported.Arg]use{
+	supported.Condition: asNumber, supported.Number: asNumber, supported.Integer: asInteger, supported.Count: asInteger,
+	supported.Text: asText, supported.Pattern: asText, supported.Regexp: asText, supported.Date: asTemporal, supported.Time: asTemporal,
+}
+
+// useAs returns the use of an operand that is converted to a kind.
+func useAs(kind value.Kind) use {
+	switch {
+	case kind.Integer():
+		return asInteger
+	case kind.Numeric():
+		return asNumber
+	case kind.Temporal():
+		return asTemporal
+	case kind == value.KindJSON:
+		return asDocument
+	case kind.Textual():
+		return asText
+	}
+	return asItself
+}
+
+// checkUse refuses the operands that are results which MySQL converts irregularly for a use.
+func checkUse(u use, user string, operands ...operand) error {
+	for _, o := range operands {
+		if name := irregularSource(o, u); name != "" {
+			return refusal("converting the result of %s for %s", name, user)
+		}
+	}
+	return nil
+}
+
+// irregularSource returns the name of the function that makes a use of an operand irregular, or nothing.
+func irregularSource(o operand, u use) string {
+	c, ok := o.expr.(*call)
+	if !ok {
+		return ""
+	}
+	numeric, irregular := u == asInteger || u == asNumber, false
+	switch c.function.Name {
+	case "DAYNAME":
+		irregular = numeric
+	case "ELT": // It passes the conversion on to the chosen argument.
+		irregular = (numeric || u == asTemporal) && some(c.args[1:], func(k value.Kind) bool { return k != value.KindText })
+	case "NULLIF": // It gives a date or a time by way of an integer.
+		first := c.args[0]
+		irregular = u == asTemporal && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
+	case "DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD", "ADDTIME", "SUBTIME", "STR_TO_DATE":
+		// They round 59.5 seconds to 60, and their text may be taken for a date.
+		irregular = u == asInteger && o.Kind.Temporal() && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
+	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR": // Their numbers keep the collation of their arguments.
+		irregular = u == asText
+	}
+	if irregular {
+		return c.function.Name
+	}
+	for _, result := range c.alternatives() {
+		if name := irregularSource(result, u); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// alternatives returns the arguments of which a call gives one as its result, if it does.
+func (c *call) alternatives() []operand {
+	switch c.function.Name {
+	case "IF", "CASE WHEN":
+		_, results := branches(c.args)
+		return results
+	case "CASE OF":
+		_, results := branches(c.args[1:])
+		return results
+	case "NULLIF":
+		return c.args[:1]
+	case "ELT":
+		return c.args[1:]
+	case "IFNULL", "COALESCE":
+		return c.args
+	}
+	return nil
+}
+
+// overwritesItsText reports whether an operand is a result that MySQL's SHA functions misread.
+func overwritesItsText(o operand) bool {
+	c, ok := o.expr.(*call)
+	return ok && (c.function.Name == "GREATEST" || c.function.Name == "LEAST" || slices.ContainsFunc(c.alternatives(), overwritesItsText))
+}
