@@ -53,9 +53,6 @@ var excuses = map[string]string{
 	"The number in a generated constraint name overflows otherwise than in MySQL.": `
 		schemas/201.29 affected=0  schemas/201.30 rows=1:b1fa7a44
 	`,
-	"A character set given to VARBINARY.": `
-		schemas/220.2 affected=0
-	`,
 	"Table names ignore case.": `
 		scripts/23.2 rows=1:cf1660ea  scripts/102.4 affected=1  scripts/136.3 rows=1:0040241f
 		scripts/136.4 rows=2:1d9f6b1f  scripts/136.6 rows=1:2ecd37f1  scripts/136.7 rows=3:b33a89c6

@@ -123,6 +123,9 @@ func setFraction(c *catalog.Column, name string, t ast.ColumnType) error {
 
 func setText(c *catalog.Column, name string, t ast.ColumnType, tableCollation string) (err error) {
 	if strings.Contains(name, "binary") || strings.Contains(name, "blob") {
+		if t.Charset != "" {
+			return sqlerr.Syntax.New(name + " cannot have a character set")
+		}
 		t.Charset = "binary"
 	}
 	c.Collation, err = collationOf(t.Charset, t.Collate, tableCollation)

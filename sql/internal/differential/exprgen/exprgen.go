@@ -82,7 +82,7 @@ func (g generator) table() script.Script {
 
 func (g generator) query() script.Statement {
 	if script.OneIn(g.Rand, 6) {
-		return script.Query(script.Format("SELECT id FROM t WHERE {}", g.restriction()))
+		return script.Query(script.Format("SELECT id FROM t WHERE {}", script.Condition(g.restriction())))
 	}
 	f := g.function()
 	g.fallible = new(script.Fragment)

@@ -162,7 +162,8 @@ func (x crosser) window(c typedColumn) script.Statement {
 	}
 	call, approximate := x.call(f, c, "")
 	partition := script.Pick(x.r, text(""), text("PARTITION BY g "), format("PARTITION BY {} ", x.sortable().in("")))
-	window := format("{}ORDER BY {}"+direction(x.r), partition.Optional(), x.sortable().in(""))
+	// If a window is sorted by the argument of MIN or MAX, MySQL takes an end of the frame for the result.
+	window := format("{}ORDER BY {}{}"+direction(x.r), partition.Optional(), script.Either("", "id * 0, "), x.sortable().in(""))
 	if !strings.HasSuffix(f.Name, "RANK") && f.Name != "CUME_DIST" {
 		window = format("{}, id{}", window, text(script.Pick(x.r, "", frameClause(x.r, "ROWS", "0", "1", "3"))).Optional())
 	}
@@ -208,7 +209,7 @@ func (x crosser) filter(typedColumn) script.Statement {
 	for range x.r.IntN(3) {
 		where = format("({} "+script.Pick(x.r, "AND", "OR")+" {})", where, x.predicate(script.Pick(x.r, c, c, x.sortable()))).Expression()
 	}
-	return script.Query(format("SELECT id FROM t WHERE {}", where))
+	return script.Query(format("SELECT id FROM t WHERE {}", script.Condition(where)))
 }
 
 func (x crosser) sort(typedColumn) script.Statement {

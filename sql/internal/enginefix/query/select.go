@@ -111,7 +111,8 @@ func (s selectBinder) where() error {
 	if s.query.Where == nil {
 		return nil
 	}
-	conditions, err := bindConditions(s.scope.in(whereClause), s.query.Where.Expr)
+	names := s.scope.in(whereClause)
+	conditions, err := bindConditions(names, matchZeroDates(names, s.query.Where.Expr, false))
 	s.block.from.conditions = append(s.block.from.conditions, conditions...)
 	return err
 }

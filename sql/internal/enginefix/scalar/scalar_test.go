@@ -18,6 +18,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 	"github.com/stretchr/testify/require"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -45,8 +46,14 @@ type table struct {
 	row    sql.Row
 }
 
+// asRoot is a session that has logged in.
+type asRoot struct{ sql.Session }
+
+func (asRoot) Account() catalog.AccountName { return catalog.Root }
+
 func newTable(t *testing.T) *table {
 	table := &table{ctx: sql.NewEmptyContext(), fields: map[string]sql.Expression{}}
+	table.ctx.Session = asRoot{table.ctx.Session}
 	table.set(t, "collation_connection", supported.DefaultCollation)
 	table.set(t, "sql_mode", "TRADITIONAL")
 	table.set(t, "time_zone", "+02:00")

@@ -1,0 +1,13 @@
+SET sql_mode = '';
+CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL, dt DATETIME NOT NULL, n DATE, KEY (d));
+INSERT INTO t VALUES (1, 0, 0, 0), (2, '2024-01-01', '2024-01-01', NULL);
+SET sql_mode = DEFAULT;
+SELECT 'date', id FROM t WHERE d IS NULL;
+SELECT 'function', id FROM t WHERE id < 5 AND ISNULL(dt);
+SELECT 'nullable', id FROM t WHERE n IS NULL;
+SELECT 'negated', id FROM t WHERE NOT (id > 5 OR d IS NOT NULL);
+SELECT 'or', id FROM t WHERE id > 5 OR d IS NULL;
+SELECT 'selected', d IS NULL FROM t WHERE id = 1;
+SELECT 'outer', a.id FROM t a LEFT JOIN t b ON b.id = a.id - 1 WHERE b.dt IS NULL ORDER BY a.id;
+DELETE FROM t WHERE dt IS NULL;
+SELECT 'left', id FROM t;
