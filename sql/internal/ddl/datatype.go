@@ -46,6 +46,8 @@ func setType(c *catalog.Column, t ast.ColumnType, tableCollation string) error {
 	switch {
 	case !slices.Contains(supported.ColumnTypes, strings.ToUpper(name)):
 		return supported.Refusal("type " + name)
+	case t.Charset != "" && !strings.HasSuffix(name, "char") && !strings.HasSuffix(name, "text") && name != "enum" && name != "set":
+		return sqlerr.Syntax.New(name + " cannot have a character set")
 	case bool(t.Zerofill):
 		return supported.Refusal("ZEROFILL")
 	case t.SRID != nil:
@@ -123,9 +125,6 @@ func setFraction(c *catalog.Column, name string, t ast.ColumnType) error {
 
 func setText(c *catalog.Column, name string, t ast.ColumnType, tableCollation string) (err error) {
 	if strings.Contains(name, "binary") || strings.Contains(name, "blob") {
-		if t.Charset != "" {
-			return sqlerr.Syntax.New(name + " cannot have a character set")
-		}
 		t.Charset = "binary"
 	}
 	c.Collation, err = collationOf(t.Charset, t.Collate, tableCollation)

@@ -294,7 +294,7 @@ func setBits(members []string, c *collation.Collation, text string) (n uint64, k
 func (a assignment) member(v Value) Value {
 	var n, greatest uint64
 	var known bool
-	text, _ := Recode(v, a.Type.Collation)
+	text, valid := Recode(v, a.Type.Collation)
 	enum, isEnum := a.Type.Declared.(sql.EnumType)
 	if isEnum {
 		at := findMember(enum.Values(), a.Type.Collation, strings.TrimRight(text, " "))
@@ -305,6 +305,10 @@ func (a assignment) member(v Value) Value {
 		known = known && (text == "" || !blank(text))
 		greatest = math.MaxUint64 >> (64 - len(members))
 	}
+	if !valid && v.collation == collation.Binary && text != "" { // MySQL may take the part before the invalid bytes for a member.
+		return a.env.Fail(supported.Refusal("storing text that its character set cannot hold in an ENUM or a SET"))
+	}
+	known = known && valid
 	if v.kind.Numeric() {
 		if v.kind == KindDecimal || v.kind.Approximate() {
 			v = Double(math.Trunc(a.env.Float(v)))

@@ -1,3 +1,0 @@
-CREATE TABLE t (f FLOAT, g DOUBLE);
-INSERT INTO t (f) VALUES (' ');
-INSERT INTO t (g) VALUES (' ');
