@@ -116,6 +116,8 @@ func testStoryWaitsForItsViewerAndThroughAnOutage(t *testing.T) {
 	b.await(`$$('#strip button').length > 1 && /split at "demo\/.*\s+Why: busy with/.test(text('#events'))`)
 	b.await(`$$('#heat')[0].getContext('2d').getImageData(0, 0, 50, 50).data.some(Boolean) && text('#activity').includes('Hottest ranges')`)
 	b.await(`$$('#strip [data-leader="2"]').length > 0`)
+	b.click(`[data-action="hot-spot"]`)
+	b.await(`text('#activity').includes('Hottest keys') && /Key "demo.* is hot/.test(text('#notices'))`)
 	b.click(`[data-action="kill/2"]`)
 	b.await(`$$('#strip button').every(e => ['1', '3'].includes(e.dataset.leader)) && /elected to lead .*\s+Why: node 2/.test(text('#events'))`)
 

@@ -27,9 +27,17 @@ function alertLine({ severity, text, advice, ranges = [], range_count: count = 0
     ` ${advice}`);
 }
 
+// A notice comes and goes with the load, so it is kept below the picture, which it would shift.
+// One that explains the strip's bars stays above.
+const isAside = ({ severity, kind }) => severity === 'notice' && kind !== 'under-replicated';
+
 export function drawAlerts({ health, verdict, alerts = [] }) {
   const allWell = verdict === 'healthy' && health === 'healthy';
-  show($('alerts'), [allWell && el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.'), ...alerts.map(alertLine)]);
+  show($('alerts'), [
+    allWell && el('p', { class: 'healthy' }, 'Every range has a leader and all of its replicas.'),
+    ...alerts.filter(alert => !isAside(alert)).map(alertLine),
+  ]);
+  show($('notices'), alerts.filter(isAside).map(alertLine));
 }
 
 function replicaRow({ node, role, term, commit, applied }) {
