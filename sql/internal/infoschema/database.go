@@ -73,13 +73,19 @@ func (d Database) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table,
 		c := &sql.Column{Name: column, Type: Text, Nullable: true, Source: name, DatabaseSource: d.Name()}
 		if number, ok := strings.CutPrefix(column, "#"); ok {
 			c.Name, c.Type = number, types.Int64
+		} else if strings.HasSuffix(column, "_NAME") || strings.HasSuffix(column, "_SCHEMA") {
+			c.Type = nameType
 		}
 		t.schema = append(t.schema, c)
 	}
 	return t, true, nil
 }
 
-// Text is the type of names, and of other text that describes the catalog.
+// nameType is that of the name of a database, a table or the like. As in MySQL it is of a smaller
+// character set than a table's text, whose collation therefore decides when the two are compared.
+var nameType = types.MustCreateString(sqltypes.VarChar, 16383, sql.Collation_utf8mb3_general_ci)
+
+// Text is the type of other text that describes the catalog.
 var Text = types.MustCreateString(sqltypes.VarChar, 16383, sql.Collation_utf8mb4_general_ci)
 
 type table struct {

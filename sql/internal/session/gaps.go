@@ -2,7 +2,10 @@ package session
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -48,6 +51,44 @@ func synonym(text string) (string, bool) {
 		}
 	}
 	return text, false
+}
+
+// unreserved is words that MySQL allows as names, and that the parser does not, or not everywhere.
+// Those of the second list are often keywords too, and are refused only as aliases and names of indexes.
+var unreserved = [][]string{
+	strings.Fields(`bit_and bit_or bit_xor copy encrypted escape exclusive format group_concat inplace next now off plan role_admin shared
+		std stddev substr substring system_time transactional variance vector yes`),
+	strings.Fields("account attribute avg comment count event file first full max min none password position process sum super versions view"),
+}
+
+// functions is those of the unreserved words that a bracket makes a call of.
+var functions = strings.Fields("avg bit_and bit_or bit_xor count format group_concat max min now position std stddev substr substring sum variance")
+
+// quoteUnreserved quotes, in a text's first statement, the words of the first list of unreserved that it has any of.
+func quoteUnreserved(text string) (string, bool) {
+	for _, words := range unreserved {
+		var out strings.Builder
+		rest := text
+		for rest != "" && rest[0] != ';' {
+			size := max(lexeme(rest), len(rest)-len(strings.TrimLeftFunc(rest, inWord)))
+			piece := rest[:size]
+			rest = rest[size:]
+			is := func(word string) bool { return len(word) == size && strings.EqualFold(word, piece) }
+			if slices.ContainsFunc(words, is) && (!slices.ContainsFunc(functions, is) || !strings.HasPrefix(strings.TrimSpace(rest), "(")) {
+				piece = "`" + piece + "`"
+			}
+			out.WriteString(piece)
+		}
+		if out.Len()+len(rest) > len(text) {
+			return out.String() + rest, true
+		}
+	}
+	return text, false
+}
+
+// inWord reports whether a character can be part of a name, a number or a variable.
+func inWord(r rune) bool {
+	return r >= utf8.RuneSelf || r == '_' || r == '$' || r == '@' || unicode.IsLetter(r) || unicode.IsDigit(r)
 }
 
 // unparsed matches the constructs that the parser lacks, in a statement's outline. The first group of each names it.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -68,11 +66,11 @@ func treeSize(text string) int {
 	if len(text) <= maxDepth {
 		return 0
 	}
-	nodes, inWord := 0, false
+	nodes, word := 0, false
 	for ; text != "" && text[0] != ';'; text = text[lexeme(text):] {
-		c, wasInWord := text[0], inWord
-		inWord = c >= utf8.RuneSelf || c == '_' || c == '.' || unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c))
-		if c > ' ' && c != ',' && c != ')' && (!inWord || !wasInWord) {
+		c, wasWord := text[0], word
+		word = c == '.' || inWord(rune(c))
+		if c > ' ' && c != ',' && c != ')' && (!word || !wasWord) {
 			nodes++
 		}
 	}
@@ -93,6 +91,11 @@ func (d Dialect) parse(ctx context.Context, text string, several bool) (statemen
 		}
 		if marked := tree.Mark(text); marked != text {
 			return d.parse(ctx, marked, several)
+		}
+		if quoted, differs := quoteUnreserved(text); differs {
+			if statement, rest, err := d.parse(ctx, quoted, several); err == nil {
+				return statement, rest, nil
+			}
 		}
 		if parts := checkPattern.FindStringSubmatch(strings.TrimSpace(text)); parts != nil {
 			own = "CHECK TABLE" + parts[1]
