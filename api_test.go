@@ -128,6 +128,45 @@ func TestAPIAsJSON(t *testing.T) {
 	a.refuses("Get", `{"key":"Yw=="}`, "not_found", "NOT_FOUND")
 }
 
+func TestEveryWriteOfTheAPITakesATTL(t *testing.T) {
+	t.Parallel()
+	a := startAPI(t)
+	for _, write := range [][2]string{
+		{"Put", `{"key":"YQ==",TTL}`},
+		{"PutMany", `{"pairs":[{"key":"YQ=="}],TTL}`},
+		{"CompareAndSwap", `{"key":"YQ==",TTL}`},
+		{"Increment", `{"key":"YQ==",TTL}`},
+		{"Txn", `{"then":[{"put":{"key":"YQ==",TTL}}]}`},
+		{"Txn", `{"then":[{"insert":{"key":"YQ==",TTL}}]}`},
+		{"Txn", `{"then":[{"increment":{"key":"YQ==",TTL}}]}`},
+	} {
+		with := func(ms string) string { return strings.Replace(write[1], "TTL", `"ttl_ms":`+ms, 1) }
+		for _, bad := range []string{"0", "-1", "9223372036854775807"} {
+			a.refuses(write[0], with(bad), "invalid_argument", "INVALID")
+		}
+		a.refuses("GetTTL", `{"key":"YQ=="}`, "not_found", "NOT_FOUND")
+		a.send(a.request(write[0], with("3600000")))
+		left, err := a.kv.GetTTL(t.Context(), &pb.GetTTLRequest{Key: []byte("a")})
+		if err != nil || left.TtlMs < 3_000_000 || left.TtlMs > 3_700_000 {
+			t.Errorf("after %v, the key has %v left: %v", write, left, err)
+		}
+		a.answers("Delete", `{"key":"YQ=="}`, `{}`)
+	}
+
+	a.answers("Put", `{"key":"YQ==","ttl_ms":3600000}`, `{}`)
+	events, err := a.kv.Watch(t.Context(), &pb.WatchRequest{})
+	must(t, err)
+	defer func() { _ = events.Close() }()
+	events.Receive()
+	a.answers("Renew", `{"key":"YQ==","ttl_ms":1000}`, `{}`)
+	for events.Receive() && len(events.Msg().Changes) == 0 {
+	}
+	must(t, events.Err())
+	if changes := events.Msg().Changes; len(changes) != 1 || !changes[0].Deleted {
+		t.Errorf("a watcher saw the expiry as %v", changes)
+	}
+}
+
 func TestAPIRefusesBadInputAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	a, ctx := startAPI(t), t.Context()

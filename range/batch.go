@@ -19,7 +19,7 @@ type Batch struct {
 	node   kv.NodeID
 	// advanced has the states whose AppliedState the next Commit must store.
 	advanced []*State
-	// recording is that of the entry whose writes are being applied.
+	// recording is that of the entry being applied.
 	recording *Recording
 }
 
@@ -41,6 +41,7 @@ func (b *Batch) Advance(s *State, position kv.Position) {
 // ApplyCommand applies a command to s. Commands read the engine without the batch's
 // writes, so the batch must be committed just before and just after.
 func (b *Batch) ApplyCommand(s *State, c Command, out *Outcome) {
+	b.recording = &out.Recording
 	out.Refusal = c.apply(b, s, out)
 }
 

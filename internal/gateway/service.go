@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/client"
@@ -52,12 +54,26 @@ func (s *service) GetMany(ctx context.Context, q *pb.GetManyRequest) (*pb.GetMan
 	return response, nil
 }
 
+// milliseconds does not overflow, so that the router sees an absurd duration as one.
+func milliseconds(n int64) time.Duration {
+	const most = math.MaxInt64 / int64(time.Millisecond)
+	return time.Duration(min(max(n, -most), most)) * time.Millisecond
+}
+
+// ttl returns the options of a write, which may have a TTL.
+func ttl(ms *int64) []router.WriteOption {
+	if ms == nil {
+		return nil
+	}
+	return []router.WriteOption{router.TTL(milliseconds(*ms))}
+}
+
 func (s *service) Put(ctx context.Context, q *pb.PutRequest) (*pb.PutResponse, error) {
 	db, err := s.db(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &pb.PutResponse{}, db.Put(ctx, q.Key, q.Value)
+	return &pb.PutResponse{}, db.Put(ctx, q.Key, q.Value, ttl(q.TtlMs)...)
 }
 
 func (s *service) PutMany(ctx context.Context, q *pb.PutManyRequest) (*pb.PutManyResponse, error) {
@@ -69,7 +85,7 @@ func (s *service) PutMany(ctx context.Context, q *pb.PutManyRequest) (*pb.PutMan
 	for i, pair := range q.Pairs {
 		pairs[i] = router.KeyValue{Key: pair.Key, Value: pair.Value}
 	}
-	return &pb.PutManyResponse{}, db.PutMany(ctx, pairs)
+	return &pb.PutManyResponse{}, db.PutMany(ctx, pairs, ttl(q.TtlMs)...)
 }
 
 func (s *service) Delete(ctx context.Context, q *pb.DeleteRequest) (*pb.DeleteResponse, error) {
@@ -110,7 +126,7 @@ func (s *service) CompareAndSwap(ctx context.Context, q *pb.CompareAndSwapReques
 	if err != nil {
 		return nil, err
 	}
-	swapped, err := db.CompareAndSwap(ctx, q.Key, q.Old, q.Value)
+	swapped, err := db.CompareAndSwap(ctx, q.Key, q.Old, q.Value, ttl(q.TtlMs)...)
 	return &pb.CompareAndSwapResponse{Swapped: swapped}, err
 }
 
@@ -119,8 +135,25 @@ func (s *service) Increment(ctx context.Context, q *pb.IncrementRequest) (*pb.In
 	if err != nil {
 		return nil, err
 	}
-	total, err := db.Increment(ctx, q.Key, q.Delta)
+	total, err := db.Increment(ctx, q.Key, q.Delta, ttl(q.TtlMs)...)
 	return &pb.IncrementResponse{Total: total}, err
+}
+
+func (s *service) Renew(ctx context.Context, q *pb.RenewRequest) (*pb.RenewResponse, error) {
+	db, err := s.db(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.RenewResponse{}, db.Renew(ctx, q.Key, milliseconds(q.TtlMs))
+}
+
+func (s *service) GetTTL(ctx context.Context, q *pb.GetTTLRequest) (*pb.GetTTLResponse, error) {
+	db, err := s.db(ctx)
+	if err != nil {
+		return nil, err
+	}
+	left, err := db.TTL(ctx, q.Key)
+	return &pb.GetTTLResponse{TtlMs: left.Milliseconds()}, err
 }
 
 func (s *service) ReleaseHold(ctx context.Context, q *pb.ReleaseHoldRequest) (*pb.ReleaseHoldResponse, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"time"
 
 	"connectrpc.com/connect"
 
@@ -61,12 +60,6 @@ func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, stream *connect.S
 		return nil
 	}
 	return stream.Send(page)
-}
-
-// milliseconds does not overflow, so that the router sees an absurd duration as one.
-func milliseconds(n int64) time.Duration {
-	const most = math.MaxInt64 / int64(time.Millisecond)
-	return time.Duration(min(max(n, -most), most)) * time.Millisecond
 }
 
 func watchOptions(q *pb.WatchRequest) (opts []router.WatchOption, err error) {

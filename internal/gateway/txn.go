@@ -122,13 +122,13 @@ func run(ctx context.Context, tx *router.Txn, operation *pb.Operation, read *res
 	case *pb.Operation_Scan:
 		return scanResult(ctx, tx, op.Scan, read)
 	case *pb.Operation_Put:
-		return &pb.Result{}, tx.Put(op.Put.Key, op.Put.Value)
+		return &pb.Result{}, tx.Put(op.Put.Key, op.Put.Value, ttl(op.Put.TtlMs)...)
 	case *pb.Operation_Insert:
-		return &pb.Result{}, tx.Insert(op.Insert.Key, op.Insert.Value)
+		return &pb.Result{}, tx.Insert(op.Insert.Key, op.Insert.Value, ttl(op.Insert.TtlMs)...)
 	case *pb.Operation_Delete:
 		return &pb.Result{}, tx.Delete(op.Delete.Key)
 	case *pb.Operation_Increment:
-		return &pb.Result{}, tx.Increment(op.Increment.Key, op.Increment.Delta)
+		return &pb.Result{}, tx.Increment(op.Increment.Key, op.Increment.Delta, ttl(op.Increment.TtlMs)...)
 	default:
 		return nil, fmt.Errorf("%w: an operation is empty, or of a kind that this node does not know", router.ErrInvalid)
 	}

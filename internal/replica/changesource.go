@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -257,8 +256,11 @@ func (s *ChangeSource) Read(ctx context.Context, h *Handle, q api.ChangesRequest
 			logged = log.above(q.After.Passed())
 		}
 	})
-	if err := cmp.Or(err, refusal); err != nil {
+	if err != nil { // the loop may still be running the function above
 		return nil, err
+	}
+	if refusal != nil {
+		return nil, refusal
 	}
 	selector := mvcc.NewChangeSelector(q.After, q.Through.Timestamp(), q.Bytes, q.AtLeastOne)
 	if mustScan {

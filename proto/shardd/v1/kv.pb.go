@@ -315,9 +315,11 @@ func (x *GetManyResponse) GetValues() []*Lookup {
 }
 
 type PutRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// If this is set, the key is deleted after so many milliseconds. Zero is refused.
+	TtlMs         *int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -366,6 +368,13 @@ func (x *PutRequest) GetValue() []byte {
 	return nil
 }
 
+func (x *PutRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
+}
+
 type PutResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -403,8 +412,10 @@ func (*PutResponse) Descriptor() ([]byte, []int) {
 }
 
 type PutManyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pairs         []*KeyValue            `protobuf:"bytes,1,rep,name=pairs,proto3" json:"pairs,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pairs []*KeyValue            `protobuf:"bytes,1,rep,name=pairs,proto3" json:"pairs,omitempty"`
+	// The TTL is as in PutRequest.
+	TtlMs         *int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -444,6 +455,13 @@ func (x *PutManyRequest) GetPairs() []*KeyValue {
 		return x.Pairs
 	}
 	return nil
+}
+
+func (x *PutManyRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
 }
 
 type PutManyResponse struct {
@@ -672,8 +690,10 @@ type CompareAndSwapRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// If old is not set, the key must be absent.
-	Old           []byte `protobuf:"bytes,2,opt,name=old,proto3,oneof" json:"old,omitempty"`
-	Value         []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	Old   []byte `protobuf:"bytes,2,opt,name=old,proto3,oneof" json:"old,omitempty"`
+	Value []byte `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// The TTL is as in PutRequest.
+	TtlMs         *int64 `protobuf:"varint,4,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -729,6 +749,13 @@ func (x *CompareAndSwapRequest) GetValue() []byte {
 	return nil
 }
 
+func (x *CompareAndSwapRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
+}
+
 type CompareAndSwapResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Swapped       bool                   `protobuf:"varint,1,opt,name=swapped,proto3" json:"swapped,omitempty"`
@@ -774,9 +801,11 @@ func (x *CompareAndSwapResponse) GetSwapped() bool {
 }
 
 type IncrementRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Delta         int64                  `protobuf:"varint,2,opt,name=delta,proto3" json:"delta,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Delta int64                  `protobuf:"varint,2,opt,name=delta,proto3" json:"delta,omitempty"`
+	// The TTL is as in PutRequest.
+	TtlMs         *int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -825,6 +854,13 @@ func (x *IncrementRequest) GetDelta() int64 {
 	return 0
 }
 
+func (x *IncrementRequest) GetTtlMs() int64 {
+	if x != nil && x.TtlMs != nil {
+		return *x.TtlMs
+	}
+	return 0
+}
+
 type IncrementResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Total         int64                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
@@ -869,6 +905,183 @@ func (x *IncrementResponse) GetTotal() int64 {
 	return 0
 }
 
+type RenewRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	TtlMs         int64                  `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewRequest) Reset() {
+	*x = RenewRequest{}
+	mi := &file_shardd_v1_kv_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewRequest) ProtoMessage() {}
+
+func (x *RenewRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_kv_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewRequest.ProtoReflect.Descriptor instead.
+func (*RenewRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RenewRequest) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *RenewRequest) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+type RenewResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewResponse) Reset() {
+	*x = RenewResponse{}
+	mi := &file_shardd_v1_kv_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewResponse) ProtoMessage() {}
+
+func (x *RenewResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_kv_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewResponse.ProtoReflect.Descriptor instead.
+func (*RenewResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{19}
+}
+
+type GetTTLRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTTLRequest) Reset() {
+	*x = GetTTLRequest{}
+	mi := &file_shardd_v1_kv_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTTLRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTTLRequest) ProtoMessage() {}
+
+func (x *GetTTLRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_kv_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTTLRequest.ProtoReflect.Descriptor instead.
+func (*GetTTLRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *GetTTLRequest) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+type GetTTLResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is zero only for a key that does not expire.
+	TtlMs         int64 `protobuf:"varint,1,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTTLResponse) Reset() {
+	*x = GetTTLResponse{}
+	mi := &file_shardd_v1_kv_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTTLResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTTLResponse) ProtoMessage() {}
+
+func (x *GetTTLResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_kv_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTTLResponse.ProtoReflect.Descriptor instead.
+func (*GetTTLResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *GetTTLResponse) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
 // The span is as in DeleteRangeRequest, and is all keys if its fields are empty.
 type ScanRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -884,7 +1097,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[18]
+	mi := &file_shardd_v1_kv_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1109,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[18]
+	mi := &file_shardd_v1_kv_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1122,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{18}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ScanRequest) GetStart() []byte {
@@ -956,7 +1169,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[19]
+	mi := &file_shardd_v1_kv_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1181,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[19]
+	mi := &file_shardd_v1_kv_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1194,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{19}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ScanResponse) GetPairs() []*KeyValue {
@@ -1011,7 +1224,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[20]
+	mi := &file_shardd_v1_kv_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1236,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[20]
+	mi := &file_shardd_v1_kv_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1249,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{20}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *WatchRequest) GetStart() []byte {
@@ -1102,7 +1315,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[21]
+	mi := &file_shardd_v1_kv_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1327,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[21]
+	mi := &file_shardd_v1_kv_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1340,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{21}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *WatchResponse) GetChanges() []*Change {
@@ -1162,7 +1375,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[22]
+	mi := &file_shardd_v1_kv_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1387,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[22]
+	mi := &file_shardd_v1_kv_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1400,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{22}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Change) GetKey() []byte {
@@ -1220,7 +1433,7 @@ type ReleaseHoldRequest struct {
 
 func (x *ReleaseHoldRequest) Reset() {
 	*x = ReleaseHoldRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[23]
+	mi := &file_shardd_v1_kv_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1445,7 @@ func (x *ReleaseHoldRequest) String() string {
 func (*ReleaseHoldRequest) ProtoMessage() {}
 
 func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[23]
+	mi := &file_shardd_v1_kv_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1458,7 @@ func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{23}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReleaseHoldRequest) GetName() string {
@@ -1263,7 +1476,7 @@ type ReleaseHoldResponse struct {
 
 func (x *ReleaseHoldResponse) Reset() {
 	*x = ReleaseHoldResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[24]
+	mi := &file_shardd_v1_kv_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1488,7 @@ func (x *ReleaseHoldResponse) String() string {
 func (*ReleaseHoldResponse) ProtoMessage() {}
 
 func (x *ReleaseHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[24]
+	mi := &file_shardd_v1_kv_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1501,7 @@ func (x *ReleaseHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{24}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{28}
 }
 
 // Operation is one step of a transaction, which sees the steps before it.
@@ -1310,7 +1523,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[25]
+	mi := &file_shardd_v1_kv_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1535,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[25]
+	mi := &file_shardd_v1_kv_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1548,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{25}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Operation) GetKind() isOperation_Kind {
@@ -1472,7 +1685,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[26]
+	mi := &file_shardd_v1_kv_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1697,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[26]
+	mi := &file_shardd_v1_kv_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1710,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{26}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Result) GetKind() isResult_Kind {
@@ -1555,7 +1768,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	mi := &file_shardd_v1_kv_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1780,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	mi := &file_shardd_v1_kv_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1793,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Condition) GetKey() []byte {
@@ -1645,7 +1858,7 @@ type TxnRequest struct {
 
 func (x *TxnRequest) Reset() {
 	*x = TxnRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[28]
+	mi := &file_shardd_v1_kv_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1870,7 @@ func (x *TxnRequest) String() string {
 func (*TxnRequest) ProtoMessage() {}
 
 func (x *TxnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[28]
+	mi := &file_shardd_v1_kv_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1883,7 @@ func (x *TxnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnRequest.ProtoReflect.Descriptor instead.
 func (*TxnRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TxnRequest) GetConditions() []*Condition {
@@ -1706,7 +1919,7 @@ type TxnResponse struct {
 
 func (x *TxnResponse) Reset() {
 	*x = TxnResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[29]
+	mi := &file_shardd_v1_kv_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1931,7 @@ func (x *TxnResponse) String() string {
 func (*TxnResponse) ProtoMessage() {}
 
 func (x *TxnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[29]
+	mi := &file_shardd_v1_kv_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1944,7 @@ func (x *TxnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnResponse.ProtoReflect.Descriptor instead.
 func (*TxnResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TxnResponse) GetSucceeded() bool {
@@ -1760,7 +1973,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[30]
+	mi := &file_shardd_v1_kv_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +1985,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[30]
+	mi := &file_shardd_v1_kv_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +1998,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TransactRequest) GetOperations() []*Operation {
@@ -1813,7 +2026,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[31]
+	mi := &file_shardd_v1_kv_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +2038,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[31]
+	mi := &file_shardd_v1_kv_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +2051,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TransactResponse) GetResults() []*Result {
@@ -1875,14 +2088,18 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x0eGetManyRequest\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\"<\n" +
 	"\x0fGetManyResponse\x12)\n" +
-	"\x06values\x18\x01 \x03(\v2\x11.shardd.v1.LookupR\x06values\"4\n" +
+	"\x06values\x18\x01 \x03(\v2\x11.shardd.v1.LookupR\x06values\"[\n" +
 	"\n" +
 	"PutRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\r\n" +
-	"\vPutResponse\";\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01B\t\n" +
+	"\a_ttl_ms\"\r\n" +
+	"\vPutResponse\"b\n" +
 	"\x0ePutManyRequest\x12)\n" +
-	"\x05pairs\x18\x01 \x03(\v2\x13.shardd.v1.KeyValueR\x05pairs\"\x11\n" +
+	"\x05pairs\x18\x01 \x03(\v2\x13.shardd.v1.KeyValueR\x05pairs\x12\x1a\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01B\t\n" +
+	"\a_ttl_ms\"\x11\n" +
 	"\x0fPutManyResponse\"!\n" +
 	"\rDeleteRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\"\x10\n" +
@@ -1892,19 +2109,31 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x03end\x18\x02 \x01(\fR\x03end\x12\x16\n" +
 	"\x06prefix\x18\x03 \x01(\fR\x06prefix\x12\x10\n" +
 	"\x03all\x18\x04 \x01(\bR\x03all\"\x15\n" +
-	"\x13DeleteRangeResponse\"^\n" +
+	"\x13DeleteRangeResponse\"\x85\x01\n" +
 	"\x15CompareAndSwapRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x15\n" +
 	"\x03old\x18\x02 \x01(\fH\x00R\x03old\x88\x01\x01\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05valueB\x06\n" +
-	"\x04_old\"2\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\x12\x1a\n" +
+	"\x06ttl_ms\x18\x04 \x01(\x03H\x01R\x05ttlMs\x88\x01\x01B\x06\n" +
+	"\x04_oldB\t\n" +
+	"\a_ttl_ms\"2\n" +
 	"\x16CompareAndSwapResponse\x12\x18\n" +
-	"\aswapped\x18\x01 \x01(\bR\aswapped\":\n" +
+	"\aswapped\x18\x01 \x01(\bR\aswapped\"a\n" +
 	"\x10IncrementRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
-	"\x05delta\x18\x02 \x01(\x03R\x05delta\")\n" +
+	"\x05delta\x18\x02 \x01(\x03R\x05delta\x12\x1a\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01B\t\n" +
+	"\a_ttl_ms\")\n" +
 	"\x11IncrementResponse\x12\x14\n" +
-	"\x05total\x18\x01 \x01(\x03R\x05total\"}\n" +
+	"\x05total\x18\x01 \x01(\x03R\x05total\"7\n" +
+	"\fRenewRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x15\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"\x0f\n" +
+	"\rRenewResponse\"!\n" +
+	"\rGetTTLRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\"'\n" +
+	"\x0eGetTTLResponse\x12\x15\n" +
+	"\x06ttl_ms\x18\x01 \x01(\x03R\x05ttlMs\"}\n" +
 	"\vScanRequest\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\x12\x16\n" +
@@ -1972,7 +2201,7 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x06commit\x18\x02 \x01(\bR\x06commit\"]\n" +
 	"\x10TransactResponse\x12+\n" +
 	"\aresults\x18\x01 \x03(\v2\x11.shardd.v1.ResultR\aresults\x12\x1c\n" +
-	"\tcommitted\x18\x02 \x01(\bR\tcommitted2\xe6\x06\n" +
+	"\tcommitted\x18\x02 \x01(\bR\tcommitted2\xe1\a\n" +
 	"\x02KV\x124\n" +
 	"\x03Get\x12\x15.shardd.v1.GetRequest\x1a\x16.shardd.v1.GetResponse\x12@\n" +
 	"\aGetMany\x12\x19.shardd.v1.GetManyRequest\x1a\x1a.shardd.v1.GetManyResponse\x124\n" +
@@ -1981,7 +2210,9 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x06Delete\x12\x18.shardd.v1.DeleteRequest\x1a\x19.shardd.v1.DeleteResponse\x12L\n" +
 	"\vDeleteRange\x12\x1d.shardd.v1.DeleteRangeRequest\x1a\x1e.shardd.v1.DeleteRangeResponse\x12U\n" +
 	"\x0eCompareAndSwap\x12 .shardd.v1.CompareAndSwapRequest\x1a!.shardd.v1.CompareAndSwapResponse\x12F\n" +
-	"\tIncrement\x12\x1b.shardd.v1.IncrementRequest\x1a\x1c.shardd.v1.IncrementResponse\x124\n" +
+	"\tIncrement\x12\x1b.shardd.v1.IncrementRequest\x1a\x1c.shardd.v1.IncrementResponse\x12:\n" +
+	"\x05Renew\x12\x17.shardd.v1.RenewRequest\x1a\x18.shardd.v1.RenewResponse\x12=\n" +
+	"\x06GetTTL\x12\x18.shardd.v1.GetTTLRequest\x1a\x19.shardd.v1.GetTTLResponse\x124\n" +
 	"\x03Txn\x12\x15.shardd.v1.TxnRequest\x1a\x16.shardd.v1.TxnResponse\x129\n" +
 	"\x04Scan\x12\x16.shardd.v1.ScanRequest\x1a\x17.shardd.v1.ScanResponse0\x01\x12<\n" +
 	"\x05Watch\x12\x17.shardd.v1.WatchRequest\x1a\x18.shardd.v1.WatchResponse0\x01\x12L\n" +
@@ -2000,7 +2231,7 @@ func file_shardd_v1_kv_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_kv_proto_rawDescData
 }
 
-var file_shardd_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_shardd_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_shardd_v1_kv_proto_goTypes = []any{
 	(*KeyValue)(nil),               // 0: shardd.v1.KeyValue
 	(*Lookup)(nil),                 // 1: shardd.v1.Lookup
@@ -2020,41 +2251,45 @@ var file_shardd_v1_kv_proto_goTypes = []any{
 	(*CompareAndSwapResponse)(nil), // 15: shardd.v1.CompareAndSwapResponse
 	(*IncrementRequest)(nil),       // 16: shardd.v1.IncrementRequest
 	(*IncrementResponse)(nil),      // 17: shardd.v1.IncrementResponse
-	(*ScanRequest)(nil),            // 18: shardd.v1.ScanRequest
-	(*ScanResponse)(nil),           // 19: shardd.v1.ScanResponse
-	(*WatchRequest)(nil),           // 20: shardd.v1.WatchRequest
-	(*WatchResponse)(nil),          // 21: shardd.v1.WatchResponse
-	(*Change)(nil),                 // 22: shardd.v1.Change
-	(*ReleaseHoldRequest)(nil),     // 23: shardd.v1.ReleaseHoldRequest
-	(*ReleaseHoldResponse)(nil),    // 24: shardd.v1.ReleaseHoldResponse
-	(*Operation)(nil),              // 25: shardd.v1.Operation
-	(*Result)(nil),                 // 26: shardd.v1.Result
-	(*Condition)(nil),              // 27: shardd.v1.Condition
-	(*TxnRequest)(nil),             // 28: shardd.v1.TxnRequest
-	(*TxnResponse)(nil),            // 29: shardd.v1.TxnResponse
-	(*TransactRequest)(nil),        // 30: shardd.v1.TransactRequest
-	(*TransactResponse)(nil),       // 31: shardd.v1.TransactResponse
+	(*RenewRequest)(nil),           // 18: shardd.v1.RenewRequest
+	(*RenewResponse)(nil),          // 19: shardd.v1.RenewResponse
+	(*GetTTLRequest)(nil),          // 20: shardd.v1.GetTTLRequest
+	(*GetTTLResponse)(nil),         // 21: shardd.v1.GetTTLResponse
+	(*ScanRequest)(nil),            // 22: shardd.v1.ScanRequest
+	(*ScanResponse)(nil),           // 23: shardd.v1.ScanResponse
+	(*WatchRequest)(nil),           // 24: shardd.v1.WatchRequest
+	(*WatchResponse)(nil),          // 25: shardd.v1.WatchResponse
+	(*Change)(nil),                 // 26: shardd.v1.Change
+	(*ReleaseHoldRequest)(nil),     // 27: shardd.v1.ReleaseHoldRequest
+	(*ReleaseHoldResponse)(nil),    // 28: shardd.v1.ReleaseHoldResponse
+	(*Operation)(nil),              // 29: shardd.v1.Operation
+	(*Result)(nil),                 // 30: shardd.v1.Result
+	(*Condition)(nil),              // 31: shardd.v1.Condition
+	(*TxnRequest)(nil),             // 32: shardd.v1.TxnRequest
+	(*TxnResponse)(nil),            // 33: shardd.v1.TxnResponse
+	(*TransactRequest)(nil),        // 34: shardd.v1.TransactRequest
+	(*TransactResponse)(nil),       // 35: shardd.v1.TransactResponse
 }
 var file_shardd_v1_kv_proto_depIdxs = []int32{
 	1,  // 0: shardd.v1.GetManyResponse.values:type_name -> shardd.v1.Lookup
 	0,  // 1: shardd.v1.PutManyRequest.pairs:type_name -> shardd.v1.KeyValue
 	0,  // 2: shardd.v1.ScanResponse.pairs:type_name -> shardd.v1.KeyValue
-	22, // 3: shardd.v1.WatchResponse.changes:type_name -> shardd.v1.Change
+	26, // 3: shardd.v1.WatchResponse.changes:type_name -> shardd.v1.Change
 	2,  // 4: shardd.v1.Operation.get:type_name -> shardd.v1.GetRequest
-	18, // 5: shardd.v1.Operation.scan:type_name -> shardd.v1.ScanRequest
+	22, // 5: shardd.v1.Operation.scan:type_name -> shardd.v1.ScanRequest
 	6,  // 6: shardd.v1.Operation.put:type_name -> shardd.v1.PutRequest
 	6,  // 7: shardd.v1.Operation.insert:type_name -> shardd.v1.PutRequest
 	10, // 8: shardd.v1.Operation.delete:type_name -> shardd.v1.DeleteRequest
 	16, // 9: shardd.v1.Operation.increment:type_name -> shardd.v1.IncrementRequest
 	2,  // 10: shardd.v1.Operation.get_for_update:type_name -> shardd.v1.GetRequest
 	1,  // 11: shardd.v1.Result.get:type_name -> shardd.v1.Lookup
-	19, // 12: shardd.v1.Result.scan:type_name -> shardd.v1.ScanResponse
-	27, // 13: shardd.v1.TxnRequest.conditions:type_name -> shardd.v1.Condition
-	25, // 14: shardd.v1.TxnRequest.then:type_name -> shardd.v1.Operation
-	25, // 15: shardd.v1.TxnRequest.otherwise:type_name -> shardd.v1.Operation
-	26, // 16: shardd.v1.TxnResponse.results:type_name -> shardd.v1.Result
-	25, // 17: shardd.v1.TransactRequest.operations:type_name -> shardd.v1.Operation
-	26, // 18: shardd.v1.TransactResponse.results:type_name -> shardd.v1.Result
+	23, // 12: shardd.v1.Result.scan:type_name -> shardd.v1.ScanResponse
+	31, // 13: shardd.v1.TxnRequest.conditions:type_name -> shardd.v1.Condition
+	29, // 14: shardd.v1.TxnRequest.then:type_name -> shardd.v1.Operation
+	29, // 15: shardd.v1.TxnRequest.otherwise:type_name -> shardd.v1.Operation
+	30, // 16: shardd.v1.TxnResponse.results:type_name -> shardd.v1.Result
+	29, // 17: shardd.v1.TransactRequest.operations:type_name -> shardd.v1.Operation
+	30, // 18: shardd.v1.TransactResponse.results:type_name -> shardd.v1.Result
 	2,  // 19: shardd.v1.KV.Get:input_type -> shardd.v1.GetRequest
 	4,  // 20: shardd.v1.KV.GetMany:input_type -> shardd.v1.GetManyRequest
 	6,  // 21: shardd.v1.KV.Put:input_type -> shardd.v1.PutRequest
@@ -2063,26 +2298,30 @@ var file_shardd_v1_kv_proto_depIdxs = []int32{
 	12, // 24: shardd.v1.KV.DeleteRange:input_type -> shardd.v1.DeleteRangeRequest
 	14, // 25: shardd.v1.KV.CompareAndSwap:input_type -> shardd.v1.CompareAndSwapRequest
 	16, // 26: shardd.v1.KV.Increment:input_type -> shardd.v1.IncrementRequest
-	28, // 27: shardd.v1.KV.Txn:input_type -> shardd.v1.TxnRequest
-	18, // 28: shardd.v1.KV.Scan:input_type -> shardd.v1.ScanRequest
-	20, // 29: shardd.v1.KV.Watch:input_type -> shardd.v1.WatchRequest
-	23, // 30: shardd.v1.KV.ReleaseHold:input_type -> shardd.v1.ReleaseHoldRequest
-	30, // 31: shardd.v1.KV.Transact:input_type -> shardd.v1.TransactRequest
-	3,  // 32: shardd.v1.KV.Get:output_type -> shardd.v1.GetResponse
-	5,  // 33: shardd.v1.KV.GetMany:output_type -> shardd.v1.GetManyResponse
-	7,  // 34: shardd.v1.KV.Put:output_type -> shardd.v1.PutResponse
-	9,  // 35: shardd.v1.KV.PutMany:output_type -> shardd.v1.PutManyResponse
-	11, // 36: shardd.v1.KV.Delete:output_type -> shardd.v1.DeleteResponse
-	13, // 37: shardd.v1.KV.DeleteRange:output_type -> shardd.v1.DeleteRangeResponse
-	15, // 38: shardd.v1.KV.CompareAndSwap:output_type -> shardd.v1.CompareAndSwapResponse
-	17, // 39: shardd.v1.KV.Increment:output_type -> shardd.v1.IncrementResponse
-	29, // 40: shardd.v1.KV.Txn:output_type -> shardd.v1.TxnResponse
-	19, // 41: shardd.v1.KV.Scan:output_type -> shardd.v1.ScanResponse
-	21, // 42: shardd.v1.KV.Watch:output_type -> shardd.v1.WatchResponse
-	24, // 43: shardd.v1.KV.ReleaseHold:output_type -> shardd.v1.ReleaseHoldResponse
-	31, // 44: shardd.v1.KV.Transact:output_type -> shardd.v1.TransactResponse
-	32, // [32:45] is the sub-list for method output_type
-	19, // [19:32] is the sub-list for method input_type
+	18, // 27: shardd.v1.KV.Renew:input_type -> shardd.v1.RenewRequest
+	20, // 28: shardd.v1.KV.GetTTL:input_type -> shardd.v1.GetTTLRequest
+	32, // 29: shardd.v1.KV.Txn:input_type -> shardd.v1.TxnRequest
+	22, // 30: shardd.v1.KV.Scan:input_type -> shardd.v1.ScanRequest
+	24, // 31: shardd.v1.KV.Watch:input_type -> shardd.v1.WatchRequest
+	27, // 32: shardd.v1.KV.ReleaseHold:input_type -> shardd.v1.ReleaseHoldRequest
+	34, // 33: shardd.v1.KV.Transact:input_type -> shardd.v1.TransactRequest
+	3,  // 34: shardd.v1.KV.Get:output_type -> shardd.v1.GetResponse
+	5,  // 35: shardd.v1.KV.GetMany:output_type -> shardd.v1.GetManyResponse
+	7,  // 36: shardd.v1.KV.Put:output_type -> shardd.v1.PutResponse
+	9,  // 37: shardd.v1.KV.PutMany:output_type -> shardd.v1.PutManyResponse
+	11, // 38: shardd.v1.KV.Delete:output_type -> shardd.v1.DeleteResponse
+	13, // 39: shardd.v1.KV.DeleteRange:output_type -> shardd.v1.DeleteRangeResponse
+	15, // 40: shardd.v1.KV.CompareAndSwap:output_type -> shardd.v1.CompareAndSwapResponse
+	17, // 41: shardd.v1.KV.Increment:output_type -> shardd.v1.IncrementResponse
+	19, // 42: shardd.v1.KV.Renew:output_type -> shardd.v1.RenewResponse
+	21, // 43: shardd.v1.KV.GetTTL:output_type -> shardd.v1.GetTTLResponse
+	33, // 44: shardd.v1.KV.Txn:output_type -> shardd.v1.TxnResponse
+	23, // 45: shardd.v1.KV.Scan:output_type -> shardd.v1.ScanResponse
+	25, // 46: shardd.v1.KV.Watch:output_type -> shardd.v1.WatchResponse
+	28, // 47: shardd.v1.KV.ReleaseHold:output_type -> shardd.v1.ReleaseHoldResponse
+	35, // 48: shardd.v1.KV.Transact:output_type -> shardd.v1.TransactResponse
+	34, // [34:49] is the sub-list for method output_type
+	19, // [19:34] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
 	19, // [19:19] is the sub-list for extension extendee
 	0,  // [0:19] is the sub-list for field type_name
@@ -2093,9 +2332,12 @@ func file_shardd_v1_kv_proto_init() {
 	if File_shardd_v1_kv_proto != nil {
 		return
 	}
+	file_shardd_v1_kv_proto_msgTypes[6].OneofWrappers = []any{}
+	file_shardd_v1_kv_proto_msgTypes[8].OneofWrappers = []any{}
 	file_shardd_v1_kv_proto_msgTypes[14].OneofWrappers = []any{}
-	file_shardd_v1_kv_proto_msgTypes[20].OneofWrappers = []any{}
-	file_shardd_v1_kv_proto_msgTypes[25].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[16].OneofWrappers = []any{}
+	file_shardd_v1_kv_proto_msgTypes[24].OneofWrappers = []any{}
+	file_shardd_v1_kv_proto_msgTypes[29].OneofWrappers = []any{
 		(*Operation_Get)(nil),
 		(*Operation_Scan)(nil),
 		(*Operation_Put)(nil),
@@ -2104,11 +2346,11 @@ func file_shardd_v1_kv_proto_init() {
 		(*Operation_Increment)(nil),
 		(*Operation_GetForUpdate)(nil),
 	}
-	file_shardd_v1_kv_proto_msgTypes[26].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[30].OneofWrappers = []any{
 		(*Result_Get)(nil),
 		(*Result_Scan)(nil),
 	}
-	file_shardd_v1_kv_proto_msgTypes[27].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[31].OneofWrappers = []any{
 		(*Condition_Equals)(nil),
 		(*Condition_Exists)(nil),
 	}
@@ -2118,7 +2360,7 @@ func file_shardd_v1_kv_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_kv_proto_rawDesc), len(file_shardd_v1_kv_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

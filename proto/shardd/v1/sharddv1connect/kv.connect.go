@@ -52,6 +52,10 @@ const (
 	KVCompareAndSwapProcedure = "/shardd.v1.KV/CompareAndSwap"
 	// KVIncrementProcedure is the fully-qualified name of the KV's Increment RPC.
 	KVIncrementProcedure = "/shardd.v1.KV/Increment"
+	// KVRenewProcedure is the fully-qualified name of the KV's Renew RPC.
+	KVRenewProcedure = "/shardd.v1.KV/Renew"
+	// KVGetTTLProcedure is the fully-qualified name of the KV's GetTTL RPC.
+	KVGetTTLProcedure = "/shardd.v1.KV/GetTTL"
 	// KVTxnProcedure is the fully-qualified name of the KV's Txn RPC.
 	KVTxnProcedure = "/shardd.v1.KV/Txn"
 	// KVScanProcedure is the fully-qualified name of the KV's Scan RPC.
@@ -82,6 +86,10 @@ type KVClient interface {
 	CompareAndSwap(context.Context, *v1.CompareAndSwapRequest) (*v1.CompareAndSwapResponse, error)
 	// Increment adds to a number that is kept as decimal text. An absent key counts as 0.
 	Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error)
+	// Renew has a key that has a TTL expire after a new one, from now. It fails with NOT_FOUND if the key is gone.
+	Renew(context.Context, *v1.RenewRequest) (*v1.RenewResponse, error)
+	// GetTTL returns how long a key has left, or fails with NOT_FOUND.
+	GetTTL(context.Context, *v1.GetTTLRequest) (*v1.GetTTLResponse, error)
 	// Txn tests conditions and runs one of two lists of operations, in one transaction. The node
 	// runs it again after a conflict.
 	Txn(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error)
@@ -155,6 +163,18 @@ func NewKVClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.
 			connect.WithSchema(kVMethods.ByName("Increment")),
 			connect.WithClientOptions(opts...),
 		),
+		renew: connect.NewClient[v1.RenewRequest, v1.RenewResponse](
+			httpClient,
+			baseURL+KVRenewProcedure,
+			connect.WithSchema(kVMethods.ByName("Renew")),
+			connect.WithClientOptions(opts...),
+		),
+		getTTL: connect.NewClient[v1.GetTTLRequest, v1.GetTTLResponse](
+			httpClient,
+			baseURL+KVGetTTLProcedure,
+			connect.WithSchema(kVMethods.ByName("GetTTL")),
+			connect.WithClientOptions(opts...),
+		),
 		txn: connect.NewClient[v1.TxnRequest, v1.TxnResponse](
 			httpClient,
 			baseURL+KVTxnProcedure,
@@ -198,6 +218,8 @@ type kVClient struct {
 	deleteRange    *connect.Client[v1.DeleteRangeRequest, v1.DeleteRangeResponse]
 	compareAndSwap *connect.Client[v1.CompareAndSwapRequest, v1.CompareAndSwapResponse]
 	increment      *connect.Client[v1.IncrementRequest, v1.IncrementResponse]
+	renew          *connect.Client[v1.RenewRequest, v1.RenewResponse]
+	getTTL         *connect.Client[v1.GetTTLRequest, v1.GetTTLResponse]
 	txn            *connect.Client[v1.TxnRequest, v1.TxnResponse]
 	scan           *connect.Client[v1.ScanRequest, v1.ScanResponse]
 	watch          *connect.Client[v1.WatchRequest, v1.WatchResponse]
@@ -277,6 +299,24 @@ func (c *kVClient) Increment(ctx context.Context, req *v1.IncrementRequest) (*v1
 	return nil, err
 }
 
+// Renew calls shardd.v1.KV.Renew.
+func (c *kVClient) Renew(ctx context.Context, req *v1.RenewRequest) (*v1.RenewResponse, error) {
+	response, err := c.renew.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetTTL calls shardd.v1.KV.GetTTL.
+func (c *kVClient) GetTTL(ctx context.Context, req *v1.GetTTLRequest) (*v1.GetTTLResponse, error) {
+	response, err := c.getTTL.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Txn calls shardd.v1.KV.Txn.
 func (c *kVClient) Txn(ctx context.Context, req *v1.TxnRequest) (*v1.TxnResponse, error) {
 	response, err := c.txn.CallUnary(ctx, connect.NewRequest(req))
@@ -328,6 +368,10 @@ type KVHandler interface {
 	CompareAndSwap(context.Context, *v1.CompareAndSwapRequest) (*v1.CompareAndSwapResponse, error)
 	// Increment adds to a number that is kept as decimal text. An absent key counts as 0.
 	Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error)
+	// Renew has a key that has a TTL expire after a new one, from now. It fails with NOT_FOUND if the key is gone.
+	Renew(context.Context, *v1.RenewRequest) (*v1.RenewResponse, error)
+	// GetTTL returns how long a key has left, or fails with NOT_FOUND.
+	GetTTL(context.Context, *v1.GetTTLRequest) (*v1.GetTTLResponse, error)
 	// Txn tests conditions and runs one of two lists of operations, in one transaction. The node
 	// runs it again after a conflict.
 	Txn(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error)
@@ -397,6 +441,18 @@ func NewKVHandler(svc KVHandler, opts ...connect.HandlerOption) (string, http.Ha
 		connect.WithSchema(kVMethods.ByName("Increment")),
 		connect.WithHandlerOptions(opts...),
 	)
+	kVRenewHandler := connect.NewUnaryHandlerSimple(
+		KVRenewProcedure,
+		svc.Renew,
+		connect.WithSchema(kVMethods.ByName("Renew")),
+		connect.WithHandlerOptions(opts...),
+	)
+	kVGetTTLHandler := connect.NewUnaryHandlerSimple(
+		KVGetTTLProcedure,
+		svc.GetTTL,
+		connect.WithSchema(kVMethods.ByName("GetTTL")),
+		connect.WithHandlerOptions(opts...),
+	)
 	kVTxnHandler := connect.NewUnaryHandlerSimple(
 		KVTxnProcedure,
 		svc.Txn,
@@ -445,6 +501,10 @@ func NewKVHandler(svc KVHandler, opts ...connect.HandlerOption) (string, http.Ha
 			kVCompareAndSwapHandler.ServeHTTP(w, r)
 		case KVIncrementProcedure:
 			kVIncrementHandler.ServeHTTP(w, r)
+		case KVRenewProcedure:
+			kVRenewHandler.ServeHTTP(w, r)
+		case KVGetTTLProcedure:
+			kVGetTTLHandler.ServeHTTP(w, r)
 		case KVTxnProcedure:
 			kVTxnHandler.ServeHTTP(w, r)
 		case KVScanProcedure:
@@ -494,6 +554,14 @@ func (UnimplementedKVHandler) CompareAndSwap(context.Context, *v1.CompareAndSwap
 
 func (UnimplementedKVHandler) Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("shardd.v1.KV.Increment is not implemented"))
+}
+
+func (UnimplementedKVHandler) Renew(context.Context, *v1.RenewRequest) (*v1.RenewResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("shardd.v1.KV.Renew is not implemented"))
+}
+
+func (UnimplementedKVHandler) GetTTL(context.Context, *v1.GetTTLRequest) (*v1.GetTTLResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("shardd.v1.KV.GetTTL is not implemented"))
 }
 
 func (UnimplementedKVHandler) Txn(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error) {
