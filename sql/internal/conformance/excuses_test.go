@@ -3,10 +3,6 @@ package conformance
 // excuses is the cases that are answered neither as their suites expect nor just as MySQL does,
 // each with the digest of its answer, by the reason.
 var excuses = map[string]string{
-	"Defects that are not yet fixed: MySQL answers otherwise.": `
-		queries/0.103 rows=1:aaf78d08  queries/0.447 rows=1:391552c0
-		queries/0.1234 error=1146
-	`,
 	"These describe the server, which has its own databases, accounts, variables and counters.": `
 		queries/0.803 rows=3:4373efda  queries/0.806 rows=3:4373efda  queries/0.807 rows=3:b24ad5fc
 		queries/0.815 rows=1:108a619d  queries/0.820 rows=2:f4134fd5  queries/0.821 rows=6:ceb5d3b6

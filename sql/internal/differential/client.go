@@ -82,10 +82,10 @@ func (c client) close() {
 
 func (a answer) refused() bool { return a.err != nil && a.err.Num == sqltest.Unsupported }
 
-// brokeDown reports whether MySQL failed a query with a duplicate key in a temporary table of its own.
+// brokeDown reports whether MySQL failed a query over a temporary table of its own.
 func (a answer) brokeDown() bool {
-	const duplicateKey = 1022
-	return a.number() == duplicateKey
+	const duplicateKey, storageEngine = 1022, 1030
+	return a.number() == duplicateKey || a.number() == storageEngine
 }
 
 func (a answer) disconnected() bool { return a.err != nil && mysql.IsConnErr(a.err) }

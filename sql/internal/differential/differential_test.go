@@ -28,6 +28,9 @@ var (
 // maxRefusedShare is how many of the statements that use only common constructs may be refused.
 const maxRefusedShare = 0.02
 
+// maxFaultShare is how many of the statements may go uncompared because MySQL is at fault.
+const maxFaultShare = 0.01
+
 func newPair(t *testing.T, mysql string) *differential.Pair {
 	addr, db := servetest.Start(t)
 	pair := &differential.Pair{MySQL: mysql, Shardsql: addr, Check: func(ctx context.Context) error {
@@ -74,6 +77,7 @@ func explore(t *testing.T, mysql string, generate script.Generator) {
 	}
 	t.Logf("seeds %d to %d: %d differences in %s", *firstSeed, seed-1, found, &tally)
 	require.Less(t, tally.RefusedShare(), maxRefusedShare, "too many common statements are refused")
+	require.Less(t, float64(tally.MySQLFaults), maxFaultShare*float64(tally.Statements), "too many queries are put down to faults of MySQL")
 }
 
 func report(t *testing.T, pair *differential.Pair, seed uint64, d differential.Difference) {

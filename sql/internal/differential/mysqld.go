@@ -1,7 +1,7 @@
 package differential
 
 import (
-	"errors"
+	"context"
 	"net"
 	"os"
 	"os/exec"
@@ -45,6 +45,9 @@ func MySQL(t testing.TB) (addr string) {
 	return startMySQL(t, program)
 }
 
+// ready is what mysqld logs once it has started.
+const ready = "ready for connections"
+
 func startMySQL(t testing.TB, program string) (addr string) {
 	account, err := user.Current()
 	require.NoError(t, err)
@@ -66,17 +69,18 @@ func startMySQL(t testing.TB, program string) (addr string) {
 	require.NoError(t, err)
 	addr = free.Addr().String()
 	require.NoError(t, free.Close())
-	server := exec.Command(program, append(options, "--port="+strconv.Itoa(free.Addr().(*net.TCPAddr).Port))...)
-	require.NoError(t, server.Start())
+	options = append(options, "--port="+strconv.Itoa(free.Addr().(*net.TCPAddr).Port))
+	ctx, stop := context.WithCancel(context.Background())
 	exited := make(chan struct{})
 	go func() {
-		_ = server.Wait() // it ends by being killed
-		close(exited)
+		defer close(exited)
+		// Some generated queries crash MySQL, so it is started again each time, if it ever got ready.
+		for starts := 0; ctx.Err() == nil && strings.Count(logged(), ready) >= starts; starts++ {
+			_ = exec.CommandContext(ctx, program, options...).Run() // It ends by crashing or by being killed.
+		}
 	}()
 	t.Cleanup(func() {
-		if err := server.Process.Kill(); !errors.Is(err, os.ErrProcessDone) {
-			require.NoError(t, err)
-		}
+		stop()
 		<-exited
 	})
 	sqltest.Eventually(t, "MySQL accepts connections", func() bool {
@@ -85,7 +89,7 @@ func startMySQL(t testing.TB, program string) (addr string) {
 			require.FailNow(t, "mysqld exited", logged())
 		default:
 		}
-		return strings.Contains(logged(), "ready for connections")
+		return strings.Contains(logged(), ready)
 	})
 	return addr
 }

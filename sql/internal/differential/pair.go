@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
+	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
 // Pair is the two servers. It runs one script at a time.
@@ -24,8 +26,10 @@ type Pair struct {
 	applied []string
 	// views is those of them that made a view.
 	views []script.Statement
-	// faults counts the queries that MySQL has broken down on, or answered in two ways.
+	// faults counts the queries that MySQL has crashed or broken down on, or answered in two ways.
 	faults int
+	// crashed is set once MySQL has hung up, until it is back.
+	crashed bool
 }
 
 // Difference is a script whose last statement shardsql answers unlike MySQL.
@@ -50,6 +54,11 @@ func (p *Pair) reset(ctx context.Context) error {
 	p.Close()
 	var wantErr, gotErr error
 	p.want, wantErr = connect(ctx, p.MySQL)
+	for limit := time.Now().Add(sqltest.Patience); wantErr != nil && p.crashed && time.Now().Before(limit); {
+		time.Sleep(100 * time.Millisecond)
+		p.want, wantErr = connect(ctx, p.MySQL)
+	}
+	p.crashed = false
 	p.got, gotErr = connect(ctx, p.Shardsql)
 	return errors.Join(wantErr, gotErr)
 }
@@ -67,6 +76,9 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 		mismatch, got := p.step(statement)
 		if !statement.MySQLOnly {
 			tally.count(statement, got)
+		}
+		if p.crashed { // The rest of the script has lost its session.
+			return differences, nil
 		}
 		if mismatch == nil {
 			continue
@@ -99,6 +111,11 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 	got := p.got.ask(sql)
 	if !got.refused() {
 		want := p.want.ask(sql)
+		if want.disconnected() && s.Query {
+			p.faults++
+			p.crashed = true
+			return nil, got
+		}
 		if want.refused() && s.Query { // There is no answer to agree with.
 			return nil, got
 		}
@@ -190,7 +207,7 @@ func (p *Pair) replay(ctx context.Context, s script.Script) (*Mismatch, error) {
 		}
 	}
 	mismatch, got := p.step(last)
-	if got.disconnected() {
+	if got.disconnected() || p.crashed {
 		p.Close()
 	} else if mismatch == nil && (fresh || !last.Query) {
 		mismatch = p.compareState(ctx)

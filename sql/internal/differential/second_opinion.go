@@ -7,9 +7,9 @@ import (
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
 
-// plainPlans is settings of MySQL's optimizer_switch, each of which turns its rewrites of subqueries off in one way.
+// plainPlans is settings of MySQL's optimizer_switch, each of which turns off its rewrites and shortcuts in one way.
 var plainPlans = []string{
-	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=off",
+	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=off,hash_set_operations=off",
 	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=on,subquery_materialization_cost_based=off",
 }
 

@@ -112,21 +112,15 @@ var unparsed = []*regexp.Regexp{
 	pattern(`\b(STRAIGHT_JOIN)\b.*\bUSING\b`),
 }
 
-// frameFailures is the parser's messages for window frames that MySQL parses, and then rejects.
-var frameFailures = map[string]sqlerr.Kind{
-	"frame start cannot be UNBOUNDED FOLLOWING": sqlerr.FrameStart,
-	"frame end cannot be UNBOUNDED PRECEDING":   sqlerr.FrameEnd,
-	"row cannot have preceding rows":            sqlerr.FrameIllegal,
-	"row cannot end with current row":           sqlerr.FrameIllegal,
-}
+// backwardFrame matches the parser's messages for a window's frame that ends before it starts.
+// MySQL parses such a frame, and rejects it only if the statement uses it.
+var backwardFrame = regexp.MustCompile(`frame (start|end) cannot be|frame starting from`)
 
 // parseFailure returns the error for a text that the parser failed on. It is a syntax error
 // unless the statement has something that MySQL knows and the parser does not.
 func parseFailure(text string, cause error) error {
-	for message, kind := range frameFailures {
-		if strings.Contains(cause.Error(), message) {
-			return kind.New()
-		}
+	if backwardFrame.MatchString(cause.Error()) {
+		return supported.Refusal("a window's frame that ends before it starts")
 	}
 	text = outline(tree.Unmark(text))
 	for _, construct := range unparsed {

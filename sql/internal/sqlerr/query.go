@@ -24,6 +24,8 @@ var (
 	OrderNotSelected   = Kind{3065, "Expression #%d of ORDER BY clause is not in SELECT list, references column '%s' which is not in SELECT list; this is incompatible with DISTINCT"}
 	OrderAggregate     = Kind{3066, "Expression #%d of ORDER BY clause is not in SELECT list, contains aggregate function; this is incompatible with DISTINCT"}
 	NullJSONKey        = Kind{3158, "JSON documents may not contain NULL member names."}
+	JSONTableMissing   = Kind{3665, "Missing value for JSON_TABLE column '%s'"}
+	JSONTableContainer = Kind{3666, "Can't store an array or an object in the scalar JSON_TABLE column '%s'"}
 	GroupingArgument   = Kind{3602, "Argument #%d of GROUPING function is not in GROUP BY"}
 	UnknownLockedTable = Kind{3568, "Unresolved table name `%s` in locking clause."}
 )
@@ -45,8 +47,6 @@ var (
 	WindowPartitioned = Kind{3581, "A window which depends on another cannot define partitioning."}
 	WindowFramed      = Kind{3582, "Window '%s' has a frame definition, so cannot be referenced by another window."}
 	WindowOrdered     = Kind{3583, "A window cannot inherit '%s' since both contain an ORDER BY clause."}
-	FrameStart        = Kind{3584, "Frame start cannot be UNBOUNDED FOLLOWING."}
-	FrameEnd          = Kind{3585, "Frame end cannot be UNBOUNDED PRECEDING."}
 	FrameIllegal      = Kind{3586, "Frame start or end is negative, NULL or of non-integral type"}
 	RangeOrder        = Kind{3587, "A window with RANGE N PRECEDING/FOLLOWING frame requires exactly one ORDER BY expression, of numeric or temporal type"}
 	RangeTemporal     = Kind{3588, "A window with RANGE frame has ORDER BY expression of datetime type. Only INTERVAL bound value allowed."}

@@ -79,6 +79,9 @@ func (g *generator) aggregate(rows scope, f family, grouped bool) fragment {
 		return format("SUM({})", argument(f))
 	}
 	g.folded = g.folded || f == texts
+	if !grouped {
+		return format(script.Pick(g.r, "MIN", "MAX")+"({})", unrecognized(argument(f)))
+	}
 	return format(script.Pick(g.r, "MIN", "MAX")+"({})", argument(f))
 }
 
@@ -173,7 +176,7 @@ func (g *generator) subqueryCondition(s scope) fragment {
 	case 0:
 		var limit fragment
 		if g.oneIn(3) {
-			limit = limitClause(g.r).Optional()
+			limit = limitClause(g.r).Optional().Rare()
 		}
 		return format("("+not+"EXISTS ({}{}))", g.unordered(s.depth-1, outer, []family{f}).sql, limit)
 	case 1:
@@ -186,7 +189,9 @@ func (g *generator) subqueryCondition(s scope) fragment {
 		return format("({} "+comparison(g.r)+" {})", g.column(s, f), g.scalarSubquery(s, g.comparable(f)))
 	case 4:
 		quantified := script.Pick(g.r, "=", "<>", "<", "<=", ">", ">=") + script.Pick(g.r, " ANY", " ALL", " ALL", " SOME")
-		return format("({} "+quantified+" ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
+		compared := format("({} "+quantified+" ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
+		// In the restatement, MySQL cannot move a NOT into the comparison.
+		return format("{}{}{}", script.Either("", "("), compared, script.Either("", " + 0)"))
 	default:
 		return format("({} "+not+"IN ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
 	}

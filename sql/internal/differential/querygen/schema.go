@@ -126,7 +126,7 @@ func frameClause(r *rand.Rand, unit string, offsets ...string) string {
 		}
 		return strings.Replace(bounds[at], "?", script.Pick(r, offsets...), 1)
 	}
-	if script.OneIn(r, 60) { // It may end before it starts.
+	if script.OneIn(r, 200) { // It may end before it starts.
 		return " " + unit + " BETWEEN " + bound(r.IntN(len(bounds))) + " AND " + bound(r.IntN(len(bounds)))
 	}
 	start := r.IntN(len(bounds) - 1)
@@ -135,4 +135,10 @@ func frameClause(r *rand.Rand, unit string, offsets ...string) string {
 	}
 	first := max(start, 1)
 	return " " + unit + " BETWEEN " + bound(start) + " AND " + bound(first+r.IntN(len(bounds)-first))
+}
+
+// unrecognized returns the argument of MIN or MAX over a window. In the restatement MySQL cannot tell
+// that it is the window's key, for which it takes the frame's first value even if that is NULL.
+func unrecognized(argument fragment) fragment {
+	return format("{}{}{}", script.Either("", "COALESCE("), argument, script.Either("", ")"))
 }

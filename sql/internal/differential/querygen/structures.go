@@ -244,6 +244,8 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	outermost := g.outermost
 	g.outermost = false
 	from := g.from(depth, outer)
+	g.names++
+	oneRow := fmt.Sprint("one", g.names)
 	rows := scope{own: from.columns, outer: outer, depth: depth}
 	var where, rest fragment
 	if !g.oneIn(4) {
@@ -252,7 +254,7 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	item := func(f family) fragment { return g.expression(rows, f, 2) }
 	switch g.r.IntN(10) {
 	case 0, 1, 2:
-		item, rest = g.grouping(rows, outermost && from.identity != nil)
+		item, rest = g.grouping(rows, oneRow, outermost && from.identity != nil)
 	case 3, 4:
 		if from.identity != nil || len(from.columns) < 8 { // MySQL's frames take quadratic time.
 			item = g.sometimesWindowed(rows, from.identity, item)
@@ -266,7 +268,6 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	}
 	// In the restatement, MySQL cannot tell that the FROM has one row, and it groups before it
 	// applies DISTINCT or an ORDER BY.
-	oneRow := script.Either("", fmt.Sprintf(" JOIN (SELECT 1 AS one UNION SELECT 1) one%d ON TRUE", g.names))
 	var distinct, opening, closing fragment
 	if g.oneIn(7) {
 		distinct, g.folded = text("DISTINCT ").Optional(), true
@@ -274,13 +275,13 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	if !distinct.IsEmpty() || !rest.IsEmpty() {
 		opening, closing = script.Either("", "* FROM (SELECT "), script.Either("", fmt.Sprint(") inner", g.names))
 	}
-	q.sql = format("SELECT {}{}{} FROM {}{}{}{}{}", distinct, opening, script.Join(", ", items...), from.sql, oneRow, where, rest, closing)
+	q.sql = format("SELECT {}{}{} FROM {}{}{}{}{}", distinct, opening, script.Join(", ", items...), from.sql, script.Either("", joinOneRow(oneRow)), where, rest, closing)
 	return q
 }
 
 // grouping returns a maker of items, and the GROUP BY and the HAVING. It tries the limits of
 // ONLY_FULL_GROUP_BY only if asked, since in a subquery MySQL checks what it has rewritten.
-func (g *generator) grouping(rows scope, daring bool) (item func(family) fragment, clauses fragment) {
+func (g *generator) grouping(rows scope, oneRow string, daring bool) (item func(family) fragment, clauses fragment) {
 	g.folded = true
 	groups := scope{outer: rows.outer, rows: &rows}
 	var keys []fragment
@@ -299,6 +300,8 @@ func (g *generator) grouping(rows scope, daring bool) (item func(family) fragmen
 	rollup := len(keys) > 0 && g.oneIn(6)
 	if rollup {
 		clauses = format("{} WITH ROLLUP", clauses)
+	} else if len(keys) > 0 { // In the restatement, MySQL cannot tell that there is one group.
+		clauses = format("{}{}", clauses, script.Either("", ", "+oneRow+".one"))
 	}
 	if g.oneIn(3) { // MySQL does not always find a column of GROUP BY that is not selected.
 		clauses = format("{}{}", clauses, format(" HAVING {}", g.condition(scope{rows: &rows}, 1)).Optional())
@@ -381,13 +384,16 @@ func (g *generator) join(left, right fromClause, outer []term) fromClause {
 func (g *generator) table(depth int, left []term) fromClause {
 	t, alias := script.Pick(g.r, g.tables...), g.alias("a")
 	from := fromClause{sql: text(t.name + " " + alias), stored: t.stored}
+	if !t.stored {
+		from.sql = script.Either(t.name+" "+alias, "(SELECT d.* FROM "+t.name+" d"+joinOneRow("one")+") "+alias)
+	}
 	switch {
 	case depth > 0 && left != nil && g.oneIn(15):
 		q := g.query(depth-1, left, nil)
 		t, from = table{columns: q.columns}, fromClause{sql: format("LATERAL ({}) "+alias, q.sql).Rare()}
 	case depth > 0 && g.oneIn(4):
 		q := g.query(depth-1, nil, nil)
-		t, from = table{columns: q.columns}, fromClause{sql: format("({}) AS "+alias, q.sql)}
+		t, from = table{columns: q.columns}, fromClause{sql: format("({}{}{}) AS "+alias, script.Either("", "SELECT d.* FROM ("), q.sql, script.Either("", ") d"+joinOneRow("one")))}
 	case t.stored:
 		from.identity = []fragment{text(alias + ".id")}
 	}
@@ -395,4 +401,10 @@ func (g *generator) table(depth int, left []term) fromClause {
 		from.columns = append(from.columns, term{format(alias+".{}", c.sql), c.family})
 	}
 	return from
+}
+
+// joinOneRow returns a join that changes no rows, but keeps MySQL from knowing beforehand that there
+// is at most one. When it knows, it takes shortcuts that give windows and WITH ROLLUP wrong rows.
+func joinOneRow(alias string) string {
+	return " JOIN (SELECT 1 AS one UNION SELECT 1) " + alias + " ON TRUE"
 }

@@ -100,7 +100,7 @@ func Types(r *rand.Rand) script.Script {
 	if script.OneIn(r, 4) {
 		s = append(s, script.Exec(text("SET time_zone = '+05:30'")))
 	}
-	makers := []func(typedColumn) script.Statement{x.aggregate, x.aggregate, x.window, x.window, x.filter, x.filter, x.sort, x.pair, x.pair}
+	makers := []func(typedColumn) script.Statement{x.aggregate, x.aggregate, x.window, x.window, x.filter, x.filter, x.sort, x.pair, x.pair, x.jsonTable}
 	for range queriesPerScript {
 		q := script.Pick(r, makers...)(script.Pick(r, x.columns...))
 		q.Query = true
@@ -115,6 +115,8 @@ func (x crosser) call(f *supported.Function, c typedColumn, distinct string) (ca
 	switch f.Name {
 	case "JSON_OBJECTAGG":
 		arguments = format("id, {}", arguments)
+	case "MIN", "MAX":
+		arguments = unrecognized(arguments)
 	case "NTILE":
 		arguments = script.Textf("%d", 1+x.r.IntN(5))
 	case "NTH_VALUE":
@@ -248,4 +250,25 @@ func (x crosser) pair(c typedColumn) script.Statement {
 	}
 	on := format("{} "+comparison(x.r)+" {}", c.in("a."), other.in("b."))
 	return script.Query(format("SELECT a.id, b.id FROM t a "+script.Pick(x.r, "JOIN", "LEFT JOIN")+" t b ON {}{}", on, text(script.Pick(x.r, "", " WHERE a.id < 3")).Optional()))
+}
+
+// jsonTable takes documents apart: those of the table's last column, or a list of values of every kind.
+func (x crosser) jsonTable(typedColumn) script.Statement {
+	const list = `'[null, true, "abc", "12", "1.5", "", 1.5, 2.555, -3, 300, "2020-01-02", "2020-01-02 03:04:05", [1, [2, 3]], [], {"a": 1, "b": [4, "x"]}]'`
+	column := func(name string) fragment {
+		typ := script.Pick(x.r, "INT", "TINYINT", "BIGINT UNSIGNED", "DECIMAL(5,2)", "DOUBLE", "VARCHAR(4)", "VARCHAR(40)", "TEXT", "DATE", "DATETIME", "JSON")
+		path := script.Pick(x.r, "'$'", "'$'", "'$.a'", "'$[0]'", "'$[*]'", "'$.b[1]'")
+		fallback := script.Pick(x.r, "", "", " NULL ON EMPTY", " DEFAULT '7' ON EMPTY", " DEFAULT '8' ON ERROR", " ERROR ON EMPTY")
+		if strings.HasPrefix(typ, "DATE") {
+			fallback = ""
+		}
+		return text(name + script.Pick(x.r, " FOR ORDINALITY", " INT EXISTS PATH "+path, " "+typ+" PATH "+path, " "+typ+" PATH "+path+fallback))
+	}
+	columns := []fragment{column("a"), column("b")}
+	for n := range x.r.IntN(3) {
+		columns = append(columns, format("NESTED PATH "+script.Pick(x.r, "'$[*]'", "'$.b[*]'", "'$.*'")+" COLUMNS ({})", column(fmt.Sprint("n", n))))
+	}
+	document, join := script.Pick(x.r, list, "t."+x.columns[len(x.columns)-1].name), script.Pick(x.r, "JOIN", "LEFT JOIN")
+	table := format("JSON_TABLE("+document+", "+script.Pick(x.r, "'$'", "'$[*]'", "'$[*]'")+" COLUMNS ({})) j", script.List(", ", columns...))
+	return script.Query(format("SELECT t.id, j.* FROM t "+join+" {} ON TRUE WHERE t.id < 3", table))
 }

@@ -27,6 +27,14 @@ type access struct {
 
 func (a access) narrows() bool { return a.width > 0 || a.union != nil }
 
+// costAlone is that of a run that shares its round trips with no other.
+func (a access) costAlone() float64 {
+	if a.index != nil && a.index.ID != catalog.RowsID {
+		return a.cost + 2*roundTripCost
+	}
+	return a.cost + roundTripCost
+}
+
 // accessBy returns how a restriction can use an index. It is not yet priced.
 func (x *index) accessBy(r *restriction, order []sortKey) access {
 	a := access{index: x, restriction: r}

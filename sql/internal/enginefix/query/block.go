@@ -30,6 +30,8 @@ type block struct {
 	outer uses
 
 	estimator *estimator
+	// expectedRuns is about how often the plan of an enclosing query runs it, if that is known.
+	expectedRuns float64
 	// plan is nil until it is needed, so that an enclosing query can first give hints.
 	plan *blockPlan
 }

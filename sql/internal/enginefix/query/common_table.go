@@ -41,7 +41,9 @@ func (in enclosing) with(with *ast.With) (enclosing, error) {
 		if slices.ContainsFunc(with.Ctes[:i], func(earlier *ast.CommonTableExpr) bool { return strings.EqualFold(earlier.As.String(), name) }) {
 			return in, sqlerr.DuplicateAlias.New(name)
 		}
-		in.commonTables = &commonTable{name: name, names: cte.Columns, tree: cte.Expr.(*ast.Subquery).Select, in: in, recursive: with.Recursive}
+		within := in
+		within.nested = true
+		in.commonTables = &commonTable{name: name, names: cte.Columns, tree: cte.Expr.(*ast.Subquery).Select, in: within, recursive: with.Recursive}
 	}
 	return in, nil
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
@@ -59,8 +60,15 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 		}
 		return append(all, c)
 	}
+	if date := a.zeroDateTest(operator, operands); date != nil {
+		c.expr = &expr{typ: value.BooleanType, uses: c.uses, eval: func(env *value.Env) value.Value {
+			v := date.value(env)
+			return value.Bool(v.IsNull() || v.DateTime() == 0)
+		}}
+		return append(all, c)
+	}
 	c.restriction = a.restriction(e)
-	c.rejectsNull = c.restriction.rejectsNull()
+	c.rejectsNull = a.rejectsNull(e)
 	switch {
 	case operator == "=":
 		c.equated = []*expr{compile(a.ctx, operands[0]), compile(a.ctx, operands[1])}
@@ -68,6 +76,64 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 		c.fixed = a.column(operands[0])
 	}
 	return append(all, c)
+}
+
+// zeroDateTest returns the column of a conjunct of WHERE that is IS NULL of a DATE or a DATETIME
+// that is declared NOT NULL. There, and only there, MySQL has it match the zero date too.
+func (a analysis) zeroDateTest(operator string, operands []sql.Expression) *column {
+	if operator != "IS NULL" || a.scope.clause != whereClause {
+		return nil
+	}
+	leaf, ok := operands[0].(*expr)
+	if !ok || leaf.column == nil {
+		return nil
+	}
+	c := leaf.column
+	if c.declared == nil || c.nullable || !c.typ.Kind.Dated() || c.declared.Type.Type() == sqltypes.Timestamp {
+		return nil
+	}
+	return c
+}
+
+// rejectsNull returns the tables for whose rows of NULLs a condition is not true.
+func (a analysis) rejectsNull(e sql.Expression) (rejected sourceSet) {
+	switch operator, operands := scalar.Parts(e); operator {
+	case "AND":
+		return a.rejectsNull(operands[0]) | a.rejectsNull(operands[1])
+	case "OR":
+		return a.rejectsNull(operands[0]) & a.rejectsNull(operands[1])
+	case isNotNull, "BETWEEN":
+		return a.nullWith(operands...)
+	case "NOT":
+		switch inner, within := scalar.Parts(operands[0]); inner {
+		case "IS NULL":
+			return a.nullWith(within...)
+		case "NOT":
+			return a.rejectsNull(within[0])
+		}
+	}
+	if leaf, ok := e.(*expr); ok && leaf.membership != nil && !leaf.membership.negated {
+		for _, side := range leaf.membership.left {
+			rejected |= a.nullWith(side.operation())
+		}
+	}
+	return rejected | a.nullWith(e)
+}
+
+// nullWith returns the tables for whose rows of NULLs one of some expressions is NULL.
+func (a analysis) nullWith(expressions ...sql.Expression) (tables sourceSet) {
+	for _, e := range expressions {
+		switch operator, operands := scalar.Parts(e); operator {
+		case "=", "<>", "<", "<=", ">", ">=", "LIKE", "NOT", "+", "-", "*", "/", "%":
+			tables |= a.nullWith(operands...)
+		case "IN", "BETWEEN", "DATE_ADD", "DATE_SUB":
+			tables |= a.nullWith(operands[0])
+		}
+		if leaf, ok := e.(*expr); ok && leaf.column != nil {
+			tables |= leaf.uses.sources(a.scope.block)
+		}
+	}
+	return tables
 }
 
 func (a analysis) restriction(e sql.Expression) (r *restriction) {

@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -75,6 +76,38 @@ func namedSource(in enclosing, name ast.TableName, alias string, hints *ast.Inde
 	return nil, sqlerr.NoSuchTable.New(databaseName, tableName)
 }
 
+// missingTable returns the error for a table of a query that does not exist, or nil. MySQL opens
+// all tables before it resolves anything, so that is its answer to a query with several faults.
+func missingTable(in enclosing, query ast.SelectStatement) (missing error) {
+	common := map[string]ast.SimpleTableExpr{}
+	for _, definition := range tree.All[*ast.CommonTableExpr](query) {
+		common[strings.ToLower(definition.As.String())] = definition.Expr
+	}
+	var visit func(ast.SQLNode) bool
+	visit = func(node ast.SQLNode) bool {
+		if _, with := node.(*ast.With); with || missing != nil { // A common table counts only where it is named.
+			return false
+		}
+		table, ok := node.(*ast.AliasedTableExpr)
+		if !ok {
+			return true
+		}
+		name, named := table.Expr.(ast.TableName)
+		key := strings.ToLower(name.Name.String())
+		if definition, isCommon := common[key]; isCommon && definition != nil {
+			common[key] = nil
+			tree.Inspect(definition, visit)
+		} else if named && !isCommon && key != "dual" {
+			if _, err := namedSource(in, name, key, nil); sqlerr.NoSuchTable.Is(err) {
+				missing = err
+			}
+		}
+		return true
+	}
+	tree.Inspect(query, visit)
+	return missing
+}
+
 type viewName struct{ database, name string }
 
 func viewSource(in enclosing, name viewName, view sql.ViewDefinition, alias string) (*source, error) {
@@ -90,7 +123,7 @@ func viewSource(in enclosing, name viewName, view sql.ViewDefinition, alias stri
 		return nil, sqlerr.InvalidView.New(name.database, name.name)
 	}
 	in.volatile = in.volatile || in.parameters != nil && readsSession(create.ViewSpec.ViewExpr)
-	within := enclosing{statement: in.statement, database: name.database, views: append(slices.Clip(in.views), name), text: view.CreateViewStatement}
+	within := enclosing{statement: in.statement, nested: true, database: name.database, views: append(slices.Clip(in.views), name), text: view.CreateViewStatement}
 	r, err := bindQuery(within, create.ViewSpec.ViewExpr)
 	if sqlerr.NoSuchTable.Is(err) || sqlerr.UnknownColumn.Is(err) {
 		return nil, sqlerr.InvalidView.New(name.database, name.name)

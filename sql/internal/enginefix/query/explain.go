@@ -252,3 +252,5 @@ func (t *valueTable) explain(_ *value.Env, out *Explanation) {
 	out.line("%d rows of values", len(t.cells))
 }
 func (*latestRows) explain(_ *value.Env, out *Explanation) { out.line("Rows of the last iteration") }
+
+func (*jsonTable) explain(_ *value.Env, out *Explanation) { out.line("Rows of a JSON document") }

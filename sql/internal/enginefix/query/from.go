@@ -57,8 +57,14 @@ func (f fromBinder) table(table ast.TableExpr) (joined, error) {
 			return joined{}, err
 		}
 		return f.add(src)
+	case *ast.JSONTableExpr:
+		src, err := jsonTableSource(f.scope.around(), t)
+		if err != nil {
+			return joined{}, err
+		}
+		return f.add(src)
 	}
-	return joined{}, supported.Refusal("a table function, such as JSON_TABLE,")
+	return joined{}, supported.Refusal("a table function other than JSON_TABLE")
 }
 
 // add makes a source one of the block's.

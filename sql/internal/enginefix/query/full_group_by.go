@@ -29,7 +29,7 @@ func checkFullGroupBy(env *value.Env, b *block) error {
 	check := func(e *expr, number int, where string) error {
 		c := known.missingFrom(e)
 		switch {
-		case c == nil || slices.ContainsFunc(keys, e.same):
+		case c == nil || e.rollupKey > 0 || slices.ContainsFunc(keys, e.same):
 			return nil
 		case len(keys) == 0:
 			return sqlerr.NotAggregated.New(number, where, c)

@@ -75,7 +75,11 @@ func (g *grouping) rolledUp(of *block, e *expr) *expr {
 	if at < 0 {
 		return nil
 	}
-	return &expr{typ: e.typ, nullable: true, uses: e.uses.grouped(of), rollupKey: at + 1, eval: func(env *value.Env) value.Value {
+	depends := e.uses
+	if e.column != nil { // As without ROLLUP, any other key passes ONLY_FULL_GROUP_BY only as a whole item.
+		depends = depends.grouped(of)
+	}
+	return &expr{typ: e.typ, nullable: true, uses: depends, rollupKey: at + 1, eval: func(env *value.Env) value.Value {
 		if g.isNull(at) {
 			return value.Null
 		}
@@ -108,7 +112,7 @@ func bindGroupingFunction(s scope, call *ast.FuncExpr) (*expr, error) {
 		keys = append(keys, e.rollupKey-1)
 	}
 	g := &s.block.grouping
-	return &expr{typ: value.IntType, uses: uses{{kind: useAggregate, block: s.block}}, eval: func(*value.Env) value.Value {
+	return &expr{typ: value.IntType, uses: uses{{kind: useAggregate, block: s.block, grouped: true}}, eval: func(*value.Env) value.Value {
 		var replaced int64
 		for _, key := range keys {
 			replaced <<= 1
@@ -118,6 +122,24 @@ func bindGroupingFunction(s scope, call *ast.FuncExpr) (*expr, error) {
 		}
 		return value.Int(replaced)
 	}}, nil
+}
+
+// checkRollup refuses an expression that combines an aggregate with a key of WITH ROLLUP. After
+// a join, MySQL computes that from the key of another group.
+func checkRollup(b *block) error {
+	if !b.grouping.rollup {
+		return nil
+	}
+	computed := b.items.expressions()
+	for _, key := range b.orderBy {
+		computed = append(computed, key.expr)
+	}
+	for _, e := range computed {
+		if slices.Contains(e.uses, use{kind: useAggregate, block: b}) && e.uses.sources(b) != 0 && !e.uses.has(useWindow, b) {
+			return supported.Refusal("an expression of both an aggregate and a key of WITH ROLLUP")
+		}
+	}
+	return nil
 }
 
 // extremeOrders returns, if all rows make one group whose aggregates are MIN and MAX of columns,

@@ -33,6 +33,11 @@ func (b *block) planned(env *value.Env) *blockPlan {
 	}
 	b.plan = &blockPlan{join: planJoin(env, b, goal, b.from.hint)}
 	b.plan.extremes = b.planExtremes(env, goal.repeated)
+	for _, q := range b.subqueries {
+		if inner, ok := q.relation.(*block); ok {
+			inner.expectedRuns = min(b.plan.join.rows, goal.wanted)
+		}
+	}
 	return b.plan
 }
 

@@ -76,10 +76,11 @@ func (f Frontend) bind(ctx *sql.Context, query ast.SelectStatement, text string,
 		ctx: ctx, env: value.NewEnv(ctx), system: f.System, estimator: &estimator{cache: f.Statistics},
 		parameters: given, variables: assignedIn(query, text),
 	}
-	root, err := bindQuery(enclosing{statement: s, database: ctx.GetCurrentDatabase(), text: text}, query)
+	in := enclosing{statement: s, database: ctx.GetCurrentDatabase(), text: text}
+	root, err := bindQuery(in, query)
 	err = cmp.Or(err, s.env.Err())
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(missingTable(in, query), err)
 	}
 	return &Plan{root, s}, nil
 }

@@ -63,9 +63,10 @@ func (r *reader) each(env *value.Env, yield func() bool) bool {
 	if r.opened == nil && r.hashed(env) {
 		return r.hash.each(env, yield)
 	}
-	r.spent += r.lookup.cost
 	if r.opened == nil {
-		r.spent += roundTripCost
+		r.spent += r.lookup.costAlone()
+	} else {
+		r.spent += r.lookup.cost
 	}
 	return r.read(env, r.lookup, yield)
 }

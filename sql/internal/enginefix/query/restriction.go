@@ -49,25 +49,6 @@ func anyOf(left, right *restriction) *restriction {
 	return &restriction{parts: []*restriction{left, right}, any: true}
 }
 
-// rejectsNull returns the tables whose rows of NULLs cannot satisfy r.
-func (r *restriction) rejectsNull() (rejected sourceSet) {
-	switch {
-	case r == nil || r.operator == "<=>":
-		return 0
-	case r.column != nil:
-		return r.column.source.bit
-	}
-	rejected = r.parts[0].rejectsNull()
-	for _, part := range r.parts[1:] {
-		if r.any {
-			rejected &= part.rejectsNull()
-		} else {
-			rejected |= part.rejectsNull()
-		}
-	}
-	return rejected
-}
-
 // mapped returns r with each comparison replaced. Where replace gives nil, the result is weaker.
 func (r *restriction) mapped(replace func(*restriction) *restriction) *restriction {
 	if r == nil {

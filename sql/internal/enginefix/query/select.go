@@ -26,6 +26,7 @@ func bindSelect(in enclosing, q *ast.Select) (relation, error) {
 	if len(q.QueryOpts.DistinctOn) > 0 {
 		return nil, supported.Refusal("DISTINCT ON")
 	}
+	in.nested = true
 	b := newBlock(in.statement)
 	s := scope{enclosing: in, block: b, clause: fromClause}
 	from, err := fromBinder{s}.list(q.From)
@@ -48,7 +49,10 @@ func (s selectBinder) bind() error {
 	}
 	b.from.simplify()
 	b.outer = b.allUses().outside(b)
-	return cmp.Or(checkAssignments(b), checkFullGroupBy(s.scope.env, b))
+	if b.windows.present() && b.grouping.present() && !b.outer.withoutKind(useVolatile).constant() { // MySQL loses rows when it runs that again.
+		return supported.Refusal("a window over groups in a query that names a column of an enclosing one")
+	}
+	return cmp.Or(checkAssignments(b), checkFullGroupBy(s.scope.env, b), checkRollup(b))
 }
 
 // rollupKeys binds a GROUP BY that has WITH ROLLUP. It comes first, because the other clauses

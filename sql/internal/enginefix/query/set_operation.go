@@ -69,6 +69,9 @@ func bindSetOperation(in enclosing, q *ast.SetOp) (relation, error) {
 // part binds an operation or an operand. An operation with clauses of its own is an operand.
 func (b *setBinder) part(query ast.SelectStatement) (_ relation, err error) {
 	operation, nested := unwrap(query).(*ast.SetOp)
+	if nested && operation != b.whole && operation.With != nil && len(b.operands) == 0 { // MySQL lets the later operands name its tables.
+		return nil, supported.Refusal("WITH in a set operation that is the first operand of another")
+	}
 	if !nested || operation != b.whole && (operation.With != nil || operation.Limit != nil || len(operation.OrderBy) > 0) {
 		r, err := bindQuery(b.in, query)
 		b.operands = append(b.operands, r)
@@ -81,6 +84,9 @@ func (b *setBinder) part(query ast.SelectStatement) (_ relation, err error) {
 	}
 	if op.right, err = b.part(operation.Right); err != nil {
 		return nil, err
+	}
+	if op.operator != unionOperator && op.all && b.in.nested { // MySQL gives other rows there than it does for the same query alone.
+		return nil, supported.Refusal("INTERSECT ALL or EXCEPT ALL within another query")
 	}
 	// MySQL keeps the counts of such an operation from one run to the next, and so gives wrong rows.
 	if op.operator != unionOperator && !op.outerUses().withoutKind(useVolatile).constant() {
@@ -146,6 +152,7 @@ func (b *setBinder) ordered(result relation) (relation, error) {
 		}
 	}
 	s := scope{enclosing: b.in, block: newBlock(b.in.statement)}
+	s.nested = true
 	from, err := fromBinder{s}.add(sourceOf(result, ""))
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type enclosing struct {
 	commonTables *commonTable
 	// database is that of tables whose names have none.
 	database string
+	// nested is unset for the statement's own query, and for the operands of its set operations.
+	nested bool
 	// views is those being expanded, outermost first.
 	views []viewName
 	// text is the statement, or the view's definition, that the query was parsed from.

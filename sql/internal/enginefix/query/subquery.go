@@ -91,6 +91,9 @@ func bindSubqueryComparison(s scope, c *ast.ComparisonExpr) (*expr, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(elements) > 1 && c.Operator == ast.NullSafeEqualStr { // To MySQL, no row is not a row of NULLs here.
+			return nil, supported.Refusal("<=> with a subquery of several columns")
+		}
 		row := make(ast.ValTuple, len(elements))
 		for i, e := range elements {
 			row[i] = e.tree()

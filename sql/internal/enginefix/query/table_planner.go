@@ -213,11 +213,14 @@ func (t *tablePlanner) reader(bound sourceSet, runs, share float64, ordered, rep
 			r.hash.filters = append(r.hash.filters, c.expr)
 		}
 	}
-	if narrowed && !hash {
-		r.lookupBudget = t.hashingCost() + minLookupBudget
+	// A subquery's lookups cannot be batched, so if it is known to run often, they are not even begun.
+	budget := t.hashingCost() + minLookupBudget
+	frequent := narrowed && t.source.table.statistics != nil && t.source.block.expectedRuns*r.lookup.costAlone() > budget
+	if narrowed && !hash && !frequent {
+		r.lookupBudget = budget
 	}
 	return r
 }
 
 // minLookupBudget keeps a few lookups from turning into a scan, which conflicts with more writes.
-const minLookupBudget = 16 * roundTripCost
+const minLookupBudget = 64 * roundTripCost

@@ -31,9 +31,7 @@ type frameBound struct {
 // reach is a row's key, and where a RANGE's offsets take it. They are of one kind.
 type reach struct{ key, start, end value.Value }
 
-// boundOrder ranks the kinds of bound from first to last.
-var boundOrder = map[ast.BoundType]int{ast.UnboundedPreceding: 0, ast.ExprPreceding: 1, ast.CurrentRow: 2, ast.ExprFollowing: 3, ast.UnboundedFollowing: 4}
-
+// bindFrame binds a frame, whose end the parser has checked not to be of an earlier kind than its start.
 func bindFrame(s scope, clause *ast.Frame, order []sortKey) (f frame, err error) {
 	if clause == nil {
 		return frame{start: frameBound{kind: ast.UnboundedPreceding}, end: frameBound{kind: ast.CurrentRow}}, nil
@@ -41,14 +39,6 @@ func bindFrame(s scope, clause *ast.Frame, order []sortKey) (f frame, err error)
 	start, end := clause.Extent.Start, clause.Extent.End
 	if end == nil {
 		end = &ast.FrameBound{Type: ast.CurrentRow}
-	}
-	switch {
-	case start.Type == ast.UnboundedFollowing:
-		return f, sqlerr.FrameStart.New()
-	case end.Type == ast.UnboundedPreceding:
-		return f, sqlerr.FrameEnd.New()
-	case boundOrder[start.Type] > boundOrder[end.Type]:
-		return f, sqlerr.FrameIllegal.New()
 	}
 	f.byRows = clause.Unit == ast.RowsUnit
 	if !f.byRows && (start.Expr != nil || end.Expr != nil) {

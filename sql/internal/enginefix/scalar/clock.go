@@ -17,7 +17,7 @@ var clocks = map[string]builder{
 	"CURRENT_TIMESTAMP": now(value.KindDateTime, (*value.Env).Now),
 	"LOCALTIME":         now(value.KindDateTime, (*value.Env).Now),
 	"LOCALTIMESTAMP":    now(value.KindDateTime, (*value.Env).Now),
-	"SYSDATE":           now(value.KindDateTime, func(e *value.Env) value.DateTime { return value.FromGoTime(time.Now().Add(e.Zone().Go())) }),
+	"SYSDATE":           systemDate,
 	"UTC_TIMESTAMP":     now(value.KindDateTime, utcNow),
 	"CURDATE":           now(value.KindDate, (*value.Env).Now),
 	"CURRENT_DATE":      now(value.KindDate, (*value.Env).Now),
@@ -158,4 +158,9 @@ func convertZone(b *binder) binding {
 		_, offset := instant.In(to).Zone()
 		return value.Moment(value.FromGoTime(instant.Add(time.Duration(offset)*time.Second)), t.Scale)
 	})
+}
+
+// systemDate reads the clock each time, unlike the functions that give the start of the statement.
+func systemDate(b *binder) binding {
+	return volatile(now(value.KindDateTime, func(e *value.Env) value.DateTime { return value.FromGoTime(time.Now().Add(e.Zone().Go())) })(b))
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -214,4 +215,13 @@ func (l leg) locate(j *value.JSON) (at int, found bool) {
 	length := len(elements(j))
 	at = l.from.in(length)
 	return min(max(at, 0), length), at >= 0 && at < length
+}
+
+// JSONPath returns a function that finds the parts of a document that a path leads to.
+func JSONPath(text string) (find func(*value.JSON) []*value.JSON, err error) {
+	p, ok := parsePath(text)
+	if !ok {
+		return nil, sqlerr.InvalidJSONPath.New(text)
+	}
+	return p.find, nil
 }
