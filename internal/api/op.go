@@ -79,7 +79,7 @@ const (
 
 // operations is the table of operations. Each Method adds its row as the package is initialized.
 var operations = [256]*OpInfo{
-	OpLock:     {Name: "Lock", Kind: KindRead, Scope: ScopeUserRange},
+	OpLock:     {Name: "Lock", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpGet:      {Name: "Get", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpGetMany:  {Name: "GetMany", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpScan:     {Name: "Scan", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},

@@ -49,6 +49,7 @@ func (s *lockService) acquire(l *leader, read *readpool.Read) error {
 	if !read.Inside(span) {
 		return ranges.ErrStale
 	}
+	read.ServedIn = l.number // for its witnesses, whatever the answer
 	s.keepTicking()
 	if s.handovers.postpone(read.Call, span, read.Lock.Kind == api.LockNamed) {
 		return nil

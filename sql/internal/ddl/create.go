@@ -41,7 +41,7 @@ func (s *statement) createTable(n *ast.DDL) (inserted uint64, _ error) {
 		return 0, err
 	}
 	insert := &ast.Insert{Action: ast.InsertStr, Table: n.Table, Columns: selected, Rows: n.OptSelect.Select}
-	result, err := write.Run(s.ctx, s.schema.txn, s.planner, new(write.Cache), insert)
+	result, err := write.Run(s.ctx, s.schema.txn, s.planner, new(write.Cache), insert, write.Template{})
 	return result.RowsAffected, err
 }
 

@@ -193,3 +193,21 @@ func TestNoQueryShowsALaterCommitWithoutAnEarlier(t *testing.T) {
 		reader.Run("ROLLBACK")
 	}
 }
+
+func TestPreparedWritesTakeEachExecutionsValues(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v INT)", "PREPARE u FROM 'UPDATE t SET v = ? WHERE id = ?'", "PREPARE d FROM 'DELETE FROM t WHERE v = ? OR id = ?'")
+	c.Fill("t", 9, "%[1]d, 0")
+	for _, run := range []struct {
+		statement string
+		a, b      any
+	}{{"u", 10, 1}, {"u", 20, 2}, {"u", 30, 3}, {"u", 40, "4"}, {"u", nil, 5}, {"d", 1, 6}, {"d", 10, 7}, {"d", 2, 8}, {"d", 20, 9}} {
+		c.Ask("SET @a = ?, @b = ?", run.a, run.b)
+		c.Run("EXECUTE " + run.statement + " USING @a, @b")
+	}
+	c.Gives("3,30;4,40;5,NULL", allRows)
+
+	// What the frontend remembers of the counter does not outlast lowering it.
+	c.Run("INSERT INTO t VALUES (8, 0)", "DELETE FROM t WHERE id = 8", "ALTER TABLE t AUTO_INCREMENT = 1", "INSERT INTO t VALUES (7, 0)", "INSERT INTO t (v) VALUES (1)")
+	c.Gives("8", "SELECT id FROM t WHERE v = 1")
+}

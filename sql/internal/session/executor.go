@@ -53,7 +53,7 @@ func (e *executor) run(ctx *sql.Context, statement Statement, out Output) (err e
 		err = setter{ctx: ctx, planner: e.planner, inTransaction: e.inTransaction(), next: e.next}.run(statement, n)
 	case *ast.Insert, *ast.Update, *ast.Delete, *ast.Load:
 		e.state.strict = settings.ModeOf(e.state).Strict() && !write.Ignores(n)
-		result, err = write.Run(ctx, e.state.txn, e.planner, &e.rules, n)
+		result, err = write.Run(ctx, e.state.txn, e.planner, &e.rules, n, statement.write)
 	case *ast.DDL, *ast.AlterTable, *ast.DBDDL, *ast.CreateUser, *ast.DropUser, *ast.RenameUser, *ast.GrantPrivilege, *ast.RevokePrivilege, *ast.Flush:
 		e.state.strict = settings.ModeOf(e.state).Strict()
 		result, err = e.define(ctx, statement)

@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // Statement is a parsed statement, and its text. A comment has no tree.
@@ -25,6 +26,8 @@ type Statement struct {
 	// again returns a new tree. The engine edits the one that it plans, and would read it
 	// differently a second time.
 	again func() (ast.Statement, error)
+	// write is set for a prepared UPDATE or DELETE.
+	write write.Template
 }
 
 // maxDepth bounds the recursion of all that walks a tree. A stack overflow cannot be recovered from.

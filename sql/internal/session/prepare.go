@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // Prepared is a statement with parameters. Its tree is never edited.
@@ -39,6 +40,7 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	case *ast.Prepare, *ast.Execute, *ast.Deallocate, *ast.Use, *ast.LockTables, *ast.UnlockTables, *ast.Load:
 		return p, nil, sqlerr.NotPreparable.New()
 	}
+	p.template.write = write.NewTemplate(template.AST, string(template.Text), p.Parameters)
 	if _, _, err := template.classify(); err != nil {
 		return p, nil, err
 	}
@@ -73,7 +75,7 @@ func (p Prepared) Bind(literals []ast.Expr) Statement {
 	bind := func() ast.Statement {
 		return tree.WithArguments(p.template.AST, tree.Copy(ast.Exprs(literals)))
 	}
-	return Statement{AST: bind(), Text: p.template.Text, again: func() (ast.Statement, error) { return bind(), nil }}
+	return Statement{AST: bind(), Text: p.template.Text, write: p.template.write.With(literals), again: func() (ast.Statement, error) { return bind(), nil }}
 }
 
 // Literal returns an expression for a value of a type, which is given as a client would get it.

@@ -142,14 +142,19 @@ func IsVariable(name *ast.ColName) bool { return strings.HasPrefix(name.String()
 // WithArguments returns a copy of a prepared statement with a literal in the place of each parameter.
 func WithArguments[Node ast.SQLNode](template Node, literals []ast.Expr) Node {
 	return Rewrite(template, func(e ast.Expr) ast.Expr {
-		parameter, ok := e.(*ast.SQLVal)
-		if !ok || parameter.Type != ast.ValArg {
-			return nil
+		if at, ok := ParameterAt(e, len(literals)); ok {
+			return literals[at]
 		}
-		n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
-		if err != nil || n < 1 || n > len(literals) { // The parser also takes :name for a parameter.
-			return nil
-		}
-		return literals[n-1]
+		return nil
 	})
+}
+
+// ParameterAt returns which of so many parameters an expression is the placeholder of, if of any.
+func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
+	parameter, ok := e.(*ast.SQLVal)
+	if !ok || parameter.Type != ast.ValArg {
+		return 0, false
+	}
+	n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
+	return n - 1, err == nil && 1 <= n && n <= parameters // The parser also takes :name for a parameter.
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -17,6 +19,8 @@ import (
 type Counter struct {
 	t   *Txn
 	key []byte
+	// table is nil in a change of schema.
+	table *catalog.Table
 	// last is the greatest value that a row has been given. The stored counter is known
 	// to be at least reserved.
 	last, reserved int64
@@ -30,6 +34,10 @@ func (t *Txn) Counter(table catalog.TableID) *Counter {
 			t.counters = map[catalog.TableID]*Counter{}
 		}
 		c = &Counter{t: t, key: table.CounterKey()}
+		if t.catalog != nil && !t.changesCatalog() {
+			c.table = t.catalog.TableByID(table)
+			c.reserved = t.store.floors.get(c.table)
+		}
 		t.counters[table] = c
 	}
 	return c
@@ -84,9 +92,39 @@ func (c *Counter) publish(ctx context.Context) error {
 		if err != nil {
 			return c.t.Fail(err)
 		}
+		c.t.store.floors.set(c.table, stored)
 	}
 	c.reserved = max(c.reserved, c.last)
 	return nil
+}
+
+// floorLasts is far less than it takes to restore a backup, which lowers counters under the same definitions.
+const floorLasts = time.Second
+
+// counterFloors remembers values that counters have reached, so that a row which is given a lower
+// one costs no read. Only a change of schema lowers a counter, and its table is then a new object.
+type counterFloors struct {
+	mu      sync.Mutex
+	expires time.Time
+	reached map[*catalog.Table]int64
+}
+
+func (f *counterFloors) get(table *catalog.Table) int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if now := time.Now(); now.After(f.expires) {
+		f.reached, f.expires = map[*catalog.Table]int64{}, now.Add(floorLasts)
+	}
+	return f.reached[table]
+}
+
+// set follows a get, unless table is nil.
+func (f *counterFloors) set(table *catalog.Table, value int64) {
+	if table != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.reached[table] = value
+	}
 }
 
 // Counters returns the last value of each of some tables' counters.

@@ -20,6 +20,7 @@ type Store struct {
 	// latest is the committed catalog that was loaded last. Nothing trusts it unchecked.
 	latest  atomic.Pointer[catalog.Catalog]
 	version versionReader
+	floors  counterFloors
 	// litter tells the sweeper that there is work.
 	litter chan struct{}
 

@@ -32,6 +32,7 @@ func runDelete(s *statement, n *ast.Delete) (result types.OkResult, _ error) {
 	if err != nil {
 		return result, err
 	}
+	defer plan.Release()
 	err = plan.Run(s.ctx, func(handles []value.Value) error {
 		for i, t := range src.targets {
 			row, ok, err := src.open(t, handles[i])

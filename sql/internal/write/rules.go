@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -68,11 +69,13 @@ func NewRules(ctx *sql.Context, table *catalog.Table) (_ *Rules, err error) {
 type Cache struct {
 	catalog *catalog.Catalog
 	rules   map[catalog.TableID]*Rules
+	// plans has those of prepared statements' queries.
+	plans planner.Cache
 }
 
 func (c *Cache) rulesOf(ctx *sql.Context, current *catalog.Catalog, table *catalog.Table) (*Rules, error) {
 	if c.catalog != current {
-		*c = Cache{current, map[catalog.TableID]*Rules{}}
+		c.catalog, c.rules = current, map[catalog.TableID]*Rules{}
 	}
 	if r := c.rules[table.ID]; r != nil {
 		return r, nil

@@ -114,7 +114,7 @@ func (src *source) plan(also ...ast.Expr) (*planner.Plan, error) {
 	}
 	src.query.SelectExprs = tree.Select(append(selected, also...)...).SelectExprs
 	limited := src.query.Limit != nil
-	p, err := src.s.planner.Plan(src.s.ctx, src.query)
+	p, err := src.s.planSource(src)
 	scanned := func(t *aliased) bool { return p.Scans(src.s.ctx, t.alias) }
 	if err == nil && !limited && settings.On(src.s.ctx.Session, "sql_safe_updates") && slices.ContainsFunc(src.targets, scanned) {
 		err = sqlerr.UnsafeUpdate.New()

@@ -29,10 +29,12 @@ import (
 // statement is the session's side of a write: what plans its queries, which tables it has
 // opened, and how its outcome is reported to the client.
 type statement struct {
-	ctx     *sql.Context
-	env     *value.Env
-	planner planner.Planner
-	tables  *openTables
+	ctx      *sql.Context
+	env      *value.Env
+	planner  planner.Planner
+	tables   *openTables
+	template Template
+	plans    *planner.Cache
 	// ignore is set if a row that breaks a constraint is skipped with a warning.
 	ignore bool
 }
@@ -52,7 +54,7 @@ func Ignores(n ast.Statement) bool {
 }
 
 // Run runs a statement, and edits its tree. If it fails, the caller must undo its writes.
-func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.Statement) (result types.OkResult, err error) {
+func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.Statement, template Template) (result types.OkResult, err error) {
 	c, err := t.Catalog(ctx)
 	if err != nil {
 		return result, err
@@ -61,7 +63,7 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.St
 		return result, sqlerr.ReadOnly.New()
 	}
 	env := value.NewEnv(ctx)
-	s := &statement{ctx: ctx, env: env, planner: p, tables: newOpenTables(env, t, c, cache), ignore: Ignores(n)}
+	s := &statement{ctx: ctx, env: env, planner: p, tables: newOpenTables(env, t, c, cache), template: template, plans: &cache.plans, ignore: Ignores(n)}
 	defer func() {
 		if s.ignore && err != nil && sqlerr.From(err).Num == mysql.ERSubqueryNo1Row {
 			err = supported.Refusal("IGNORE of a subquery that gives more than one row")
@@ -78,6 +80,14 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.St
 		return runLoad(s, n)
 	}
 	return result, supported.Refusal(ast.String(n))
+}
+
+// planSource returns the plan of a source's query, which the caller must release.
+func (s *statement) planSource(src *source) (*planner.Plan, error) {
+	if q, ok := s.template.query(src); ok {
+		return s.planner.Cached(s.ctx, s.plans, q)
+	}
+	return s.planner.Plan(s.ctx, src.query)
 }
 
 // skips reports whether an error is of one row, which IGNORE passes over with a warning.

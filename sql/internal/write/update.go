@@ -38,6 +38,7 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 	if err != nil {
 		return result, err
 	}
+	defer plan.Release()
 	var matched, changed uint64
 	err = plan.Run(s.ctx, func(selected []value.Value) error {
 		u.selected = selected
