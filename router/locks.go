@@ -122,11 +122,15 @@ type txnLocks struct {
 	TxnOptions
 	tx *Txn
 	// held is nil until a lock is asked for.
-	held  *client.HeldLocks
+	held *client.HeldLocks
+	// modes has some of the locks, which saves asking for them again.
 	modes map[string]kv.LockMode
 	// aborted is the deadlock or the conflict that has ended the transaction's chances.
 	aborted error
 }
+
+// maxRememberedLocks keeps a scan of many keys from holding them all in memory.
+const maxRememberedLocks = 1 << 16
 
 // expect readies the transaction to ask for locks on keys, which are in order.
 func (l *txnLocks) expect(keys [][]byte) {
@@ -291,7 +295,9 @@ func (l *txnLocks) readSome(ctx context.Context, keys [][]byte, o lockOptions) (
 	for _, key := range keys[:len(read.Values)] {
 		span := kv.Point(key)
 		tx.reads.add(span)
-		l.modes[string(key)] = l.modes[string(key)].Join(o.mode)
+		if len(l.modes) < maxRememberedLocks {
+			l.modes[string(key)] = l.modes[string(key)].Join(o.mode)
+		}
 		if read.Recent && tx.onRecent != nil {
 			tx.onRecent(span)
 		}

@@ -21,7 +21,7 @@ type Config struct {
 	Tasks   *sched.Group
 	Engine  store.Engine
 	Machine *apply.Machine
-	// LockBytes bounds the memory of all replicas' prewrite locks, and likewise that of the lock table.
+	// LockBytes bounds the memory of all replicas' prewrite locks. The lock table has a quarter as much again.
 	LockBytes int
 	Nodes     *rpc.NodeDirectory
 	Settings  *settings.Current
@@ -65,7 +65,8 @@ func NewLoop(c Config) *Loop {
 	reads.pool = readpool.New(c.Tasks, c.Machine, func(read *readpool.Read, err error) {
 		exec.post(func() { reads.refuse(read, err) })
 	})
-	terms.locks = &lockService{self: self, exec: exec, peers: c.LockPeers, reads: reads, table: locktable.New(c.LockBytes), handovers: lockHandovers{clock: c.Tasks}}
+	// The lock table is kept small enough for the loop to release it all at once.
+	terms.locks = &lockService{self: self, exec: exec, peers: c.LockPeers, reads: reads, table: locktable.New(c.LockBytes / 4), handovers: lockHandovers{clock: c.Tasks}}
 	disk := &diskSpace{host: exec.host, activity: activity, log: log}
 	drain := &drain{self: self, index: index, activity: activity, offered: map[kv.RangeID]kv.Term{}}
 	hotKeys := &hotKeys{}

@@ -43,6 +43,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"cannot read --password":     {"--dir", dir, "--password-file", dir},
 		"tls-key":                    {"--dir", dir, "--tls-cert", file(t, "")},
 		"cannot use --tls-cert":      {"--dir", dir, "--tls-cert", file(t, "x"), "--tls-key", file(t, "x")},
+		"cannot use --isolation":     {"--dir", dir, "--isolation", "snapshot"},
 		"--memory must be a size":    {"--dir", dir, "--memory", "1MiB"},
 		`cannot listen on "nothing"`: {"--dir", dir, "--listen", "nothing"},
 	} {
@@ -101,4 +102,14 @@ func TestWithACertificateTLSIsRequired(t *testing.T) {
 	c.Gives("1", "SELECT 1")
 	_, err = sqltest.Connect(t, "root@tcp("+p.addr+")/")
 	require.ErrorContains(t, err, "insecure")
+}
+
+func TestTheDefaultIsolationLevelCanBeChosen(t *testing.T) {
+	t.Parallel()
+	addr := frontend(t, "--dir", t.TempDir(), "--isolation", "read-committed").addr
+	reader, writer := sqltest.Dial(t, addr), sqltest.Dial(t, addr)
+	reader.Gives("READ-COMMITTED,READ-COMMITTED", "SELECT @@transaction_isolation, @@global.transaction_isolation")
+	reader.Run("CREATE TABLE t (id INT)", "BEGIN", "SELECT * FROM t")
+	writer.Run("INSERT INTO t VALUES (1)")
+	reader.Gives("1", "SELECT * FROM t")
 }
