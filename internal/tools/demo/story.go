@@ -87,6 +87,7 @@ func (s *story) advance(ctx context.Context, f *Frame, stay bool) (over bool, er
 	case w.paused:
 		f.Waiting = "The story is paused. The cluster goes on."
 	case s.now == firstChapter && !w.present && !w.left && !stay && f.Elapsed < s.viewerWait:
+		s.lasted += step.lasted // the terminal has shown the chapter meanwhile
 		f.Waiting = fmt.Sprintf("The story goes on once its page is open, or in %s.", admin.Duration(s.viewerWait))
 	default:
 		s.lasted += step.lasted
