@@ -96,8 +96,12 @@ func (g *Group) takeAcknowledgement(from NodeID, m *pb.Message) {
 }
 
 // replaceWeakCandidate campaigns out of turn against a candidate whose log is shorter than this
-// one. That is common, since appends to some followers are held back, and it would lose.
+// one. That is common, since appends to some followers are held back, and it would lose. In a
+// larger group, several replicas would do so at once and split the vote.
 func (g *Group) replaceWeakCandidate(preVote *pb.Message) {
+	if len(g.log.members.Voters()) > 3 {
+		return
+	}
 	theirs := Position{Index: Index(preVote.GetIndex()), Term: Term(preVote.GetLogTerm())}
 	status := g.raft.BasicStatus()
 	leaderless := status.RaftState == raft.StateFollower && status.Lead == raft.None

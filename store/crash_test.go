@@ -44,6 +44,42 @@ func TestSyncOfEmptyBatchIsABarrier(t *testing.T) {
 	}
 }
 
+func TestCrashKeepsEverySyncOfAPrefilledLog(t *testing.T) {
+	disk := vfs.NewCrashableMem()
+	p := openOn(t, disk)
+	var want []string
+	for i := range 2 * prefillAfter {
+		value := fmt.Sprintf("%03d", i)
+		set(t, p, NodeKey(value), value)
+		must(t, p.NewBatch().Commit(true))
+		want = append(want, value)
+	}
+	crashed := disk.CrashClone(vfs.CrashCloneCfg{})
+	if largest := largestLog(t, crashed, "/var/data"); largest < prefillBytes {
+		t.Fatalf("the largest log has %d bytes, so none was prefilled", largest)
+	}
+	if got := recovered(t, crashed); got != strings.Join(want, " ") {
+		t.Errorf("a crash left %q", got)
+	}
+}
+
+// largestLog returns the size of the largest write-ahead log under a directory.
+func largestLog(t *testing.T, disk vfs.FS, dir string) (size int64) {
+	names, err := disk.List(dir)
+	must(t, err)
+	for _, name := range names {
+		path := disk.PathJoin(dir, name)
+		info, err := disk.Stat(path)
+		must(t, err)
+		if info.IsDir() {
+			size = max(size, largestLog(t, disk, path))
+		} else if strings.HasSuffix(name, ".log") {
+			size = max(size, info.Size())
+		}
+	}
+	return size
+}
+
 func TestCrashLeavesIngestionWhollyOldOrNew(t *testing.T) {
 	// Pebble ingests in one way if the old keys are in its memtable, and in another if not.
 	for _, flushed := range []bool{false, true} {

@@ -85,8 +85,9 @@ func (t *Txn) markReads() (otherReads kv.Spans) {
 
 // Coordinator commits the transactions of one client. It is safe for concurrent use.
 type Coordinator struct {
-	client   *client.Client
-	resolver *Resolver
+	client     *client.Client
+	resolver   *Resolver
+	lastAgents lastAgents
 }
 
 // NewCoordinator returns a coordinator that lives as long as c.
@@ -99,7 +100,7 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	otherReads := txn.markReads()
 	err := co.commitInOnePhase(ctx, txn, otherReads)
 	if errors.Is(err, ErrNotOneRange) {
-		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads}
+		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads, lastAgents: &co.lastAgents}
 		err = tp.leaveCountersUnlocked(ctx)
 		if err == nil {
 			err = tp.run(ctx)

@@ -3,7 +3,10 @@ package commit
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -18,12 +21,41 @@ import (
 // maxUnlocked bounds the counters of one such write.
 const maxUnlocked = 64
 
+// lastAgentPause is how long a client does without last agents after one has not answered.
+const lastAgentPause = 10 * time.Second
+
+// lastAgents keeps an outage from spreading. A commit that is in doubt at its last agent must
+// keep its other locks, where one that is in doubt at a prewrite releases them.
+type lastAgents struct{ failedAt atomic.Pointer[time.Time] }
+
+func (a *lastAgents) paused(now time.Time) bool {
+	failedAt := a.failedAt.Load()
+	return failedAt != nil && now.Sub(*failedAt).Abs() < lastAgentPause
+}
+
+// askLastAgent is decide for a range that has had no part in the commit so far, and may be down.
+// It gives up as soon as a prewrite would, unless the commit is in doubt by then.
+func (tp *twoPhase) askLastAgent(ctx context.Context, locks *kv.UnresolvedTxn, commit *kv.Write) error {
+	brief, cancel := whileLocked(ctx, tp.client)
+	defer cancel()
+	err := tp.decide(brief, locks, commit)
+	inDoubt := errors.Is(err, kv.ErrUnknownOutcome)
+	if inDoubt || errors.Is(err, kv.ErrUnavailable) {
+		tp.lastAgents.failedAt.Store(new(tp.client.Tasks.Now()))
+	}
+	if inDoubt && ctx.Err() == nil {
+		commit.Retry = true
+		return tp.decide(ctx, locks, commit)
+	}
+	return err
+}
+
 // leaveCountersUnlocked moves the increments of one range from tp.txn to tp.unlocked, if the
 // transaction allows that.
 func (tp *twoPhase) leaveCountersUnlocked(ctx context.Context) error {
 	isCounter := func(m kv.Mutation) bool { return m.Op == kv.MutationIncrement && !m.Read }
 	first := slices.IndexFunc(tp.txn.Mutations, isCounter)
-	if first < 0 || len(tp.otherReads) > 0 {
+	if first < 0 || len(tp.otherReads) > 0 || tp.lastAgents.paused(tp.client.Tasks.Now()) {
 		return nil
 	}
 	span, err := tp.client.RangeSpan(ctx, api.Target{Key: tp.txn.Mutations[first].Key})
@@ -47,6 +79,9 @@ func (tp *twoPhase) leaveCountersUnlocked(ctx context.Context) error {
 
 // lockEverything undoes leaveCountersUnlocked.
 func (tp *twoPhase) lockEverything() {
+	if tp.unlocked == nil {
+		return
+	}
 	all := slices.Concat(tp.txn.Mutations, tp.unlocked)
 	slices.SortFunc(all, func(a, b kv.Mutation) int { return bytes.Compare(a.Key, b.Key) })
 	tp.txn.Mutations = all

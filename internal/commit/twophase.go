@@ -38,7 +38,8 @@ type twoPhase struct {
 	// otherReads is what the transaction read, less the single keys that it also writes.
 	otherReads kv.Spans
 	// unlocked is the mutations that a last-agent commit makes. They are not among txn's.
-	unlocked []kv.Mutation
+	unlocked   []kv.Mutation
+	lastAgents *lastAgents
 }
 
 // run tries to commit until there is a final answer or time runs out. It never waits for a
@@ -57,6 +58,9 @@ func (tp *twoPhase) run(ctx context.Context) error {
 			tp.lockEverything()
 			err = nil
 			continue
+		}
+		if errors.Is(err, kv.ErrUnavailable) {
+			tp.lockEverything()
 		}
 		blocked := errors.Is(err, errBlocked)
 		if !blocked && !errors.Is(err, errAborted) && !errors.Is(err, kv.ErrUnavailable) {
@@ -117,7 +121,11 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 		}
 		return err
 	}
-	err = tp.decide(ctx, locks, commit)
+	if commit.Kind == kv.LastAgentCommit {
+		err = tp.askLastAgent(ctx, locks, commit)
+	} else {
+		err = tp.decide(ctx, locks, commit)
+	}
 	switch {
 	case len(locks.Spans) == 0: // the primary's range has resolved them all
 	case err == nil:

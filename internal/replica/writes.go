@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,8 @@ import (
 
 // maxEntryBytes is the size at which an entry takes no more writes.
 const maxEntryBytes = 512 << 10
+
+var errNoOracle = errors.New("the commit needs a timestamp, and the system range does not answer")
 
 // writePipeline takes a leader's writes from their admission to their answer:
 //
@@ -35,6 +38,8 @@ type writePipeline struct {
 	// awaitingOracle has the writes at step 2, as a proposal that has no index yet.
 	awaitingOracle *proposal
 	proposals      proposalQueue
+	// oracleAway is set from a failed request for a timestamp until one succeeds.
+	oracleAway bool
 }
 
 func (p *writePipeline) add(q request) {
@@ -76,6 +81,9 @@ func (p *writePipeline) flush() {
 	}
 	writes := p.waiting
 	p.waiting = nil
+	if p.oracleAway {
+		writes = p.refuseOrdered(writes)
+	}
 	if !p.barriers.anyUp() && !slices.ContainsFunc(writes, func(q request) bool { return q.Ordered }) {
 		p.propose(writes, false)
 		return
@@ -90,16 +98,43 @@ func (p *writePipeline) proposeBehindBarrier(ts kv.OracleTS, err error) {
 	}
 	batch := p.awaitingOracle
 	p.awaitingOracle = nil
-	if err == nil {
+	switch {
+	case err == nil:
 		p.timestamps.observe(ts)
 		p.propose(batch.writes, true)
-	} else {
-		p.refuse(batch.writes, fmt.Errorf("a snapshot or an ordered commit needs a timestamp, and the system range does not answer: %w", api.Transient(err)))
+	case p.barriers.anyUp():
+		p.refuse(batch.writes, fmt.Errorf("a snapshot is being taken, and the system range does not answer: %w", api.Transient(err)))
+	default:
+		if !p.oracleAway {
+			p.awaitOracle()
+		}
+		p.propose(p.refuseOrdered(batch.writes), false)
 	}
 	for _, waiter := range batch.waiters {
 		p.proposals.afterWritesBelow(kv.MaxTimestamp, waiter)
 	}
 	p.group.WantPropose()
+}
+
+// awaitOracle has Ordered writes refused until the oracle answers, so that they hold up no others.
+func (p *writePipeline) awaitOracle() {
+	p.oracleAway = true
+	p.oracle.request(func(_ kv.OracleTS, err error) {
+		p.oracleAway = false
+		if err != nil && !p.ended {
+			p.awaitOracle()
+		}
+	})
+}
+
+// refuseOrdered returns the writes that can do without the oracle.
+func (p *writePipeline) refuseOrdered(writes []request) []request {
+	return slices.DeleteFunc(writes, func(q request) bool {
+		if q.Ordered {
+			p.refuser.refuse(q, errNoOracle)
+		}
+		return q.Ordered
+	})
 }
 
 // propose packs writes into as few entries as it can.

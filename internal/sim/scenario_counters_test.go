@@ -3,11 +3,13 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 )
@@ -113,5 +115,75 @@ func TestCountersThatASplitHasPartedAreLocked(t *testing.T) {
 		writer.join()
 		b, x, z := sc.number(sc.db, "b"), sc.number(sc.db, "x"), sc.number(sc.db, "z")
 		sc.expect(b == 1 && x == 2 && z == 2, "the key is %d and the counters %d and %d", b, x, z)
+	})
+}
+
+func TestACounterThatIsDownKeepsNoOtherKeyLocked(t *testing.T) {
+	runUnrecorded(t, 3, 5, outageCuts, func(sc scenario) {
+		key, strike := sc.outage("e")
+		if strike == nil {
+			return
+		}
+		a := sc.newActor()
+		a.spawn(func() {
+			tx, err := a.db.Begin(sc.ctx)
+			sc.must(errors.Join(err, sc.add(tx, key), tx.Increment([]byte("e"), 1)))
+			strike()
+			ctx, cancel := a.p.WithTimeout(sc.ctx, 30*time.Second)
+			defer cancel()
+			err = tx.Commit(ctx)
+			sc.expect(errors.Is(err, router.ErrUnavailable), "the commit gave %v", err)
+		})
+		for a.running > 0 {
+			began := sc.w.now
+			sc.number(sc.db, key)
+			sc.expect(sc.w.now-began < 5*time.Second, "a get waited %v", sc.w.now-began)
+			sc.driver.sleep(200 * time.Millisecond)
+		}
+	})
+}
+
+func TestALastAgentWithoutTheOracleStopsNoPlainWrites(t *testing.T) {
+	runUnrecorded(t, 3, 5, outageCuts, func(sc scenario) {
+		key, strike := sc.outage("")
+		if strike == nil {
+			return
+		}
+		plain, counter := sc.newActor(), sc.newActor()
+		plain.spawn(func() { plain.put(key+"/plain", 0) })
+		plain.join()
+		counter.spawn(func() {
+			tx, err := counter.db.Begin(sc.ctx)
+			large := make([]byte, 1<<20) // it takes two phases even within a range
+			sc.must(errors.Join(err, sc.add(tx, key), tx.Put([]byte(key+"/large"), large), tx.Increment([]byte(key+"/n"), 1)))
+			strike()
+			ctx, cancel := counter.p.WithTimeout(sc.ctx, 30*time.Second)
+			defer cancel()
+			sc.expect(tx.Commit(ctx) != nil, "it committed without the oracle")
+		})
+		sc.until("a key is locked", func() bool { return !sc.locksResolved() })
+		plain.spawn(func() {
+			slow := 0
+			for counter.running > 0 {
+				began := sc.w.now
+				sc.must(plain.db.Put(sc.ctx, []byte(key+"/plain"), []byte("1")))
+				if sc.w.now-began > 500*time.Millisecond {
+					slow++
+				}
+				plain.p.sleep(200 * time.Millisecond)
+			}
+			sc.expect(slow <= 1, "%d puts waited for the oracle", slow)
+		})
+		plain.join()
+	})
+}
+
+func TestACommitTimestampThatWouldWrapIsRefused(t *testing.T) {
+	runUnrecorded(t, 1, 3, "m", func(sc scenario) {
+		c := client.Of(sc.db)
+		step := kv.TxnStep{CommitTS: kv.Timestamp{Oracle: 1 << 40, Logical: math.MaxUint64}, Spans: kv.Spans{kv.Point([]byte("x"))}}
+		_, err := c.Write(sc.ctx, &kv.Write{Kind: kv.ResolveLocks, ID: c.NewRequestID(), Key: []byte("x"), Value: step.Encode()}, nil)
+		sc.expect(errors.Is(err, router.ErrInvalid), "the step gave %v", err)
+		sc.put("x", 1)
 	})
 }

@@ -117,11 +117,14 @@ func AppendCommitLogical(b []byte, commitTS Timestamp) []byte {
 	return wire.AppendUint(b, commitTS.Logical)
 }
 
+// maxCommitLogical leaves a range that takes on a commit timestamp room to count on from it.
+const maxCommitLogical = 1 << 62
+
 // ReadCommitLogical undoes AppendCommitLogical, and returns the whole commit timestamp.
 func ReadCommitLogical(r *wire.Reader, commitTS Timestamp) Timestamp {
 	if commitTS.Oracle != 0 && r.More() {
 		commitTS.Logical = r.Uint()
-		if commitTS.Logical == 0 {
+		if commitTS.Logical == 0 || commitTS.Logical > maxCommitLogical {
 			r.Fail()
 		}
 	}
