@@ -33,7 +33,7 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 		return nil
 	}
 	if !sameRows(s, want, got) {
-		return &Mismatch{differentRows, printRows(rowsOf(s, want)), printRows(rowsOf(s, got))}
+		return &Mismatch{"rows", printRows(rowsOf(s, want)), printRows(rowsOf(s, got))}
 	}
 	for _, aspect := range []struct {
 		kind string
@@ -50,9 +50,6 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 	}
 	return nil
 }
-
-// differentRows is the kind of a mismatch between two answers that both have rows.
-const differentRows = "rows"
 
 // sameRows reports whether two answers both have rows, and those agree.
 func sameRows(s script.Statement, a, b answer) bool {

@@ -28,8 +28,8 @@ type Pair struct {
 	views []script.Statement
 	// faults counts the queries that MySQL has crashed or broken down on, or answered in two ways.
 	faults int
-	// crashed is set once MySQL has hung up, until it is back.
-	crashed bool
+	// abandoned is set once MySQL cannot go on with a script, as when it has crashed, until the next begins.
+	abandoned bool
 }
 
 // Difference is a script whose last statement shardsql answers unlike MySQL.
@@ -54,11 +54,11 @@ func (p *Pair) reset(ctx context.Context) error {
 	p.Close()
 	var wantErr, gotErr error
 	p.want, wantErr = connect(ctx, p.MySQL)
-	for limit := time.Now().Add(sqltest.Patience); wantErr != nil && p.crashed && time.Now().Before(limit); {
+	for limit := time.Now().Add(sqltest.Patience); wantErr != nil && p.abandoned && time.Now().Before(limit); {
 		time.Sleep(100 * time.Millisecond)
 		p.want, wantErr = connect(ctx, p.MySQL)
 	}
-	p.crashed = false
+	p.abandoned = false
 	p.got, gotErr = connect(ctx, p.Shardsql)
 	return errors.Join(wantErr, gotErr)
 }
@@ -77,7 +77,7 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 		if !statement.MySQLOnly {
 			tally.count(statement, got)
 		}
-		if p.crashed { // The rest of the script has lost its session.
+		if p.abandoned {
 			return differences, nil
 		}
 		if mismatch == nil {
@@ -113,14 +113,14 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 		want := p.want.ask(sql)
 		if want.disconnected() && s.Query {
 			p.faults++
-			p.crashed = true
+			p.abandoned = true
 			return nil, got
 		}
 		if want.refused() && s.Query { // There is no answer to agree with.
 			return nil, got
 		}
 		mismatch := compare(s, want, got)
-		if mismatch != nil && s.Query && (want.brokeDown() || mismatch.Kind == differentRows && contradictsItself(p.want, p.views, s, got)) {
+		if mismatch != nil && s.Query && atFault(p.want, p.views, s, want, got) {
 			p.faults++
 			return nil, got
 		}
@@ -129,6 +129,10 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 		}
 		if got.err == nil && strings.HasPrefix(sql, "CREATE VIEW") {
 			p.views = append(p.views, s)
+			if cannotReadView(p.want, p.got, sql) {
+				p.faults++
+				p.abandoned = true
+			}
 		}
 	}
 	return p.compareTables(s.Tables), got
@@ -207,7 +211,7 @@ func (p *Pair) replay(ctx context.Context, s script.Script) (*Mismatch, error) {
 		}
 	}
 	mismatch, got := p.step(last)
-	if got.disconnected() || p.crashed {
+	if got.disconnected() || p.abandoned {
 		p.Close()
 	} else if mismatch == nil && (fresh || !last.Query) {
 		mismatch = p.compareState(ctx)

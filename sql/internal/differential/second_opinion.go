@@ -3,6 +3,7 @@ package differential
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
@@ -38,4 +39,32 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 	}
 	err := mysql.run("USE "+original, "DROP DATABASE IF EXISTS "+copies, "SET optimizer_switch = @saved_optimizer_switch")
 	return contradicts && err == nil
+}
+
+// checksAfterRewriting reports whether MySQL, having answered a query for which shardsql gives an
+// error, gives that error too once its rewrites are off. They can satisfy ONLY_FULL_GROUP_BY.
+func checksAfterRewriting(mysql client, query script.Statement, got answer) bool {
+	if mysql.run("SET @saved_optimizer_switch = @@optimizer_switch", "SET optimizer_switch = '"+plainPlans[0]+"'") != nil {
+		return false
+	}
+	again := mysql.ask(query.SQL.String())
+	return mysql.run("SET optimizer_switch = @saved_optimizer_switch") == nil && again.number() == got.number()
+}
+
+// atFault reports whether a query's answers differ through a fault of MySQL.
+func atFault(mysql client, views []script.Statement, query script.Statement, want, got answer) bool {
+	switch {
+	case want.err != nil:
+		return want.brokeDown()
+	case got.err != nil:
+		return checksAfterRewriting(mysql, query, got)
+	}
+	return !sameRows(query, want, got) && contradictsItself(mysql, views, query, got)
+}
+
+// cannotReadView reports whether MySQL fails on a view that it has just created, and that shardsql
+// can read. It stores a view as text of its own, which may not mean the same, or even parse.
+func cannotReadView(mysql, shardsql client, create string) bool {
+	read := "SELECT * FROM " + strings.Fields(create)[2] + " LIMIT 0"
+	return mysql.ask(read).err != nil && shardsql.ask(read).err == nil
 }

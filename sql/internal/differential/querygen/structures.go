@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
@@ -48,8 +47,6 @@ type generator struct {
 	folded bool
 	// outermost is set until a statement's first SELECT is begun.
 	outermost bool
-	// inView is set while the query of the view is made.
-	inView bool
 }
 
 const (
@@ -82,9 +79,7 @@ func Structures(r *rand.Rand) (s script.Script) {
 		s, g.tables = append(s, createTable(r, t.name, columns, script.Pick(r, 0, 1, 3, 5, 6, 7, 8, 8, 9, 9), r.IntN(5))...), append(g.tables, t)
 	}
 	g.aliases = maxAliases // The view has no join, so that joins of it stay small.
-	g.inView = true
 	view := g.query(script.Pick(r, 0, 0, 1), nil, nil)
-	g.inView = false
 	viewFolded := g.folded
 	s, g.tables = append(s, script.Exec(format("CREATE VIEW v AS {}", view.sql))), append(g.tables, table{name: "v", columns: view.columns})
 	for range queriesPerScript {
@@ -192,7 +187,7 @@ func (g *generator) query(depth int, outer []term, families []family) query {
 
 func (g *generator) sometimesOrdered(q query, families []family) query {
 	if g.oneIn(3) {
-		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q)), true
+		q.sql, q.ordered = format("{} ORDER BY {}", q.sql, g.totalOrder(q.columns)), true
 		if g.oneIn(2) {
 			q.sql = format("{}{}", q.sql, limitClause(g.r).Optional())
 		}
@@ -219,15 +214,11 @@ func (g *generator) unordered(depth int, outer []term, families []family) query 
 }
 
 // totalOrder orders by every column, so that only equal rows are tied.
-func (g *generator) totalOrder(q query) fragment {
-	// MySQL stores a view with an expression for each position. It cannot read one again that has
-	// DISTINCT and is ordered by a window function, though it answers the same query outside a view.
-	columns, written := q.columns, q.sql.String()
-	positions := !g.inView || !strings.Contains(written, "DISTINCT") || !strings.Contains(written, " OVER ")
+func (g *generator) totalOrder(columns []term) fragment {
 	keys := make([]fragment, len(columns))
 	for i, at := range g.r.Perm(len(columns)) {
 		key := columns[at].sql
-		if positions && g.oneIn(2) {
+		if g.oneIn(2) {
 			key = script.Textf("%d", at+1)
 		}
 		keys[i] = format("{}"+direction(g.r), key)
@@ -320,7 +311,7 @@ func (g *generator) grouping(rows scope, oneRow string, daring bool) (item func(
 	if len(keys) > 0 && computed.family < 0 && g.oneIn(3) {
 		identity := keys
 		if rollup { // A total may have the keys of a group whose own are NULL.
-			identity = nil
+			identity, clauses = nil, clauses.Rare()
 		}
 		item = g.sometimesWindowed(scope{own: groups.own, rows: &rows}, identity, item)
 	}
@@ -404,7 +395,7 @@ func (g *generator) table(depth int, left []term) fromClause {
 }
 
 // joinOneRow returns a join that changes no rows, but keeps MySQL from knowing beforehand that there
-// is at most one. When it knows, it takes shortcuts that give windows and WITH ROLLUP wrong rows.
+// is at most one. When it knows, it takes shortcuts that give windows wrong rows.
 func joinOneRow(alias string) string {
 	return " JOIN (SELECT 1 AS one UNION SELECT 1) " + alias + " ON TRUE"
 }

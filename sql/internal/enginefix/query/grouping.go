@@ -124,18 +124,21 @@ func bindGroupingFunction(s scope, call *ast.FuncExpr) (*expr, error) {
 	}}, nil
 }
 
-// checkRollup refuses an expression that combines an aggregate with a key of WITH ROLLUP. After
-// a join, MySQL computes that from the key of another group.
+// checkRollup refuses what MySQL gets wrong with WITH ROLLUP after a join: a window function, and
+// an expression that combines an aggregate with a key, for which it takes the key of another group.
 func checkRollup(b *block) error {
 	if !b.grouping.rollup {
 		return nil
+	}
+	if b.windows.present() {
+		return supported.Refusal("a window function with WITH ROLLUP")
 	}
 	computed := b.items.expressions()
 	for _, key := range b.orderBy {
 		computed = append(computed, key.expr)
 	}
 	for _, e := range computed {
-		if slices.Contains(e.uses, use{kind: useAggregate, block: b}) && e.uses.sources(b) != 0 && !e.uses.has(useWindow, b) {
+		if slices.Contains(e.uses, use{kind: useAggregate, block: b}) && e.uses.sources(b) != 0 {
 			return supported.Refusal("an expression of both an aggregate and a key of WITH ROLLUP")
 		}
 	}

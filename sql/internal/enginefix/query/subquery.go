@@ -115,10 +115,15 @@ func bindExists(s scope, query *ast.Subquery) (*expr, error) {
 		return nil, err
 	}
 	switch b, ok := q.relation.(*block); {
-	case ok && b.limit.offset > 0 && (b.distinct || len(b.grouping.keys) > 0): // MySQL may drop those, though they decide the result.
+	case ok && b.limit.offset > 0 && hasOperand(query.Select, mergesRows): // MySQL may not merge them, though that decides the result.
 		return nil, supported.Refusal("OFFSET with DISTINCT or GROUP BY in the subquery of EXISTS")
 	case ok && b.limit.offset == 0: // Only whether there is a row matters.
 		b.items, b.orderBy, b.limit.count = nil, nil, min(b.limit.count, 1)
 	}
 	return &expr{typ: value.BooleanType, uses: q.uses, eval: func(env *value.Env) value.Value { return value.Bool(len(q.first(env, 1)) > 0) }}, nil
+}
+
+func mergesRows(query ast.SelectStatement) bool {
+	q, ok := query.(*ast.Select)
+	return ok && (q.QueryOpts.Distinct || len(q.GroupBy) > 0)
 }
