@@ -1,11 +1,14 @@
 package ddl
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
+
+	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/settings"
@@ -44,7 +47,27 @@ func widens(from, to sql.Type) bool {
 
 // converts reports whether MySQL would make the change row by row, with its algorithm COPY.
 // That decides the rows that it reports, and some of its errors.
-func (d tableDiff) converts() bool {
+func (d tableDiff) converts() bool { return d.rewritesRows() || d.retestsChecks() }
+
+// retestsChecks reports whether MySQL would test the old checks again. It does when any column is
+// redefined or renamed, if a check reads a type for which it has two names, and so sees a change.
+func (d tableDiff) retestsChecks() bool {
+	changed := func(c *column) bool { return c.from >= 0 && (c.defined || c.Name != d.old.Columns[c.from].Name) }
+	seemsRetyped := func(name string) bool {
+		c := d.column(name)
+		if c == nil {
+			return false
+		}
+		kind := value.TypeOf(c.typ).Kind
+		return kind.Temporal() || kind == value.KindEnum || types.IsTextBlob(c.typ) && catalog.BlobBytes(c.Type) != math.MaxUint16
+	}
+	return slices.ContainsFunc(d.columns, changed) && slices.ContainsFunc(d.table.Checks, func(check sql.CheckDefinition) bool {
+		return check.Enforced && slices.ContainsFunc(catalog.ContentsOf(check.CheckExpression).Columns, seemsRetyped)
+	})
+}
+
+// rewritesRows reports whether the change itself needs ALGORITHM=COPY.
+func (d tableDiff) rewritesRows() bool {
 	return d.copyDemanded || len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
 		keys := slices.DeleteFunc(slices.Clone(d.keys()), func(x *index) bool {
 			return !slices.ContainsFunc(x.parts, func(p part) bool { return p.column == c })
@@ -74,7 +97,7 @@ func keepsBytes(from, to sql.Type) bool {
 
 // mustCopy reports whether any stored row or key would not stay valid as it is.
 func (d tableDiff) mustCopy(table *catalog.Table) bool {
-	if d.forced || d.converts() || len(d.columns) < len(d.old.Columns) || !slices.Equal(table.PrimaryKey, d.old.PrimaryKey) {
+	if d.forced || d.rewritesRows() || len(d.columns) < len(d.old.Columns) || !slices.Equal(table.PrimaryKey, d.old.PrimaryKey) {
 		return true
 	}
 	for at, c := range d.columns {

@@ -160,6 +160,7 @@ func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uin
 		}
 	}
 	checks := slices.ContainsFunc(table.Checks, func(c sql.CheckDefinition) bool { return c.Enforced && slices.Contains(m.newChecks, c.Name) })
+	checks = checks || m.retestsChecks()
 	if len(fks) == 0 && !checks {
 		return 0, nil
 	}

@@ -223,6 +223,9 @@ func (e *Env) readTime(text string) reading {
 	if len(text) >= shortestDateTime {
 		if f, _ := scanDateFields(text); f.count > 0 && (f.spaced || !f.delimited) {
 			r := e.readDateTime(text)
+			if r.IsNull() && !f.delimited && strings.ContainsFunc(text, unicode.IsLetter) { // MySQL may take its first digits for a time.
+				e.Fail(supported.Refusal("taking a long text of digits and letters as a time"))
+			}
 			if !r.IsNull() && r.Time() == 0 && f.numbers[3] != 0 && !strings.ContainsAny(f.rest, "+-") { // MySQL has 24:00:00
 				e.Fail(supported.Refusal("a time that rounds up to the next day"))
 			}

@@ -162,6 +162,9 @@ func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collatio
 // castToText cuts the text to a length, unless that is negative, and pads bytes to it.
 func castToText(b *binder, c *collation.Collation, length int) binding {
 	from := b.args[0].Type
+	if from.Kind == value.KindDouble {
+		b.Fail(checkUse(asText, "a cast", b.args[0]))
+	}
 	t := value.TextType(c, value.Implicit, length)
 	if length < 0 {
 		t.Length = min(from.CharsIn(c), value.MaxLength)

@@ -196,6 +196,9 @@ func (r comparer) checkComparable(operands []operand) {
 		r.Fail(checkUse(useAs(value.ComparedAs(operands[0].Kind, o.Kind)), r.name, operands[0], o))
 	}
 	switch {
+	case slices.ContainsFunc(operands, func(o operand) bool { return isGeometry(o.Type) }) &&
+		slices.ContainsFunc(operands, func(o operand) bool { return !o.Binary() && o.Kind != value.KindNull }):
+		r.Fail(refusal("comparing a geometry with a value that is not bytes"))
 	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
 		r.Fail(refusal("comparing a YEAR with a date or a time"))
 	case some(operands, kindIs(value.KindBit)) && some(operands, kindIs(value.KindText)):

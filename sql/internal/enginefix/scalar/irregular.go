@@ -67,6 +67,8 @@ func irregularSource(o operand, u use) string {
 		irregular = numeric
 	case "ELT": // It passes the conversion on to the chosen argument.
 		irregular = (numeric || u == asTemporal) && some(c.args[1:], func(k value.Kind) bool { return k != value.KindText })
+	case "IF", "CASE WHEN", "CASE OF": // They print a FLOAT as such, although their type is DOUBLE.
+		irregular = u == asText && o.Kind == value.KindDouble && some(c.alternatives(), kindIs(value.KindFloat))
 	case "NULLIF": // It gives a date or a time by way of an integer.
 		first := c.args[0]
 		irregular = u == asTemporal && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
