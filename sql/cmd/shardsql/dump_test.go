@@ -41,6 +41,9 @@ func TestGeneratedSchemasSurviveADump(t *testing.T) {
 			require.NotContains(t, []int{1064, 1105}, sqltest.Number(err), "%s: %v", s.SQL, err)
 		}
 		want, dump := contents(c), p.mariadb(t, "", "mariadb-dump", "--databases", "d")
+		for i := range want { // As from MySQL, a dump has JSON as text, in which a DECIMAL reads back as a DOUBLE.
+			want[i] = strings.ReplaceAll(want[i], "[1.50]", "[1.5]")
+		}
 		c.Run("DROP DATABASE d")
 		p.mariadb(t, dump, "mariadb")
 		c.Run("USE d")

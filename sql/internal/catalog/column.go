@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/planbuilder"
@@ -40,6 +41,12 @@ func (c Column) SQLType() (sql.Type, error) {
 	for scale := range value.MaxFraction + 1 {
 		if t := value.TimeType(scale); c.Type == t.String() || scale == 0 && c.Type == "time(0)" {
 			return t, nil
+		}
+	}
+	for _, plain := range []sql.NumberType{types.Float32, types.Float64} {
+		var digits, scale int
+		if _, err := fmt.Sscanf(c.Type, plain.String()+"(%d,%d)", &digits, &scale); err == nil {
+			return value.ScaledFloatType(plain, digits, scale), nil
 		}
 	}
 	t, err := planbuilder.ParseColumnTypeString(context.Background(), c.Type)

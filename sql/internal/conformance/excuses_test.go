@@ -10,7 +10,7 @@ var excuses = map[string]string{
 		queries/0.1122 rows=0:e3b0c442  queries/0.1123 rows=0:e3b0c442  queries/0.1124 rows=0:e3b0c442
 		queries/0.1125 rows=0:e3b0c442  queries/0.1126 rows=0:e3b0c442  queries/0.1127 rows=0:e3b0c442
 		queries/0.1128 rows=0:e3b0c442  queries/0.1129 rows=0:e3b0c442  queries/0.1756 rows=1:9964a849
-		queries/0.1757 rows=1:108a619d  queries/0.1758 rows=1:108a619d
+		queries/0.1757 rows=1:108a619d  queries/0.1758 rows=1:108a619d  queries/0.1147 rows=1:cc11310c
 	`,
 	"A definition is spelled otherwise than in MySQL.": `
 		queries/0.835 rows=1:2dbafdc0  queries/0.836 rows=1:2dbafdc0  transactions/18.3 rows=1:9b618268

@@ -111,8 +111,10 @@ func setFraction(c *catalog.Column, name string, t ast.ColumnType) error {
 		return sqlerr.ScaleAbovePrecision.New(c.Name)
 	case name == "decimal":
 		c.Type = fmt.Sprintf("decimal(%d,%d)", cmp.Or(precision, 10), scale)
+	case t.Scale != nil && (precision == 0 || precision > value.MaxPrecision):
+		return supported.Refusal(fmt.Sprintf("%s with %d digits", strings.ToUpper(name), precision))
 	case t.Scale != nil:
-		return supported.Refusal("FLOAT or DOUBLE with a number of decimals, unlike DECIMAL,")
+		c.Type = fmt.Sprintf("%s(%d,%d)", name, precision, scale)
 	case precision > doubleBits:
 		return sqlerr.WrongSpecifier.New(c.Name)
 	case precision > floatBits:

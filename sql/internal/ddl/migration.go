@@ -24,6 +24,11 @@ type migration struct {
 // run replaces the old table with the draft. It returns the rows that MySQL reports,
 // which is all of them if it too would have to convert or test each.
 func (m *migration) run() (affected uint64, err error) {
+	if m.retestsChecks() { // MySQL finds this before any fault of the definition.
+		if err := m.demanded.check(copying); err != nil {
+			return 0, err
+		}
+	}
 	table, err := (&validator{m.draft, m.schema}).validate()
 	if err != nil {
 		return 0, err

@@ -6,6 +6,8 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
 
+	"github.com/dolthub/go-mysql-server/sql/types"
+
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -109,6 +111,9 @@ func (v *validator) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyCo
 			return supported.Refusal("a foreign key between columns that differ in their precision or their members")
 		}
 		if !compatible(own.Type, parent.Schema.Schema[at].Type) && (isNew || v.schema.checksForeignKeys() || !isText(own.Type)) {
+			if !isIntegerOrText(own.Type) || !isIntegerOrText(parent.Schema.Schema[at].Type) { // InnoDB allows some pairs that it stores alike.
+				return supported.Refusal("a foreign key between columns of different types")
+			}
 			return sqlerr.IncompatibleColumns.New(own.Name, fk.ParentColumns[n], fk.Name)
 		}
 	}
@@ -135,6 +140,8 @@ func (v *validator) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyCo
 }
 
 func isText(t sql.Type) bool { return value.TypeOf(t).Kind == value.KindText }
+
+func isIntegerOrText(t sql.Type) bool { return types.IsInteger(t) || isText(t) }
 
 // comparedAsBytes reports whether InnoDB allows a foreign key between two types that store one value as different bytes.
 func comparedAsBytes(a, b sql.Type) bool {

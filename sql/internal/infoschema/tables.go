@@ -124,6 +124,8 @@ func (r *reader) addColumn(table *catalog.Table, at, position int, privileges st
 		characters, bytes = t.Length, t.Bytes()
 	case t.Kind == value.KindBit:
 		precision = t.Length
+	case t.Kind.Approximate() && t.Length > 0:
+		precision, scale = t.Length, t.Scale
 	case t.Kind.Approximate():
 		precision = choose(t.Kind == value.KindFloat, 12, 22)
 	case t.Kind.Exact() && t.Kind != value.KindYear:

@@ -35,8 +35,10 @@ func describe(declared sql.Type) Type {
 		return NullType
 	case timeType:
 		return TemporalType(KindTime, d.scale)
-	case scaledDouble:
-		return ScaledDoubleType(d.scale)
+	case scaledFloat:
+		t := describe(d.NumberType)
+		t.Length, t.Scale = d.digits, d.scale
+		return t
 	case sql.DecimalType:
 		return DecimalType(int(d.Precision())-int(d.Scale()), int(d.Scale()))
 	case types.BitType:
@@ -100,10 +102,13 @@ func (t Type) SQL() sql.Type {
 	case KindDecimal:
 		return types.MustCreateColumnDecimalType(uint8(t.Length), uint8(t.Scale))
 	case KindFloat:
+		if t.Scale < Floating {
+			return scaledFloat{NumberType: types.Float32, scale: t.Scale}
+		}
 		return types.Float32
 	case KindDouble:
 		if t.Scale < Floating {
-			return scaledDouble{types.Float64, t.Scale}
+			return scaledFloat{NumberType: types.Float64, scale: t.Scale}
 		}
 		return types.Float64
 	case KindText, KindHex, KindEnum:
@@ -159,15 +164,28 @@ func (t timeType) SQL(_ *sql.Context, dest []byte, v any) (sqltypes.Value, error
 	return printed(t, dest, v), nil
 }
 
-// scaledDouble is the type of a result such as PI(), which is printed with a fixed scale.
-type scaledDouble struct {
-	sql.NumberType
-	scale int
+// ScaledFloatType returns FLOAT(digits,scale) or DOUBLE(digits,scale), given the plain type.
+func ScaledFloatType(plain sql.NumberType, digits, scale int) sql.Type {
+	return scaledFloat{plain, digits, scale}
 }
 
-func (t scaledDouble) Equals(other sql.Type) bool { return t == other }
+// scaledFloat is a FLOAT or a DOUBLE that is printed with a fixed scale.
+type scaledFloat struct {
+	sql.NumberType
+	// digits is zero for the type of a result, such as PI(), and not of a column.
+	digits, scale int
+}
 
-func (t scaledDouble) SQL(_ *sql.Context, dest []byte, v any) (sqltypes.Value, error) {
+func (t scaledFloat) String() string {
+	if t.digits == 0 {
+		return t.NumberType.String()
+	}
+	return fmt.Sprintf("%s(%d,%d)", t.NumberType, t.digits, t.scale)
+}
+
+func (t scaledFloat) Equals(other sql.Type) bool { return t == other }
+
+func (t scaledFloat) SQL(_ *sql.Context, dest []byte, v any) (sqltypes.Value, error) {
 	return printed(t, dest, v), nil
 }
 

@@ -51,7 +51,7 @@ func natural(t Type, native any) Value {
 	case int64:
 		return Int(v)
 	case float32:
-		return Float(v)
+		return Float(v).WithScale(t.Scale)
 	case float64:
 		return Double(v).WithScale(t.Scale)
 	case *apd.Decimal:

@@ -226,6 +226,14 @@ func (a assignment) float(v Value) Value {
 	if a.Type.Kind == KindFloat {
 		least, greatest = -math.MaxFloat32, math.MaxFloat32
 	}
+	if a.Type.Length > 0 { // It is FLOAT(M,D) or DOUBLE(M,D).
+		unit := math.Pow10(a.Type.Scale)
+		greatest = min(greatest, math.Pow10(a.Type.Length-a.Type.Scale)-1/unit)
+		least = -greatest
+		if whole := math.Floor(f); f >= 0 || !a.Unsigned {
+			f = whole + math.RoundToEven((f-whole)*unit)/unit
+		}
+	}
 	if a.Unsigned {
 		least = 0
 	}

@@ -37,6 +37,11 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		source, isColumn := n.Expr.(*ast.ColName)
 		a.toItself = isColumn && names.position(source) == a.at
 		err := t.checkGenerated(a.at, true)
+		if err == nil && isColumn && names.position(source) >= 0 {
+			if from, to := t.columns[names.position(source)].Type, t.columns[a.at].Type; losesScale(from, to) {
+				err = CheckCopy(from, to)
+			}
+		}
 		if err == nil {
 			a.value, err = names.compile(t.ctx, n.Expr)
 		}

@@ -99,10 +99,17 @@ func CheckCopy(from, to value.Type) error {
 	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
 		from.Kind == value.KindBit && !to.Kind.Numeric(), from.Kind.Temporal() && to.Kind == value.KindBit,
 		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
+		losesScale(from, to),
 		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && !to.Kind.Numeric():
 		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
 	}
 	return nil
+}
+
+// losesScale reports whether MySQL may copy a FLOAT(M,D) or a DOUBLE(M,D) into another type
+// otherwise than as it is printed.
+func losesScale(from, to value.Type) bool {
+	return from.Kind.Approximate() && from.Length > 0 && !to.Kind.Numeric()
 }
 
 // SetDefault gives a column its default. Having none is a warning, or an error.

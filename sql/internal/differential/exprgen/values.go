@@ -64,6 +64,8 @@ var columns = []column{
 	{"nz", "DECIMAL(20,0)", fractions, words("0 7 -3 18446744073709551616 9007199254740993")},
 	{"f", "FLOAT", fractions, words("0e0 1e0 1.5e0 -2.5e0 0.1e0 1234567e0 1e-7 3e38")},
 	{"g", "DOUBLE", fractions, words("0e0 1e0 1.5e0 -2.5e0 0.1e0 3.5e0 123456.789e0 1e15 1e-7 1e19 -1e300")},
+	{"fs", "FLOAT(8,2)", fractions, words("0 1 1.5 -2.5 0.1 10.25 1234.56")},
+	{"gs", "DOUBLE(12,3)", fractions, words("0 1 1.5 -2.5 0.1 10.25 123456.789")},
 	{"s", "VARCHAR(30)", texts, unicodeTexts},
 	{"c", "CHAR(20)", texts, unicodeTexts},
 	{"tx", "TEXT", texts, unicodeTexts},

@@ -52,6 +52,8 @@ var columnTypes = []columnType{
 	{name: "DECIMAL(20,0)", usual: smallIntegers, edges: "99999999999999999999|100000000000000000000|0.5|-0.5"},
 	{name: "FLOAT", usual: fractions, edges: "1e38|1e39|-1e39|0.1|123456"},
 	{name: "DOUBLE", usual: fractions + "|-1.5", edges: "1e308|0.1|1e-320|'1e999'"},
+	{name: "FLOAT(5,2)", usual: fractions + "|-1.5", edges: "999.99|999.994|999.996|-1000|0.1|1.005|0.125|-0.001|1/3"},
+	{name: "DOUBLE(6,3) UNSIGNED", usual: fractions, edges: "-1|-0.0001|999.9996|0.1|2.0005"},
 	{name: "VARCHAR(4)", family: text, usual: words, edges: longWords},
 	{name: "VARCHAR(20)", family: text, usual: words, edges: longWords},
 	{name: "VARCHAR(4) COLLATE utf8mb4_bin", family: text, usual: words, edges: longWords},

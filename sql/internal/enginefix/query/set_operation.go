@@ -138,6 +138,9 @@ func unite(env *value.Env, operation string, types []value.Type) value.Type {
 		if (of.Kind == value.KindBit || of.Kind == value.KindYear || padded) && slices.ContainsFunc(types, differs) {
 			env.Fail(supported.Refusal(operation + " of a BIT, a YEAR or a BINARY with another type"))
 		}
+		if of.Kind.Approximate() && of.Scale < value.Floating && t.Kind == value.KindText { // MySQL may drop its zeros.
+			env.Fail(supported.Refusal(operation + " of text and a FLOAT or a DOUBLE that has a fixed scale"))
+		}
 	}
 	t.Boolean = false
 	return t

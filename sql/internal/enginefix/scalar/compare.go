@@ -119,6 +119,8 @@ func in(b *binder) binding {
 		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }),
 		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)):
 		return b.refuse("a %s IN a list of other types", x.Kind)
+	case x.Kind.Integer() && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }) && hasOtherSign(b.Env, x, list):
+		return b.refuse("an integer IN a list of mixed types, with an integer of the other signedness,")
 	case x.Kind != value.KindYear && !x.Kind.Dated():
 		for i := range list {
 			b.comparer().convertForColumn(x, &list[i])
@@ -142,6 +144,15 @@ func in(b *binder) binding {
 		}
 		return result
 	}}
+}
+
+// hasOtherSign reports whether a list has a constant integer whose top bit means something else
+// than it does in x. See matches.
+func hasOtherSign(e *value.Env, x operand, list []operand) bool {
+	return slices.ContainsFunc(list, func(o operand) bool {
+		v, ok := o.known(e)
+		return ok && v.Kind().Integer() && v.Kind().Unsigned() != x.Kind.Unsigned() && e.Bits(v) >= 1<<63
+	})
 }
 
 // matches reports whether a value equals one of those that IN or CASE tries in turn. There, MySQL
