@@ -1,9 +1,12 @@
 package server_test
 
 import (
+	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shardd/shardd/sql/internal/rows"
@@ -163,4 +166,34 @@ func TestConnectionsOfOthersAreHidden(t *testing.T) {
 	clerk.Run("KILL QUERY " + id)
 	shown := root.Ask("SELECT INFO FROM information_schema.PROCESSLIST WHERE ID = " + id + " /* IDENTIFIED BY 'hush' */")
 	require.True(t, strings.HasSuffix(shown, "IDENTIFIED <secret>"), shown)
+}
+
+func TestConcurrentGrantsAreAllKept(t *testing.T) {
+	s := newStore(t)
+	root := s.connect()
+	root.Run("CREATE USER app")
+	var frontends sync.WaitGroup
+	for f := range 3 {
+		c := s.connect()
+		frontends.Go(func() {
+			for i := range 5 {
+				_, err := c.Try(fmt.Sprintf("GRANT SELECT ON db%d%d.* TO app", f, i))
+				assert.NoError(t, err)
+			}
+		})
+	}
+	frontends.Wait()
+	root.Gives("15", "SELECT COUNT(*) FROM information_schema.SCHEMA_PRIVILEGES")
+}
+
+func TestADeniedStatementWaitsForNoLock(t *testing.T) {
+	root, clerk := withClerk(t)
+	root.Run("BEGIN", "UPDATE secret SET x = 0")
+	clerk.Fails(tableDenied, "ALTER TABLE secret ADD y INT")
+	clerk.Fails(tableDenied, "SELECT * FROM secret FOR SHARE")
+	clerk.Fails(databaseDenied, "LOCK TABLES secret WRITE")
+	root.Run("COMMIT", "GRANT SELECT ON secret TO clerk")
+	clerk.Fails(tableDenied, "SELECT * FROM secret FOR UPDATE SKIP LOCKED")
+	clerk.Fails(tableDenied, "ANALYZE TABLE secret")
+	clerk.Run("ANALYZE TABLE t", "SELECT * FROM secret FOR SHARE", "EXPLAIN SELECT * FROM t", "SELECT GET_LOCK('a', 0)")
 }
