@@ -24,8 +24,9 @@ const (
 	closeTimeout = 200 * time.Millisecond
 	// watchBarrierTime is how long a barrier stays up if its watcher does not lower it.
 	watchBarrierTime = time.Second
-	// concurrentChangeScans bounds the memory and the processors that watchers who are behind take.
-	concurrentChangeScans = 2
+	// concurrentPages bounds the memory and the processors that watchers who are behind take. So many
+	// pages are made from scans at once, and as many from change logs, which must not wait for those.
+	concurrentPages = 2
 )
 
 var errNotClosed = errors.New("it has a lock or a write that is older than the changes that a watcher asks for")
@@ -37,7 +38,8 @@ type ChangeSource struct {
 	logs   *changeLogs
 	engine store.Engine
 	nodes  *rpc.NodeDirectory
-	scans  *sched.Budget
+	// Each page that is being made takes one from a budget.
+	scans, logReads *sched.Budget
 }
 
 func decodeSpans(packed []byte) (kv.Spans, error) {
@@ -262,9 +264,17 @@ func (s *ChangeSource) Read(ctx context.Context, h *Handle, q api.ChangesRequest
 	if refusal != nil {
 		return nil, refusal
 	}
+	turns := s.logReads
+	if mustScan {
+		turns, logged = s.scans, nil
+	}
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return nil, ErrStopped
+	}
+	defer turns.Release(1)
 	selector := mvcc.NewChangeSelector(q.After, q.Through.Timestamp(), q.Bytes, q.AtLeastOne)
 	if mustScan {
-		err = s.scan(ctx, h.RangeID(), span, q.After, selector)
+		err = s.scan(h.RangeID(), span, q.After, selector)
 	} else {
 		offerLogged(selector, logged, span)
 	}
@@ -287,11 +297,7 @@ func offerLogged(selector *mvcc.ChangeSelector, logged []kv.Changes, span kv.Spa
 }
 
 // scan reads changes from the engine. Any later view will do, since their timestamps are closed.
-func (s *ChangeSource) scan(ctx context.Context, id kv.RangeID, span kv.Span, after kv.ChangeID, selector *mvcc.ChangeSelector) error {
-	if err := s.scans.Acquire(ctx, 1); err != nil {
-		return ErrStopped
-	}
-	defer s.scans.Release(1)
+func (s *ChangeSource) scan(id kv.RangeID, span kv.Span, after kv.ChangeID, selector *mvcc.ChangeSelector) error {
 	v := store.NewView(s.engine)
 	err := ranges.ScanChanges(v, id, span, after, selector)
 	if s.exec.tasks.CancelOn(v.Close()) {

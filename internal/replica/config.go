@@ -76,7 +76,8 @@ func NewLoop(c Config) *Loop {
 		scanner:    &scanner{exec: exec, index: index, activity: activity, settings: c.Settings, ops: c.Ops, hotKeys: hotKeys, log: log},
 		reporter:   &reporter{index: index, activity: activity, disk: disk, drain: drain},
 		changes: &ChangeSource{
-			exec: exec, index: index, logs: table.changes, engine: c.Engine, nodes: c.Nodes, scans: sched.NewBudget(c.Tasks, concurrentChangeScans),
+			exec: exec, index: index, logs: table.changes, engine: c.Engine, nodes: c.Nodes,
+			scans: sched.NewBudget(c.Tasks, concurrentPages), logReads: sched.NewBudget(c.Tasks, concurrentPages),
 		},
 	}
 }

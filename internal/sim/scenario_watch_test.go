@@ -130,12 +130,19 @@ func TestADeletionIsNotLostToCollection(t *testing.T) {
 
 func TestAHoldKeepsChangesUpToItsMaximumAge(t *testing.T) {
 	runUnrecorded(t, 1, 3, "", func(sc scenario) {
+		restartWithTrueClocks := func() { // a hold's age goes by the clocks of the system range's leaders
+			sc.restart(sc.machines...)
+			for _, m := range sc.machines {
+				m.p.skew = 0
+			}
+		}
+		restartWithTrueClocks()
 		hold := router.Hold("copy", 100*time.Second)
 		sc.tail("a", "b", hold).stop()
 		sc.put("a", 1)
 		sc.put("a", 2)
 		sc.must(sc.db.Delete(sc.ctx, []byte("a")))
-		sc.restart(sc.machines...)
+		restartWithTrueClocks()
 		sc.driver.sleep(80 * time.Second)
 		resumed := sc.tail("a", "b", hold)
 		resumed.gets("a=1 a=2 a")
@@ -197,6 +204,23 @@ func TestARangeThatIsDownHoldsUpOnlyItsOwnWatchers(t *testing.T) {
 		release()
 		sc.put("z", 1)
 		sc.until("the second watcher has its change", func() bool { return sawHigh == 1 })
+	})
+}
+
+func TestAWatcherThatWaitsForARangeIsNotIdle(t *testing.T) {
+	runUnrecorded(t, 1, 3, cut, func(sc scenario) {
+		sc.must(sc.db.SetSetting(sc.ctx, "reader-timeout", "10s"))
+		all := sc.tail("", "")
+		all.gets("")
+		down := sc.desc(high).ID
+		release := sc.watch.withhold(func(_, _ *machine, group kv.RangeID, _ *pb.Message) bool { return group == down })
+		sc.restart(sc.machines...)
+		sc.put("a", 1)
+		sc.put("a", 2)
+		sc.driver.sleep(40 * time.Second)
+		sc.restart(sc.machines...) // so that the changes can come only from the stored versions
+		release()
+		all.gets("a=1 a=2")
 	})
 }
 

@@ -29,15 +29,20 @@ type retention struct {
 	movedAt time.Time
 }
 
-// protect is called whenever the watcher is about to deliver what follows a place.
+// protect is called whenever the watcher goes to fetch what follows a place. Until awaitConsumer
+// it does not count as an idle reader, however long it waits for the cluster. If an earlier
+// protection has expired, the nodes say whether that has cost any changes.
 func (r *retention) protect(after *kv.ChangeID) {
-	_ = r.newer.Use() // if it has expired, the nodes say whether that has cost any changes
 	if now := r.client.Tasks.Now(); r.newer == nil || now.Sub(r.protectedAt) >= protectInterval {
 		r.older.Release()
 		r.older, r.newer = r.newer, r.client.Protections.Protect(after.TS.Oracle)
 		r.protectedAt = now
 	}
+	r.newer.BeginCall()
 }
+
+// awaitConsumer begins the time for which the reader-timeout setting allows.
+func (r *retention) awaitConsumer() { r.newer.EndCall() }
 
 // release ends the protections, and leaves the hold.
 func (r *retention) release() {

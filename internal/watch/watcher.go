@@ -343,6 +343,7 @@ func (w *watcher) emit(ctx context.Context, changes []Change, place kv.ChangeID)
 	w.cursor.after = place
 	w.atCheckpoint = w.atCheckpoint && len(changes) == 0
 	w.emittedAt = w.client.Tasks.Now()
+	w.retention.awaitConsumer()
 	if !w.yield(Event{Changes: changes, Cursor: w.cursor.String(), Checkpoint: w.atCheckpoint}) {
 		return errStopped
 	}
