@@ -76,7 +76,8 @@ func BenchmarkExpiryLateness(b *testing.B) {
 func BenchmarkMassExpiry(b *testing.B) {
 	const batch, warmUp, window = 10_000, 10 * time.Second, 5 * time.Second
 	db, ctx := startDefaultCluster(b).dialDefault(), b.Context()
-	due := time.Now().Add(time.Duration(*expiryKeys)*20*time.Microsecond + warmUp + window)
+	toWrite := 10*time.Second + time.Duration(*expiryKeys)*20*time.Microsecond
+	due := time.Now().Add(toWrite + warmUp + window)
 	for first := 0; first < *expiryKeys; first += batch {
 		var pairs []router.KeyValue
 		for i := first; i < min(first+batch, *expiryKeys); i++ {

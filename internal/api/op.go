@@ -84,7 +84,7 @@ var operations = [256]*OpInfo{
 	OpGetMany:  {Name: "GetMany", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpScan:     {Name: "Scan", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpValidate: {Name: "Validate", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
-	OpExport:   {Name: "Export", Kind: KindRead, Scope: ScopeUserRange},
+	OpExport:   {Name: "Export", Kind: KindRead, Scope: ScopeUserRange, Witnessable: true},
 	OpWrite:    {Name: "Write", Kind: KindWrite, Scope: ScopeUserRange, Changes: true},
 	OpWitness:  {Name: "Witness", Kind: KindWitness, Scope: ScopeAnyRange},
 }
