@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,7 +30,11 @@ type lab struct {
 }
 
 // system is something that speaks MySQL's protocol on loopback.
-type system struct{ name, port string }
+type system struct {
+	name, port string
+	// shares is set if it serves the data of the system before it.
+	shares bool
+}
 
 func newLab(parent string) (*lab, error) {
 	parent, err := filepath.Abs(parent)
@@ -52,18 +55,25 @@ func (l *lab) close() error {
 	return os.RemoveAll(l.dir)
 }
 
+// startAll starts the systems. Galera is the first.
 func (l *lab) startAll(ctx context.Context) ([]system, error) {
 	log.Print("building and starting the servers")
-	ports, err := freePorts(6)
-	me, unknown := user.Current()
-	if err = errors.Join(err, unknown); err != nil {
+	galera, err := l.startGalera(ctx)
+	if err != nil {
 		return nil, err
 	}
-	systems := []system{{"three nodes", ports[0]}, {"an embedded node", ports[1]}, {"MariaDB", ports[2]}}
+	ports, err := freePorts(6)
+	if err != nil {
+		return nil, err
+	}
+	systems := []system{
+		galera, {name: "Three nodes", port: ports[0]}, {name: "The same, `SERIALIZABLE`", port: ports[1], shares: true},
+		{name: "Embedded", port: ports[2]},
+	}
 	for _, port := range ports[3:] {
 		l.nodes = append(l.nodes, "127.0.0.1:"+port)
 	}
-	nodes, mariadb := strings.Join(l.nodes, ","), []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + l.path("mariadb")}
+	nodes := strings.Join(l.nodes, ",")
 
 	// After a step fails, the rest do nothing.
 	do := func(name string, args ...string) {
@@ -82,21 +92,26 @@ func (l *lab) startAll(ctx context.Context) ([]system, error) {
 		start(l.path("shardd"), "start", "--dir", l.path(fmt.Sprint("node", i)), "--listen", addr, "--join", nodes, "--http=off", "--log-level=warn")
 	}
 	do(l.path("shardd"), "init", "--addr", nodes)
-	start(l.path("shardsql"), "--addr", nodes, "--listen", "127.0.0.1:"+systems[0].port)
-	start(l.path("shardsql"), "--dir", l.path("embedded"), "--listen", "127.0.0.1:"+systems[1].port)
-	do("mariadb-install-db", append(mariadb, "--auth-root-authentication-method=normal", "--skip-test-db")...)
-	start("mariadbd", append(mariadb, "--bind-address=127.0.0.1", "--port="+systems[2].port, "--socket="+l.path("socket"),
-		"--innodb-flush-log-at-trx-commit=1", "--innodb-buffer-pool-size=1G", "--log-error="+l.path("mariadb.log"))...)
+	start(l.path("shardsql"), "--addr", nodes, "--listen", "127.0.0.1:"+ports[0], "--isolation=repeatable-read")
+	start(l.path("shardsql"), "--addr", nodes, "--listen", "127.0.0.1:"+ports[1], "--isolation=serializable")
+	start(l.path("shardsql"), "--dir", l.path("embedded"), "--listen", "127.0.0.1:"+ports[2], "--isolation=repeatable-read")
 	for i := 0; err == nil && i < len(systems); i++ {
-		err = systems[i].createDatabase(ctx)
+		err = eventually(ctx, func() error {
+			_, err := systems[i].ask(ctx, "CREATE DATABASE IF NOT EXISTS sbtest")
+			return err
+		})
 	}
 	return systems, err
 }
 
-// createDatabase waits for the system to start.
-func (s system) createDatabase(ctx context.Context) error {
+func (s system) ask(ctx context.Context, statement string) (string, error) {
+	return run(ctx, "mariadb", "--no-defaults", "-h127.0.0.1", "-P"+s.port, "-uroot", "-e", statement)
+}
+
+// eventually repeats try for as long as a server may take to start.
+func eventually(ctx context.Context, try func() error) error {
 	for limit := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		_, err := run(ctx, "mariadb", "--no-defaults", "-h127.0.0.1", "-P"+s.port, "-uroot", "-e", "CREATE DATABASE sbtest")
+		err := try()
 		if err == nil || ctx.Err() != nil || time.Now().After(limit) {
 			return err
 		}

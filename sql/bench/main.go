@@ -1,7 +1,7 @@
 //go:build unix
 
-// Command bench runs sysbench on shardsql over three nodes, on shardsql with an embedded
-// node, and on MariaDB, all on loopback. Its method is in docs/sql.md.
+// Command bench runs sysbench on three nodes of MariaDB with Galera, on shardsql over three
+// nodes, and on shardsql with an embedded node, all on loopback. Its method is in docs/sql.md.
 package main
 
 import (
@@ -22,19 +22,16 @@ import (
 )
 
 var (
-	rows    = flag.Int("rows", 1_000_000, "rows in the table")
+	rows    = flag.Int("rows", 500_000, "rows in the table")
 	threads = flag.Int("threads", 16, "connections of sysbench")
 	seconds = flag.Int("seconds", 6, "length of each run")
 	runs    = flag.Int("runs", 3, "runs of each workload on each system")
+	galera  = flag.String("galera", "/usr/lib/galera/libgalera_smm.so", "Galera's library, a `file`")
 	parent  = flag.String("dir", os.TempDir(), "`directory`, on a disk, in which to keep data meanwhile")
 )
 
-// workloads is sysbench's scripts, each with any options of its own.
-var workloads = [][]string{
-	{"oltp_point_select"},
-	{"oltp_read_write"},
-	{"oltp_read_write", "--rand-type=uniform"},
-}
+// workloads is sysbench's scripts.
+var workloads = []string{"oltp_point_select", "oltp_read_write", "oltp_write_only"}
 
 func main() {
 	log.SetFlags(0)
@@ -57,8 +54,16 @@ func measure(ctx context.Context, l *lab) error {
 	if err != nil {
 		return err
 	}
-	table := "| | Three nodes | Embedded | MariaDB |\n|---|---|---|---|\n| `prepare` |"
+	table := "| |"
 	for _, s := range systems {
+		table += " " + s.name + " |"
+	}
+	table += "\n|" + strings.Repeat("---|", 1+len(systems)) + "\n| `prepare` |"
+	for _, s := range systems {
+		if s.shares {
+			table += " |"
+			continue
+		}
 		log.Printf("loading %d rows into %s", *rows, s.name)
 		began := time.Now()
 		if _, err := s.sysbench(ctx, "oltp_read_write", "prepare"); err != nil {
@@ -82,10 +87,17 @@ func measure(ctx context.Context, l *lab) error {
 				results[i] = append(results[i], r)
 			}
 		}
-		table += fmt.Sprintf("\n| `%s` |", strings.Join(workload, " "))
-		for _, all := range results {
+		table += fmt.Sprintf("\n| `%s` |", workload)
+		var baseline float64
+		for i, all := range results {
 			slices.SortFunc(all, func(a, b result) int { return cmp.Compare(a.rate, b.rate) })
-			table += fmt.Sprintf(" %v |", all[len(all)/2])
+			median := all[len(all)/2]
+			if i == 0 {
+				baseline = median.rate
+				table += fmt.Sprintf(" %v |", median)
+			} else {
+				table += fmt.Sprintf(" %.2fx: %v |", median.rate/baseline, median)
+			}
 		}
 	}
 	fmt.Printf("%s\n\nOnce loaded, %s.\n", table, layout)
@@ -99,13 +111,13 @@ func (r result) String() string {
 	if r.retries == 0 {
 		return fmt.Sprintf("%.0f/s", r.rate)
 	}
-	return fmt.Sprintf("%.0f/s, %.0f%% retried", r.rate, 100*r.retries/(r.rate+r.retries))
+	return fmt.Sprintf("%.0f/s, %.1f%% retried", r.rate, 100*r.retries/(r.rate+r.retries))
 }
 
 var report = regexp.MustCompile(`(?s)transactions: +\d+ +\(([\d.]+) per sec.*ignored errors: +\d+ +\(([\d.]+) per sec`)
 
-func (s system) run(ctx context.Context, workload []string) (r result, err error) {
-	out, err := s.sysbench(ctx, slices.Concat(workload, []string{fmt.Sprint("--threads=", *threads), fmt.Sprint("--time=", *seconds), "run"})...)
+func (s system) run(ctx context.Context, workload string) (r result, err error) {
+	out, err := s.sysbench(ctx, workload, fmt.Sprint("--threads=", *threads), fmt.Sprint("--time=", *seconds), "run")
 	if err != nil {
 		return r, err
 	}
