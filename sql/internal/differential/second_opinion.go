@@ -8,15 +8,17 @@ import (
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
 
-// plainPlans is settings of MySQL's optimizer_switch, each of which turns off its rewrites and shortcuts in one way.
-var plainPlans = []string{
+// otherPlans is settings of MySQL's optimizer_switch. The first two turn off its rewrites and
+// shortcuts, each in one way. The last undoes what a script has turned off.
+var otherPlans = []string{
 	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=off,hash_set_operations=off",
 	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=on,subquery_materialization_cost_based=off",
+	"default",
 }
 
 // contradictsItself reports whether MySQL, having given other rows for a query, gives shardsql's
 // when it is asked in a way that cannot change the result: of copies of the tables that have no
-// indexes, without its rewrites, and in the query's own words or in its restatement.
+// indexes, under other plans, and in the query's own words or in its restatement.
 func contradictsItself(mysql client, views []script.Statement, query script.Statement, got answer) (contradicts bool) {
 	original, copies := databaseName(), fmt.Sprint("differential_copy_", os.Getpid())
 	tables := mysql.ask("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
@@ -31,7 +33,7 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 		steps = append(steps, view.SQL.Restatement())
 	}
 	if mysql.run(steps...) == nil {
-		for _, plan := range plainPlans {
+		for _, plan := range otherPlans {
 			for _, sql := range []string{query.SQL.String(), query.SQL.Restatement()} {
 				contradicts = contradicts || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameRows(query, mysql.ask(sql), got)
 			}
@@ -44,7 +46,7 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 // checksAfterRewriting reports whether MySQL, having answered a query for which shardsql gives an
 // error, gives that error too once its rewrites are off. They can satisfy ONLY_FULL_GROUP_BY.
 func checksAfterRewriting(mysql client, query script.Statement, got answer) bool {
-	if mysql.run("SET @saved_optimizer_switch = @@optimizer_switch", "SET optimizer_switch = '"+plainPlans[0]+"'") != nil {
+	if mysql.run("SET @saved_optimizer_switch = @@optimizer_switch", "SET optimizer_switch = '"+otherPlans[0]+"'") != nil {
 		return false
 	}
 	again := mysql.ask(query.SQL.String())

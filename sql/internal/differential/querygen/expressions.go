@@ -184,7 +184,7 @@ func (g *generator) subqueryCondition(s scope) fragment {
 		rows := scope{own: from.columns, outer: slices.Concat(s.outer, s.own), depth: s.depth - 1}
 		return format("("+not+"EXISTS (SELECT "+script.Pick(g.r, "1", "*", "COUNT(*)")+" FROM {} WHERE {}))", from.sql, g.correlation(rows))
 	case 2:
-		return format("(({}, {}) "+not+"IN ({}))", unrecognized(g.column(s, f)), unrecognized(g.column(s, other)), g.unordered(s.depth-1, outer, []family{f, other}).sql)
+		return format("(({}, {}) "+not+"IN ({}))", g.column(s, f), g.column(s, other), g.unordered(s.depth-1, outer, []family{f, other}).sql)
 	case 3:
 		return format("({} "+comparison(g.r)+" {})", g.column(s, f), g.scalarSubquery(s, g.comparable(f)))
 	case 4:

@@ -137,8 +137,8 @@ func frameClause(r *rand.Rand, unit string, offsets ...string) string {
 	return " " + unit + " BETWEEN " + bound(start) + " AND " + bound(first+r.IntN(len(bounds)-first))
 }
 
-// unrecognized returns an expression in whose restatement MySQL cannot recognize a column. It takes
-// wrong shortcuts for MIN of a window's own key, and for IN of a NOT NULL column of an outer join.
+// unrecognized returns the argument of MIN or MAX over a window. In the restatement MySQL cannot tell
+// that it is the window's key, for which it takes the frame's first value even if that is NULL.
 func unrecognized(argument fragment) fragment {
 	return format("{}{}{}", script.Either("", "COALESCE("), argument, script.Either("", ")"))
 }
