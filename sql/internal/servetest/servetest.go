@@ -35,7 +35,6 @@ func StartCluster(t testing.TB, nodes int) (addr string) {
 	return Serve(t, dial(t, addrs...))
 }
 
-
 func startNode(t testing.TB, listen string, join []string) (addr string) {
 	node, err := shardd.Start(shardd.Config{Dir: t.TempDir(), Listen: listen, Join: join, HTTP: shardd.HTTPOff, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)

@@ -13,9 +13,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// warnCut is the number of the warning that GROUP_CONCAT has left something out.
-const warnCut = 1260
-
 // bindGroupConcat binds GROUP_CONCAT. Its arguments are followed by the keys of its ORDER BY.
 func bindGroupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error) {
 	parts, err := bindArguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)

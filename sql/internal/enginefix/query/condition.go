@@ -52,6 +52,14 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 		}
 		return all
 	}
+	var negated string
+	var within []sql.Expression
+	if operator == "NOT" {
+		negated, within = scalar.Parts(operands[0])
+	}
+	if negated == "NOT" {
+		return a.appendConjuncts(all, within[0])
+	}
 	c := &condition{expr: compile(a.ctx, e)}
 	c.needs = c.uses.sources(a.scope.block)
 	if c.uses.volatile() { // It is tried once for each row of the whole join.
@@ -72,6 +80,8 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 	switch {
 	case operator == "=":
 		c.equated = []*expr{compile(a.ctx, operands[0]), compile(a.ctx, operands[1])}
+	case negated == "<>":
+		c.equated = []*expr{compile(a.ctx, within[0]), compile(a.ctx, within[1])}
 	case operator == "NOT", operator == "BETWEEN" && !hasLeaf(operands[1]) && operands[1].String() == operands[2].String():
 		c.fixed = a.column(operands[0])
 	}
