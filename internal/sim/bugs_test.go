@@ -120,7 +120,7 @@ var bugs = []bug{
 	{"timestamp-moves-without-validation", "router/locks.go", "now); err != nil {", "now); err != nil && !BUG {"},
 	{"scan-keeps-its-page-as-the-timestamp-moves", "router/txnscan.go", "s.readTS != s.tx.readTS", "!BUG && s.readTS != s.tx.readTS"},
 	{"snapshot-reads-raise-no-barrier", "router/snapshotreads.go", "!tx.locks.Ordered", "!BUG && !tx.locks.Ordered"},
-	{"ordered-commit-skips-the-oracle", "internal/replica/writes.go", "return q.Ordered", "return !BUG && q.Ordered"},
+	{"ordered-commit-skips-the-oracle", "internal/replica/writes.go", "{ return q.Ordered }", "{ return !BUG && q.Ordered }"},
 	{"no-vote-floor", "multiraft/host.go", "h.voteFloors != nil", "!BUG && h.voteFloors != nil"},
 	{"copy-keeps-cluster-ID", "internal/lineage/inquiry.go", "return r.Relocated() && r.fork == 0", "return !BUG && r.Relocated() && r.fork == 0"},
 }
