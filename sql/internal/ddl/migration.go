@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
@@ -80,7 +81,7 @@ func (m *migration) checkReferenced() error {
 	for _, fk := range m.table.ForeignKeys {
 		for _, name := range fk.Columns {
 			if c := m.column(name); c.from >= 0 && m.editsValues(c) && !slices.Contains(m.newForeignKeys, fk.Name) {
-				return sqlerr.ChangesChildColumn.New(name, fk.Name)
+				return m.referenceError(c, sqlerr.ChangesChildColumn.New(name, fk.Name))
 			}
 		}
 	}
@@ -94,11 +95,20 @@ func (m *migration) checkReferenced() error {
 				return sqlerr.DropsParentColumn.New(name, fk.Name, fk.Table)
 			}
 			if m.editsValues(c) {
-				return sqlerr.ChangesParentColumn.New(name, fk.Name, fk.Database+"."+fk.Table)
+				return m.referenceError(c, sqlerr.ChangesParentColumn.New(name, fk.Name, fk.Database+"."+fk.Table))
 			}
 		}
 	}
 	return nil
+}
+
+// referenceError returns MySQL's error for changing a column of a foreign key. MySQL allows a
+// new collation alone, under which a child may lose its parent, so that is refused instead.
+func (m *migration) referenceError(c *column, err error) error {
+	if m.retyped(c) && keepsBytes(m.old.Schema.Schema[c.from].Type, c.typ) {
+		return supported.Refusal("changing the collation of a foreign key's column, with foreign_key_checks on,")
+	}
+	return err
 }
 
 // renameReferenced gives other tables' foreign keys the new names of the table's columns.

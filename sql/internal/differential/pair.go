@@ -103,7 +103,7 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 	}
 	if s.MySQLOnly {
 		set := p.want.ask(sql)
-		if set.err != nil {
+		if set.err != nil && !s.MayFail {
 			return &Mismatch{"setting", describe(set), ""}, set
 		}
 		return nil, set

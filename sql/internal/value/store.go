@@ -245,6 +245,9 @@ func (a assignment) float(v Value) Value {
 }
 
 func (a assignment) text(v Value) Value {
+	if v.kind == KindYear && v.number == 0 { // MySQL may store 0 in place of 0000.
+		return a.env.Fail(supported.Refusal("copying the year 0000 into text without a CAST"))
+	}
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
 	text, whole := Recode(v, a.Type.Collation)
 	if !whole {

@@ -273,7 +273,12 @@ func (e *Env) read(v Value, asTime bool) reading {
 	case v.kind == KindUint && v.number > math.MaxInt64 && asTime:
 		return reading{Value: e.Fail(supported.Refusal("taking " + v.String() + " as a time"))}
 	case v.kind.Numeric() && asTime:
-		return timeOfNumber(e.Decimal(v), v.Scale())
+		number := e.Decimal(v)
+		r := timeOfNumber(number, v.Scale())
+		if number.Negative && r.kind == KindTime && r.Time() == 0 { // MySQL has -00:00:00.
+			e.Fail(supported.Refusal("rounding a negative time to zero"))
+		}
+		return r
 	case v.kind.Numeric():
 		return dateTimeOfNumber(e.Decimal(v), v.Scale())
 	case asTime:

@@ -306,10 +306,11 @@ func (in *inserter) finish(err error, choosesID bool) (types.OkResult, error) {
 		updates = in.matched
 	}
 	result := types.OkResult{RowsAffected: in.copied + in.deleted + in.updated + updates, InsertID: in.firstID}
-	if result.InsertID == 0 {
-		result.InsertID = in.s.chosenID(choosesID || in.updateChoosesID && in.matched > 0)
-	}
-	if result.InsertID == 0 && in.copied+in.updated > 0 {
+	switch {
+	case in.firstID > 0:
+	case choosesID || in.updateChoosesID && in.matched > 0:
+		result.InsertID = in.s.chosenID(true)
+	case in.copied+in.updated > 0:
 		result.InsertID = in.lastID
 	}
 	duplicates := in.deleted + updates

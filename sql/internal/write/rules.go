@@ -89,7 +89,7 @@ func (c *Cache) rulesOf(ctx *sql.Context, current *catalog.Catalog, table *catal
 
 // Set converts a value to a column's type, and puts it in a row. Number is the row's, for messages.
 func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number int) {
-	row[at] = r.columns[at].Column.Store(env, v, number)
+	row[at] = r.columns[at].Store(env, v, number)
 }
 
 // CheckCopy refuses the pairs of types between which MySQL converts a column in one way or
@@ -148,13 +148,13 @@ func (c *column) zero(env *value.Env) any {
 	case kind.Dated():
 		return value.ToEngine(env, value.Moment(0, 0), c.Type)
 	case kind == value.KindJSON:
-		return c.Column.Store(env, value.Text("null", collation.Default), 0)
+		return c.Store(env, value.Text("null", collation.Default), 0)
 	case kind == value.KindText:
-		return c.Column.Store(env, value.Text("", collation.Default), 0)
+		return c.Store(env, value.Text("", collation.Default), 0)
 	case types.IsEnum(c.Type.Declared):
 		return uint16(0)
 	}
-	return c.Column.Store(env, value.Int(0), 0)
+	return c.Store(env, value.Int(0), 0)
 }
 
 // Require replaces a NULL that a column cannot hold with its zero, which is a warning or an error.
@@ -219,9 +219,9 @@ func (r *Rules) Violations(ctx *sql.Context, row sql.Row) (found []string) {
 		wanted := stored
 		// A column that depends on the time zone has the value that its writer's zone gave it.
 		if c.generated != nil && !c.zoned {
-			wanted = value.FromEngine(c.Type, c.Column.Store(env, c.generated(env, row), 0))
+			wanted = value.FromEngine(c.Type, c.Store(env, c.generated(env, row), 0))
 		} else if c.Type.Kind == value.KindText || c.Type.Kind.Numeric() {
-			c.Column.Store(env, stored, 0)
+			c.Store(env, stored, 0)
 		}
 		switch {
 		case row[at] == nil && !c.nullable:

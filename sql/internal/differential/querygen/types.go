@@ -251,7 +251,7 @@ func (x crosser) pair(c typedColumn) script.Statement {
 		return script.Query(format("SELECT id FROM t a WHERE {} IN (SELECT {} FROM t b WHERE b.id < 4)", c.in("a."), other.in("b.")))
 	}
 	on := format("{} "+comparison(x.r)+" {}", c.in("a."), other.in("b."))
-	return script.Query(format("SELECT a.id, b.id FROM t a "+script.Pick(x.r, "JOIN", "LEFT JOIN")+" t b ON {}{}", on, text(script.Pick(x.r, "", " WHERE a.id < 3")).Optional()))
+	return script.Query(format("SELECT a.id, b.id FROM t a "+script.Pick(x.r, "JOIN", "LEFT JOIN")+" t b ON {}{}", script.Condition(on), text(script.Pick(x.r, "", " WHERE a.id < 3")).Optional()))
 }
 
 // jsonTable takes documents apart: those of the table's last column, or a list of values of every kind.

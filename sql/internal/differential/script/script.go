@@ -24,6 +24,8 @@ type Statement struct {
 	Uncounted bool
 	// MySQLOnly is set for a setting that shardsql does not have. Nothing is compared.
 	MySQLOnly bool
+	// MayFail is set if it is MySQLOnly, and its error is of no account.
+	MayFail bool
 	// Tables are compared after it. All tables are compared at the end of a script.
 	Tables []string
 }

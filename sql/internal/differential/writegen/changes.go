@@ -24,7 +24,7 @@ func Changes(r *rand.Rand) script.Script {
 		s = append(s, describe(t.name)...)
 		if addsIndex.MatchString(sql) {
 			// InnoDB tests an index that it has added last, until it next rebuilds the table.
-			s = append(s, script.Exec(script.Text("COMMIT")), script.Statement{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true})
+			s = append(s, script.Exec(script.Text("COMMIT")), script.Statement{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true, MayFail: true})
 		}
 		s = append(s, g.openTables()...)
 		for range 3 {

@@ -44,7 +44,7 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 	wide := column.Declared.Type() == sqltypes.Int64 || column.Declared.Type() == sqltypes.Uint64
 	switch {
 	case wide && !o.Kind.Integer():
-	case column.Kind == value.KindYear, column.Kind == value.KindTime && !o.Kind.Temporal():
+	case column.Kind == value.KindYear, column.Kind == value.KindTime && o.Kind != value.KindTime:
 	case column.Kind.Dated() && o.Kind.Numeric():
 	default:
 		return
