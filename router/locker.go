@@ -143,7 +143,7 @@ func (l *Locker) reclaim(ctx context.Context) {
 		granted, _ := l.owner.Try(ctx, api.LockRequest{Kind: api.LockReclaim, Mode: kv.LockMode(mode), Keys: keys}) // the next round tries again
 		l.mu.Lock()
 		for i, ok := range granted {
-			if key := string(keys[i]); !ok && l.held[key] == held[key] {
+			if !ok && l.held[string(keys[i])] == held[string(keys[i])] {
 				l.lost = cmp.Or(l.lost, fmt.Errorf("%w: that on key %s was not renewed in time", ErrLockLost, kv.Quote(keys[i])))
 			}
 		}

@@ -317,6 +317,7 @@ func (l *txnLocks) advance(ctx context.Context) error {
 	}
 	tx.protection.Release()
 	tx.readAt(now)
+	tx.covered = nil
 	if l.held != nil {
 		l.expect(nil)
 	}

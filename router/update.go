@@ -23,7 +23,7 @@ func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, 
 		tx.managed = true
 		tx.locks.TxnOptions = o
 		tx.reuse.allowed = !readOnly && failed.count == 0
-		if failed.count >= commit.OptimisticAttempts {
+		if failed.count >= commit.OptimisticAttempts && o.Locker == nil { // whoever has a claim may be waiting for the Locker
 			if err := preventConflicts(ctx, tx, &failed); err != nil {
 				return err
 			}

@@ -120,6 +120,8 @@ type TakeLocksRequest struct {
 	Span  kv.Span
 	Range kv.RangeID
 	Term  kv.Term
+	// Generation is set after a transfer. A node that has not reached it may lack the locks of a merge.
+	Generation kv.Generation
 }
 
 // LockHandover is the response of TakeLocks.

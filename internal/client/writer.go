@@ -26,10 +26,11 @@ func WithCommitter(ctx context.Context, c Committer) context.Context {
 	return context.WithValue(ctx, committerKey{}, c)
 }
 
-// IsOrdered reports whether a commit's timestamp must be issued by the oracle while its keys are held.
-func IsOrdered(ctx context.Context) bool {
+// HoldsLocks reports whether a commit is made under waiting locks. It must then not wait for a
+// claim, whose transaction may be waiting for those, unseen by the deadlock detector.
+func HoldsLocks(ctx context.Context) bool {
 	c, _ := ctx.Value(committerKey{}).(Committer)
-	return c.Ordered
+	return c.Locks != nil
 }
 
 // LockedError means that a write was not made, since another owner has locked Key.

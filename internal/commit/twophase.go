@@ -93,7 +93,7 @@ func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries 
 	}
 	sched.Sleep(ctx, c.Tasks, pause)
 	startTS, err := c.Oracle.Next(ctx)
-	if err == nil && errors.Is(failure, errBlocked) && tries+1 >= OptimisticAttempts {
+	if err == nil && errors.Is(failure, errBlocked) && tries+1 >= OptimisticAttempts && !client.HoldsLocks(ctx) {
 		err = tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(keysOf(tp.txn.Mutations), keysOf(tp.unlocked)))
 	}
 	return startTS, err

@@ -52,6 +52,8 @@ type hold struct {
 	owner *owner
 	mode  kv.LockMode
 	named bool
+	// renewedAt is the owner's ticks when it last asked for a named hold. Each lapses by itself.
+	renewedAt int
 }
 
 type owner struct {
@@ -61,6 +63,8 @@ type owner struct {
 	// held may also list locks that have been handed to another node.
 	held    []*lock
 	waiting *wait
+	// hasNamed is set once it has had a named hold.
+	hasNamed bool
 	// ticks counts from the owner's first request, and silentTicks from its last.
 	ticks, silentTicks int
 }
@@ -82,9 +86,14 @@ func (l *lock) admits(wanted hold) bool {
 }
 
 func (l *lock) grant(wanted hold) {
+	if wanted.named {
+		wanted.owner.hasNamed = true
+		wanted.renewedAt = wanted.owner.ticks
+	}
 	if h := l.holdOf(wanted.owner); h != nil {
 		h.mode = h.mode.Join(wanted.mode)
 		h.named = h.named || wanted.named
+		h.renewedAt = max(h.renewedAt, wanted.renewedAt)
 		return
 	}
 	l.holders = append(l.holders, wanted)
@@ -190,6 +199,13 @@ func (t *Table) release(id kv.LockOwner, ends func(*lock, *hold) bool) {
 		return
 	}
 	t.withdraw(o.waiting, AskAgain)
+	t.dropHolds(o, ends)
+	if len(o.held) == 0 {
+		t.owners.Delete(id)
+	}
+}
+
+func (t *Table) dropHolds(o *owner, ends func(*lock, *hold) bool) {
 	o.held = slices.DeleteFunc(o.held, func(l *lock) bool {
 		h := l.holdOf(o)
 		if h == nil {
@@ -202,9 +218,6 @@ func (t *Table) release(id kv.LockOwner, ends func(*lock, *hold) bool) {
 		t.passOn(l)
 		return true
 	})
-	if len(o.held) == 0 {
-		t.owners.Delete(id)
-	}
 }
 
 // passOn grants a lock to the first waiter if it now can, and to as many of the next as

@@ -91,3 +91,15 @@ func TestAFullTableStillRecordsTheLocksOfSmallOwners(t *testing.T) {
 		t.Fatalf("%d keys are locked", locked)
 	}
 }
+
+func TestANamedLockLapsesThoughItsOwnerRenewsAnother(t *testing.T) {
+	table, p, kept := New(1<<20), api.LockParty{Owner: 1, Mode: kv.LockExclusive, Named: true}, []byte("kept")
+	table.Acquire(p, key)
+	for range lapseTicks + pollTicks {
+		table.Acquire(p, kept)
+		table.Tick()
+	}
+	if table.Holds(1, key) || !table.Holds(1, kept) {
+		t.Fatalf("it has %v", table.Report().Locks)
+	}
+}

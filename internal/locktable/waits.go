@@ -112,7 +112,12 @@ func (t *Table) Tick() {
 		o.silentTicks++
 		if o.silentTicks > lapseTicks {
 			t.release(o.id, func(*lock, *hold) bool { return true })
-		} else if o.waiting != nil {
+			continue
+		}
+		if o.hasNamed && o.ticks%pollTicks == 0 {
+			t.dropHolds(o, func(_ *lock, h *hold) bool { return h.named && o.ticks-h.renewedAt > lapseTicks })
+		}
+		if o.waiting != nil {
 			t.age(o.waiting)
 		}
 	}

@@ -39,6 +39,8 @@ type lockHandovers struct {
 type lockGap struct {
 	span  kv.Span
 	until time.Time
+	// used has the locks that transactions have been given since, by key. One of several owners has none.
+	used map[string]api.LockParty
 }
 
 func (h *lockHandovers) fetching(span kv.Span) bool {
@@ -59,7 +61,33 @@ func (h *lockHandovers) dropPastGaps() {
 
 func (h *lockHandovers) addGap(span kv.Span) {
 	h.dropPastGaps()
-	h.gaps = append(h.gaps, lockGap{span, h.clock.Now().Add(reclaimTime)})
+	h.gaps = append(h.gaps, lockGap{span, h.clock.Now().Add(reclaimTime), map[string]api.LockParty{}})
+}
+
+// noteUse records a transaction's lock on a key whose named lock may have yet to be reclaimed.
+func (h *lockHandovers) noteUse(p api.LockParty, key []byte) {
+	for _, g := range h.gaps {
+		if p.Named || !g.span.Contains(key) {
+			continue
+		}
+		use := api.LockParty{Owner: p.Owner, Mode: p.Mode}
+		if earlier, known := g.used[string(key)]; known {
+			use.Mode = earlier.Mode.Join(p.Mode)
+			if earlier.Owner != p.Owner {
+				use.Owner = 0
+			}
+		}
+		g.used[string(key)] = use
+	}
+}
+
+// passedOver reports whether another has been given a lock that a reclaimed one would have kept out.
+func (h *lockHandovers) passedOver(p api.LockParty, key []byte) bool {
+	h.dropPastGaps()
+	return slices.ContainsFunc(h.gaps, func(g lockGap) bool {
+		use, known := g.used[string(key)]
+		return known && use.Owner != p.Owner && !use.Mode.Admits(p.Mode)
+	})
 }
 
 // postpone reports whether a call must wait until more is known of a span's locks, and if so
@@ -77,6 +105,7 @@ func (h *lockHandovers) postpone(call waiter, span kv.Span, named bool) bool {
 func (h *lockHandovers) busy() bool { return len(h.pending) > 0 || len(h.postponed) > 0 }
 
 func (h *lockHandovers) tick() {
+	h.dropPastGaps()
 	postponed := h.postponed
 	h.postponed = nil
 	for _, resume := range postponed {
@@ -93,8 +122,11 @@ func (s *lockService) termBegan(r *replica, previous kv.NodeID) {
 	case l.number == multiraft.InitialPosition.Term+1 && (whole || !r.inheritedTS.IsZero()):
 		// The cluster is new, or this node has split the range off and has its locks.
 	case r.group.ElectedByTransfer():
-		s.inherit(l, span, previous)
+		s.inherit(l, api.TakeLocksRequest{Span: span, Generation: r.state.Desc.Generation}, previous)
 	default:
+		if previous != s.self && previous != 0 { // whatever is left here is older than that node's term
+			s.table.Drop(span)
+		}
 		s.handovers.addGap(span)
 	}
 }
@@ -106,8 +138,19 @@ func (s *lockService) termEnded(l *leader) {
 	}
 }
 
+// merged sees to the locks of a range that r has absorbed. A replica that does not lead may have
+// done so until just now, and must not hand the whole on as complete.
+func (s *lockService) merged(r, absorbed *replica) {
+	if span := absorbed.state.Desc.Span; r.leader != nil {
+		s.inherit(r.leader, api.TakeLocksRequest{Span: span}, absorbed.leaders.last)
+	} else {
+		s.handovers.addGap(span)
+	}
+}
+
 // inherit fetches the locks in a span from the node that led it last.
-func (s *lockService) inherit(l *leader, span kv.Span, from kv.NodeID) {
+func (s *lockService) inherit(l *leader, q api.TakeLocksRequest, from kv.NodeID) {
+	span := q.Span
 	if from == s.self {
 		return
 	}
@@ -118,7 +161,7 @@ func (s *lockService) inherit(l *leader, span kv.Span, from kv.NodeID) {
 	s.table.Drop(span) // whatever is left of an earlier term
 	s.handovers.pending = append(s.handovers.pending, &span)
 	s.keepTicking()
-	q := api.TakeLocksRequest{Span: span, Range: l.id, Term: l.number}
+	q.Range, q.Term = l.id, l.number
 	s.exec.tasks.Go(func() {
 		complete := s.fetch(from, q)
 		s.exec.post(func() {
@@ -153,7 +196,8 @@ func (s *lockService) fetch(from kv.NodeID, q api.TakeLocksRequest) (complete bo
 
 // handOver gives up a page of locks, once any that this node is itself fetching have come.
 func (s *lockService) handOver(index *index, q api.TakeLocksRequest, done func(api.LockHandover)) {
-	if r := index.byID[q.Range]; r != nil && r.leader != nil && r.leader.number > q.Term {
+	r := index.byID[q.Range]
+	if r != nil && r.leader != nil && r.leader.number > q.Term {
 		done(api.LockHandover{Incomplete: true}) // the request is late, and the leadership has come back
 		return
 	}
@@ -162,7 +206,7 @@ func (s *lockService) handOver(index *index, q api.TakeLocksRequest, done func(a
 		return
 	}
 	page := s.table.Take(q.Span)
-	page.Incomplete = s.handovers.incomplete(q.Span)
+	page.Incomplete = s.handovers.incomplete(q.Span) || (r != nil && r.state.Desc.Generation < q.Generation)
 	done(page)
 }
 

@@ -71,10 +71,22 @@ func partyOf(read *readpool.Read) api.LockParty {
 	return api.LockParty{Owner: read.Owner, Client: read.Client(), Label: q.Label, Mode: q.Mode, Named: q.Kind == api.LockNamed || q.Kind == api.LockReclaim}
 }
 
+func (s *lockService) take(party api.LockParty, key []byte) (granted bool) {
+	granted = s.table.Acquire(party, key)
+	if granted {
+		s.handovers.noteUse(party, key)
+	}
+	return granted
+}
+
 func (s *lockService) takeIfFree(read *readpool.Read, key []byte, span kv.Span) bool {
 	party := partyOf(read)
-	if read.Lock.Kind != api.LockReclaim || s.table.Holds(party.Owner, key) {
-		return s.table.Acquire(party, key)
+	reclaims := read.Lock.Kind == api.LockReclaim
+	if reclaims && s.handovers.passedOver(party, key) {
+		return false
+	}
+	if !reclaims || s.table.Holds(party.Owner, key) {
+		return s.take(party, key)
 	}
 	// A leader that knows all locks and not this one has let it lapse, and another may have held it since.
 	return s.handovers.incomplete(span) && s.table.Restore(api.LockState{Key: key, Holders: []api.LockParty{party}})
@@ -84,7 +96,7 @@ func (s *lockService) takeIfFree(read *readpool.Read, key []byte, span kv.Span) 
 func (s *lockService) takeInTurn(l *leader, read *readpool.Read, keys [][]byte) {
 	party := partyOf(read)
 	for i, key := range keys {
-		if s.table.Acquire(party, key) {
+		if s.take(party, key) {
 			continue
 		}
 		read.Waiting(fmt.Sprintf("key %s is locked by another", kv.Quote(key)))
@@ -95,6 +107,7 @@ func (s *lockService) takeInTurn(l *leader, read *readpool.Read, keys [][]byte) 
 			case err != nil:
 				s.reads.refuse(read, err)
 			case outcome == locktable.Granted:
+				s.handovers.noteUse(party, key)
 				s.takeInTurn(l, read, keys[i+1:])
 			case outcome == locktable.TimedOut:
 				read.Reply(api.Response{Code: api.Locked, Body: key})

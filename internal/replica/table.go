@@ -92,8 +92,8 @@ func (t *table) applied(e *apply.Effect) {
 	before, desc := r.state.Desc, e.State.Desc
 	absorbed := t.index.byID[e.Absorbed]
 	absorbedWrongData := absorbed != nil && absorbed.quarantine != nil
-	if absorbed != nil && r.leader != nil {
-		t.terms.locks.inherit(r.leader, absorbed.state.Desc.Span, absorbed.leaders.last)
+	if absorbed != nil {
+		t.terms.locks.merged(r, absorbed)
 	}
 	t.setState(r, e.State)
 	if desc.Generation != before.Generation {

@@ -197,6 +197,20 @@ func TestANamedLockOutlastsAFailoverButNotALongSilence(t *testing.T) {
 	})
 }
 
+func TestANamedLockThatATransactionPassedInAFailoverIsLost(t *testing.T) {
+	runUnrecorded(t, 2, 3, "", func(sc scenario) {
+		a := sc.newActor()
+		holder := a.db.NewLocker("")
+		a.spawn(func() { sc.must(holder.Lock(sc.ctx, []byte("g"))) })
+		a.join()
+		a.p.pausedUntil = sc.w.now + 2500*time.Millisecond // so that it reclaims late, and yet in time
+		sc.leaderOf("g").crash(false)
+		tx := sc.begin()
+		sc.must(errors.Join(sc.addLocked(tx, "g"), tx.Commit(sc.ctx)))
+		sc.until("the holder knows of its loss", func() bool { return errors.Is(holder.Err(), router.ErrLockLost) })
+	})
+}
+
 // The scan has fetched g before its loop locks c and so moves to a later timestamp.
 func TestAScanSeesWhatALockInItsLoopHasMovedPast(t *testing.T) {
 	runUnrecorded(t, 1, 3, "", func(sc scenario) {

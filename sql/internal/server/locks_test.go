@@ -234,3 +234,18 @@ func TestASchemaChangeDisturbsOnlyTheUsersOfItsTables(t *testing.T) {
 		c.Run("COMMIT", "DROP TABLE u, child")
 	}
 }
+
+func TestAnAutocommitInsertUnlessPresentAddsOneRow(t *testing.T) {
+	s := newStore(t)
+	holder, a, b := s.connect(), s.connect(), s.connect()
+	holder.Run(makeTable)
+	for _, level := range levels[:2] {
+		setLevel(level, a, b)
+		holder.Run("DELETE FROM t", "BEGIN", "INSERT INTO t VALUES (8, 0), (9, 0)")
+		first := s.blocked(a, "INSERT INTO t SELECT 8, 7 FROM dual WHERE NOT EXISTS (SELECT * FROM t WHERE v = 7)")
+		second := s.blocked(b, "INSERT INTO t SELECT 9, 7 FROM dual WHERE NOT EXISTS (SELECT * FROM t WHERE v = 7)")
+		holder.Run("ROLLBACK")
+		require.Empty(t, first()+second(), level)
+		holder.Gives("1", "SELECT COUNT(*) FROM t WHERE v = 7")
+	}
+}

@@ -62,7 +62,7 @@ func (t *Txn) loadCatalog(ctx context.Context) (*catalog.Catalog, error) {
 		return t.store.latest.Load(), nil
 	}
 	// A locking statement must not take the snapshot, which would then lack what it waits for.
-	if !t.changesCatalog() && !(t.Query && t.isolation != Serializable) {
+	if !t.changesCatalog() && (!t.Query || t.isolation == Serializable) {
 		version, err := t.store.version.start().wait(ctx)
 		if err != nil {
 			return nil, err

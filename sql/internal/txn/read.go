@@ -85,7 +85,7 @@ func (t *Txn) Before(table catalog.TableID, lock Lock) Reader {
 	if lock.Mode == Unlocked && t.isolation == RepeatableRead && t.Writable() {
 		lock.Mode = Shared
 	}
-	lock.phantoms = t.isolation == ReadCommitted || (t.isolation == RepeatableRead && t.alone)
+	lock.phantoms = t.isolation == ReadCommitted
 	r.lock = Lock{}
 	if r.table != nil && t.Job == nil {
 		r.lock = lock
