@@ -15,14 +15,19 @@ import (
 )
 
 // moduleFolders returns every folder of the root module.
-func moduleFolders(t *testing.T) (folders []string) {
+func moduleFolders(t *testing.T) []string { return findFolders(t, false) }
+
+// allFolders returns those of the other modules too.
+func allFolders(t *testing.T) []string { return findFolders(t, true) }
+
+func findFolders(t *testing.T, otherModules bool) (folders []string) {
 	t.Helper()
 	must(t, filepath.WalkDir(".", func(dir string, d fs.DirEntry, err error) error {
 		if err != nil || !d.IsDir() {
 			return err
 		}
 		_, err = os.Stat(filepath.Join(dir, "go.mod"))
-		if dir != "." && (err == nil || d.Name()[0] == '.' || d.Name() == "testdata") {
+		if dir != "." && ((err == nil && !otherModules) || d.Name()[0] == '.' || d.Name() == "testdata") {
 			return filepath.SkipDir
 		}
 		folders = append(folders, filepath.ToSlash(dir))
@@ -88,7 +93,7 @@ func preparesCondition(init ast.Stmt, cond ast.Expr) bool {
 
 func TestHeadersHideNoActs(t *testing.T) {
 	fset := token.NewFileSet()
-	for _, folder := range moduleFolders(t) {
+	for _, folder := range allFolders(t) {
 		for _, file := range parseFolder(t, fset, folder) {
 			for _, act := range hiddenActs(file) {
 				t.Errorf("%s: this statement always runs, so give it a line of its own", fset.Position(act.Pos()))
@@ -126,7 +131,7 @@ var facades = []string{"router.DB"}
 
 func TestNoTypeIsSpreadOverManyFiles(t *testing.T) {
 	filesOf := map[string][]string{}
-	for _, folder := range moduleFolders(t) {
+	for _, folder := range allFolders(t) {
 		for path, file := range parseFolder(t, token.NewFileSet(), folder) {
 			if strings.HasSuffix(path, "_test.go") {
 				continue

@@ -35,7 +35,8 @@ var workloads = []string{"oltp_point_select", "oltp_read_write", "oltp_write_onl
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); flag.NArg() > 0 || min(*rows, *threads, *seconds, *runs) < 1 {
+	flag.Parse()
+	if flag.NArg() > 0 || min(*rows, *threads, *seconds, *runs) < 1 {
 		log.Fatal("bench takes only flags, and their numbers must be positive; see -help")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

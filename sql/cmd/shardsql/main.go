@@ -109,7 +109,8 @@ func (f *flags) config() (server.Config, error) {
 		if err != nil {
 			return c, fmt.Errorf("cannot read --password-file: %w", err)
 		}
-		if c.Password = strings.TrimRight(string(text), "\r\n"); c.Password == "" {
+		c.Password = strings.TrimRight(string(text), "\r\n")
+		if c.Password == "" {
 			return c, fmt.Errorf("--password-file %s is empty", f.passwordFile)
 		}
 	}

@@ -72,7 +72,7 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 			return 0, err
 		}
 	}
-	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.Condemn(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
+	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.MarkForGC(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
 }
 
 // source returns the old rows in InnoDB's order, which decides their new AUTO_INCREMENT values

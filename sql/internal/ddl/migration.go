@@ -139,7 +139,7 @@ func (m *migration) changeInPlace(table *catalog.Table) error {
 		case x.Building: // It is another statement's.
 			table.Indexes = append(table.Indexes, x)
 		default:
-			if err := m.schema.txn.Condemn(table.Space(x.ID)); err != nil {
+			if err := m.schema.txn.MarkForGC(table.Space(x.ID)); err != nil {
 				return err
 			}
 		}

@@ -81,7 +81,8 @@ func TestIndexesAnswerAsScansDo(t *testing.T) {
 }
 
 func checkOrder(c sqltest.Conn, table string, ids []string) {
-	if ids = slices.Clone(ids); table != "prim" {
+	ids = slices.Clone(ids)
+	if table != "prim" {
 		ids = slices.Insert(ids, 0, "0")
 	}
 	c.Gives(strings.Join(ids, ";"), "SELECT id FROM "+table+" ORDER BY v")

@@ -27,7 +27,7 @@ func (s store) tableKeys() (n int) {
 	return n
 }
 
-func (s store) awaitNoLitter() {
+func (s store) awaitNoGarbage() {
 	want := s.checkIndexes()
 	sqltest.Eventually(s.t, "only tables have keys", func() bool { return s.tableKeys() == want })
 }
@@ -90,7 +90,7 @@ func TestSchemaChangesLoseNoWrite(t *testing.T) {
 	finish()
 	c.Gives(fmt.Sprint(rows+added.Load(), ",", bumps.Load()), "SELECT COUNT(*), SUM(n) FROM t")
 	require.EqualValues(t, 5*(rows+added.Load()), s.checkIndexes())
-	s.awaitNoLitter()
+	s.awaitNoGarbage()
 }
 
 // A duplicate is made before each write of the build in turn. One of the two must fail.
@@ -128,12 +128,13 @@ func TestAUniqueIndexIsNeverBuiltOverDuplicates(t *testing.T) {
 				break
 			}
 			require.ElementsMatch(t, []int{0, sqltest.Duplicate}, []int{sqltest.Number(err), sqltest.Number(<-refusal)}, "at write %d", step)
-			if s.checkIndexes(); err == nil {
+			s.checkIndexes()
+			if err == nil {
 				built++
 				c.Run("DROP INDEX x ON t")
 			}
 			c.Run("UPDATE t SET u = id WHERE id = " + strconv.Itoa(id))
-			s.awaitNoLitter()
+			s.awaitNoGarbage()
 		}
 	}
 	require.Positive(t, built)
@@ -188,7 +189,7 @@ func TestTheWorkOfALostFrontendIsErased(t *testing.T) {
 		require.Error(t, err)
 		require.Greater(t, s.tableKeys(), 1500)
 		sqltest.Eventually(t, "its lease runs out", func() bool {
-			require.NoError(t, txn.NewStore(s.db).SweepOnce(t.Context(), time.Now().Add(time.Hour)))
+			require.NoError(t, txn.NewStore(s.db).CollectGarbageOnce(t.Context(), time.Now().Add(time.Hour)))
 			return s.tableKeys() == 1500
 		})
 		c.Gives("1500,1125750", "SELECT COUNT(*), SUM(v) FROM t")

@@ -109,7 +109,7 @@ func (l *Listener) Serve(db *router.DB) (*Server, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.tasks.Go(s.mysql.Accept)
-	s.tasks.Go(func() { h.store.Sweep(ctx) })
+	s.tasks.Go(func() { h.store.CollectGarbage(ctx) })
 	s.tasks.Go(func() { h.planner.Statistics().Maintain(ctx) })
 	return s, nil
 }

@@ -136,7 +136,7 @@ func TestRoundTrips(t *testing.T) {
 	require.NoError(t, err)
 	var requests atomic.Int64
 	network.set(func(api.Request) bool { requests.Add(1); return true })
-	// The router and the sweeper make a few calls of their own, so the least count is the statement's.
+	// The router and the garbage collector make a few calls of their own, so the least count is the statement's.
 	cost := func(f func()) int64 {
 		least := int64(1 << 62)
 		for range 10 {

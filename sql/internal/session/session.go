@@ -119,7 +119,7 @@ func (s *Session) Prepare(ctx *sql.Context, text string) (p Prepared, schema sql
 		return err
 	}
 	defer func() { s.undo = nil }()
-	err = s.transactions.run(ctx, description, txn.Options{Glance: true}, func(t *txn.Txn, r repeats) error { return s.attempt(t, r, prepare) })
+	err = s.transactions.run(ctx, description, txn.Options{PointRead: true}, func(t *txn.Txn, r repeats) error { return s.attempt(t, r, prepare) })
 	return p, schema, translate(err)
 }
 

@@ -45,7 +45,7 @@ func (s Statement) classify() (kind, txn.Options, error) {
 		}
 		plain, single := n.(*ast.Select)
 		locks := single && tree.LockOf(plain) != nil
-		return query, txn.Options{Glance: !locks, Query: !locks, ReadOnly: true}, nil
+		return query, txn.Options{PointRead: !locks, Query: !locks, ReadOnly: true}, nil
 	case *ast.Show, *ast.ShowGrants, *ast.Use, *ast.Prepare, *ast.Deallocate, *ast.Kill:
 		return description, txn.Options{}, nil
 	case *ast.Set:

@@ -62,7 +62,8 @@ func (c Conn) Try(statement string, args ...any) (string, error) {
 		err = rows.Scan(pointers...)
 		texts := make([]string, len(values))
 		for i, v := range values {
-			if texts[i] = v.String; !v.Valid {
+			texts[i] = v.String
+			if !v.Valid {
 				texts[i] = "NULL"
 			}
 		}

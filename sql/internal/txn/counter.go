@@ -86,7 +86,8 @@ func (c *Counter) read(ctx context.Context) (text []byte, value int64, err error
 func (c *Counter) publish(ctx context.Context) error {
 	for done := c.last <= c.reserved; !done; {
 		text, stored, err := c.read(ctx)
-		if done = stored >= c.last; err == nil && !done {
+		done = stored >= c.last
+		if err == nil && !done {
 			done, err = c.t.store.db.CompareAndSwap(ctx, c.key, text, strconv.AppendInt(nil, c.last, 10))
 		}
 		if err != nil {
@@ -140,4 +141,17 @@ func (t *Txn) Counters(ctx context.Context, tables []catalog.TableID) (map[catal
 		}
 	}
 	return last, t.Fail(err)
+}
+
+// NewTableID returns an ID that no table has had. It does not come from the frontend's block,
+// which the counter would hand out again if a backup had been restored since it was taken.
+func (t *Txn) NewTableID(ctx context.Context) (uint64, error) {
+	end, err := t.store.db.Increment(ctx, catalog.IDsKey, 1)
+	return catalog.FirstTable + uint64(end) - 1, t.Fail(err)
+}
+
+// NewID returns a number that no frontend has had or will have.
+func (t *Txn) NewID(ctx context.Context) (uint64, error) {
+	id, err := t.store.ids.next(ctx, t.store.db)
+	return id, t.Fail(err)
 }

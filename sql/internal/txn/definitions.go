@@ -58,7 +58,7 @@ func (t *Txn) Loaded() *catalog.Catalog { return t.catalog }
 func (t *Txn) Unchanged() *catalog.Catalog { return t.start.catalog }
 
 func (t *Txn) loadCatalog(ctx context.Context) (*catalog.Catalog, error) {
-	if t.glance != nil {
+	if t.point != nil {
 		return t.store.latest.Load(), nil
 	}
 	// A locking statement must not take the snapshot, which would then lack what it waits for.
@@ -110,7 +110,7 @@ func (t *Txn) dependOn(ctx context.Context, table *catalog.Table, lock Lock) err
 	case lock.Mode != Unlocked && !known:
 		stored, err = t.readDefinition(ctx, name, router.ForIntent())
 	case lock.Mode != Unlocked, known && t.isolation == Serializable:
-	case t.glance != nil || t.ofSnapshot == t.catalog || t.changesCatalog():
+	case t.point != nil || t.ofSnapshot == t.catalog || t.changesCatalog():
 		return nil
 	default:
 		stored, known = t.plain[name]
@@ -218,4 +218,13 @@ func (t *Txn) redefineNewParents(ctx context.Context, before, after *catalog.Tab
 // DefineTable stores a table's definition under its name.
 func (t *Txn) DefineTable(ctx context.Context, table *catalog.Table) error {
 	return t.Define(ctx, catalog.NameOf(table.Database, table.Name), catalog.Entry{Table: table})
+}
+
+// Keep ends the lease on a space that the transaction puts in the catalog.
+func (t *Txn) Keep(space catalog.Space) error { return t.Write(space.Key(), nil) }
+
+// MarkForGC has a space erased if the transaction, which takes it out of the catalog, commits.
+func (t *Txn) MarkForGC(space catalog.Space) error {
+	t.madeGarbage = true
+	return record{Space: space}.writeIn(t)
 }

@@ -138,11 +138,11 @@ func (r Reader) fail(err error) error {
 	return r.t.Fail(err)
 }
 
-// prepare comes before each read, within enter. Unless that is a plain one of single keys, it ends a glance.
+// prepare comes before each read, within enter. Unless that is a plain one of single keys, it ends a point read.
 func (r Reader) prepare(ctx context.Context, ofKeys bool) (err error) {
 	t := r.t
-	if t.glance != nil && (!ofKeys || r.Locks()) {
-		_, err = t.stopGlancing(ctx, nil)
+	if t.point != nil && (!ofKeys || r.Locks()) {
+		_, err = t.leavePointRead(ctx, nil)
 	}
 	switch {
 	case err != nil || r.table == nil:
@@ -158,7 +158,8 @@ func (r Reader) prepare(ctx context.Context, ofKeys bool) (err error) {
 func (r Reader) enter() (leave func()) {
 	t := r.t
 	t.mu.Lock()
-	if t.used = true; !r.before || len(t.written) == 0 {
+	t.used = true
+	if !r.before || len(t.written) == 0 {
 		return t.mu.Unlock
 	}
 	now := t.tx.Savepoint()
@@ -179,8 +180,10 @@ func (r Reader) Get(ctx context.Context, keys ...[]byte) (values [][]byte, err e
 	switch {
 	case r.Locks():
 		values, err = r.t.tx.GetManyForUpdate(ctx, keys, r.lockOptions()...)
-	case r.t.glance != nil:
-		values, err = r.t.getGlancing(ctx, keys)
+	case r.t.point != nil && r.t.point.canGet(keys):
+		values, err = r.t.point.get(ctx, r.t.store, keys[0])
+	case r.t.point != nil:
+		values, err = r.t.leavePointRead(ctx, keys)
 	default:
 		values, err = r.source.GetMany(ctx, keys)
 	}
@@ -225,4 +228,44 @@ func (r Reader) IndexPage(ctx context.Context, span Span, reverse bool, n int, r
 		return pairs, span.after(pair.Key, reverse), nil
 	}
 	return pairs, nil, nil
+}
+
+// BeforeEffect must be called before a query does what cannot be undone. It fails if the
+// statement will be run again.
+func (t *Txn) BeforeEffect(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.point == nil {
+		return nil
+	}
+	if t.catalog == nil { // It has assumed nothing.
+		t.point = nil
+		return nil
+	}
+	_, err := t.leavePointRead(ctx, nil)
+	return t.Fail(err)
+}
+
+// leavePointRead turns a point read into a transaction, and reads keys in that.
+func (t *Txn) leavePointRead(ctx context.Context, keys [][]byte) ([][]byte, error) {
+	values, err := t.point.confirmIn(ctx, t.tx, t.catalog, keys)
+	if err == nil {
+		t.point = nil
+		t.ofSnapshot = t.catalog
+	}
+	return values, err
+}
+
+// endPointRead reports whether the statement's outcome, even an error, must be dropped.
+func (t *Txn) endPointRead(ctx context.Context, outcome error) (stale bool, err error) {
+	switch {
+	case t.point == nil, t.catalog == nil:
+		return false, nil
+	case t.point.stale:
+		return true, nil
+	case t.failure.Load() != nil:
+		return false, nil
+	default:
+		return t.point.catalogChanged(ctx, t.store, t.catalog, outcome)
+	}
 }

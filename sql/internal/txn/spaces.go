@@ -16,26 +16,26 @@ import (
 //
 //  1. A job leases the space, and fills it in batches, each of which renews the lease.
 //  2. The statement that puts the space in the catalog removes the record.
-//  3. Or else the space is condemned: by the statement that drops it, by its job on
+//  3. Or else the space is marked for GC: by the statement that drops it, by its job on
 //     failing, or by any frontend once the lease has run out.
-//  4. Any frontend erases a condemned space, and then its record.
+//  4. Any frontend erases a marked space, and then its record.
 //
 // Revoking a lease changes the catalog's version, so steps 2 and 3 cannot both commit.
 // The clock decides only when a job is given up for dead.
 type record struct {
 	catalog.Space
-	// Until is zero once the space is condemned.
+	// Until is zero once the space is marked for GC.
 	Until time.Time `json:",omitzero"`
 }
 
 const (
-	leaseTime  = 5 * time.Minute
-	sweepEvery = time.Minute
+	leaseTime    = 5 * time.Minute
+	collectEvery = time.Minute
 )
 
 var errRevoked = errors.New("the schema change stalled for so long that it was given up; run it again")
 
-func (t *Txn) writeRecord(r record) error {
+func (r record) writeIn(t *Txn) error {
 	text, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -43,23 +43,14 @@ func (t *Txn) writeRecord(r record) error {
 	return t.Write(r.Key(), text)
 }
 
-// leased returns when a space's lease ends, or zero if it has none.
-func (t *Txn) leased(ctx context.Context, space catalog.Space) (time.Time, error) {
+// leaseEnd returns when a space's lease ends, or zero if it has none.
+func leaseEnd(ctx context.Context, t *Txn, space catalog.Space) (time.Time, error) {
 	var r record
 	values, err := t.Now(0).Get(ctx, space.Key())
 	if err == nil && values[0] != nil {
 		err = json.Unmarshal(values[0], &r)
 	}
 	return r.Until, err
-}
-
-// Keep ends the lease on a space that the transaction puts in the catalog.
-func (t *Txn) Keep(space catalog.Space) error { return t.Write(space.Key(), nil) }
-
-// Condemn has a space erased if the transaction, which takes it out of the catalog, commits.
-func (t *Txn) Condemn(space catalog.Space) error {
-	t.littered = true
-	return t.writeRecord(record{Space: space})
 }
 
 // Job is the work that a change of schema does outside its own transaction.
@@ -84,11 +75,11 @@ func (j *Job) Batch(ctx context.Context, f func(*Txn) (catalog.Space, error)) er
 			return err
 		}
 		if j.Holds(space) {
-			if until, err := t.leased(ctx, space); err != nil || until.IsZero() {
+			if until, err := leaseEnd(ctx, t, space); err != nil || until.IsZero() {
 				return errors.Join(err, errRevoked)
 			}
 		}
-		return t.writeRecord(record{space, time.Now().Add(leaseTime)})
+		return record{space, time.Now().Add(leaseTime)}.writeIn(t)
 	})
 	if err == nil && !j.Holds(space) {
 		j.spaces = append(j.spaces, space)
@@ -96,7 +87,7 @@ func (j *Job) Batch(ctx context.Context, f func(*Txn) (catalog.Space, error)) er
 	return err
 }
 
-// End condemns the job's spaces that were not kept. Should it fail, their leases run out.
+// End marks for GC the job's spaces that were not kept. Should it fail, their leases run out.
 func (j *Job) End(ctx context.Context) {
 	for _, space := range j.spaces {
 		if err := j.store.revoke(context.WithoutCancel(ctx), j.client, space, func(time.Time) bool { return true }); err != nil {
@@ -105,10 +96,10 @@ func (j *Job) End(ctx context.Context) {
 	}
 }
 
-// revoke condemns a space if it has a lease whose end is due.
+// revoke marks a space for GC if it has a lease whose end is due.
 func (s *Store) revoke(ctx context.Context, client Client, space catalog.Space, due func(time.Time) bool) error {
 	return s.Update(ctx, Options{Client: client, ofJob: true}, func(t *Txn) error {
-		if until, err := t.leased(ctx, space); err != nil || until.IsZero() || !due(until) {
+		if until, err := leaseEnd(ctx, t, space); err != nil || until.IsZero() || !due(until) {
 			return err
 		}
 		c, err := t.Catalog(ctx)
@@ -122,41 +113,41 @@ func (s *Store) revoke(ctx context.Context, client Client, space catalog.Space, 
 		} else {
 			err = t.Define(ctx, catalog.Name{}, catalog.Entry{}) // only for the new version
 		}
-		return errors.Join(err, t.Condemn(space))
+		return errors.Join(err, t.MarkForGC(space))
 	})
 }
 
-func (s *Store) wakeSweeper() {
+func (s *Store) wakeCollector() {
 	select {
-	case s.litter <- struct{}{}:
+	case s.garbage <- struct{}{}:
 	default:
 	}
 }
 
-// Sweep erases condemned spaces, whichever frontend left them, until ctx ends.
-func (s *Store) Sweep(ctx context.Context) {
+// CollectGarbage erases marked spaces, whichever frontend left them, until ctx ends.
+func (s *Store) CollectGarbage(ctx context.Context) {
 	for ctx.Err() == nil {
-		if err := s.SweepOnce(ctx, time.Now()); err != nil && ctx.Err() == nil {
+		if err := s.CollectGarbageOnce(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			slog.Warn("cannot yet erase dropped tables and indexes", "cause", err)
 		}
 		select {
 		case <-ctx.Done():
-		case <-s.litter:
-		case <-time.After(sweepEvery):
+		case <-s.garbage:
+		case <-time.After(collectEvery):
 		}
 	}
 }
 
-// SweepOnce erases condemned spaces, and condemns those whose leases ended before now.
-func (s *Store) SweepOnce(ctx context.Context, now time.Time) error {
-	var condemned []catalog.Space
+// CollectGarbageOnce erases marked spaces, and marks those whose leases ended before now.
+func (s *Store) CollectGarbageOnce(ctx context.Context, now time.Time) error {
+	var marked []catalog.Space
 	for pair, err := range s.db.Scan(ctx, catalog.SpacesPrefix, router.PrefixEnd(catalog.SpacesPrefix)) {
 		var r record
 		if err == nil {
 			err = json.Unmarshal(pair.Value, &r)
 		}
 		if err == nil && r.Until.IsZero() {
-			condemned = append(condemned, r.Space)
+			marked = append(marked, r.Space)
 		} else if err == nil && now.After(r.Until) {
 			err = s.revoke(ctx, Client{}, r.Space, now.After)
 		}
@@ -164,7 +155,7 @@ func (s *Store) SweepOnce(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	if len(condemned) == 0 {
+	if len(marked) == 0 {
 		return nil
 	}
 	// A plain write can show in a transaction that began before it, though not in one
@@ -174,7 +165,7 @@ func (s *Store) SweepOnce(ctx context.Context, now time.Time) error {
 		return err
 	}
 	snapshot.Close()
-	for _, space := range condemned {
+	for _, space := range marked {
 		if err := s.erase(ctx, space); err != nil {
 			return err
 		}

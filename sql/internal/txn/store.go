@@ -4,15 +4,11 @@ package txn
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
 )
-
-// idBlock is how many IDs a frontend takes at once.
-const idBlock = 1024
 
 // Store is a frontend's use of a cluster. All that it holds is caches.
 type Store struct {
@@ -21,16 +17,14 @@ type Store struct {
 	latest  atomic.Pointer[catalog.Catalog]
 	version versionReader
 	floors  counterFloors
-	// litter tells the sweeper that there is work.
-	litter chan struct{}
-
-	mu             sync.Mutex
-	nextID, idsEnd uint64
+	// garbage tells the collector that there is work.
+	garbage chan struct{}
+	ids     idAllocator
 }
 
-// NewStore returns a store on db. Its caller should also run Sweep.
+// NewStore returns a store on db. Its caller should also run CollectGarbage.
 func NewStore(db *router.DB) *Store {
-	s := &Store{db: db, version: versionReader{db: db}, litter: make(chan struct{}, 1)}
+	s := &Store{db: db, version: versionReader{db: db}, garbage: make(chan struct{}, 1)}
 	s.latest.Store(catalog.Empty())
 	return s
 }
@@ -79,7 +73,7 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 	switch {
 	case o.changesCatalog():
 		o.Isolation = Serializable
-	case o.Query || o.Glance: // Reading one snapshot, it is serializable too.
+	case o.Query || o.PointRead: // Reading one snapshot, it is serializable too.
 		o.Isolation = RepeatableRead
 	}
 	t := new(Txn) // of the latest attempt
@@ -87,11 +81,11 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 	err := s.db.UpdateWith(ctx, o.routerOptions(), func(tx *router.Txn) error {
 		t.memory.Release()
 		run := func() error { return f(t) }
-		if o.Glance {
-			o.Glance = false
-			t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true, glance: &glance{}}
+		if o.PointRead {
+			o.PointRead = false
+			t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true, point: &pointRead{}}
 			err := t.Statement(ctx, o, run)
-			if stale, failure := t.endGlance(ctx, err); failure != nil {
+			if stale, failure := t.endPointRead(ctx, err); failure != nil {
 				return failure
 			} else if !stale {
 				return err
@@ -100,31 +94,8 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 		t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true}
 		return t.Statement(ctx, o, run)
 	})
-	if t.littered {
-		s.wakeSweeper()
+	if t.madeGarbage {
+		s.wakeCollector()
 	}
 	return err
-}
-
-// NewTableID returns an ID that no table has had. It does not come from the frontend's block,
-// which the counter would hand out again if a backup had been restored since it was taken.
-func (t *Txn) NewTableID(ctx context.Context) (uint64, error) {
-	end, err := t.store.db.Increment(ctx, catalog.IDsKey, 1)
-	return catalog.FirstTable + uint64(end) - 1, t.Fail(err)
-}
-
-// NewID returns a number that no frontend has had or will have.
-func (t *Txn) NewID(ctx context.Context) (uint64, error) {
-	s := t.store
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.nextID == s.idsEnd {
-		end, err := s.db.Increment(ctx, catalog.IDsKey, idBlock)
-		if err != nil {
-			return 0, t.Fail(err)
-		}
-		s.nextID, s.idsEnd = uint64(end)-idBlock, uint64(end)
-	}
-	s.nextID++
-	return catalog.FirstTable + s.nextID - 1, nil
 }

@@ -23,15 +23,16 @@ type Txn struct {
 	// readOnly is set if none of its statements may write.
 	readOnly bool
 	// alone is set if it has only one statement.
-	alone    bool
-	failure  atomic.Pointer[error]
-	memory   memory.Writes
-	littered bool
-	used     bool // on more than the catalog
+	alone       bool
+	failure     atomic.Pointer[error]
+	memory      memory.Writes
+	madeGarbage bool
+	used        bool // on more than the catalog
 
 	// mu orders reads: the engine may compute a query's columns on a second goroutine.
-	mu     sync.Mutex
-	glance *glance
+	mu sync.Mutex
+	// point is set while the statement may get by with a point read.
+	point *pointRead
 	definitions
 	statement
 }
@@ -39,8 +40,8 @@ type Txn struct {
 // Options is what is known of a statement before it runs.
 type Options struct {
 	Client
-	// Glance is for a statement that does not write, and may well read only one key.
-	Glance bool
+	// PointRead is for a statement that does not write, and may well read only one key.
+	PointRead bool
 	// Query is for one that is not expected to lock or write.
 	Query bool
 	// ReadOnly refuses writes.
@@ -180,7 +181,8 @@ func (t *Txn) Write(key, value []byte) error {
 	if !t.Writable() {
 		return t.Fail(sql.ErrReadOnlyTransaction.New())
 	}
-	if t.used = true; t.written == nil {
+	t.used = true
+	if t.written == nil {
 		t.written = map[string]struct{}{}
 	}
 	t.written[string(key)] = struct{}{}

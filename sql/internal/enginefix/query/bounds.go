@@ -83,7 +83,8 @@ func nearestInteger(env *value.Env, column value.Type, number value.Value) (key 
 	if !exact {
 		var fits bool
 		d := env.Decimal(number)
-		if key, fits = value.IntegerOf(value.Round(d, 0), d.Sign() > 0); !fits {
+		key, fits = value.IntegerOf(value.Round(d, 0), d.Sign() > 0)
+		if !fits {
 			return key, false, false
 		}
 	}
