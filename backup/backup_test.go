@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd"
 	"github.com/shardd/shardd/backup"
 	"github.com/shardd/shardd/router"
 )
@@ -291,5 +292,30 @@ func TestAKeyWrittenDuringARestoreIsKept(t *testing.T) {
 	fails(t, target.restore(store, ""), router.ErrExists, "something else has written")
 	if value, err := target.db.Get(t.Context(), []byte("a")); string(value) != "new" {
 		t.Errorf("the key holds %q, %v", value, err)
+	}
+}
+
+func TestDirectoriesThatWerePutBackEndAChain(t *testing.T) {
+	t.Parallel()
+	dir, saved, store := t.TempDir(), t.TempDir(), newMemory()
+	run := func(f func(cluster)) {
+		db, err := shardd.Open(t.Context(), dir)
+		must(t, err)
+		f(cluster{t, db})
+		must(t, db.Close())
+	}
+	run(func(c cluster) { c.put("k=1") })
+	must(t, os.CopyFS(saved, os.DirFS(dir)))
+	run(func(c cluster) {
+		c.put("k=2")
+		c.backUp(store, full)
+	})
+	must(t, os.RemoveAll(dir))
+	must(t, os.CopyFS(dir, os.DirFS(saved)))
+	for range 3 { // each start moves the timestamps on, and soon past the backup's
+		run(func(c cluster) {
+			_, err := backup.Create(t.Context(), c.db, store, incremental)
+			fails(t, err, backup.ErrNoBase, "put back")
+		})
 	}
 }

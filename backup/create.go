@@ -71,6 +71,14 @@ func Create(ctx context.Context, db *router.DB, store Store, options CreateOptio
 	}
 	m.origin = origin{Cluster: c.Directory.Cluster().String(), Fenced: epoch.Fenced, Timestamp: snapshot.ReadTS}
 	source := exporter{client: c, snapshot: snapshot}
+	var baseNumber uint64
+	if base != nil {
+		baseNumber = base.Number
+	}
+	m.Number, err = client.Invoke(ctx, c, client.SystemRange, api.NoteBackup, baseNumber)
+	if err != nil {
+		return Info{}, err
+	}
 	if base != nil {
 		if reason := m.breakFrom(&base.origin); reason != "" {
 			return Info{}, fmt.Errorf("%w: backup %s in %s %s; make a full backup", ErrNoBase, base.ID, store, reason)
@@ -161,7 +169,7 @@ func (o *origin) breakFrom(base *origin) string {
 		return fmt.Sprintf("is of another cluster, %s, and this one is %s", base.Cluster, o.Cluster)
 	case o.Fenced != base.Fenced:
 		return "is from before a recovery from lost nodes, which may have undone writes"
-	case o.Timestamp <= base.Timestamp:
+	case o.Timestamp <= base.Timestamp || o.Number <= base.Number:
 		return "is newer than the cluster, whose directories must have been put back from copies"
 	default:
 		return ""

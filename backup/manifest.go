@@ -45,6 +45,8 @@ type origin struct {
 	// Fenced counts the nodes that unsafe recoveries have fenced. Those may undo writes, and leave no trace in the keys.
 	Fenced    uint64      `json:"fenced,omitempty"`
 	Timestamp kv.OracleTS `json:"timestamp"`
+	// Number is the cluster's count of backups, just after the snapshot.
+	Number uint64 `json:"number,omitempty"`
 }
 
 // dataFile is a manifest's record of one data file.

@@ -52,14 +52,14 @@ func Restore(ctx context.Context, db *router.DB, store Store, options RestoreOpt
 	}
 	m := backups[0]
 	r := restorer{db: db, store: store, span: m.span(), marker: restoreMarker(m.Prefix, id)}
-	// The first look spares the caller a long wait for a refusal. The second one counts.
-	if err := r.inspectCluster(ctx); err != nil {
+	// This look only spares the caller a long wait for a refusal.
+	if err := db.View(ctx, func(tx *router.Txn) error { return r.inspect(ctx, tx) }); err != nil {
 		return Restored{}, err
 	}
 	if err := verifyFiles(ctx, client.Of(db).Tasks, l, backups, options.Progress); err != nil {
 		return Restored{}, err
 	}
-	if err := r.inspectCluster(ctx); err != nil {
+	if err := r.begin(ctx); err != nil {
 		return Restored{}, err
 	}
 
@@ -71,7 +71,7 @@ func Restore(ctx context.Context, db *router.DB, store Store, options RestoreOpt
 		return Restored{}, fmt.Errorf("%w; something else has written to %v during the restore of %s, which is unfinished: delete that key, and restore again", err, r.span, id)
 	}
 	if err != nil {
-		return Restored{}, fmt.Errorf("%w; the restore of %s is unfinished, and running it again does the rest", err, id)
+		return Restored{}, fmt.Errorf("%w; the restore of %s is unfinished, and running it again with that ID does the rest", err, id)
 	}
 	return Restored{Backup: m.info(l.size(id)), Keys: written.Keys, Bytes: written.Bytes}, nil
 }
@@ -92,14 +92,14 @@ type restorer struct {
 	resuming bool
 }
 
-// inspectCluster sets resuming, or else returns an error unless the span is empty.
-func (r *restorer) inspectCluster(ctx context.Context) error {
-	_, err := r.db.Get(ctx, r.marker)
+// inspect sets resuming, or else returns an error unless the span is empty.
+func (r *restorer) inspect(ctx context.Context, tx *router.Txn) error {
+	_, err := tx.Get(ctx, r.marker)
 	r.resuming = err == nil
 	if !errors.Is(err, router.ErrNotFound) {
 		return err
 	}
-	for pair, err := range r.db.Scan(ctx, r.span.Start, r.span.End, router.Limit(1)) {
+	for pair, err := range tx.Scan(ctx, r.span.Start, r.span.End, router.Limit(1)) {
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,17 @@ func (r *restorer) inspectCluster(ctx context.Context) error {
 	return nil
 }
 
-// load writes the pieces, between setting the marker and deleting it.
+// begin sets the marker in the transaction that finds the span empty, so only one backup's restore can.
+func (r *restorer) begin(ctx context.Context) error {
+	return r.db.Update(ctx, func(tx *router.Txn) error {
+		if err := r.inspect(ctx, tx); err != nil {
+			return err
+		}
+		return tx.Put(r.marker, []byte("A restore is under way, or was interrupted."))
+	})
+}
+
+// load writes the pieces, and then deletes the marker.
 func (r *restorer) load(ctx context.Context, pieces []piece, report func(Progress)) (Progress, error) {
 	c := client.Of(r.db)
 	rangeBytes, err := bulk.RangeBytes(ctx, c)
@@ -123,9 +133,6 @@ func (r *restorer) load(ctx context.Context, pieces []piece, report func(Progres
 			progress.add(int64(len(batch)), bulk.Size(batch))
 		}
 	}}
-	if err := r.db.Put(ctx, r.marker, []byte("A restore is under way, or was interrupted.")); err != nil {
-		return Progress{}, err
-	}
 	err = bulk.Prepare(ctx, c, samples, rangeBytes, func() error {
 		return w.WriteParts(ctx, len(pieces), func(i int) ([]kv.Mutation, error) { return r.unwritten(ctx, pieces[i], progress) })
 	})

@@ -47,7 +47,8 @@ func TestImportKeepsTheLastValueOfEachKeyInAnyOrder(t *testing.T) {
 				t.Errorf("the writes began in %d ranges", len(rangesAtFirst))
 			}
 			want := map[string][]byte{}
-			for pair := range numbered(order, valueBytes) {
+			for pair, err := range numbered(order, valueBytes) {
+				s.must(err)
 				want[string(pair.Key)] = bytes.Clone(pair.Value)
 			}
 			for pair, err := range s.db.Scan(s.ctx, nil, nil) {

@@ -2,6 +2,7 @@ package router
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ type Lease struct {
 	holder []byte
 	ttl    time.Duration
 	token  uint64
+	// swapSent is set once it has tried to take the key.
+	swapSent bool
 
 	stopRenewing context.CancelCauseFunc
 	done         chan struct{}
@@ -58,6 +61,9 @@ func (db *DB) Lease(ctx context.Context, key []byte, d time.Duration) (*Lease, e
 	var other []byte
 	for tries := 0; ; tries++ {
 		holder, err := l.tryAcquire(ctx)
+		if err != nil && l.swapSent { // the key may be held, and nobody would renew or release it
+			db.client.Cleanup.Start(ctx, func(ctx context.Context) { _ = l.deleteKey(ctx) })
+		}
 		switch {
 		case err == nil && bytes.Equal(holder, l.holder):
 			return l, nil
@@ -77,6 +83,7 @@ func (l *Lease) tryAcquire(ctx context.Context) (holder []byte, err error) {
 	holder, err = l.db.Get(ctx, l.key)
 	if errors.Is(err, ErrNotFound) {
 		var swapped bool
+		l.swapSent = true
 		swapped, err = l.db.CompareAndSwap(ctx, l.key, nil, l.holder, TTL(l.ttl))
 		if swapped {
 			holder = l.holder
@@ -175,9 +182,9 @@ func (l *Lease) Guard(ctx context.Context, tx *Txn) error {
 		holder, err = tx.Get(ctx, l.key)
 	}
 	if errors.Is(err, ErrNotFound) || (err == nil && !bytes.Equal(holder, l.holder)) {
-		tx.failure = l.errGone() // so that it cannot commit even if the error is ignored
-		return tx.failure
+		err = l.errGone()
 	}
+	tx.unguarded = cmp.Or(tx.unguarded, err) // so that it cannot commit even if the error is ignored
 	return err
 }
 
@@ -185,6 +192,11 @@ func (l *Lease) Guard(ctx context.Context, tx *Txn) error {
 // called more than once. If it fails, the key still expires.
 func (l *Lease) Release(ctx context.Context) error {
 	l.finish(fmt.Errorf("%w: key %s has been released", ErrLeaseLost, kv.Quote(l.key)))
+	return l.deleteKey(ctx)
+}
+
+// deleteKey deletes the key if the lease holds it.
+func (l *Lease) deleteKey(ctx context.Context) error {
 	err := l.db.Update(ctx, func(tx *Txn) error {
 		if err := l.Guard(ctx, tx); err != nil {
 			return err

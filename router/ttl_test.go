@@ -115,7 +115,9 @@ func TestALeaseExcludesOthersAndGuardsCommits(t *testing.T) {
 		s.must(err)
 		guarded := func(l *router.Lease, pairs string) error {
 			return s.db.Update(s.ctx, func(tx *router.Txn) error {
+				before := tx.Savepoint()
 				_ = l.Guard(s.ctx, tx) // it must hold even so
+				s.must(tx.RollbackTo(before))
 				s.set(tx, pairs)
 				return nil
 			})

@@ -28,9 +28,11 @@ type Txn struct {
 	snapshot snapshotReads
 
 	buffer
-	readOnly bool
-	managed  bool // it belongs to Update or View
-	done     bool
+	// unguarded is why a Lease.Guard failed. No savepoint undoes it.
+	unguarded error
+	readOnly  bool
+	managed   bool // it belongs to Update or View
+	done      bool
 }
 
 func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) *Txn {
@@ -216,7 +218,7 @@ func (tx *Txn) end() {
 }
 
 func (tx *Txn) commit(ctx context.Context) error {
-	if err := cmp.Or(tx.reuse.conflict, tx.locks.aborted, tx.failure, tx.protection.Use()); err != nil {
+	if err := cmp.Or(tx.reuse.conflict, tx.locks.aborted, tx.unguarded, tx.failure, tx.protection.Use()); err != nil {
 		return err
 	}
 	tx.protection.BeginCall()

@@ -111,7 +111,7 @@ func runHolding(lease *router.Lease, args []string) error {
 		case <-lease.Done():
 			_ = command.Process.Signal(syscall.SIGTERM)
 			kill := time.AfterFunc(killAfter, func() { _ = command.Process.Kill() })
-			<-exited
+			<-exited //nolint:errcheck // its status says only that it was stopped
 			kill.Stop()
 			return fmt.Errorf("%w; the command was stopped", lease.Err())
 		}

@@ -8,6 +8,10 @@ import (
 // OpExport reads a page for a backup: Body is an ExportRequest, and the answer an ExportPage.
 const OpExport Op = 12
 
+// NoteBackup counts a backup, and returns its number. It takes the number of the backup's base,
+// or zero. If the cluster has not counted that far, it counts nothing and returns zero.
+var NoteBackup = newMethod[uint64, uint64](142, OpInfo{Name: "NoteBackup", Scope: ScopeSystemRange})
+
 // ExportRequest asks a range for the first page of its part of Span.
 type ExportRequest struct {
 	Span kv.Span

@@ -81,7 +81,7 @@ func (Allocate) Kind() raftcmd.Kind { return raftcmd.Allocate }
 // Validate returns an error if this build does not know the counter.
 func (c Allocate) Validate() error {
 	switch c.Counter {
-	case RangeIDs, Timestamps, Restores:
+	case RangeIDs, Timestamps, Restores, Backups:
 		return nil
 	default:
 		return fmt.Errorf("unknown counter %d", c.Counter)

@@ -35,6 +35,8 @@ const (
 	Timestamps
 	// Restores is how many restores have begun.
 	Restores
+	// Backups is how many backups have begun.
+	Backups
 )
 
 // Nodes returns every node that has joined, in order of ID.
