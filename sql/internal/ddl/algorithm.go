@@ -98,13 +98,13 @@ func leastAlgorithm(d tableDiff, checksForeignKeys bool) algorithm {
 		case c.from < 0 && (c.AutoIncrement || computed), c.from >= 0 && c.from != at && computed:
 			return copying
 		case c.from < 0:
-		case c.Name != d.old.Columns[c.from].Name && computed:
+		case c.Name != d.old.Columns[c.from].Name && computed, d.editsValues(c):
 			return copying
 		case c.Name != d.old.Columns[c.from].Name && !c.defined:
 			least = inPlace // A foreign key of another table may reference it.
 		case c.defined:
 			before, after := storedBytes(d.old.Schema.Schema[c.from].Type), storedBytes(c.typ)
-			if computed || d.editsValues(c) || (before > 255) != (after > 255) || len(c.Members) != len(d.old.Columns[c.from].Members) && len(c.Members) > 8 {
+			if computed || (before > 255) != (after > 255) || len(c.Members) != len(d.old.Columns[c.from].Members) && len(c.Members) > 8 {
 				return copying
 			}
 			least = inPlace

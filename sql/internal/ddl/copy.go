@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
@@ -123,6 +124,9 @@ func (c *tableCopy) add(old rows.Stored) error {
 		}
 	}
 	if err := c.rules.Check(c.env, row); err != nil {
+		if sqlerr.CheckViolated.Is(err) && !c.converted && !c.forced && len(c.newChecks) == 0 { // MySQL would keep the row.
+			return supported.Refusal("a change after which a row breaks a check")
+		}
 		return err
 	}
 	if c.batch.Add(row) {

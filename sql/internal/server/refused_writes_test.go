@@ -30,4 +30,7 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	} {
 		c.Fails(sqltest.Unsupported, statement)
 	}
+	c.Run("CREATE TABLE c (id INT, s VARCHAR(4), CHECK (s <> 'a'))", "INSERT INTO c VALUES (1, 'a ')", "SET sql_mode = ''")
+	c.Fails(sqltest.Unsupported, "ALTER TABLE c MODIFY s VARCHAR(4) COLLATE utf8mb4_general_ci")
+	c.Fails(sqltest.Unsupported, "ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")
 }

@@ -241,6 +241,9 @@ func (in *inserter) put(row sql.Row, generated uint64) (inserted bool, err error
 				return err
 			}
 			in.deleted++
+			if in.sequence != nil { // InnoDB counts each attempt as one of the rows that it has reserved values for.
+				in.sequence.Skip(0)
+			}
 		}
 	})
 	if inserted {

@@ -75,10 +75,15 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 // planOne plans an update of one table, whose assignments are computed one after another.
 func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 	t, err := u.target(u.tables[0], "UPDATE")
-	if err != nil {
+	if t == nil {
 		return nil, err
 	}
-	if err := t.checkSubqueries(list); err != nil {
+	for _, n := range list { // MySQL reports an unknown column before a subquery that reads the target.
+		if u.s.scope(t.target, t.alias, nil).position(n.Name) < 0 {
+			return nil, sqlerr.UnknownColumn.New(n.Name.String(), "field list")
+		}
+	}
+	if err := cmp.Or(err, t.checkSubqueries(list)); err != nil {
 		return nil, err
 	}
 	u.assignments[t], err = t.compileAssignments(u.s.scope(t.target, t.alias, u.query.With), list)

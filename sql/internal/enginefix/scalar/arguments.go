@@ -32,6 +32,8 @@ func checkArguments(function *supported.Function, args []operand) error {
 		case o.Kind == value.KindNull:
 		case irregularSource(o, usesOfArgs[kind]) != "":
 			return checkUse(usesOfArgs[kind], name, o)
+		case (name == "OCT" || name == "BIN") && o.Kind.Approximate():
+			return refusal("%s of a FLOAT or a DOUBLE", name)
 		case strings.HasPrefix(name, "SHA") && overwritesItsText(o):
 			return refusal("%s of the result of GREATEST or LEAST", name)
 		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
