@@ -18,6 +18,8 @@ const (
 	// A reading that is used is taken again after refreshAfter, and counts until usableFor.
 	refreshAfter = time.Second
 	usableFor    = 10 * time.Second
+	// closeEnough is how far apart clocks may be, and still spare a wait for the others.
+	closeEnough = 100 * time.Millisecond
 	// retryAfter is how soon a node that did not answer is asked again.
 	retryAfter = 200 * time.Millisecond
 )
@@ -66,7 +68,7 @@ func (c *Clock) Now(members kv.Members, retry func()) (kv.Now, error) {
 	var (
 		local   = c.tasks.Now()
 		voters  int
-		pending *peerClock
+		pending []*peerClock
 		// These hold the bounds of each known clock, in Unix nanoseconds.
 		lower, upper = make([]int64, 0, 8), make([]int64, 0, 8)
 	)
@@ -82,22 +84,27 @@ func (c *Clock) Now(members kv.Members, retry func()) (kv.Now, error) {
 		p := c.refreshed(m.Node, local)
 		switch age := local.Sub(p.received); {
 		case age < 0 || age > usableFor:
-			pending = p
+			pending = append(pending, p)
 		case !p.reading.IsZero():
 			lower = append(lower, p.reading.Add(age).UnixNano())
 			upper = append(upper, p.reading.Add(local.Sub(p.sent)).UnixNano())
 		}
 	}
-	if pending != nil {
-		pending.waiting = append(pending.waiting, retry)
+	majority := voters/2 + 1
+	slices.Sort(lower)
+	slices.Sort(upper)
+	// Once a majority agrees, no other answer can move the median by much.
+	agreed := len(lower) >= majority && time.Duration(upper[majority-1]-lower[len(lower)-majority]) < closeEnough
+	if pending != nil && !agreed {
+		once := sync.OnceFunc(retry)
+		for _, p := range pending {
+			p.waiting = append(p.waiting, once)
+		}
 		return kv.Now{}, replica.ErrClocksPending
 	}
-	majority := voters/2 + 1
 	if len(lower) < majority {
 		return kv.Now{}, errNoMajority
 	}
-	slices.Sort(lower)
-	slices.Sort(upper)
 	// A time of zero would mean that a key never expires.
 	milliseconds := func(nanos int64) kv.WallTime { return kv.WallTime(max(nanos/1e6, 1)) }
 	return kv.Now{Earliest: milliseconds(lower[len(lower)-majority]), Latest: milliseconds(upper[majority-1]) + 1}, nil
