@@ -25,7 +25,7 @@ type migration struct {
 // run replaces the old table with the draft. It returns the rows that MySQL reports,
 // which is all of them if it too would have to convert or test each.
 func (m *migration) run() (affected uint64, err error) {
-	if m.retestsChecks() { // MySQL finds this before any fault of the definition.
+	if m.converts() { // MySQL may find this before a fault of the definition.
 		if err := m.demanded.check(copying); err != nil {
 			return 0, err
 		}

@@ -194,7 +194,10 @@ func keyOf(t *catalog.Table, at int) string {
 	if first < 0 {
 		return ""
 	}
-	return choose(keys[first].Unique && len(keys[first].Columns) == 1, "UNI", "MUL")
+	isUnique := func(x *catalog.Index) bool { return x.Unique && len(x.Columns) == 1 && x.Columns[0] == at }
+	// A key with a virtual column does not hide a later one that makes the column unique.
+	virtual := slices.ContainsFunc(keys[first].Columns, func(at int) bool { return t.Columns[at].Virtual })
+	return choose(isUnique(keys[first]) || virtual && slices.ContainsFunc(keys, isUnique), "UNI", "MUL")
 }
 
 // Entry returns a table of information_schema as if it were a view of the catalog.
