@@ -22,6 +22,9 @@ func Changes(r *rand.Rand) script.Script {
 		change.Uncounted = !strings.HasPrefix(sql, "CREATE TABLE")
 		s = append(s, change)
 		s = append(s, describe(t.name)...)
+		if strings.Contains(sql, "AUTO_INCREMENT PRIMARY KEY") { // The gap that a copy leaves after the new IDs follows no rule that is known.
+			s = append(s, script.Statement{SQL: script.Textf("ALTER TABLE %s AUTO_INCREMENT = 1", t.name), Uncounted: true})
+		}
 		if addsIndex.MatchString(sql) {
 			// InnoDB tests an index that it has added last, until it next rebuilds the table.
 			s = append(s, script.Exec(script.Text("COMMIT")), script.Statement{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true, MayFail: true})
