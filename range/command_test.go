@@ -35,7 +35,7 @@ func TestAReplicaStopsOnWhatItDoesNotWhollyUnderstand(t *testing.T) {
 		"a counter":           {raftcmd.Encode(sysrange.Allocate{Counter: 9}), "unknown counter 9"},
 		"a membership":        {raftcmd.Encode(sysrange.SetMembership{Node: 1, To: 9}), "unknown membership 9"},
 		"keys to collect":     {raftcmd.Encode(ranges.GC{Generation: 1, Garbage: []byte{2, 'u', 0, 0}}), "its list of keys"},
-		"a write's kind":      {afterPut((&kv.Write{Kind: 99, ID: kv.RequestID{Seq: 1}, Key: key, Value: step}).Encode()), "unknown kind of write 99"},
+		"a write's kind":      {afterPut((&kv.Write{Kind: 59, ID: kv.RequestID{Seq: 1}, Key: key, Value: step}).Encode()), "unknown kind of write 59"},
 		"bytes after a write": {afterPut([]byte{1}), "not a whole write"},
 		"bytes after a step":  {afterPut((&kv.Write{Kind: kv.OnePhaseCommit, ID: kv.RequestID{Seq: 1}, Key: key, Value: append(step, 0)}).Encode()), "step of kind 6"},
 		"a short header":      {afterPut(nil)[:1], "header"},

@@ -14,6 +14,10 @@ func TestClientsMayCallOnlyTheseOperations(t *testing.T) {
 		"Describe", "Init", "Status", "Digest", "Observe", "Inspect", "DamagedFiles",
 		"Lookup", "GetTimestamp", "Overview", "Set", "Decommission", "ProtectTimestamp",
 		"Split", "Transfer", "Checksum", "Merge", "RaiseBarrier", "LowerBarrier", "Claim", "TxnKeepalive",
+		"Lock", "Unlock", "RenewLocks", "ReleaseLocks", "InspectLock", "ListLocks",
+		"AwaitChanges", "ReadChanges", "CloseTimestamp", "RaiseBarriers", "SetHold", "ReleaseHold", "ListHolds",
+		"Export", "GetEpoch", "NoteBackup", "NoteRestore",
+		"GetStale", "RangeTime", "Diagnose", "ReadSystemReplica",
 	}
 	var open []string
 	for number := range 256 {

@@ -35,13 +35,15 @@ func FuzzSnapshot(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer func() { _ = engine.Close() }()
-		in, chunks := NewIncoming(engine, s), [][]byte{first, nil, second, nil, nil}
+		in, chunks := NewIncoming(engine, s), [][]byte{first, nil, second}
 		defer in.Discard()
 		if len(first) == 0 {
 			chunks = chunks[1:]
 		}
 		err = in.Stage(func() (chunk []byte, err error) {
-			chunk, chunks = chunks[0], chunks[1:]
+			if len(chunks) > 0 { // any further extent is empty
+				chunk, chunks = chunks[0], chunks[1:]
+			}
 			return chunk, nil
 		})
 		if err != nil || in.Install(store.Records{}) != nil {
