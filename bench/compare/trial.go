@@ -13,12 +13,10 @@ import (
 	"github.com/shardd/shardd/bench"
 )
 
-// probe says what is observed of a cluster.
+// probe says what is observed of a cluster. With none, it is only a phase's rate and latencies.
 type probe string
 
 const (
-	// throughput is only a phase's rate and latencies.
-	throughput probe = ""
 	// failover kills a leader after the phase, and times the pause in writes.
 	failover probe = "failover"
 	// elections counts new terms during the phase, while spinners compete for the CPU.

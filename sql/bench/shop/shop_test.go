@@ -63,8 +63,9 @@ func TestQueriesReadOnlyWhatTheyNeed(t *testing.T) {
 		assert.True(t, read > 0 && read <= most, "%s read %d rows, and needs at most %d:\n%s", q.Name, read, most, plan)
 	}
 
-	// A subquery that runs for every row turns to a hash table, and gives the same rows with it.
-	const idle = "SELECT id FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders o WHERE o.customer_id = c.id) ORDER BY id"
+	// A subquery that runs far more often than was estimated turns to a hash table, and gives the
+	// same rows with it. The first conditions look selective, and pass every row.
+	const idle = "SELECT id FROM customers c WHERE id + 0 = id AND id * 1 = id AND NOT EXISTS (SELECT 1 FROM orders o WHERE o.customer_id = c.id) ORDER BY id"
 	_, plan := rowsRead(t, c, idle)
 	assert.Contains(t, plan, "then hashed")
 	c.Gives(c.Ask("SELECT id FROM customers WHERE id NOT IN (SELECT customer_id FROM orders) ORDER BY id"), idle)

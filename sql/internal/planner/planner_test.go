@@ -112,8 +112,14 @@ func TestCachedPlansSeeEveryChange(t *testing.T) {
 
 func TestViewsShowTheSyntaxThatTheParserLacks(t *testing.T) {
 	c := connect(t)
-	const query = "SELECT n, SUM(n) OVER (ORDER BY n RANGE 1.5 PRECEDING) s FROM t WHERE n > any (SELECT n FROM t) GROUP BY n WITH ROLLUP"
-	c.Run("CREATE TABLE t (n DECIMAL(3,1))", "INSERT INTO t VALUES (1), (2), (3.5)", "CREATE VIEW v AS "+query, "RENAME TABLE v TO w")
-	assert.Contains(t, c.Ask("SHOW CREATE VIEW w"), query)
-	c.Gives("NULL,NULL;2.0,2.0;3.5,5.5", "SELECT * FROM w ORDER BY n")
+	c.Run("CREATE TABLE t (n DECIMAL(3,1))", "INSERT INTO t VALUES (1), (2), (3.5)")
+	for query, rows := range map[string]string{
+		"SELECT n, SUM(n) OVER (ORDER BY n RANGE 1.5 PRECEDING) s FROM t WHERE n > any (SELECT n FROM t)": "2.0,2.0;3.5,5.5",
+		"SELECT n, COUNT(*) s FROM t GROUP BY n WITH ROLLUP":                                              "NULL,3;1.0,1;2.0,1;3.5,1",
+	} {
+		c.Run("CREATE VIEW v AS "+query, "RENAME TABLE v TO w")
+		assert.Contains(t, c.Ask("SHOW CREATE VIEW w"), query)
+		c.Gives(rows, "SELECT * FROM w ORDER BY n")
+		c.Run("DROP VIEW w")
+	}
 }
