@@ -155,6 +155,7 @@ func TestBankIsExactWhileNodesAndClientsAreKilled(t *testing.T) {
 	stop()
 	auditor.Wait()
 	must(t, auditBank(t.Context(), db, 1))
+	c.awaitServing()
 	c.run("check").prints("ok: 4 ranges, 12 replicas, no differences and no gaps\n")
 	t.Logf("%d transfers, %d audits", transfers, audits.Load())
 }

@@ -143,3 +143,10 @@ func reserveAddr(t testing.TB) string {
 	must(t, err)
 	return fmt.Sprintf("127.0.0.1:%d", name.(*syscall.SockaddrInet4).Port)
 }
+
+// awaitServing waits for nodes that have been restarted, which listen before they serve.
+func (c *cluster) awaitServing() {
+	for _, n := range c.nodes {
+		n.await("msg=serving")
+	}
+}

@@ -119,6 +119,7 @@ func TestIncrementsSurviveKills(t *testing.T) {
 	for _, k := range counters {
 		k.verify(t, db)
 	}
+	c.awaitServing()
 	c.run("check").prints("ok: 3 ranges, 9 replicas, no differences and no gaps\n")
 }
 
@@ -155,6 +156,7 @@ func TestCatchUpBySnapshot(t *testing.T) {
 	for _, start := range []string{"a", "b", "c", "d"} {
 		c.run("transfer", start, late.id()).succeeds()
 	}
+	c.awaitServing()
 	c.run("check").prints("ok: 4 ranges, 12 replicas, no differences and no gaps\n")
 	for pair, err := range db.Scan(t.Context(), nil, nil) {
 		must(t, err)
