@@ -314,6 +314,7 @@ func TestDirectoriesThatWerePutBackEndAChain(t *testing.T) {
 	must(t, os.CopyFS(dir, os.DirFS(saved)))
 	for range 3 { // each start moves the timestamps on, and soon past the backup's
 		run(func(c cluster) {
+			c.backUp(newMemory(), full) // so the count of backups passes the base's too
 			_, err := backup.Create(t.Context(), c.db, store, incremental)
 			fails(t, err, backup.ErrNoBase, "put back")
 		})

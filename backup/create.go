@@ -71,11 +71,12 @@ func Create(ctx context.Context, db *router.DB, store Store, options CreateOptio
 	}
 	m.origin = origin{Cluster: c.Directory.Cluster().String(), Fenced: epoch.Fenced, Timestamp: snapshot.ReadTS}
 	source := exporter{client: c, snapshot: snapshot}
-	var baseNumber uint64
+	m.Token = c.Tasks.Uint64()
+	note := api.BackupNote{Token: m.Token}
 	if base != nil {
-		baseNumber = base.Number
+		note.BaseNumber, note.BaseToken = base.Number, base.Token
 	}
-	m.Number, err = client.Invoke(ctx, c, client.SystemRange, api.NoteBackup, baseNumber)
+	m.Number, err = client.Invoke(ctx, c, client.SystemRange, api.NoteBackup, note)
 	if err != nil {
 		return Info{}, err
 	}
@@ -170,7 +171,7 @@ func (o *origin) breakFrom(base *origin) string {
 	case o.Fenced != base.Fenced:
 		return "is from before a recovery from lost nodes, which may have undone writes"
 	case o.Timestamp <= base.Timestamp || o.Number <= base.Number:
-		return "is newer than the cluster, whose directories must have been put back from copies"
+		return "is unknown to the cluster, whose directories must have been put back from copies, unless it has made 65,536 backups since"
 	default:
 		return ""
 	}

@@ -100,7 +100,7 @@ func TestAManifestOfAnotherFormatOrHistoryIsRefused(t *testing.T) {
 		{`"format":1`, `"format":2`, backup.ErrNewerFormat, "has format 2"},
 		{`"files":[`, `"files":[null,`, backup.ErrDamaged, "is not a manifest"},
 		{`"time"`, `"base":"000009-00000000","time"`, backup.ErrDamaged, "is not a manifest"},
-		{`"timestamp":`, `"timestamp":99999999`, backup.ErrNoBase, "is newer than the cluster"},
+		{`"timestamp":`, `"timestamp":99999999`, backup.ErrNoBase, "is unknown to the cluster"},
 	} {
 		store := newMemory()
 		rewriteManifest(t, store, c.backUp(store, full).ID, test.old, test.replacement)

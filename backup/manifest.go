@@ -47,6 +47,8 @@ type origin struct {
 	Timestamp kv.OracleTS `json:"timestamp"`
 	// Number is the cluster's count of backups, just after the snapshot.
 	Number uint64 `json:"number,omitempty"`
+	// Token tells this backup from one that got its number after the cluster was put back.
+	Token uint64 `json:"token,omitempty,string"`
 }
 
 // dataFile is a manifest's record of one data file.

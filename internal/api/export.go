@@ -8,9 +8,16 @@ import (
 // OpExport reads a page for a backup: Body is an ExportRequest, and the answer an ExportPage.
 const OpExport Op = 12
 
-// NoteBackup counts a backup, and returns its number. It takes the number of the backup's base,
-// or zero. If the cluster has not counted that far, it counts nothing and returns zero.
-var NoteBackup = newMethod[uint64, uint64](142, OpInfo{Name: "NoteBackup", Scope: ScopeSystemRange})
+// NoteBackup has the cluster remember a backup, and returns its number. If the cluster does not
+// remember the backup's base, it notes nothing and returns zero.
+var NoteBackup = newMethod[BackupNote, uint64](142, OpInfo{Name: "NoteBackup", Scope: ScopeSystemRange})
+
+// BackupNote is the request of NoteBackup. Tokens are random.
+type BackupNote struct {
+	Token uint64
+	// BaseNumber is zero for a full backup.
+	BaseNumber, BaseToken uint64
+}
 
 // ExportRequest asks a range for the first page of its part of Span.
 type ExportRequest struct {

@@ -25,6 +25,7 @@ const (
 	SetMembership Kind = 36
 	SetHold       Kind = 48
 	ReleaseHold   Kind = 49
+	NoteBackup    Kind = 50
 )
 
 // properties is one row of kinds. The methods of Kind explain each field.
@@ -55,6 +56,7 @@ var kinds = [256]properties{
 	SetMembership: {system: true},
 	SetHold:       {system: true},
 	ReleaseHold:   {system: true},
+	NoteBackup:    {system: true},
 }
 
 // KindOf returns the kind of an entry. Raft's own entries are empty, and have kind zero.

@@ -3,11 +3,12 @@ package system
 import (
 	"context"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/replica"
 	"github.com/shardd/shardd/internal/system/sysrange"
 )
 
-// BackupCounter counts the backups that have been begun. A cluster whose directories were put
+// BackupCounter numbers and remembers the backups that have been begun. A cluster whose directories were put
 // back from copies has forgotten those made since, which its timestamps do not show.
 type BackupCounter struct {
 	leader   *replica.Handle
@@ -15,14 +16,14 @@ type BackupCounter struct {
 }
 
 // Note answers api.NoteBackup.
-func (b BackupCounter) Note(_ context.Context, base uint64) (uint64, error) {
+func (b BackupCounter) Note(_ context.Context, q api.BackupNote) (uint64, error) {
 	if _, err := b.leader.ConfirmedState(); err != nil {
 		return 0, err
 	}
-	if b.contents.Allocated(sysrange.Backups) < base {
+	if q.BaseNumber != 0 && !b.contents.RemembersBackup(q.BaseNumber, q.BaseToken) {
 		return 0, nil
 	}
-	effect, err := replica.Propose(b.leader, sysrange.Allocate{Counter: sysrange.Backups, Count: 1})
+	effect, err := replica.Propose(b.leader, sysrange.NoteBackup{Token: q.Token})
 	if err != nil {
 		return 0, err
 	}

@@ -25,6 +25,7 @@ var decoders = map[raftcmd.Kind]func(entry []byte) (Command, error){
 	raftcmd.Allocate:      decodeAs[Allocate],
 	raftcmd.Set:           decodeAs[Set],
 	raftcmd.SetMembership: decodeAs[SetMembership],
+	raftcmd.NoteBackup:    decodeAs[NoteBackup],
 	raftcmd.SetHold:       decodeAs[SetHold],
 	raftcmd.ReleaseHold:   decodeAs[ReleaseHold],
 }
@@ -41,7 +42,7 @@ func Decode(entry []byte) (Command, error) {
 	return decode(entry)
 }
 
-// Apply applies a command to s and to b. Only Allocate and Register return a number.
+// Apply applies a command to s and to b. Only Allocate, NoteBackup and Register return a number.
 func (s *State) Apply(b store.Batch, c Command) (number uint64, refusal error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 
 // The kinds of stored record. Each value is msgpack.
 const (
+	backupRecord    = 'b' // by number: the backup's token
 	counterRecord   = 'c' // by Counter: the last number allocated
 	directoryRecord = 'd' // by first key: the directory's descriptor from there on
 	holdRecord      = 'h' // by name
@@ -48,6 +49,7 @@ func (s *State) Load(v *store.View) {
 	defer s.mu.Unlock()
 	s.nodes = nil
 	s.holds = nil
+	s.backups = map[uint64]uint64{}
 	s.counters = map[Counter]uint64{}
 	s.settings = map[string]string{}
 	s.directory = kv.IntervalMap[struct{}]{}
@@ -59,6 +61,13 @@ func (s *State) Load(v *store.View) {
 func (s *State) loadRecord(key, value []byte) (err error) {
 	kind, name := store.SplitSystemKey(key)
 	switch kind {
+	case backupRecord:
+		if len(name) != 8 {
+			return wire.ErrMalformed
+		}
+		var token uint64
+		err = wire.Unmarshal(value, &token)
+		s.backups[wire.NewReader(name).Fixed()] = token
 	case counterRecord:
 		if len(name) != 1 {
 			return wire.ErrMalformed

@@ -23,6 +23,7 @@ type State struct {
 	settings  map[string]string
 	directory kv.IntervalMap[struct{}]
 	holds     holds
+	backups   map[uint64]uint64 // the tokens of the latest backups, by number
 }
 
 // Counter is a sequence of numbers that are never given out twice.
@@ -89,4 +90,12 @@ func (s *State) Knows(desc *kv.Descriptor) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.directory.At(desc.Span.Start).Desc.Generation >= desc.Generation
+}
+
+// RemembersBackup reports whether the backup with a number had the given token.
+func (s *State) RemembersBackup(number, token uint64) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	noted, ok := s.backups[number]
+	return ok && noted == token
 }
