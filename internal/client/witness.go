@@ -35,24 +35,24 @@ const (
 type witnesses struct {
 	tasks *sched.Group
 	conns *connections
-	// reads counts the first reads.
+	// reads counts the client's reads, up to about unwitnessedReads.
 	reads atomic.Int32
 
 	mu       sync.RWMutex
 	failedAt map[kv.NodeID]time.Time
 }
 
-// testimony is the questions that one attempt has put to its witnesses.
-type testimony struct {
+// witnessCalls is the calls that one attempt has started at its witnesses.
+type witnessCalls struct {
 	witnesses *witnesses
 	asked     time.Time
 	nodes     []kv.NodeID
 	answers   []rpc.Pending
 }
 
-// ask questions a majority's worth of a route's followers. It returns nil if the leader is to
-// confirm the read itself.
-func (ws *witnesses) ask(route api.Route) *testimony {
+// ask starts a call at enough of a route's followers to make a majority with its leader. It
+// returns nil if the leader is to confirm the read itself.
+func (ws *witnesses) ask(route api.Route) *witnessCalls {
 	if ws.reads.Load() < unwitnessedReads {
 		ws.reads.Add(1)
 		return nil
@@ -62,7 +62,7 @@ func (ws *witnesses) ask(route api.Route) *testimony {
 	if len(nodes) == 0 {
 		return nil
 	}
-	t := &testimony{witnesses: ws, asked: now, nodes: nodes}
+	t := &witnessCalls{witnesses: ws, asked: now, nodes: nodes}
 	for _, node := range nodes {
 		t.answers = append(t.answers, ws.conns.to(node).Start(api.Request{Op: api.OpWitness, Range: route.Desc.ID}))
 	}
@@ -103,7 +103,7 @@ func (ws *witnesses) noteFailure(node kv.NodeID) {
 
 // confirms waits for the witnesses, and reports whether all were in the term in which the
 // leader answered.
-func (t *testimony) confirms(ctx context.Context, term kv.Term) bool {
+func (t *witnessCalls) confirms(ctx context.Context, term kv.Term) bool {
 	ws := t.witnesses
 	wait := ws.tasks.Now().Sub(t.asked) + witnessMargin
 	confirmed := true
@@ -122,7 +122,7 @@ func (t *testimony) confirms(ctx context.Context, term kv.Term) bool {
 }
 
 // abandon stops waiting for the witnesses.
-func (t *testimony) abandon(ctx context.Context) {
+func (t *witnessCalls) abandon(ctx context.Context) {
 	for _, pending := range t.answers {
 		_, _ = pending.Await(ctx, 0)
 	}

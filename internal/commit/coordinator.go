@@ -157,7 +157,7 @@ func (co *Coordinator) ValidateUpTo(ctx context.Context, v api.Validation, later
 }
 
 // validate has each range check its part of v, up to commitTS or, if that is zero, until now.
-// A transaction that has an ID holds locks.
+// If v.Txn is set the caller holds locks, so each wait is bounded.
 func validate(ctx context.Context, c *client.Client, v api.Validation, commitTS kv.OracleTS) error {
 	return c.FanOut(ctx, v.Spans.Seek, func(part kv.Span) (end []byte, err error) {
 		ctx := ctx

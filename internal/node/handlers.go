@@ -177,7 +177,7 @@ func (m *rangeMethods) SystemLeaderStarted(h *replica.Handle) {
 		handle(api.ProtectTimestamp, l.Readers.Protect),
 		handle(api.OldestProtected, l.Readers.Oldest),
 		handle(api.GetEpoch, l.Watchers.Epoch),
-		handle(api.NoteBackup, system.NewBackupCounter(h, m.systemConfig.Contents).Note),
+		handle(api.NoteBackup, system.NewBackupRegistry(h, m.systemConfig.Contents).Note),
 		handle(api.NoteRestore, l.Watchers.NoteRestore),
 		handle(api.SetHold, l.Watchers.SetHold),
 		handle(api.ReleaseHold, l.Watchers.ReleaseHold),

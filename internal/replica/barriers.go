@@ -72,7 +72,9 @@ func (p *writePipeline) lowerBarrier(call *rpc.Call, q api.LowerRequest, done fu
 	raised := q.Barrier
 	p.timestamps.observe(q.ReadTS)
 	stayedUp := p.id == raised.Range && p.barriers.lower(raised.ID) && p.number == raised.Term
-	if q.ReadTS == 0 && !call.Witnessed { // the snapshot has been given up
+	// A snapshot that has been given up needs no confirmation. A witnessed call still goes through
+	// confirmFor, since its caller would repeat it if the answer had no term.
+	if q.ReadTS == 0 && !call.Witnessed {
 		done(api.Lowered{}, nil)
 		return
 	}

@@ -8,15 +8,16 @@ import (
 	"github.com/shardd/shardd/internal/system/sysrange"
 )
 
-// BackupCounter numbers and remembers the backups that have been begun. A cluster whose directories were put
-// back from copies has forgotten those made since, which its timestamps do not show.
-type BackupCounter struct {
+// BackupRegistry numbers and remembers the backups that have been begun. A cluster whose
+// directories were put back from copies has forgotten those made since, which its timestamps
+// do not show.
+type BackupRegistry struct {
 	leader   *replica.Handle
 	contents *sysrange.State
 }
 
 // Note answers api.NoteBackup.
-func (b BackupCounter) Note(_ context.Context, q api.BackupNote) (uint64, error) {
+func (b BackupRegistry) Note(_ context.Context, q api.BackupNote) (uint64, error) {
 	if _, err := b.leader.ConfirmedState(); err != nil {
 		return 0, err
 	}
@@ -30,7 +31,7 @@ func (b BackupCounter) Note(_ context.Context, q api.BackupNote) (uint64, error)
 	return effect.Number, nil
 }
 
-// NewBackupCounter returns the counter for one term of leading the system range.
-func NewBackupCounter(leader *replica.Handle, contents *sysrange.State) BackupCounter {
-	return BackupCounter{leader: leader, contents: contents}
+// NewBackupRegistry returns the registry for one term of leading the system range.
+func NewBackupRegistry(leader *replica.Handle, contents *sysrange.State) BackupRegistry {
+	return BackupRegistry{leader: leader, contents: contents}
 }
