@@ -22,6 +22,7 @@ type Report struct {
 	Full, Tight bool
 	Lag         time.Duration
 	Slow        bool
+	Settings    uint32
 	Replicas    []api.ReplicaStatus
 }
 
@@ -63,7 +64,7 @@ func FetchReport(ctx context.Context, c *client.Client, node kv.NodeID, last *Re
 	}
 	if last != nil && first.Version == last.Version {
 		same := *last
-		same.Lag, same.Slow = first.Lag, first.Slow
+		same.Lag, same.Slow, same.Settings = first.Lag, first.Slow, first.Settings
 		return &same, nil
 	}
 	replicas := first.Replicas
@@ -80,7 +81,7 @@ func FetchReport(ctx context.Context, c *client.Client, node kv.NodeID, last *Re
 	}
 	return &Report{
 		Node: node, Version: first.Version, Stopping: first.Stopping, Full: first.Full, Tight: first.Tight,
-		Lag: first.Lag, Slow: first.Slow, Replicas: replicas,
+		Lag: first.Lag, Slow: first.Slow, Settings: first.Settings, Replicas: replicas,
 	}, nil
 }
 

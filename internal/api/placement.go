@@ -29,6 +29,9 @@ type NodeStatus struct {
 	// for that. Version does not change with these two.
 	Lag  time.Duration
 	Slow bool
+	// Settings is the settings.Digest of the last Instructions that it followed, or zero. Version
+	// does not change with it either.
+	Settings uint32
 }
 
 // ReplicaStatus is one replica's account of itself.

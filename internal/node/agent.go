@@ -37,6 +37,7 @@ func (a *placementAgent) status(_ context.Context, q api.StatusRequest) (api.Nod
 	status, err := a.loop.Status(q)
 	status.Lag = a.loop.Lag()
 	status.Slow = a.probation.active(a.tasks.Now())
+	status.Settings = a.settings.Digest()
 	return status, err
 }
 

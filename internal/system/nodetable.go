@@ -162,9 +162,10 @@ func (t *nodeTable) hasOperators() bool {
 }
 
 // instruct sends each node that answered its own instructions with the common ones,
-// unless it has nothing new to learn.
+// unless it has nothing new to learn. A node says which settings it has, since a restart or a
+// late call of an earlier driver may have undone what it was told.
 func (t *nodeTable) instruct(ctx context.Context, common api.Instructions) {
-	encoded := wire.Marshal(&common)
+	encoded, digest := wire.Marshal(&common), settings.Digest(common.Settings)
 	t.forEach(func(n *nodeState) {
 		own := common
 		own.Operators = n.operators
@@ -174,7 +175,7 @@ func (t *nodeTable) instruct(ctx context.Context, common api.Instructions) {
 		hasNews := len(own.Operators) > 0 || own.Decommissioned || own.Slow || !bytes.Equal(n.instructed, encoded)
 		if n.report == nil {
 			n.instructed = nil
-		} else if hasNews {
+		} else if hasNews || n.report.Settings != digest {
 			if _, err := client.InvokeNode(ctx, t.client, n.record.Address.Node, api.Instruct, own); err == nil {
 				n.instructed = encoded
 			}

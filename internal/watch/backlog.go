@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -15,6 +16,9 @@ import (
 
 // backlogBytes bounds the pages that one watcher holds while it fills gaps, however many ranges those have.
 const backlogBytes = 16 << 20
+
+// firstPatience is how long the first try at a page may take.
+const firstPatience = 8 * time.Second
 
 // backlog merges a batch's changes with those of its gaps, which it reads a page at a time.
 type backlog struct {
@@ -191,10 +195,10 @@ func (b *backlog) refillTop(ctx context.Context) error {
 }
 
 // persist repeats a call for as long as the cluster is unavailable, since a watch that has begun
-// outlasts any outage.
+// outlasts any outage. Its patience grows, so a lost answer costs little and a long scan can end.
 func persist(ctx context.Context, c *client.Client, call func(context.Context) error) error {
-	for {
-		attempt, cancel := c.Tasks.WithTimeout(ctx, api.ReadChanges.Timeout)
+	for patience := firstPatience; ; patience = min(2*patience, api.ReadChanges.Timeout) {
+		attempt, cancel := c.Tasks.WithTimeout(ctx, patience)
 		err := call(attempt)
 		cancel()
 		if ended := c.Ended(ctx, sched.Forever); ended != nil {
