@@ -116,6 +116,10 @@ func (g *Group) Status() Status { return g.status }
 // the next log write. Commands that gather until then can share an entry.
 func (g *Group) WantPropose() { g.groups.proposers.add(g) }
 
+// WantProposeLazily is WantPropose for a command that nobody is waiting for. The call comes
+// with the next one of any group, so that they share a sync and a frame, or else within 2 ms.
+func (g *Group) WantProposeLazily() { g.groups.lazy.add(g) }
+
 // proposeGathered answers WantPropose, and reports whether anything was proposed.
 func (g *Group) proposeGathered() bool {
 	before := g.proposals.last

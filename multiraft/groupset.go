@@ -3,7 +3,11 @@ package multiraft
 import (
 	"maps"
 	"slices"
+	"time"
 )
+
+// maxLazyDelay is how long a lazy proposal waits for a round that it can share.
+const maxLazyDelay = 2 * time.Millisecond
 
 // groupSet is a host's groups, and the lists by which they ask the loop for attention.
 type groupSet struct {
@@ -11,6 +15,9 @@ type groupSet struct {
 	awake     groupList // are to be ticked
 	dirty     groupList // may have a Ready
 	proposers groupList // have called WantPropose
+	lazy      groupList // have called WantProposeLazily
+	// lazyUntil is when the lazy groups get a round of their own.
+	lazyUntil time.Time
 }
 
 func newGroupSet() *groupSet {
@@ -19,6 +26,24 @@ func newGroupSet() *groupSet {
 		awake:     groupList{bit: 1},
 		dirty:     groupList{bit: 2},
 		proposers: groupList{bit: 4},
+		lazy:      groupList{bit: 8},
+	}
+}
+
+// promoteLazy makes proposers of the lazy groups, if a round is wanted anyway or they are due.
+func (s *groupSet) promoteLazy(now time.Time) {
+	if len(s.lazy.groups) == 0 {
+		return
+	}
+	if s.lazyUntil.IsZero() {
+		s.lazyUntil = now.Add(maxLazyDelay)
+	}
+	if len(s.proposers.groups) == 0 && now.Before(s.lazyUntil) {
+		return
+	}
+	s.lazyUntil = time.Time{}
+	for _, g := range s.lazy.take() {
+		s.proposers.add(g)
 	}
 }
 

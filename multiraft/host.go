@@ -139,8 +139,10 @@ func (h *Host) loop(ctx context.Context) {
 		if h.canPropose() {
 			wait = min(wait, h.pacer.until.Sub(now))
 		}
-		if !h.heldUntil.IsZero() {
-			wait = min(wait, h.heldUntil.Sub(now))
+		for _, due := range [...]time.Time{h.heldUntil, h.groups.lazyUntil} {
+			if !due.IsZero() {
+				wait = min(wait, due.Sub(now))
+			}
 		}
 		for _, f := range h.inbox.Take(ctx, wait) {
 			f()
@@ -183,6 +185,7 @@ func (h *Host) tick() {
 // one batch for each stage and one frame for each peer.
 func (h *Host) flush(now time.Time) {
 	for {
+		h.groups.promoteLazy(now)
 		if h.canPropose() && !h.pacer.delays(now) {
 			h.pacer.runRound(h.groups.proposers.take(), now)
 		}

@@ -25,6 +25,8 @@ import (
 // its own keys without having locked them, at a timestamp that its leader has just fetched, and
 // stores the transaction record.
 //
+// An async commit does without step 2, and is answered before step 3; see asynccommit.go.
+//
 // If the coordinator dies, range leaders finish for it. One that has an old lock sends
 // CheckTxnStatus to the primary, which returns the commit timestamp or else aborts the
 // transaction. One that has an old transaction record does steps 4 and 5.
@@ -41,7 +43,15 @@ func (w *write) applyTxnStep() Result {
 	case kv.OnePhaseCommit:
 		return w.onePhaseCommit()
 	case kv.Prewrite:
-		return w.prewrite()
+		return w.prewrite(mvcc.OrdinaryLock)
+	case kv.AsyncPrewrite:
+		return w.asyncPrewrite(mvcc.AsyncLock)
+	case kv.DemotedPrewrite:
+		return w.asyncPrewrite(mvcc.OrdinaryLock)
+	case kv.DemoteLock:
+		return w.demoteLock()
+	case kv.PinLocks:
+		return w.pinLocks()
 	case kv.Commit:
 		return w.commit()
 	case kv.LastAgentCommit:
@@ -50,6 +60,8 @@ func (w *write) applyTxnStep() Result {
 		return Result{Body: w.resolveLocks()}
 	case kv.CheckTxnStatus:
 		return w.checkTxnStatus()
+	case kv.AbortTxn:
+		return w.abortUnlessCommitted()
 	default: // DropTxnRecords only carries ResolvedRecords
 		return Result{}
 	}
@@ -82,19 +94,23 @@ func (w *write) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
 	return Result{}
 }
 
-func (w *write) prewrite() Result {
+func (w *write) prewrite(kind mvcc.LockKind) Result {
 	s, step := w.state, &w.step
 	if step.StartTS < s.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
-	if result := w.evaluate(step.Spans, api.Blocked); result.Code != api.OK {
+	if result := w.evaluate(nil, api.Blocked); result.Code != api.OK {
 		return result
 	}
 	for _, m := range step.Mutations {
 		if s.Locks.On(m.Key) != nil {
 			continue // an earlier attempt took the lock
 		}
-		w.batch.addLock(s, &mvcc.Lock{Key: m.Key, Txn: w.ID, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value, Deadline: m.Expiry.Deadline()})
+		lock := &mvcc.Lock{Key: m.Key, Txn: w.ID, Kind: kind, TS: w.ts, StartTS: step.StartTS, Primary: step.Primary, Value: m.Value, Deadline: m.Expiry.Deadline()}
+		if lock.IsAsync() && bytes.Equal(m.Key, step.Primary) {
+			lock.Spans = step.Spans
+		}
+		w.batch.addLock(s, lock)
 	}
 	s.MaxWriteTS = w.ts
 	return Result{}
@@ -161,9 +177,9 @@ func (w *write) changedSinceRead(span kv.Span) []byte {
 	return w.batch.data.Changed(w.state.CacheGeneration, w.state.RangeTombstones, span, w.step.ReadTS)
 }
 
-// primaryLock returns the transaction's own lock on w.Key, if it still has one.
-func (w *write) primaryLock() *mvcc.Lock {
-	if lock := w.state.Locks.On(w.Key); lock != nil && lock.Txn == w.ID {
+// ownLock returns the transaction's lock on a key, if it has one.
+func (w *write) ownLock(key []byte) *mvcc.Lock {
+	if lock := w.state.Locks.On(key); lock != nil && lock.Txn == w.ID {
 		return lock
 	}
 	return nil
@@ -172,7 +188,7 @@ func (w *write) primaryLock() *mvcc.Lock {
 // commit commits the transaction at its primary key, or finds out what became of it. The
 // body of an OK result is the spans in which it may still have locks.
 func (w *write) commit() Result {
-	if lock := w.primaryLock(); lock != nil {
+	if lock := w.ownLock(w.Key); lock != nil {
 		return committed(w.commitPrimary(lock))
 	}
 	if record := w.state.Locks.TxnRecord(w.Key, w.ID); record != nil {
@@ -183,7 +199,7 @@ func (w *write) commit() Result {
 	}
 	// An earlier attempt may have committed and left no record. Its version would show that.
 	belowCommit := kv.Timestamp{Oracle: w.step.CommitTS.Oracle - 1, Logical: kv.MaxTimestamp.Logical}
-	earlier, found := w.earlierAttempt(belowCommit)
+	earlier, found := w.earlierAttempt(w.Key, belowCommit)
 	switch {
 	case !found:
 		return Result{Code: api.Aborted}
@@ -248,7 +264,7 @@ gather:
 
 // resolveLock drops a lock and, if its transaction has committed, writes its value at the
 // commit timestamp. That version is the key's newest, because the lock has kept out every
-// other write since before the oracle handed out that timestamp.
+// other write since a lower timestamp.
 func (w *write) resolveLock(lock *mvcc.Lock) {
 	w.batch.dropLock(w.state, lock)
 	if w.step.CommitTS.IsZero() {
@@ -262,23 +278,35 @@ func (w *write) resolveLock(lock *mvcc.Lock) {
 	}, lock.Deadline)
 }
 
-// checkTxnStatus answers with the transaction's commit timestamp. If it has not committed,
-// this aborts it and answers zero.
-//
-// An abort leaves no rollback record to collect. Instead it raises the range's MinStartTS,
-// so that a late prewrite of the primary fails. Other transactions that this catches just
-// try again with a newer start timestamp.
+// checkTxnStatus is abortUnlessCommitted, except that an async lock cannot decide by itself.
 func (w *write) checkTxnStatus() Result {
-	s := w.state
-	var commitTS kv.Timestamp
-	if record := s.Locks.TxnRecord(w.Key, w.ID); record != nil {
-		commitTS = record.CommitTS
-	} else if s.MinStartTS <= w.step.StartTS {
-		s.MinStartTS = w.step.StartTS + 1
-		w.outcome.MetadataChanged = true
+	if lock := w.ownLock(w.Key); lock.IsAsync() {
+		return Result{Code: api.Undecided, Body: lock.Spans.Append(nil)}
 	}
-	if lock := w.primaryLock(); lock != nil {
-		w.batch.dropLock(s, lock)
+	return w.abortUnlessCommitted()
+}
+
+// abortUnlessCommitted answers with the transaction's commit timestamp. If the primary has no
+// record of one, this aborts it and answers zero.
+func (w *write) abortUnlessCommitted() Result {
+	var commitTS kv.Timestamp
+	if record := w.state.Locks.TxnRecord(w.Key, w.ID); record != nil {
+		commitTS = record.CommitTS
+	} else {
+		w.refuseLatePrewrites()
+	}
+	if lock := w.ownLock(w.Key); lock != nil {
+		w.batch.dropLock(w.state, lock)
 	}
 	return Result{Body: commitTS.Append(nil)}
+}
+
+// refuseLatePrewrites raises the range's MinStartTS above the transaction's, in place of a rollback
+// record that would have to be collected. Other transactions that this catches just try again with
+// a newer start timestamp.
+func (w *write) refuseLatePrewrites() {
+	if w.state.MinStartTS <= w.step.StartTS {
+		w.state.MinStartTS = w.step.StartTS + 1
+		w.outcome.MetadataChanged = true
+	}
 }

@@ -105,7 +105,7 @@ func (w *write) readNext(r *wire.Reader) error {
 
 func (w *write) apply() Result {
 	if w.Retry && w.Kind.DeduplicatesRetries() {
-		if result, found := w.earlierAttempt(w.Since); found {
+		if result, found := w.earlierAttempt(w.Key, w.Since); found {
 			return result
 		}
 	}
@@ -154,11 +154,11 @@ func (w *write) newVersion(value []byte) store.Version {
 	return store.Version{TS: w.ts, Writer: w.ID, Local: true, Tombstone: value == nil, Value: value}
 }
 
-// earlierAttempt looks above a timestamp for the version that an earlier attempt at w
+// earlierAttempt looks above a timestamp for the version of key that an earlier attempt at w
 // wrote, and returns that attempt's result. If GC may have deleted such a version, the
 // result says that the outcome is unknown. Otherwise no attempt has taken effect.
-func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
-	for ver := range w.batch.data.Versions(w.Key) {
+func (w *write) earlierAttempt(key []byte, since kv.Timestamp) (result Result, found bool) {
+	for ver := range w.batch.data.Versions(key) {
 		if !since.Less(ver.TS) {
 			break
 		}
@@ -166,7 +166,7 @@ func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
 			switch w.Kind {
 			case kv.Increment, kv.DeleteRange:
 				result.Body = bytes.Clone(ver.Value)
-			case kv.LastAgentCommit:
+			case kv.LastAgentCommit, kv.AsyncPrewrite, kv.DemotedPrewrite:
 				result.Body = ver.TS.Append(nil)
 			default:
 			}
@@ -175,7 +175,7 @@ func (w *write) earlierAttempt(since kv.Timestamp) (result Result, found bool) {
 	}
 	if since.Less(w.state.GCThreshold.MaxWriteTS) {
 		return errorResult(fmt.Errorf("%w: the write of key %s was retried after its record may have been collected",
-			kv.ErrUnknownOutcome, kv.Quote(w.Key))), true
+			kv.ErrUnknownOutcome, kv.Quote(key))), true
 	}
 	return Result{}, false
 }

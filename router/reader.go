@@ -42,8 +42,8 @@ type reader struct {
 	superseded *atomic.Bool
 }
 
-// rangesRead knows whether all attempts at reading have gone to one range, at one generation.
-// It is safe for concurrent use.
+// rangesRead knows whether all attempts at reading have gone to one range, at one generation,
+// and have seen nothing whose moment depends on another. It is safe for concurrent use.
 type rangesRead struct {
 	first   atomic.Pointer[kv.Descriptor]
 	several atomic.Bool
@@ -65,6 +65,9 @@ func (rs *rangesRead) single() bool { return !rs.several.Load() }
 func (rd reader) noteAge(response *api.Response, span func() kv.Span) {
 	if response.Recent && rd.onRecent != nil {
 		rd.onRecent(span())
+	}
+	if response.RecentAcrossRanges && rd.asked != nil {
+		rd.asked.several.Store(true)
 	}
 	if response.Superseded && rd.superseded != nil {
 		rd.superseded.Store(true)

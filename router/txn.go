@@ -228,6 +228,6 @@ func (tx *Txn) commit(ctx context.Context) error {
 	}
 	return tx.locks.commit(ctx, commit.Txn{
 		ReadTS: tx.readTS, Reads: tx.reads.all(), Scanned: tx.scanned,
-		Mutations: tx.writes.Values(), Bytes: tx.size, Claim: tx.claim,
+		Mutations: tx.writes.Values(), Bytes: tx.size, Claim: tx.claim, Ordered: tx.locks.Ordered,
 	})
 }

@@ -82,6 +82,7 @@ func (rs *txnReads) getCurrent(ctx context.Context, get func() error) error {
 		if !rs.reuse.superseded.Load() {
 			return rs.noteReadError(err)
 		}
+		rs.client.Oracle.NoteFailedReuse()
 	}
 	if err := rs.start(ctx); err != nil {
 		return err

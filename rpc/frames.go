@@ -118,6 +118,7 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 		b = r.MaxWriteTS.Append(b)
 		b = wire.AppendUint(b, r.Term)
 		b = wire.AppendBool(b, r.Recent)
+		b = wire.AppendBool(b, r.RecentAcrossRanges)
 		b = wire.AppendBool(b, r.Superseded)
 		b = wire.AppendBytes(b, r.Body)
 	}
@@ -127,13 +128,14 @@ func (f *ResponseFrame) encode() (header, payload []byte) {
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {
 	_, f.Responses, err = decodeCalls(header, payload, func(r *wire.Reader) api.Response {
 		return api.Response{
-			Tag:        r.Uint(),
-			Code:       api.Code(r.Byte()),
-			MaxWriteTS: kv.ReadTimestamp(r),
-			Term:       kv.Term(r.Uint()),
-			Recent:     r.Bool(),
-			Superseded: r.Bool(),
-			Body:       r.Bytes(),
+			Tag:                r.Uint(),
+			Code:               api.Code(r.Byte()),
+			MaxWriteTS:         kv.ReadTimestamp(r),
+			Term:               kv.Term(r.Uint()),
+			Recent:             r.Bool(),
+			RecentAcrossRanges: r.Bool(),
+			Superseded:         r.Bool(),
+			Body:               r.Bytes(),
 		}
 	})
 	return err

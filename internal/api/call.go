@@ -64,6 +64,8 @@ type Response struct {
 	// Recent is set if a read at a timestamp saw what may have been written after
 	// that timestamp was handed out.
 	Recent bool
+	// RecentAcrossRanges is set if that may be of a commit that took its timestamp from several ranges.
+	RecentAcrossRanges bool
 	// Superseded is set if a key that a get read has a later version, or a lock.
 	Superseded bool
 

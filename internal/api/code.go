@@ -32,6 +32,7 @@ const (
 	DiskFull              // Body is the text of a kv.ErrDiskFull
 	Locked                // another owner has a waiting lock on the key in Body
 	Deadlock              // Body is the text of a kv.ErrDeadlock
+	Undecided             // the transaction has committed if the keys in Body all have async locks
 )
 
 // Outcome groups result codes by what a caller does next.
@@ -71,6 +72,7 @@ var codes = [...]CodeInfo{
 	DiskFull:         {Outcome: Failed, Err: kv.ErrDiskFull},
 	Locked:           {Outcome: Served},
 	Deadlock:         {Outcome: Failed, Err: kv.ErrDeadlock},
+	Undecided:        {Outcome: Served},
 }
 
 // Info returns the code's properties. They are zero for a number that is not in use.

@@ -57,6 +57,8 @@ type ExpiredReaders struct {
 type RaiseRequest struct {
 	ID  kv.RequestID
 	For time.Duration
+	// Span covers the keys that are to be read.
+	Span kv.Span
 }
 
 // Barrier is the response of RaiseBarrier.

@@ -18,8 +18,8 @@ type Oracle struct {
 	fetch   func(context.Context) (kv.OracleTS, error)
 	waiting *sched.Queue[func(kv.OracleTS, error)]
 	latest  atomic.Pointer[fetched]
-	// written is at least the oracle's part of the timestamp of each of the client's local writes.
-	written atomic.Uint64
+	// reuseCredit rises with each call of Reusable, and falls with each reuse that has failed.
+	reuseCredit atomic.Int64
 }
 
 // fetched is a timestamp, and when it arrived.
@@ -96,24 +96,30 @@ func (o *Oracle) Recent(ctx context.Context) (kv.OracleTS, error) {
 	return o.Next(ctx)
 }
 
-// reusableFor is well within the least history that a range keeps.
-const reusableFor = time.Second
+const (
+	// reusableFor is well within the least history that a range keeps.
+	reusableFor = time.Second
+	// A reuse that fails wastes more than one that works saves, so it costs as much credit as
+	// several transactions earn. The bound on credit lets a change of workload show soon.
+	failedReuseCost = 4
+	maxReuseCredit  = 32
+)
 
-// Reusable returns the last timestamp that was fetched, if it is young, and above all that this
-// client has written. It does not block.
+// Reusable returns the last timestamp that was fetched, if it is young, and reuse has mostly
+// worked of late. It does not block.
 func (o *Oracle) Reusable() (kv.OracleTS, bool) {
 	latest := o.latest.Load()
-	return latest.ts, uint64(latest.ts) > o.written.Load() && o.scope.Tasks.Now().Sub(latest.at) <= reusableFor
+	return latest.ts, o.addReuseCredit(1) > 0 && o.scope.Tasks.Now().Sub(latest.at) <= reusableFor
 }
 
-// noteWrite takes in a timestamp that is at least that of a local write of this client.
-func (o *Oracle) noteWrite(ts kv.Timestamp) {
-	for {
-		old := o.written.Load()
-		if uint64(ts.Oracle) <= old || o.written.CompareAndSwap(old, uint64(ts.Oracle)) {
-			return
-		}
-	}
+// NoteFailedReuse says that a read at a reused timestamp had to be made again.
+func (o *Oracle) NoteFailedReuse() { o.addReuseCredit(-failedReuseCost) }
+
+// addReuseCredit may lose a concurrent change, which a heuristic can bear.
+func (o *Oracle) addReuseCredit(change int64) int64 {
+	credit := min(max(o.reuseCredit.Load()+change, -maxReuseCredit), maxReuseCredit)
+	o.reuseCredit.Store(credit)
+	return credit
 }
 
 // Latest returns the last timestamp that was fetched, or zero. It does not block.

@@ -66,12 +66,12 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Span), by Committer) (api.Response, error) {
 	op := operation{
 		target:   api.Target{Key: w.Key},
-		changes:  w.Kind.DeduplicatesRetries() || w.Kind == kv.Commit || w.Kind == kv.Renew,
+		changes:  w.Kind.DeduplicatesRetries() || w.Kind.MayCommit() || w.Kind == kv.Renew,
 		inDoubt:  w.Retry,
 		priority: &w.Priority,
 	}
 	ordered := w.Kind == kv.LastAgentCommit || (by.Ordered && w.Kind == kv.OnePhaseCommit)
-	response, err := c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
+	return c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
 		w.Retry = inDoubt
 		if !inDoubt {
 			w.Since = route.MaxWriteTS
@@ -81,10 +81,6 @@ func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Spa
 		}
 		return api.Request{Op: api.OpWrite, Owner: by.owner(), Ordered: ordered, Body: w.Encode()}
 	})
-	if w.Kind.DeduplicatesRetries() { // the kinds that write versions at their own timestamps
-		c.Oracle.noteWrite(response.MaxWriteTS)
-	}
-	return response, err
 }
 
 // send makes attempts until one has a final answer. Build makes each one's

@@ -67,6 +67,9 @@ func trySnapshot(ctx context.Context, c *Client, spans kv.Spans, lasting time.Du
 		readTS kv.OracleTS
 	)
 	q := api.RaiseRequest{ID: c.NewRequestID(), For: lasting}
+	if len(spans) > 0 {
+		q.Span = spans.Hull()
+	}
 	err := c.FanOutWide(ctx, barrierFanOut, spans.Seek, func(part kv.Span) ([]byte, error) {
 		b, err := Invoke(ctx, c, api.Target{Key: part.Start}, api.RaiseBarrier, q)
 		if err == nil {
@@ -92,7 +95,7 @@ func trySnapshot(ctx context.Context, c *Client, spans kv.Spans, lasting time.Du
 	}
 	covered := make([]kv.Span, len(raised))
 	for i, b := range raised {
-		covered[i] = b.Span
+		covered[i] = b.Span.Intersect(q.Span)
 	}
 	return &Snapshot{ReadTS: readTS, Protection: protection, Covered: kv.Union(covered)}, nil
 }

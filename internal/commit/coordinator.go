@@ -11,7 +11,8 @@
 //     commit point.
 //  5. The other locks are resolved in the background, and then the record is dropped.
 //
-// A transaction that increments counters leaves them unlocked if it can; see lastagent.go.
+// A transaction that writes every key that it has read can do with less. It leaves its counters
+// unlocked (lastagent.go), or if it is small it has committed after step 1 (async.go).
 //
 // If the client dies on the way, the leaders that hold its locks finish the work with a
 // [Resolver]. A [Claim] keeps a transaction that has often failed from starving.
@@ -55,6 +56,8 @@ type Txn struct {
 	Mutations []kv.Mutation
 	Bytes     int
 	Claim     *Claim
+	// Ordered is set if the commit timestamp must come from the oracle.
+	Ordered bool
 }
 
 // keysOf returns a span for each key that some mutations write.
@@ -100,11 +103,7 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 	otherReads := txn.markReads()
 	err := co.commitInOnePhase(ctx, txn, otherReads)
 	if errors.Is(err, ErrNotOneRange) {
-		tp := twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads, lastAgents: &co.lastAgents}
-		err = tp.leaveCountersUnlocked(ctx)
-		if err == nil {
-			err = tp.run(ctx)
-		}
+		err = co.commitInTwoPhases(ctx, txn, otherReads)
 	}
 	if errors.Is(err, kv.ErrExists) {
 		// A stale read may be why the key was chosen, and then the caller should run again.
@@ -113,6 +112,17 @@ func (co *Coordinator) Commit(ctx context.Context, txn *Txn) error {
 		}
 	}
 	return err
+}
+
+func (co *Coordinator) commitInTwoPhases(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
+	tp := &twoPhase{client: co.client, resolver: co.resolver, txn: *txn, otherReads: otherReads, lastAgents: &co.lastAgents, deadline: co.client.Deadline(ctx)}
+	if err := tp.leaveCountersUnlocked(ctx); err != nil {
+		return err
+	}
+	if tp.unlocked == nil && !txn.Ordered {
+		tp.asyncKeys = txn.asyncKeys(otherReads)
+	}
+	return tp.run(ctx)
 }
 
 // commitInOnePhase returns ErrNotOneRange if the transaction needs two phases.

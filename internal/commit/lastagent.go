@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -33,21 +34,48 @@ func (a *lastAgents) paused(now time.Time) bool {
 	return failedAt != nil && now.Sub(*failedAt).Abs() < lastAgentPause
 }
 
-// askLastAgent is decide for a range that has had no part in the commit so far, and may be down.
-// It gives up as soon as a prewrite would, unless the commit is in doubt by then.
+// askLastAgent is the commit point in a range that has had no part in the commit so far, and may be
+// down. It gives up as soon as a prewrite would, unless the commit is in doubt by then.
 func (tp *twoPhase) askLastAgent(ctx context.Context, locks *kv.UnresolvedTxn, commit *kv.Write) error {
 	brief, cancel := whileLocked(ctx, tp.client)
 	defer cancel()
-	err := tp.decide(brief, locks, commit)
+	err := tp.sendToLastAgent(brief, locks, commit)
 	inDoubt := errors.Is(err, kv.ErrUnknownOutcome)
 	if inDoubt || errors.Is(err, kv.ErrUnavailable) {
 		tp.lastAgents.failedAt.Store(new(tp.client.Tasks.Now()))
 	}
 	if inDoubt && ctx.Err() == nil {
 		commit.Retry = true
-		return tp.decide(ctx, locks, commit)
+		return tp.sendToLastAgent(ctx, locks, commit)
 	}
 	return err
+}
+
+// sendToLastAgent sets locks.CommitTS on success.
+func (tp *twoPhase) sendToLastAgent(ctx context.Context, locks *kv.UnresolvedTxn, commit *kv.Write) error {
+	response, err := tp.client.Write(ctx, commit, nil)
+	if err := stepError(response, err); err != nil {
+		return err
+	}
+	locks.CommitTS, err = readCommitTS(response)
+	if err != nil { // it has committed, so its locks must not be rolled back
+		return fmt.Errorf("%w: %w", kv.ErrUnknownOutcome, err)
+	}
+	return nil
+}
+
+// lastAgentDecision returns the decision of a transaction whose other keys are locked.
+func (tp *twoPhase) lastAgentDecision(locks *kv.UnresolvedTxn) decision {
+	step := kv.TxnStep{StartTS: locks.StartTS, Spans: locks.Spans, Mutations: tp.unlocked}
+	step.ResolvedRecords = tp.resolver.resolved.take(kv.Point(locks.Primary))
+	commit := &kv.Write{Kind: kv.LastAgentCommit, ID: locks.Txn, Priority: tp.txn.Claim.priority, Key: locks.Primary, Value: step.Encode()}
+	return func(ctx context.Context, inDoubt bool) error {
+		if !inDoubt {
+			return tp.askLastAgent(ctx, locks, commit)
+		}
+		commit.Retry = true
+		return tp.sendToLastAgent(ctx, locks, commit)
+	}
 }
 
 // leaveCountersUnlocked moves the increments of one range from tp.txn to tp.unlocked, if the

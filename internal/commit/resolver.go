@@ -32,8 +32,16 @@ func (r *Resolver) Resolve(ctx context.Context, txn *kv.UnresolvedTxn) (committe
 	if !txn.CommitTS.IsZero() {
 		return true, r.finish(ctx, txn)
 	}
+	return r.resolveByPrimary(ctx, txn, kv.CheckTxnStatus)
+}
+
+// resolveByPrimary sends a CheckTxnStatus or an AbortTxn, and does as the answer says.
+func (r *Resolver) resolveByPrimary(ctx context.Context, txn *kv.UnresolvedTxn, kind kv.WriteKind) (committed bool, err error) {
 	step := kv.TxnStep{StartTS: txn.StartTS}
-	response, err := r.client.Write(ctx, &kv.Write{Kind: kv.CheckTxnStatus, ID: txn.Txn, Key: txn.Primary, Value: step.Encode()}, nil)
+	response, err := r.client.Write(ctx, &kv.Write{Kind: kind, ID: txn.Txn, Key: txn.Primary, Value: step.Encode()}, nil)
+	if err == nil && response.Code == api.Undecided {
+		return r.recoverAsync(ctx, txn, bytes.Clone(response.Body))
+	}
 	if err := stepError(response, err); err != nil {
 		return false, err
 	}
@@ -49,9 +57,25 @@ func readCommitTS(response api.Response) (kv.Timestamp, error) {
 	return kv.ReadTimestamp(body), body.Err()
 }
 
+// commitPrimary sends the write that stores the transaction record. On success it sets
+// txn.CommitTS, and leaves in txn.Spans only what has yet to be resolved.
+func (r *Resolver) commitPrimary(ctx context.Context, txn *kv.UnresolvedTxn, commitTS kv.Timestamp, inDoubt bool) error {
+	step := kv.TxnStep{CommitTS: commitTS, Spans: txn.Spans}
+	response, err := r.client.Write(ctx, &kv.Write{Kind: kv.Commit, ID: txn.Txn, Retry: inDoubt, Key: txn.Primary, Value: step.Encode()}, nil)
+	if err := stepError(response, err); err != nil {
+		return err
+	}
+	txn.CommitTS = commitTS
+	txn.Spans = kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
+	return nil
+}
+
 // finish resolves all locks of a transaction whose outcome is known, and then has its record
 // dropped. Only a transaction that committed has a record.
 func (r *Resolver) finish(ctx context.Context, txn *kv.UnresolvedTxn) error {
+	if len(txn.Spans) == 0 { // nothing was locked, or the primary's range has resolved it all
+		return nil
+	}
 	err := r.resolveLocks(ctx, txn, txn.CommitTS)
 	if err != nil || txn.CommitTS.IsZero() {
 		return err

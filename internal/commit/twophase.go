@@ -1,19 +1,15 @@
 package commit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
-	"github.com/shardd/shardd/internal/base/wire"
 	"github.com/shardd/shardd/internal/client"
 )
 
@@ -27,7 +23,11 @@ const (
 
 // whileLocked bounds a request that other transactions wait for, behind the caller's locks.
 func whileLocked(ctx context.Context, c *client.Client) (context.Context, context.CancelFunc) {
-	return c.Tasks.WithTimeout(ctx, min(lockedTimeout, c.Deadline(ctx).Sub(c.Tasks.Now())))
+	return c.Tasks.WithTimeout(ctx, lockedPatience(ctx, c))
+}
+
+func lockedPatience(ctx context.Context, c *client.Client) time.Duration {
+	return min(lockedTimeout, c.Deadline(ctx).Sub(c.Tasks.Now()))
 }
 
 // twoPhase is one transaction's two-phase commit, over all of its tries.
@@ -40,6 +40,9 @@ type twoPhase struct {
 	// unlocked is the mutations that a last-agent commit makes. They are not among txn's.
 	unlocked   []kv.Mutation
 	lastAgents *lastAgents
+	// asyncKeys is set while an async commit is worth trying.
+	asyncKeys kv.Spans
+	deadline  time.Time
 }
 
 // run tries to commit until there is a final answer or time runs out. It never waits for a
@@ -47,7 +50,6 @@ type twoPhase struct {
 // its locks, and tries again. So commits cannot deadlock.
 func (tp *twoPhase) run(ctx context.Context) error {
 	c := tp.client
-	deadline := c.Deadline(ctx)
 	// blocker is a lock that was met shortly before the deadline. It explains running out of
 	// time better than the error of a later try that was cut short.
 	var blocker error
@@ -59,14 +61,15 @@ func (tp *twoPhase) run(ctx context.Context) error {
 			err = nil
 			continue
 		}
-		if errors.Is(err, kv.ErrUnavailable) {
+		if errors.Is(err, kv.ErrUnavailable) { // ordinary locks can be released whatever is in doubt
 			tp.lockEverything()
+			tp.asyncKeys = nil
 		}
 		blocked := errors.Is(err, errBlocked)
 		if !blocked && !errors.Is(err, errAborted) && !errors.Is(err, kv.ErrUnavailable) {
 			return err
 		}
-		left := deadline.Sub(c.Tasks.Now())
+		left := tp.deadline.Sub(c.Tasks.Now())
 		if blocked && left < client.AttemptTimeout {
 			blocker = err
 		}
@@ -101,7 +104,7 @@ func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries 
 
 // try runs the protocol once, under a new transaction ID, and then sees to its locks.
 func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
-	c, resolver := tp.client, tp.resolver
+	c := tp.client
 	// Every lock names the primary, so the shortest key costs least.
 	primary := slices.MinFunc(tp.txn.Mutations, func(a, b kv.Mutation) int { return len(a.Key) - len(b.Key) }).Key
 	if tp.unlocked != nil {
@@ -112,49 +115,69 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 		_, _ = client.Invoke(ctx, c, api.Target{Key: primary}, api.TxnKeepalive, locks.Txn)
 	})
 	defer keepalive.Stop()
-	finish := func(ctx context.Context) { _ = resolver.finish(ctx, locks) } // or the leaders will
 
-	commit, err := tp.prepare(ctx, locks)
-	if err != nil {
-		if len(locks.Spans) > 0 && !errors.Is(err, kv.ErrUnknownOutcome) {
-			c.Cleanup.Run(ctx, finish)
-		}
-		return err
-	}
-	if commit.Kind == kv.LastAgentCommit {
-		err = tp.askLastAgent(ctx, locks, commit)
+	first := &prewrites{client: c, resolver: tp.resolver, txn: &tp.txn, locks: locks, asyncKeys: tp.asyncKeys}
+	var err error
+	if tp.asyncKeys != nil {
+		err = first.sendAsync(ctx, tp.deadline)
 	} else {
-		err = tp.decide(ctx, locks, commit)
+		err = first.send(ctx, lockedPatience(ctx, c))
 	}
 	switch {
-	case len(locks.Spans) == 0: // the primary's range has resolved them all
+	case errors.Is(err, kv.ErrUnknownOutcome):
+		c.Cleanup.Start(ctx, first.settle)
+		return err
+	case err != nil:
+		tp.rollBack(ctx, locks)
+		return err
+	case first.committed():
+		c.Cleanup.Start(ctx, func(ctx context.Context) { _ = tp.resolver.finishAsync(ctx, locks, first.answers.commitTS) })
+		return nil
+	default:
+		return tp.secondPhase(ctx, locks)
+	}
+}
+
+// decision sends the write that stores the transaction record, or with inDoubt sends it again. On
+// success it sets the CommitTS of the locks, and leaves in their Spans what has yet to be resolved.
+type decision func(ctx context.Context, inDoubt bool) error
+
+// secondPhase commits a transaction whose keys are locked, and then sees to its locks. Whatever
+// it leaves undone of that, the leaders will do.
+func (tp *twoPhase) secondPhase(ctx context.Context, locks *kv.UnresolvedTxn) error {
+	decide, err := tp.prepare(ctx, locks)
+	if err == nil {
+		err = decide(ctx, false)
+	}
+	switch {
 	case err == nil:
-		c.Cleanup.Start(ctx, finish)
+		tp.client.Cleanup.Start(ctx, func(ctx context.Context) { _ = tp.resolver.finish(ctx, locks) })
 	case errors.Is(err, kv.ErrUnknownOutcome):
 		// Only the primary's range can say what the locks are to become. Left to the
 		// leaders, they would hold up others for seconds.
-		c.Cleanup.Start(ctx, func(ctx context.Context) {
-			commit.Retry = true
-			err := tp.decide(ctx, locks, commit)
+		tp.client.Cleanup.Start(ctx, func(ctx context.Context) {
+			err := decide(ctx, true)
 			if err == nil || errors.Is(err, errAborted) {
-				finish(ctx)
+				_ = tp.resolver.finish(ctx, locks)
 			}
 		})
 	default:
-		c.Cleanup.Run(ctx, finish)
+		tp.rollBack(ctx, locks)
 	}
 	return err
 }
 
-// prepare does all that comes before the commit point, and returns the write that commits.
-func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (*kv.Write, error) {
-	if err := tp.prewrite(ctx, locks); err != nil {
-		return nil, err
+// rollBack releases the locks of a try that cannot commit, and waits for that.
+func (tp *twoPhase) rollBack(ctx context.Context, locks *kv.UnresolvedTxn) {
+	if len(locks.Spans) > 0 {
+		tp.client.Cleanup.Run(ctx, func(ctx context.Context) { _ = tp.resolver.finish(ctx, locks) })
 	}
+}
+
+// prepare does what lies between the prewrites and the commit point.
+func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (decision, error) {
 	if tp.unlocked != nil {
-		step := kv.TxnStep{StartTS: locks.StartTS, Spans: locks.Spans, Mutations: tp.unlocked}
-		step.ResolvedRecords = tp.resolver.resolved.take(kv.Point(locks.Primary))
-		return &kv.Write{Kind: kv.LastAgentCommit, ID: locks.Txn, Priority: tp.txn.Claim.priority, Key: locks.Primary, Value: step.Encode()}, nil
+		return tp.lastAgentDecision(locks), nil
 	}
 	brief, cancel := whileLocked(ctx, tp.client)
 	commitTS, err := tp.client.Oracle.Next(brief)
@@ -162,67 +185,7 @@ func (tp *twoPhase) prepare(ctx context.Context, locks *kv.UnresolvedTxn) (*kv.W
 	if err == nil {
 		err = validate(ctx, tp.client, api.Validation{Txn: locks.Txn, ReadTS: tp.txn.ReadTS, Spans: tp.otherReads}, commitTS)
 	}
-	step := kv.TxnStep{CommitTS: commitTS.Timestamp(), Spans: locks.Spans}
-	return &kv.Write{Kind: kv.Commit, ID: locks.Txn, Key: locks.Primary, Value: step.Encode()}, err
-}
-
-// prewrite locks the written keys. Whether or not it succeeds, it leaves in locks.Spans all
-// the keys that may have been locked.
-func (tp *twoPhase) prewrite(ctx context.Context, locks *kv.UnresolvedTxn) error {
-	var (
-		mu          sync.Mutex
-		maybeLocked []kv.Span
-		mutations   = tp.txn.sortedMutations()
-		priority    = tp.txn.Claim.priority
-	)
-	err := tp.client.FanOut(ctx, mutations.Seek, func(part kv.Span) (end []byte, err error) {
-		ctx, cancel := whileLocked(ctx, tp.client)
-		defer cancel()
-		sent := kv.Point(part.Start) // grows to cover the keys of every attempt
-		w := kv.Write{Kind: kv.Prewrite, ID: locks.Txn, Priority: priority, Key: part.Start}
-		response, err := tp.client.Write(ctx, &w, func(span kv.Span) {
-			step := kv.TxnStep{ReadTS: tp.txn.ReadTS, StartTS: locks.StartTS, Primary: locks.Primary, ResolvedRecords: tp.resolver.resolved.take(span)}
-			step.Mutations, end = mutations.Within(part.Intersect(span), func(m kv.Mutation) int { return m.Size() })
-			if last := step.Mutations[len(step.Mutations)-1].Key; bytes.Compare(last, sent.End) >= 0 {
-				sent.End = kv.After(last)
-			}
-			w.Value = step.Encode()
-		})
-		if err != nil || response.Code == api.OK || w.Retry {
-			mu.Lock()
-			maybeLocked = append(maybeLocked, sent)
-			mu.Unlock()
-		}
-		if response.Code == api.Blocked && tp.txn.Reads.Contains(response.Body) && priority == 0 {
-			// Another is writing a key that was read, so waiting would almost surely end in a conflict.
-			return nil, conflictAt(response.Body)
-		}
-		return end, stepError(response, err)
-	})
-	locks.Spans = kv.Union(maybeLocked)
-	if locks.Spans.Size() > client.RequestBytes {
-		locks.Spans = kv.Spans{locks.Spans.Hull()}
-	}
-	return err
-}
-
-// decide sends the write that stores the transaction record. On success it sets locks.CommitTS,
-// and leaves in locks.Spans only what has yet to be resolved.
-func (tp *twoPhase) decide(ctx context.Context, locks *kv.UnresolvedTxn, commit *kv.Write) error {
-	response, err := tp.client.Write(ctx, commit, nil)
-	if err := stepError(response, err); err != nil {
-		return err
-	}
-	if commit.Kind == kv.LastAgentCommit {
-		locks.CommitTS, err = readCommitTS(response)
-	} else {
-		var step kv.TxnStep
-		step, err = kv.DecodeTxnStep(commit)
-		locks.CommitTS = step.CommitTS
-		locks.Spans = kv.ReadSpans(wire.NewReader(bytes.Clone(response.Body)))
-	}
-	if err != nil { // it has committed, so its locks must not be rolled back
-		return fmt.Errorf("%w: %w", kv.ErrUnknownOutcome, err)
-	}
-	return nil
+	return func(ctx context.Context, inDoubt bool) error {
+		return tp.resolver.commitPrimary(ctx, locks, commitTS.Timestamp(), inDoubt)
+	}, err
 }

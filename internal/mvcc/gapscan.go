@@ -102,7 +102,7 @@ func (s *gapScan) cross(span kv.Span, yield func([]byte, store.Version) bool) bo
 	for key, ver := range s.view.ScanCached(store.ScanHooks{Cached: cached, Newer: s.endRun}, span, s.at, s.reverse) {
 		if !ver.Tombstone || s.settled.Less(ver.TS) {
 			s.endRun(key)
-		} else if ver.Local {
+		} else if ver.TS.AssignedByLeader() {
 			s.runLocal = s.runLocal.Max(ver.TS)
 		}
 		if !yield(key, ver) {

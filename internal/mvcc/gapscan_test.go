@@ -21,11 +21,14 @@ type numbered struct {
 
 func itemKey(i int) []byte { return fmt.Appendf(nil, "q%06d", i) }
 
+// localTS is the timestamp of the latest commit, which a read at now sees and an earlier one does not.
+func (n *numbered) localTS() kv.Timestamp { return (n.now - 1).Timestamp().Next() }
+
 // stage writes, or deletes, the items in [from, to).
 func (n *numbered) stage(from, to int, deleted bool) {
 	n.now++
 	for i := from; i < to; i++ {
-		n.Put(n.gen, itemKey(i), &store.Version{TS: n.now.Timestamp(), Tombstone: deleted, Local: true, Value: []byte("v")})
+		n.Put(n.gen, itemKey(i), &store.Version{TS: n.localTS(), Tombstone: deleted, Local: true, Value: []byte("v")})
 	}
 }
 
@@ -82,7 +85,7 @@ func TestTheEnginesOwnTombstonesAreSkipped(t *testing.T) {
 		n.write(0, items, false)
 		for i := range items { // as garbage collection does
 			if i != left {
-				n.Writer().Delete(store.VersionKey(itemKey(i), n.now.Timestamp()))
+				n.Writer().Delete(store.VersionKey(itemKey(i), n.localTS()))
 			}
 		}
 		n.must(n.Commit())

@@ -15,20 +15,35 @@ type Lock struct {
 
 	// These fields are set in a lock.
 
-	// TS is when the lock was taken. Its transaction commits above it.
+	Kind LockKind
+	// TS is when the lock was taken. Its transaction commits above it, or if async perhaps at it.
 	TS      kv.Timestamp
 	StartTS kv.OracleTS
 	Primary []byte
 	Value   []byte // nil deletes the key
-	// Deadline is when the value expires. It is stored only if it is set.
+	// Deadline is when the value expires. An ordinary lock stores it only if it is set.
 	Deadline kv.WallTime
 
 	// These fields are set in a transaction record.
 
 	CommitTS kv.Timestamp
-	// Spans is where the transaction may still have locks.
+	// Spans is where the transaction may still have locks. The primary lock of an async commit
+	// has it too, with one span for each key.
 	Spans kv.Spans
 }
+
+// LockKind says whether a lock counts towards an async commit. The numbers are stored.
+type LockKind uint8
+
+// The kinds of lock. An async lock may become one of the others, which never change.
+const (
+	OrdinaryLock LockKind = iota
+	AsyncLock
+	PinnedLock // an async lock that a resolver has counted
+)
+
+// IsAsync reports whether l counts towards an async commit. A nil lock does not.
+func (l *Lock) IsAsync() bool { return l != nil && l.Kind != OrdinaryLock }
 
 // IsTxnRecord reports whether l is a transaction record.
 func (l *Lock) IsTxnRecord() bool { return !l.CommitTS.IsZero() }
@@ -47,10 +62,14 @@ func (l *Lock) Append(b []byte) []byte {
 	b = wire.AppendBytes(b, l.Value)
 	b = wire.AppendUint(b, l.CommitTS.Oracle)
 	b = l.Spans.Append(b)
-	if l.Deadline != 0 {
+	switch {
+	case l.IsAsync():
+		return append(wire.AppendUint(b, l.Deadline), byte(l.Kind))
+	case l.Deadline != 0:
 		return wire.AppendUint(b, l.Deadline)
+	default:
+		return kv.AppendCommitLogical(b, l.CommitTS)
 	}
-	return kv.AppendCommitLogical(b, l.CommitTS)
 }
 
 // readLock decodes a lock whose bytes alias r's.
@@ -68,6 +87,9 @@ func readLock(r *wire.Reader) *Lock {
 	l.CommitTS = kv.ReadCommitLogical(r, l.CommitTS)
 	if !l.IsTxnRecord() && r.More() {
 		l.Deadline = kv.WallTime(r.Uint())
+		if r.More() {
+			l.Kind = LockKind(r.Byte())
+		}
 	}
 	return l
 }

@@ -19,6 +19,8 @@ import (
 type Locks struct {
 	tree  *btree.BTreeG[lockItem] // nil if there are none
 	bytes int
+	// async counts the locks of async commits.
+	async int
 }
 
 // lockItem is an item of the tree. A key has at most one lock, which sorts first, and may
@@ -75,7 +77,7 @@ func (ls Locks) Clip(span kv.Span) (clipped Locks) {
 		}
 		item := itemOf(lock)
 		clipped.tree.Load(item)
-		clipped.bytes += item.size()
+		clipped.account(item, +1)
 	}
 	return clipped
 }
@@ -94,12 +96,21 @@ func (ls *Locks) add(l *Lock) {
 	}
 	item := itemOf(l)
 	replaced, _ := ls.tree.Set(item)
-	ls.bytes += item.size() - replaced.size()
+	ls.account(item, +1)
+	ls.account(replaced, -1)
+}
+
+// account adds an item to the totals, or with a sign of -1 takes it off.
+func (ls *Locks) account(item lockItem, sign int) {
+	ls.bytes += sign * item.size()
+	if item.lock.IsAsync() {
+		ls.async += sign
+	}
 }
 
 func (ls *Locks) remove(l *Lock) {
 	removed, _ := ls.tree.Delete(itemOf(l))
-	ls.bytes -= removed.size()
+	ls.account(removed, -1)
 	if ls.tree.Len() == 0 {
 		*ls = Locks{}
 	}
@@ -177,4 +188,35 @@ func (ls Locks) Foreign(spans kv.Spans, at kv.Timestamp, txn kv.RequestID) *Lock
 		}
 	}
 	return nil
+}
+
+// Async yields the locks of async commits in span.
+func (ls Locks) Async(span kv.Span) iter.Seq[*Lock] {
+	return func(yield func(*Lock) bool) {
+		if ls.async == 0 {
+			return
+		}
+		for lock := range ls.Within(span) {
+			if lock.IsAsync() && !yield(lock) {
+				return
+			}
+		}
+	}
+}
+
+// maxAsyncSearch is the most locks that BelowAsync goes through.
+const maxAsyncSearch = 1 << 14
+
+// BelowAsync lowers a timestamp to beneath every async lock, and so beneath every async commit that
+// has yet to be resolved here. Its time is bounded, since among very many locks it answers zero.
+func (ls Locks) BelowAsync(ts kv.Timestamp) kv.Timestamp {
+	if ls.async > 0 && ls.tree.Len() > maxAsyncSearch {
+		return kv.Timestamp{}
+	}
+	for lock := range ls.Async(kv.Span{}) {
+		if !ts.Less(lock.TS) {
+			ts = lock.TS.Prev()
+		}
+	}
+	return ts
 }

@@ -30,6 +30,9 @@ type Reader struct {
 	// Recent is an output. It is set once the reader has seen such a write above Aged,
 	// which may have happened after At was handed out.
 	Recent bool
+	// RecentAcrossRanges is an output. It is set if such a write may be of an async commit, whose
+	// moment need not be its place in this range's log.
+	RecentAcrossRanges bool
 	// Superseded is an output. It is set once a get has passed over a later write of its key.
 	Superseded bool
 }
@@ -40,15 +43,23 @@ func (r *Reader) visibleValue(key []byte, ver *store.Version) []byte {
 	if r.RangeTombstones.Len() > 0 {
 		deletedAt := r.RangeTombstones.DeletedAt(key, r.At)
 		if ver.TS.Less(deletedAt) {
-			r.Recent = r.Recent || r.Aged.Less(deletedAt)
+			r.noteAge(deletedAt, false)
 			return nil
 		}
 	}
-	r.Recent = r.Recent || (ver.Local && r.Aged.Less(ver.TS))
+	r.noteAge(ver.TS, !ver.Local)
 	if ver.Tombstone {
 		return nil
 	}
 	return ver.Value
+}
+
+// noteAge takes in the timestamp of a write that the reader has seen.
+func (r *Reader) noteAge(ts kv.Timestamp, acrossRanges bool) {
+	if ts.AssignedByLeader() && r.Aged.Less(ts) {
+		r.Recent = true
+		r.RecentAcrossRanges = r.RecentAcrossRanges || acrossRanges
+	}
 }
 
 // get is Get without the copy. The value is valid until the view's next call.
@@ -100,7 +111,7 @@ func (r *Reader) scanInto(buffer []byte, v *View, within kv.Span, q *api.ScanReq
 	pairs := 0
 	visited := 0 // keys, including deleted ones
 	scan := gapScan{view: v, gen: r.CacheGeneration, at: r.At, settled: r.At, reverse: q.Reverse}
-	defer func() { r.Recent = r.Recent || r.Aged.Less(scan.skippedLocal) }()
+	defer func() { r.noteAge(scan.skippedLocal, true) }()
 	for key, ver := range scan.over(within) {
 		if value := r.visibleValue(key, &ver); value != nil {
 			pairs++

@@ -14,7 +14,8 @@ import (
 // ranges at one timestamp need not show a state that ever existed. A snapshot therefore:
 //
 //  1. raises a barrier on each range. From then on the range's writes take timestamps from
-//     the oracle, and the range answers once its earlier writes have applied;
+//     the oracle, and the range answers once its earlier writes have applied, and the async commits
+//     that have locked keys of the snapshot there have ended;
 //  2. fetches its own timestamp;
 //  3. lowers each barrier, which raises the range's max timestamp to the snapshot's.
 //
@@ -52,18 +53,28 @@ func (bs *barriers) expire(now time.Time) {
 	bs.up = slices.DeleteFunc(bs.up, func(b barrier) bool { return now.After(b.expires) })
 }
 
-// raiseBarrier is step 1.
-func (p *writePipeline) raiseBarrier(q api.RaiseRequest, now time.Time, done func(api.Barrier, error)) {
-	desc := p.state.Desc
-	raised := api.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: p.number, MaxWriteTS: p.state.MaxWriteTS}
-	p.barriers.raise(q.ID, now, q.For)
-	p.proposals.afterWritesBelow(kv.MaxTimestamp, func() {
-		if p.ended {
+// raiseBarrier is step 1. If a lock keeps it waiting for long, it tells call to try again, and never calls done.
+func (l *leader) raiseBarrier(call waiter, q api.RaiseRequest, now time.Time, done func(api.Barrier, error)) {
+	desc := l.state.Desc
+	raised := api.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: l.number, MaxWriteTS: l.state.MaxWriteTS}
+	l.writes.barriers.raise(q.ID, now, q.For)
+	var answer func()
+	answer = func() {
+		if l.ended {
 			done(api.Barrier{}, ErrNotLeader)
-		} else {
-			done(raised, nil)
+			return
 		}
-	})
+		if l.state.Desc.Generation != raised.Generation { // a split may have taken some locks away
+			done(api.Barrier{}, ranges.ErrStale)
+			return
+		}
+		for lock := range l.state.Locks.Async(q.Span) {
+			l.awaitLock(call, lock, answer)
+			return
+		}
+		done(raised, nil)
+	}
+	l.writes.proposals.afterWritesBelow(kv.MaxTimestamp, answer)
 }
 
 // lowerBarrier is step 3. It confirms leadership last, so that any later term starts above

@@ -102,7 +102,7 @@ func (cs *claims) block(call waiter, w *kv.Write, step *kv.TxnStep) bool {
 		return false
 	case wasRead && !w.Retry: // after the wait, which may outlast the call, it would almost surely conflict
 		call.Reply(api.Response{Code: api.Conflict, Body: key})
-	case w.Kind == kv.LastAgentCommit && w.Retry: // only the log can say whether it has been made
+	case w.Kind.MayCommit() && w.Retry: // only the log can say whether it has been made
 		return false
 	case w.Kind.FollowsLocks():
 		call.Reply(api.Response{Code: api.Blocked, Body: key})

@@ -100,7 +100,7 @@ func (d *dispatcher) admitWrite(q *request) error {
 	if w.Kind.DeduplicatesRetries() && !w.Retry && w.Since.Less(l.gc.mayCollectUpTo(&l.state)) {
 		return errOldRoute
 	}
-	if w.Kind == kv.Prewrite && !d.locks.admit(&w, &step, d.exec.tasks) {
+	if w.Kind.TakesLocks() && !d.locks.admit(&w, &step, d.exec.tasks) {
 		return errNoLockMemory
 	}
 	if w.Kind == kv.CheckTxnStatus && l.contention.txns.alive(w.ID) {
@@ -118,8 +118,16 @@ func (d *dispatcher) admitWrite(q *request) error {
 	l.load.count(w.Key)
 	d.hotKeys.count(w.Key)
 	l.writes.timestamps.observeCommit(step.CommitTS)
-	l.writes.add(*q)
+	if w.Kind == kv.AsyncPrewrite { // a retry looks for its version above StartTS
+		l.writes.timestamps.observe(step.StartTS)
+	}
+	l.writes.add(*q, followsAnswer(&w, &step) && l.contention.lockWaits.empty())
 	return nil
+}
+
+// followsAnswer reports whether a write only tidies up after a commit whose caller has been answered.
+func followsAnswer(w *kv.Write, step *kv.TxnStep) bool {
+	return (w.Kind == kv.ResolveLocks && !step.CommitTS.IsZero()) || (w.Kind == kv.Commit && step.CommitTS.AssignedByLeader())
 }
 
 // decodeWrite returns a checked write, with its step if it is part of a transaction.

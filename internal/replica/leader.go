@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/mvcc"
 	ranges "github.com/shardd/shardd/range"
 	"github.com/shardd/shardd/rpc"
 )
@@ -100,6 +101,12 @@ func (l *leader) applied(e *apply.Effect) {
 	}
 	l.writes.applied(e, &l.contention.lockWaits)
 	l.contention.lockWaits.release(e.State.Locks.On)
+}
+
+// awaitLock calls resume once a lock is gone, or has the call tried again.
+func (l *leader) awaitLock(call waiter, lock *mvcc.Lock, resume func()) {
+	l.contention.lockWaits.addRead(call, lock, resume)
+	l.group.WantPropose() // its resolution may be waiting to share a round
 }
 
 // end answers every request that is waiting.

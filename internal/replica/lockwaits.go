@@ -17,6 +17,13 @@ type waiter interface {
 	Client() kv.ClientID
 }
 
+// nobody is the waiter of a request that has a timeout of its own, and needs no answer before that.
+type nobody struct{}
+
+func (nobody) Waiting(string)      {}
+func (nobody) Reply(api.Response)  {}
+func (nobody) Client() kv.ClientID { return 0 }
+
 // lockLookup returns the lock on a key, or nil. It is mvcc.Locks.On.
 type lockLookup func(key []byte) *mvcc.Lock
 
@@ -35,6 +42,8 @@ func (w *lockWait) reason() string {
 }
 
 func (w *lockWait) tellToRetry() { w.call.Reply(api.Delay{Reason: w.reason()}.Response()) }
+
+func (ws *lockWaits) empty() bool { return len(ws.waits) == 0 }
 
 // addRead calls resume once the lock is gone.
 func (ws *lockWaits) addRead(call waiter, lock *mvcc.Lock, resume func()) {

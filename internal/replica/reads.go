@@ -67,7 +67,7 @@ func (p *readPath) submit(l *leader, read *readpool.Read) {
 	case read.Op == api.OpGetMany && read.ReadTS == 0: // its keys might never all be free at once
 		read.Reply(api.Response{Code: api.Blocked, Body: lock.Key})
 	default:
-		l.contention.lockWaits.addRead(read.Call, lock, func() { p.submit(l, read) })
+		l.awaitLock(read.Call, lock, func() { p.submit(l, read) })
 	}
 }
 

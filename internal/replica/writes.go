@@ -42,14 +42,20 @@ type writePipeline struct {
 	oracleAway bool
 }
 
-func (p *writePipeline) add(q request) {
+// add queues a write. A lazy one may wait a little for a round of proposals that it can share.
+func (p *writePipeline) add(q request, lazy bool) {
 	p.waiting = append(p.waiting, q)
-	p.group.WantPropose()
+	if lazy {
+		p.group.WantProposeLazily()
+	} else {
+		p.group.WantPropose()
+	}
 }
 
 // requestMark calls done with a fresh mark, unless the term ends or the range grows first.
 func (p *writePipeline) requestMark(done func(ranges.AgeMark, error)) {
-	p.marks.request(p.oracle.request, p.state.MaxWriteTS, func(mark ranges.AgeMark, err error) {
+	// An async commit may not have happened yet, although its lock here is old.
+	p.marks.request(p.oracle.request, p.state.Locks.BelowAsync(p.state.MaxWriteTS), func(mark ranges.AgeMark, err error) {
 		if !p.ended {
 			done(mark, err)
 		}
@@ -69,7 +75,7 @@ func (p *writePipeline) initialize() {
 			return
 		}
 		p.timestamps.observe(mark.OracleTS)
-		p.timestamps.initialize(mark.MaxWriteTS) // it is the higher only if a caller has made a timestamp up
+		p.timestamps.initialize(p.state.MaxWriteTS) // it is the higher only if a caller has made a timestamp up
 		p.group.WantPropose()
 	})
 }
@@ -161,6 +167,9 @@ func (p *writePipeline) proposeEntry(writes []request, size int, behindBarrier b
 	data := ranges.BeginWrites(make([]byte, 0, size), p.state.Desc.Generation, after)
 	for _, q := range writes {
 		data = append(data, q.Body...)
+		if p.barriers.anyUp() {
+			kv.DemotePrewrite(data[len(data)-len(q.Body):])
+		}
 	}
 	position, err := p.group.Propose(data, false)
 	if err != nil {

@@ -132,7 +132,7 @@ func (n *faultInjector) killClient() {
 				c.start()
 			}
 		})
-	}, pick(n.w, kv.OnePhaseCommit, kv.Prewrite, kv.Prewrite, kv.Commit, kv.LastAgentCommit, kv.ResolveLocks, kv.DropTxnRecords))
+	}, pick(n.w, kv.OnePhaseCommit, kv.Prewrite, kv.Prewrite, kv.AsyncPrewrite, kv.AsyncPrewrite, kv.Commit, kv.LastAgentCommit, kv.ResolveLocks, kv.DropTxnRecords))
 }
 
 // stallClient stops a client in the middle of a write, for long enough to be given
@@ -144,7 +144,7 @@ func (n *faultInjector) stallClient() {
 		if n.w.chance(0.5) {
 			n.w.after(0, func() { n.net.hangUpAll(p, true) })
 		}
-	}, pick(n.w, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Commit, kv.LastAgentCommit}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.OnePhaseCommit})...)
+	}, pick(n.w, []kv.WriteKind{kv.Prewrite}, []kv.WriteKind{kv.Prewrite, kv.AsyncPrewrite}, []kv.WriteKind{kv.AsyncPrewrite}, []kv.WriteKind{kv.Commit, kv.LastAgentCommit}, []kv.WriteKind{kv.Increment, kv.CompareAndSwap, kv.OnePhaseCommit})...)
 }
 
 // delayLock holds up what a client sends to one machine, from its next lock on, until
@@ -155,7 +155,7 @@ func (n *faultInjector) delayLock() {
 		n.net.delays[link] = n.w.between(2*time.Second, 4*time.Second)
 		n.w.note("lock delayed", link)
 		n.w.after(10*time.Millisecond, func() { delete(n.net.delays, link) })
-	}, kv.Prewrite)
+	}, kv.Prewrite, kv.AsyncPrewrite)
 }
 
 // stallReader stops a client between two reads, so that its protected timestamp lapses.

@@ -246,15 +246,16 @@ func (sc scenario) truncatePastWith(m, leader *machine, group kv.RangeID, write 
 // hold takes the messages that match out of the network, until they are released.
 func (sc scenario) hold(matches func(from, to *process, m rpc.Message) bool) (held *[]func(), release func()) {
 	held = new([]func())
+	released, next := false, sc.net.intercept
 	sc.net.intercept = func(from, to *process, m rpc.Message, deliver func()) bool {
-		if !matches(from, to, m) {
-			return false
+		if released || !matches(from, to, m) {
+			return next != nil && next(from, to, m, deliver)
 		}
 		*held = append(*held, deliver)
 		return true
 	}
 	return held, func() {
-		sc.net.intercept = nil
+		released = true
 		for _, deliver := range *held {
 			deliver()
 		}
@@ -307,11 +308,18 @@ func (sc scenario) load(counters ...int) (stop func()) {
 	}
 }
 
-// prepare begins a transaction that reads and overwrites keys, and returns its commit.
+// prepare begins a transaction that reads and overwrites keys, and returns its commit. Across
+// ranges that is an ordinary two-phase commit.
 func (sc scenario) prepare(c *caller, written ...int) (commit func(context.Context) error) {
+	return sc.prepareFor(kv.Commit, c, written...)
+}
+
+// prepareFor is prepare for a commit across ranges whose commit point is a given kind of write.
+func (sc scenario) prepareFor(point kv.WriteKind, c *caller, written ...int) (commit func(context.Context) error) {
 	op := c.begin()
 	tx, err := c.db.Begin(sc.ctx)
 	sc.must(err)
+	sc.chooseCommitPoint(tx, point, keys[written[0]])
 	for _, key := range written {
 		old, err := tx.GetMany(sc.ctx, [][]byte{[]byte(keys[key])})
 		sc.must(err)
@@ -321,6 +329,13 @@ func (sc scenario) prepare(c *caller, written ...int) (commit func(context.Conte
 		c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
 	}
 	return func(ctx context.Context) error { return c.end(op, tx.Commit(ctx)) }
+}
+
+// chooseCommitPoint rules out an async commit, unless point asks for one, by reading a key just after a written one.
+func (sc scenario) chooseCommitPoint(tx *router.Txn, point kv.WriteKind, written string) {
+	if point != kv.AsyncPrewrite {
+		sc.number(tx, written+"/unwritten")
+	}
 }
 
 // crashAtStep crashes m at the nth thing that its disk does from now on, sees that

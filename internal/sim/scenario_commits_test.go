@@ -72,13 +72,13 @@ func TestSurvivesALostAnswerToACommit(t *testing.T) {
 		"cancellation": {func(_ user, cancel context.CancelCauseFunc) { cancel(nil) }, router.ErrUnknownOutcome},
 		"shutdown":     {func(u user, _ context.CancelCauseFunc) { u.spawn(func() { u.must(u.db.Close()) }) }, router.ErrUnknownOutcome},
 	} {
-		for cuts, step := range map[string]kv.WriteKind{"": kv.OnePhaseCommit, cut: kv.Commit} {
-			t.Run(fmt.Sprintf("%s in %d ranges", name, 1+len(cuts)), func(t *testing.T) {
+		for step, cuts := range map[kv.WriteKind]string{kv.OnePhaseCommit: "", kv.Commit: cut, kv.AsyncPrewrite: cut} {
+			t.Run(fmt.Sprintf("%s at step %d", name, step), func(t *testing.T) {
 				setup{splits: cuts}.run(t, func(sc scenario) {
 					u := sc.newUser(low, high)
 					ctx, cancel := u.p.WithCancel(sc.ctx)
 					sc.unanswered(u, step, func() {
-						err := sc.prepare(u.c, low, high)(ctx)
+						err := sc.prepareFor(step, u.c, low, high)(ctx)
 						sc.expect(errors.Is(err, c.want), "the commit gave %v", err)
 					})
 					sc.increment(low, high)

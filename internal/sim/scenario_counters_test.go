@@ -129,6 +129,7 @@ func TestACounterThatIsDownKeepsNoOtherKeyLocked(t *testing.T) {
 			tx, err := a.db.Begin(sc.ctx)
 			sc.must(errors.Join(err, sc.add(tx, key), tx.Increment([]byte("e"), 1)))
 			strike()
+			a.p.sleep(3 * time.Second) // a commit that reached the last leader would be in doubt
 			ctx, cancel := a.p.WithTimeout(sc.ctx, 30*time.Second)
 			defer cancel()
 			err = tx.Commit(ctx)

@@ -214,20 +214,27 @@ func TestWriteLeavesAFrozenGuessWithoutDoubt(t *testing.T) {
 
 // A freeze makes short deadlines fall in the middle of commits.
 func TestCommitThatEndsInDoubtFreesItsLocksAtOnce(t *testing.T) {
+	cancelCommitAt(t, 1, kv.Commit)
+	cancelCommitAt(t, 2, kv.AsyncPrewrite)
+}
+
+// cancelCommitAt ends a commit's context as it sends so many writes of the kind that commits it.
+func cancelCommitAt(t *testing.T, count int, point kv.WriteKind) {
 	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
 		a := sc.newActor()
 		a.spawn(func() {
 			ctx, cancel := a.p.WithCancel(sc.ctx)
-			a.before(nth(1, kv.Commit), func() { cancel(nil) })
-			err := newScenario(ctx, sc.simulation, a.db).overwrite("a", "z")
+			a.put("a", 0) // so that it knows both ranges' terms
+			a.put("z", 0)
+			a.before(nth(count, point), func() { cancel(nil) })
+			err := a.db.Update(ctx, func(tx *router.Txn) error {
+				sc.chooseCommitPoint(tx, point, "a")
+				return sc.add(tx, "a", "z")
+			})
 			sc.expect(errors.Is(err, router.ErrUnknownOutcome), "the commit ended with %v", err)
 		})
 		a.join()
-		sc.expect(sc.within(time.Second, func() bool {
-			_, errA := sc.db.Get(sc.ctx, []byte("a"))
-			_, errZ := sc.db.Get(sc.ctx, []byte("z"))
-			return errA == nil && errZ == nil
-		}), "the commit has not taken effect")
+		sc.expect(sc.within(time.Second, func() bool { return sc.number(sc.db, "a") == 1 && sc.number(sc.db, "z") == 1 }), "the commit has not taken effect")
 		sc.expect(sc.traced(events.AbandonedTxnCommitted) == 0, "it was left to the leaders")
 	})
 }

@@ -24,7 +24,7 @@ func TestRoundTrips(t *testing.T) {
 		{"a put", 2, func(sc scenario) { sc.put("a1", 1) }},
 		{"a get", 1, func(sc scenario) { sc.number(sc.db, "a1") }},
 		{"a read-write transaction in one range", 4, func(sc scenario) { sc.swap("a1", "a2") }},
-		{"a read-write transaction across ranges", 6, func(sc scenario) { sc.swap("a1", "b1") }},
+		{"a read-write transaction across ranges", 4, func(sc scenario) { sc.swap("a1", "b1") }},
 		{"a scan of four ranges", 4, func(sc scenario) { sc.expectPairs("a", "e", 5) }},
 	}
 	runUnrecorded(t, 1, 3, "b c d", func(sc scenario) {

@@ -106,18 +106,26 @@ func TestKilledClientBlocksOthersBriefly(t *testing.T) {
 }
 
 func TestCommitWhoseAnswerIsLost(t *testing.T) {
-	for _, step := range []kv.WriteKind{kv.OnePhaseCommit, kv.Commit} {
+	for _, step := range []kv.WriteKind{kv.OnePhaseCommit, kv.Commit, kv.AsyncPrewrite} {
 		for _, deafFor := range []time.Duration{6 * time.Second, 2 * router.DefaultTimeout} {
-			runUnrecorded(t, 3, 3, map[kv.WriteKind]string{kv.Commit: "b"}[step], func(sc scenario) {
+			runUnrecorded(t, 3, 3, map[kv.WriteKind]string{kv.Commit: "b", kv.AsyncPrewrite: "b"}[step], func(sc scenario) {
+				deafFor := deafFor
 				sc.must(sc.db.SetSetting(sc.ctx, "history", "1h"))
 				a := sc.newActor()
 				var err error
 				a.before(nth(1, step), func() { a.dropResponses(true) })
 				a.spawn(func() {
-					a.put("a", 0) // so that it knows the range's term
-					err = a.db.Update(sc.ctx, func(tx *router.Txn) error { return sc.add(tx, "a", "b") })
+					a.put("a", 0) // so that it knows the ranges' terms
+					a.put("b", 0)
+					err = a.db.Update(sc.ctx, func(tx *router.Txn) error {
+						sc.chooseCommitPoint(tx, step, "a")
+						return sc.add(tx, "a", "b")
+					})
 				})
 				sc.until("it has committed", func() bool { return sc.number(sc.db, "a") == 1 })
+				if step == kv.AsyncPrewrite { // it took a resolver some seconds to show that
+					deafFor -= 4 * time.Second
+				}
 				sc.w.after(deafFor, func() { a.dropResponses(false) })
 
 				// A retry meets all that would have refused a first attempt.

@@ -39,6 +39,7 @@ func TestAReaderOfOneRangeCannotMissACommitBeforeAWriteThatItSaw(t *testing.T) {
 		sc.until("the reader has its timestamp", func() bool { return len(*held) > 0 })
 		writer.spawn(func() {
 			sc.must(writer.db.Update(sc.ctx, func(tx *router.Txn) error {
+				sc.chooseCommitPoint(tx, kv.Commit, "a")
 				return errors.Join(tx.Put([]byte("a"), []byte("1")), tx.Put([]byte("x"), []byte("1")))
 			}))
 		})

@@ -43,10 +43,10 @@ var mustReach = map[int][]string{
 		string(events.ReplicasCompared), "range tombstone stored", string(events.GarbageCollected), "reader too old",
 		string(events.RangeSplit), string(events.RangesMerged), string(events.MergeAborted), string(events.VotersChanged), "node added", "node decommissioned", string(events.ReplicaRemoved),
 		string(events.SnapshotInstalled), string(events.SnapshotOverlapped), "replica created behind a truncated log",
-		"watch resumed", "checkpoint read", "stale read",
+		"async commit recovered", "watch resumed", "checkpoint read", "stale read",
 	},
 	1000: {
-		"deadlock", "growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
+		"async lock demoted", "deadlock", "growth refused", "call too old", "retry's record was collected", "late lock refused", "merge outcome withheld",
 		string(events.SnapshotOfRemovedMember), string(events.SnapshotOfFrozenRange), string(events.SnapshotCompletedMerge),
 		"synced writes forgotten", "restored directory accepted", "twin took over", "watcher too old",
 	},

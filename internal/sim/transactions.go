@@ -84,14 +84,19 @@ type attempt struct {
 	lockChance float64
 }
 
-// transact is the function of a transaction: some random reads, so many writes, and perhaps another read.
-func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, writes int) error {
+// beginAttempt records that any earlier attempt has failed, and returns the operation of the next.
+func (c *caller) beginAttempt(a *attempt) *operation {
 	if a.op != nil {
 		_ = c.end(a.op, router.ErrConflict)
 	}
-	op := c.begin()
-	a.op = op
-	op.began = a.began
+	a.op = c.begin()
+	a.op.began = a.began
+	return a.op
+}
+
+// transact is the function of a transaction: some random reads, so many writes, and perhaps another read.
+func (c *caller) transact(ctx context.Context, tx *router.Txn, a *attempt, writes int) error {
+	op := c.beginAttempt(a)
 	if err := c.readMixed(ctx, tx, op, c.w.IntN(4), a.lockChance); err != nil {
 		return err
 	}
@@ -164,6 +169,34 @@ func (c *caller) update(ctx context.Context) error {
 		return c.db.UpdateWith(ctx, router.TxnOptions{Ordered: c.ordered}, f)
 	}
 	return c.bounded(ctx, update, 1+c.w.IntN(3))
+}
+
+// readModifyWrite overwrites a few keys and reads no other, so it can commit async.
+func (c *caller) readModifyWrite(ctx context.Context) error {
+	ctx, cancel := c.p.WithTimeout(ctx, pick(c.w, time.Second, 10*time.Second))
+	defer cancel()
+	a := attempt{began: c.w.now}
+	written := c.w.Perm(len(keys))[:2+c.w.IntN(2)]
+	err := c.db.UpdateWith(ctx, router.TxnOptions{Ordered: c.ordered}, func(tx *router.Txn) error {
+		op := c.beginAttempt(&a)
+		for _, key := range written {
+			if c.w.chance(0.7) {
+				old, err := tx.GetMany(ctx, [][]byte{[]byte(keys[key])})
+				if err != nil {
+					return err
+				}
+				op.accesses = append(op.accesses, access{kind: saw, key: key, value: string(old[0])})
+			}
+			value := c.uniqueValue()
+			op.accesses = append(op.accesses, access{kind: wrote, key: key, value: value})
+			c.writes.open[writeIdentity{p: c.p, kind: kv.OnePhaseCommit, value: value}] = []*operation{op}
+			if err := tx.Put([]byte(keys[key]), []byte(value)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return c.recordAttempt(&a, err)
 }
 
 func (c *caller) view(ctx context.Context) error { return c.bounded(ctx, c.db.View, 0) }

@@ -175,8 +175,12 @@ func (wt *watcher) requestSent(from, to *process, q *api.Request) {
 		case kv.DeleteRange:
 			w.Delta = wt.rangeTombstoneMinKeys
 			q.Body = w.Encode()
-		case kv.Prewrite:
+		case kv.Prewrite, kv.AsyncPrewrite:
 			wt.awaited[openCall{from, to, q.Tag}] = q.Op
+		case kv.PinLocks:
+			wt.w.reached["async commit recovered"]++
+		case kv.DemoteLock:
+			wt.w.reached["async lock demoted"]++
 		}
 		wt.writes.sent(from, &w)
 		if from.onWrite != nil {

@@ -44,6 +44,7 @@ func newWorkload(w *world, l *writeTracker) *workload {
 	add((*caller).getStale, 0, 0, 1)
 	add((*caller).snapshot, 0, 1)
 	add((*caller).update, 0, 3, 8)
+	add((*caller).readModifyWrite, 0, 2, 6)
 	add((*caller).view, 0, 2, 6)
 	add((*caller).explicitTxn, 0, 2)
 	add((*caller).snapshotTxn, 0, 0, 2)

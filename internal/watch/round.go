@@ -3,6 +3,7 @@ package watch
 import (
 	"bytes"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/shardd/shardd/internal/api"
@@ -71,7 +72,10 @@ func (r *round) run(ctx context.Context, barrierSpans kv.Spans) error {
 	r.ask(ctx, api.CloseTimestamp, q, r.takeClosed)
 
 	r.complete = r.closedWhere(func(l *api.LeaderChanges) bool { return !r.after.Timestamp().Less(l.Since) })
-	r.checkpointed = r.closedWhere(func(l *api.LeaderChanges) bool { return l.BarrierHeld && r.raised[leadershipOf(l)] })
+	if len(barrierSpans) > 0 {
+		held := r.closedWhere(func(l *api.LeaderChanges) bool { return l.BarrierHeld && r.raised[leadershipOf(l)] })
+		r.checkpointed, _ = held.Within(barrierSpans.Hull(), math.MaxInt)
+	}
 	slices.SortFunc(r.changes, func(a, b kv.Change) int { return bytes.Compare(a.Key, b.Key) })
 	return nil
 }

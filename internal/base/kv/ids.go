@@ -109,6 +109,10 @@ func (t Timestamp) Max(u Timestamp) Timestamp {
 // Next returns the timestamp just above t.
 func (t Timestamp) Next() Timestamp { return Timestamp{t.Oracle, t.Logical + 1} }
 
+// AssignedByLeader reports whether a range's leader counted up to t, as it does for a local write.
+// Unlike the oracle's timestamps, such a one says nothing of real time.
+func (t Timestamp) AssignedByLeader() bool { return t.Logical != 0 }
+
 // IsZero reports whether t is unset.
 func (t Timestamp) IsZero() bool { return t == Timestamp{} }
 

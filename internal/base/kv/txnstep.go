@@ -61,8 +61,9 @@ type TxnStep struct {
 	CommitTS Timestamp
 	// Primary is the written key whose range decides whether the transaction commits.
 	Primary []byte
-	// Spans is the read set in a OnePhaseCommit or a Prewrite. In a Commit, a LastAgentCommit or
-	// a ResolveLocks, it covers the transaction's locks.
+	// Spans is the read set in a OnePhaseCommit. In a Commit, a LastAgentCommit or a ResolveLocks,
+	// it covers the transaction's locks. It has one span for each key to pin in a PinLocks, and for
+	// each key of the transaction in the AsyncPrewrite of its primary.
 	Spans Spans
 	// Mutations is in key order.
 	Mutations []Mutation
@@ -109,7 +110,7 @@ func (s *TxnStep) Encode() []byte {
 }
 
 // AppendCommitLogical ends an encoding with the logical part of a commit timestamp. Only a
-// LastAgentCommit gives it one, and zero is left out, as it is in format 1.
+// last agent or an async commit gives it one, and zero is left out, as it is in format 1.
 func AppendCommitLogical(b []byte, commitTS Timestamp) []byte {
 	if commitTS.Logical == 0 {
 		return b
@@ -171,6 +172,11 @@ func (s *TxnStep) validFor(w *Write) bool {
 		return s.startsAt(w.Key)
 	case Prewrite:
 		return s.startsAt(w.Key) && CheckKey(s.Primary) == nil
+	case AsyncPrewrite, DemotedPrewrite:
+		writesPrimary := slices.ContainsFunc(s.Mutations, func(m Mutation) bool { return bytes.Equal(m.Key, s.Primary) })
+		return s.startsAt(w.Key) && CheckKey(s.Primary) == nil && s.spansArePoints() && (!writesPrimary || s.Spans.Contains(s.Primary))
+	case PinLocks:
+		return s.spansArePoints() && s.Spans.Contains(w.Key)
 	case Commit:
 		return s.CommitTS.Oracle != 0 && s.Spans.Contains(w.Key)
 	default:
@@ -180,6 +186,10 @@ func (s *TxnStep) validFor(w *Write) bool {
 
 func (s *TxnStep) startsAt(key []byte) bool {
 	return len(s.Mutations) > 0 && bytes.Equal(s.Mutations[0].Key, key)
+}
+
+func (s *TxnStep) spansArePoints() bool {
+	return !slices.ContainsFunc(s.Spans, func(span Span) bool { return !span.IsPoint() })
 }
 
 // UnresolvedTxn is a transaction that has locks left.

@@ -56,6 +56,13 @@ func (w *Write) Encode() []byte {
 	return w.Expiry.append(b)
 }
 
+// DemotePrewrite turns an encoded AsyncPrewrite into a DemotedPrewrite, and leaves any other write alone.
+func DemotePrewrite(encoded []byte) {
+	if encoded[0]&^expiryFlag == byte(AsyncPrewrite) {
+		encoded[0] = byte(DemotedPrewrite) | encoded[0]&expiryFlag
+	}
+}
+
 // ReadWrite decodes a write whose bytes alias r's.
 func ReadWrite(r *wire.Reader) Write {
 	kind := r.Byte()

@@ -22,6 +22,14 @@ const (
 	CheckTxnStatus
 	DropTxnRecords
 	LastAgentCommit
+
+	// The steps that range/asynccommit.go describes follow.
+
+	AsyncPrewrite
+	DemotedPrewrite
+	DemoteLock
+	PinLocks
+	AbortTxn
 )
 
 // The kinds of write that range/expiry.go describes.
@@ -40,6 +48,8 @@ type writeProperties struct {
 	deduplicatesRetries bool
 	mayGrow             bool
 	followsLocks        bool
+	takesLocks          bool
+	mayCommit           bool
 }
 
 // writeKinds has a row for every byte, so that an unknown kind has no properties.
@@ -50,14 +60,19 @@ var writeKinds = [256]writeProperties{
 	Increment:       {known: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
 	DeleteRange:     {known: true, waitsForClaims: true, deduplicatesRetries: true},
 	OnePhaseCommit:  {known: true, txnStep: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
-	Prewrite:        {known: true, txnStep: true, followsLocks: true, waitsForClaims: true, mayGrow: true},
-	Commit:          {known: true, txnStep: true},
+	Prewrite:        {known: true, txnStep: true, takesLocks: true, followsLocks: true, waitsForClaims: true, mayGrow: true},
+	Commit:          {known: true, txnStep: true, mayCommit: true},
 	ResolveLocks:    {known: true, txnStep: true},
 	CheckTxnStatus:  {known: true, txnStep: true},
 	DropTxnRecords:  {known: true, txnStep: true},
 	Renew:           {known: true},
 	Expire:          {known: true},
-	LastAgentCommit: {known: true, txnStep: true, followsLocks: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	LastAgentCommit: {known: true, txnStep: true, mayCommit: true, followsLocks: true, waitsForClaims: true, deduplicatesRetries: true, mayGrow: true},
+	AsyncPrewrite:   {known: true, txnStep: true, mayCommit: true, takesLocks: true, followsLocks: true, waitsForClaims: true, mayGrow: true},
+	DemotedPrewrite: {known: true, txnStep: true, mayCommit: true, takesLocks: true, followsLocks: true, waitsForClaims: true, mayGrow: true},
+	DemoteLock:      {known: true, txnStep: true},
+	PinLocks:        {known: true, txnStep: true},
+	AbortTxn:        {known: true, txnStep: true},
 }
 
 // Known reports whether this build understands the kind.
@@ -81,3 +96,10 @@ func (k WriteKind) MayGrow() bool { return writeKinds[k].mayGrow }
 // FollowsLocks reports whether the write's transaction may already have locked other keys. It
 // must then never wait for another transaction, which may be waiting for those.
 func (k WriteKind) FollowsLocks() bool { return writeKinds[k].followsLocks }
+
+// TakesLocks reports whether the write is some kind of prewrite.
+func (k WriteKind) TakesLocks() bool { return writeKinds[k].takesLocks }
+
+// MayCommit reports whether the write can be the commit point of a transaction across ranges.
+// Only the range's log can then say whether an attempt in doubt has been made.
+func (k WriteKind) MayCommit() bool { return writeKinds[k].mayCommit }

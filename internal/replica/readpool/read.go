@@ -200,6 +200,7 @@ func (r *Read) execute(v *mvcc.View) (response api.Response) {
 		}
 	}
 	response.Recent = r.reader.Recent
+	response.RecentAcrossRanges = r.reader.RecentAcrossRanges
 	response.Superseded = r.reader.Superseded
 	return response
 }

@@ -110,6 +110,7 @@ func sampleWrites() []byte {
 	txn := kv.RequestID{Client: 7, Seq: 8}
 	lock := kv.TxnStep{StartTS: 3, Primary: key("x"), Mutations: []kv.Mutation{{Key: key("x"), Value: []byte("1")}, {Key: key("y"), Value: []byte("2")}, {Key: key("yy"), Value: []byte("3"), Expiry: kv.ExpireAt(2000)}}}
 	decide := kv.TxnStep{CommitTS: kv.Timestamp{Oracle: 9}, Spans: kv.Spans{kv.Point(key("x")), kv.Point(key("zz"))}}
+	async := kv.TxnStep{StartTS: 4, Primary: key("w"), Spans: kv.Spans{kv.Point(key("w")), kv.Point(key("zz"))}, Mutations: []kv.Mutation{{Key: key("w"), Value: []byte("4")}}}
 	entry := ranges.BeginWrites(nil, 2, kv.Timestamp{Oracle: 5, Logical: 6})
 	for _, w := range []kv.Write{
 		{Kind: kv.Put, ID: kv.RequestID{Client: 1, Seq: 2}, Key: key("a"), Value: []byte("value")},
@@ -119,6 +120,7 @@ func sampleWrites() []byte {
 		{Kind: kv.DeleteRange, Key: key("c"), Value: key("d")},
 		{Kind: kv.Prewrite, ID: txn, Key: key("x"), Value: lock.Encode()},
 		{Kind: kv.Commit, ID: txn, Key: key("x"), Value: decide.Encode()},
+		{Kind: kv.AsyncPrewrite, ID: kv.RequestID{Client: 7, Seq: 9}, Key: key("w"), Value: async.Encode()},
 		{Kind: kv.CheckTxnStatus, ID: txn, Key: key("x"), Value: new(kv.TxnStep).Encode()},
 	} {
 		entry = append(entry, w.Encode()...)
