@@ -250,6 +250,10 @@ func TestAPIFollowsTheNodesRulesOnLoopbackAndTLS(t *testing.T) {
 			t.Error("a client without a certificate has written")
 		}
 	}
+	withoutTLS := dialAPI(t, server, nil)
+	if _, body := withoutTLS.send(withoutTLS.request("Get", `{}`)); !strings.Contains(body, "TLS") {
+		t.Errorf("a client without TLS was told %q", body)
+	}
 	a := dialAPI(t, server, config)
 	a.refuses("Get", `{"key":"YQ=="}`, "not_found", "NOT_FOUND")
 	_, err = a.kv.Put(t.Context(), &pb.PutRequest{Key: []byte("a")})
@@ -258,6 +262,17 @@ func TestAPIFollowsTheNodesRulesOnLoopbackAndTLS(t *testing.T) {
 	fromPage.Header.Set("Origin", a.url)
 	a.send(fromPage)
 	a.answers("Get", `{"key":"YQ=="}`, `{"value":""}`)
+}
+
+func TestLargeResponsesGiveTheirMemoryBack(t *testing.T) {
+	t.Parallel()
+	a, key := startAPI(t), []byte("a")
+	_, err := a.kv.Put(t.Context(), &pb.PutRequest{Key: key, Value: make([]byte, router.MaxValueSize)})
+	must(t, err)
+	for range 2 * router.MaxTxnSize / router.MaxValueSize { // as much as all calls may hold at once
+		_, err := a.kv.Get(t.Context(), &pb.GetRequest{Key: key})
+		must(t, err)
+	}
 }
 
 func TestAPIScansInPages(t *testing.T) {

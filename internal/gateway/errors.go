@@ -57,21 +57,3 @@ func translate(err error) error {
 	}
 	return connect.NewError(connect.CodeInternal, err)
 }
-
-// errorTranslator is the interceptor that translates the error of every call.
-type errorTranslator struct{}
-
-func (errorTranslator) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
-	return func(ctx context.Context, q connect.AnyRequest) (connect.AnyResponse, error) {
-		response, err := next(ctx, q)
-		return response, translate(err)
-	}
-}
-
-func (errorTranslator) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
-	return func(ctx context.Context, conn connect.StreamingHandlerConn) error { return translate(next(ctx, conn)) }
-}
-
-func (errorTranslator) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
-	return next
-}

@@ -8,6 +8,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/shardd/shardd/internal/client"
+	pb "github.com/shardd/shardd/proto/shardd/v1"
 )
 
 func TestAnUnknownOutcomeIsNeverTakenForAnotherError(t *testing.T) {
@@ -37,5 +38,14 @@ func TestLargeCallsLeaveMemoryForSmallOnes(t *testing.T) {
 	}
 	if used := m.used.Load(); used != 0 {
 		t.Errorf("%d bytes are left", used)
+	}
+}
+
+func TestGRPCServesEveryMethodOfTheService(t *testing.T) {
+	served, defined := grpcMethods(&service{}), pb.File_shardd_v1_kv_proto.Services().Get(0).Methods()
+	for i := range defined.Len() {
+		if name := string(defined.Get(i).Name()); served[name] == nil {
+			t.Errorf("%s is not served", name)
+		}
 	}
 }

@@ -3,8 +3,8 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync/atomic"
+	"time"
 
 	"github.com/shardd/shardd/router"
 )
@@ -14,7 +14,9 @@ const (
 	// of the largest values, in JSON.
 	maxMessageBytes = 16 << 20
 	// envelopeBytes is what gRPC puts before a message.
-	envelopeBytes = 5
+	envelopeBytes  = 5
+	maxHeaderBytes = 64 << 10
+	idleTimeout    = 2 * time.Minute
 	// maxItems bounds the lists of a request, since an item takes far more memory than its encoding.
 	maxItems = 100_000
 	// callBytes is what a call is charged beyond its request and its results.
@@ -96,32 +98,4 @@ func (r *results) add(size int) error {
 func (r *results) drop() {
 	r.account.refund(r.size)
 	r.size = 0
-}
-
-// meteredBody charges a call for its requests as they arrive. Those of an interactive transaction
-// add up, as its writes do.
-type meteredBody struct {
-	io.ReadCloser
-	account    account
-	oneMessage bool
-	length     int64
-}
-
-func (b *meteredBody) checkLength(length int64) error {
-	if b.oneMessage && length > maxMessageBytes+envelopeBytes {
-		return errRequestTooLarge
-	}
-	return nil
-}
-
-func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.length += int64(n)
-	if refusal := b.checkLength(b.length); refusal != nil {
-		return 0, translate(refusal)
-	}
-	if refusal := b.account.charge(n); refusal != nil {
-		return 0, translate(refusal)
-	}
-	return n, err
 }

@@ -6,8 +6,6 @@ import (
 	"iter"
 	"math"
 
-	"connectrpc.com/connect"
-
 	pb "github.com/shardd/shardd/proto/shardd/v1"
 	"github.com/shardd/shardd/router"
 )
@@ -37,7 +35,7 @@ func addPair(page *pb.ScanResponse, pair router.KeyValue, read *results) error {
 	return read.add(len(pair.Key) + len(pair.Value))
 }
 
-func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, stream *connect.ServerStream[pb.ScanResponse]) error {
+func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, send func(*pb.ScanResponse) error) error {
 	db, err := s.db(ctx)
 	if err != nil {
 		return err
@@ -48,7 +46,7 @@ func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, stream *connect.S
 			err = addPair(page, pair, &read)
 		}
 		if err == nil && read.size >= scanPageBytes {
-			err = stream.Send(page)
+			err = send(page)
 			page = &pb.ScanResponse{}
 			read.drop()
 		}
@@ -59,7 +57,7 @@ func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, stream *connect.S
 	if len(page.Pairs) == 0 {
 		return nil
 	}
-	return stream.Send(page)
+	return send(page)
 }
 
 func watchOptions(q *pb.WatchRequest) (opts []router.WatchOption, err error) {
@@ -80,7 +78,7 @@ func watchOptions(q *pb.WatchRequest) (opts []router.WatchOption, err error) {
 	return opts, nil
 }
 
-func (s *service) Watch(ctx context.Context, q *pb.WatchRequest, stream *connect.ServerStream[pb.WatchResponse]) error {
+func (s *service) Watch(ctx context.Context, q *pb.WatchRequest, send func(*pb.WatchResponse) error) error {
 	opts, err := watchOptions(q)
 	if err != nil {
 		return err
@@ -98,7 +96,7 @@ func (s *service) Watch(ctx context.Context, q *pb.WatchRequest, stream *connect
 		for i, change := range event.Changes {
 			response.Changes[i] = &pb.Change{Key: change.Key, Value: change.Value, Deleted: change.Deleted}
 		}
-		if err := stream.Send(response); err != nil {
+		if err := send(response); err != nil {
 			return err
 		}
 	}

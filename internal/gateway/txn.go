@@ -8,8 +8,6 @@ import (
 	"io"
 	"slices"
 
-	"connectrpc.com/connect"
-
 	"github.com/shardd/shardd/internal/client"
 	pb "github.com/shardd/shardd/proto/shardd/v1"
 	"github.com/shardd/shardd/router"
@@ -62,7 +60,7 @@ func allHold(ctx context.Context, tx *router.Txn, conditions []*pb.Condition) (b
 	return true, nil
 }
 
-func (s *service) Transact(ctx context.Context, stream *connect.BidiStream[pb.TransactRequest, pb.TransactResponse]) error {
+func (s *service) Transact(ctx context.Context, receive func() (*pb.TransactRequest, error), send func(*pb.TransactResponse) error) error {
 	db, err := s.db(ctx)
 	if err != nil {
 		return err
@@ -74,7 +72,7 @@ func (s *service) Transact(ctx context.Context, stream *connect.BidiStream[pb.Tr
 	defer func() { _ = tx.Rollback() }() // it cannot fail
 	read := newResults(ctx)
 	for {
-		q, err := stream.Receive()
+		q, err := receive()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -87,7 +85,7 @@ func (s *service) Transact(ctx context.Context, stream *connect.BidiStream[pb.Tr
 			err = tx.Commit(ctx)
 		}
 		if err == nil {
-			err = stream.Send(response)
+			err = send(response)
 		}
 		if err != nil || q.Commit {
 			return err
