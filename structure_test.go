@@ -126,9 +126,6 @@ func TestHiddenActsAreRecognized(t *testing.T) {
 // several jobs, and each of them should have a type with its own state.
 const maxFilesPerType = 4
 
-// facades lists the public types whose methods only delegate, and so may be in any number of files.
-var facades = []string{"router.DB"}
-
 func TestNoTypeIsSpreadOverManyFiles(t *testing.T) {
 	filesOf := map[string][]string{}
 	for _, folder := range allFolders(t) {
@@ -142,16 +139,28 @@ func TestNoTypeIsSpreadOverManyFiles(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range facades {
-		if filesOf[name] == nil {
-			t.Errorf("no method of the facade %s was found", name)
-		}
-		delete(filesOf, name)
-	}
 	for _, name := range slices.Sorted(maps.Keys(filesOf)) {
 		if files := filesOf[name]; len(files) > maxFilesPerType {
 			slices.Sort(files)
 			t.Errorf("%s has methods in %d files, %v; divide its jobs among types", name, len(files), files)
+		}
+	}
+}
+
+// router.DB has far more methods than a type with state of its own should.
+func TestTheRoutersFacadeOnlyDelegates(t *testing.T) {
+	fset := token.NewFileSet()
+	for _, file := range parseFolder(t, fset, "router") {
+		for _, decl := range file.Decls {
+			if !receiverTypes(&ast.File{Decls: []ast.Decl{decl}})["DB"] {
+				continue
+			}
+			for n := range ast.Preorder(decl) {
+				switch n.(type) {
+				case *ast.IfStmt, *ast.ForStmt, *ast.RangeStmt, *ast.SwitchStmt:
+					t.Errorf("%s: a method of DB has logic of its own", fset.Position(n.Pos()))
+				}
+			}
 		}
 	}
 }

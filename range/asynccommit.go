@@ -23,7 +23,7 @@ import (
 
 // asyncPrewrite applies an AsyncPrewrite or a DemotedPrewrite. The body of an OK result is the least
 // timestamp at which the transaction may commit, or empty if it has an ordinary lock here.
-func (w *write) asyncPrewrite(kind mvcc.LockKind) Result {
+func (w txnWrite) asyncPrewrite(kind mvcc.LockKind) Result {
 	allLocked := true
 	for _, m := range w.step.Mutations {
 		if w.ownLock(m.Key) != nil {
@@ -56,7 +56,7 @@ func (w *write) asyncPrewrite(kind mvcc.LockKind) Result {
 
 // pinLocks answers with the highest timestamp of the async locks on the step's keys, which can no
 // longer be demoted. If a key has none, it answers Aborted.
-func (w *write) pinLocks() Result {
+func (w txnWrite) pinLocks() Result {
 	if !w.step.Spans.Inside(w.state.Desc.Span) {
 		return Result{Code: api.NotOneRange}
 	}
@@ -74,7 +74,7 @@ func (w *write) pinLocks() Result {
 }
 
 // demoteLock answers OK if the transaction has an ordinary lock on w.Key from now on.
-func (w *write) demoteLock() Result {
+func (w txnWrite) demoteLock() Result {
 	lock := w.ownLock(w.Key)
 	if lock == nil || lock.Kind == mvcc.PinnedLock {
 		return keyResult(api.Blocked, w.Key)
@@ -84,7 +84,7 @@ func (w *write) demoteLock() Result {
 }
 
 // changeKind replaces a lock, since other goroutines may be reading it.
-func (w *write) changeKind(lock *mvcc.Lock, kind mvcc.LockKind) {
+func (w txnWrite) changeKind(lock *mvcc.Lock, kind mvcc.LockKind) {
 	changed := *lock
 	changed.Kind = kind
 	w.batch.dropLock(w.state, lock)

@@ -31,8 +31,14 @@ import (
 // CheckTxnStatus to the primary, which returns the commit timestamp or else aborts the
 // transaction. One that has an old transaction record does steps 4 and 5.
 
-// applyTxnStep applies one step of the transaction w.ID.
-func (w *write) applyTxnStep() Result {
+// txnWrite is a write that is one step of the transaction w.ID.
+type txnWrite struct {
+	*write
+	// step is the decoded Value.
+	step *kv.TxnStep
+}
+
+func (w txnWrite) applyStep() Result {
 	for _, resolved := range w.step.ResolvedRecords {
 		record := w.state.Locks.TxnRecord(resolved.Primary, resolved.Txn)
 		if record != nil && record.IsTxnRecord() { // a zero ID would find the key's lock
@@ -67,12 +73,12 @@ func (w *write) applyTxnStep() Result {
 	}
 }
 
-func (w *write) onePhaseCommit() Result {
+func (w txnWrite) onePhaseCommit() Result {
 	return w.writeUnlocked(w.step.Spans, api.Busy)
 }
 
 // lastAgentCommit answers with the commit timestamp.
-func (w *write) lastAgentCommit() Result {
+func (w txnWrite) lastAgentCommit() Result {
 	if w.step.StartTS < w.state.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
@@ -84,7 +90,7 @@ func (w *write) lastAgentCommit() Result {
 }
 
 // writeUnlocked makes the step's mutations at once, if they and some reads pass evaluation.
-func (w *write) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
+func (w txnWrite) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
 	if result := w.evaluate(reads, ifLocked); result.Code != api.OK {
 		return result
 	}
@@ -94,8 +100,8 @@ func (w *write) writeUnlocked(reads kv.Spans, ifLocked api.Code) Result {
 	return Result{}
 }
 
-func (w *write) prewrite(kind mvcc.LockKind) Result {
-	s, step := w.state, &w.step
+func (w txnWrite) prewrite(kind mvcc.LockKind) Result {
+	s, step := w.state, w.step
 	if step.StartTS < s.MinStartTS {
 		return Result{Code: api.Aborted}
 	}
@@ -118,7 +124,7 @@ func (w *write) prewrite(kind mvcc.LockKind) Result {
 
 // evaluate checks the step's mutations, and replaces the delta of each increment with its
 // total. A prewrite may do that too, since its lock keeps the key as it is until the commit.
-func (w *write) evaluate(reads kv.Spans, ifLocked api.Code) Result {
+func (w txnWrite) evaluate(reads kv.Spans, ifLocked api.Code) Result {
 	if result := w.checkConflicts(reads, ifLocked); result.Code != api.OK {
 		return result
 	}
@@ -137,8 +143,8 @@ func (w *write) evaluate(reads kv.Spans, ifLocked api.Code) Result {
 
 // checkConflicts returns why the step's mutations cannot be made now, or an OK result.
 // ifLocked is the code for meeting another transaction's lock.
-func (w *write) checkConflicts(reads kv.Spans, ifLocked api.Code) Result {
-	s, step := w.state, &w.step
+func (w txnWrite) checkConflicts(reads kv.Spans, ifLocked api.Code) Result {
+	s, step := w.state, w.step
 	lastKey := step.Mutations[len(step.Mutations)-1].Key
 	if !reads.Inside(s.Desc.Span) || !s.Desc.Span.Contains(lastKey) {
 		return Result{Code: api.NotOneRange}
@@ -173,12 +179,12 @@ func (w *write) checkConflicts(reads kv.Spans, ifLocked api.Code) Result {
 }
 
 // changedSinceRead returns a key of span that was written after the transaction read it.
-func (w *write) changedSinceRead(span kv.Span) []byte {
+func (w txnWrite) changedSinceRead(span kv.Span) []byte {
 	return w.batch.data.Changed(w.state.CacheGeneration, w.state.RangeTombstones, span, w.step.ReadTS)
 }
 
 // ownLock returns the transaction's lock on a key, if it has one.
-func (w *write) ownLock(key []byte) *mvcc.Lock {
+func (w txnWrite) ownLock(key []byte) *mvcc.Lock {
 	if lock := w.state.Locks.On(key); lock != nil && lock.Txn == w.ID {
 		return lock
 	}
@@ -187,7 +193,7 @@ func (w *write) ownLock(key []byte) *mvcc.Lock {
 
 // commit commits the transaction at its primary key, or finds out what became of it. The
 // body of an OK result is the spans in which it may still have locks.
-func (w *write) commit() Result {
+func (w txnWrite) commit() Result {
 	if lock := w.ownLock(w.Key); lock != nil {
 		return committed(w.commitPrimary(lock))
 	}
@@ -215,7 +221,7 @@ func committed(unresolved kv.Spans) Result { return Result{Body: unresolved.Appe
 // commitPrimary resolves the primary's lock, and the transaction's other locks in this
 // range. If any may be left, here or elsewhere, it stores a transaction record and returns
 // their spans.
-func (w *write) commitPrimary(primary *mvcc.Lock) (unresolved kv.Spans) {
+func (w txnWrite) commitPrimary(primary *mvcc.Lock) (unresolved kv.Spans) {
 	w.resolveLock(primary)
 	leftSomeHere := w.resolveLocks() != nil
 	for _, span := range w.step.Spans {
@@ -239,7 +245,7 @@ const (
 
 // resolveLocks resolves the transaction's locks in the step's spans. If there are too many
 // for one step, it returns the key of the first that it leaves.
-func (w *write) resolveLocks() (resume []byte) {
+func (w txnWrite) resolveLocks() (resume []byte) {
 	var own []*mvcc.Lock
 	budget := resolveBytes
 gather:
@@ -265,7 +271,7 @@ gather:
 // resolveLock drops a lock and, if its transaction has committed, writes its value at the
 // commit timestamp. That version is the key's newest, because the lock has kept out every
 // other write since a lower timestamp.
-func (w *write) resolveLock(lock *mvcc.Lock) {
+func (w txnWrite) resolveLock(lock *mvcc.Lock) {
 	w.batch.dropLock(w.state, lock)
 	if w.step.CommitTS.IsZero() {
 		return
@@ -279,7 +285,7 @@ func (w *write) resolveLock(lock *mvcc.Lock) {
 }
 
 // checkTxnStatus is abortUnlessCommitted, except that an async lock cannot decide by itself.
-func (w *write) checkTxnStatus() Result {
+func (w txnWrite) checkTxnStatus() Result {
 	if lock := w.ownLock(w.Key); lock.IsAsync() {
 		return Result{Code: api.Undecided, Body: lock.Spans.Append(nil)}
 	}
@@ -288,7 +294,7 @@ func (w *write) checkTxnStatus() Result {
 
 // abortUnlessCommitted answers with the transaction's commit timestamp. If the primary has no
 // record of one, this aborts it and answers zero.
-func (w *write) abortUnlessCommitted() Result {
+func (w txnWrite) abortUnlessCommitted() Result {
 	var commitTS kv.Timestamp
 	if record := w.state.Locks.TxnRecord(w.Key, w.ID); record != nil {
 		commitTS = record.CommitTS
@@ -304,7 +310,7 @@ func (w *write) abortUnlessCommitted() Result {
 // refuseLatePrewrites raises the range's MinStartTS above the transaction's, in place of a rollback
 // record that would have to be collected. Other transactions that this catches just try again with
 // a newer start timestamp.
-func (w *write) refuseLatePrewrites() {
+func (w txnWrite) refuseLatePrewrites() {
 	if w.state.MinStartTS <= w.step.StartTS {
 		w.state.MinStartTS = w.step.StartTS + 1
 		w.outcome.MetadataChanged = true

@@ -48,8 +48,6 @@ type write struct {
 	kv.Write
 	// ts is the timestamp that its place in the log gives it.
 	ts kv.Timestamp
-	// step is the decoded Value, if the write is a step of a transaction.
-	step kv.TxnStep
 	// format1 is set if the entry's kind is raftcmd.Format1Writes.
 	format1     bool
 	wantResults bool
@@ -77,10 +75,11 @@ func (b *Batch) ApplyWrites(s *State, entry []byte, wantResults bool, out *Outco
 	b.recording = &out.Recording
 	w := write{ts: base, format1: raftcmd.KindOf(entry) == raftcmd.Format1Writes, wantResults: wantResults, batch: b, state: s, outcome: out}
 	for r.More() {
-		if err := w.readNext(r); err != nil {
+		step, err := w.readNext(r)
+		if err != nil {
 			return raftcmd.NotUnderstood(err)
 		}
-		result := w.apply()
+		result := w.apply(&step)
 		if wantResults {
 			out.Results = append(out.Results, result)
 		}
@@ -88,22 +87,22 @@ func (b *Batch) ApplyWrites(s *State, entry []byte, wantResults bool, out *Outco
 	return nil
 }
 
-// readNext moves on to the entry's next write. The leader checked that write before it
-// proposed it, so only a build that knows less than the leader's can fail here.
-func (w *write) readNext(r *wire.Reader) error {
+// readNext moves on to the entry's next write, and returns its step if it has one. The leader
+// checked that write before it proposed it, so only a build that knows less can fail here.
+func (w *write) readNext(r *wire.Reader) (step kv.TxnStep, err error) {
 	w.Write = kv.ReadWrite(r)
 	w.ts = w.ts.Next()
 	if r.Failed() {
-		return fmt.Errorf("its last bytes are not a whole write: %w", r.Err())
+		return step, fmt.Errorf("its last bytes are not a whole write: %w", r.Err())
 	}
-	err := w.Check()
+	err = w.Check()
 	if err == nil && w.Kind.IsTxnStep() {
-		w.step, err = kv.DecodeTxnStep(&w.Write)
+		return kv.DecodeTxnStep(&w.Write)
 	}
-	return err
+	return step, err
 }
 
-func (w *write) apply() Result {
+func (w *write) apply(step *kv.TxnStep) Result {
 	if w.Retry && w.Kind.DeduplicatesRetries() {
 		if result, found := w.earlierAttempt(w.Key, w.Since); found {
 			return result
@@ -111,7 +110,7 @@ func (w *write) apply() Result {
 	}
 	switch {
 	case w.Kind.IsTxnStep():
-		return w.applyTxnStep()
+		return txnWrite{write: w, step: step}.applyStep()
 	case w.Kind == kv.DeleteRange:
 		return w.deleteRange()
 	case w.Kind == kv.Renew:

@@ -9,11 +9,8 @@ package router
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"slices"
-	"strconv"
+	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
@@ -63,37 +60,20 @@ func Dial(ctx context.Context, addrs []string, opts ...Option) (*DB, error) {
 }
 
 // Close ends the connection. Calls under way fail.
-func (db *DB) Close() error { return db.client.Close() }
+func (db *DB) Close() error {
+	return db.client.Close()
+}
 
 // Get returns the value of key, or ErrNotFound. It sees every write that was
 // acknowledged before it began, unless it is given [Stale].
 func (db *DB) Get(ctx context.Context, key []byte, opts ...GetOption) ([]byte, error) {
-	if err := kv.CheckKey(key); err != nil {
-		return nil, err
-	}
-	if slices.Contains(opts, stale) {
-		return getStale(ctx, db.client, key)
-	}
-	return reader{client: db.client}.get(ctx, key)
+	return getPresent(ctx, db.client, key, opts)
 }
 
 // GetMany returns the values that keys had at one moment, in their order, with nil
 // for a key that is absent. Unless one range can answer at once, it is a View.
 func (db *DB) GetMany(ctx context.Context, keys [][]byte) (values [][]byte, err error) {
-	if err := checkKeys(keys); err != nil {
-		return nil, err
-	}
-	values, err = reader{client: db.client}.getMany(ctx, keys)
-	if errors.Is(err, errNeedsSnapshot) {
-		err = db.View(ctx, func(tx *Txn) (err error) {
-			values, err = tx.GetMany(ctx, keys)
-			return err
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return values, nil
+	return getManyPresent(ctx, db, keys)
 }
 
 // Scan yields the pairs with from <= key < to, in order, as they were at one moment
@@ -138,15 +118,7 @@ func (db *DB) CompareAndSwap(ctx context.Context, key, old, value []byte, opts .
 // if it is absent, and returns the total. If the value is not a number, or the
 // total would overflow, the error is ErrInvalid and nothing changes.
 func (db *DB) Increment(ctx context.Context, key []byte, delta int64, opts ...WriteOption) (total int64, err error) {
-	response, err := write(ctx, db.client, kv.Write{Kind: kv.Increment, Key: key, Delta: delta}, opts...)
-	if err != nil {
-		return 0, err
-	}
-	total, err = strconv.ParseInt(string(response.Body), 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%w: unreadable total for key %s: %w", ErrUnknownOutcome, kv.Quote(key), err)
-	}
-	return total, nil
+	return increment(ctx, db.client, key, delta, opts)
 }
 
 // DeleteRange removes the keys with from <= key < to. A nil or empty bound is an open
@@ -169,16 +141,13 @@ func (db *DB) Snapshot(ctx context.Context) (*Snapshot, error) {
 
 // Begin starts a transaction that the caller must end with Commit or Rollback, and
 // run again after ErrConflict. Update does all that, and cannot starve.
-func (db *DB) Begin(ctx context.Context) (*Txn, error) { return db.BeginWith(ctx, TxnOptions{}) }
+func (db *DB) Begin(ctx context.Context) (*Txn, error) {
+	return db.BeginWith(ctx, TxnOptions{})
+}
 
 // BeginWith is Begin with options.
 func (db *DB) BeginWith(ctx context.Context, o TxnOptions) (*Txn, error) {
-	if ended := db.client.Ended(ctx, db.client.Timeout); ended != nil {
-		return nil, ended
-	}
-	tx := newTxn(db.client, db.commits, commit.NewClaim(db.client))
-	tx.locks.TxnOptions = o
-	return tx, nil
+	return begin(ctx, db, o)
 }
 
 // Update runs f in a transaction, and commits it if f returns nil. After a conflict
@@ -200,4 +169,57 @@ func (db *DB) UpdateWith(ctx context.Context, o TxnOptions, f func(tx *Txn) erro
 // View is Update for a function that only reads. It makes no writer wait.
 func (db *DB) View(ctx context.Context, f func(tx *Txn) error) error {
 	return runTxn(ctx, db.client, db.commits, TxnOptions{}, f, true)
+}
+
+// NewLocker returns a Locker that the caller must close. Its label names it in listings of locks.
+func (db *DB) NewLocker(label string) *Locker {
+	return &Locker{client: db.client, owner: client.NewLockOwner(db.client, label), held: map[string]*namedLock{}}
+}
+
+// Import is PutMany for more pairs than fit in memory, such as those of another DB's Scan.
+// They may come in any order, and the iterator may reuse their bytes.
+//
+// It first takes all pairs, and keeps them in a file in [os.TempDir] if they exceed a few
+// megabytes. So if one is invalid, or the iterator yields an error, none is written. It
+// then cuts and spreads ranges for them, and writes. After ErrUnknownOutcome some may be
+// written, and importing the same pairs again finishes the job.
+func (db *DB) Import(ctx context.Context, pairs iter.Seq2[KeyValue, error], opts ...ImportOption) error {
+	return importPairs(ctx, db, pairs, opts)
+}
+
+// Lease waits until key is absent, and then holds it with a time to live of d, until the lease
+// is released or lost. Waiters poll, and are served in no order. If ctx ends while another holds
+// the key, the error is ErrLeaseHeld. The default timeout bounds each request, not the wait.
+func (db *DB) Lease(ctx context.Context, key []byte, d time.Duration) (*Lease, error) {
+	return acquireLease(ctx, db, key, d)
+}
+
+// Renew has a key that was written with a TTL expire once d has passed from now, be that
+// sooner or later than before. It is no write of the key, so no transaction conflicts with it and
+// no watcher sees it. The error is ErrNotFound if the key is gone, and ErrInvalid if it is permanent.
+func (db *DB) Renew(ctx context.Context, key []byte, d time.Duration) error {
+	return renew(ctx, db.client, key, d)
+}
+
+// TTL returns how long key has left, or ErrNotFound. It is zero only for a key that does not
+// expire: one that is about to has a millisecond.
+func (db *DB) TTL(ctx context.Context, key []byte) (time.Duration, error) {
+	return timeLeft(ctx, db.client, key)
+}
+
+// Watch yields every committed change of the keys with from <= key < to, exactly once, in each
+// key's order, and with each transaction in one event. A nil or empty bound is an open end.
+//
+// Unless it starts with [Initial], its first event has no changes, and every write that begins
+// after that event is delivered. Once begun, it waits out any outage. It ends with one error:
+// that of ctx, [ErrTooOld] if changes that it needs have been collected, or [ErrBadCursor].
+func (db *DB) Watch(ctx context.Context, from, to []byte, opts ...WatchOption) iter.Seq2[Event, error] {
+	return watchSpan(ctx, db, from, to, opts)
+}
+
+// ScanMany returns what Scan gives for each of some spans, which it reads side by side. It is
+// for many short scans, such as the lookups of a join, and needs a Limit, which applies to each
+// span. Each is read as of a moment of its own; a Txn or a Snapshot reads all as of one.
+func (db *DB) ScanMany(ctx context.Context, spans []Span, opts ...ScanOption) ([][]KeyValue, error) {
+	return scanSideBySide(db.client.Tasks, spans, opts, func(s Span) iter.Seq2[KeyValue, error] { return db.Scan(ctx, s.From, s.To, opts...) })
 }

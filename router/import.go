@@ -21,14 +21,7 @@ func ImportProgress(f func(keys, bytes int64)) ImportOption {
 	return func(o *importOptions) { o.progress = f }
 }
 
-// Import is PutMany for more pairs than fit in memory, such as those of another DB's Scan.
-// They may come in any order, and the iterator may reuse their bytes.
-//
-// It first takes all pairs, and keeps them in a file in [os.TempDir] if they exceed a few
-// megabytes. So if one is invalid, or the iterator yields an error, none is written. It
-// then cuts and spreads ranges for them, and writes. After ErrUnknownOutcome some may be
-// written, and importing the same pairs again finishes the job.
-func (db *DB) Import(ctx context.Context, pairs iter.Seq2[KeyValue, error], opts ...ImportOption) error {
+func importPairs(ctx context.Context, db *DB, pairs iter.Seq2[KeyValue, error], opts []ImportOption) error {
 	options := importOptions{progress: func(int64, int64) {}}
 	for _, opt := range opts {
 		opt(&options)

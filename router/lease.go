@@ -48,10 +48,7 @@ type Lease struct {
 	end   sync.Once
 }
 
-// Lease waits until key is absent, and then holds it with a time to live of d, until the lease
-// is released or lost. Waiters poll, and are served in no order. If ctx ends while another holds
-// the key, the error is ErrLeaseHeld. The default timeout bounds each request, not the wait.
-func (db *DB) Lease(ctx context.Context, key []byte, d time.Duration) (*Lease, error) {
+func acquireLease(ctx context.Context, db *DB, key []byte, d time.Duration) (*Lease, error) {
 	if _, err := kv.ExpireAfter(d); err != nil {
 		return nil, err
 	}

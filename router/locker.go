@@ -35,11 +35,6 @@ type Locker struct {
 // namedLock stands for one hold on a key, from a Lock to an Unlock.
 type namedLock struct{ mode kv.LockMode }
 
-// NewLocker returns a Locker that the caller must close. Its label names it in listings of locks.
-func (db *DB) NewLocker(label string) *Locker {
-	return &Locker{client: db.client, owner: client.NewLockOwner(db.client, label), held: map[string]*namedLock{}}
-}
-
 // Lock locks key, which need not have a value. Locking it again changes nothing but the mode,
 // which only gets stronger. After ErrDeadlock, the Locker keeps its other locks.
 func (l *Locker) Lock(ctx context.Context, key []byte, opts ...LockOption) error {
@@ -177,12 +172,11 @@ func lockInfoOf(state api.LockState) LockInfo {
 	return LockInfo{Key: state.Key, Holders: parties(state.Holders), Waiters: parties(state.Waiters)}
 }
 
-// InspectLock says who holds and awaits the lock on key.
-func (db *DB) InspectLock(ctx context.Context, key []byte) (LockInfo, error) {
+func inspectLock(ctx context.Context, c *client.Client, key []byte) (LockInfo, error) {
 	if err := kv.CheckKey(key); err != nil {
 		return LockInfo{}, err
 	}
-	state, err := client.Invoke(ctx, db.client, api.Target{Key: key}, api.InspectLock, api.None{})
+	state, err := client.Invoke(ctx, c, api.Target{Key: key}, api.InspectLock, api.None{})
 	return lockInfoOf(state), err
 }
 
@@ -196,9 +190,7 @@ type LockReport struct {
 	Locks []LockInfo
 }
 
-// Locks lists who holds and awaits locks.
-func (db *DB) Locks(ctx context.Context) (LockReport, error) {
-	c := db.client
+func listLocks(ctx context.Context, c *client.Client) (LockReport, error) {
 	cluster, err := client.Invoke(ctx, c, client.SystemRange, api.Overview, api.None{})
 	if err != nil {
 		return LockReport{}, err

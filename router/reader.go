@@ -259,3 +259,32 @@ func (rd reader) streamPart(ctx context.Context, c *cursor, pairs []KeyValue, yi
 		}
 	}
 }
+
+// getPresent reads one key outside any transaction.
+func getPresent(ctx context.Context, c *client.Client, key []byte, opts []GetOption) ([]byte, error) {
+	if err := kv.CheckKey(key); err != nil {
+		return nil, err
+	}
+	if slices.Contains(opts, stale) {
+		return getStale(ctx, c, key)
+	}
+	return reader{client: c}.get(ctx, key)
+}
+
+// getManyPresent reads keys as of one moment, in a View if one answer from one range will not do.
+func getManyPresent(ctx context.Context, db *DB, keys [][]byte) (values [][]byte, err error) {
+	if err := checkKeys(keys); err != nil {
+		return nil, err
+	}
+	values, err = reader{client: db.client}.getMany(ctx, keys)
+	if errors.Is(err, errNeedsSnapshot) {
+		err = db.View(ctx, func(tx *Txn) (err error) {
+			values, err = tx.GetMany(ctx, keys)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/admin"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // Recovery is a plan for going on without some nodes.
@@ -31,11 +32,8 @@ type LostRange struct {
 	Bytes    int64
 }
 
-// PlanRecovery works out how to go on without nodes that are gone for good, and changes
-// nothing. It is refused if one of them is alive, if any other node does not answer, or
-// if no range has lost its majority. With TLS it needs a node's certificate.
-func (db *DB) PlanRecovery(ctx context.Context, lost ...NodeID) (*Recovery, error) {
-	plan, err := admin.PlanRecovery(ctx, db.client, lost)
+func planRecovery(ctx context.Context, c *client.Client, lost []NodeID) (*Recovery, error) {
+	plan, err := admin.PlanRecovery(ctx, c, lost)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +44,7 @@ func (db *DB) PlanRecovery(ctx context.Context, lost ...NodeID) (*Recovery, erro
 	return recovery, nil
 }
 
-// Recover carries out a plan. The lost nodes can never rejoin, and the writes that only they
-// held are gone. After an ErrUnknownOutcome part of it may be done: plan and recover again.
-func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
+func recoverAsPlanned(ctx context.Context, c *client.Client, agreed *Recovery) error {
 	// The exported fields are what the user agreed to, so they are what must still hold.
 	plan := agreed.plan
 	plan.Lost = agreed.Lost
@@ -56,5 +52,5 @@ func (db *DB) Recover(ctx context.Context, agreed *Recovery) error {
 	for _, r := range agreed.Ranges {
 		plan.Ranges = append(plan.Ranges, admin.LostRange(r))
 	}
-	return admin.Recover(ctx, db.client, &plan)
+	return admin.Recover(ctx, c, &plan)
 }

@@ -14,13 +14,6 @@ const scansAtOnce = 128
 // Span is the keys with From <= key < To. As for Scan, a nil bound is an open end.
 type Span struct{ From, To []byte }
 
-// ScanMany returns what Scan gives for each of some spans, which it reads side by side. It is
-// for many short scans, such as the lookups of a join, and needs a Limit, which applies to each
-// span. Each is read as of a moment of its own; a Txn or a Snapshot reads all as of one.
-func (db *DB) ScanMany(ctx context.Context, spans []Span, opts ...ScanOption) ([][]KeyValue, error) {
-	return scanSideBySide(db.client.Tasks, spans, opts, func(s Span) iter.Seq2[KeyValue, error] { return db.Scan(ctx, s.From, s.To, opts...) })
-}
-
 // ScanMany is like DB.ScanMany.
 func (s *Snapshot) ScanMany(ctx context.Context, spans []Span, opts ...ScanOption) ([][]KeyValue, error) {
 	return scanSideBySide(s.client.Tasks, spans, opts, func(span Span) iter.Seq2[KeyValue, error] { return s.Scan(ctx, span.From, span.To, opts...) })

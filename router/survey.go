@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/admin"
+	"github.com/shardd/shardd/internal/client"
 )
 
 // RangeInfo describes a user range.
@@ -43,10 +44,8 @@ type NodeInfo struct {
 	Replicas, Leaders int
 }
 
-// Ranges lists the user ranges in key order, as their replicas see them. It needs
-// no quorum, only an answer from one replica of each.
-func (db *DB) Ranges(ctx context.Context) ([]RangeInfo, error) {
-	s, err := admin.TakeCompleteSurvey(ctx, db.client)
+func listRanges(ctx context.Context, c *client.Client) ([]RangeInfo, error) {
+	s, err := admin.TakeCompleteSurvey(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +60,10 @@ func (db *DB) Ranges(ctx context.Context) ([]RangeInfo, error) {
 	return infos, nil
 }
 
-// Nodes lists every node that has ever joined, in order of ID.
-func (db *DB) Nodes(ctx context.Context) ([]NodeInfo, error) {
-	ctx, cancel := db.client.WithDefaultTimeout(ctx)
+func listNodes(ctx context.Context, c *client.Client) ([]NodeInfo, error) {
+	ctx, cancel := c.WithDefaultTimeout(ctx)
 	defer cancel()
-	s, err := admin.TakeSurvey(ctx, db.client)
+	s, err := admin.TakeSurvey(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -93,16 +91,4 @@ type CheckReport struct {
 	// Problems has a line for each range whose replicas differ, or could not all
 	// be compared, and for each damaged file. It is empty when all is well.
 	Problems []string
-}
-
-// Check verifies that the ranges cover the keyspace exactly once, and that the
-// replicas of each, the system range too, hold the same bytes at a common point
-// in its log. Traffic may go on meanwhile. Without a deadline it takes as long as
-// it needs, while each range has the default timeout to respond.
-//
-// A problem names any replica that differs from a majority. The cluster then rebuilds it.
-// A problem also names any node that has found a file damaged. That node must be replaced.
-func (db *DB) Check(ctx context.Context) (CheckReport, error) {
-	report, err := admin.Check(ctx, db.client)
-	return CheckReport(report), err
 }

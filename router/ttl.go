@@ -38,28 +38,23 @@ func expiryOf(opts []WriteOption) (expiry kv.Expiry, err error) {
 	return expiry, err
 }
 
-// Renew has a key that was written with a TTL expire once d has passed from now, be that
-// sooner or later than before. It is no write of the key, so no transaction conflicts with it and
-// no watcher sees it. The error is ErrNotFound if the key is gone, and ErrInvalid if it is permanent.
-func (db *DB) Renew(ctx context.Context, key []byte, d time.Duration) error {
-	response, err := write(ctx, db.client, kv.Write{Kind: kv.Renew, Key: key}, TTL(d))
+func renew(ctx context.Context, c *client.Client, key []byte, d time.Duration) error {
+	response, err := write(ctx, c, kv.Write{Kind: kv.Renew, Key: key}, TTL(d))
 	if err == nil && response.Code == api.NotFound {
 		return notFound(bytes.Clone(key))
 	}
 	return err
 }
 
-// TTL returns how long key has left, or ErrNotFound. It is zero only for a key that does not
-// expire: one that is about to has a millisecond.
-func (db *DB) TTL(ctx context.Context, key []byte) (time.Duration, error) {
+func timeLeft(ctx context.Context, c *client.Client, key []byte) (time.Duration, error) {
 	if err := kv.CheckKey(key); err != nil {
 		return 0, err
 	}
-	ctx, cancel := db.client.WithDefaultTimeout(ctx)
+	ctx, cancel := c.WithDefaultTimeout(ctx)
 	defer cancel()
 	target := api.Target{Key: key}
 	request := api.Request{Op: api.OpExport, Body: api.ExportRequest{Span: kv.Point(key)}.Encode()}
-	response, err := db.client.Read(ctx, target, func(api.Route) api.Request { return request })
+	response, err := c.Read(ctx, target, func(api.Route) api.Request { return request })
 	if err != nil {
 		return 0, err
 	}
@@ -75,7 +70,7 @@ func (db *DB) TTL(ctx context.Context, key []byte) (time.Duration, error) {
 	if deadline == 0 || r.Err() != nil {
 		return 0, r.Err()
 	}
-	now, err := client.Invoke(ctx, db.client, target, api.RangeTime, api.None{})
+	now, err := client.Invoke(ctx, c, target, api.RangeTime, api.None{})
 	if err != nil {
 		return 0, err
 	}

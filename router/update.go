@@ -111,3 +111,12 @@ func attempt(ctx context.Context, tx *Txn, f func(*Txn) error) (again bool, err 
 	}
 	return errors.Is(err, ErrConflict) || errors.Is(err, ErrTooOld), err
 }
+
+func begin(ctx context.Context, db *DB, o TxnOptions) (*Txn, error) {
+	if ended := db.client.Ended(ctx, db.client.Timeout); ended != nil {
+		return nil, ended
+	}
+	tx := newTxn(db.client, db.commits, commit.NewClaim(db.client))
+	tx.locks.TxnOptions = o
+	return tx, nil
+}

@@ -47,13 +47,7 @@ func Hold(name string, maxAge time.Duration) WatchOption {
 	return func(o *watch.Options) { o.Hold = &kv.Hold{Name: name, MaxAge: maxAge} }
 }
 
-// Watch yields every committed change of the keys with from <= key < to, exactly once, in each
-// key's order, and with each transaction in one event. A nil or empty bound is an open end.
-//
-// Unless it starts with [Initial], its first event has no changes, and every write that begins
-// after that event is delivered. Once begun, it waits out any outage. It ends with one error:
-// that of ctx, [ErrTooOld] if changes that it needs have been collected, or [ErrBadCursor].
-func (db *DB) Watch(ctx context.Context, from, to []byte, opts ...WatchOption) iter.Seq2[Event, error] {
+func watchSpan(ctx context.Context, db *DB, from, to []byte, opts []WatchOption) iter.Seq2[Event, error] {
 	span := kv.Span{Start: bytes.Clone(from), End: bytes.Clone(to)}
 	var options watch.Options
 	for _, opt := range opts {
@@ -78,18 +72,10 @@ type HoldInfo struct {
 // Expired reports whether the hold has stopped keeping changes.
 func (h HoldInfo) Expired() bool { return h.Age > h.MaxAge }
 
-// Holds returns the cluster's holds, in order of name.
-func (db *DB) Holds(ctx context.Context) (holds []HoldInfo, err error) {
-	found, err := client.Invoke(ctx, db.client, client.SystemRange, api.ListHolds, "")
+func listHolds(ctx context.Context, c *client.Client) (holds []HoldInfo, err error) {
+	found, err := client.Invoke(ctx, c, client.SystemRange, api.ListHolds, "")
 	for _, h := range found {
 		holds = append(holds, HoldInfo{Name: h.Hold.Name, Cursor: h.Hold.Cursor, Age: h.Age, MaxAge: h.Hold.MaxAge})
 	}
 	return holds, err
-}
-
-// ReleaseHold removes a hold. Releasing one that does not exist succeeds. A watch that is still
-// running sets its hold again.
-func (db *DB) ReleaseHold(ctx context.Context, name string) error {
-	_, err := client.Invoke(ctx, db.client, client.SystemRange, api.ReleaseHold, name)
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/api"
@@ -96,4 +97,16 @@ func deleteRange(ctx context.Context, c *client.Client, from, to []byte) error {
 		return bytes.Clone(response.Body), err
 	})
 	return progress.explain(ctx, c, err, fmt.Sprintf("only some keys of %v were deleted", span))
+}
+
+func increment(ctx context.Context, c *client.Client, key []byte, delta int64, opts []WriteOption) (total int64, err error) {
+	response, err := write(ctx, c, kv.Write{Kind: kv.Increment, Key: key, Delta: delta}, opts...)
+	if err != nil {
+		return 0, err
+	}
+	total, err = strconv.ParseInt(string(response.Body), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%w: unreadable total for key %s: %w", ErrUnknownOutcome, kv.Quote(key), err)
+	}
+	return total, nil
 }

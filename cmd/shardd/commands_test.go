@@ -123,6 +123,16 @@ func TestRangesNodesAndTransfer(t *testing.T) {
 	c.run("check").prints("ok: 3 ranges, 9 replicas, no differences and no gaps\n")
 }
 
+func TestSplitSaysThatItHasNoQuorumAndWaits(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	kill(c.nodes[1:]...)
+	split := c.run("split", "--timeout", "5m", "m").start()
+	split.await("has no quorum")
+	c.nodes[1].start()
+	split.succeeds()
+}
+
 func TestSplitAtManyKeys(t *testing.T) {
 	t.Parallel()
 	c := startAlone(t)

@@ -128,6 +128,17 @@ func (s *Status) RangeOf(key []byte) RangeStatus {
 	return s.Ranges[i]
 }
 
+// LacksQuorumToSplit returns a range that a split at key needs, if one has no quorum. The system
+// range is needed for the new range's ID.
+func (s *Status) LacksQuorumToSplit(key []byte) (id kv.RangeID, lacking bool) {
+	for _, r := range []RangeStatus{s.RangeOf(key), s.System} {
+		if r.Health == NoQuorum {
+			return r.ID, true
+		}
+	}
+	return 0, false
+}
+
 // Up reports whether a node answered.
 func (s *Status) Up(id kv.NodeID) bool {
 	i, found := slices.BinarySearchFunc(s.Nodes, id, func(n NodeStatus, id kv.NodeID) int { return cmp.Compare(n.ID(), id) })

@@ -57,8 +57,8 @@ type ExpiredReaders struct {
 type RaiseRequest struct {
 	ID  kv.RequestID
 	For time.Duration
-	// Span covers the keys that are to be read.
-	Span kv.Span
+	// Spans is a packed kv.Spans, which covers the keys that are to be read.
+	Spans []byte
 }
 
 // Barrier is the response of RaiseBarrier.

@@ -26,6 +26,9 @@ import (
 // through, the fewer of them can change meanwhile.
 const barrierFanOut = 512
 
+// maxBarrierSpanBytes bounds the list of keys that every range is sent. For more, one span covers them all.
+const maxBarrierSpanBytes = 16 << 10
+
 var errBarrierBroken = errors.New("a range changed while a snapshot was being taken")
 
 // Snapshot is a timestamp at which some keys show a state that really existed. Every later
@@ -34,7 +37,7 @@ type Snapshot struct {
 	ReadTS kv.OracleTS
 	// Protection keeps the versions, and must be released.
 	Protection *Protection
-	// Covered is the keys that were behind the barrier.
+	// Covered is those keys.
 	Covered kv.Spans
 }
 
@@ -66,9 +69,9 @@ func trySnapshot(ctx context.Context, c *Client, spans kv.Spans, lasting time.Du
 		raised []api.Barrier
 		readTS kv.OracleTS
 	)
-	q := api.RaiseRequest{ID: c.NewRequestID(), For: lasting}
-	if len(spans) > 0 {
-		q.Span = spans.Hull()
+	q := api.RaiseRequest{ID: c.NewRequestID(), For: lasting, Spans: spans.Append(nil)}
+	if len(q.Spans) > maxBarrierSpanBytes {
+		q.Spans = kv.Spans{spans.Hull()}.Append(nil)
 	}
 	err := c.FanOutWide(ctx, barrierFanOut, spans.Seek, func(part kv.Span) ([]byte, error) {
 		b, err := Invoke(ctx, c, api.Target{Key: part.Start}, api.RaiseBarrier, q)
@@ -93,11 +96,7 @@ func trySnapshot(ctx context.Context, c *Client, spans kv.Spans, lasting time.Du
 		protection.Release()
 		return nil, err
 	}
-	covered := make([]kv.Span, len(raised))
-	for i, b := range raised {
-		covered[i] = b.Span.Intersect(q.Span)
-	}
-	return &Snapshot{ReadTS: readTS, Protection: protection, Covered: kv.Union(covered)}, nil
+	return &Snapshot{ReadTS: readTS, Protection: protection, Covered: spans}, nil
 }
 
 // lowerBarriers ends barriers, and has their ranges put later writes above readTS. A zero

@@ -37,10 +37,10 @@ func (t *Txn) asyncKeys(otherReads kv.Spans) kv.Spans {
 }
 
 // sendAsync is send for an async commit. While the outcome is unknown, it tries by turns to rule
-// the commit out and to complete it, until the deadline.
-func (p *prewrites) sendAsync(ctx context.Context, deadline time.Time) error {
-	for {
-		err := p.send(ctx, p.patience(deadline))
+// the commit out and to complete it, until the deadline. It first waits no longer than longest.
+func (p *prewrites) sendAsync(ctx context.Context, deadline time.Time, longest time.Duration) error {
+	for ; ; longest = min(2*longest, lockedTimeout) {
+		err := p.send(ctx, min(longest, p.patience(deadline)))
 		if !errors.Is(err, kv.ErrUnknownOutcome) {
 			return err
 		}
@@ -78,7 +78,8 @@ func (p *prewrites) committed() bool { return p.asyncKeys != nil && !p.answers.d
 // settle ends the locks of an async commit whose caller has been told that its outcome is unknown.
 // Left to the leaders, they would hold up others for seconds.
 func (p *prewrites) settle(ctx context.Context) {
-	err := p.sendAsync(ctx, p.client.Deadline(ctx))
+	defer keepAlive(p.client, p.locks).Stop()
+	err := p.sendAsync(ctx, p.client.Deadline(ctx), unlockedPause)
 	switch {
 	case errors.Is(err, kv.ErrUnknownOutcome):
 	case err == nil && p.committed():
@@ -104,6 +105,11 @@ func (r *Resolver) recoverAsync(ctx context.Context, txn *kv.UnresolvedTxn, pack
 	if keys.Err() != nil || len(txn.Spans) == 0 {
 		return false, fmt.Errorf("the keys of an async commit: %w", wire.ErrMalformed)
 	}
+	// A pinned lock stays until every range has answered. Should the coordinator be alive after
+	// all, and one range down, it must remain free to release the others.
+	if err := r.awaitRanges(ctx, txn.Spans); err != nil {
+		return false, err
+	}
 	commitTS, err := r.pinLocks(ctx, txn)
 	switch {
 	case errors.Is(err, errAborted):
@@ -113,6 +119,15 @@ func (r *Resolver) recoverAsync(ctx context.Context, txn *kv.UnresolvedTxn, pack
 	default:
 		return true, r.finishAsync(ctx, txn, commitTS)
 	}
+}
+
+// awaitRanges has the range of each key log a write that does nothing.
+func (r *Resolver) awaitRanges(ctx context.Context, keys kv.Spans) error {
+	return r.client.FanOut(ctx, keys.Seek, func(part kv.Span) (end []byte, err error) {
+		w := kv.Write{Kind: kv.DropTxnRecords, ID: r.client.NewRequestID(), Key: part.Start, Value: new(kv.TxnStep).Encode()}
+		_, err = r.client.Write(ctx, &w, func(span kv.Span) { end = span.End })
+		return end, err
+	})
 }
 
 // pinLocks returns the commit timestamp, or errAborted if some key has no async lock.

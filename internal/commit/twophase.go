@@ -111,15 +111,12 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 		primary = tp.unlocked[0].Key
 	}
 	locks := &kv.UnresolvedTxn{Txn: c.NewRequestID(), Primary: primary, StartTS: startTS}
-	keepalive := c.Keepalives.Start(func(ctx context.Context) {
-		_, _ = client.Invoke(ctx, c, api.Target{Key: primary}, api.TxnKeepalive, locks.Txn)
-	})
-	defer keepalive.Stop()
+	defer keepAlive(c, locks).Stop()
 
 	first := &prewrites{client: c, resolver: tp.resolver, txn: &tp.txn, locks: locks, asyncKeys: tp.asyncKeys}
 	var err error
 	if tp.asyncKeys != nil {
-		err = first.sendAsync(ctx, tp.deadline)
+		err = first.sendAsync(ctx, tp.deadline, lockedTimeout)
 	} else {
 		err = first.send(ctx, lockedPatience(ctx, c))
 	}
@@ -136,6 +133,13 @@ func (tp *twoPhase) try(ctx context.Context, startTS kv.OracleTS) error {
 	default:
 		return tp.secondPhase(ctx, locks)
 	}
+}
+
+// keepAlive keeps leaders from taking a transaction for abandoned.
+func keepAlive(c *client.Client, txn *kv.UnresolvedTxn) *client.Keepalive {
+	return c.Keepalives.Start(func(ctx context.Context) {
+		_, _ = client.Invoke(ctx, c, api.Target{Key: txn.Primary}, api.TxnKeepalive, txn.Txn)
+	})
 }
 
 // decision sends the write that stores the transaction record, or with inDoubt sends it again. On

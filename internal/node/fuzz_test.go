@@ -83,7 +83,7 @@ func scripts() [][]byte {
 			read(api.OpScan, api.ScanRequest{Span: spans[0], Limit: 2}.Encode()), read(api.OpValidate, api.Validation{ReadTS: 1, Spans: spans}.Encode())),
 		script(read(api.OpScan, api.ScanRequest{Reverse: true, Limit: -1}.Encode()), read(api.OpScan, api.ScanRequest{Limit: 1 << 62}.Encode())),
 		script(method(firstRange, api.Split, api.SplitRequest{Key: b}), method(firstRange, api.Merge, b), method(firstRange, api.Transfer, api.TransferRequest{To: 1})),
-		script(method(firstRange, api.RaiseBarrier, api.RaiseRequest{ID: txn, For: time.Second}), write(kv.Put, b),
+		script(method(firstRange, api.RaiseBarrier, api.RaiseRequest{ID: txn, For: time.Second, Spans: kv.Spans{{}}.Append(nil)}), write(kv.Put, b),
 			method(firstRange, api.LowerBarrier, api.LowerRequest{Barrier: api.Barrier{ID: txn, Range: firstRange}, ReadTS: 9})),
 		script(read(api.OpLock, api.LockRequest{Mode: kv.LockShared, Keys: [][]byte{a, b}}.Encode()), method(firstRange, api.InspectLock, api.None{}),
 			method(firstRange, api.ReleaseLocks, kv.LockOwner(1)), method(0, api.ListLocks, api.None{}), method(0, api.TakeLocks, api.TakeLocksRequest{})),

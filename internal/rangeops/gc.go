@@ -56,7 +56,9 @@ func (c *GarbageCollector) collect(job replica.GCJob) (cleanAt kv.Timestamp, err
 	}
 	err = ranges.FindGarbage(v, &state, job.Threshold, func(command ranges.GC) error {
 		if !worthLogging(&state, &command) {
-			cleanAt = state.MaxWriteTS
+			if !state.Locked { // a lock may become a version without raising MaxWriteTS
+				cleanAt = state.MaxWriteTS
+			}
 			return nil
 		}
 		_, err := replica.Propose(job.Leader, command)

@@ -117,7 +117,7 @@ func (s *ChangeSource) RaiseBarriers(ctx context.Context, q api.CloseRequest) (a
 		}
 		for _, l := range leaders {
 			before := describeLeader(l)
-			l.raiseBarrier(nobody{}, api.RaiseRequest{ID: q.Barrier, For: watchBarrierTime, Span: spans.Hull()}, now, func(_ api.Barrier, err error) {
+			l.raiseBarrier(nobody{}, api.RaiseRequest{ID: q.Barrier, For: watchBarrierTime}, spans, now, func(_ api.Barrier, err error) {
 				if err == nil {
 					raised = append(raised, before)
 				}

@@ -52,7 +52,12 @@ func onLoop[Q, R any](_ api.Method[Q, R], handler func(c methodCall, q Q, done f
 }
 
 func serveRaiseBarrier(c methodCall, q api.RaiseRequest, done func(api.Barrier, error)) {
-	c.leader.raiseBarrier(c.Call, q, c.exec.tasks.Now(), done)
+	keys, err := decodeSpans(q.Spans)
+	if err != nil {
+		done(api.Barrier{}, err)
+		return
+	}
+	c.leader.raiseBarrier(c.Call, q, keys, c.exec.tasks.Now(), done)
 }
 
 func serveLowerBarrier(c methodCall, q api.LowerRequest, done func(api.Lowered, error)) {

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/rpc"
@@ -123,6 +125,7 @@ func TestACommitInDoubtIsNotRolledBackBehindAResolver(t *testing.T) {
 		_, releaseResolvers := sc.hold(func(from, to *process, m rpc.Message) bool {
 			_, asks := m.(*rpc.RequestFrame)
 			_, answers := m.(*rpc.ResponseFrame)
+			answers = answers && sc.w.reached["async commit recovered"] > 0
 			return from == sc.far.p && to != sc.writer.p && to != sc.driver && (asks || answers)
 		})
 		rollbacks, releaseRollbacks := sc.hold(sc.writer.sends(isWrite(kv.ResolveLocks)))
@@ -205,4 +208,41 @@ func TestAPrewriteBehindABarrierIsDemoted(t *testing.T) {
 		scanner.join()
 		sc.expectOneCommit()
 	})
+}
+
+func TestABarrierIgnoresAsyncLocksOnOtherKeys(t *testing.T) {
+	runAsync(t, func(sc asyncScenario) {
+		release := sc.startHalfOfTheCommit()
+		began := sc.w.now
+		around := kv.Union([]kv.Span{kv.Point([]byte("A")), kv.Point([]byte("b"))})
+		snapshot, err := client.TakeSnapshot(sc.ctx, client.Of(sc.db), around)
+		sc.expect(err == nil && sc.w.now-began < time.Second, "it took %v: %v", sc.w.now-began, err)
+		snapshot.Protection.Release()
+		release()
+		sc.writer.join()
+	})
+}
+
+// The prewrite of x is never answered, and its range is silent to resolvers too.
+func TestAnAsyncCommitInDoubtReleasesItsOtherLocks(t *testing.T) {
+	for name, then := range map[string]func(sc asyncScenario, cancel context.CancelCauseFunc){
+		"when cancelled": func(_ asyncScenario, cancel context.CancelCauseFunc) { cancel(nil) },
+		"although its keepalives are lost": func(sc asyncScenario, _ context.CancelCauseFunc) {
+			sc.hold(sc.writer.sends(func(q *api.Request) bool { return q.Op == api.TxnKeepalive.Op }))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runAsync(t, func(sc asyncScenario) {
+				sc.hold(func(from, to *process, m rpc.Message) bool {
+					return to == sc.far.p && (&actor{p: from}).sends(func(q *api.Request) bool { return q.Op == api.OpWrite })(from, to, m)
+				})
+				ctx, cancel := sc.writer.p.WithCancel(sc.ctx)
+				sc.writer.spawn(func() { _ = sc.writer.db.Update(ctx, func(tx *router.Txn) error { return sc.add(tx, "a", "x") }) })
+				sc.pollUntil("a is locked", func() bool { return !sc.locksResolved() })
+				began := sc.w.now
+				then(sc, cancel)
+				sc.expect(sc.number(sc.db, "a") == 0 && sc.w.now-began < blockedAtMost, "a was locked for %v", sc.w.now-began)
+			})
+		})
+	}
 }

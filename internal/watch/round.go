@@ -72,9 +72,9 @@ func (r *round) run(ctx context.Context, barrierSpans kv.Spans) error {
 	r.ask(ctx, api.CloseTimestamp, q, r.takeClosed)
 
 	r.complete = r.closedWhere(func(l *api.LeaderChanges) bool { return !r.after.Timestamp().Less(l.Since) })
-	if len(barrierSpans) > 0 {
-		held := r.closedWhere(func(l *api.LeaderChanges) bool { return l.BarrierHeld && r.raised[leadershipOf(l)] })
-		r.checkpointed, _ = held.Within(barrierSpans.Hull(), math.MaxInt)
+	for _, held := range r.closedWhere(func(l *api.LeaderChanges) bool { return l.BarrierHeld && r.raised[leadershipOf(l)] }) {
+		wanted, _ := barrierSpans.Within(held, math.MaxInt)
+		r.checkpointed = append(r.checkpointed, wanted...)
 	}
 	slices.SortFunc(r.changes, func(a, b kv.Change) int { return bytes.Compare(a.Key, b.Key) })
 	return nil

@@ -89,11 +89,8 @@ func (d *Demo) splitWidest(ctx context.Context) error {
 	if cut == nil {
 		return errors.New("every range is narrow already; shardd split cuts at any key")
 	}
-	// A split also needs the system range, for the new range's ID.
-	for _, r := range []admin.RangeStatus{status.RangeOf(cut), status.System} {
-		if r.Health == admin.NoQuorum {
-			return fmt.Errorf("nothing was split, since %s has no quorum; restart the nodes that are down", admin.RangeName(r.ID))
-		}
+	if id, lacking := status.LacksQuorumToSplit(cut); lacking {
+		return fmt.Errorf("nothing was split, since %s has no quorum; restart the nodes that are down", admin.RangeName(id))
 	}
 	return d.cluster.db.Split(ctx, cut)
 }
