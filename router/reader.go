@@ -38,8 +38,16 @@ type reader struct {
 	onRecent func(kv.Span)
 	// asked, if set, is told of the route of each attempt.
 	asked *rangesRead
-	// superseded, if set, is raised by a get that passes over a later write.
-	superseded *atomic.Bool
+	// reusing is set in the reader of a transaction.
+	reusing *reuse
+}
+
+// send sends one request. At a reused timestamp, it must learn of every later write.
+func (rd reader) send(ctx context.Context, t api.Target, build func(api.Route) api.Request) (api.Response, error) {
+	if rd.readTS == 0 || (rd.reusing != nil && rd.reusing.active) {
+		return rd.client.Read(ctx, t, build)
+	}
+	return rd.client.ReadPast(ctx, t, build)
 }
 
 // rangesRead knows whether all attempts at reading have gone to one range, at one generation,
@@ -69,15 +77,15 @@ func (rd reader) noteAge(response *api.Response, span func() kv.Span) {
 	if response.RecentAcrossRanges && rd.asked != nil {
 		rd.asked.several.Store(true)
 	}
-	if response.Superseded && rd.superseded != nil {
-		rd.superseded.Store(true)
+	if response.Superseded && rd.reusing != nil {
+		rd.reusing.superseded.Store(true)
 	}
 }
 
 func (rd reader) get(ctx context.Context, key []byte) ([]byte, error) {
 	rd.protection.BeginCall()
 	defer rd.protection.EndCall()
-	response, err := rd.client.Read(ctx, api.Target{Key: key}, func(route api.Route) api.Request {
+	response, err := rd.send(ctx, api.Target{Key: key}, func(route api.Route) api.Request {
 		rd.asked.add(route)
 		return api.Request{Op: api.OpGet, ReadTS: rd.readTS, Key: key}
 	})
@@ -128,7 +136,7 @@ func (rd reader) getPart(ctx context.Context, wanted client.Sorted[int], part kv
 	if rd.readTS == 0 && len(asked) < len(wanted.Items) {
 		return nil, errNeedsSnapshot
 	}
-	response, err := rd.client.Read(ctx, api.Target{Key: part.Start}, func(route api.Route) api.Request {
+	response, err := rd.send(ctx, api.Target{Key: part.Start}, func(route api.Route) api.Request {
 		rd.asked.add(route)
 		var body []byte
 		asked, _ = wanted.Within(part.Intersect(route.Desc.Span), size)
@@ -168,7 +176,7 @@ func (rd reader) page(ctx context.Context, c *cursor, limit int) (pairs []KeyVal
 	rd.protection.BeginCall()
 	defer rd.protection.EndCall()
 	request := api.Request{Op: api.OpScan, ReadTS: rd.readTS, Body: api.ScanRequest{Span: c.span, Reverse: c.reverse, Limit: limit}.Encode()}
-	response, err := rd.client.Read(ctx, c.target(), func(route api.Route) api.Request {
+	response, err := rd.send(ctx, c.target(), func(route api.Route) api.Request {
 		rd.asked.add(route)
 		return request
 	})

@@ -39,7 +39,7 @@ func newTxn(c *client.Client, commits *commit.Coordinator, claim *commit.Claim) 
 	tx := &Txn{txnReads: txnReads{reader: reader{client: c}, commits: commits}, claim: claim, buffer: buffer{writes: &btree.Map[string, kv.Mutation]{}}}
 	tx.locks.tx = tx
 	tx.asked = &tx.rangesRead
-	tx.superseded = &tx.reuse.superseded
+	tx.reusing = &tx.reuse
 	tx.onRecent = func(span kv.Span) {
 		if !tx.locks.Ordered && !tx.covered.Covers(span) {
 			tx.sawRecent.Store(true)

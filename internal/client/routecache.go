@@ -76,6 +76,8 @@ func (rc *routeCache) install(desc *kv.Descriptor) *route {
 // route is the cache's entry for one descriptor.
 type route struct {
 	desc *kv.Descriptor
+	// confirmed is the latest that witnesses have shown, or nil.
+	confirmed atomic.Pointer[confirmation]
 	// These keep the background refresh and the leader probe to one task each.
 	refreshing, probing atomic.Bool
 

@@ -34,6 +34,8 @@ type operation struct {
 	changes bool
 	// inDoubt is set if an earlier call for the same write may have taken effect.
 	inDoubt bool
+	// past is set for a read that need only be true at its ReadTS.
+	past bool
 	// timeout is how long one attempt may take, if longer than AttemptTimeout.
 	timeout time.Duration
 	// priority, if set, receives the place among claims that the call earns by waiting.
@@ -44,6 +46,12 @@ type operation struct {
 // Build makes each attempt's request, for the route that the attempt takes.
 func (c *Client) Read(ctx context.Context, t api.Target, build func(api.Route) api.Request) (api.Response, error) {
 	return c.send(ctx, operation{target: t}, func(route api.Route, _ bool) api.Request { return build(route) })
+}
+
+// ReadPast is Read for a request that need only be true at its ReadTS. Its response may not say
+// that a key has been superseded since.
+func (c *Client) ReadPast(ctx context.Context, t api.Target, build func(api.Route) api.Request) (api.Response, error) {
+	return c.send(ctx, operation{target: t, past: true}, func(route api.Route, _ bool) api.Request { return build(route) })
 }
 
 // Write sends w to the leader of its key's range, with retries. Prepare, if given, runs
@@ -106,7 +114,7 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 		route, reported := r.get()
 		request := build(route, p.inDoubt)
 		request.Range, request.Generation, request.Term = route.Desc.ID, route.Desc.Generation, route.Term
-		response, err := c.attempt(ctx, route, request, &p, rpc.Wait{
+		response, err := c.attempt(ctx, op, r, route, request, p.unconfirmed, rpc.Wait{
 			Timeout: timeout, Limit: left, SuspectAfter: suspectAfter(reported),
 			GiveUp: func() bool { return c.shouldLeave(r, op.target, route.Leader) },
 		})
@@ -159,12 +167,25 @@ func (c *Client) send(ctx context.Context, op operation, build func(route api.Ro
 	}
 }
 
-// attempt sends a request to a route's leader, once.
-func (c *Client) attempt(ctx context.Context, route api.Route, request api.Request, p *progress, wait rpc.Wait) (api.Response, error) {
-	if request.Op.Info().Witnessable && !p.unconfirmed {
-		return c.witnesses.call(ctx, route, request, wait)
+// attempt sends a request to a route's leader, once. With noWitnesses, the leader confirms a read itself.
+func (c *Client) attempt(ctx context.Context, op operation, r *route, route api.Route, request api.Request, noWitnesses bool, wait rpc.Wait) (api.Response, error) {
+	if noWitnesses || !request.Op.Info().Witnessable {
+		return c.conns.to(route.Leader).CallWithin(ctx, request, wait)
 	}
-	return c.conns.to(route.Leader).CallWithin(ctx, request, wait)
+	known := r.confirmed.Load()
+	if op.past && known != nil && request.ReadTS <= known.through {
+		response, err := c.witnesses.callConfirmed(ctx, route.Leader, known.term, request, wait)
+		if errors.Is(err, errUnconfirmed) {
+			r.confirmed.Store(nil)
+		}
+		return response, err
+	}
+	issued := c.Oracle.Latest()
+	response, err := c.witnesses.call(ctx, route, request, wait)
+	if response.Term != 0 && (known == nil || known.term != response.Term || known.through < issued) {
+		r.confirmed.Store(&confirmation{term: response.Term, through: issued})
+	}
+	return response, err
 }
 
 // pause backs off before a call's next attempt.

@@ -21,6 +21,9 @@ import (
 //
 // If the witnesses are slow or disagree, the answer is dropped, and the leader is asked again
 // to confirm it in its own way.
+//
+// A read of the past needs less. Any later leader writes above every timestamp that had been
+// issued when a term was confirmed, so that term can serve those timestamps with no more witnesses.
 
 const (
 	// unwitnessedReads is how many reads a client makes before witnesses are worth connecting to.
@@ -131,17 +134,39 @@ func (t *witnessCalls) abandon(ctx context.Context) {
 // errUnconfirmed ends an attempt whose answer may have come from a deposed leader.
 var errUnconfirmed = errors.New("the leader's followers did not confirm its answer")
 
+// confirmation says that no term of a range had begun after one, when some timestamp was issued.
+type confirmation struct {
+	term    kv.Term
+	through kv.OracleTS
+}
+
+// callConfirmed is rpc.Client.CallWithin for a read of the past that a confirmation covers.
+func (ws *witnesses) callConfirmed(ctx context.Context, leader kv.NodeID, term kv.Term, request api.Request, wait rpc.Wait) (api.Response, error) {
+	request.Witnessed = true
+	response, err := ws.conns.to(leader).CallWithin(ctx, request, wait)
+	if err == nil && needsConfirming(&response) && response.Term != term {
+		return api.Response{}, errUnconfirmed
+	}
+	return response, err
+}
+
+func needsConfirming(r *api.Response) bool { return r.Code != api.Redirect && r.Code != api.Busy }
+
 // call is rpc.Client.CallWithin at a route's leader, with witnesses if they are worth asking.
+// The response has a Term only if they have confirmed it.
 func (ws *witnesses) call(ctx context.Context, route api.Route, request api.Request, wait rpc.Wait) (api.Response, error) {
 	leader := ws.conns.to(route.Leader)
 	t := ws.ask(route)
 	if t == nil {
-		return leader.CallWithin(ctx, request, wait)
+		response, err := leader.CallWithin(ctx, request, wait)
+		response.Term = 0
+		return response, err
 	}
 	request.Witnessed = true
 	response, err := leader.CallWithin(ctx, request, wait)
-	if err != nil || response.Code == api.Redirect || response.Code == api.Busy {
+	if err != nil || !needsConfirming(&response) {
 		t.abandon(ctx)
+		response.Term = 0
 		return response, err
 	}
 	if !t.confirms(ctx, response.Term) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -36,6 +37,42 @@ func TestWitnessesDoNotConfirmAFormerLeader(t *testing.T) {
 		u.spawn(func() { sc.must(u.c.get(sc.ctx, high)) }) // the history is checked for a stale answer
 		u.join()
 	})
+}
+
+// A former leader may serve the timestamps for which it was confirmed, and no read that must be current.
+func TestAFormerLeaderServesOnlyThePast(t *testing.T) {
+	for name, run := range map[string]func(*router.DB) func(context.Context, func(*router.Txn) error) error{
+		"a fresh timestamp":  func(db *router.DB) func(context.Context, func(*router.Txn) error) error { return db.View },
+		"a reused timestamp": func(db *router.DB) func(context.Context, func(*router.Txn) error) error { return db.Update },
+	} {
+		t.Run(name, func(t *testing.T) {
+			runUnrecorded(t, 3, 3, "m", func(sc scenario) {
+				ms := sc.shuffledMachines()
+				sc.transferSystemLeader(ms[1])
+				sc.until("x has its leader", func() bool { return sc.db.Transfer(sc.ctx, []byte("x"), ms[0].id) == nil })
+				reader := sc.newActor()
+				for range 3 {
+					reader.fetchTimestamp(sc)
+				}
+				wake := sc.w.now + 8*time.Second
+				ms[0].p.pausedUntil = wake
+				sc.cutLinks(ms[0].addr, sc.machines...)
+				sc.put("x", 1)
+				sc.expect(sc.w.now < wake, "the others took too long")
+				sc.driver.sleep(wake - sc.w.now - 10*time.Millisecond)
+				reader.p.skew -= 8 * time.Second // so that its timestamp seems young
+				reader.spawn(func() {
+					seen := 0
+					sc.must(run(reader.db)(sc.ctx, func(tx *router.Txn) error {
+						seen = sc.number(tx, "x")
+						return nil
+					}))
+					sc.expect(seen == 1, "it read %d after the put of 1", seen)
+				})
+				reader.join()
+			})
+		})
+	}
 }
 
 // readInUpdate returns the numbers that an Update reads, which reuses its client's last
