@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -243,9 +244,11 @@ func (n *faultInjector) restart() {
 	}
 }
 
-// moveAddress spares small clusters, whose clients might know of no node that has stayed.
+// moveAddress spares small clusters, whose clients might know of no node that has stayed. A
+// cluster is small too until its first nodes have joined.
 func (n *faultInjector) moveAddress() {
-	if m := n.anyMachine(); !n.moved && n.initialNodes >= 3 {
+	joined := !slices.ContainsFunc(n.machines[:min(n.initialNodes, 3)], func(m *machine) bool { return m.id == 0 })
+	if m := n.anyMachine(); !n.moved && n.initialNodes >= 3 && joined {
 		n.crashAndRestart(m)
 		n.moved = true
 		m.addr = "moved-" + m.addr
