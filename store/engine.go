@@ -62,6 +62,8 @@ type Iterator interface {
 	ValueAndErr() ([]byte, error)
 	// Peek returns the value's length and its Flags, without fetching it.
 	Peek() (length int, flags byte)
+	// ValueFile identifies the file from which the value would be fetched. It is zero if the value is at hand.
+	ValueFile() uint64
 	// Steps counts the entries that the iterator has passed, even those that a deletion hides.
 	Steps() int64
 	Error() error

@@ -29,3 +29,10 @@ func (it *pebbleIter) Peek() (length int, flags byte) {
 	}
 	return value.Len(), Flags(value.ValueOrHandle)
 }
+
+func (it *pebbleIter) ValueFile() uint64 {
+	if fetcher := it.LazyValue().Fetcher; fetcher != nil {
+		return uint64(fetcher.BlobFileID)
+	}
+	return 0
+}

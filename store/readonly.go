@@ -33,6 +33,7 @@ func (failedIter) Next() bool                      { return false }
 func (failedIter) Prev() bool                      { return false }
 func (failedIter) Key() []byte                     { return nil }
 func (failedIter) Peek() (int, byte)               { return 0, 0 }
+func (failedIter) ValueFile() uint64               { return 0 }
 func (failedIter) Steps() int64                    { return 0 }
 func (it failedIter) ValueAndErr() ([]byte, error) { return nil, it.err }
 func (it failedIter) Error() error                 { return it.err }

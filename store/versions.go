@@ -134,8 +134,8 @@ func (v *View) Scan(span kv.Span, at kv.Timestamp, reverse bool) iter.Seq2[[]byt
 
 // ScanHooks connect a scan to its caller's caches. Either may be nil.
 type ScanHooks struct {
-	// Cached is asked before a value is fetched from a blob file, which is slow. Its answer is
-	// used if it has the same timestamp.
+	// Cached is asked before a value is fetched from a blob file other than the one that has most
+	// of the scan's values, which is slow. Its answer is used if it has the same timestamp.
 	Cached func(key []byte) (Version, bool)
 	// Newer is told of a key that has a version above the scan's timestamp, before the key is
 	// yielded or passed.
@@ -150,12 +150,19 @@ func (h ScanHooks) newer(key []byte) {
 
 // read returns the version that the iterator is on, which is one of the current key.
 func (v *View) read(hooks ScanHooks) Version {
-	if length, _ := v.it.Peek(); length >= blobBytes && hooks.Cached != nil {
+	if hooks.Cached != nil && v.valueIsScattered() {
 		if ver, ok := hooks.Cached(v.key); ok && ver.TS == decodeSuffix(v.it.Key()) {
 			return ver
 		}
 	}
 	return v.version()
+}
+
+// valueIsScattered reports whether the iterator's value is in another file than most have lately
+// been. A file has its values in key order, so reading on in one is quicker than any lookup.
+func (v *View) valueIsScattered() bool {
+	file := v.it.ValueFile()
+	return file != 0 && !v.mainFile.vote(file)
 }
 
 // ScanCached is Scan for a caller with caches.

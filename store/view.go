@@ -16,8 +16,9 @@ import (
 type View struct {
 	it         Iterator
 	err        error
-	userBounds bool   // the iterator's bounds are those of all user keys
-	seek, key  []byte // scratch
+	userBounds bool     // the iterator's bounds are those of all user keys
+	seek, key  []byte   // scratch
+	mainFile   majority // of the files that scans have lately found values in
 }
 
 // NewView returns a view of the engine as it is now.

@@ -354,6 +354,7 @@ func (it *iterator) Prev() bool                   { return it.move(it.tree.Desce
 func (it *iterator) Key() []byte                  { return it.shown.key }
 func (it *iterator) ValueAndErr() ([]byte, error) { return it.shown.value, nil }
 func (it *iterator) Peek() (int, byte)            { return len(it.shown.value), store.Flags(it.shown.value) }
+func (it *iterator) ValueFile() uint64            { return uint64(len(it.shown.value) % 4) } // so that scans use their caches, or not
 func (it *iterator) Steps() int64                 { return it.moves }
 func (it *iterator) Error() error                 { return nil }
 
