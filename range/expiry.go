@@ -73,17 +73,21 @@ func (w *write) renew() Result {
 
 // expire deletes those of the keys in w.Value that lie in this range and are due.
 func (w *write) expire() Result {
+	// Deadlines and versions lie apart, and the engine is much quicker to read on in one place.
+	var found []kv.KeyDeadline
 	for r := wire.NewReader(w.Value); r.More(); {
 		if key := r.Bytes(); len(key) > 0 && w.state.Desc.Span.Contains(key) {
-			w.expireKey(key, w.Expiry.Deadline())
+			found = append(found, kv.KeyDeadline{Key: key, Deadline: w.batch.data.Deadline(key)})
 		}
+	}
+	for _, d := range found {
+		w.expireKey(d.Key, d.Deadline, w.Expiry.Deadline())
 	}
 	return Result{}
 }
 
-func (w *write) expireKey(key []byte, now kv.WallTime) {
+func (w *write) expireKey(key []byte, deadline, now kv.WallTime) {
 	data := &w.batch.data
-	deadline := data.Deadline(key)
 	switch {
 	case deadline == 0:
 	case now < deadline && mvcc.AnyExpires(data.Versions(key)):

@@ -100,10 +100,7 @@ func (v *View) prefix() []byte {
 
 // seekVersion moves to the newest version of key up to a timestamp, if there is one.
 func (v *View) seekVersion(key []byte, at kv.Timestamp) bool {
-	if !v.userBounds {
-		v.bound(prefixExtent(userPrefix))
-		v.userBounds = true
-	}
+	v.boundByPrefix(userPrefix)
 	v.seek = appendSuffix(appendUserKey(v.seek[:0], key), at)
 	return v.positioned(v.it.SeekPrefixGE(v.seek))
 }

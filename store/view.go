@@ -14,11 +14,12 @@ import (
 // it returns are valid until its next call. A failed read looks like a missing key, so the
 // caller must not act on any result before Err or Close has returned nil.
 type View struct {
-	it         Iterator
-	err        error
-	userBounds bool     // the iterator's bounds are those of all user keys
-	seek, key  []byte   // scratch
-	mainFile   majority // of the files that scans have lately found values in
+	it  Iterator
+	err error
+	// boundPrefix is set while the iterator's bounds are those of all keys with that first byte.
+	boundPrefix byte
+	seek, key   []byte   // scratch
+	mainFile    majority // of the files that scans have lately found values in
 }
 
 // NewView returns a view of the engine as it is now.
@@ -41,8 +42,16 @@ func (v *View) Fail(key []byte, err error) {
 }
 
 func (v *View) bound(e Extent) {
-	v.userBounds = false
+	v.boundPrefix = 0
 	v.it.SetBounds(e.Lower, e.Upper)
+}
+
+// boundByPrefix keeps the bounds if it can, since the engine then seeks on from where it is.
+func (v *View) boundByPrefix(prefix byte) {
+	if v.boundPrefix != prefix || prefix == 0 {
+		v.bound(prefixExtent(prefix))
+		v.boundPrefix = prefix
+	}
 }
 
 // positioned takes the result of a seek or a step, and returns it. It saves the iterator's
@@ -64,7 +73,7 @@ func (v *View) value() []byte {
 
 // Get returns the record under a key that is not a user key.
 func (v *View) Get(key []byte) ([]byte, bool) {
-	v.bound(prefixExtent(key[0]))
+	v.boundByPrefix(key[0])
 	if !v.positioned(v.it.SeekPrefixGE(key)) {
 		return nil, false
 	}

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/shardd/shardd/internal/base/settings"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -38,11 +38,7 @@ func (*sizeFlag) Type() string { return "size" }
 type durationFlag time.Duration
 
 func (d *durationFlag) Set(text string) error {
-	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	parsed, err := time.ParseDuration(text)
+	parsed, err := settings.ParsePeriod(strings.ToLower(text))
 	if err != nil || parsed <= 0 {
 		return errors.New("write a duration above zero, as in 500ms, 10s or 2m")
 	}

@@ -14,7 +14,7 @@ func TestWatch(t *testing.T) {
 	c := startAlone(t)
 	c.run("put", "k/a", "old").prints("")
 	text := c.run("watch", "--prefix", "k/", "--initial").start()
-	lines := c.run("watch", "--prefix", "k/", "--json", "--hold", "copy", "--max-age", "1h").start()
+	lines := c.run("watch", "--prefix", "k/", "--json", "--hold", "copy", "--max-age", "7d").start()
 	text.await("checkpoint")
 	lines.await("}\n")
 	c.run("put", "--quoted", `"k/\xff"`, "").prints("")

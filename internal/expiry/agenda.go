@@ -103,7 +103,7 @@ func (a *agenda) takeDue(now kv.WallTime) (keys [][]byte, full bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	first, _ := a.soon.Min()
-	maxKeys := min(batchKeys*int(1+first.Deadline.Until(now)/backlogStep), maxBatchKeys)
+	maxKeys := batchKeys << min(max(first.Deadline.Until(now)/backlogStep, 0), maxDoublings)
 	for size := 0; !full; full = len(keys) == maxKeys || size >= batchBytes {
 		first, ok := a.soon.Min()
 		if !ok || first.Deadline > now {

@@ -21,13 +21,13 @@ const (
 	lookahead = 10 * time.Second
 	// batchKeys is how many keys a node expires at once, in all of its ranges. Each batch waits
 	// its turn among the other writes, which so keep most of their rate.
-	batchKeys = 128
+	batchKeys = 64
 	// batchBytes bounds a batch of long keys.
 	batchBytes = 256 << 10
-	// Batches grow by batchKeys for each backlogStep that expiry is behind, up to maxBatchKeys.
+	// Batches double for each backlogStep that expiry is behind, up to maxDoublings times.
 	// Otherwise callers could write expiring keys faster than they are deleted.
-	backlogStep  = 10 * time.Second
-	maxBatchKeys = 4096
+	backlogStep  = 30 * time.Second
+	maxDoublings = 6
 	// scans is how many ranges' deadlines are read at once.
 	scans = 2
 )

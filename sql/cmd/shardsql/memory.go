@@ -41,9 +41,6 @@ func memoryBudget(flag string, embedded bool) (int64, error) {
 // limitHeap has the collector keep the heap within the budget, until ctx ends. An embedded
 // node shares the heap, so the limit gives way to what is live, or the collector would never rest.
 func limitHeap(ctx context.Context, budget int64) {
-	if os.Getenv("GOGC") == "" { // Little is live between statements, so collections would be frequent.
-		debug.SetGCPercent(400)
-	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}

@@ -73,7 +73,7 @@ var clerksStatements = []struct{ statement, undo string }{
 	{"REVOKE SELECT ON grants2.* FROM owner", ""}, {"REVOKE ALL, GRANT OPTION FROM owner", ""},
 }
 
-// stricter matches the statements that shardsql may deny where MySQL does not, as docs/sql.md lists them.
+// stricter matches the statements that shardsql may deny where MySQL does not, as docs/sql-accounts.md lists them.
 var stricter = regexp.MustCompile(`^(UPDATE .* JOIN|DELETE .* JOIN|CHECK TABLE|CREATE VIEW .* FROM|(CREATE|DROP|ALTER|RENAME) USER|REVOKE ALL, GRANT)`)
 
 // randomGrant returns a GRANT or a REVOKE, which may be one that fails.
