@@ -52,8 +52,9 @@ func TestCheckNamesADamagedBlobFileAndKillsNoNode(t *testing.T) {
 		t.Errorf("the first problem is %q", first)
 	}
 	n.await("replace the node")
-	n.await("replica rebuilt")
+	// The first check may find no sound majority, since the other node has only just started.
 	eventually(t, "only the file is left to report", func() bool { return len(problems()) == 1 })
+	n.await("replica rebuilt")
 	c.statusSays(exitDegraded, nil, "Node "+id+" has a damaged file: engine/"+name, "Replace the node")
 	if _, metrics := n.get("/metrics"); !strings.Contains(string(metrics), "\nshardd_damaged_files 1\n") {
 		t.Error("the metrics count no damaged file")

@@ -45,7 +45,7 @@ func TestWatch(t *testing.T) {
 	c.run("watch", "--after", "").fails(exitFailed, "bad cursor")
 	c.run("watch", "--max-age", "1h").fails(exitFailed, "--hold")
 
-	if listed := c.run("holds").succeeds(); !regexp.MustCompile(`copy +holding +\S+ +1h0m0s`).MatchString(listed) {
+	if listed := c.run("holds").succeeds(); !regexp.MustCompile(`copy +holding +\S+ +168h0m0s`).MatchString(listed) {
 		t.Errorf("the holds are\n%s", listed)
 	}
 	command(t, c.addrs(), "holds", "release", "copy").prints("")

@@ -66,6 +66,10 @@ func testOutageIsToldToAPageThatOpensAfterIt(t *testing.T) {
 		described, err := client.InvokeNode(t.Context(), client.Of(db), 1, api.Describe, api.None{})
 		return err == nil && slices.Contains(described.Roster.Removed, 4)
 	})
+	eventually(t, "node 1 has applied every split", func() bool {
+		report, err := admin.FetchReport(t.Context(), client.Of(db), 1, nil)
+		return err == nil && len(report.Replicas) == 1+400
+	})
 	must(t, d.cluster.kill(2))
 	must(t, d.cluster.kill(3))
 
