@@ -7,13 +7,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 )
 
-// This file is for the gaps in the parser: MySQL's syntax that it fails on. Nothing here runs
-// for a statement that it can parse.
+// This file is for the gaps in the parser: MySQL's syntax that it fails on, or misreads.
 
 // pattern compiles a regular expression that ignores case. A space in it stands for any white
 // space, and a leading ^ passes over comments.
@@ -36,7 +37,7 @@ var synonyms = []struct {
 	{pattern(`^(DROP|RENAME) TABLES\b`), "$1 TABLE"},
 	{pattern(`^(INSERT|REPLACE|UPDATE|LOAD DATA) (?:LOW_PRIORITY|HIGH_PRIORITY|DELAYED)\b`), "$1"},
 	{pattern(`^SELECT DISTINCTROW\b`), "SELECT DISTINCT"},
-	{pattern(`^(SELECT(?: DISTINCT)?) (?:HIGH_PRIORITY|SQL_SMALL_RESULT|SQL_BIG_RESULT)\b`), "$1"},
+	{pattern(`^(SELECT(?: DISTINCT)?) (?:HIGH_PRIORITY|SQL_SMALL_RESULT|SQL_BIG_RESULT|SQL_BUFFER_RESULT)\b`), "$1"},
 	{pattern(`^(CREATE TABLE (?:IF NOT EXISTS )?` + identifier + `)\s*\(\s*(LIKE ` + identifier + `)\s*\)`), "$1 $2"},
 	{pattern(`^SHOW STORAGE ENGINES\b`), "SHOW ENGINES"},
 	{pattern(`^SHOW LOCAL\b`), "SHOW SESSION"},
@@ -51,6 +52,20 @@ func synonym(text string) (string, bool) {
 		}
 	}
 	return text, false
+}
+
+// mistakesAWordForAColumn reports whether the parser has read SQL_BUFFER_RESULT a as a column with an alias.
+func mistakesAWordForAColumn(statement ast.Statement) bool {
+	query, ok := statement.(*ast.Select)
+	if !ok || len(query.SelectExprs) == 0 {
+		return false
+	}
+	first, ok := query.SelectExprs[0].(*ast.AliasedExpr)
+	if !ok {
+		return false
+	}
+	column, ok := first.Expr.(*ast.ColName)
+	return ok && column.Name.EqualString("SQL_BUFFER_RESULT")
 }
 
 // unreserved is words that MySQL allows as names, and that the parser does not, or not everywhere.
@@ -100,6 +115,7 @@ var unparsed = []*regexp.Regexp{
 	pattern(`^(SHOW (?:CREATE (?:USER|FUNCTION)|ENGINE|OPEN TABLES|PROFILES?|EXTENDED|BINLOG|RELAYLOG|REPLICAS))\b`),
 	pattern(`^(?:CREATE|ALTER) USER\b.*?\b(ACCOUNT (?:UN)?LOCK|PASSWORD \w+|REQUIRE|REPLACE|RETAIN|DEFAULT ROLE|COMMENT|ATTRIBUTE|(?:CURRENT_)?USER\s*\(\))`),
 	pattern(`^(EXPLAIN (?:FOR CONNECTION|FORMAT\s*=\s*\w+)|DESC(?:RIBE)? ` + identifier + ` \S+\s*$)`),
+	pattern(`^(ALTER TABLE) ` + identifier + `\s*$`),
 	pattern(`^(START TRANSACTION [\w\s]+,)`),
 	pattern(`^(?:CREATE|ALTER|DROP)\b.*?\b((?:ALGORITHM|LOCK)\s*=|(?:IN)?VISIBLE\b|MATCH (?:SIMPLE|FULL|PARTIAL)|WITH PARSER|ARRAY\s*\))`),
 	pattern(`^(?:CREATE|ALTER|DROP)\b.*?\b(COLUMN_FORMAT|STORAGE (?:DISK|MEMORY)|SERIAL DEFAULT VALUE|READ ONLY|DEFINER\s*=\s*CURRENT_USER|CASCADE\s*$)`),

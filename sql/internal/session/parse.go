@@ -88,10 +88,12 @@ func (d Dialect) parse(ctx context.Context, text string, several bool) (statemen
 	}
 	var own string
 	statement.AST, own, rest, err = parser.ParseWithOptions(ctx, text, ';', several, options)
-	if err != nil {
+	if err != nil || mistakesAWordForAColumn(statement.AST) {
 		if usual, differs := synonym(text); differs {
 			return d.parse(ctx, usual, several)
 		}
+	}
+	if err != nil {
 		if marked := tree.Mark(text); marked != text {
 			return d.parse(ctx, marked, several)
 		}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"slices"
+
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/access"
@@ -30,6 +32,14 @@ const (
 	// lock is control that names tables, which the engine looks for.
 	lock
 )
+
+// locksForUpdate reports whether any query in the statement has FOR UPDATE.
+func (s Statement) locksForUpdate() bool {
+	return slices.ContainsFunc(tree.All[*ast.Select](s.AST), func(query *ast.Select) bool {
+		lock := tree.LockOf(query)
+		return lock != nil && !lock.Shared
+	})
+}
 
 // classify lists all that is supported.
 func (s Statement) classify() (kind, txn.Options, error) {

@@ -88,12 +88,23 @@ func (x *transactions) execute(ctx context.Context, statement Statement, kind ki
 	case schemaChange:
 		err = x.changeSchema(ctx, exec)
 	default:
+		if kind == query && x.cannotWrite() && statement.locksForUpdate() {
+			return sqlerr.ReadOnly.New()
+		}
 		err = x.run(ctx, kind, o, exec)
 	}
 	if err == nil && !wasAutocommit && x.autocommit() {
 		err = x.commit(ctx)
 	}
 	return err
+}
+
+// cannotWrite reports whether the open transaction is read-only, or else the next would be.
+func (x *transactions) cannotWrite() bool {
+	if x.open != nil {
+		return x.open.readOnly
+	}
+	return x.readOnly()
 }
 
 // run runs a statement in the open transaction, or in one of its own.
