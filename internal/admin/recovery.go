@@ -86,7 +86,8 @@ func PlanRecovery(ctx context.Context, c *client.Client, lost []kv.NodeID) (*Rec
 // planOnce makes a plan from what the nodes say now. Those in removed need not answer.
 func planOnce(ctx context.Context, c *client.Client, lost, removed []kv.NodeID) (*RecoveryPlan, error) {
 	plan := &RecoveryPlan{Lost: slices.Compact(slices.Sorted(slices.Values(lost))), nodes: describeAll(ctx, c)}
-	if err := plan.checkWhoAnswered(c, removed); err != nil {
+	// Without the system range, only the nodes' own rosters say who has been decommissioned.
+	if err := plan.checkWhoAnswered(c, slices.Concat(removed, c.Directory.Roster().Removed)); err != nil {
 		return nil, err
 	}
 	left := slices.DeleteFunc(slices.Clone(plan.nodes), func(n kv.NodeRecord) bool { return n.Membership == kv.Removed })

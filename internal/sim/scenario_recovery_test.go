@@ -82,6 +82,20 @@ func TestRecoveryRefusesWhatIsNotNeededOrNotSafe(t *testing.T) {
 	})
 }
 
+func TestRecoveryDoesNotWaitForADecommissionedNode(t *testing.T) {
+	runUnrecorded(t, 2, 4, "", func(sc scenario) {
+		sc.put("a", 1)
+		sc.must(sc.db.Decommission(sc.ctx, sc.machines[3].id, nil))
+		sc.driver.sleep(3 * time.Second) // the others hear of it
+		plan, err := sc.db.PlanRecovery(sc.ctx, abandon(sc.machines[1:3]...)...)
+		sc.must(err)
+		if err == nil {
+			sc.must(sc.db.Recover(sc.ctx, plan))
+			sc.expect(sc.number(sc.db, "a") == 1, "the key is lost")
+		}
+	})
+}
+
 func TestRecoveryKeepsWhatTheSurvivorOnlyLogged(t *testing.T) {
 	runWithFixedRanges(t, 4, 3, func(s *simulation, ctx context.Context, db *router.DB) error {
 		left, leader, third := s.machines[0], s.machines[1], s.machines[2]
