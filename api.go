@@ -23,6 +23,8 @@ import (
 )
 
 const (
+	// apiPatience is how long a client that has stalled keeps the memory of its call.
+	apiPatience = time.Minute
 	// apiGreetingTimeout is how long a connection may take to show which protocol it speaks.
 	apiGreetingTimeout = 10 * time.Second
 	// apiDrainTimeout is how long a node that retires waits for the calls under way.
@@ -66,7 +68,7 @@ func (p apiPort) serve(n *node.Node, advertise string, log *slog.Logger) *apiSer
 	ctx, cancel := context.WithCancel(context.Background())
 	db := &localRouter{ready: make(chan struct{})}
 	s := &apiServer{addr: p.listener.Addr().String(), listener: newAPIListener(p.listener, p.descriptors), cancel: cancel}
-	s.servers = gateway.New(gateway.Config{DB: db.get, Admit: s.listener.admit, CheckHost: p.checkHost, MemoryBytes: p.memoryBytes})
+	s.servers = gateway.New(gateway.Config{DB: db.get, Admit: s.listener.admit, CheckHost: p.checkHost, MemoryBytes: p.memoryBytes, Patience: apiPatience})
 	s.servers.JSON.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	listener := net.Listener(s.listener)
 	if p.tls != nil {

@@ -19,6 +19,7 @@ type apiListener struct {
 	// open has every connection that its server has not closed, by its RemoteAddr.
 	open     map[net.Addr]*apiConn
 	admitted int
+	closed   bool
 }
 
 type apiConn struct {
@@ -40,6 +41,10 @@ func (l *apiListener) Accept() (net.Conn, error) {
 	conn := &apiConn{Conn: accepted, listener: l}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.closed {
+		_ = accepted.Close()
+		return nil, net.ErrClosed
+	}
 	l.open[conn.RemoteAddr()] = conn
 	return conn, nil
 }
@@ -67,6 +72,7 @@ func (l *apiListener) admit(remote net.Addr) error {
 func (l *apiListener) closeAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.closed = true
 	for _, conn := range l.open {
 		_ = conn.Conn.Close()
 	}

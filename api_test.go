@@ -167,6 +167,43 @@ func TestEveryWriteOfTheAPITakesATTL(t *testing.T) {
 	}
 }
 
+func TestAHoldMovesOnlyWhenTheAPIsClientSaysSo(t *testing.T) {
+	t.Parallel()
+	a, ctx := startAPI(t), t.Context()
+	db := dial(t, a.server)
+	held := func() string {
+		all, err := db.Holds(ctx)
+		must(t, err)
+		return all[0].Cursor
+	}
+	q := &pb.WatchRequest{Prefix: []byte("k"), Hold: new("h"), HoldMaxAgeMs: new(int64(1000))}
+	events, err := a.kv.Watch(ctx, q)
+	must(t, err)
+	defer func() { _ = events.Close() }()
+	events.Receive()
+	began := held()
+	// The router would move a hold of that age at every checkpoint after the first.
+	for i := range byte(4) {
+		must(t, db.Put(ctx, []byte("k"), []byte{i}))
+		for events.Receive() && len(events.Msg().Changes) == 0 {
+		}
+		if changes := events.Msg().GetChanges(); len(changes) != 1 || changes[0].Value[0] != i {
+			t.Fatalf("change %d arrived as %v: %v", i, changes, events.Err())
+		}
+		for events.Receive() && !events.Msg().Checkpoint {
+		}
+	}
+	if held() != began {
+		t.Error("the hold has moved by itself")
+	}
+	q.After = &events.Msg().Cursor
+	_, err = a.kv.SetHold(ctx, q)
+	must(t, err)
+	if held() != *q.After {
+		t.Errorf("the hold is at %s, want %s", held(), *q.After)
+	}
+}
+
 func TestAPIRefusesBadInputAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	a, ctx := startAPI(t), t.Context()
@@ -180,6 +217,8 @@ func TestAPIRefusesBadInputAndChangesNothing(t *testing.T) {
 	} {
 		a.refuses(method, request, "invalid_argument", "")
 	}
+	a.refuses("GetMany", `{"keys":[`+strings.Repeat(`"Yg==",`, 100_000)+`"Yg=="]}`, "invalid_argument", "")
+	a.refuses("SetHold", `{}`, "invalid_argument", "INVALID")
 	a.refuses("Put", `{}`, "invalid_argument", "INVALID")
 	a.refuses("DeleteRange", `{}`, "invalid_argument", "INVALID")
 	a.refuses("DeleteRange", `{"prefix":"YQ==","all":true}`, "invalid_argument", "INVALID")
@@ -188,6 +227,12 @@ func TestAPIRefusesBadInputAndChangesNothing(t *testing.T) {
 	a.refuses("Txn", `{"then":[{"get":{"key":"YQ==","stale":true}}]}`, "invalid_argument", "INVALID")
 	a.refuses("Txn", `{"then":[`+strings.Repeat(`{"get":{"key":"YQ=="}},`, 5)+`{"delete":{"key":"YQ=="}}]}`, "resource_exhausted", "TOO_LARGE")
 	a.refuses("GetMany", `{"keys":[`+strings.Repeat(`"YQ==",`, 90_000)+`"YQ=="]}`, "resource_exhausted", "TOO_LARGE")
+
+	chunked := a.request("Put", strings.Repeat(" ", 16<<20+100))
+	chunked.ContentLength = -1
+	if response, body := a.send(chunked); response.Header.Get(gateway.ReasonHeader) != "TOO_LARGE" {
+		t.Errorf("a long body of unknown length gave %s", body)
+	}
 
 	_, err = a.kv.Put(ctx, &pb.PutRequest{Key: key, Value: make([]byte, router.MaxValueSize+1)})
 	a.fails(err, connect.CodeResourceExhausted, "TOO_LARGE")

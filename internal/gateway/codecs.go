@@ -34,6 +34,16 @@ func (binaryCodec) Unmarshal(data []byte, m any) error {
 	return proto.Unmarshal(data, m.(proto.Message))
 }
 
+// countItems returns the length of all of a request's lists together.
+func countItems(q proto.Message) (count int) {
+	for field, value := range q.ProtoReflect().Range {
+		if field.IsList() {
+			count += value.List().Len()
+		}
+	}
+	return count
+}
+
 // jsonCodec also refuses unknown fields, since a misspelled bound or condition must not be taken
 // for an absent one.
 type jsonCodec struct{ name string }
@@ -49,5 +59,11 @@ func (jsonCodec) Unmarshal(data []byte, m any) error {
 	if bytes.Count(data, []byte(",")) > commasPerItem*maxItems {
 		return errTooManyItems
 	}
-	return protojson.Unmarshal(data, m.(proto.Message))
+	if err := protojson.Unmarshal(data, m.(proto.Message)); err != nil {
+		return err
+	}
+	if countItems(m.(proto.Message)) > maxItems {
+		return errTooManyItems
+	}
+	return nil
 }

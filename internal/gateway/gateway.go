@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -27,6 +28,8 @@ type Config struct {
 	CheckHost func(string) error
 	// MemoryBytes bounds the requests and results of all calls under way.
 	MemoryBytes int64
+	// Patience is how long a request may take to arrive, and a JSON client to accept a message.
+	Patience time.Duration
 }
 
 // ErrForbidden refuses a request that may come from a web page.

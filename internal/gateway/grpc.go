@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"connectrpc.com/connect"
@@ -47,6 +48,7 @@ func grpcMethods(s *service) map[string]grpcMethod {
 		"Renew":          unary(s.Renew),
 		"GetTTL":         unary(s.GetTTL),
 		"Txn":            unary(s.Txn),
+		"SetHold":        unary(s.SetHold),
 		"ReleaseHold":    unary(s.ReleaseHold),
 		"Scan":           streamingOut(s.Scan),
 		"Watch":          streamingOut(s.Watch),
@@ -73,6 +75,9 @@ func unary[Q any, PQ message[Q], R proto.Message](serve func(context.Context, PQ
 func streamingOut[Q any, PQ message[Q], R proto.Message](serve func(context.Context, PQ, func(R) error) error) grpcMethod {
 	return streamingBothWays(func(ctx context.Context, receive func() (PQ, error), send func(R) error) error {
 		q, err := receive()
+		if errors.Is(err, io.EOF) {
+			return connect.NewError(connect.CodeInvalidArgument, errNoRequest)
+		}
 		if err != nil {
 			return err
 		}
@@ -106,7 +111,7 @@ func newGRPCServer(s *service, m *memory, c Config) *grpc.Server {
 	desc := &grpc.ServiceDesc{ServiceName: sharddv1connect.KVName}
 	for name, method := range grpcMethods(s) {
 		handler := func(_ any, stream grpc.ServerStream) error {
-			metered := &meteredStream{stream: stream, account: account{memory: m}}
+			metered := &meteredStream{stream: stream, account: account{memory: m}, patience: c.Patience}
 			defer metered.account.close()
 			err := checkCall(stream.Context(), c, &metered.account)
 			if err == nil {

@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"sync"
+	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/grpc"
@@ -16,8 +18,11 @@ import (
 // meteredStream is one gRPC call, which is charged for a request before that takes any memory, and
 // for a large response until that has been written. Only the call's goroutine uses it.
 type meteredStream struct {
-	stream  grpc.ServerStream
-	account account
+	stream   grpc.ServerStream
+	account  account
+	patience time.Duration
+	// itemsCharge is for the decoded items of the last request, which are dropped before the next.
+	itemsCharge int
 }
 
 // messageReader is what gRPC's own RecvMsg reads from. RecvMsg takes in a whole message before it
@@ -27,7 +32,15 @@ type messageReader interface {
 	Read(size int) (mem.BufferSlice, error)
 }
 
-var errCompressed = errors.New("a request is compressed")
+var (
+	errCompressed = errors.New("a request is compressed")
+	errNoRequest  = errors.New("a call has no request")
+	errStalled    = errors.New("the rest of it has not arrived in time")
+)
+
+func cutShort(cause error) error {
+	return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("a request is cut short: %s", cause.Error()))
+}
 
 // receive returns io.EOF if the client has no more requests. Their charges add up, as the writes
 // of an interactive transaction do.
@@ -37,7 +50,13 @@ func (s *meteredStream) receive(q proto.Message) error {
 		return fmt.Errorf("the API cannot read requests with gRPC %s; build with the version in shardd's go.mod", grpc.Version)
 	}
 	var header [envelopeBytes]byte
-	if err := reader.ReadMessageHeader(header[:]); err != nil {
+	s.account.refund(s.itemsCharge)
+	s.itemsCharge = 0
+	err := reader.ReadMessageHeader(header[:])
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return cutShort(err)
+	}
+	if err != nil {
 		return err
 	}
 	size := binary.BigEndian.Uint32(header[1:])
@@ -50,9 +69,9 @@ func (s *meteredStream) receive(q proto.Message) error {
 	if err := s.account.charge(int(size)); err != nil {
 		return err
 	}
-	parts, err := reader.Read(int(size))
+	parts, err := s.read(reader, int(size))
 	if err != nil {
-		return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("a request is cut short: %s", err.Error()))
+		return cutShort(err)
 	}
 	defer parts.Free()
 	whole := parts.MaterializeToBuffer(mem.DefaultBufferPool())
@@ -60,7 +79,29 @@ func (s *meteredStream) receive(q proto.Message) error {
 	if err := (binaryCodec{}).Unmarshal(whole.ReadOnlyData(), q); err != nil {
 		return connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	return nil
+	s.itemsCharge = countItems(q) * itemBytes
+	return s.account.charge(s.itemsCharge)
+}
+
+// read gives up on a large message that does not arrive, since a few of those are charged for all
+// of the memory. Only the end of the call can interrupt the reader, so that has its own goroutine.
+func (s *meteredStream) read(reader messageReader, size int) (mem.BufferSlice, error) {
+	if size <= smallCallBytes {
+		return reader.Read(size)
+	}
+	var parts mem.BufferSlice
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		parts, err = reader.Read(size)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return parts, err
+	case <-time.After(s.patience):
+		return nil, errStalled
+	}
 }
 
 func (s *meteredStream) send(response proto.Message) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/shardd/shardd/proto/shardd/v1"
 	"github.com/shardd/shardd/proto/shardd/v1/sharddv1connect"
@@ -25,13 +26,14 @@ type remoteAddrKey struct{}
 
 func newJSONServer(s *service, m *memory, c Config) *http.Server {
 	options := connect.WithHandlerOptions(
-		connect.WithReadMaxBytes(maxMessageBytes),
+		// This bounds what a stream's envelope may declare. A longer body meets meteredBody first, whose error has a name.
+		connect.WithReadMaxBytes(2*maxMessageBytes),
 		connect.WithCodec(binaryCodec{}),
 		connect.WithCodec(jsonCodec{name: "json"}),
 		connect.WithCodec(jsonCodec{name: "json; charset=utf-8"}),
 		// A compressed request would take more memory than it is charged for.
 		connect.WithCompression("gzip", nil, nil),
-		connect.WithInterceptors(errorTranslator{}),
+		connect.WithInterceptors(errorTranslator{}, connect.UnaryInterceptorFunc(chargeItems)),
 	)
 	_, handler := sharddv1connect.NewKVHandler(connectService{s}, options)
 	return &http.Server{
@@ -39,7 +41,7 @@ func newJSONServer(s *service, m *memory, c Config) *http.Server {
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, remoteAddrKey{}, conn.RemoteAddr())
 		},
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: c.Patience, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 	}
 }
 
@@ -52,7 +54,7 @@ func (h *jsonHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r = r.WithContext(withAccount(r.Context(), &body.account))
 	r.Body = body
-	h.service.ServeHTTP(w, r)
+	h.service.ServeHTTP(timedWriter{ResponseWriter: w, patience: h.config.Patience}, r)
 }
 
 func (h *jsonHandler) check(r *http.Request, a *account) error {
@@ -92,6 +94,21 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// timedWriter has a deadline for each write. A server's own would be for the whole of a stream.
+type timedWriter struct {
+	http.ResponseWriter
+	patience time.Duration
+}
+
+func (w timedWriter) Write(p []byte) (int, error) {
+	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.patience)); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+func (w timedWriter) Flush() { w.ResponseWriter.(http.Flusher).Flush() }
+
 // connectService gives the service's streams the types that Connect asks for.
 type connectService struct{ *service }
 
@@ -105,6 +122,16 @@ func (s connectService) Watch(ctx context.Context, q *pb.WatchRequest, stream *c
 
 func (s connectService) Transact(ctx context.Context, stream *connect.BidiStream[pb.TransactRequest, pb.TransactResponse]) error {
 	return s.service.Transact(ctx, stream.Receive, stream.Send)
+}
+
+// chargeItems is an interceptor. No stream that JSON serves has a request with a list.
+func chargeItems(next connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, q connect.AnyRequest) (connect.AnyResponse, error) {
+		if err := accountOf(ctx).charge(countItems(q.Any().(proto.Message)) * itemBytes); err != nil {
+			return nil, err
+		}
+		return next(ctx, q)
+	}
 }
 
 // errorTranslator is the interceptor that translates the error of every call.

@@ -19,6 +19,8 @@ const (
 	idleTimeout    = 2 * time.Minute
 	// maxItems bounds the lists of a request, since an item takes far more memory than its encoding.
 	maxItems = 100_000
+	// itemBytes is what a decoded item of a list takes, beyond its key and its value.
+	itemBytes = 96
 	// callBytes is what a call is charged beyond its request and its results.
 	callBytes = 4 << 10
 	// smallCallBytes is the size up to which a call may use the memory that large ones must leave.
@@ -73,19 +75,18 @@ func withAccount(ctx context.Context, a *account) context.Context {
 	return context.WithValue(ctx, accountKey{}, a)
 }
 
+func accountOf(ctx context.Context) *account { return ctx.Value(accountKey{}).(*account) }
+
 // results measures what one response has read.
 type results struct {
 	account *account
 	size    int
 }
 
-func newResults(ctx context.Context) results {
-	return results{account: ctx.Value(accountKey{}).(*account)}
-}
+func newResults(ctx context.Context) results { return results{account: accountOf(ctx)} }
 
 // add counts one key or pair of some size, and fails if the response cannot hold it.
 func (r *results) add(size int) error {
-	const itemBytes = 96
 	r.size += size + itemBytes
 	err := r.account.charge(size + itemBytes)
 	if r.size > maxMessageBytes {

@@ -155,11 +155,3 @@ func (s *service) GetTTL(ctx context.Context, q *pb.GetTTLRequest) (*pb.GetTTLRe
 	left, err := db.TTL(ctx, q.Key)
 	return &pb.GetTTLResponse{TtlMs: left.Milliseconds()}, err
 }
-
-func (s *service) ReleaseHold(ctx context.Context, q *pb.ReleaseHoldRequest) (*pb.ReleaseHoldResponse, error) {
-	db, err := s.db(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.ReleaseHoldResponse{}, db.ReleaseHold(ctx, q.Name)
-}

@@ -1214,9 +1214,10 @@ type WatchRequest struct {
 	After *string `protobuf:"bytes,4,opt,name=after,proto3,oneof" json:"after,omitempty"`
 	// Initial begins with the present contents, followed by a checkpoint.
 	Initial bool `protobuf:"varint,5,opt,name=initial,proto3" json:"initial,omitempty"`
-	// Hold keeps the changes under a name. With neither after nor initial, the watch resumes from it.
+	// Hold keeps the changes under a name, from where the watch begins until SetHold moves it. With
+	// neither after nor initial, the watch resumes from it.
 	Hold *string `protobuf:"bytes,6,opt,name=hold,proto3,oneof" json:"hold,omitempty"`
-	// How long the hold lasts with no watcher. The default is a day.
+	// How long the hold lasts after it was last set. The default is a day.
 	HoldMaxAgeMs  *int64 `protobuf:"varint,7,opt,name=hold_max_age_ms,json=holdMaxAgeMs,proto3,oneof" json:"hold_max_age_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1424,6 +1425,42 @@ func (x *Change) GetDeleted() bool {
 	return false
 }
 
+type SetHoldResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetHoldResponse) Reset() {
+	*x = SetHoldResponse{}
+	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetHoldResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetHoldResponse) ProtoMessage() {}
+
+func (x *SetHoldResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetHoldResponse.ProtoReflect.Descriptor instead.
+func (*SetHoldResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{27}
+}
+
 type ReleaseHoldRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1433,7 +1470,7 @@ type ReleaseHoldRequest struct {
 
 func (x *ReleaseHoldRequest) Reset() {
 	*x = ReleaseHoldRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	mi := &file_shardd_v1_kv_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1482,7 @@ func (x *ReleaseHoldRequest) String() string {
 func (*ReleaseHoldRequest) ProtoMessage() {}
 
 func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[27]
+	mi := &file_shardd_v1_kv_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1495,7 @@ func (x *ReleaseHoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReleaseHoldRequest) GetName() string {
@@ -1476,7 +1513,7 @@ type ReleaseHoldResponse struct {
 
 func (x *ReleaseHoldResponse) Reset() {
 	*x = ReleaseHoldResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[28]
+	mi := &file_shardd_v1_kv_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1525,7 @@ func (x *ReleaseHoldResponse) String() string {
 func (*ReleaseHoldResponse) ProtoMessage() {}
 
 func (x *ReleaseHoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[28]
+	mi := &file_shardd_v1_kv_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1538,7 @@ func (x *ReleaseHoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHoldResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseHoldResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{29}
 }
 
 // Operation is one step of a transaction, which sees the steps before it.
@@ -1523,7 +1560,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[29]
+	mi := &file_shardd_v1_kv_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1572,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[29]
+	mi := &file_shardd_v1_kv_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1585,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Operation) GetKind() isOperation_Kind {
@@ -1685,7 +1722,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[30]
+	mi := &file_shardd_v1_kv_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1734,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[30]
+	mi := &file_shardd_v1_kv_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1747,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Result) GetKind() isResult_Kind {
@@ -1768,7 +1805,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[31]
+	mi := &file_shardd_v1_kv_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1817,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[31]
+	mi := &file_shardd_v1_kv_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1830,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Condition) GetKey() []byte {
@@ -1858,7 +1895,7 @@ type TxnRequest struct {
 
 func (x *TxnRequest) Reset() {
 	*x = TxnRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[32]
+	mi := &file_shardd_v1_kv_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +1907,7 @@ func (x *TxnRequest) String() string {
 func (*TxnRequest) ProtoMessage() {}
 
 func (x *TxnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[32]
+	mi := &file_shardd_v1_kv_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +1920,7 @@ func (x *TxnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnRequest.ProtoReflect.Descriptor instead.
 func (*TxnRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{32}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TxnRequest) GetConditions() []*Condition {
@@ -1919,7 +1956,7 @@ type TxnResponse struct {
 
 func (x *TxnResponse) Reset() {
 	*x = TxnResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[33]
+	mi := &file_shardd_v1_kv_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +1968,7 @@ func (x *TxnResponse) String() string {
 func (*TxnResponse) ProtoMessage() {}
 
 func (x *TxnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[33]
+	mi := &file_shardd_v1_kv_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +1981,7 @@ func (x *TxnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnResponse.ProtoReflect.Descriptor instead.
 func (*TxnResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{33}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TxnResponse) GetSucceeded() bool {
@@ -1973,7 +2010,7 @@ type TransactRequest struct {
 
 func (x *TransactRequest) Reset() {
 	*x = TransactRequest{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[34]
+	mi := &file_shardd_v1_kv_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2022,7 @@ func (x *TransactRequest) String() string {
 func (*TransactRequest) ProtoMessage() {}
 
 func (x *TransactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[34]
+	mi := &file_shardd_v1_kv_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2035,7 @@ func (x *TransactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
 func (*TransactRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{34}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TransactRequest) GetOperations() []*Operation {
@@ -2026,7 +2063,7 @@ type TransactResponse struct {
 
 func (x *TransactResponse) Reset() {
 	*x = TransactResponse{}
-	mi := &file_shardd_v1_kv_proto_msgTypes[35]
+	mi := &file_shardd_v1_kv_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2075,7 @@ func (x *TransactResponse) String() string {
 func (*TransactResponse) ProtoMessage() {}
 
 func (x *TransactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_kv_proto_msgTypes[35]
+	mi := &file_shardd_v1_kv_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2088,7 @@ func (x *TransactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
 func (*TransactResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{35}
+	return file_shardd_v1_kv_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TransactResponse) GetResults() []*Result {
@@ -2162,7 +2199,8 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x06Change\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x18\n" +
-	"\adeleted\x18\x03 \x01(\bR\adeleted\"(\n" +
+	"\adeleted\x18\x03 \x01(\bR\adeleted\"\x11\n" +
+	"\x0fSetHoldResponse\"(\n" +
 	"\x12ReleaseHoldRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
 	"\x13ReleaseHoldResponse\"\xf8\x02\n" +
@@ -2201,7 +2239,7 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x06commit\x18\x02 \x01(\bR\x06commit\"]\n" +
 	"\x10TransactResponse\x12+\n" +
 	"\aresults\x18\x01 \x03(\v2\x11.shardd.v1.ResultR\aresults\x12\x1c\n" +
-	"\tcommitted\x18\x02 \x01(\bR\tcommitted2\xe1\a\n" +
+	"\tcommitted\x18\x02 \x01(\bR\tcommitted2\xa1\b\n" +
 	"\x02KV\x124\n" +
 	"\x03Get\x12\x15.shardd.v1.GetRequest\x1a\x16.shardd.v1.GetResponse\x12@\n" +
 	"\aGetMany\x12\x19.shardd.v1.GetManyRequest\x1a\x1a.shardd.v1.GetManyResponse\x124\n" +
@@ -2215,7 +2253,8 @@ const file_shardd_v1_kv_proto_rawDesc = "" +
 	"\x06GetTTL\x12\x18.shardd.v1.GetTTLRequest\x1a\x19.shardd.v1.GetTTLResponse\x124\n" +
 	"\x03Txn\x12\x15.shardd.v1.TxnRequest\x1a\x16.shardd.v1.TxnResponse\x129\n" +
 	"\x04Scan\x12\x16.shardd.v1.ScanRequest\x1a\x17.shardd.v1.ScanResponse0\x01\x12<\n" +
-	"\x05Watch\x12\x17.shardd.v1.WatchRequest\x1a\x18.shardd.v1.WatchResponse0\x01\x12L\n" +
+	"\x05Watch\x12\x17.shardd.v1.WatchRequest\x1a\x18.shardd.v1.WatchResponse0\x01\x12>\n" +
+	"\aSetHold\x12\x17.shardd.v1.WatchRequest\x1a\x1a.shardd.v1.SetHoldResponse\x12L\n" +
 	"\vReleaseHold\x12\x1d.shardd.v1.ReleaseHoldRequest\x1a\x1e.shardd.v1.ReleaseHoldResponse\x12G\n" +
 	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse(\x010\x01B:Z8github.com/shardd/shardd/proto/shardd/v1;sharddv1b\x06proto3"
 
@@ -2231,7 +2270,7 @@ func file_shardd_v1_kv_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_kv_proto_rawDescData
 }
 
-var file_shardd_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_shardd_v1_kv_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_shardd_v1_kv_proto_goTypes = []any{
 	(*KeyValue)(nil),               // 0: shardd.v1.KeyValue
 	(*Lookup)(nil),                 // 1: shardd.v1.Lookup
@@ -2260,15 +2299,16 @@ var file_shardd_v1_kv_proto_goTypes = []any{
 	(*WatchRequest)(nil),           // 24: shardd.v1.WatchRequest
 	(*WatchResponse)(nil),          // 25: shardd.v1.WatchResponse
 	(*Change)(nil),                 // 26: shardd.v1.Change
-	(*ReleaseHoldRequest)(nil),     // 27: shardd.v1.ReleaseHoldRequest
-	(*ReleaseHoldResponse)(nil),    // 28: shardd.v1.ReleaseHoldResponse
-	(*Operation)(nil),              // 29: shardd.v1.Operation
-	(*Result)(nil),                 // 30: shardd.v1.Result
-	(*Condition)(nil),              // 31: shardd.v1.Condition
-	(*TxnRequest)(nil),             // 32: shardd.v1.TxnRequest
-	(*TxnResponse)(nil),            // 33: shardd.v1.TxnResponse
-	(*TransactRequest)(nil),        // 34: shardd.v1.TransactRequest
-	(*TransactResponse)(nil),       // 35: shardd.v1.TransactResponse
+	(*SetHoldResponse)(nil),        // 27: shardd.v1.SetHoldResponse
+	(*ReleaseHoldRequest)(nil),     // 28: shardd.v1.ReleaseHoldRequest
+	(*ReleaseHoldResponse)(nil),    // 29: shardd.v1.ReleaseHoldResponse
+	(*Operation)(nil),              // 30: shardd.v1.Operation
+	(*Result)(nil),                 // 31: shardd.v1.Result
+	(*Condition)(nil),              // 32: shardd.v1.Condition
+	(*TxnRequest)(nil),             // 33: shardd.v1.TxnRequest
+	(*TxnResponse)(nil),            // 34: shardd.v1.TxnResponse
+	(*TransactRequest)(nil),        // 35: shardd.v1.TransactRequest
+	(*TransactResponse)(nil),       // 36: shardd.v1.TransactResponse
 }
 var file_shardd_v1_kv_proto_depIdxs = []int32{
 	1,  // 0: shardd.v1.GetManyResponse.values:type_name -> shardd.v1.Lookup
@@ -2284,12 +2324,12 @@ var file_shardd_v1_kv_proto_depIdxs = []int32{
 	2,  // 10: shardd.v1.Operation.get_for_update:type_name -> shardd.v1.GetRequest
 	1,  // 11: shardd.v1.Result.get:type_name -> shardd.v1.Lookup
 	23, // 12: shardd.v1.Result.scan:type_name -> shardd.v1.ScanResponse
-	31, // 13: shardd.v1.TxnRequest.conditions:type_name -> shardd.v1.Condition
-	29, // 14: shardd.v1.TxnRequest.then:type_name -> shardd.v1.Operation
-	29, // 15: shardd.v1.TxnRequest.otherwise:type_name -> shardd.v1.Operation
-	30, // 16: shardd.v1.TxnResponse.results:type_name -> shardd.v1.Result
-	29, // 17: shardd.v1.TransactRequest.operations:type_name -> shardd.v1.Operation
-	30, // 18: shardd.v1.TransactResponse.results:type_name -> shardd.v1.Result
+	32, // 13: shardd.v1.TxnRequest.conditions:type_name -> shardd.v1.Condition
+	30, // 14: shardd.v1.TxnRequest.then:type_name -> shardd.v1.Operation
+	30, // 15: shardd.v1.TxnRequest.otherwise:type_name -> shardd.v1.Operation
+	31, // 16: shardd.v1.TxnResponse.results:type_name -> shardd.v1.Result
+	30, // 17: shardd.v1.TransactRequest.operations:type_name -> shardd.v1.Operation
+	31, // 18: shardd.v1.TransactResponse.results:type_name -> shardd.v1.Result
 	2,  // 19: shardd.v1.KV.Get:input_type -> shardd.v1.GetRequest
 	4,  // 20: shardd.v1.KV.GetMany:input_type -> shardd.v1.GetManyRequest
 	6,  // 21: shardd.v1.KV.Put:input_type -> shardd.v1.PutRequest
@@ -2300,28 +2340,30 @@ var file_shardd_v1_kv_proto_depIdxs = []int32{
 	16, // 26: shardd.v1.KV.Increment:input_type -> shardd.v1.IncrementRequest
 	18, // 27: shardd.v1.KV.Renew:input_type -> shardd.v1.RenewRequest
 	20, // 28: shardd.v1.KV.GetTTL:input_type -> shardd.v1.GetTTLRequest
-	32, // 29: shardd.v1.KV.Txn:input_type -> shardd.v1.TxnRequest
+	33, // 29: shardd.v1.KV.Txn:input_type -> shardd.v1.TxnRequest
 	22, // 30: shardd.v1.KV.Scan:input_type -> shardd.v1.ScanRequest
 	24, // 31: shardd.v1.KV.Watch:input_type -> shardd.v1.WatchRequest
-	27, // 32: shardd.v1.KV.ReleaseHold:input_type -> shardd.v1.ReleaseHoldRequest
-	34, // 33: shardd.v1.KV.Transact:input_type -> shardd.v1.TransactRequest
-	3,  // 34: shardd.v1.KV.Get:output_type -> shardd.v1.GetResponse
-	5,  // 35: shardd.v1.KV.GetMany:output_type -> shardd.v1.GetManyResponse
-	7,  // 36: shardd.v1.KV.Put:output_type -> shardd.v1.PutResponse
-	9,  // 37: shardd.v1.KV.PutMany:output_type -> shardd.v1.PutManyResponse
-	11, // 38: shardd.v1.KV.Delete:output_type -> shardd.v1.DeleteResponse
-	13, // 39: shardd.v1.KV.DeleteRange:output_type -> shardd.v1.DeleteRangeResponse
-	15, // 40: shardd.v1.KV.CompareAndSwap:output_type -> shardd.v1.CompareAndSwapResponse
-	17, // 41: shardd.v1.KV.Increment:output_type -> shardd.v1.IncrementResponse
-	19, // 42: shardd.v1.KV.Renew:output_type -> shardd.v1.RenewResponse
-	21, // 43: shardd.v1.KV.GetTTL:output_type -> shardd.v1.GetTTLResponse
-	33, // 44: shardd.v1.KV.Txn:output_type -> shardd.v1.TxnResponse
-	23, // 45: shardd.v1.KV.Scan:output_type -> shardd.v1.ScanResponse
-	25, // 46: shardd.v1.KV.Watch:output_type -> shardd.v1.WatchResponse
-	28, // 47: shardd.v1.KV.ReleaseHold:output_type -> shardd.v1.ReleaseHoldResponse
-	35, // 48: shardd.v1.KV.Transact:output_type -> shardd.v1.TransactResponse
-	34, // [34:49] is the sub-list for method output_type
-	19, // [19:34] is the sub-list for method input_type
+	24, // 32: shardd.v1.KV.SetHold:input_type -> shardd.v1.WatchRequest
+	28, // 33: shardd.v1.KV.ReleaseHold:input_type -> shardd.v1.ReleaseHoldRequest
+	35, // 34: shardd.v1.KV.Transact:input_type -> shardd.v1.TransactRequest
+	3,  // 35: shardd.v1.KV.Get:output_type -> shardd.v1.GetResponse
+	5,  // 36: shardd.v1.KV.GetMany:output_type -> shardd.v1.GetManyResponse
+	7,  // 37: shardd.v1.KV.Put:output_type -> shardd.v1.PutResponse
+	9,  // 38: shardd.v1.KV.PutMany:output_type -> shardd.v1.PutManyResponse
+	11, // 39: shardd.v1.KV.Delete:output_type -> shardd.v1.DeleteResponse
+	13, // 40: shardd.v1.KV.DeleteRange:output_type -> shardd.v1.DeleteRangeResponse
+	15, // 41: shardd.v1.KV.CompareAndSwap:output_type -> shardd.v1.CompareAndSwapResponse
+	17, // 42: shardd.v1.KV.Increment:output_type -> shardd.v1.IncrementResponse
+	19, // 43: shardd.v1.KV.Renew:output_type -> shardd.v1.RenewResponse
+	21, // 44: shardd.v1.KV.GetTTL:output_type -> shardd.v1.GetTTLResponse
+	34, // 45: shardd.v1.KV.Txn:output_type -> shardd.v1.TxnResponse
+	23, // 46: shardd.v1.KV.Scan:output_type -> shardd.v1.ScanResponse
+	25, // 47: shardd.v1.KV.Watch:output_type -> shardd.v1.WatchResponse
+	27, // 48: shardd.v1.KV.SetHold:output_type -> shardd.v1.SetHoldResponse
+	29, // 49: shardd.v1.KV.ReleaseHold:output_type -> shardd.v1.ReleaseHoldResponse
+	36, // 50: shardd.v1.KV.Transact:output_type -> shardd.v1.TransactResponse
+	35, // [35:51] is the sub-list for method output_type
+	19, // [19:35] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
 	19, // [19:19] is the sub-list for extension extendee
 	0,  // [0:19] is the sub-list for field type_name
@@ -2337,7 +2379,7 @@ func file_shardd_v1_kv_proto_init() {
 	file_shardd_v1_kv_proto_msgTypes[14].OneofWrappers = []any{}
 	file_shardd_v1_kv_proto_msgTypes[16].OneofWrappers = []any{}
 	file_shardd_v1_kv_proto_msgTypes[24].OneofWrappers = []any{}
-	file_shardd_v1_kv_proto_msgTypes[29].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[30].OneofWrappers = []any{
 		(*Operation_Get)(nil),
 		(*Operation_Scan)(nil),
 		(*Operation_Put)(nil),
@@ -2346,11 +2388,11 @@ func file_shardd_v1_kv_proto_init() {
 		(*Operation_Increment)(nil),
 		(*Operation_GetForUpdate)(nil),
 	}
-	file_shardd_v1_kv_proto_msgTypes[30].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[31].OneofWrappers = []any{
 		(*Result_Get)(nil),
 		(*Result_Scan)(nil),
 	}
-	file_shardd_v1_kv_proto_msgTypes[31].OneofWrappers = []any{
+	file_shardd_v1_kv_proto_msgTypes[32].OneofWrappers = []any{
 		(*Condition_Equals)(nil),
 		(*Condition_Exists)(nil),
 	}
@@ -2360,7 +2402,7 @@ func file_shardd_v1_kv_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_kv_proto_rawDesc), len(file_shardd_v1_kv_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

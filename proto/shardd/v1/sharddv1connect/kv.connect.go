@@ -62,6 +62,8 @@ const (
 	KVScanProcedure = "/shardd.v1.KV/Scan"
 	// KVWatchProcedure is the fully-qualified name of the KV's Watch RPC.
 	KVWatchProcedure = "/shardd.v1.KV/Watch"
+	// KVSetHoldProcedure is the fully-qualified name of the KV's SetHold RPC.
+	KVSetHoldProcedure = "/shardd.v1.KV/SetHold"
 	// KVReleaseHoldProcedure is the fully-qualified name of the KV's ReleaseHold RPC.
 	KVReleaseHoldProcedure = "/shardd.v1.KV/ReleaseHold"
 	// KVTransactProcedure is the fully-qualified name of the KV's Transact RPC.
@@ -97,6 +99,9 @@ type KVClient interface {
 	Scan(context.Context, *v1.ScanRequest) (*connect.ServerStreamForClient[v1.ScanResponse], error)
 	// Watch returns every committed change of a span exactly once, until it is cancelled.
 	Watch(context.Context, *v1.WatchRequest) (*connect.ServerStreamForClient[v1.WatchResponse], error)
+	// SetHold puts the hold of a WatchRequest where that watch would begin. Call it now and then with
+	// the last cursor that you have finished with, since a node cannot tell which that is.
+	SetHold(context.Context, *v1.WatchRequest) (*v1.SetHoldResponse, error)
 	// ReleaseHold removes a watch's hold, if it is there.
 	ReleaseHold(context.Context, *v1.ReleaseHoldRequest) (*v1.ReleaseHoldResponse, error)
 	// Transact is one interactive transaction. Each request gets one response, in order. It rolls
@@ -193,6 +198,12 @@ func NewKVClient(httpClient connect.HTTPClient, baseURL string, opts ...connect.
 			connect.WithSchema(kVMethods.ByName("Watch")),
 			connect.WithClientOptions(opts...),
 		),
+		setHold: connect.NewClient[v1.WatchRequest, v1.SetHoldResponse](
+			httpClient,
+			baseURL+KVSetHoldProcedure,
+			connect.WithSchema(kVMethods.ByName("SetHold")),
+			connect.WithClientOptions(opts...),
+		),
 		releaseHold: connect.NewClient[v1.ReleaseHoldRequest, v1.ReleaseHoldResponse](
 			httpClient,
 			baseURL+KVReleaseHoldProcedure,
@@ -223,6 +234,7 @@ type kVClient struct {
 	txn            *connect.Client[v1.TxnRequest, v1.TxnResponse]
 	scan           *connect.Client[v1.ScanRequest, v1.ScanResponse]
 	watch          *connect.Client[v1.WatchRequest, v1.WatchResponse]
+	setHold        *connect.Client[v1.WatchRequest, v1.SetHoldResponse]
 	releaseHold    *connect.Client[v1.ReleaseHoldRequest, v1.ReleaseHoldResponse]
 	transact       *connect.Client[v1.TransactRequest, v1.TransactResponse]
 }
@@ -336,6 +348,15 @@ func (c *kVClient) Watch(ctx context.Context, req *v1.WatchRequest) (*connect.Se
 	return c.watch.CallServerStream(ctx, connect.NewRequest(req))
 }
 
+// SetHold calls shardd.v1.KV.SetHold.
+func (c *kVClient) SetHold(ctx context.Context, req *v1.WatchRequest) (*v1.SetHoldResponse, error) {
+	response, err := c.setHold.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ReleaseHold calls shardd.v1.KV.ReleaseHold.
 func (c *kVClient) ReleaseHold(ctx context.Context, req *v1.ReleaseHoldRequest) (*v1.ReleaseHoldResponse, error) {
 	response, err := c.releaseHold.CallUnary(ctx, connect.NewRequest(req))
@@ -379,6 +400,9 @@ type KVHandler interface {
 	Scan(context.Context, *v1.ScanRequest, *connect.ServerStream[v1.ScanResponse]) error
 	// Watch returns every committed change of a span exactly once, until it is cancelled.
 	Watch(context.Context, *v1.WatchRequest, *connect.ServerStream[v1.WatchResponse]) error
+	// SetHold puts the hold of a WatchRequest where that watch would begin. Call it now and then with
+	// the last cursor that you have finished with, since a node cannot tell which that is.
+	SetHold(context.Context, *v1.WatchRequest) (*v1.SetHoldResponse, error)
 	// ReleaseHold removes a watch's hold, if it is there.
 	ReleaseHold(context.Context, *v1.ReleaseHoldRequest) (*v1.ReleaseHoldResponse, error)
 	// Transact is one interactive transaction. Each request gets one response, in order. It rolls
@@ -471,6 +495,12 @@ func NewKVHandler(svc KVHandler, opts ...connect.HandlerOption) (string, http.Ha
 		connect.WithSchema(kVMethods.ByName("Watch")),
 		connect.WithHandlerOptions(opts...),
 	)
+	kVSetHoldHandler := connect.NewUnaryHandlerSimple(
+		KVSetHoldProcedure,
+		svc.SetHold,
+		connect.WithSchema(kVMethods.ByName("SetHold")),
+		connect.WithHandlerOptions(opts...),
+	)
 	kVReleaseHoldHandler := connect.NewUnaryHandlerSimple(
 		KVReleaseHoldProcedure,
 		svc.ReleaseHold,
@@ -511,6 +541,8 @@ func NewKVHandler(svc KVHandler, opts ...connect.HandlerOption) (string, http.Ha
 			kVScanHandler.ServeHTTP(w, r)
 		case KVWatchProcedure:
 			kVWatchHandler.ServeHTTP(w, r)
+		case KVSetHoldProcedure:
+			kVSetHoldHandler.ServeHTTP(w, r)
 		case KVReleaseHoldProcedure:
 			kVReleaseHoldHandler.ServeHTTP(w, r)
 		case KVTransactProcedure:
@@ -574,6 +606,10 @@ func (UnimplementedKVHandler) Scan(context.Context, *v1.ScanRequest, *connect.Se
 
 func (UnimplementedKVHandler) Watch(context.Context, *v1.WatchRequest, *connect.ServerStream[v1.WatchResponse]) error {
 	return connect.NewError(connect.CodeUnimplemented, errors.New("shardd.v1.KV.Watch is not implemented"))
+}
+
+func (UnimplementedKVHandler) SetHold(context.Context, *v1.WatchRequest) (*v1.SetHoldResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("shardd.v1.KV.SetHold is not implemented"))
 }
 
 func (UnimplementedKVHandler) ReleaseHold(context.Context, *v1.ReleaseHoldRequest) (*v1.ReleaseHoldResponse, error) {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"math"
 
@@ -58,47 +57,4 @@ func (s *service) Scan(ctx context.Context, q *pb.ScanRequest, send func(*pb.Sca
 		return nil
 	}
 	return send(page)
-}
-
-func watchOptions(q *pb.WatchRequest) (opts []router.WatchOption, err error) {
-	if q.After != nil {
-		opts = append(opts, router.After(*q.After))
-	}
-	if q.Initial {
-		opts = append(opts, router.Initial())
-	}
-	switch {
-	case q.Hold != nil && q.HoldMaxAgeMs != nil:
-		opts = append(opts, router.Hold(*q.Hold, milliseconds(*q.HoldMaxAgeMs)))
-	case q.Hold != nil:
-		opts = append(opts, router.Hold(*q.Hold, router.DefaultHoldAge))
-	case q.HoldMaxAgeMs != nil:
-		return nil, fmt.Errorf("%w: a watch has hold_max_age_ms, and no hold", router.ErrInvalid)
-	}
-	return opts, nil
-}
-
-func (s *service) Watch(ctx context.Context, q *pb.WatchRequest, send func(*pb.WatchResponse) error) error {
-	opts, err := watchOptions(q)
-	if err != nil {
-		return err
-	}
-	db, err := s.db(ctx)
-	if err != nil {
-		return err
-	}
-	span := spanOf(q)
-	for event, err := range db.Watch(ctx, span.Start, span.End, opts...) {
-		if err != nil {
-			return err
-		}
-		response := &pb.WatchResponse{Changes: make([]*pb.Change, len(event.Changes)), Cursor: event.Cursor, Checkpoint: event.Checkpoint}
-		for i, change := range event.Changes {
-			response.Changes[i] = &pb.Change{Key: change.Key, Value: change.Value, Deleted: change.Deleted}
-		}
-		if err := send(response); err != nil {
-			return err
-		}
-	}
-	return nil
 }
