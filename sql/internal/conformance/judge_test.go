@@ -95,6 +95,13 @@ func TestSuites(t *testing.T) {
 	}
 }
 
+// varyingQueries have answers that differ from run to run, or from day to day.
+var varyingQueries = []string{
+	"show full processlist",
+	"SHOW VARIABLES",
+	"select unix_timestamp(d), substring(cast(unix_timestamp(tt) as char(128)), -6) from t;", // A TIME takes today's date.
+}
+
 // judge runs a suite. Given the address of MySQL, it also finds out which answers are that server's too.
 func judge(t *testing.T, suite string, scenarios []scenario, reference string) (count tally) {
 	addr, db := servetest.Start(t)
@@ -117,7 +124,7 @@ func judge(t *testing.T, suite string, scenarios []scenario, reference string) (
 			}
 			a, reached := answers[at]
 			switch {
-			case step.disabled, step.query == "show full processlist", step.query == "SHOW VARIABLES": // These vary from run to run.
+			case step.disabled, slices.Contains(varyingQueries, step.query):
 				count.disabled++
 			case !reached || a.refused():
 				count.refused += isCase
