@@ -19,7 +19,8 @@ type apiListener struct {
 	// open has every connection that its server has not closed, by its RemoteAddr.
 	open     map[net.Addr]*apiConn
 	admitted int
-	closed   bool
+	// closed refuses a connection that Accept already had in hand when closeAll ran.
+	closed bool
 }
 
 type apiConn struct {

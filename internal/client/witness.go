@@ -134,7 +134,7 @@ func (t *witnessCalls) abandon(ctx context.Context) {
 // errUnconfirmed ends an attempt whose answer may have come from a deposed leader.
 var errUnconfirmed = errors.New("the leader's followers did not confirm its answer")
 
-// confirmation says that no term of a range had begun after one, when some timestamp was issued.
+// confirmation records that term was still the range's latest after the timestamp through was issued.
 type confirmation struct {
 	term    kv.Term
 	through kv.OracleTS

@@ -37,7 +37,8 @@ func (t *Txn) asyncKeys(otherReads kv.Spans) kv.Spans {
 }
 
 // sendAsync is send for an async commit. While the outcome is unknown, it tries by turns to rule
-// the commit out and to complete it, until the deadline. It first waits no longer than longest.
+// the commit out and to complete it, until the deadline. The wait for each try is at most longest,
+// which doubles from try to try.
 func (p *prewrites) sendAsync(ctx context.Context, deadline time.Time, longest time.Duration) error {
 	for ; ; longest = min(2*longest, lockedTimeout) {
 		err := p.send(ctx, min(longest, p.patience(deadline)))

@@ -42,7 +42,7 @@ type prewriteAnswers struct {
 	refusal, doubt error
 }
 
-// send locks the written keys, and waits so long for each range. Whether or not it succeeds, it
+// send locks the written keys, with patience as each range's timeout. Whether or not it succeeds, it
 // leaves in locks.Spans all the keys that may have been locked. It returns ErrUnknownOutcome only
 // if an async commit may have been made.
 func (p *prewrites) send(ctx context.Context, patience time.Duration) error {

@@ -53,7 +53,8 @@ func (bs *barriers) expire(now time.Time) {
 	bs.up = slices.DeleteFunc(bs.up, func(b barrier) bool { return now.After(b.expires) })
 }
 
-// raiseBarrier is step 1, for a snapshot of some keys. If a lock keeps it waiting for long, it tells call to try again, and never calls done.
+// raiseBarrier is step 1, for a snapshot of some keys. If a lock keeps it waiting for long, it
+// tells call to try again, and never calls done.
 func (l *leader) raiseBarrier(call waiter, q api.RaiseRequest, keys kv.Spans, now time.Time, done func(api.Barrier, error)) {
 	desc := l.state.Desc
 	raised := api.Barrier{ID: q.ID, Span: desc.Span, Range: desc.ID, Generation: desc.Generation, Term: l.number, MaxWriteTS: l.state.MaxWriteTS}
