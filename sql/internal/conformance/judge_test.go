@@ -64,6 +64,8 @@ func (c tally) String() string {
 		c.passed, c.asMySQL, c.excused, c.refused, c.disabled)
 }
 
+func TestMain(m *testing.M) { os.Exit(differential.WithClockStopped(m.Run)) }
+
 func TestSuites(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the suites take minutes under the race detector")
@@ -95,12 +97,8 @@ func TestSuites(t *testing.T) {
 	}
 }
 
-// varyingQueries have answers that differ from run to run, or from day to day.
-var varyingQueries = []string{
-	"show full processlist",
-	"SHOW VARIABLES",
-	"select unix_timestamp(d), substring(cast(unix_timestamp(tt) as char(128)), -6) from t;", // A TIME takes today's date.
-}
+// varyingQueries have answers that differ from run to run.
+var varyingQueries = []string{"show full processlist", "SHOW VARIABLES"}
 
 // judge runs a suite. Given the address of MySQL, it also finds out which answers are that server's too.
 func judge(t *testing.T, suite string, scenarios []scenario, reference string) (count tally) {

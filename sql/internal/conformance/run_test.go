@@ -13,6 +13,8 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 	"github.com/stretchr/testify/require"
+
+	"github.com/shardd/shardd/sql/internal/differential"
 )
 
 // clients is the connections of a scenario, by the names that comments give them.
@@ -45,7 +47,8 @@ func (c *clients) conn(name string) *mysql.Conn {
 		require.NoError(c.t, err)
 		_, err = conn.ExecuteFetch("SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, innodb_lock_wait_timeout = 1, lock_wait_timeout = 1", 0, false)
 		require.NoError(c.t, err)
-		_, _ = conn.ExecuteFetch("USE mydb", 0, false) // It may not exist yet, or any more.
+		_, _ = conn.ExecuteFetch(differential.StopMySQLClock, 0, false) // shardsql refuses it, and has its clock stopped already.
+		_, _ = conn.ExecuteFetch("USE mydb", 0, false)                  // It may not exist yet, or any more.
 		c.conns[name] = conn
 	}
 	return c.conns[name]

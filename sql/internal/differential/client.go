@@ -44,6 +44,10 @@ func connect(ctx context.Context, addr string) (client, error) {
 		c.close()
 		return client{}, fmt.Errorf("preparing %s: %w", addr, err)
 	}
+	if stopped := c.ask(StopMySQLClock); stopped.err != nil && !stopped.refused() { // shardsql has no such setting.
+		c.close()
+		return client{}, fmt.Errorf("stopping the clock of %s: %w", addr, stopped.err)
+	}
 	return c, nil
 }
 

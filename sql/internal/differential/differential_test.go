@@ -31,6 +31,8 @@ const maxRefusedShare = 0.02
 // maxFaultShare is how many of the statements may go uncompared because MySQL is at fault.
 const maxFaultShare = 0.01
 
+func TestMain(m *testing.M) { os.Exit(differential.WithClockStopped(m.Run)) }
+
 func newPair(t *testing.T, mysql string) *differential.Pair {
 	addr, db := servetest.Start(t)
 	pair := &differential.Pair{MySQL: mysql, Shardsql: addr, Check: func(ctx context.Context) error {
