@@ -3,6 +3,9 @@
 // go-mysql-server gives each character one weight, and never pads. So it does not know that
 // 'ß' equals 'ss', that a combining accent is ignored, or that most collations ignore trailing
 // spaces. Text is UTF-8 here whatever its character set, but for that of Binary.
+//
+// Code runs on its caller's goroutine. All connections share each Collation, which is safe for
+// concurrent use.
 package collation
 
 import (
@@ -37,7 +40,8 @@ var (
 	System = Of(sql.Collation_utf8mb3_general_ci)
 )
 
-var known sync.Map // of sql.CollationID to *Collation
+// known maps each sql.CollationID that has been used to its one *Collation.
+var known sync.Map
 
 // Of returns the collation with an ID.
 func Of(id sql.CollationID) *Collation {

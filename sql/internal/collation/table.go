@@ -23,7 +23,8 @@ var (
 	lower900, lower520, lowerGeneral      = named("lower900"), named("lower520"), named("lowerGeneral")
 )
 
-// table maps every character to a string of 16-bit numbers. It is read at its first use.
+// table maps every character to a string of 16-bit numbers. The first goroutine to use it
+// loads it while any others wait, and it never changes afterwards.
 type table struct {
 	name string
 	once sync.Once

@@ -1,4 +1,7 @@
 // Package conformance runs the cases of go-mysql-server's own suites on shardsql.
+//
+// The suites run in parallel, each on a goroutine and a server of its own. They share only the
+// cases, the excuses and the clock, which never change, and the total of their tallies.
 package conformance
 
 import (

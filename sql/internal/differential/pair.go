@@ -1,5 +1,8 @@
 // Package differential runs the same statements on shardsql and on MySQL 8.4, and reports
 // each one that shardsql neither answers alike nor refuses.
+//
+// A Pair and its Tally belong to the goroutine of one test, which asks the servers in turn. The only
+// other goroutine that the package starts keeps mysqld running.
 package differential
 
 import (

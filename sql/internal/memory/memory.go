@@ -1,6 +1,9 @@
 // Package memory bounds what a frontend's statements hold at once: their trees, the rows of
 // their sorts, groups, joins and subqueries, results that cannot be sent yet, and the writes of
 // their transactions.
+//
+// The goroutines of all connections share one Pool, without a lock. Everything else here belongs to
+// the goroutine of one connection.
 package memory
 
 import (
@@ -17,7 +20,7 @@ import (
 // without asking, so a small statement never fails because of a large one.
 const step = 1 << 20
 
-// Pool is the memory that all statements share.
+// Pool is the memory that all statements share. It is safe for concurrent use.
 type Pool struct {
 	budget int64
 	free   atomic.Int64

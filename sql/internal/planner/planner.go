@@ -1,4 +1,7 @@
 // Package planner is how statements run queries on the cluster's tables and on information_schema.
+//
+// Code runs on the goroutine of the connection that asks. All connections share one Planner, but
+// each Plan and each Cache belongs to one of them.
 package planner
 
 import (

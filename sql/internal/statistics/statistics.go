@@ -5,6 +5,10 @@
 // be out of date. They are collected by reading each index in order, and stored in the cluster for
 // all frontends. No write pays for them: while queries use a table's statistics, a frontend now and
 // then counts a few buckets of its histograms again, and collects anew if those have drifted.
+//
+// All connections share one Cache. A query's goroutine only looks a table up there, and may queue
+// it for the goroutines of Cache.Maintain, which do the reading. Cache.Analyze reads on its caller's.
+// A Table never changes, so it is shared without a lock.
 package statistics
 
 import (

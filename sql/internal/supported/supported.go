@@ -1,6 +1,8 @@
 // Package supported lists the SQL that has been shown to agree with MySQL 8.4. The server
 // refuses whatever is not listed, the differential test generates whatever is, and
 // docs/sql-supported.md is printed from the lists.
+//
+// The lists never change once the package is initialized, so any goroutine may read them.
 package supported
 
 import (

@@ -1,5 +1,8 @@
 // Package tree copies and searches parsed statements. The parser's own walker leaves out
 // some clauses, so these go by reflection, which reaches every one.
+//
+// The package has no state, and runs on its caller's goroutine. It changes no tree that it is
+// given, so goroutines may search or copy the same one at once.
 package tree
 
 import (

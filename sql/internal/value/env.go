@@ -18,7 +18,7 @@ const maxWarnings = 1024
 
 // Env converts values under a session's settings, and collects the warnings and the first error
 // of doing so. A caller can therefore make several conversions and check once. After an error,
-// their results mean nothing.
+// their results mean nothing. Only the goroutine that runs its statement may use it.
 type Env struct {
 	ctx *sql.Context
 	err error

@@ -2,6 +2,9 @@
 //
 // go-mysql-server passes bare Go values, and so takes an ENUM for its position or a JSON
 // integer for a float. A Value says what it is, and each conversion is written once, here.
+//
+// Code runs on its caller's goroutine. Values, types and documents never change, so any goroutines
+// may share them. An Env, and an Operation that reports to it, belong to one.
 package value
 
 import (

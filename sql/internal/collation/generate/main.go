@@ -6,6 +6,8 @@
 // A table is gzipped runs of consecutive characters. A run is a varint that counts them, a
 // byte for the step, a byte for a length, and that many bytes: the first character's 16-bit
 // numbers, big-endian. Indexes store the weights, so the tables must not change.
+//
+// It asks on one goroutine, a table at a time.
 package main
 
 import (

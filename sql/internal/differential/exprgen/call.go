@@ -179,7 +179,7 @@ func (g generator) restriction() script.Fragment {
 		case c.values != nil && script.OneIn(g.Rand, 2):
 			constants[i] = g.constant(c.values)
 		case script.OneIn(g.Rand, 5):
-			constants[i] = g.constant(append(literals[script.Pick(g.Rand, columns...).family], oddLiterals...)).Rare()
+			constants[i] = g.constant(slices.Concat(literals[script.Pick(g.Rand, columns...).family], oddLiterals)).Rare()
 		default:
 			constants[i] = g.constant(literals[c.family])
 		}

@@ -1,6 +1,8 @@
 // Package exprgen generates scalar expressions over a table with a column of each type. It
 // crosses every function of supported.Scalars with the arguments that it is meant for, and
 // with all others.
+//
+// A script is made on its caller's goroutine. Calls share only lists that never change.
 package exprgen
 
 import (

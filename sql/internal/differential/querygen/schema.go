@@ -2,6 +2,8 @@
 //
 // Structures nests joins, subqueries, groups, windows and set operations over a few types.
 // Types crosses each aggregate, window function, set operation and index with every type.
+//
+// A script is made on its caller's goroutine. Calls share only lists that never change.
 package querygen
 
 import (

@@ -1,5 +1,8 @@
 // Package script is what the generators of the differential test make: statements that
 // can be shrunk, with what is to be compared of their results.
+//
+// Code runs on its caller's goroutine. A Fragment never changes, and shrinking copies a Script, so
+// goroutines may share both.
 package script
 
 import (

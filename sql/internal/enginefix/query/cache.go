@@ -20,7 +20,7 @@ const (
 )
 
 // Cache keeps the plans of one session's queries, by their text. The session must empty it when
-// a setting changes. The zero Cache is empty.
+// a setting changes. Only that session's goroutine may use it. The zero Cache is empty.
 type Cache struct {
 	plans     map[string]*cachedPlan
 	textBytes int

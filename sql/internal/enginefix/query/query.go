@@ -16,7 +16,8 @@
 //     block's grouping, windows, select list, sort and limit.
 //
 // Each table of a FROM has a current row, which expressions read, including those of
-// subqueries. A plan therefore serves one goroutine, and one run at a time.
+// subqueries. A plan therefore serves one goroutine, that of its connection, and one run at a
+// time. All three stages run there. Connections share only the Frontend.
 package query
 
 import (
@@ -52,7 +53,7 @@ type field struct {
 	origin *column
 }
 
-// Frontend is what the queries of all sessions share.
+// Frontend is what the queries of all sessions share. It is safe for concurrent use.
 type Frontend struct {
 	// System is information_schema.
 	System     sql.Database

@@ -5,6 +5,10 @@
 // whatever that does not list. The function's builder works out the type of the result from
 // those of the arguments, as MySQL does before it runs a statement, and returns the code for
 // just those types.
+//
+// An expression is bound and evaluated by the goroutine of one connection. It must not be shared,
+// since a call may keep state, as RAND does. All connections share the tables of builders, which
+// never change, and the cache of time zones.
 package scalar
 
 import (

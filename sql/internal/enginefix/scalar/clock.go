@@ -97,7 +97,7 @@ func fromUnixTime(b *binder) binding {
 	return strict(text, func(e *value.Env, v []value.Value) value.Value { return formatTemporal(e, convert(e, v), v[1], text) })
 }
 
-// zones caches the named zones that exist.
+// zones caches the named zones that exist, for the goroutines of all connections.
 var zones sync.Map
 
 var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+)*$`)
