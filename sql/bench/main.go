@@ -2,6 +2,8 @@
 
 // Command bench runs sysbench on three nodes of MariaDB with Galera, on shardsql over three
 // nodes, and on shardsql with an embedded node, all on loopback. Its method is in docs/sql.md.
+//
+// The servers and sysbench are other processes, which the main goroutine starts and waits for.
 package main
 
 import (

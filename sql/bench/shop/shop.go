@@ -1,5 +1,7 @@
 // Package shop is a shop's tables and thirty ordinary queries of them. Its tests check how many
 // rows each query reads, and its benchmark times each beside MySQL.
+//
+// It starts no goroutine, and its tables and queries are only read.
 package shop
 
 import (

@@ -1,4 +1,7 @@
 // Command shardsql serves a shardd cluster to MySQL clients.
+//
+// The main goroutine starts the server, waits for a signal and closes it. One other, limitHeap,
+// shares nothing with it. Package server has the goroutines of connections.
 package main
 
 import (

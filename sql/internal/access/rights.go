@@ -4,6 +4,9 @@
 // Accounts are entries of the catalog, so a statement is judged by the grants of the same
 // moment as the tables that it sees, on whichever frontend it runs. Check judges it by its
 // tree, before it is planned. The engine's own checks are part of its planner, which is not used.
+//
+// The package keeps no state. It runs on the goroutine of a connection, as that logs in or runs a
+// statement. The accounts that it reads are shared by all connections, so a change edits a copy.
 package access
 
 import (

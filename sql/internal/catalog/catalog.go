@@ -1,5 +1,8 @@
 // Package catalog describes databases, tables, views and accounts, and where their keys lie.
 // It does no I/O.
+//
+// A Catalog, and all that can be reached from it, is read by the goroutines of all connections
+// without a lock, and so is never edited. A statement that changes a table edits a Clone.
 package catalog
 
 import (

@@ -2,6 +2,9 @@
 // that sort as their values do. Both are tuples, and permanent.
 //
 // A TIMESTAMP is stored in UTC. In a row, it is in the time zone of the context's session.
+//
+// The package has no state. Its functions run on the goroutine of the statement that calls them,
+// since they read that session.
 package codec
 
 import (

@@ -7,6 +7,9 @@
 //  3. For ALTER TABLE, a tableDiff tells whether the rows can stay as they are, and a
 //     migration indexes, tests or copies them.
 //  4. The schemaEditor stores the definition.
+//
+// All of it runs on the goroutine of the statement, the batches of a copy included. A draft is
+// that statement's own. The old table is the catalog's, which other goroutines read, so it is not edited.
 package ddl
 
 import (

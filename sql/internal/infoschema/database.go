@@ -1,5 +1,8 @@
 // Package infoschema is the database information_schema. Its tables are made from the
 // catalog whenever they are read.
+//
+// One Database serves the goroutines of all connections, and never changes. A table and its rows
+// are made on the goroutine of the statement that names it, and stay with that session.
 package infoschema
 
 import (

@@ -8,6 +8,9 @@
 //	any other      columns, ID    ID
 //
 // An entry of a unique index that holds a NULL is like any other index's.
+//
+// A Cursor, a Writer and a Batch belong to one transaction, and only its goroutine uses them.
+// The package starts none: reads that go side by side are one call of the router.
 package rows
 
 import (

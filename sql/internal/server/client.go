@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -24,7 +25,10 @@ const (
 	watchAfter = 100 * time.Millisecond
 )
 
-// client is one connection. Other goroutines may use only id, socket and what mu guards.
+// client is one connection. Other connections and timers may use only id, socket and what mu guards.
+//
+// A cursor's statement has a goroutine of its own. Once that has sent some rows, the connection's
+// goroutine writes them while the statement goes on, so the statement must leave conn and wire alone.
 type client struct {
 	id       uint32
 	socket   net.Conn
@@ -33,8 +37,13 @@ type client struct {
 	commands *commandReader   // nil until it has logged in
 	session  *session.Session // nil until it has logged in
 	prepared map[uint32]session.Prepared
-	// busy is held while the session is in use. A cursor's statement runs on a goroutine of its own.
+
+	// busy is held while the session is in use, and guards streaming.
 	busy sync.Mutex
+	// streaming is set if the latest statement has sent rows before its end.
+	streaming bool
+	// streamFailure is the error that is to end those rows, if there is one.
+	streamFailure atomic.Pointer[mysql.SQLError]
 
 	mu       sync.Mutex
 	user     string
@@ -89,8 +98,15 @@ func (c *client) run(ctx context.Context, all *clients, text string, f func(*sql
 	defer c.busy.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	c.streaming = false
+	c.streamFailure.Store(nil) // A cursor may have been closed before its end.
 	c.publish(text, cancel)
-	defer c.publish("", nil)
+	defer func() {
+		c.publish("", nil)
+		if !c.streaming {
+			c.setStatusFlags()
+		}
+	}()
 	err := f(sql.NewContext(ctx, sql.WithSession(c.session.State), sql.WithQuery(text), sql.WithProcessList(all),
 		sql.WithServices(sql.Services{KillConnection: all.hangUp, LoadInfile: c.upload})))
 	if err == nil {
@@ -101,7 +117,28 @@ func (c *client) run(ctx context.Context, all *clients, text string, f func(*sql
 	return failure
 }
 
-// publish tells other goroutines, and the protocol library, of the session's state.
+// mayStream is Session.MayStream, for the statement that is running.
+func (c *client) mayStream() (bool, error) {
+	may, err := c.session.MayStream()
+	c.streaming = c.streaming || may
+	return may, err
+}
+
+// endResult does what a statement that streamed its rows has left to the connection's goroutine,
+// and returns its count of warnings.
+func (c *client) endResult() (warnings uint16) {
+	if failure := c.streamFailure.Swap(nil); failure != nil {
+		c.wire.replaceEOF(failure)
+	}
+	if !c.busy.TryLock() { // A cursor's statement has yet to end.
+		return 0
+	}
+	defer c.busy.Unlock()
+	c.setStatusFlags()
+	return c.session.WarningCount()
+}
+
+// publish tells other goroutines of the session's state.
 func (c *client) publish(text string, cancel context.CancelCauseFunc) {
 	c.mu.Lock()
 	c.text, c.cancel, c.since, c.database = text, cancel, time.Now(), c.session.GetCurrentDatabase()
@@ -109,6 +146,10 @@ func (c *client) publish(text string, cancel context.CancelCauseFunc) {
 	c.mu.Unlock()
 	c.wire.idleTimeout.Store(int64(c.timeout("wait_timeout")))
 	c.wire.writeTimeout.Store(int64(c.timeout("net_write_timeout")))
+}
+
+// setStatusFlags tells the protocol library of the session's transaction.
+func (c *client) setStatusFlags() {
 	flags := c.conn.StatusFlags &^ (mysql.ServerStatusAutocommit | mysql.ServerInTransaction)
 	if c.session.Autocommit() {
 		flags |= mysql.ServerStatusAutocommit
@@ -116,9 +157,7 @@ func (c *client) publish(text string, cancel context.CancelCauseFunc) {
 	if c.session.InTransaction() {
 		flags |= mysql.ServerInTransaction
 	}
-	if flags != c.conn.StatusFlags {
-		c.conn.StatusFlags = flags
-	}
+	c.conn.StatusFlags = flags
 }
 
 func (c *client) timeout(variable string) time.Duration {

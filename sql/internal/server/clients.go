@@ -12,6 +12,7 @@ import (
 )
 
 // clients is a frontend's connections. It is the engine's process list, with no record of progress.
+// Any goroutine may call it.
 type clients struct {
 	sql.EmptyProcessList
 	gone sync.WaitGroup

@@ -21,7 +21,8 @@ import (
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
-// handler answers the commands of MySQL's protocol.
+// handler answers the commands of MySQL's protocol. The goroutines of all connections call it
+// at once, and each of its fields is safe for that.
 type handler struct {
 	store      *txn.Store
 	planner    planner.Planner
@@ -135,7 +136,7 @@ func (h handler) execute(
 ) (done bool, _ error) {
 	ctx, release := h.memory.Open(ctx)
 	defer release()
-	out := &spool{mayStream: c.session.MayStream}
+	out := &spool{mayStream: c.mayStream}
 	err := c.run(ctx, h.clients, text, func(ctx *sql.Context) error {
 		statement, err := parse(ctx)
 		if err != nil {
@@ -153,7 +154,7 @@ func (h handler) execute(
 	case err == nil:
 		return true, out.flush()
 	case out.streamed:
-		c.wire.replaceEOF(sqlerr.From(err))
+		c.streamFailure.Store(sqlerr.From(err))
 		return false, nil
 	}
 	return false, err
@@ -201,14 +202,8 @@ func (h handler) ComStmtExecute(ctx context.Context, conn *mysql.Conn, data *mys
 	return err
 }
 
-func (handler) WarningCount(conn *mysql.Conn) uint16 {
-	c := clientOf(conn)
-	if !c.busy.TryLock() { // A cursor's statement has yet to end.
-		return 0
-	}
-	defer c.busy.Unlock()
-	return c.session.WarningCount()
-}
+// WarningCount is the library's last call before it writes the packet that ends some rows.
+func (handler) WarningCount(conn *mysql.Conn) uint16 { return clientOf(conn).endResult() }
 
 func (handler) ParserOptionsForConnection(conn *mysql.Conn) (ast.ParserOptions, error) {
 	return settings.ModeOf(clientOf(conn).session).ParserOptions(), nil

@@ -13,7 +13,8 @@ import (
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
-// authenticator lets clients log in by mysql_native_password.
+// authenticator lets clients log in by mysql_native_password. It runs on the goroutine of each
+// connection, and never changes.
 type authenticator struct {
 	store *txn.Store
 	// rootHash is of the frontend's own password, so that root can log in while the cluster is down.

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -136,6 +137,56 @@ func TestAnErrorAfterManyRowsKeepsTheConnection(t *testing.T) {
 	c.Fails(1690, overflowsLate)
 	c.Fails(1690, overflowsLate+" WHERE id > ?", 0)
 	c.Gives("3000", "SELECT COUNT(*) FROM t")
+}
+
+// openCursor runs a query with a cursor. It returns the statement's ID, and the status after its columns.
+func (c rawClient) openCursor(query string) (id []byte, flags uint16) {
+	const readOnlyCursor = 1
+	c.write(0, append([]byte{mysql.ComPrepare}, query...))
+	id = c.read()[1:5]
+	c.section()
+	c.write(0, slices.Concat([]byte{mysql.ComStmtExecute}, id, []byte{readOnlyCursor, 1, 0, 0, 0}))
+	_, end := c.untilEnd()
+	require.EqualValues(c.t, mysql.EOFPacket, end[0], "%q", end)
+	return id, binary.LittleEndian.Uint16(end[3:])
+}
+
+// untilEnd counts the packets before an EOF or an error, and returns that.
+func (c rawClient) untilEnd() (packets int, end []byte) {
+	for end = c.read(); end[0] != mysql.EOFPacket && end[0] != mysql.ErrPacket; end = c.read() {
+		packets++
+	}
+	return packets, end
+}
+
+// fetchAll asks for more of a cursor's rows than it has.
+func (c rawClient) fetchAll(id []byte) (rows int, end []byte) {
+	c.write(0, binary.LittleEndian.AppendUint32(append([]byte{mysql.ComStmtFetch}, id...), 1000))
+	return c.untilEnd()
+}
+
+func TestACursorsStatementRunsBesideItsConnection(t *testing.T) {
+	addr := newStore(t).frontend()
+	sqltest.Dial(t, addr).Run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3), (4), (5), (6), (7), (8), (9)")
+	c := dialRaw(t, addr, utf8mb4)
+	const long = "SELECT REPEAT('a', 400000), %s FROM d.t WHERE id <= %d"
+
+	id, _ := c.openCursor(fmt.Sprintf(long, "id", 9))
+	c.write(0, append([]byte{mysql.ComStmtClose}, id...))
+	require.Equal(t, "\x011", c.row(mysql.ComQuery, "SELECT 1"), "closing a cursor early must not fail the next query")
+
+	c.flagsAfter(mysql.ComQuery, "SET autocommit = 0")
+	id, flags := c.openCursor(fmt.Sprintf(long, "id", 4))
+	require.NotZero(t, flags&mysql.ServerCursorExists)
+	rows, end := c.fetchAll(id)
+	require.Equal(t, 4, rows)
+	require.EqualValues(t, mysql.ServerInTransaction|mysql.ServerCursorLastRowSent, binary.LittleEndian.Uint16(end[3:]))
+
+	id, _ = c.openCursor(fmt.Sprintf(long, "9223372036854775800 + id", 9))
+	_, end = c.fetchAll(id)
+	require.EqualValues(t, mysql.ErrPacket, end[0])
+	require.EqualValues(t, 1690, binary.LittleEndian.Uint16(end[1:]))
+	require.Equal(t, "\x011", c.row(mysql.ComQuery, "SELECT 1"))
 }
 
 func TestExecutableCommentsAreForThisVersion(t *testing.T) {

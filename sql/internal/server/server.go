@@ -1,4 +1,9 @@
 // Package server speaks MySQL's protocol for a cluster.
+//
+// Each connection has a goroutine of the protocol library's, which reads its commands, runs its
+// statements and writes their results. A statement that opens a cursor runs on a second one.
+// Connections share only what handler holds. Three more goroutines last as long as the Server:
+// one accepts connections, one erases dropped tables, and one keeps statistics up.
 package server
 
 import (
@@ -41,7 +46,7 @@ type Config struct {
 // DefaultMemory is the budget on a host that has room for it.
 const DefaultMemory = 1 << 30
 
-// Server is a running frontend.
+// Server is a running frontend. Any goroutine but those of its connections may close it.
 type Server struct {
 	mysql   *mysql.Listener
 	clients *clients

@@ -14,7 +14,8 @@ import (
 // spoolBytes is how much of a result is held before it is streamed, if it may be.
 const spoolBytes = 1 << 20
 
-// spool holds a result back while its statement may yet be run again.
+// spool holds a result back while its statement may yet be run again. It is used on the
+// statement's goroutine, and does not touch a result again once it has sent it.
 type spool struct {
 	send      func(*sqltypes.Result) error
 	mayStream func() (bool, error)

@@ -15,6 +15,8 @@ const headerSize = 4
 // wire is a connection beneath the protocol library. It times the client out, and sends
 // the two packets that the library has no call for: an error after some rows, and the
 // answer to a reset with the session's flags.
+//
+// Only the connection's goroutine uses it, but for the timeouts, which that of a cursor sets too.
 type wire struct {
 	net.Conn
 	// idle hangs up on a client that has gone quiet.

@@ -1,4 +1,6 @@
 // Package servetest starts frontends for the tests of other packages.
+//
+// Its functions are for the test's own goroutine. What they start runs on others until the test ends.
 package servetest
 
 import (

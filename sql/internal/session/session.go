@@ -2,6 +2,9 @@
 //
 // The engine is not told of transactions. It would not roll back on every path, and it
 // sends a result before it could be known that the statement must run again.
+//
+// A Session has no lock, and starts no goroutine. Its caller runs one statement of it at a time,
+// and others stop that statement only by ending its context. Sessions share the store and the planner.
 package session
 
 import (

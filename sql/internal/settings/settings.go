@@ -1,5 +1,8 @@
 // Package settings reads and changes a session's system variables. A setting is either
 // honoured or refused.
+//
+// A session's variables are used only by the goroutine that runs its statement. The defaults are
+// the whole process's: Install and SetDefaultIsolation set them before any connection is served.
 package settings
 
 import (

@@ -1,4 +1,6 @@
 // Package show runs SHOW and DESCRIBE. Most are queries of information_schema under other names.
+//
+// The package keeps no state, and runs on the goroutine of the statement.
 package show
 
 import (

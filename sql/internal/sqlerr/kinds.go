@@ -1,5 +1,7 @@
 // Package sqlerr has MySQL's errors. Drivers choose their exceptions by an error's number
 // or its SQLSTATE, and some frameworks read the names in its message.
+//
+// Any goroutine may use a Kind, which never changes. Each error that it makes is its caller's own.
 package sqlerr
 
 import (

@@ -1,4 +1,7 @@
 // Package sqltest has what the tests of several packages share.
+//
+// A Conn is for one goroutine at a time. A call that can fail the test is for the test's own
+// goroutine, so others use Try.
 package sqltest
 
 import (

@@ -104,6 +104,7 @@ const floorLasts = time.Second
 
 // counterFloors remembers values that counters have reached, so that a row which is given a lower
 // one costs no read. Only a change of schema lowers a counter, and its table is then a new object.
+// It is safe for concurrent use.
 type counterFloors struct {
 	mu      sync.Mutex
 	expires time.Time

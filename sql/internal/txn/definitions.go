@@ -39,8 +39,6 @@ type definitions struct {
 
 // Catalog returns the catalog, with the transaction's own changes.
 func (t *Txn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.catalog == nil {
 		c, err := t.loadCatalog(ctx)
 		if err != nil {

@@ -157,17 +157,13 @@ func (r Reader) prepare(ctx context.Context, ofKeys bool) (err error) {
 // enter readies the transaction for a read, and returns what undoes that.
 func (r Reader) enter() (leave func()) {
 	t := r.t
-	t.mu.Lock()
 	t.used = true
 	if !r.before || len(t.written) == 0 {
-		return t.mu.Unlock
+		return func() {}
 	}
 	now := t.tx.Savepoint()
 	_ = t.Fail(t.tx.RollbackTo(t.start.writes))
-	return func() {
-		_ = t.Fail(t.tx.RollbackTo(now))
-		t.mu.Unlock()
-	}
+	return func() { _ = t.Fail(t.tx.RollbackTo(now)) }
 }
 
 // Get returns the values of keys, with nil for one that is absent or skipped. Even with no keys,
@@ -233,8 +229,6 @@ func (r Reader) IndexPage(ctx context.Context, span Span, reverse bool, n int, r
 // BeforeEffect must be called before a query does what cannot be undone. It fails if the
 // statement will be run again.
 func (t *Txn) BeforeEffect(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.point == nil {
 		return nil
 	}
@@ -263,7 +257,7 @@ func (t *Txn) endPointRead(ctx context.Context, outcome error) (stale bool, err 
 		return false, nil
 	case t.point.stale:
 		return true, nil
-	case t.failure.Load() != nil:
+	case t.failure != nil:
 		return false, nil
 	default:
 		return t.point.catalogChanged(ctx, t.store, t.catalog, outcome)

@@ -124,7 +124,8 @@ func (s *Store) wakeCollector() {
 	}
 }
 
-// CollectGarbage erases marked spaces, whichever frontend left them, until ctx ends.
+// CollectGarbage erases marked spaces, whichever frontend left them, until ctx ends. It runs on
+// a goroutine of its own, which statements reach only by waking it.
 func (s *Store) CollectGarbage(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := s.CollectGarbageOnce(ctx, time.Now()); err != nil && ctx.Err() == nil {

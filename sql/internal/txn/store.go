@@ -1,5 +1,8 @@
 // Package txn is how SQL statements use a cluster: transactions that know their
 // catalog, counters, and the erasing of keys that no table owns.
+//
+// A Store is shared by all goroutines of a frontend. A Txn, with its Readers and Counters, a Job
+// and a Locks each belong to one connection or background task, and have no lock.
 package txn
 
 import (
@@ -10,7 +13,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 )
 
-// Store is a frontend's use of a cluster. All that it holds is caches.
+// Store is a frontend's use of a cluster. All that it holds is caches. It is safe for concurrent use.
 type Store struct {
 	db *router.DB
 	// latest is the committed catalog that was loaded last. Nothing trusts it unchecked.

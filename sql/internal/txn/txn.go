@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
@@ -24,13 +22,11 @@ type Txn struct {
 	readOnly bool
 	// alone is set if it has only one statement.
 	alone       bool
-	failure     atomic.Pointer[error]
+	failure     error
 	memory      memory.Writes
 	madeGarbage bool
 	used        bool // on more than the catalog
 
-	// mu orders reads: the engine may compute a query's columns on a second goroutine.
-	mu sync.Mutex
 	// point is set while the statement may get by with a point read.
 	point *pointRead
 	definitions
@@ -85,7 +81,7 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) error {
 
 func (t *Txn) runOnce(ctx context.Context, o Options, f func() error) (err error) {
 	t.statement = statement{Options: o, start: t.Savepoint()}
-	t.failure.Store(nil)
+	t.failure = nil
 	t.memory.Join(ctx)
 	done := false
 	defer func() {
@@ -98,9 +94,7 @@ func (t *Txn) runOnce(ctx context.Context, o Options, f func() error) (err error
 	for _, c := range t.counters { // As in MySQL, even a statement that fails moves them.
 		err = cmp.Or(err, c.publish(ctx))
 	}
-	if failure := t.failure.Load(); failure != nil {
-		err = *failure
-	}
+	err = cmp.Or(t.failure, err)
 	if err == nil && len(t.unlocked) > 0 {
 		_, err = t.tx.GetManyForUpdate(ctx, t.unlocked, withTimeout(nil, t.RowWait)...)
 	}
@@ -118,9 +112,7 @@ func (t *Txn) ForgetReads() {
 // Fail returns err and, unless it is nil or not the first, makes it the statement's
 // outcome. The engine would turn it into text, or in places ignore it.
 func (t *Txn) Fail(err error) error {
-	if err != nil {
-		t.failure.CompareAndSwap(nil, new(err))
-	}
+	t.failure = cmp.Or(t.failure, err)
 	return err
 }
 

@@ -10,6 +10,8 @@ import (
 
 // versionReader lets a frontend's statements share reads of the catalog's version. Each is
 // answered by a read that began after it asked, so sharing makes no answer older.
+//
+// Any goroutine may call start. The reads are sent by one that lasts while any is wanted.
 type versionReader struct {
 	db *router.DB
 
@@ -18,6 +20,7 @@ type versionReader struct {
 	next    *versionRead // that has not begun
 }
 
+// versionRead is written by the goroutine that sends it, and is only read once done is closed.
 type versionRead struct {
 	done   chan struct{}
 	values [][]byte

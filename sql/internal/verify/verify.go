@@ -1,5 +1,7 @@
 // Package verify runs CHECK TABLE, which compares a table's rows with its indexes, its
 // columns and its constraints.
+//
+// It keeps no state, and reads one table after another on the goroutine of the statement.
 package verify
 
 import (

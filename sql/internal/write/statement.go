@@ -6,6 +6,9 @@
 //  1. Rules converts each value to its column's type, and computes generated columns.
 //  2. Rules tests NOT NULL and the checks.
 //  3. A target stores the row and its index entries, and enforces unique and foreign keys.
+//
+// All of it runs on the goroutine of the statement. A Cache and its Rules outlast the statement,
+// but stay with one session. Nothing is shared between sessions but the catalog, which is only read.
 package write
 
 import (

@@ -1,4 +1,6 @@
 // Package writegen generates schemas, and the statements that write rows and change tables.
+//
+// Each call has a generator of its own, and runs on its caller's goroutine.
 package writegen
 
 import (
