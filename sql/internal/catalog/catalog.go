@@ -74,6 +74,7 @@ type Catalog struct {
 	parsed     map[string]Entry
 	byID       func() map[TableID]*Table
 	references func() map[Name][]sql.ForeignKeyConstraint
+	hasViews   func() bool
 }
 
 func newCatalog(v version, entries map[Name]Entry) *Catalog {
@@ -96,6 +97,9 @@ func newCatalog(v version, entries map[Name]Entry) *Catalog {
 			}
 		}
 		return tables
+	})
+	c.hasViews = sync.OnceValue(func() bool {
+		return len(c.list(func(_ Name, e Entry) bool { return e.View != nil })) > 0
 	})
 	return c
 }
@@ -199,6 +203,9 @@ func (c *Catalog) Within(database string) []Entry {
 	database = strings.ToLower(database)
 	return c.list(func(n Name, e Entry) bool { return n.database == database && (e.Table != nil || e.View != nil) })
 }
+
+// HasViews reports whether any database has a view.
+func (c *Catalog) HasViews() bool { return c.hasViews() }
 
 // TableByID returns the table that has an ID, or nil.
 func (c *Catalog) TableByID(id TableID) *Table { return c.byID()[id] }

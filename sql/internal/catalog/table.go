@@ -24,6 +24,9 @@ type Table struct {
 	IndexesMade IndexID `json:",omitempty"`
 	// KeyFormat is fixed when the table gets its ID.
 	KeyFormat KeyFormat `json:",omitempty"`
+	// Revision counts the times that it has been defined again under this ID. Each row has the
+	// revision under which it was written.
+	Revision uint64 `json:",omitempty"`
 
 	// Schema is Columns and PrimaryKey as the engine takes them. Resolve sets it.
 	Schema sql.PrimaryKeySchema `json:"-"`

@@ -1,5 +1,6 @@
 // Package codec turns SQL values into bytes: rows that can be read back, and keys
-// that sort as their values do. Both are tuples, and permanent.
+// that sort as their values do. Both are tuples, and permanent. A row may follow the revision
+// of its table.
 //
 // A TIMESTAMP is stored in UTC. In a row, it is in the time zone of the context's session.
 //

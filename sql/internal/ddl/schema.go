@@ -58,6 +58,7 @@ func (s *schemaEditor) locate(name ast.TableName) (*catalog.Database, catalog.En
 func (s *schemaEditor) assignNewID(table *catalog.Table) error {
 	id, err := s.txn.NewTableID(s.ctx)
 	table.ID, table.KeyFormat = catalog.TableID(id), catalog.CollatedKeys
+	table.Revision = 0
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(x catalog.Index) bool { return x.Building })
 	return err
 }

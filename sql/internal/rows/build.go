@@ -76,7 +76,7 @@ func (u *Unbuilt) fill(ctx context.Context, t *txn.Txn, index catalog.IndexID, s
 	changes := make([]change, len(pairs))
 	for i, pair := range pairs {
 		c := &changes[i]
-		if c.row, err = decode(ctx, table, pair.Value); err != nil {
+		if c.row, err = Decode(ctx, table, pair.Value); err != nil {
 			return nil, err
 		}
 		if c.Entry, err = indexEntry(ctx, table, &table.Indexes[at], pair.Key[idAt:], c.row); err != nil {

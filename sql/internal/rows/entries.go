@@ -39,7 +39,7 @@ func Entries(ctx context.Context, table *catalog.Table, id []byte, row sql.Row) 
 		return nil, err
 	}
 	keyed := len(table.PrimaryKey) > 0
-	entries := append(make([]Entry, 0, 1+len(table.Indexes)), Entry{rowKey(table, id), data, table.Primary(), keyed})
+	entries := append(make([]Entry, 0, 1+len(table.Indexes)), Entry{rowKey(table, id), codec.WithRevision(data, table.Revision), table.Primary(), keyed})
 	for i := range table.Indexes {
 		e, err := indexEntry(ctx, table, &table.Indexes[i], id, row)
 		if err != nil {
@@ -79,11 +79,20 @@ func keyColumn(table *catalog.Table, x *catalog.Index, n int) codec.KeyColumn {
 	return codec.KeyColumn{Type: table.Schema.Schema[x.Columns[n]].Type, Prefix: x.Prefix(n), RankedText: table.KeyFormat == catalog.RankedKeys}
 }
 
-func decode(ctx context.Context, table *catalog.Table, data []byte) (sql.Row, error) {
+// Decode returns a stored row. It fails if that was written under a later definition than the
+// table's, which only a statement that has yet to confirm its catalog can find.
+func Decode(ctx context.Context, table *catalog.Table, data []byte) (sql.Row, error) {
 	if data == nil {
 		return nil, fmt.Errorf("an index of table %s names a row that does not exist", table.Name)
 	}
-	return codec.DecodeRow(ctx, table.Schema.Schema, data)
+	encoded, revision, err := codec.CutRevision(data)
+	if err != nil {
+		return nil, err
+	}
+	if revision > table.Revision {
+		return nil, fmt.Errorf("a row of table %s is newer than the table's definition", table.Name)
+	}
+	return codec.DecodeRow(ctx, table.Schema.Schema, encoded)
 }
 
 // ColumnEnds appends the position in the key of an index's entry at which each of its columns ends.

@@ -21,14 +21,18 @@ type Stored struct {
 }
 
 func load(ctx context.Context, table *catalog.Table, id, data []byte) (Stored, error) {
-	row, err := decode(ctx, table, data)
+	row, err := Decode(ctx, table, data)
 	return Stored{id, data, row}, err
 }
 
 // Equals reports whether storing a row in the place of this one would change nothing.
 func (s Stored) Equals(ctx context.Context, table *catalog.Table, row sql.Row) (bool, error) {
-	data, err := codec.EncodeRow(ctx, table.Schema.Schema, row)
-	return bytes.Equal(data, s.data), err
+	held, _, err := codec.CutRevision(s.data)
+	if err != nil {
+		return false, err
+	}
+	encoded, err := codec.EncodeRow(ctx, table.Schema.Schema, row)
+	return bytes.Equal(encoded, held), err
 }
 
 // An UPDATE or a DELETE has the engine select handles, each of which is a Stored as bytes.

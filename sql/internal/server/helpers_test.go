@@ -76,6 +76,8 @@ type tap struct {
 	db    *router.DB
 	watch atomic.Pointer[func(api.Request) (answer bool)]
 	deaf  atomic.Bool
+	// turnAway chooses requests that the node is to refuse, and the router to send again.
+	turnAway atomic.Pointer[func(api.Request) bool]
 }
 
 func (n *tap) set(watch func(api.Request) bool) { n.watch.Store(&watch) }
@@ -107,6 +109,13 @@ func (s tapped) Send(m rpc.Message) error {
 		for _, r := range frame.Requests {
 			if !(*watch)(r) {
 				s.tap.deaf.Store(true)
+			}
+		}
+	}
+	if turnAway := s.tap.turnAway.Load(); ok && turnAway != nil {
+		for i, r := range frame.Requests {
+			if (*turnAway)(r) {
+				frame.Requests[i].Generation++
 			}
 		}
 	}

@@ -1,8 +1,10 @@
 package server_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -158,6 +160,49 @@ func TestAFrontendFollowsAnothersChanges(t *testing.T) {
 	b.Gives("1", point)
 	a.Run("DROP VIEW t")
 	b.Fails(1146, point)
+}
+
+// The read of the row is put off until that of the catalog's version has been sent, and a change
+// of schema and a write have followed.
+func TestAPointReadNeverShowsANewRowUnderAnOldDefinition(t *testing.T) {
+	for _, change := range []struct{ name, statement, row, query, after string }{
+		{"a new column", "ALTER TABLE t ADD w INT", "(1, 11, 5)", "SELECT * FROM t WHERE id = 1", "1,11,5"},
+		{"new names", "ALTER TABLE t RENAME COLUMN id TO v, RENAME COLUMN v TO id", "(1, 11)", "SELECT * FROM t WHERE id = 1", ""},
+		{"a new view", "CREATE OR REPLACE VIEW shown AS SELECT id, -v AS v FROM t", "(1, 11)", "SELECT * FROM shown WHERE id = 1", "1,-11"},
+	} {
+		t.Run(change.name, func(t *testing.T) {
+			s := newStore(t)
+			c, network := s.connectTapped()
+			other := s.connect()
+			c.Run(makeTable, twoRows, "CREATE VIEW shown AS SELECT id, v FROM t")
+			c.Gives("1,10", change.query)
+			definitions, err := txn.NewStore(s.db).Present().Catalog(t.Context())
+			require.NoError(t, err)
+			rowKeys := definitions.Find(catalog.NameOf("d", "t")).Table.Space(catalog.RowsID).Prefix()
+
+			var versionSent, putOff atomic.Bool
+			network.turnAway.Store(new(func(r api.Request) bool {
+				sent := slices.Concat(r.Key, r.Body)
+				if bytes.Contains(sent, catalog.VersionKey) {
+					versionSent.Store(true)
+				}
+				if !bytes.Contains(sent, rowKeys) {
+					return false
+				}
+				if !versionSent.Load() || !putOff.Swap(true) {
+					return true
+				}
+				network.turnAway.Store(nil)
+				for _, statement := range []string{change.statement, "REPLACE INTO t VALUES " + change.row} {
+					_, err := other.Try(statement)
+					assert.NoError(t, err)
+				}
+				return false
+			}))
+			c.Gives(change.after, change.query)
+			require.Nil(t, network.turnAway.Load(), "the change was not made")
+		})
+	}
 }
 
 func TestDroppedRowsAreErased(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
 
@@ -21,7 +22,7 @@ func (s store) overwrite(name string, column int, v any) {
 	span := txn.SpanOf(table.Space(catalog.RowsID).Prefix())
 	for pair, err := range s.db.Scan(ctx, span.From, span.To, router.Limit(1)) {
 		require.NoError(s.t, err)
-		row, err := codec.DecodeRow(ctx, table.Schema.Schema, pair.Value)
+		row, err := rows.Decode(ctx, table, pair.Value)
 		require.NoError(s.t, err)
 		row[column] = v
 		data, err := codec.EncodeRow(ctx, table.Schema.Schema, row)

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,9 +10,11 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -23,6 +26,9 @@ func (e *executor) query(ctx *sql.Context, statement Statement, out Output) erro
 		return err
 	}
 	defer plan.Release()
+	if t := e.state.txn; t.MayMissChangeOfView() && e.namesView(query) {
+		t.ReadsView()
+	}
 	if into := query.GetInto(); into != nil {
 		err = e.selectInto(ctx, plan, into.Variables, out)
 	} else {
@@ -33,6 +39,15 @@ func (e *executor) query(ctx *sql.Context, statement Statement, out Output) erro
 		err = cmp.Or(err, e.setUserVariable(ctx, assigned.Name, native, assigned.Type.SQL()))
 	}
 	return err
+}
+
+// namesView reports whether a query that has been planned has the name of a view among its tables.
+func (e *executor) namesView(query ast.SelectStatement) bool {
+	return slices.ContainsFunc(tree.All[*ast.AliasedTableExpr](query), func(table *ast.AliasedTableExpr) bool {
+		name, named := table.Expr.(ast.TableName)
+		database := cmp.Or(name.DbQualifier.String(), e.state.GetCurrentDatabase())
+		return named && e.state.txn.Loaded().Find(catalog.NameOf(database, name.Name.String())).View != nil
+	})
 }
 
 func (e *executor) sendRows(ctx *sql.Context, plan *planner.Plan, out Output) error {

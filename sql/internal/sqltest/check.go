@@ -62,11 +62,16 @@ func checkTable(ctx context.Context, db *router.DB, table *catalog.Table) (keys 
 }
 
 func want(ctx context.Context, wanted map[string][]byte, table *catalog.Table, id, data []byte) error {
-	row, err := codec.DecodeRow(ctx, table.Schema.Schema, data)
+	row, err := rows.Decode(ctx, table, data)
 	if err != nil {
 		return err
 	}
-	entries, err := rows.Entries(ctx, table, id, row)
+	asWritten := *table
+	_, asWritten.Revision, err = codec.CutRevision(data)
+	if err != nil {
+		return err
+	}
+	entries, err := rows.Entries(ctx, &asWritten, id, row)
 	for _, e := range entries {
 		if _, taken := wanted[string(e.Key)]; taken {
 			return fmt.Errorf("two rows have the unique key %q", e.Key)

@@ -179,7 +179,7 @@ func (t *Txn) Define(ctx context.Context, name catalog.Name, e catalog.Entry) er
 			return t.Fail(err)
 		}
 	}
-	c, text, err := c.With(name, e)
+	c, text, err := c.With(name, t.revised(e))
 	if err != nil {
 		return err
 	}
@@ -194,6 +194,18 @@ func (t *Txn) Define(ctx context.Context, name catalog.Name, e catalog.Entry) er
 		return err
 	}
 	return t.redefineNewParents(ctx, before, e.Table)
+}
+
+// revised returns an entry whose table, if that had its ID before the statement, is of the next revision.
+func (t *Txn) revised(e catalog.Entry) catalog.Entry {
+	if e.Table == nil {
+		return e
+	}
+	if old := t.Unchanged().TableByID(e.Table.ID); old != nil {
+		e.Table = e.Table.Clone()
+		e.Table.Revision = old.Revision + 1
+	}
+	return e
 }
 
 // redefineNewParents stores again the tables that a table has begun to reference, since their

@@ -14,8 +14,9 @@ import (
 // It is planned by the cached catalog, and reads its key and the catalog's version side by
 // side, as they are now. If the version still stands, the key was that of the row when the
 // statement began, and the row there is current, or is the last that the table had before it
-// was dropped or copied. Only erasing the table or widening a type can make the key mislead,
-// and those show as an absent row or an error. The version is then read once more, afterwards.
+// was dropped or copied. But the catalog may change between the two reads. A row that is written
+// after its table has been defined again has a later revision, and reading it is an error. After
+// any error, an absent row or a read through a view, the version is therefore read once more.
 //
 // A statement that reads more becomes a transaction, which reads the version and that
 // key again. If either differs, the statement starts afresh.
@@ -24,6 +25,8 @@ type pointRead struct {
 	// version is the read that began with that of the key.
 	version *versionRead
 	stale   bool
+	// throughView is set if the statement names a view, whose changes no row tells of.
+	throughView bool
 }
 
 var errStale = errors.New("the statement began on an old catalog or value")
@@ -38,7 +41,7 @@ func (p *pointRead) get(ctx context.Context, store *Store, key []byte) ([][]byte
 	if err != nil && !errors.Is(err, router.ErrNotFound) {
 		return nil, err
 	}
-	*p = pointRead{key: key, value: value, version: version}
+	p.key, p.value, p.version = key, value, version
 	return [][]byte{value}, nil
 }
 
@@ -64,7 +67,7 @@ func (p *pointRead) confirmIn(ctx context.Context, tx *router.Txn, plannedBy *ca
 // catalogChanged reports whether the statement was planned by a catalog that was no longer current.
 func (p *pointRead) catalogChanged(ctx context.Context, store *Store, plannedBy *catalog.Catalog, outcome error) (bool, error) {
 	read := p.version
-	if p.value == nil || outcome != nil {
+	if p.value == nil || outcome != nil || p.throughView {
 		read = store.version.start()
 	}
 	version, err := read.wait(ctx)

@@ -240,6 +240,14 @@ func (t *Txn) BeforeEffect(ctx context.Context) error {
 	return t.Fail(err)
 }
 
+// MayMissChangeOfView reports whether the statement must call ReadsView if it names a view.
+func (t *Txn) MayMissChangeOfView() bool {
+	return t.point != nil && t.catalog != nil && t.catalog.HasViews()
+}
+
+// ReadsView has a point read confirm its catalog after it has read its row.
+func (t *Txn) ReadsView() { t.point.throughView = true }
+
 // leavePointRead turns a point read into a transaction, and reads keys in that.
 func (t *Txn) leavePointRead(ctx context.Context, keys [][]byte) ([][]byte, error) {
 	values, err := t.point.confirmIn(ctx, t.tx, t.catalog, keys)
