@@ -57,7 +57,8 @@ func (p *Pair) reset(ctx context.Context) error {
 	p.Close()
 	var wantErr, gotErr error
 	p.want, wantErr = connect(ctx, p.MySQL)
-	for limit := time.Now().Add(sqltest.Patience); wantErr != nil && p.abandoned && time.Now().Before(limit); {
+	// After a crash, which may have been under another Pair, MySQL takes a while to start again.
+	for limit := time.Now().Add(sqltest.Patience); wantErr != nil && time.Now().Before(limit); {
 		time.Sleep(100 * time.Millisecond)
 		p.want, wantErr = connect(ctx, p.MySQL)
 	}

@@ -12,20 +12,23 @@ import (
 // shortcuts, each in one way. The last undoes what a script has turned off.
 var otherPlans = []string{
 	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=off,hash_set_operations=off",
-	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=on,subquery_materialization_cost_based=off",
+	"semijoin=off,derived_merge=off,derived_condition_pushdown=off,materialization=on,subquery_materialization_cost_based=off,block_nested_loop=off",
 	"default",
 }
 
-// contradictsItself reports whether MySQL, having given other rows for a query, gives shardsql's
-// when it is asked in a way that cannot change the result: of copies of the tables that have no
-// indexes, under other plans, and in the query's own words or in its restatement.
+// withoutFullGroupBy lets a query that was valid run on tables that have lost their unique keys.
+const withoutFullGroupBy = "SET sql_mode = REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_BY', '')"
+
+// contradictsItself reports whether MySQL, having given other rows or another error for a query,
+// gives shardsql's when it is asked in a way that cannot change the result: of copies of the tables
+// that have no indexes, under other plans, and in the query's own words or in its restatement.
 func contradictsItself(mysql client, views []script.Statement, query script.Statement, got answer) (contradicts bool) {
 	original, copies := databaseName(), fmt.Sprint("differential_copy_", os.Getpid())
 	tables := mysql.ask("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
 	if tables.err != nil {
 		return false
 	}
-	steps := []string{"SET @saved_optimizer_switch = @@optimizer_switch", "CREATE DATABASE " + copies, "USE " + copies}
+	steps := []string{"SET @saved_optimizer_switch = @@optimizer_switch, @saved_sql_mode = @@sql_mode", withoutFullGroupBy, "CREATE DATABASE " + copies, "USE " + copies}
 	for _, row := range tables.Rows {
 		steps = append(steps, fmt.Sprintf("CREATE TABLE `%s` AS SELECT * FROM %s.`%[1]s`", row[0].ToString(), original))
 	}
@@ -35,12 +38,17 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 	if mysql.run(steps...) == nil {
 		for _, plan := range otherPlans {
 			for _, sql := range []string{query.SQL.String(), query.SQL.Restatement()} {
-				contradicts = contradicts || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameRows(query, mysql.ask(sql), got)
+				contradicts = contradicts || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameOutcome(query, mysql.ask(sql), got)
 			}
 		}
 	}
-	err := mysql.run("USE "+original, "DROP DATABASE IF EXISTS "+copies, "SET optimizer_switch = @saved_optimizer_switch")
+	err := mysql.run("USE "+original, "DROP DATABASE IF EXISTS "+copies, "SET optimizer_switch = @saved_optimizer_switch, sql_mode = @saved_sql_mode")
 	return contradicts && err == nil
+}
+
+// sameOutcome reports whether two answers have the same rows, or the same error.
+func sameOutcome(query script.Statement, a, b answer) bool {
+	return sameRows(query, a, b) || a.err != nil && a.number() == b.number()
 }
 
 // checksAfterRewriting reports whether MySQL, having answered a query for which shardsql gives an
@@ -56,8 +64,10 @@ func checksAfterRewriting(mysql client, query script.Statement, got answer) bool
 // atFault reports whether a query's answers differ through a fault of MySQL.
 func atFault(mysql client, views []script.Statement, query script.Statement, want, got answer) bool {
 	switch {
-	case want.err != nil:
-		return want.brokeDown()
+	case want.brokeDown():
+		return true
+	case want.err != nil: // Which row fails first depends on the index that is read.
+		return got.err != nil && contradictsItself(mysql, views, query, got)
 	case got.err != nil:
 		return checksAfterRewriting(mysql, query, got)
 	}

@@ -123,3 +123,21 @@ func TestViewsShowTheSyntaxThatTheParserLacks(t *testing.T) {
 		c.Run("DROP VIEW w")
 	}
 }
+
+func TestQueriesThatMySQLGetsWrongAreRefused(t *testing.T) {
+	c := connect(t)
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, n INT, s CHAR(5))", "INSERT INTO t VALUES (0, 1, 'a'), (1, NULL, 'á')")
+	for _, statement := range []string{
+		"WITH w AS (SELECT id FROM t EXCEPT SELECT 1) SELECT * FROM w a, w b",
+		"SELECT * FROM (SELECT id FROM t EXCEPT SELECT n FROM t) d",
+		"SELECT * FROM (SELECT n FROM t INTERSECT SELECT id FROM t) d",
+		"SELECT s FROM t INTERSECT SELECT s FROM t",
+		"SELECT EXISTS (SELECT id FROM t WHERE id < 0 UNION ALL (SELECT DISTINCT s FROM t LIMIT 1 OFFSET 1))",
+	} {
+		c.Fails(sqltest.Unsupported, statement)
+	}
+	c.Fails(sqltest.Unsupported, "CREATE VIEW v AS SELECT id FROM t WHERE EXISTS (SELECT 1 FROM t LIMIT 1 OFFSET 5)")
+	c.Gives("0", "SELECT id FROM t EXCEPT SELECT n FROM t")
+	c.Gives("1", "SELECT * FROM (SELECT n FROM t WHERE id = 0 EXCEPT SELECT NULL) d")
+	c.Gives("0", "SELECT EXISTS (SELECT 1 FROM t LIMIT 1 OFFSET 5)")
+}

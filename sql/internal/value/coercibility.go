@@ -79,8 +79,10 @@ func prevailing(a, b Type) (_ Type, ok bool) {
 // tie is prevailing for two collations of one character set and one coercibility.
 func tie(a, b Type) (_ Type, ok bool) {
 	switch {
-	case a.Coercibility == Explicit || a.Collation.Bytewise() && b.Collation.Bytewise():
+	case a.Coercibility == Explicit:
 		return a, false
+	case a.Collation.Bytewise() && b.Collation.Bytewise():
+		return Type{Collation: a.Collation, Coercibility: Undecided}, true
 	case a.Collation.Bytewise():
 		return a, true
 	case b.Collation.Bytewise():

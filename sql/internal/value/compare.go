@@ -30,14 +30,17 @@ func (o Operation) Comparison(a, b Type) Comparison {
 	if c.As == KindText {
 		c.Collation = o.ComparedText(a, b).Collation
 	}
-	if c.As == KindJSON && a.Collation != nil && b.Collation != nil {
-		o.CommonText(a, b) // which MySQL requires, though it does not use it
+	if c.As != KindText && !a.Kind.Numeric() && !b.Kind.Numeric() {
+		o.ComparedText(a, b) // which MySQL requires, though it does not use it
 	}
 	if scale := max(a.Scale, b.Scale); c.As == KindDouble && scale < Floating {
-		c.tolerance = 0.5 / math.Pow10(scale)
+		c.tolerance = Tolerance(scale)
 	}
 	return c
 }
+
+// Tolerance returns how far apart two floats of a fixed scale must be to differ.
+func Tolerance(scale int) float64 { return 0.5 / math.Pow10(scale) }
 
 // ComparedAs returns the kind in which values of two kinds are compared.
 func ComparedAs(a, b Kind) Kind {
@@ -87,6 +90,10 @@ func (c Comparison) Compare(e *Env, a, b Value) int {
 	}
 	return Compare(a, b)
 }
+
+// Hashable reports whether AppendKey can be used. Doubles of fixed scales are equal if they are
+// near, which no key can tell.
+func (c Comparison) Hashable() bool { return c.tolerance == 0 }
 
 // AppendKey appends bytes that are the same for values that the comparison holds equal.
 func (c Comparison) AppendKey(e *Env, key []byte, v Value) []byte {

@@ -41,10 +41,14 @@ func (e *Env) Convert(v Value, t Type) Value {
 // Text returns v as text of a collation. It fails if the collation lacks one of its characters.
 func (e *Env) Text(v Value, c *collation.Collation) string {
 	if v.collation == nil || v.collation.Charset() == c.Charset() {
-		return v.String()
+		return v.AsText()
 	}
 	text, whole := Recode(v, c)
-	if !whole {
+	switch {
+	case whole:
+	case v.collation == collation.Binary: // MySQL fails or keeps the bytes, by the function.
+		e.Fail(supported.Refusal("taking bytes that are not " + c.Charset().Name() + " as text"))
+	default:
 		e.Fail(sqlerr.CannotConvert.New(v.String(), v.collation.Charset(), c.Charset()))
 	}
 	return text
@@ -59,7 +63,7 @@ func Recode(v Value, c *collation.Collation) (text string, whole bool) {
 	case v.collation == collation.Binary:
 		return c.Decode(v.text)
 	}
-	return c.Restrict(v.String())
+	return c.Restrict(v.AsText())
 }
 
 // Fits reports whether v can become text of a collation without loss.

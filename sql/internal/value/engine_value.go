@@ -53,7 +53,9 @@ func natural(t Type, native any) Value {
 	case float32:
 		return Float(v).WithScale(t.Scale)
 	case float64:
-		return Double(v).WithScale(t.Scale)
+		double := Double(v).WithScale(t.Scale)
+		double.stored = true
+		return double
 	case *apd.Decimal:
 		return Decimal(v).WithScale(min(t.Scale, MaxScale))
 	case string:

@@ -189,7 +189,11 @@ func (p *jsonParser) number() *JSON {
 	if u, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return jsonScalar(Uint(u))
 	}
-	f, fits := n.float()
+	read := n.floatInDocument
+	if p.tagged { // A stored number was printed so as to read back exactly.
+		read = n.float
+	}
+	f, fits := read()
 	if !fits {
 		return p.fail("a number is too large")
 	}

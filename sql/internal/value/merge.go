@@ -2,6 +2,9 @@ package value
 
 import (
 	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
 )
 
 // Operation works out the types in which an operator or a function takes its operands. It
@@ -23,6 +26,9 @@ func (o Operation) Merge(of ...Type) Type {
 	if len(of) == 0 {
 		return NullType
 	}
+	if len(of) > 1 && !slices.ContainsFunc(of, func(t Type) bool { return t.Kind != KindInt && t.Kind != KindUint }) {
+		return mergeIntegers(of)
+	}
 	merged, whole, scale := of[0], 0, 0
 	narrow := true // whether a FLOAT can hold all the values so far
 	for _, t := range of {
@@ -31,9 +37,6 @@ func (o Operation) Merge(of ...Type) Type {
 			merged.Kind = KindFloat
 		}
 		narrow = narrow && t.narrowerThan(32)
-		if merged.Kind.Integer() && merged.Declared != nil && t.Declared != nil && t.Length > merged.Length && t.Kind == merged.Kind {
-			merged.Declared = t.Declared // which holds the narrower one's values
-		}
 		merged.Length = max(merged.Length, t.Length)
 		merged.Boolean = merged.Boolean && t.Boolean
 		if !holds(merged, t) {
@@ -61,13 +64,39 @@ func (o Operation) Merge(of ...Type) Type {
 
 // holds reports whether the column's type that merged has so far is still right for t's values.
 func holds(merged, t Type) bool {
-	switch {
-	case merged.Declared == nil || t.Declared == nil || merged.Kind != t.Kind:
-		return false
-	case t.Kind == KindInt || t.Kind == KindUint:
-		return TypeOf(merged.Declared).Kind == t.Kind
+	return merged.Declared != nil && t.Declared != nil && merged.Kind == t.Kind && merged.Declared.Equals(t.Declared)
+}
+
+// widerSigned is, for the bits of an unsigned integer, the narrowest signed type that holds its values.
+var widerSigned = map[int]sql.Type{8: types.Int16, 16: types.Int24, 24: types.Int32, 32: types.Int64}
+
+// mergeIntegers returns the widest of some integer types. If that is unsigned and another is
+// signed, it returns the next wider signed type.
+func mergeIntegers(of []Type) Type {
+	widest, digits, signed, boolean := of[0], 0, false, true
+	for _, t := range of {
+		if t.bits() > widest.bits() || t.bits() == widest.bits() && (t.Kind > widest.Kind || t.Kind == widest.Kind && t.Declared == nil) {
+			widest = t
+		}
+		digits, signed, boolean = max(digits, t.Whole()), signed || t.Kind == KindInt, boolean && t.Boolean
 	}
-	return merged.Declared.Equals(t.Declared)
+	if signed && widest.Kind == KindUint {
+		wider, ok := widerSigned[widest.bits()]
+		if !ok {
+			return DecimalType(digits, 0)
+		}
+		widest = TypeOf(wider)
+	}
+	widest.Length, widest.Boolean = digits, boolean
+	return widest
+}
+
+// bits returns the width of an integer type. One that is not a column's is a BIGINT.
+func (t Type) bits() int {
+	if t.Declared == nil {
+		return 64
+	}
+	return integerBits[t.Declared.Type()]
 }
 
 func mergeKinds(a, b Type) Kind {

@@ -255,6 +255,25 @@ func (e *Env) jsonNumber(j *JSON, as string) Value {
 // FormatDouble returns the shortest text that reads back as f.
 func FormatDouble(f float64) string { return layOut(strconv.FormatFloat(f, 'e', -1, 64)) }
 
+// formatAsText is FormatDouble within a width. A text that is too long takes an exponent, and then
+// loses digits.
+func formatAsText(f float64, width int) string {
+	text := FormatDouble(f)
+	if len(text) > width {
+		text = withExponent(strconv.FormatFloat(f, 'e', -1, 64))
+	}
+	for precision := 15; len(text) > width; precision-- {
+		text = withExponent(strconv.FormatFloat(f, 'e', precision, 64))
+	}
+	return text
+}
+
+// withExponent takes a number as strconv writes it with an exponent, and spells that as MySQL does.
+func withExponent(scientific string) string {
+	mantissa, _, _ := strings.Cut(scientific, "e")
+	return layOut(mantissa) + "e" + strconv.Itoa(scanNumeral(scientific).exponent)
+}
+
 // FormatFloat returns f to the six digits that MySQL prints of a FLOAT.
 func FormatFloat(f float32) string { return layOut(strconv.FormatFloat(float64(f), 'e', 5, 64)) }
 
@@ -298,9 +317,7 @@ func formatWithin(v Value, width int) (_ string, fits bool) {
 		scientific := strconv.FormatFloat(v.float(), 'e', precision, 64)
 		text = layOut(scientific)
 		if len(text) > width {
-			n := scanNumeral(scientific)
-			mantissa, _, _ := strings.Cut(scientific, "e")
-			text = layOut(mantissa) + "e" + strconv.Itoa(n.exponent)
+			text = withExponent(scientific)
 		}
 	}
 	return text[:min(len(text), width)], len(text) <= width

@@ -250,6 +250,9 @@ func (a assignment) text(v Value) Value {
 	}
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
 	text, whole := Recode(v, a.Type.Collation)
+	if v.kind.Approximate() && wire != sqltypes.Text && wire != sqltypes.Blob { // Only the column's width limits its digits.
+		text = v.String()
+	}
 	if !whole {
 		a.incorrect(sqlerr.WrongValue, "string", v)
 	}

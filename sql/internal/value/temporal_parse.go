@@ -166,6 +166,13 @@ func splitNumber(d *apd.Decimal) (whole int, micros Time) {
 	return whole, micros
 }
 
+// NegativeSeconds reports whether a number is below zero when it is cut to nanoseconds, as MySQL
+// cuts one that it takes as a date or a time.
+func NegativeSeconds(d *apd.Decimal) bool {
+	const nanosecondDigits = 9
+	return Truncate(d, nanosecondDigits).Sign() < 0
+}
+
 // dateTimeOfNumber reads YYMMDD or YYYYMMDD, either of which hhmmss may follow.
 func dateTimeOfNumber(d *apd.Decimal, scale int) reading {
 	n, micros := splitNumber(d)
@@ -175,7 +182,7 @@ func dateTimeOfNumber(d *apd.Decimal, scale int) reading {
 	}
 	year := date / 1e4
 	switch {
-	case d.Negative || n != 0 && date < 101 || date > 691231 && date < 700101:
+	case NegativeSeconds(d) || n != 0 && date < 101 || date > 691231 && date < 700101:
 		return reading{}
 	case n != 0 && date <= 991231:
 		year = FullYear(year)
@@ -256,6 +263,9 @@ func (e *Env) readTime(text string) reading {
 	}
 	r := clampTime(Clock(min(days*24+hour, 1000), minute, second, 0)+micros, negative, scale)
 	r.lossy = r.lossy || !blank(rest)
+	if negative && r.Time() == 0 { // MySQL has -00:00:00.
+		e.Fail(supported.Refusal("a negative time of zero"))
+	}
 	return r
 }
 

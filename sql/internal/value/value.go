@@ -16,6 +16,8 @@ type Value struct {
 	scale uint8
 	// invalid is set for the empty value that an ENUM holds in the place of one that it lacks.
 	invalid bool
+	// stored is set for a DOUBLE that comes straight from a column.
+	stored bool
 	// number is an integer, the bits of a float, a DateTime or a Time.
 	number    uint64
 	text      string
@@ -156,10 +158,25 @@ func (v Value) String() string {
 	return v.text
 }
 
+// AsText returns v as a function of texts takes it. That is String, but for a float that is too long.
+func (v Value) AsText() string {
+	const floatWidth, computedWidth, storedWidth = 12, 22, 24
+	switch {
+	case !v.kind.Approximate() || v.scale < Floating:
+		return v.String()
+	case v.kind == KindFloat:
+		shown, _ := strconv.ParseFloat(v.String(), 64) // which is a number
+		return formatAsText(shown, floatWidth)
+	case v.stored:
+		return formatAsText(v.float(), storedWidth)
+	}
+	return formatAsText(v.float(), computedWidth)
+}
+
 // Encoded returns the bytes of v's text in its own character set.
 func (v Value) Encoded() string {
 	if v.collation == nil {
-		return v.String()
+		return v.AsText()
 	}
 	return v.collation.Encode(v.String())
 }

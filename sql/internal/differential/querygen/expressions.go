@@ -1,6 +1,7 @@
 package querygen
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
@@ -109,7 +110,9 @@ func (g *generator) expression(s scope, f family, levels int) fragment {
 	case f == dates:
 		e = format("({} + INTERVAL 1 DAY)", operand())
 	default:
-		e = format("NULLIF({}, {})", operand(), g.literal(f))
+		// In the restatement, MySQL cannot take two such calls for one when their literals differ only in case.
+		g.names++
+		e = format("NULLIF({}, {}{}{})", operand(), script.Either("", fmt.Sprint("IF(", g.names, ", ")), g.literal(f), script.Either("", ", NULL)"))
 	}
 	return e.Expression()
 }
@@ -191,7 +194,7 @@ func (g *generator) subqueryCondition(s scope) fragment {
 		quantified := script.Pick(g.r, "=", "<>", "<", "<=", ">", ">=") + script.Pick(g.r, " ANY", " ALL", " ALL", " SOME")
 		compared := format("({} "+quantified+" ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
 		// In the restatement, MySQL cannot move a NOT into the comparison.
-		return format("{}{}{}", script.Either("", "("), compared, script.Either("", " + 0)"))
+		return format("{}{}{}", script.Either("", "COALESCE("), compared, script.Either("", ")"))
 	default:
 		return format("({} "+not+"IN ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
 	}

@@ -148,7 +148,9 @@ func (g *generator) numbering() script.Script {
 	}
 	var where, limit fragment
 	if g.oneIn(2) {
-		where = format(" WHERE {}", g.condition(rows, 1)).Optional()
+		// MySQL cannot be asked twice, and its range of an indexed CHAR may miss a row.
+		others := slices.DeleteFunc(slices.Clone(t.columns), func(c term) bool { return c.family == texts })
+		where = format(" WHERE {}", g.condition(scope{own: others}, 1)).Optional()
 	}
 	if g.oneIn(3) {
 		limit = limitClause(g.r).Optional()
@@ -240,11 +242,13 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 	rows := scope{own: from.columns, outer: outer, depth: depth}
 	var where, rest fragment
 	if !g.oneIn(4) {
-		where = format(" WHERE {}", g.condition(rows, 2)).Optional()
+		where = format(" WHERE {}", script.Condition(g.condition(rows, 2))).Optional()
 	}
 	item := func(f family) fragment { return g.expression(rows, f, 2) }
+	grouped := false
 	switch g.r.IntN(10) {
 	case 0, 1, 2:
+		grouped = true
 		item, rest = g.grouping(rows, oneRow, outermost && from.identity != nil)
 	case 3, 4:
 		if from.identity != nil || len(from.columns) < 8 { // MySQL's frames take quadratic time.
@@ -258,12 +262,12 @@ func (g *generator) block(depth int, outer []term, families []family) (q query) 
 		items[i], q.columns = format("{} AS {}", item(f), name), append(q.columns, term{name, f})
 	}
 	// In the restatement, MySQL cannot tell that the FROM has one row, and it groups before it
-	// applies DISTINCT or an ORDER BY.
+	// applies DISTINCT, an ORDER BY or the comparison of an IN.
 	var distinct, opening, closing fragment
 	if g.oneIn(7) {
 		distinct, g.folded = text("DISTINCT ").Optional(), true
 	}
-	if !distinct.IsEmpty() || !rest.IsEmpty() {
+	if !distinct.IsEmpty() || grouped {
 		opening, closing = script.Either("", "* FROM (SELECT "), script.Either("", fmt.Sprint(") inner", g.names))
 	}
 	q.sql = format("SELECT {}{}{} FROM {}{}{}{}{}", distinct, opening, script.Join(", ", items...), from.sql, script.Either("", joinOneRow(oneRow)), where, rest, closing)
@@ -367,7 +371,7 @@ func (g *generator) join(left, right fromClause, outer []term) fromClause {
 		more := g.condition(scope{own: joined.columns, outer: outer}, 1)
 		on = format("{}{}", on, format(script.Pick(g.r, " AND {}", " AND {}", " OR {}"), more).Optional())
 	}
-	joined.sql = format("{} "+kind+" {} ON {}", left.sql, right.sql, on)
+	joined.sql = format("{} "+kind+" {} ON {}", left.sql, right.sql, script.Condition(on))
 	return joined
 }
 

@@ -191,7 +191,7 @@ func (f Fragment) ownReductions() (smaller []Fragment) {
 	return smaller
 }
 
-// Condition returns a WHERE's condition. Its Restatement hides it in a function, where MySQL
+// Condition returns that of a WHERE or an ON. Its Restatement hides it in a function, where MySQL
 // neither rewrites it nor looks for an index.
 func Condition(f Fragment) Fragment {
 	return Format("{}{}{}", Either("", "IF("), f, Either("", ", 1, 0)"))

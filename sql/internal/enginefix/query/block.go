@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -24,6 +26,8 @@ type block struct {
 	countsAll bool
 	// assigns is set if an item assigns a variable, or reads one that the statement assigns.
 	assigns bool
+	// unbound is, while the select list is being bound, the items from the present one on.
+	unbound ast.SelectExprs
 	// subqueries is those in its expressions.
 	subqueries []*subquery
 	// outer is what its rows depend on. Unless that is nothing, it may be run many times.

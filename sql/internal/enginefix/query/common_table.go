@@ -8,6 +8,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -73,6 +74,9 @@ func (t *commonTable) source(alias string) (*source, error) {
 		t.in.stateful = append(t.in.stateful, &t.saved)
 	}
 	t.references++
+	if t.references > 1 && hasOperand(t.tree, isIntersectOrExcept) { // MySQL gives all but one of them the rows that it should drop.
+		return nil, supported.Refusal("naming twice a common table expression that is an INTERSECT or an EXCEPT")
+	}
 	return derivedSource(t, alias, t.names)
 }
 

@@ -60,6 +60,13 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 	if negated == "NOT" {
 		return a.appendConjuncts(all, within[0])
 	}
+	if negated == "OR" {
+		for _, operand := range within {
+			opposite, _ := scalar.Not(a.ctx, operand) // OR has accepted it as a condition.
+			all = a.appendConjuncts(all, opposite)
+		}
+		return all
+	}
 	c := &condition{expr: compile(a.ctx, e)}
 	c.needs = c.uses.sources(a.scope.block)
 	if c.uses.volatile() { // It is tried once for each row of the whole join.
@@ -78,14 +85,25 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 	c.restriction = a.restriction(e)
 	c.rejectsNull = a.rejectsNull(e)
 	switch {
-	case operator == "=":
+	case operator == "=", operator == "IN" && len(operands) == 2:
 		c.equated = []*expr{compile(a.ctx, operands[0]), compile(a.ctx, operands[1])}
 	case negated == "<>":
 		c.equated = []*expr{compile(a.ctx, within[0]), compile(a.ctx, within[1])}
 	case operator == "NOT", operator == "BETWEEN" && !hasLeaf(operands[1]) && operands[1].String() == operands[2].String():
 		c.fixed = a.column(operands[0])
+	case operator == "OR":
+		c.fixed = a.zeroDateAlternative(operands[0], operands[1])
 	}
 	return append(all, c)
+}
+
+// zeroDateAlternative returns the column of the sides of an OR such as matchZeroDates makes, or nil.
+func (a analysis) zeroDateAlternative(isNull, isZero sql.Expression) *column {
+	date := a.zeroDateTest(scalar.Parts(isNull))
+	if operator, sides := scalar.Parts(isZero); operator != "=" || a.column(sides[0]) != date || hasLeaf(sides[1]) {
+		return nil
+	}
+	return date
 }
 
 // zeroDateTest returns the column of a conjunct of WHERE that is IS NULL of a DATE or a DATETIME

@@ -25,6 +25,9 @@ type expr struct {
 	// source is what it was bound from. It is nil for a column, and for a part of an operation.
 	source ast.Expr
 
+	// subquery, unless nil, is the one that it reads.
+	subquery *subquery
+
 	// At most one of these is set.
 	scalar     sql.Expression
 	column     *column

@@ -3,6 +3,8 @@ package query
 import (
 	"slices"
 
+	"github.com/dolthub/go-mysql-server/sql"
+
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -115,18 +117,59 @@ func (k knownColumns) addEquated(g *joinGroup) {
 		}
 		for i, side := range c.equated {
 			other := c.equated[1-i]
-			given := k.has[other.column] || other.uses.sources(k.block) == 0 && !other.uses.volatile()
+			given := k.has[other.column] || other.uses.sources(k.block) == 0 && !other.uses.volatile() && !queriesTables(other.operation())
 			if side.column != nil && side.column.source.block == k.block && side.column.source.bit.within(g.sources()) && given {
 				k.has[side.column] = true
 			}
 		}
 	}
-	// Whether an outer join finds a row must be determined as well.
+	k.addFromOuterJoins(g)
+}
+
+// addFromOuterJoins follows all the equalities of an outer join if it is determined whether that
+// finds a row.
+func (k knownColumns) addFromOuterJoins(g *joinGroup) {
 	for _, m := range g.members {
-		if m.outer != nil && !slices.ContainsFunc(m.outer.conditions, func(c *condition) bool { return k.lacksAny(c.uses, ^m.sources) }) {
+		switch {
+		case m.outer == nil:
+		case slices.ContainsFunc(m.outer.conditions, func(c *condition) bool { return k.lacksAny(c.uses, ^m.sources) }):
+			k.addEquatedWithin(m.outer)
+		default:
 			k.addEquated(m.outer)
 		}
 	}
+}
+
+// addEquatedWithin follows the equalities between two columns of the optional side of an outer join.
+// Those hold whether or not it finds a row, since both columns are then NULL.
+func (k knownColumns) addEquatedWithin(g *joinGroup) {
+	inside := func(e *expr) bool {
+		return e.column != nil && e.column.source.block == k.block && e.column.source.bit.within(g.sources())
+	}
+	for _, c := range g.conditions {
+		for i, side := range c.equated {
+			if other := c.equated[1-i]; inside(side) && inside(other) && k.has[other.column] {
+				k.has[side.column] = true
+			}
+		}
+	}
+	k.addFromOuterJoins(g)
+}
+
+// queriesTables reports whether an expression has a subquery with a FROM, which MySQL does not take for a constant.
+func queriesTables(e sql.Expression) bool {
+	leaf, ok := e.(*expr)
+	if !ok {
+		return slices.ContainsFunc(e.Children(), queriesTables)
+	}
+	if leaf.scalar != nil {
+		return queriesTables(leaf.scalar)
+	}
+	if leaf.subquery == nil {
+		return false
+	}
+	b, ok := leaf.subquery.relation.(*block)
+	return !ok || len(b.sources) > 0
 }
 
 // lacksAny reports whether a column of some tables is used, and is not known.

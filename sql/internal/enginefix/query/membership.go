@@ -79,7 +79,7 @@ func bindMembership(s scope, row ast.Expr, query *ast.Subquery, negated bool) (*
 	}
 	m := &membership{left: left, subquery: q, negated: negated, comparisons: comparisons}
 	s.stateful = append(s.stateful, m)
-	return &expr{typ: value.BooleanType, nullable: true, membership: m, uses: append(usesOf(left...), q.uses...), eval: m.eval}, nil
+	return &expr{typ: value.BooleanType, nullable: true, subquery: q, membership: m, uses: append(usesOf(left...), q.uses...), eval: m.eval}, nil
 }
 
 func (m *membership) eval(env *value.Env) value.Value {
@@ -98,7 +98,7 @@ func (m *membership) search(env *value.Env, wanted []value.Value) (found, unknow
 		return m.scan(env, wanted, m.subquery.rows(env))
 	}
 	all := m.subquery.first(env, noLimit.count)
-	if slices.ContainsFunc(wanted, value.Value.IsNull) {
+	if slices.ContainsFunc(wanted, value.Value.IsNull) || slices.ContainsFunc(m.comparisons, func(c value.Comparison) bool { return !c.Hashable() }) {
 		return m.scan(env, wanted, slices.Values(all))
 	}
 	if m.keys == nil {

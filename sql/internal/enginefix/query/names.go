@@ -192,6 +192,9 @@ func (s scope) resolveForSubquery(name *ast.ColName) (*expr, error) {
 		return nil, nil
 	}
 	e, err := s.resolveSelected(name)
+	if e == nil && err == nil {
+		return nil, checkNotAhead(s.block.unbound, name)
+	}
 	if e != nil && s.clause != havingClause && e.uses.has(useAggregate, s.block) {
 		return nil, sqlerr.IllegalReference.New(spell(name), "reference to group function")
 	}

@@ -54,7 +54,7 @@ func bindQuantified(s scope, row ast.Expr, operator string, all bool, query *ast
 	}
 	c := &quantified{left: left[0], subquery: q, comparison: comparisons[0], holds: orderTests[operator], all: all}
 	s.stateful = append(s.stateful, c)
-	return &expr{typ: value.BooleanType, nullable: true, uses: append(usesOf(left...), q.uses...), eval: c.eval}, nil
+	return &expr{typ: value.BooleanType, nullable: true, subquery: q, uses: append(usesOf(left...), q.uses...), eval: c.eval}, nil
 }
 
 // sortAlike reports whether values of a type have the same order when compared with another type.

@@ -1,13 +1,13 @@
 package query
 
 import (
+	"slices"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
-	"github.com/shardd/shardd/sql/internal/tree"
 )
 
 // item is something that a query selects.
@@ -53,7 +53,9 @@ func (l selectList) named(name *ast.ColName, where clause) (found int, _ error) 
 
 // bindSelectList appends to the items of the scope's block. A subquery can name the earlier ones.
 func bindSelectList(s scope, list ast.SelectExprs) error {
-	for _, selected := range list {
+	defer func() { s.block.unbound = nil }()
+	for at, selected := range list {
+		s.block.unbound = list[at:]
 		switch e := selected.(type) {
 		case *ast.StarExpr:
 			columns, err := s.star(e.TableName)
@@ -68,7 +70,11 @@ func bindSelectList(s scope, list ast.SelectExprs) error {
 			if err != nil {
 				return err
 			}
-			s.block.items = append(s.block.items, item{itemName(s.text, e), bound})
+			name := itemName(s.text, e)
+			if c := bound.column; c != nil && e.As.IsEmpty() && c.source.isSystem() { // It is in upper case, however it is written.
+				name = c.name
+			}
+			s.block.items = append(s.block.items, item{name, bound})
 		default:
 			return supported.Refusal("selecting " + ast.String(selected))
 		}
@@ -76,41 +82,26 @@ func bindSelectList(s scope, list ast.SelectExprs) error {
 	return nil
 }
 
-// itemName returns an item's alias, or else the name that MySQL makes from its text.
-func itemName(statement string, e *ast.AliasedExpr) string {
-	const longest = 255
-	if !e.As.IsEmpty() {
-		return strings.TrimLeft(e.As.String(), " ")
-	}
-	name := tree.Unmark(written(statement, e))
-	switch inner := bare(e.Expr).(type) {
-	case *ast.ColName:
-		if !tree.IsVariable(inner) {
-			return inner.Name.String()
+// checkNotAhead fails if a subquery names an item that has not been bound yet, or a column that such
+// an item is. MySQL then looks no further out.
+func checkNotAhead(unbound ast.SelectExprs, name *ast.ColName) error {
+	named := func(selected ast.SelectExpr) bool {
+		item, ok := selected.(*ast.AliasedExpr)
+		if !ok {
+			return false
 		}
-	case *ast.NullVal:
-		return "NULL"
-	case *ast.SQLVal:
-		switch inner.Type {
-		case ast.StrVal:
-			name = strings.TrimLeft(string(inner.Val), " \t\n")
-		case ast.IntVal, ast.FloatVal:
-			name = strings.Trim(name, "() ")
+		column, isColumn := bare(item.Expr).(*ast.ColName)
+		sameColumn := isColumn && column.Name.Equal(name.Name)
+		if name.Qualifier.IsEmpty() {
+			return sameColumn || item.As.Equal(name.Name)
 		}
+		return sameColumn && strings.EqualFold(column.Qualifier.Name.String(), name.Qualifier.Name.String())
 	}
-	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
-}
-
-// written returns an item as the client wrote it. The parser's own copy loses any quotes at its ends.
-func written(statement string, e *ast.AliasedExpr) string {
-	if e.StartParsePos < e.EndParsePos && e.EndParsePos <= len(statement) {
-		text := strings.TrimSpace(statement[e.StartParsePos:e.EndParsePos])
-		if strings.Contains(text, e.InputExpression) {
-			return text
-		}
+	switch at := slices.IndexFunc(unbound, named); {
+	case at < 0:
+		return nil
+	case slices.ContainsFunc(unbound[at+1:], named): // MySQL may find that ambiguous.
+		return supported.Refusal("a subquery that names two later items of a select list")
 	}
-	if e.InputExpression != "" {
-		return e.InputExpression
-	}
-	return ast.String(e.Expr)
+	return sqlerr.IllegalReference.New(spell(name), "forward reference in item list")
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -32,6 +33,8 @@ type setOperation struct {
 	operator    setOperator
 	all         bool
 	left, right relation
+	// nested is set if it is within another query.
+	nested bool
 	// columns is shared by the operations of one expression, whose operands' rows are all
 	// converted to the same types.
 	columns *[]field
@@ -77,7 +80,7 @@ func (b *setBinder) part(query ast.SelectStatement) (_ relation, err error) {
 		b.operands = append(b.operands, r)
 		return operand{r, &b.columns}, err
 	}
-	op := &setOperation{columns: &b.columns}
+	op := &setOperation{columns: &b.columns, nested: b.in.nested}
 	op.operator, op.all = operatorOf(operation)
 	if op.left, err = b.part(operation.Left); err != nil {
 		return nil, err
@@ -193,8 +196,17 @@ func convertRow(env *value.Env, row []value.Value, to []field) []value.Value {
 	converted := make([]value.Value, len(row))
 	for i, v := range row {
 		converted[i] = shown(env, env.Convert(v, to[i].typ))
+		if t := to[i].typ; t.Kind.Approximate() && t.Scale < value.Floating && !v.IsNull() {
+			converted[i] = env.Convert(value.Double(roundToScale(env.Float(v), t.Scale)), t)
+		}
 	}
 	return converted
+}
+
+// roundToScale rounds a float as a column with a fixed scale does.
+func roundToScale(f float64, scale int) float64 {
+	whole, unit := math.Floor(f), math.Pow10(scale)
+	return whole + math.RoundToEven((f-whole)*unit)/unit
 }
 
 func (o *setOperation) fields() []field { return *o.columns }
@@ -214,22 +226,7 @@ func (o *setOperation) rows(env *value.Env) iter.Seq[[]value.Value] {
 	if o.operator == unionOperator {
 		return o.union(env)
 	}
-	return func(yield func([]value.Value) bool) {
-		var held buffer
-		defer held.Release()
-		right, left := rowCounts{buffer: &held}, rowCounts{buffer: &held}
-		for row := range o.right.rows(env) {
-			right.add(env, row)
-		}
-		for row := range o.left.rows(env) {
-			occurrence := left.add(env, row)
-			// With ALL, each row on the right is matched with one on the left.
-			matched := occurrence <= right.counts[rowKey(env, row)]
-			if (o.all || occurrence == 1) && matched == (o.operator == intersectOperator) && !yield(row) {
-				return
-			}
-		}
-	}
+	return o.matched(env)
 }
 
 func (o *setOperation) union(env *value.Env) iter.Seq[[]value.Value] {

@@ -37,6 +37,12 @@ func (s *source) visibleColumns() []*column {
 	return slices.DeleteFunc(slices.Clone(s.columns), func(c *column) bool { return c.declared != nil && c.declared.HiddenSystem })
 }
 
+// isSystem reports whether s is a table of information_schema.
+func (s *source) isSystem() bool {
+	_, system := s.derived.(*systemTable)
+	return system
+}
+
 // sourceRow is a row of a stored table or of a derived one. The zero sourceRow is all NULL.
 type sourceRow struct {
 	stored sql.Row

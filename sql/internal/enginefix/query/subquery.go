@@ -36,7 +36,7 @@ func (q *subquery) first(env *value.Env, count uint64) [][]value.Value {
 
 // cell returns a column of the subquery's only row.
 func (q *subquery) cell(at int) *expr {
-	return &expr{typ: storedType(q.fields()[at].typ), nullable: true, uses: q.uses, eval: func(env *value.Env) value.Value {
+	return &expr{typ: storedType(q.fields()[at].typ), nullable: true, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value {
 		switch rows := q.first(env, 2); len(rows) {
 		case 0:
 			return value.Null
@@ -115,12 +115,36 @@ func bindExists(s scope, query *ast.Subquery) (*expr, error) {
 		return nil, err
 	}
 	switch b, ok := q.relation.(*block); {
-	case ok && b.limit.offset > 0 && hasOperand(query.Select, mergesRows): // MySQL may not merge them, though that decides the result.
+	case hasOperand(query.Select, skipsMergedRows): // MySQL may not merge them, though that decides the result.
 		return nil, supported.Refusal("OFFSET with DISTINCT or GROUP BY in the subquery of EXISTS")
+	case len(s.views) > 0 && hasOperand(query.Select, mayKeepNoRow): // MySQL leaves the clause out of the view.
+		return nil, supported.Refusal("OFFSET or LIMIT 0 in the subquery of EXISTS, in a view,")
 	case ok && b.limit.offset == 0: // Only whether there is a row matters.
 		b.items, b.orderBy, b.limit.count = nil, nil, min(b.limit.count, 1)
 	}
-	return &expr{typ: value.BooleanType, uses: q.uses, eval: func(env *value.Env) value.Value { return value.Bool(len(q.first(env, 1)) > 0) }}, nil
+	return &expr{typ: value.BooleanType, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value { return value.Bool(len(q.first(env, 1)) > 0) }}, nil
+}
+
+// ownLimit returns that of a query's own clause. One that is invalid has been reported already.
+func ownLimit(query ast.SelectStatement) limit {
+	var clause *ast.Limit
+	switch q := query.(type) {
+	case *ast.Select:
+		clause = q.Limit
+	case *ast.SetOp:
+		clause = q.Limit
+	}
+	l, _ := limitOf(clause)
+	return l
+}
+
+func mayKeepNoRow(query ast.SelectStatement) bool {
+	l := ownLimit(query)
+	return l.offset > 0 || l.count == 0
+}
+
+func skipsMergedRows(query ast.SelectStatement) bool {
+	return ownLimit(query).offset > 0 && hasOperand(query, mergesRows)
 }
 
 func mergesRows(query ast.SelectStatement) bool {

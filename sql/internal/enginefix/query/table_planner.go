@@ -149,9 +149,7 @@ func (t *tablePlanner) hashKeys(available func(uses) bool) (keys []hashKey) {
 			if key.uses.constant() || probe.uses.constant() || !key.uses.only(t.source) || !available(probe.uses) {
 				continue
 			}
-			comparison := value.NewOperation(t.env.Trial(), "=").Comparison(key.typ, probe.typ)
-			// Doubles of fixed scales are equal if they are near, which no hash can tell.
-			if comparison.As != value.KindDouble || max(key.typ.Scale, probe.typ.Scale) == value.Floating {
+			if comparison := value.NewOperation(t.env.Trial(), "=").Comparison(key.typ, probe.typ); comparison.Hashable() {
 				keys = append(keys, hashKey{key, probe, comparison})
 			}
 		}

@@ -28,21 +28,64 @@ func checkArguments(function *supported.Function, args []operand) error {
 		return nil
 	}
 	for at, o := range args {
-		switch kind := function.Arg(at); {
+		switch kind := meaningOf(function, at, o); {
 		case o.Kind == value.KindNull:
-		case irregularSource(o, usesOfArgs[kind]) != "":
-			return checkUse(usesOfArgs[kind], name, o)
+		case irregularSource(o, useOf(function, kind)) != "":
+			return checkUse(useOf(function, kind), name, o)
 		case (name == "OCT" || name == "BIN") && o.Kind.Approximate():
 			return refusal("%s of a FLOAT or a DOUBLE", name)
-		case strings.HasPrefix(name, "SHA") && overwritesItsText(o):
+		case (strings.HasPrefix(name, "SHA") || name == "MD5") && overwritesItsText(o):
 			return refusal("%s of the result of GREATEST or LEAST", name)
 		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
 			return refusal("a choice between a date and another type as argument %d of %s", at+1, name)
+		case o.hidesItsKind() && (name == "ADDTIME" || name == "SUBTIME" || name == "TIMEDIFF"):
+			return refusal("%s of the result of %s, which may be a date or a time,", name, o.expr.(*call).function.Name)
+		case (kind == supported.JSON || name == "JSON_VALID") && o.choosesAmong(kindIs(value.KindEnum)):
+			return refusal("an ENUM or a SET as argument %d of %s", at+1, name)
 		case !admits(kind, o.Type):
 			return refusal("%s as argument %d of %s", describe(o.Type), at+1, name)
 		}
 	}
 	return nil
+}
+
+// meaningOf returns what a function takes an argument as.
+func meaningOf(function *supported.Function, at int, o operand) supported.Arg {
+	if function.Name == "HEX" && o.Kind.Numeric() {
+		return supported.Integer
+	}
+	return function.Arg(at)
+}
+
+// readDecimals is the functions that take their numbers as decimals, whatever their types.
+var readDecimals = []string{"DIV", "SEC_TO_TIME", "FROM_UNIXTIME", "MAKETIME"}
+
+// useOf returns what a function converts an argument of a kind to.
+func useOf(function *supported.Function, kind supported.Arg) use {
+	if (kind == supported.Number || kind == supported.Count) && slices.Contains(readDecimals, function.Name) {
+		return asDecimal
+	}
+	return usesOfArgs[kind]
+}
+
+// prepareIntegers readies the arguments that are taken as integers.
+func (b *binder) prepareIntegers(function *supported.Function) {
+	if strings.HasPrefix(function.Name, "CASE") {
+		return
+	}
+	for at, o := range b.args {
+		kind := meaningOf(function, at, o)
+		if kind == supported.Integer {
+			b.args[at] = o.asInteger()
+		}
+		// MySQL may fail on a constant that is too large before it reads a row, or after another argument is NULL.
+		if usesOfArgs[kind] != asInteger || !o.Kind.Approximate() {
+			continue
+		}
+		if v, ok := o.known(b.Env); ok {
+			b.Integer(v)
+		}
+	}
 }
 
 // refusal returns error 1235.
@@ -91,6 +134,20 @@ func kindIs(want value.Kind) func(value.Kind) bool {
 // mixesDates reports whether o is a choice between a DATE and a DATETIME or a text. As a number
 // or a time, MySQL may give it with or without a time of day.
 func (o operand) mixesDates() bool {
+	return (o.Kind == value.KindDateTime || o.Kind == value.KindText) && o.choosesAmong(kindIs(value.KindDate))
+}
+
+// choosesAmong reports whether o is a call that compares or merges its arguments, of which one is of a kind.
+func (o operand) choosesAmong(is func(value.Kind) bool) bool {
 	c, ok := o.expr.(*call)
-	return ok && (o.Kind == value.KindDateTime || o.Kind == value.KindText) && slices.Contains(c.function.Args, supported.Like) && some(c.args, kindIs(value.KindDate))
+	return ok && slices.Contains(c.function.Args, supported.Like) && some(c.args, is)
+}
+
+// hidesItsKind reports whether MySQL may give o as a DATE, a DATETIME or a TIME, whatever its type.
+// That shows in the functions that treat each of those in its own way.
+func (o operand) hidesItsKind() bool {
+	if o.isCallOf("CONVERT_TZ") {
+		return o.expr.(*call).args[0].Kind != value.KindDateTime
+	}
+	return o.Kind == value.KindText && o.choosesAmong(value.Kind.Dated)
 }

@@ -153,7 +153,7 @@ func (o operator) apply(e *value.Env, t value.Type, x, y value.Value) (_ value.V
 		}
 		return value.Null, o.divides && b == 0
 	case value.KindDecimal:
-		a, b := e.Decimal(x), e.Decimal(y)
+		a, b := term(e, x), term(e, y)
 		if o.divides && b.IsZero() {
 			return value.Null, true
 		}
@@ -170,6 +170,15 @@ func (o operator) apply(e *value.Env, t value.Type, x, y value.Value) (_ value.V
 		}
 	}
 	return value.Null, false
+}
+
+// term returns an operand as a decimal. A whole second has no digits after its point, which
+// decides how many a quotient has.
+func term(e *value.Env, v value.Value) *apd.Decimal {
+	if v.Kind().Temporal() {
+		v = v.WithScale(min(v.Scale(), shortest(v).Scale()))
+	}
+	return e.Decimal(v)
 }
 
 func divideWhole(b *binder) binding {

@@ -37,6 +37,11 @@ func Parts(e sql.Expression) (name string, args []sql.Expression) {
 	return c.function.Name, c.Children()
 }
 
+// Not returns the negation of a bound condition.
+func Not(ctx *sql.Context, condition sql.Expression) (sql.Expression, error) {
+	return bind(ctx, supported.Scalar("NOT"), condition)
+}
+
 // translator turns syntax into calls. After an error it gives NULL in place of each.
 type translator struct {
 	*value.Env

@@ -72,6 +72,7 @@ func bindWith(ctx *sql.Context, function *supported.Function, build builder, arg
 	if err := checkArguments(function, b.args); err != nil {
 		return nil, err
 	}
+	b.prepareIntegers(function)
 	c := &call{function: function, build: build, binding: build(b), args: b.args}
 	if b.Err() != nil {
 		return nil, b.Err()

@@ -43,7 +43,7 @@ func castName(t *ast.ConvertType) string {
 var castType = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\))?(?: character set (.*))?$`)
 
 var usesOfCasts = map[string]use{
-	"signed": asInteger, "unsigned": asInteger, "decimal": asNumber, "double": asNumber, "real": asNumber, "float": asNumber,
+	"signed": asInteger, "unsigned": asInteger, "decimal": asDecimal, "double": asNumber, "real": asNumber, "float": asNumber,
 	"date": asTemporal, "datetime": asTemporal, "time": asTemporal,
 }
 
@@ -64,6 +64,7 @@ func cast(b *binder) binding {
 	b.Fail(checkUse(usesOfCasts[name], "a cast", b.args[0]))
 	switch name {
 	case "signed", "unsigned":
+		b.args[0] = b.args[0].asInteger()
 		return castToInteger(b.args[0].Type, name == "unsigned")
 	case "decimal":
 		return castToDecimal(b, length, scale)
@@ -162,8 +163,8 @@ func recode(e *value.Env, v value.Value, from value.Type, to *collation.Collatio
 // castToText cuts the text to a length, unless that is negative, and pads bytes to it.
 func castToText(b *binder, c *collation.Collation, length int) binding {
 	from := b.args[0].Type
-	if from.Kind == value.KindDouble {
-		b.Fail(checkUse(asText, "a cast", b.args[0]))
+	if b.args[0].hidesOtherCharacters() && c != collation.Binary && c.Charset() != from.Collation.Charset() {
+		return b.refuse("converting to %s an ASCII text that has been padded or edited with another", c.Charset())
 	}
 	t := value.TextType(c, value.Implicit, length)
 	if length < 0 {
@@ -204,8 +205,8 @@ func collate(b *binder) binding {
 		return binding{}
 	}
 	from := b.args[0].Type
-	if from.Collation == nil {
-		return b.refuse("COLLATE of %s", describe(from))
+	if from.Collation == nil || from.Coercibility == value.Numeric {
+		return b.refuse("COLLATE of a number, a date or a time")
 	}
 	if own := from.Collation; own.Charset() != c.Charset() {
 		return b.fail(sqlerr.CollationMismatch, c, own.Charset())

@@ -69,8 +69,13 @@ func toUnixTime(b *binder) binding {
 	if scale := b.fraction(b.args[0], false); scale > 0 {
 		t = value.DecimalType(12, scale)
 	}
+	chosen := b.args[0].isCallOf("CASE WHEN", "CASE OF") // which MySQL makes NULL if it gives no date
 	return strict(t, func(e *value.Env, v []value.Value) value.Value {
-		d := e.Dated(v[0], value.ZerosByMode).DateTime()
+		date := e.Dated(v[0], value.ZerosByMode)
+		if date.IsNull() && chosen {
+			return date
+		}
+		d := date.DateTime()
 		since := d.Elapsed() - unixEpoch - e.Zone()
 		if !d.Complete() || since < value.Second || since > lastUnixTime {
 			since = 0
@@ -84,7 +89,7 @@ func fromUnixTime(b *binder) binding {
 	convert := func(e *value.Env, v []value.Value) value.Value {
 		seconds := e.Decimal(v[0])
 		since := microseconds(seconds, value.Round)
-		if seconds.Negative || since > lastUnixTime {
+		if value.NegativeSeconds(seconds) || since > lastUnixTime {
 			return value.Null
 		}
 		d, _ := value.FromDays(value.UnixDays).Add(since + e.Zone())

@@ -80,6 +80,9 @@ func isNull(want bool) builder {
 
 func between(b *binder) binding {
 	x, bounds := b.args[0], b.args[1:]
+	if x.Kind.Approximate() && sameNumber(b.Env, bounds[0], bounds[1]) { // MySQL makes that an equality, which has a tolerance.
+		return equals(b)
+	}
 	uneven := bounds[0].Kind.Numeric() != bounds[1].Kind.Numeric() || x.Kind == value.KindTime && bounds[0].constant != bounds[1].constant
 	if x.Kind.Temporal() && uneven && some(bounds, value.Kind.Textual) {
 		return b.refuse("a %s BETWEEN text and something else", x.Kind)
@@ -110,6 +113,13 @@ func between(b *binder) binding {
 	}}
 }
 
+// sameNumber reports whether two operands are equal numeric constants of one kind.
+func sameNumber(e *value.Env, x, y operand) bool {
+	a, aKnown := x.known(e)
+	b, bKnown := y.known(e)
+	return aKnown && bKnown && a.Kind().Numeric() && a.Kind() == b.Kind() && value.Compare(a, b) == 0
+}
+
 func in(b *binder) binding {
 	if len(b.args) == 2 {
 		return equals(b)
@@ -117,7 +127,9 @@ func in(b *binder) binding {
 	switch x, list := b.args[0], b.args[1:]; {
 	case x.Kind == value.KindYear && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }),
 		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }),
-		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)):
+		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)),
+		x.Kind == value.KindTime && slices.ContainsFunc(list, func(o operand) bool { return o.Kind == x.Kind && o.constant && o.Scale != x.Scale }),
+		x.Kind != value.KindJSON && some(list, kindIs(value.KindJSON)) && some(list, func(k value.Kind) bool { return k != value.KindJSON }):
 		return b.refuse("a %s IN a list of other types", x.Kind)
 	case x.Kind.Integer() && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }) && hasOtherSign(b.Env, x, list):
 		return b.refuse("an integer IN a list of mixed types, with an integer of the other signedness,")
@@ -224,19 +236,25 @@ func extreme(sign int) builder {
 				dates = b.operation().Merge(dates, o.Type)
 			}
 		}
+		if some(b.args, kindIs(value.KindTime)) && some(b.args, value.Kind.Numeric) {
+			return b.refuse("%s of a time with a number", b.name)
+		}
 		if t.Kind == value.KindText && dates.Kind.Dated() {
 			return extremeDate(b, sign, t, dates)
 		}
-		return strict(t, func(e *value.Env, v []value.Value) value.Value {
-			best := e.Convert(v[0], t)
+		computed := computedType(t)
+		result := strict(t, func(e *value.Env, v []value.Value) value.Value {
+			best := e.Convert(v[0], computed)
 			for _, next := range v[1:] {
-				next = e.Convert(next, t)
+				next = e.Convert(next, computed)
 				if (value.Compare(next, best) >= 0) == (sign > 0) {
 					best = next
 				}
 			}
 			return best
 		})
+		result.raw = t.Kind == value.KindFloat
+		return result
 	}
 }
 
@@ -255,7 +273,7 @@ func extremeDate(b *binder, sign int, t, dates value.Type) binding {
 		var best value.DateTime
 		for i, next := range v {
 			date := e.Dated(next, value.ZerosByMode)
-			if date.IsNull() || zoned.MatchString(next.String()) {
+			if !date.DateTime().Complete() || zoned.MatchString(next.String()) {
 				return e.Fail(supported.Refusal(name + " of a date and text that is not one, or has a zone,"))
 			}
 			if d := date.DateTime(); i == 0 || (d > best) == (sign > 0) {

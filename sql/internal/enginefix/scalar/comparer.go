@@ -38,11 +38,16 @@ func (r comparer) comparison(x, y *operand) value.Comparison {
 // temporal, a YEAR or a BIGINT. So a DATE can equal 20240101, and a large BIGINT its digits in
 // quotes and no other's.
 func (r comparer) convertForColumn(column operand, o *operand) {
-	if !column.column() || !o.constant || o.Kind == value.KindJSON || o.Kind == value.KindHex && o.Length == 0 {
+	if !column.column() || !o.constant || o.Kind == value.KindHex && o.Length == 0 {
 		return
 	}
 	wide := column.Declared.Type() == sqltypes.Int64 || column.Declared.Type() == sqltypes.Uint64
 	switch {
+	case o.Kind == value.KindJSON:
+		if v, ok := o.knownQuietly(r.Env); ok && wide && v.Root().Kind != value.JSONNumber {
+			r.Fail(refusal("comparing a BIGINT column with a constant document that is not a number"))
+		}
+		return
 	case wide && !o.Kind.Integer():
 	case column.Kind == value.KindYear, column.Kind == value.KindTime && o.Kind != value.KindTime:
 	case column.Kind.Dated() && o.Kind.Numeric():
@@ -66,18 +71,27 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 	}
 }
 
-// textAsDate is the conversion that dropTimeOfText adds. It prints as its argument.
+// textAsDate is the conversion that convertTextForDate adds. It prints as its argument.
 var textAsDate = &supported.Function{Name: "TEXT AS DATE", Syntax: "?", Args: []supported.Arg{supported.Any}}
 
-// dropTimeOfText converts a text that is compared with a DATE to a DATE, unless either is a
-// constant. As in any comparison, a text that is no date becomes the zero date.
-func (r comparer) dropTimeOfText(date operand, o *operand) {
-	if date.Kind != value.KindDate || o.Kind != value.KindText || date.constant || o.constant {
+// convertTextForDate converts a text to the kind of the date that it is compared with, unless either
+// is a constant. A text that is no date becomes the zero date or, if IF or CASE gave it, NULL.
+func (r comparer) convertTextForDate(date operand, o *operand) {
+	if !date.Kind.Dated() || o.Kind != value.KindText || date.constant || o.constant {
 		return
 	}
+	r.operation().ComparedText(date.Type, o.Type)
+	chosen := o.isCallOf("IF", "CASE WHEN", "CASE OF")
 	converted, err := bindWith(r.Context(), textAsDate, func(*binder) binding {
-		return strict(value.DateType, func(e *value.Env, v []value.Value) value.Value {
-			return value.Date(e.Dated(v[0], value.ZerosByMode).DateTime())
+		return strict(value.TemporalType(date.Kind, value.MaxFraction), func(e *value.Env, v []value.Value) value.Value {
+			switch d := e.Dated(v[0], value.ZerosByMode); {
+			case d.IsNull() && chosen:
+				return d
+			case date.Kind == value.KindDate:
+				return value.Date(d.DateTime())
+			default:
+				return value.Moment(d.DateTime(), value.MaxFraction)
+			}
 		})
 	}, o.expr)
 	if err != nil {
@@ -89,11 +103,11 @@ func (r comparer) dropTimeOfText(date operand, o *operand) {
 
 // operatorComparison is comparison for =, < and their like.
 func (r comparer) operatorComparison(x, y *operand) value.Comparison {
-	if x.Kind == value.KindDate || y.Kind == value.KindDate {
+	if x.Kind == value.KindDate || y.Kind == value.KindDate || value.ComparedAs(x.Kind, y.Kind) == value.KindDateTime {
 		r.Fail(checkUse(asTemporal, r.name, *x, *y))
 	}
-	r.dropTimeOfText(*x, y)
-	r.dropTimeOfText(*y, x)
+	r.convertTextForDate(*x, y)
+	r.convertTextForDate(*y, x)
 	return r.comparison(x, y)
 }
 

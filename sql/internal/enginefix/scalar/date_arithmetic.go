@@ -76,7 +76,7 @@ var digitRuns = regexp.MustCompile(`\d+`)
 func readInterval(e *value.Env, v value.Value, unit string) (_ interval, ok bool) {
 	switch {
 	case strings.Contains(unit, "_"):
-		return readFields(v.String(), unit)
+		return readFields(v.AsText(), unit)
 	case monthsIn[unit] != 0:
 		return interval{months: min(max(int(e.Bits(v)), -math.MaxInt32), math.MaxInt32) * monthsIn[unit]}, true
 	case unit == "SECOND" && v.Scale() > 0:
@@ -203,7 +203,7 @@ func limited(e *value.Env, t value.Time) value.Value {
 func addTime(sign value.Time) builder {
 	return func(b *binder) binding {
 		from, t := b.args[0], temporalText(b)
-		if b.args[1].Kind.Dated() {
+		if b.args[1].Kind.Dated() || b.args[1].spellsDate() {
 			return b.refuse("a date as argument 2 of %s", b.name)
 		}
 		if scale := max(from.Scale, b.fraction(b.args[1], true)); from.Kind == value.KindTime {
@@ -330,7 +330,7 @@ func makeTime(b *binder) binding {
 	t := value.TemporalType(value.KindTime, b.args[2].Scale)
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		hour, minute, seconds := e.Int(v[0]), e.Int(v[1]), e.Decimal(v[2])
-		if minute < 0 || minute > 59 || seconds.Negative || microseconds(seconds, value.Truncate) >= value.Minute {
+		if minute < 0 || minute > 59 || value.NegativeSeconds(seconds) || microseconds(seconds, value.Truncate) >= value.Minute {
 			return value.Null
 		}
 		rest := value.Clock(0, minute, 0, 0) + microseconds(seconds, value.Round)

@@ -41,10 +41,14 @@ func formatWith(read func(*value.Env, value.Value) value.Value) builder {
 var shorthands = strings.NewReplacer("%%", "%%", "%r", "%I:%i:%S %p", "%T", "%H:%i:%S")
 
 func formatTemporal(e *value.Env, v, layout value.Value, t value.Type) value.Value {
-	format := shorthands.Replace(e.Text(layout, t.Collation))
-	if v.IsNull() || format == "" {
+	text := e.Text(layout, t.Collation)
+	if v.IsNull() || text == "" {
 		return value.Null
 	}
+	if layout.Encoded() != t.Collation.Encode(text) { // MySQL copies its bytes without converting them.
+		return e.Fail(supported.Refusal("a format that is not ASCII, in another character set than the connection's,"))
+	}
+	format := shorthands.Replace(text)
 	if v.Kind().Dated() && !v.DateTime().Complete() && strings.ContainsAny(specifiers(format), "WawjUuVvXx") {
 		return e.Fail(supported.Refusal("the week or the weekday of " + v.String()))
 	}
@@ -187,7 +191,7 @@ func parseWith(b *binder) binding {
 		if strings.ContainsAny(specifiers(format), "UuVvXx") {
 			return e.Fail(supported.Refusal("a week in STR_TO_DATE()"))
 		}
-		p := dateParser{rest: v[0].String()}
+		p := dateParser{rest: v[0].AsText()}
 		d, ok := p.parse(format)
 		if !ok || t.Kind != value.KindTime && !d.Complete() && e.Mode("NO_ZERO_DATE") || t.Kind != value.KindTime && !e.Accepts(d, value.ZerosByMode) {
 			return wrongValue(e, "datetime", v[0], "str_to_date")

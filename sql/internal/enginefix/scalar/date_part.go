@@ -104,15 +104,21 @@ func lastDay(*binder) binding {
 	})
 }
 
+// calendarNameType is that of the name of a day or a month. MySQL does not take it to be ASCII,
+// since it has other locales.
+func calendarNameType(b *binder) value.Type {
+	return value.TextType(b.Collation(), value.Coercible, len("September"))
+}
+
 func dayName(b *binder) binding {
-	t := b.ownText(len("Wednesday"))
+	t := calendarNameType(b)
 	return ofDate(t, value.NoZeros, func(_ *value.Env, d value.DateTime, _ []value.Value) value.Value {
 		return value.Text(weekdayOf(d).String(), t.Collation)
 	})
 }
 
 func monthName(b *binder) binding {
-	t := b.ownText(len("September"))
+	t := calendarNameType(b)
 	return ofDate(t, value.ZeroParts, func(_ *value.Env, d value.DateTime, _ []value.Value) value.Value {
 		if monthOf(d) == 0 {
 			return value.Null
@@ -216,6 +222,9 @@ func extract(b *binder) binding {
 	}
 	if _, computed := b.args[1].expr.(*call); computed && strings.HasPrefix(unit, "DAY_") {
 		return b.refuse("EXTRACT(%s) of a function's result", unit)
+	}
+	if dateUnits[unit] == nil && b.args[1].Kind == value.KindText && b.args[1].mixesDates() {
+		return b.refuse("EXTRACT(%s) of a choice between a DATE and text", unit)
 	}
 	return strict(value.IntType, func(e *value.Env, v []value.Value) value.Value {
 		if of, ok := dateUnits[unit]; ok {

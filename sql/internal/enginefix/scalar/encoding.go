@@ -151,7 +151,7 @@ const longestNumeral = 65
 
 // toNumeral is toASCII for the functions whose results MySQL does not know to be ASCII.
 func toNumeral(b *binder, run func(e *value.Env, v []value.Value) (text string, ok bool)) binding {
-	if b.args[0].Kind.Temporal() {
+	if c, computed := b.args[0].expr.(*call); b.args[0].Kind.Temporal() || computed && c.typ.Kind == value.KindText && some(c.args, value.Kind.Temporal) {
 		return b.refuse("%s() of a date or a time", b.name)
 	}
 	result := toASCII(b, longestNumeral, run)
@@ -173,7 +173,7 @@ func changeBase(b *binder) binding {
 
 // convertBase takes a negative base to mean that the number is signed.
 func convertBase(e *value.Env, v value.Value, from, to int) (_ string, ok bool) {
-	fromBase, toBase, text := max(from, -from), max(to, -to), v.String()
+	fromBase, toBase, text := max(from, -from), max(to, -to), v.AsText()
 	if min(fromBase, toBase) < 2 || max(fromBase, toBase) > 36 || text == "" {
 		return "", false
 	}

@@ -17,6 +17,7 @@ type use int
 const (
 	asItself use = iota
 	asInteger
+	asDecimal
 	asNumber
 	asText
 	asTemporal
@@ -61,24 +62,30 @@ func irregularSource(o operand, u use) string {
 	if !ok {
 		return ""
 	}
-	numeric, irregular := u == asInteger || u == asNumber, false
+	numeric, irregular := u == asInteger || u == asDecimal || u == asNumber, false
 	switch c.function.Name {
 	case "DAYNAME":
 		irregular = numeric
 	case "ELT": // It passes the conversion on to the chosen argument.
 		irregular = (numeric || u == asTemporal) && some(c.args[1:], func(k value.Kind) bool { return k != value.KindText })
-	case "IF", "CASE WHEN", "CASE OF": // They print a FLOAT as such, although their type is DOUBLE.
-		irregular = u == asText && o.Kind == value.KindDouble && some(c.alternatives(), kindIs(value.KindFloat))
+	case "CAST AS": // It gives NULL as a time of zero, and may drop a fraction.
+		irregular = (u == asTemporal || u == asInteger) && o.Kind.Approximate()
+	case "CONVERT_TZ": // It gives a date that it cannot convert without a time of day.
+		irregular = numeric && c.args[0].Kind != value.KindDateTime
+	case "REGEXP_REPLACE", "REGEXP_SUBSTR": // They give a decimal by way of an integer.
+		irregular = u == asDecimal
+	case "LOCATE", "INSTR": // Their numbers keep the collation of their arguments.
+		irregular = u == asText && slices.ContainsFunc(c.args, operand.Binary)
 	case "NULLIF": // It gives a date or a time by way of an integer.
 		first := c.args[0]
 		irregular = u == asTemporal && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
 	case "DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD", "ADDTIME", "SUBTIME", "STR_TO_DATE":
 		// They round 59.5 seconds to 60, and their text may be taken for a date.
-		irregular = u == asInteger && o.Kind.Temporal() && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
+		irregular = u == asInteger && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
 	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR": // Their numbers keep the collation of their arguments.
 		irregular = u == asText
 	}
-	if irregular {
+	if irregular || irregularChoice(c, u) {
 		return c.function.Name
 	}
 	for _, result := range c.alternatives() {
@@ -87,6 +94,38 @@ func irregularSource(o operand, u use) string {
 		}
 	}
 	return ""
+}
+
+// irregularChoice reports whether a call chooses among values that MySQL converts for a use
+// sometimes by their own types, and sometimes by that of the call.
+func irregularChoice(c *call, u use) bool {
+	among := c.alternatives()
+	if c.function.Name == "GREATEST" || c.function.Name == "LEAST" {
+		among = c.args
+	}
+	converted := func(k value.Kind) bool { return k.Temporal() && k != c.typ.Kind }
+	switch u {
+	case asInteger, asDecimal, asNumber:
+		return some(among, converted)
+	case asTemporal:
+		return len(among) > 1 && (some(among, value.Kind.Numeric) || c.typ.Kind == value.KindText && some(among, kindIs(value.KindTime)))
+	}
+	return false
+}
+
+// spellsDate reports whether o is a text that MySQL knows to be a date, and so does not read as a time.
+func (o operand) spellsDate() bool {
+	return o.Kind == value.KindText && o.isCallOf("DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD")
+}
+
+// hidesOtherCharacters reports whether o is a text that MySQL takes to be ASCII, because its
+// first argument is, and that another argument adds to.
+func (o operand) hidesOtherCharacters() bool {
+	if !o.isCallOf("LPAD", "RPAD", "INSERT", "REPLACE") {
+		return false
+	}
+	args := o.expr.(*call).args
+	return args[0].AsText().ASCII && !args[len(args)-1].AsText().ASCII
 }
 
 // alternatives returns the arguments of which a call gives one as its result, if it does.
@@ -108,8 +147,28 @@ func (c *call) alternatives() []operand {
 	return nil
 }
 
-// overwritesItsText reports whether an operand is a result that MySQL's SHA functions misread.
+// overwritesItsText reports whether an operand is a result that MySQL's digests misread.
 func overwritesItsText(o operand) bool {
 	c, ok := o.expr.(*call)
 	return ok && (c.function.Name == "GREATEST" || c.function.Name == "LEAST" || slices.ContainsFunc(c.alternatives(), overwritesItsText))
+}
+
+// asInteger returns o as it is evaluated where an integer is needed. There, UNIX_TIMESTAMP drops its
+// fraction, which any other decimal rounds.
+func (o operand) asInteger() operand {
+	if c, ok := o.expr.(*call); ok && c.function.Name == "UNIX_TIMESTAMP" && o.Scale > 0 {
+		o.typed = truncated{c}
+	}
+	return o
+}
+
+// truncated evaluates a call without the fraction of its result.
+type truncated struct{ call *call }
+
+func (t truncated) value(f *frame) value.Value {
+	v := t.call.value(f)
+	if v.IsNull() {
+		return v
+	}
+	return value.Decimal(value.Truncate(f.Decimal(v), 0))
 }

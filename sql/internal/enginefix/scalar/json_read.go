@@ -230,7 +230,7 @@ func unquoted(j *value.JSON) string {
 // jsonValue is NULL for text that is not JSON, for JSON's null, for several matches, and for a
 // result that is too long.
 func jsonValue(b *binder) binding {
-	t := value.TextType(collation.Of(sql.Collation_utf8mb4_0900_bin), value.Implicit, 512)
+	t := value.TextType(collation.Of(sql.Collation_utf8mb4_0900_bin), value.Coercible, 512)
 	if !b.args[1].constant {
 		return b.refuse("JSON_VALUE() with a path that is not a constant")
 	}

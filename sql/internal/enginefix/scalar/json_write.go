@@ -57,7 +57,7 @@ func jsonObject(c *jsonCall) *value.JSON {
 		if !ok {
 			c.Fail(sqlerr.NullJSONKey.New())
 		}
-		keys, items = append(keys, key.String()), append(items, c.element(at+1))
+		keys, items = append(keys, key.AsText()), append(items, c.element(at+1))
 	}
 	return value.Object(keys, items)
 }

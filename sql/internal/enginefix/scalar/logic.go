@@ -3,6 +3,7 @@ package scalar
 import (
 	"strings"
 
+	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -21,7 +22,12 @@ var logic = map[string]builder{
 	"NULLIF":    nullIf,
 }
 
-func (f *frame) condition(o operand) value.Value { return Truth(f.Env, f.eval(o)) }
+func (f *frame) condition(o operand) value.Value {
+	if o.Kind.Approximate() {
+		return Truth(f.Env, f.evalConverted(o))
+	}
+	return Truth(f.Env, f.eval(o))
+}
 
 func (f *frame) is(o operand, want bool) bool { return f.condition(o) == value.Bool(want) }
 
@@ -81,7 +87,7 @@ func choice(b *binder, results []operand, choose func(f *frame, args []operand) 
 	}
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
-		if v.Kind() == value.KindText || t.Kind.Temporal() || t.Kind.Approximate() {
+		if v.Kind() == value.KindText || t.Kind.Temporal() {
 			return f.Convert(v, t)
 		}
 		return v
@@ -148,10 +154,11 @@ func formatCase(args []string) string {
 
 func coalesce(b *binder) binding {
 	t := b.merge(b.args...)
-	return binding{typ: t, eval: func(f *frame, args []operand) value.Value {
+	computed := computedType(t)
+	return binding{typ: t, raw: t.Kind == value.KindFloat, eval: func(f *frame, args []operand) value.Value {
 		for _, o := range args {
 			if v := f.eval(o); !v.IsNull() {
-				return f.Convert(v, t)
+				return f.Convert(v, computed)
 			}
 		}
 		return value.Null
@@ -170,8 +177,16 @@ func nullIf(b *binder) binding {
 		return b.refuse("NULLIF() of a constant and a column that it would be converted for")
 	}
 	c := b.comparer().comparison(&x, &b.args[1])
+	// MySQL gives a constant text in the character set to which it converts it for the comparison.
+	recoded := x.constant && x.Kind.Textual() && !x.Binary() && c.Collation != nil && c.Collation != collation.Binary && c.Collation.Charset() != t.Collation.Charset()
+	if recoded {
+		t.Collation = c.Collation
+	}
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[0])
+		if recoded {
+			v = f.Convert(v, t)
+		}
 		if v.IsNull() {
 			return v
 		}

@@ -1,6 +1,9 @@
 package scalar
 
 import (
+	"math"
+	"slices"
+
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/value"
@@ -35,13 +38,18 @@ func Volatile(e sql.Expression) bool {
 	return ok && v.IsNonDeterministic()
 }
 
-// Truth returns a value as a condition: 0, 1 or NULL. MySQL compares a document with zero.
+// Truth returns a value as a condition: 0, 1 or NULL. MySQL compares it with zero, so a document
+// is false only if it is that number, and a float of a fixed scale also if it prints as zero.
 func Truth(env *value.Env, v value.Value) value.Value {
 	switch v.Kind() {
 	case value.KindNull:
 		return v
 	case value.KindJSON:
 		return value.Bool(v.Root().Compare(env.JSON(value.Int(0), value.IntType)) != 0)
+	case value.KindFloat, value.KindDouble:
+		if v.Scale() < value.Floating {
+			return value.Bool(math.Abs(env.Float(v)) >= value.Tolerance(v.Scale()))
+		}
 	}
 	return value.Bool(env.Truth(v))
 }
@@ -99,6 +107,12 @@ func (o operand) column() bool {
 	return ok && c.IsColumn() && o.Declared != nil
 }
 
+// isCallOf reports whether o is a call of one of some functions.
+func (o operand) isCallOf(names ...string) bool {
+	c, ok := o.expr.(*call)
+	return ok && slices.Contains(names, c.function.Name)
+}
+
 func (o operand) evalInEngine(env *value.Env, row sql.Row) value.Value {
 	native, err := o.expr.Eval(env.Context(), row)
 	if err != nil {
@@ -139,7 +153,7 @@ func (f *frame) eval(o operand) value.Value {
 func (f *frame) evalConverted(o operand) value.Value {
 	v := f.eval(o)
 	switch {
-	case v.Kind() == o.Kind || o.typed == nil || v.IsNull():
+	case v.Kind() == o.Kind && !o.Kind.Approximate() || o.typed == nil || v.IsNull():
 		return v
 	case o.Kind == value.KindDecimal:
 		return value.Decimal(f.Decimal(v))
@@ -157,12 +171,19 @@ func (o operand) known(e *value.Env) (_ value.Value, ok bool) {
 	return v, f.Err() == nil
 }
 
-// knownInt is known for an integer that is not NULL.
-func (o operand) knownInt(e *value.Env) (n int, ok bool) {
+// knownQuietly is known for a value that is not NULL, whatever warnings it gives.
+func (o operand) knownQuietly(e *value.Env) (_ value.Value, ok bool) {
 	if !o.constant {
-		return 0, false
+		return value.Null, false
 	}
 	f := newFrame(e.Quiet(), nil)
 	v := f.eval(o)
-	return f.Int(v), f.Err() == nil && !v.IsNull()
+	return v, f.Err() == nil && !v.IsNull()
+}
+
+// knownInt is knownQuietly for an integer.
+func (o operand) knownInt(e *value.Env) (n int, ok bool) {
+	v, ok := o.knownQuietly(e)
+	quiet := e.Quiet()
+	return quiet.Int(v), ok && quiet.Err() == nil
 }

@@ -186,7 +186,7 @@ func withRegexp(b *binder, t value.Type, run func(e *value.Env, r *icuRegexp, te
 		if r == nil || v[0].IsNull() || v[len(v)-1].IsNull() {
 			return e.Fail(err)
 		}
-		text := v[0].String()
+		text := v[0].AsText()
 		if err := r.check(text); err != nil {
 			return e.Fail(err)
 		}
@@ -251,7 +251,7 @@ func regexpReplace(b *binder) binding {
 		if r.MatchString("") || r.bounds && r.FindString(text) == "" {
 			return e.Fail(supported.Refusal("replacing a regular expression that can match no characters"))
 		}
-		template := r.template(e, v[2].String())
+		template := r.template(e, v[2].AsText())
 		var out []byte
 		copied := 0
 		for _, match := range r.FindAllStringSubmatchIndex(text, -1) {

@@ -1,6 +1,10 @@
 package scalar
 
 import (
+	"slices"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -13,6 +17,25 @@ func (b *binder) merge(operands ...operand) value.Type {
 	b.Fail(checkUse(useAs(t.Kind), b.name, operands...))
 	if t.Kind == value.KindBit {
 		b.refuse("%s of BIT values alone", b.name)
+	}
+	if t.Binary() && slices.ContainsFunc(operands, isLatin1) { // MySQL may send such a value as text, in the connection's character set.
+		b.refuse("%s of latin1 text and a binary string", b.name)
+	}
+	if t.Kind == value.KindDecimal && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindYear && o.column() }) {
+		b.refuse("%s of a YEAR column with a DECIMAL, or with integers of both signs,", b.name)
+	}
+	return t
+}
+
+func isLatin1(o operand) bool {
+	return !o.ASCII && o.Collation != nil && o.Collation.Charset() == sql.CharacterSet_latin1
+}
+
+// computedType returns the type in which a result of type t is held. A FLOAT that is computed
+// has, as text, the digits of a DOUBLE.
+func computedType(t value.Type) value.Type {
+	if t.Kind == value.KindFloat {
+		return value.ScaledDoubleType(t.Scale)
 	}
 	return t
 }
@@ -27,13 +50,13 @@ func (b *binder) textOf(operands ...operand) value.Type {
 	return t
 }
 
-// mainText is textOf for the argument whose collation the others are converted to. It fails if
-// one of those is a constant that cannot be.
+// mainText is textOf for the argument whose collation the others are converted to. It refuses
+// a constant among those that cannot be, on which MySQL fails before any row for only some functions.
 func (b *binder) mainText(at int) value.Type {
 	t := b.textOf(b.args[at])
 	for i, o := range b.args {
-		if v, ok := o.known(b.Env); ok && supported.Scalar(b.name).Arg(i) == supported.Text {
-			b.Text(v, t.Collation)
+		if v, ok := o.known(b.Env); ok && supported.Scalar(b.name).Arg(i) == supported.Text && !value.Fits(v, t.Collation) {
+			b.refuse("%s of a constant that is not valid in %s", b.name, t.Collation.Charset())
 		}
 	}
 	return t
@@ -89,11 +112,12 @@ func checkFit(e *value.Env, operation string, t value.Type, texts ...operand) {
 // fraction returns how many digits of a second an operand has, as a date or, if asTime, a time.
 // Text has six, unless it is a constant that can be read now.
 func (b *binder) fraction(o operand, asTime bool) int {
-	if v, ok := o.known(b.Env); ok && o.Kind == value.KindText {
+	if v, ok := o.knownQuietly(b.Env); ok && o.Kind == value.KindText {
+		v = b.Quiet().Convert(v, o.Type)
 		if asTime {
 			v = b.Quiet().Timed(v)
 		} else {
-			v = b.Quiet().Dated(v, value.ZeroParts)
+			v = b.Quiet().Dated(v, value.AnyZeros)
 		}
 		if !v.IsNull() {
 			return v.Scale()

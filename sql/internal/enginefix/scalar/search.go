@@ -47,8 +47,8 @@ func locate(haystack, needle int) builder {
 }
 
 // index returns how many characters come before the first match of sought, or -1. Like MySQL,
-// it looks only at parts of the text that have as many bytes as sought has. What the newer
-// collations make of a part that ends within a character is not known.
+// it looks only at parts of the text that have as many bytes as sought has. What the
+// Unicode Collation Algorithm makes of a part that ends within a character is not known.
 func index(e *value.Env, c *collation.Collation, text, sought string) int {
 	if c.Bytewise() {
 		if at := strings.Index(text, sought); at >= 0 {
@@ -56,7 +56,8 @@ func index(e *value.Env, c *collation.Collation, text, sought string) int {
 		}
 		return -1
 	}
-	want, size := c.AppendKey(nil, sought), len(c.Encode(sought))
+	const mark = "|" // It follows both texts, so that trailing spaces count.
+	want, size := c.AppendKey(nil, sought+mark), len(c.Encode(sought))
 	var key []byte
 	passed := 0
 	for at := range text {
@@ -68,12 +69,12 @@ func index(e *value.Env, c *collation.Collation, text, sought string) int {
 			break
 		}
 		part, whole := c.Decode(c.Encode(text[at:end]))
-		key = c.AppendKey(key[:0], part)
+		key = c.AppendKey(key[:0], part+mark)
 		switch {
 		case !bytes.Equal(key, want):
 		case whole && len(c.Encode(part)) == size:
 			return passed
-		case !c.Padded():
+		case c.Expands():
 			e.Fail(supported.Refusal(fmt.Sprintf("looking for '%.80s' where it matches a text of fewer bytes", sought)))
 		}
 		passed++

@@ -1,0 +1,11 @@
+CREATE TABLE t (a VARCHAR(9) COLLATE utf8mb4_bin, b VARCHAR(9) COLLATE utf8mb4_0900_bin, s VARCHAR(9), cs VARCHAR(9) COLLATE utf8mb4_0900_as_cs, p VARCHAR(9) COLLATE utf8mb4_unicode_520_ci, j JSON, d DATE, dt DATETIME);
+INSERT INTO t VALUES ('a', 'b', 'Abc', 'c', 'hello x', '"a"', '2024-02-29', '2024-02-29');
+SELECT CONCAT(a, b), COLLATION(COALESCE(b, a)), LEAD(b, 1, a) OVER () FROM t;
+SELECT a = b FROM t;
+SELECT dt < CONCAT(s, cs) FROM t;
+SELECT d < CONCAT(s, cs) FROM t;
+SELECT j = b FROM t;
+SELECT 'A' BETWEEN JSON_VALUE(j, '$') AND s, INSTR(p, 'héllo'), INSTR(p, 'HELLO') FROM t;
+CREATE TABLE u (l VARCHAR(9) CHARACTER SET latin1, s VARCHAR(9));
+INSERT INTO u VALUES ('é', 'x');
+SELECT HEX(NULLIF('ñ', l)), COLLATION(NULLIF('ñ', l)), HEX(NULLIF(l, s)), COLLATION(NULLIF(l, s)), HEX(NULLIF(l, 'x')) FROM u;

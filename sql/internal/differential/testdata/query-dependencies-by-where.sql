@@ -1,0 +1,17 @@
+CREATE TABLE t (id INT NOT NULL, i INT, d DATE NOT NULL);
+SELECT MAX(id), i FROM t WHERE i = (SELECT MAX(id) FROM t);
+SELECT MAX(id), i FROM t WHERE i = 1 + (1 IN (SELECT id FROM t));
+SELECT MAX(id), i FROM t WHERE i = (SELECT 1);
+SELECT MAX(id), i FROM t WHERE i IN (1);
+SELECT MAX(id), i FROM t WHERE NOT (i <> 1 OR id <> 2);
+SELECT MAX(id), i FROM t WHERE NOT (i NOT IN (1));
+SELECT MAX(id), d FROM t WHERE d IS NULL;
+SELECT MAX(id), d FROM t WHERE d IS NULL OR i = 1;
+CREATE TABLE u (id INT PRIMARY KEY, i INT, n INT NOT NULL);
+SELECT a.i FROM u a JOIN u b ON b.i = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY b.id;
+SELECT a.i FROM u a JOIN u b ON b.i = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY b.i;
+SELECT a.i FROM u c LEFT JOIN (u a, u b) ON b.i = a.i AND c.i > a.id GROUP BY b.i;
+SELECT a.i FROM u c LEFT JOIN (u a, u b) ON b.i = a.i AND c.i > a.id GROUP BY b.id;
+SELECT a.i FROM u a JOIN u b ON a.i = 1 RIGHT JOIN u c ON c.i > a.id GROUP BY b.id;
+SELECT b.i FROM u a LEFT JOIN u b ON b.i = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY a.id;
+SELECT b.i FROM u a LEFT JOIN u b ON b.id = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY a.i;

@@ -1,0 +1,9 @@
+CREATE TABLE t (id INT PRIMARY KEY);
+INSERT INTO t VALUES (1);
+SELECT (SELECT x), 1 AS x;
+SELECT (SELECT (SELECT id) AS id) FROM t;
+SELECT id FROM t a WHERE (1, 1) IN (SELECT (SELECT a.id), a.id);
+SELECT id FROM t a WHERE (1, 1) IN (SELECT (SELECT id), a.id AS z);
+SELECT id FROM t a WHERE (1, 1) IN (SELECT (SELECT a.id), id);
+SELECT id FROM t a WHERE (1, 1, 1) IN (SELECT a.id, (SELECT a.id), a.id);
+SELECT (SELECT id) AS id, id FROM t;
