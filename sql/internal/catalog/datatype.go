@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -77,4 +78,15 @@ func (c *Column) SetType(t sql.Type) {
 	case types.TimeType:
 		c.Type = fmt.Sprintf("time(%d)", described.Scale)
 	}
+}
+
+// LongestValue returns the most characters of a value of an ENUM or a SET.
+func (c Column) LongestValue() (characters int) {
+	if c.Type == "set" {
+		return utf8.RuneCountInString(strings.Join(c.Members, ","))
+	}
+	for _, member := range c.Members {
+		characters = max(characters, utf8.RuneCountInString(member))
+	}
+	return characters
 }

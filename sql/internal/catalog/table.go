@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 )
@@ -27,6 +28,9 @@ type Table struct {
 	// Revision counts the times that it has been defined again under this ID. Each row has the
 	// revision under which it was written.
 	Revision uint64 `json:",omitempty"`
+	// DefaultsZone is the time zone in which information_schema shows the defaults of its TIMESTAMP
+	// columns. As in MySQL, that is the one in which it was last created or altered.
+	DefaultsZone time.Duration `json:",omitempty"`
 
 	// Schema is Columns and PrimaryKey as the engine takes them. Resolve sets it.
 	Schema sql.PrimaryKeySchema `json:"-"`
@@ -99,16 +103,20 @@ func (t *Table) Resolve() (err error) {
 }
 
 // rank orders indexes as MySQL lists and checks them: unique ones first, and among those
-// the ones that hold no NULL and then the ones on whole columns.
+// the ones that hold no NULL and then the ones on whole columns. Among its equals, one with an
+// expression comes last.
 func (t *Table) rank(x *Index) (rank int) {
+	if slices.ContainsFunc(x.Columns, func(at int) bool { return t.Columns[at].System }) {
+		rank++
+	}
 	if !x.Unique {
-		return 4
+		return rank + 8
 	}
 	if slices.ContainsFunc(x.Columns, func(at int) bool { return t.Columns[at].Nullable }) {
-		rank += 2
+		rank += 4
 	}
 	if len(x.Prefixes) > 0 {
-		rank++
+		rank += 2
 	}
 	return rank
 }
@@ -124,6 +132,18 @@ func (t *Table) Keys() (keys []*Index) {
 		}
 	}
 	return keys
+}
+
+// ClusteredKey returns the key in whose order InnoDB would keep the rows, or nil. Without a
+// primary key, that is the first unique key that could be one.
+func (t *Table) ClusteredKey() *Index {
+	unfit := func(at int) bool { return t.Columns[at].Nullable || t.Columns[at].Virtual }
+	for _, x := range t.Keys() {
+		if x.ID == RowsID || x.Unique && len(x.Prefixes) == 0 && !slices.ContainsFunc(x.Columns, unfit) {
+			return x
+		}
+	}
+	return nil
 }
 
 // KeyOn returns the position in Keys of the first index that starts with whole columns, or -1.

@@ -11,7 +11,9 @@ package codec
 import (
 	"context"
 	"fmt"
+	"math"
 	"reflect"
+	"strconv"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -60,6 +62,19 @@ func native(ctx context.Context, t sql.Type, v any) (any, error) {
 	return converted, err
 }
 
+// BlankJSON is what a JSON column that cannot be NULL holds if it was given no value. It reads as
+// JSON's null. As in MySQL it is stored otherwise, so an update to that null changes the row.
+type BlankJSON struct{ value.Document }
+
+// NewBlankJSON returns the only BlankJSON.
+func NewBlankJSON() BlankJSON {
+	root, _ := value.ParseStoredJSON("null") // It cannot fail.
+	return BlankJSON{value.Document{Root: root}}
+}
+
+// negativeZero stands for that value of a FLOAT or a DOUBLE, which a tuple would make positive.
+const negativeZero = "-0"
+
 func appendValue(data []byte, v any) ([]byte, error) {
 	switch v := v.(type) {
 	case nil:
@@ -74,6 +89,8 @@ func appendValue(data []byte, v any) ([]byte, error) {
 		return tuple.AppendString(data, v.Text('f'), tuple.Asc), nil
 	case types.GeometryValue:
 		return tuple.AppendBytes(data, v.Serialize(), tuple.Asc), nil
+	case BlankJSON:
+		return tuple.AppendBytes(data, nil, tuple.Asc), nil
 	case sql.JSONWrapper:
 		return tuple.AppendBytes(data, []byte(value.FromEngine(value.JSONType, v).Root().Stored()), tuple.Asc), nil
 	}
@@ -82,6 +99,8 @@ func appendValue(data []byte, v any) ([]byte, error) {
 		return tuple.AppendInt(data, number.Int(), tuple.Asc), nil
 	case number.CanUint():
 		return tuple.AppendUint(data, number.Uint(), tuple.Asc), nil
+	case number.CanFloat() && number.Float() == 0 && math.Signbit(number.Float()):
+		return tuple.AppendString(data, negativeZero, tuple.Asc), nil
 	case number.CanFloat():
 		return tuple.AppendFloat(data, number.Float(), tuple.Asc), nil
 	}
@@ -137,9 +156,9 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 	case sqltypes.Uint64, sqltypes.Bit, sqltypes.Set:
 		return d.Uint()
 	case sqltypes.Float32:
-		return as[float32](d.Float())
+		return as[float32](decodeFloat(d))
 	case sqltypes.Float64:
-		return d.Float()
+		return decodeFloat(d)
 	case sqltypes.Date, sqltypes.Datetime, sqltypes.Timestamp:
 		micros, err := d.Int()
 		return fromUTC(ctx, t, time.UnixMicro(micros).UTC()), err
@@ -157,6 +176,9 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 		if err != nil {
 			return nil, err
 		}
+		if len(data) == 0 {
+			return NewBlankJSON(), nil
+		}
 		root, err := value.ParseStoredJSON(string(data))
 		return value.Document{Root: root}, err
 	case sqltypes.Geometry:
@@ -168,6 +190,17 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 		return v, err
 	}
 	return d.Bytes([]byte{})
+}
+
+func decodeFloat(d *tuple.Decoder) (float64, error) {
+	if d.Peek() != tuple.String {
+		return d.Float()
+	}
+	text, err := d.String()
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(text, 64)
 }
 
 type number interface {

@@ -88,7 +88,7 @@ func leastAlgorithm(d tableDiff, checksForeignKeys bool) algorithm {
 		return copying
 	}
 	least := instant
-	if d.forced || d.autoIncrement > 0 || d.table.Collation != d.old.Collation || d.table.Comment != d.old.Comment ||
+	if d.forced || d.autoIncrement > 0 || d.setsOptions ||
 		len(d.table.ForeignKeys)+len(d.old.ForeignKeys) > 0 || len(d.table.Checks) != len(d.old.Checks) || !keepsKeys(d) {
 		least = inPlace
 	}

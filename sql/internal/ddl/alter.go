@@ -31,7 +31,7 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 	if err := a.alter(n.Statements); err != nil {
 		return 0, err
 	}
-	diff := tableDiff{draft: a.draft, forced: a.forced, copyDemanded: demanded.algorithm == "COPY"}
+	diff := tableDiff{draft: a.draft, forced: a.forced, setsOptions: a.setsOptions, copyDemanded: demanded.algorithm == "COPY"}
 	m := &migration{diff, s.schema, demanded}
 	copied, err = m.run()
 	for _, clause := range n.Statements {
@@ -52,6 +52,8 @@ type alteration struct {
 	text tree.Text
 	// forced is set if a clause asks for the table to be rebuilt.
 	forced bool
+	// setsOptions is set if a clause gives the table a comment or a character set, even the one that it has.
+	setsOptions bool
 }
 
 // alter edits a draft. As in MySQL, the order of unlike clauses does not matter: what is
@@ -102,6 +104,7 @@ func (a *alteration) alterUnparsed() error {
 }
 
 func (a *alteration) alterOptions(clause *ast.DDL) (err error) {
+	a.setsOptions = a.setsOptions || clause.AlterCommentSpec != nil || clause.AlterCollationSpec != nil
 	switch {
 	case clause.AlterCommentSpec != nil:
 		a.table.Comment = clause.AlterCommentSpec.Comment

@@ -3,12 +3,13 @@ package ddl
 import (
 	"cmp"
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/rows"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -47,7 +48,11 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	}
 	to.NumberIndexes()
 	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID), converted: m.converts()}
-	c.sequence = write.NewSequence(ctx.Session, c.counter, 0)
+	expected, err := m.rowsToNumber(to)
+	if err != nil {
+		return 0, err
+	}
+	c.sequence = write.NewSequence(ctx.Session, c.counter, expected)
 	for _, column := range m.old.Schema.Schema {
 		c.oldTypes = append(c.oldTypes, value.TypeOf(column.Type))
 	}
@@ -60,7 +65,7 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	} else if m.autoIncrement > 0 {
 		c.counter.Observe(m.autoIncrement - 1)
 	}
-	source, err := c.source()
+	source, err := m.rowsInOrder(m.old)
 	if err != nil {
 		return 0, err
 	}
@@ -76,20 +81,18 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.MarkForGC(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
 }
 
-// source returns the old rows in InnoDB's order, which decides their new AUTO_INCREMENT values
-// and the first error. Without a primary key, that is the order of the first unique key that
-// could be one. A rebuild reads no index, since it may be repairing them.
-func (c *tableCopy) source() (*rows.Cursor, error) {
-	reader := c.txn.Now(c.old.ID)
-	if len(c.old.PrimaryKey) == 0 && !c.forced {
-		for _, x := range c.old.Keys() {
-			unfit := func(at int) bool { return c.old.Columns[at].Nullable || c.old.Columns[at].Virtual }
-			if x.Unique && len(x.Prefixes) == 0 && !slices.ContainsFunc(x.Columns, unfit) && c.old.KeyFormat == catalog.CollatedKeys {
-				return rows.Matching(c.ctx, reader, c.old, x, nil)
-			}
-		}
+// rowsToNumber counts the rows of the old table if MySQL would reserve an AUTO_INCREMENT value
+// for each, and otherwise returns zero. MySQL goes by its estimate of them, which need not be right.
+func (m *migration) rowsToNumber(to *catalog.Table) (count int, err error) {
+	at := to.AutoIncrement()
+	if at < 0 || !m.converts() || m.columns[at].from >= 0 && m.columns[at].from == m.old.AutoIncrement() {
+		return 0, nil
 	}
-	return rows.Scan(reader, c.old), nil
+	err = rows.Scan(m.schema.txn.Now(m.old.ID), m.old).Each(m.ctx, func(rows.Stored) error {
+		count++
+		return nil
+	})
+	return count, err
 }
 
 func (c *tableCopy) add(old rows.Stored) error {
@@ -98,9 +101,8 @@ func (c *tableCopy) add(old rows.Stored) error {
 	for at, column := range c.columns {
 		switch {
 		case column.Generated != "" || column.from < 0:
-		case c.retyped(column) && old.Row[column.from] != nil:
-			c.env.Fail(write.CheckCopy(c.oldTypes[column.from], value.TypeOf(column.typ)))
-			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
+		case c.retyped(column) && (c.converted || !c.rescaled(column)) && old.Row[column.from] != nil:
+			c.convert(row, at, old.Row)
 		case c.converted && isRechecked(column.typ):
 			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
 		default:
@@ -135,21 +137,41 @@ func (c *tableCopy) add(old rows.Stored) error {
 	return nil
 }
 
+// convert gives a column whose type has changed its old value.
+func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
+	column := c.columns[at]
+	from, to := c.oldTypes[column.from], value.TypeOf(column.typ)
+	c.env.Fail(write.CheckCopy(from, to))
+	v := value.FromEngine(from, old[column.from])
+	if from.Kind == value.KindFloat && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
+		v = value.Text(v.String(), collation.Default)
+	}
+	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
+	if fixed && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
+		v = c.rules.Cut(c.env, at, v, c.rows)
+	}
+	c.rules.Copy(c.env, row, at, from, v, c.rows)
+}
+
 // isRechecked reports whether ALGORITHM=COPY stores a type's values anew even if their column
 // does not change. It then fails on a zero date that sql_mode forbids.
-func isRechecked(t sql.Type) bool { return t.Type() == sqltypes.Date || t.Type() == sqltypes.Datetime }
+func isRechecked(t sql.Type) bool { return value.TypeOf(t).Kind.Dated() }
 
 // generate computes a generated column. One that the statement leaves alone keeps a value
 // that was adjusted to fit when it was stored.
 func (c *tableCopy) generate(row sql.Row, at int, old sql.Row) {
 	column := c.columns[at]
-	if column.defined || c.converted {
+	if c.converted || column.defined && !column.Virtual {
 		c.rules.GenerateColumn(c.env, row, at, c.rows)
 		return
 	}
 	trial := c.env.Trial()
 	c.rules.GenerateColumn(trial, row, at, c.rows)
-	if trial.Err() != nil {
+	switch {
+	case trial.Err() == nil:
+	case column.defined: // MySQL would not compute it until it is read.
+		c.env.Fail(supported.Refusal(fmt.Sprintf("a VIRTUAL column or an indexed expression that fails on a row (%v)", trial.Err())))
+	default:
 		row[at] = old[column.from]
 	}
 }

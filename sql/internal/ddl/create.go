@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,9 +12,11 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/planner"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
 )
 
@@ -142,14 +145,20 @@ func (d *creation) addSelected(query ast.SelectStatement) (names ast.Columns, _ 
 	if err != nil {
 		return nil, err
 	}
-	for _, selected := range plan.Schema(d.ctx) {
+	schema := plan.Schema(d.ctx)
+	finder := fieldFinder{catalog: d.schema.catalog(), database: d.ctx.GetCurrentDatabase(), strict: settings.ModeOf(d.ctx.Session).Strict()}
+	fields := finder.ofQuery(query)
+	if len(fields) != len(schema) {
+		fields = make([]field, len(schema))
+	}
+	for at, selected := range schema {
 		if names.FindColumn(ast.NewColIdent(selected.Name)) >= 0 {
 			return nil, sqlerr.DuplicateColumn.New(selected.Name)
 		}
 		names = append(names, ast.NewColIdent(selected.Name))
 		c := d.column(selected.Name)
 		if c == nil {
-			c, err = d.selectedColumn(selected)
+			c, err = d.selectedColumn(selected, fields[at])
 			if err != nil {
 				return nil, err
 			}
@@ -159,28 +168,32 @@ func (d *creation) addSelected(query ast.SelectStatement) (names ast.Columns, _ 
 	return names, nil
 }
 
-func (d *creation) selectedColumn(selected *sql.Column) (*column, error) {
-	c := &column{from: -1, defined: true}
-	c.Name, c.Nullable = selected.Name, true
-	if checkColumnName(c.Name) != nil {
-		return nil, sqlerr.WrongColumn.New(c.Name)
+// selectedColumn returns the column that MySQL makes for one of a query, or refuses it.
+func (d *creation) selectedColumn(selected *sql.Column, found field) (*column, error) {
+	if checkColumnName(selected.Name) != nil {
+		return nil, sqlerr.WrongColumn.New(selected.Name)
 	}
-	c.SetType(selected.Type)
+	definition, known := found.column(selected.Type)
+	if !known || found.name != "" && !strings.EqualFold(found.name, selected.Name) {
+		return nil, supported.Refusal(fmt.Sprintf("inferring the type of column '%s', unless CREATE TABLE defines it before the SELECT,", selected.Name))
+	}
+	c := &column{Column: definition, from: -1, defined: true}
+	c.Name = selected.Name
 	if err := c.resolve(); err != nil {
 		return nil, err
 	}
-	source := d.schema.catalog().Find(catalog.NameOf(cmp.Or(selected.DatabaseSource, d.ctx.GetCurrentDatabase()), selected.Source)).Table
-	if source != nil && source.ColumnNamed(c.Name) >= 0 {
-		model := source.Columns[source.ColumnNamed(c.Name)]
-		c.Nullable, c.Unsigned, c.Comment, c.OnUpdate = selected.Nullable, model.Unsigned, model.Comment, model.OnUpdate
-		switch {
-		case model.AutoIncrement:
-			c.Default = "'0'"
-		case len(catalog.ContentsOf(model.Default).Columns) == 0:
-			c.Default = model.Default
-		}
+	if c.Nullable || c.Default != "" || found.model != nil && !found.zeroDefault {
+		return c, nil
 	}
-	return c, nil
+	switch kind := value.TypeOf(c.typ).Kind; {
+	case kind.Dated(), isBlob(c.typ):
+		return c, nil
+	case kind == value.KindText, c.Type == "set":
+		return c, c.setLiteralDefault(d.ctx, ast.NewStrVal(nil))
+	case kind == value.KindEnum:
+		return c, c.setLiteralDefault(d.ctx, ast.NewStrVal([]byte(c.Members[0])))
+	}
+	return c, c.setLiteralDefault(d.ctx, ast.NewIntVal([]byte("0")))
 }
 
 func (d *creation) setOptions(options []*ast.TableOption) (err error) {

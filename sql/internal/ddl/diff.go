@@ -20,6 +20,8 @@ type tableDiff struct {
 	*draft
 	// forced is set if the rows must be copied even though their form is the same.
 	forced bool
+	// setsOptions is as in alteration.
+	setsOptions bool
 	// copyDemanded is set for ALGORITHM=COPY.
 	copyDemanded bool
 }
@@ -47,7 +49,29 @@ func widens(from, to sql.Type) bool {
 
 // converts reports whether MySQL would make the change row by row, with its algorithm COPY.
 // That decides the rows that it reports, and some of its errors.
-func (d tableDiff) converts() bool { return d.rewritesRows() || d.retestsChecks() }
+func (d tableDiff) converts() bool {
+	return d.rewritesRows() || d.retestsChecks() || d.displacesVirtual()
+}
+
+// displacesVirtual reports whether a change of stored columns gives a virtual one another position.
+// InnoDB can do that in place only if the change is no more than adding or dropping columns.
+func (d tableDiff) displacesVirtual() bool {
+	var moved, redefined, added bool
+	kept := 0
+	for at, c := range d.columns {
+		switch {
+		case c.Virtual:
+			moved = moved || c.from >= 0 && c.from != at
+		case c.from < 0:
+			added = true
+		default:
+			redefined = redefined || c.defined
+			kept++
+		}
+	}
+	stored := slices.DeleteFunc(slices.Clone(d.old.Columns), func(c catalog.Column) bool { return c.Virtual })
+	return moved && (redefined || (added || kept < len(stored)) && (d.forced || !keepsKeys(d)))
+}
 
 // retestsChecks reports whether MySQL would test the old checks again. It does when any column is
 // redefined or renamed, if a check reads a type for which it has two names, and so sees a change.
@@ -68,7 +92,7 @@ func (d tableDiff) retestsChecks() bool {
 
 // rewritesRows reports whether the change itself needs ALGORITHM=COPY.
 func (d tableDiff) rewritesRows() bool {
-	return d.copyDemanded || len(d.old.PrimaryKey) > 0 && d.primary == nil || slices.ContainsFunc(d.columns, func(c *column) bool {
+	return d.copyDemanded || d.losesClusteredKey() || slices.ContainsFunc(d.columns, func(c *column) bool {
 		keys := slices.DeleteFunc(slices.Clone(d.keys()), func(x *index) bool {
 			return !slices.ContainsFunc(x.parts, func(p part) bool { return p.column == c })
 		})
@@ -77,12 +101,31 @@ func (d tableDiff) rewritesRows() bool {
 			return c.Generated != "" && (!c.Virtual || unique) || strings.HasPrefix(c.Default, "(")
 		}
 		old := d.old.Columns[c.from]
-		relabelled := len(keys) == 0 && keepsBytes(d.old.Schema.Schema[c.from].Type, c.typ)
-		return d.retyped(c) && !relabelled || c.AutoIncrement != old.AutoIncrement || c.Generated != old.Generated && !c.Virtual
+		relabelled := (len(keys) == 0 || len(c.Members) > 0) && keepsBytes(d.old.Schema.Schema[c.from].Type, c.typ)
+		return d.retyped(c) && !relabelled && !d.rescaled(c) || c.AutoIncrement != old.AutoIncrement || c.Generated != old.Generated && !c.Virtual
 	})
 }
 
-// keepsBytes reports whether a type differs from another only in a collation that leaves its text as it is.
+// losesClusteredKey reports whether the key by which InnoDB keeps the rows goes, and no new one takes its place.
+func (d tableDiff) losesClusteredKey() bool {
+	old := d.old.ClusteredKey()
+	if old == nil || d.primary != nil {
+		return false
+	}
+	unfit := func(p part) bool { return p.column.Nullable || p.column.Virtual || p.prefix > 0 }
+	return old.ID == catalog.RowsID || !slices.ContainsFunc(d.indexes, func(x *index) bool {
+		return (x.ID == old.ID || x.ID == 0) && x.Unique && !slices.ContainsFunc(x.parts, unfit)
+	})
+}
+
+// rescaled reports whether a FLOAT or a DOUBLE only gets other numbers of digits. MySQL then leaves
+// its values as they are, unless something else makes it copy the table.
+func (d tableDiff) rescaled(c *column) bool {
+	return value.TypeOf(c.typ).Kind.Approximate() && d.old.Schema.Schema[c.from].Type.Type() == c.typ.Type() && c.Unsigned == d.old.Columns[c.from].Unsigned
+}
+
+// keepsBytes reports whether a type differs from another only in a collation that leaves its stored values as they
+// are. Those of an ENUM or a SET are numbers.
 func keepsBytes(from, to sql.Type) bool {
 	before, isCollated := from.(sql.TypeWithCollation)
 	after, _ := to.(sql.TypeWithCollation)
@@ -92,7 +135,7 @@ func keepsBytes(from, to sql.Type) bool {
 	a, b := before.Collation().CharacterSet(), after.Collation().CharacterSet()
 	relabelled, err := before.WithNewCollation(after.Collation())
 	grows := a == sql.CharacterSet_utf8mb3 && b == sql.CharacterSet_utf8mb4 && from.Type() != sqltypes.Char
-	return (a == b || grows) && err == nil && widens(relabelled, to)
+	return (a == b || grows || value.TypeOf(from).Kind == value.KindEnum) && err == nil && widens(relabelled, to)
 }
 
 // mustCopy reports whether any stored row or key would not stay valid as it is.
@@ -124,5 +167,5 @@ func (d tableDiff) mustCopy(table *catalog.Table) bool {
 func (d tableDiff) editsValues(c *column) bool {
 	old := d.old.Columns[c.from]
 	losesNulls := old.Nullable && !c.Nullable && (d.converts() || !settings.ModeOf(d.ctx.Session).Strict())
-	return d.retyped(c) || losesNulls || c.AutoIncrement && !old.AutoIncrement
+	return d.retyped(c) && (!d.rescaled(c) || d.converts()) || losesNulls || c.AutoIncrement && !old.AutoIncrement
 }

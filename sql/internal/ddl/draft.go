@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // draft is a table while a statement edits it. Its keys point to their columns, and so
@@ -93,8 +94,12 @@ func (d *draft) checkColumnNames() error {
 func (d *draft) assemble() (*catalog.Table, error) {
 	table := d.table.Clone()
 	table.Columns, table.PrimaryKey, table.Indexes = nil, nil, nil
+	table.DefaultsZone = 0
 	for _, c := range d.columns {
 		table.Columns = append(table.Columns, c.Column)
+		if zone := value.ZoneOf(d.ctx).Go(); c.DefaultIn(zone) != c.Default {
+			table.DefaultsZone = zone
+		}
 	}
 	if d.primary != nil {
 		table.PrimaryKey = d.positioned(d.primary).Columns

@@ -169,10 +169,9 @@ func (d *draft) retype(c *column) error {
 	if err != nil {
 		return err
 	}
-	const longestInt = 11 // MySQL takes an INT for an integer of at most so many characters.
 	t := result.SQL()
 	switch {
-	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= longestInt:
+	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= widestInt:
 		t = types.Uint32
 	case types.IsTextBlob(t):
 		return sqlerr.BlobExpressionKey.New()

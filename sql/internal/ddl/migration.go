@@ -3,6 +3,7 @@ package ddl
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 
@@ -36,6 +37,9 @@ func (m *migration) run() (affected uint64, err error) {
 	}
 	if err := m.demanded.check(leastAlgorithm(m.tableDiff, m.schema.checksForeignKeys())); err != nil {
 		return 0, err
+	}
+	if m.renamesReferenced() && (m.converts() || m.addsTestedConstraint()) {
+		return 0, sqlerr.CopyRenamesColumn.New()
 	}
 	if err := m.checkReferenced(); err != nil {
 		return 0, err
@@ -73,17 +77,32 @@ func (m *migration) run() (affected uint64, err error) {
 	return max(affected, tested), m.setCounter(table)
 }
 
+// addsTestedConstraint reports whether MySQL would copy the table to test its rows against a new constraint.
+func (m *migration) addsTestedConstraint() bool {
+	enforced := func(c sql.CheckDefinition) bool { return c.Enforced && slices.Contains(m.newChecks, c.Name) }
+	return slices.ContainsFunc(m.table.Checks, enforced) || len(m.newForeignKeys) > 0 && m.schema.checksForeignKeys()
+}
+
+// renamesReferenced reports whether a column on either side of a foreign key that stays gets a new name.
+func (m *migration) renamesReferenced() bool {
+	var names []string
+	for _, fk := range m.old.ForeignKeys {
+		if foreignKeyNamed(m.table.ForeignKeys, fk.Name) >= 0 {
+			names = append(names, fk.Columns...)
+		}
+	}
+	for _, fk := range m.schema.catalog().References(m.old.Key()) {
+		if catalog.NameOf(fk.Database, fk.Table) != m.old.Key() || foreignKeyNamed(m.table.ForeignKeys, fk.Name) >= 0 {
+			names = append(names, fk.ParentColumns...)
+		}
+	}
+	return !slices.EqualFunc(names, m.renamed(names), strings.EqualFold)
+}
+
 // checkReferenced refuses, as MySQL does, to convert the values that a foreign key relies on.
 func (m *migration) checkReferenced() error {
 	if !m.schema.checksForeignKeys() {
 		return nil
-	}
-	for _, fk := range m.table.ForeignKeys {
-		for _, name := range fk.Columns {
-			if c := m.column(name); c.from >= 0 && m.editsValues(c) && !slices.Contains(m.newForeignKeys, fk.Name) {
-				return m.referenceError(c, sqlerr.ChangesChildColumn.New(name, fk.Name))
-			}
-		}
 	}
 	for _, fk := range m.schema.catalog().References(m.old.Key()) {
 		if catalog.NameOf(fk.Database, fk.Table) == m.old.Key() && foreignKeyNamed(m.table.ForeignKeys, fk.Name) < 0 {
@@ -96,6 +115,13 @@ func (m *migration) checkReferenced() error {
 			}
 			if m.editsValues(c) {
 				return m.referenceError(c, sqlerr.ChangesParentColumn.New(name, fk.Name, fk.Database+"."+fk.Table))
+			}
+		}
+	}
+	for _, fk := range m.table.ForeignKeys {
+		for _, name := range fk.Columns {
+			if c := m.column(name); c.from >= 0 && m.editsValues(c) && !slices.Contains(m.newForeignKeys, fk.Name) {
+				return m.referenceError(c, sqlerr.ChangesChildColumn.New(name, fk.Name))
 			}
 		}
 	}
@@ -166,6 +192,16 @@ func (m *migration) attachEntries(table *catalog.Table, x *catalog.Index) error 
 	return t.Fail(&rows.Unbuilt{Table: table.ID, Index: *x})
 }
 
+// rowsInOrder returns a table's rows in InnoDB's order, which decides their new AUTO_INCREMENT
+// values and the first error. A rebuild reads no index, since it may be repairing them.
+func (m *migration) rowsInOrder(table *catalog.Table) (*rows.Cursor, error) {
+	reader := m.schema.txn.Now(table.ID)
+	if x := table.ClusteredKey(); x != nil && x.ID != catalog.RowsID && !m.forced && table.KeyFormat == catalog.CollatedKeys {
+		return rows.Matching(m.ctx, reader, table, x, nil)
+	}
+	return rows.Scan(reader, table), nil
+}
+
 // testRows reads the table, if it has new constraints, and returns how many rows it read.
 func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uint64, err error) {
 	var fks []*write.ForeignKey
@@ -179,8 +215,12 @@ func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uin
 	if len(fks) == 0 && !checks {
 		return 0, nil
 	}
+	source, err := m.rowsInOrder(table)
+	if err != nil {
+		return 0, err
+	}
 	env := value.NewEnv(m.ctx)
-	err = rows.Scan(m.schema.txn.Now(table.ID), table).Each(m.ctx, func(stored rows.Stored) error {
+	err = source.Each(m.ctx, func(stored rows.Stored) error {
 		read++
 		for at, c := range m.columns { // MySQL adds a constraint by copying the table.
 			if isRechecked(c.typ) && c.Generated == "" {

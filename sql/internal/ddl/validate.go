@@ -2,16 +2,21 @@ package ddl
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // validator tests a finished draft as a whole, and against the other tables. Its tests come in
@@ -53,11 +58,61 @@ func (v *validator) checkColumns() error {
 		}
 	}
 	for _, check := range v.table.Checks {
-		if err := v.checkExpression(check.CheckExpression, check.Name, 0, checkRules); err != nil {
+		if err := cmp.Or(v.checkExpression(check.CheckExpression, check.Name, 0, checkRules), v.checkCompared(check.CheckExpression)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkCompared refuses a check that compares a BIGINT or a date with a literal which is not one.
+// MySQL converts that as it reads the definition, and in strict mode may fail.
+func (v *validator) checkCompared(check string) error {
+	e, err := catalog.ParseExpression(check)
+	if err != nil || !settings.ModeOf(v.ctx.Session).Strict() {
+		return err
+	}
+	var pairs [][2]ast.Expr
+	for _, n := range tree.All[*ast.ComparisonExpr](e) {
+		if n.Operator != ast.LikeStr && n.Operator != ast.NotLikeStr && n.Operator != ast.RegexpStr && n.Operator != ast.NotRegexpStr {
+			pairs = append(pairs, [2]ast.Expr{n.Left, n.Right}, [2]ast.Expr{n.Right, n.Left})
+		}
+	}
+	for _, n := range tree.All[*ast.RangeCond](e) {
+		pairs = append(pairs, [2]ast.Expr{n.Left, ast.ValTuple{n.From, n.To}})
+	}
+	for _, pair := range pairs {
+		name, isColumn := pair[0].(*ast.ColName)
+		literals, listed := pair[1].(ast.ValTuple)
+		if !listed {
+			literals = ast.ValTuple{pair[1]}
+		}
+		for _, literal := range literals {
+			if isColumn && !v.converts(v.column(name.Name.String()), literal) {
+				return supported.Refusal(fmt.Sprintf("a check that compares column %s with %s", name.Name.String(), ast.String(literal)))
+			}
+		}
+	}
+	return nil
+}
+
+// converts reports whether MySQL can compare a column with an expression, as far as it knows beforehand.
+func (v *validator) converts(c *column, e ast.Expr) bool {
+	literal, isLiteral := e.(*ast.SQLVal)
+	if c == nil || !isLiteral {
+		return true
+	}
+	t := value.TypeOf(c.typ)
+	if !t.Kind.Temporal() && (!strings.HasPrefix(c.Type, "bigint") || literal.Type != ast.StrVal) {
+		return true
+	}
+	constant, err := write.Constant(v.ctx, literal)
+	trial := value.NewEnv(v.ctx).Trial()
+	if t.Kind == value.KindDateTime { // A TIMESTAMP can be compared with a date beyond its range.
+		t = value.TypeOf(types.DatetimeMaxPrecision)
+	}
+	value.Column{Name: c.Name, Type: t}.Store(trial, constant, 1)
+	return err == nil && trial.Err() == nil
 }
 
 func (v *validator) checkAutoIncrement() error {

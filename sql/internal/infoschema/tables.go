@@ -1,11 +1,12 @@
 package infoschema
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -118,7 +119,7 @@ func (r *reader) addColumn(table *catalog.Table, at, position int, privileges st
 		characters = catalog.BlobBytes(printed)
 		bytes = characters
 	case t.Kind == value.KindEnum:
-		longest := longestValue(c)
+		longest := c.LongestValue()
 		characters, bytes = longest, longest*t.Collation.MaxBytes()
 	case t.Kind == value.KindText:
 		characters, bytes = t.Length, t.Bytes()
@@ -127,25 +128,15 @@ func (r *reader) addColumn(table *catalog.Table, at, position int, privileges st
 	case t.Kind.Approximate() && t.Length > 0:
 		precision, scale = t.Length, t.Scale
 	case t.Kind.Approximate():
-		precision = choose(t.Kind == value.KindFloat, 12, 22)
+		precision = cmp.Or(c.ListedPrecision, choose(t.Kind == value.KindFloat, 12, 22))
 	case t.Kind.Exact() && t.Kind != value.KindYear:
 		precision, scale = choose(strings.HasPrefix(printed, "mediumint"), 7, t.Length), t.Scale
 	}
 	dataType := printed[:strings.IndexAny(printed+" ", "( ")]
-	r.add(def, table.Database, table.Name, c.Name, position, r.defaultOf(c), choose(c.Nullable, "YES", "NO"), dataType,
+	r.add(def, table.Database, table.Name, c.Name, position, defaultOf(c, table.DefaultsZone), choose(c.Nullable, "YES", "NO"), dataType,
 		characters, bytes, precision, scale, when(t.Kind == value.KindDateTime || t.Kind == value.KindTime, t.Scale),
 		when(c.HasCharset(), charsetOf(c.Collation)), when(c.HasCharset(), c.Collation),
 		printed, keyOf(table, at), extraOf(c), privileges, c.Comment, unbracketed(c.Generated), srid)
-}
-
-func longestValue(c catalog.Column) (characters int) {
-	if c.Type == "set" {
-		return utf8.RuneCountInString(strings.Join(c.Members, ","))
-	}
-	for _, member := range c.Members {
-		characters = max(characters, utf8.RuneCountInString(member))
-	}
-	return characters
 }
 
 // unbracketed returns a saved expression without the brackets that it is saved in.
@@ -156,8 +147,8 @@ func unbracketed(text string) string {
 	return text
 }
 
-func (r *reader) defaultOf(c catalog.Column) any {
-	text, literal := c.LiteralDefault(value.ZoneOf(r.ctx).Go())
+func defaultOf(c catalog.Column, zone time.Duration) any {
+	text, literal := c.LiteralDefault(zone)
 	switch {
 	case literal && c.Collation == "binary" && text != "":
 		return fmt.Sprintf("0x%X", text)

@@ -1,12 +1,14 @@
 package session
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -52,6 +54,27 @@ func synonym(text string) (string, bool) {
 		}
 	}
 	return text, false
+}
+
+// commonTablesOfCreate matches a CREATE TABLE up to the WITH that begins its query.
+var commonTablesOfCreate = pattern(`^CREATE TABLE\b[^;]*?\bAS (WITH)\b`)
+
+// parseCreateWith parses CREATE TABLE ... AS WITH, by parsing the two halves apart. Ok is false for any other text.
+func (d Dialect) parseCreateWith(ctx context.Context, text string, several bool) (_ ast.Statement, own, rest string, ok bool) {
+	at := commonTablesOfCreate.FindStringSubmatchIndex(text)
+	if at == nil {
+		return nil, "", "", false
+	}
+	parser, head, tail := sql.NewMysqlParser(), text[:at[2]], text[at[2]:]
+	first, _, _, headErr := parser.ParseWithOptions(ctx, head+"SELECT 1", ';', false, d.options)
+	second, own, rest, tailErr := parser.ParseWithOptions(ctx, tail, ';', several, d.options)
+	create, isCreate := first.(*ast.DDL)
+	query, isQuery := second.(ast.SelectStatement)
+	if headErr != nil || tailErr != nil || !isCreate || !isQuery || create.OptSelect == nil || query.GetInto() != nil {
+		return nil, "", "", false
+	}
+	create.OptSelect.Select = query
+	return create, head + own, rest, true
 }
 
 // mistakesAWordForAColumn reports whether the parser has read SQL_BUFFER_RESULT a as a column with an alias.

@@ -97,6 +97,11 @@ func (d Dialect) parse(ctx context.Context, text string, several bool) (statemen
 		if marked := tree.Mark(text); marked != text {
 			return d.parse(ctx, marked, several)
 		}
+		if create, whole, after, ok := d.parseCreateWith(ctx, text, several); ok {
+			statement.AST, own, rest, err = create, whole, after, nil
+		}
+	}
+	if err != nil {
 		if quoted, differs := quoteUnreserved(text); differs {
 			if statement, rest, err := d.parse(ctx, quoted, several); err == nil {
 				return statement, rest, nil

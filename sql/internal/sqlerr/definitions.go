@@ -58,6 +58,7 @@ var (
 	SetsNotNull          = Kind{1830, "Column '%s' cannot be NOT NULL: needed in a foreign key constraint '%s' SET NULL"}
 	ChangesChildColumn   = Kind{1832, "Cannot change column '%s': used in a foreign key constraint '%s'"}
 	ChangesParentColumn  = Kind{1833, "Cannot change column '%s': used in a foreign key constraint '%s' of table '%s'"}
+	CopyRenamesColumn    = Kind{1846, "ALGORITHM=COPY is not supported. Reason: Columns participating in a foreign key are renamed. Try ALGORITHM=INPLACE."}
 	ActionOnGenerated    = Kind{3104, "Cannot define foreign key with %s clause on a generated column."}
 	DropsParent          = Kind{3730, "Cannot drop table '%s' referenced by a foreign key constraint '%s' on table '%s'."}
 	VirtualForeignKey    = Kind{3733, "Foreign key '%s' uses virtual column '%s' which is not supported."}

@@ -114,6 +114,7 @@ var (
 	CascadeTooDeep        = Kind{3008, "Foreign key cascade delete/update exceeds max depth of %d."}
 	GeneratedValue        = Kind{3105, "The value specified for generated column '%s' in table '%s' is not allowed."}
 	MisplacedWindow       = Kind{3593, "You cannot use a window function in this context."}
+	IndexedOutOfRange     = Kind{3752, "Value is out of range for functional index '%s' at row %d"}
 	CheckViolated         = Kind{3819, "Check constraint '%s' is violated."}
 )
 
@@ -123,10 +124,11 @@ var states = func() map[int]string {
 	for state, numbers := range map[string][]int{
 		"01000": {1261, 1262, 1265},
 		"08S01": {1153},
+		"0A000": {1846},
 		"21000": {1222, 1241, 1242},
 		"21S01": {1136},
 		"22001": {1406},
-		"22003": {1264, 1416, 1690, 3156},
+		"22003": {1264, 1416, 1690, 3156, 3752},
 		"22004": {1138, 1263},
 		"22007": {1292, 1367},
 		"22008": {1441},

@@ -167,9 +167,11 @@ func (a assignment) bit(v Value) Value {
 	var fits bool
 	switch {
 	case v.kind == KindDecimal:
-		var whole Value
-		whole, fits = IntegerOf(v.decimal, true)
-		n = whole.number
+		whole, isWhole := IntegerOf(v.decimal, true)
+		if !isWhole || v.decimal.Negative {
+			a.outOfRange()
+		}
+		n, fits = whole.number, true
 	case v.kind.Approximate():
 		n, fits = a.env.Bits(Double(math.Trunc(v.float()))), true
 	case v.kind.Numeric() || v.kind == KindEnum:
@@ -248,6 +250,9 @@ func (a assignment) text(v Value) Value {
 	if v.kind == KindYear && v.number == 0 { // MySQL may store 0 in place of 0000.
 		return a.env.Fail(supported.Refusal("copying the year 0000 into text without a CAST"))
 	}
+	if v.kind == KindFloat {
+		v = Double(v.float())
+	}
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
 	text, whole := Recode(v, a.Type.Collation)
 	if v.kind.Approximate() && wire != sqltypes.Text && wire != sqltypes.Blob { // Only the column's width limits its digits.
@@ -304,6 +309,16 @@ func setBits(members []string, c *collation.Collation, text string) (n uint64, k
 	return n, known
 }
 
+// memberNumber reads a text as the number of an ENUM or a SET.
+func memberNumber(text string, isEnum bool) (_ uint64, ok bool) {
+	longest := len("+18446744073709551615")
+	if isEnum {
+		text, longest = strings.TrimRight(text, " "), len("65535")
+	}
+	number, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimLeft(text, " \t"), "+"), 10, 64)
+	return number, err == nil && len(text) <= longest
+}
+
 // member takes text as a label or, failing that, as a number.
 func (a assignment) member(v Value) Value {
 	var n, greatest uint64
@@ -329,7 +344,7 @@ func (a assignment) member(v Value) Value {
 		}
 		n = a.env.Bits(v)
 		known = n <= greatest && (n > 0 || !isEnum)
-	} else if number, err := strconv.ParseUint(strings.Trim(text, " "), 10, 64); !known && err == nil && number <= greatest {
+	} else if number, ok := memberNumber(text, isEnum); !known && ok && number <= greatest {
 		n, known = number, true
 	}
 	if !known && (!isEnum || !v.invalid) {
@@ -382,7 +397,7 @@ func (a assignment) time(v Value) Value {
 		return a.env.Fail(supported.Refusal("a time with an exponent"))
 	}
 	r := a.env.read(v, true)
-	if (r.IsNull() || r.lossy) && (v.kind != KindText || !blank(v.text)) {
+	if (r.IsNull() || r.lossy) && (v.kind != KindText && v.kind != KindEnum || !blank(v.text)) {
 		a.badTemporal(v)
 	}
 	if r.IsNull() && v.kind.Numeric() && math.Abs(a.env.Float(v)) > 8385959 {

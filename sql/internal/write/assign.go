@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // assignment is one part of SET.
@@ -19,6 +20,8 @@ type assignment struct {
 	at int
 	// value is nil for DEFAULT.
 	value expression
+	// from is the type of the column that value is, if it is one.
+	from value.Type
 	// toItself is set for c = c, which keeps even a value that could not be stored anew.
 	toItself bool
 }
@@ -37,10 +40,9 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		source, isColumn := n.Expr.(*ast.ColName)
 		a.toItself = isColumn && names.position(source) == a.at
 		err := t.checkGenerated(a.at, true)
-		if err == nil && isColumn && names.position(source) >= 0 {
-			if from, to := t.columns[names.position(source)].Type, t.columns[a.at].Type; losesScale(from, to) {
-				err = CheckCopy(from, to)
-			}
+		a.from = names.typeOfColumn(n.Expr)
+		if err == nil && (a.from.Declared == nil || !a.from.Declared.Equals(t.columns[a.at].Type.Declared)) {
+			err = CheckCopy(a.from, t.columns[a.at].Type)
 		}
 		if err == nil {
 			a.value, err = names.compile(t.ctx, n.Expr)
@@ -74,7 +76,7 @@ func (t *target) evaluate(old rows.Stored, assignments []assignment, number int)
 		case a.value == nil:
 			t.SetDefault(env, row, a.at, number)
 		default:
-			t.Set(env, row, a.at, a.value(env, row), number)
+			t.Copy(env, row, a.at, a.from, a.value(env, row), number)
 		}
 		t.require(row, a.at)
 		written[a.at] = true
@@ -84,9 +86,9 @@ func (t *target) evaluate(old rows.Stored, assignments []assignment, number int)
 }
 
 // store replaces a row with what evaluate has made of it, unless that is the same.
-func (t *target) store(old rows.Stored, row sql.Row, written []bool, number int) (changed bool, err error) {
+func (t *target) store(old rows.Stored, row sql.Row, written []bool, compares comparesValues, number int) (changed bool, err error) {
 	env := t.env
-	if same, err := old.Equals(t.ctx, t.table, row); same || err != nil {
+	if same, err := t.unchanged(old, row, written, compares); same || err != nil {
 		return false, err
 	}
 	for at := range t.columns {

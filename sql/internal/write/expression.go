@@ -146,6 +146,32 @@ func (s scope) position(name *ast.ColName) int {
 	return s.table.ColumnNamed(name.Name.String())
 }
 
+// typeOfColumn returns the type of an expression that is only a column, or else the zero Type.
+func (s scope) typeOfColumn(e ast.Expr) value.Type {
+	if s.other != nil {
+		if found := s.other(e); found != nil {
+			return value.TypeOf(found.column.Type)
+		}
+	}
+	switch n := e.(type) {
+	case *ast.ParenExpr:
+		return s.typeOfColumn(n.Expr)
+	case *ast.ColName:
+		if at := s.position(n); at >= 0 {
+			return value.TypeOf(s.table.Schema.Schema[at].Type)
+		}
+	}
+	return value.Type{}
+}
+
+// typeOfSelected is typeOfColumn for a column of a query's result.
+func typeOfSelected(c *sql.Column) value.Type {
+	if c.Source == "" {
+		return value.Type{}
+	}
+	return value.TypeOf(c.Type)
+}
+
 // defaultOf returns what DEFAULT(column) stands for.
 func (s scope) defaultOf(ctx *sql.Context, name string) (sql.Expression, error) {
 	at := s.table.ColumnNamed(name)

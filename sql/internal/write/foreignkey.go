@@ -101,6 +101,29 @@ func (t *target) findParent(fk *ForeignKey, row sql.Row) error {
 	return err
 }
 
+// acts reports whether a foreign key's action changes the children.
+func acts(action sql.ForeignKeyReferentialAction) bool {
+	return action == sql.ForeignKeyReferentialAction_Cascade || action == sql.ForeignKeyReferentialAction_SetNull
+}
+
+// reachedBy returns the tables that a cascade which starts with some foreign keys may change.
+func reachedBy(c *catalog.Catalog, pending []sql.ForeignKeyConstraint) map[catalog.Name]bool {
+	reached := map[catalog.Name]bool{}
+	for ; len(pending) > 0; pending = pending[1:] {
+		child := catalog.NameOf(pending[0].Database, pending[0].Table)
+		if reached[child] {
+			continue
+		}
+		reached[child] = true
+		for _, fk := range c.References(child) {
+			if acts(fk.OnDelete) || acts(fk.OnUpdate) {
+				pending = append(pending, fk)
+			}
+		}
+	}
+	return reached
+}
+
 // maxCascade is how many tables deep a change may go.
 const maxCascade = 15
 
@@ -109,6 +132,8 @@ type cascade []step
 
 type step struct {
 	fk *ForeignKey
+	// parent is the parent's row as it was.
+	parent sql.Row
 	// updated is set if the parent's row was updated, and not deleted.
 	updated bool
 }
@@ -122,6 +147,14 @@ func (c cascade) updates(table *catalog.Table) bool {
 	return slices.ContainsFunc(c, func(s step) bool { return s.updated && s.fk.parent == table })
 }
 
+// stillReferences reports whether InnoDB would find one of the cascade's own rows as a child of a
+// parent. It acts on a row's children before it removes the row from its later indexes.
+func (c cascade) stillReferences(fk *ForeignKey, parent sql.Row) bool {
+	return slices.ContainsFunc(c, func(s step) bool {
+		return s.fk.parent == fk.child && fk.childKey > s.fk.parentKey && fk.joins(s.parent, parent)
+	})
+}
+
 // applyAction does what a foreign key's ON UPDATE asks when a row of t is updated. If updated is
 // empty, the row was deleted, and it does what ON DELETE asks.
 func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above cascade) error {
@@ -130,20 +163,19 @@ func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above 
 	if fk.parent == nil || values == nil {
 		return nil
 	}
-	action, path := fk.OnDelete, append(slices.Clip(above), step{fk, row != nil})
+	action, path := fk.OnDelete, append(slices.Clip(above), step{fk, parent.Row, row != nil})
 	if row != nil {
 		action = fk.OnUpdate
 	}
 	deletes := row == nil && action == sql.ForeignKeyReferentialAction_Cascade
 	// An update never returns to a table that it has updated, or it might not end.
-	restricts := action != sql.ForeignKeyReferentialAction_Cascade && action != sql.ForeignKeyReferentialAction_SetNull ||
-		!deletes && path.updates(fk.child)
+	restricts := !acts(action) || !deletes && path.updates(fk.child)
 	child, err := t.tables.open(fk.child)
 	if err != nil {
 		return err
 	}
-	if restricts && fk.child == fk.parent && fk.childKey > fk.parentKey && child.references(fk, parent.Row) {
-		return fk.failure(sqlerr.RowIsReferenced) // InnoDB has yet to remove the row from that index.
+	if restricts && path.stillReferences(fk, parent.Row) {
+		return fk.failure(sqlerr.RowIsReferenced)
 	}
 	children, err := fk.matching(t.ctx, t.writer.Txn.Now(fk.child.ID), fk.child, fk.childKey, values)
 	if err != nil {
@@ -154,7 +186,7 @@ func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above 
 		switch {
 		case err != nil || !exists:
 			return err
-		case fk.child == fk.parent && row != nil && bytes.Equal(found.ID, updated.ID) && !child.references(fk, parent.Row):
+		case fk.child == fk.parent && row != nil && bytes.Equal(found.ID, updated.ID) && !fk.joins(parent.Row, parent.Row):
 			return nil // It is the updated row, which only now references its old key.
 		case restricts:
 			return fk.failure(sqlerr.RowIsReferenced)
@@ -169,12 +201,13 @@ func (t *target) applyAction(fk *ForeignKey, parent, updated rows.Stored, above 
 	})
 }
 
-// references reports whether a row is its own parent.
-func (t *target) references(fk *ForeignKey, row sql.Row) bool {
+// joins reports whether a row of the child table references one of the parent table.
+func (fk *ForeignKey) joins(child, parent sql.Row) bool {
 	for n, at := range fk.childColumns {
-		own := value.FromEngine(t.columns[at].Type, row[at])
-		referenced := value.FromEngine(t.columns[fk.parentColumns[n]].Type, row[fk.parentColumns[n]])
-		if own.IsNull() || value.Compare(own, referenced) != 0 {
+		from := fk.parentColumns[n]
+		own := value.FromEngine(value.TypeOf(fk.child.Schema.Schema[at].Type), child[at])
+		referenced := value.FromEngine(value.TypeOf(fk.parent.Schema.Schema[from].Type), parent[from])
+		if own.IsNull() || referenced.IsNull() || value.Compare(own, referenced) != 0 {
 			return false
 		}
 	}

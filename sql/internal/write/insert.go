@@ -9,6 +9,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -159,6 +160,11 @@ func (in *inserter) compileOnDuplicate(n *ast.Insert, other func(*ast.ColName) *
 	}
 	in.updateChoosesID = choosesID(n.OnDup)
 	in.onDuplicate, err = in.compileAssignments(names, ast.AssignmentExprs(n.OnDup))
+	for at := range in.columns { // Unlike an UPDATE, it computes all generated columns again.
+		if in.columns[at].generated != nil {
+			in.onDuplicate = append(in.onDuplicate, assignment{at: at})
+		}
+	}
 	return err
 }
 
@@ -180,7 +186,9 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if len(schema)-len(extra) != len(given) {
 		return result, sqlerr.ValueCount.New(1)
 	}
+	from := make([]value.Type, len(given))
 	for j, at := range given {
+		from[j] = typeOfSelected(schema[j])
 		if err := cmp.Or(t.checkGenerated(at, true), CheckCopy(value.TypeOf(schema[j].Type), t.columns[at].Type)); err != nil {
 			return result, err
 		}
@@ -191,13 +199,16 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 		}
 		return nil
 	}, len(extra))
+	if err == nil {
+		err = in.checkCascadesMiss(query)
+	}
 	if err != nil {
 		return result, err
 	}
 	return in.finish(plan.Run(s.ctx, func(selected []value.Value) error {
 		row := in.newRow()
 		for j, at := range given {
-			in.set(row, at, selected[j])
+			in.copy(row, at, from[j], selected[j])
 		}
 		for k, column := range schema[len(given):] {
 			t := value.TypeOf(column.Type)
@@ -205,6 +216,33 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 		}
 		return in.add(row)
 	}), chooses)
+}
+
+// checkCascadesMiss refuses a query that reads a table to which replacing or updating a row may
+// cascade. MySQL's plan decides which of those changes the query sees, unless it reads the
+// target too, in which case all of its rows are found first.
+func (in *inserter) checkCascadesMiss(query ast.SelectStatement) error {
+	var changed []sql.ForeignKeyConstraint
+	for _, fk := range in.referencing {
+		assigns := func(a assignment) bool { return slices.Contains(fk.parentColumns, a.at) }
+		if in.replace && acts(fk.OnDelete) || acts(fk.OnUpdate) && slices.ContainsFunc(in.onDuplicate, assigns) {
+			changed = append(changed, fk.ForeignKeyConstraint)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	var read []catalog.Name
+	for _, table := range tree.All[*ast.AliasedTableExpr](query) {
+		if name, named := table.Expr.(ast.TableName); named {
+			read = append(read, catalog.NameOf(cmp.Or(name.DbQualifier.String(), in.ctx.GetCurrentDatabase()), name.Name.String()))
+		}
+	}
+	reached := reachedBy(in.tables.catalog, changed)
+	if !slices.Contains(read, in.table.Key()) && slices.ContainsFunc(read, func(name catalog.Name) bool { return reached[name] }) {
+		return supported.Refusal("selecting from a table that the statement's foreign keys cascade to")
+	}
+	return nil
 }
 
 // selectAlso adds to a query those of its columns that ON DUPLICATE KEY UPDATE reads, and returns them.

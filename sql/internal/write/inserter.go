@@ -7,6 +7,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/vitess/go/mysql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/rows"
@@ -78,8 +79,11 @@ func (in *inserter) newRow() sql.Row {
 }
 
 // set gives a column of a new row its value.
-func (in *inserter) set(row sql.Row, at int, v value.Value) {
-	in.Set(in.env, row, at, v, in.rowNumber())
+func (in *inserter) set(row sql.Row, at int, v value.Value) { in.copy(row, at, value.Type{}, v) }
+
+// copy is set for the value of a column of some type.
+func (in *inserter) copy(row sql.Row, at int, from value.Type, v value.Value) {
+	in.Copy(in.env, row, at, from, v, in.rowNumber())
 	if at != in.auto {
 		in.require(row, at)
 	}
@@ -88,17 +92,19 @@ func (in *inserter) set(row sql.Row, at int, v value.Value) {
 // add completes a row whose given columns are set, and inserts it.
 func (in *inserter) add(row sql.Row) error {
 	env := in.env
+	if in.bulk {
+		in.warnOfMissing()
+	}
 	for at := range in.columns {
-		switch c := &in.columns[at]; {
-		case slices.Contains(in.given, at):
-		case c.computedDefault:
+		if in.columns[at].computedDefault && !slices.Contains(in.given, at) {
 			in.Fill(env, row, at, in.rowNumber())
 			in.Require(env, row, at, sqlerr.NotNull)
-		case in.records == 1 && !in.hasDefault(at):
-			env.Warn(sqlerr.NoDefault, c.Name)
 		}
 	}
 	in.Generate(env, row, in.rowNumber())
+	if !in.bulk { // For VALUES, MySQL looks for them only once it has made the first row.
+		in.warnOfMissing()
+	}
 	if err := in.Check(env, row); err != nil {
 		if in.s.skips(err) {
 			err = in.flush()
@@ -133,6 +139,15 @@ func (in *inserter) add(row sql.Row) error {
 		in.sequence.restore(before, generated)
 	}
 	return err
+}
+
+// warnOfMissing reports, for the first row, the columns that have no default and are not given.
+func (in *inserter) warnOfMissing() {
+	for at := 0; in.records == 1 && at < len(in.columns); at++ {
+		if !in.hasDefault(at) && !slices.Contains(in.given, at) {
+			in.env.Warn(sqlerr.NoDefault, in.columns[at].Name)
+		}
+	}
 }
 
 // failed returns the error of an earlier row that is waiting in the batch, or else err.
@@ -288,7 +303,7 @@ func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row, generated u
 			return sqlerr.AutoIncrementConflict.New()
 		}
 	}
-	changed, err := in.store(old, row, written, in.rowNumber())
+	changed, err := in.store(old, row, written, alwaysComparesValues, in.rowNumber())
 	if err != nil {
 		return err
 	}
@@ -301,7 +316,7 @@ func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row, generated u
 // finish inserts the last rows. Err is that of the rows' source.
 func (in *inserter) finish(err error, choosesID bool) (types.OkResult, error) {
 	err = in.failed(err)
-	if in.firstID > 0 {
+	if in.firstID > 0 && (err == nil || sqlerr.From(err).Num != mysql.ERNotSupportedYet) { // A refusal has no effect.
 		in.ctx.GetLastQueryInfo().LastInsertId.Store(int64(in.firstID))
 	}
 	updates := in.updated

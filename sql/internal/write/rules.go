@@ -2,12 +2,15 @@ package write
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/codec"
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -92,15 +95,50 @@ func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number i
 	row[at] = r.columns[at].Store(env, v, number)
 }
 
-// CheckCopy refuses the pairs of types between which MySQL converts a column in one way or
-// another, according to whether its plan has a temporary table.
+// Copy is Set for the value of a column of some type.
+func (r *Rules) Copy(env *value.Env, row sql.Row, at int, from value.Type, v value.Value, number int) {
+	switch to := r.columns[at].Type; {
+	case copiesBytes(from, to):
+		v = r.Cut(env, at, v, number)
+	case v.IsNull():
+	case from.Kind == value.KindFloat && types.IsTextBlob(to.Declared): // Any other text takes the digits of a DOUBLE.
+		v = value.Text(v.String(), collation.Default)
+	}
+	r.Set(env, row, at, v, number)
+}
+
+// copiesBytes reports whether two types are VARCHARs that MySQL stores alike, but for their lengths.
+func copiesBytes(from, to value.Type) bool {
+	varying := func(t value.Type) bool {
+		return t.Declared != nil && (t.Declared.Type() == sqltypes.VarChar || t.Declared.Type() == sqltypes.VarBinary)
+	}
+	return varying(from) && varying(to) && from.Collation == to.Collation && (from.Bytes() > math.MaxUint8) == (to.Bytes() > math.MaxUint8)
+}
+
+// Cut shortens a text to a column's length, as MySQL does when it copies the bytes of a like
+// column. That gives another error than Set does, and gives it for spaces too.
+func (r *Rules) Cut(env *value.Env, at int, v value.Value, number int) value.Value {
+	if v.IsNull() {
+		return v
+	}
+	c, text := &r.columns[at], v.String()
+	end := c.Type.Collation.Offset(text, c.Type.Length)
+	if end == len(text) {
+		return v
+	}
+	env.Warn(sqlerr.Truncated, c.Name, number)
+	return value.Text(text[:end], c.Type.Collation)
+}
+
+// CheckCopy refuses the pairs of types between which MySQL converts a column in one way and an
+// expression in another. Which of them it takes a value for depends on its plan.
 func CheckCopy(from, to value.Type) error {
 	switch {
 	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
 		from.Kind == value.KindBit && !to.Kind.Numeric(), from.Kind.Temporal() && to.Kind == value.KindBit,
 		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
 		losesScale(from, to),
-		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && !to.Kind.Numeric():
+		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && (!to.Kind.Numeric() || to.Kind == value.KindYear):
 		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
 	}
 	return nil
@@ -148,7 +186,7 @@ func (c *column) zero(env *value.Env) any {
 	case kind.Dated():
 		return value.ToEngine(env, value.Moment(0, 0), c.Type)
 	case kind == value.KindJSON:
-		return c.Store(env, value.Text("null", collation.Default), 0)
+		return codec.NewBlankJSON()
 	case kind == value.KindText:
 		return c.Store(env, value.Text("", collation.Default), 0)
 	case types.IsEnum(c.Type.Declared):
@@ -187,18 +225,38 @@ func (r *Rules) regenerate(env *value.Env, row sql.Row, written []bool, number i
 
 // GenerateColumn computes one generated column.
 func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {
+	if c := &r.table.Columns[at]; c.Virtual && !env.Strict() {
+		// MySQL would let the row in. It would then fail, in strict mode, each later write whose plan computes the column.
+		trial := env.Trial()
+		r.GenerateColumn(trial, row, at, number)
+		if trial.Err() != nil {
+			env.Fail(supported.Refusal("adjusting the value of a VIRTUAL column, or of an expression in an index,"))
+		}
+		return
+	}
 	v := r.columns[at].generated(env, row)
 	if r.table.Columns[at].System {
-		// Outside strict mode, MySQL indexes another value, and then fails later statements on the row.
 		trial := env.Trial()
 		r.Set(trial, row, at, v, number)
-		if trial.Err() != nil {
+		if sqlerr.OutOfRange.Is(trial.Err()) {
+			env.Fail(sqlerr.IndexedOutOfRange.New(r.indexOn(at), number))
+		} else if trial.Err() != nil {
 			env.Fail(supported.Refusal(fmt.Sprintf("the value %.80s, which the type of its expression cannot hold, in an index", v)))
 		}
 		return
 	}
 	r.Set(env, row, at, v, number)
 	r.Require(env, row, at, sqlerr.NotNull)
+}
+
+// indexOn returns the name of the index whose expression a hidden column holds.
+func (r *Rules) indexOn(at int) string {
+	for _, x := range r.table.Indexes {
+		if slices.Contains(x.Columns, at) {
+			return x.Name
+		}
+	}
+	return r.columns[at].Name
 }
 
 // Check returns the first error so far, or that of the first check that a row fails.

@@ -12,6 +12,7 @@
 package write
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,6 +71,9 @@ func Run(ctx *sql.Context, t *txn.Txn, p planner.Planner, cache *Cache, n ast.St
 	defer func() {
 		if s.ignore && err != nil && sqlerr.From(err).Num == mysql.ERSubqueryNo1Row {
 			err = supported.Refusal("IGNORE of a subquery that gives more than one row")
+		}
+		if _, own := errors.AsType[*mysql.SQLError](err); own {
+			err = cmp.Or(s.tables.missing(n), err)
 		}
 	}()
 	switch n := n.(type) {

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -12,6 +13,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/txn"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -50,6 +52,33 @@ func (o *openTables) named(name ast.TableName) (*target, error) {
 		return nil, supported.Refusal("writing through a view")
 	}
 	return o.open(e.Table)
+}
+
+// missing returns the error for a table that a statement reads, and that does not exist, or nil.
+// MySQL opens all tables first, so that is its answer to a statement with several faults.
+func (o *openTables) missing(statement ast.Statement) (err error) {
+	with := &ast.With{Ctes: tree.All[*ast.CommonTableExpr](statement)}
+	tree.Inspect(statement, func(n ast.SQLNode) bool {
+		if table, ok := n.(*ast.AliasedTableExpr); ok && err == nil {
+			err = o.checkExists(table, with)
+		}
+		_, defines := n.(*ast.With) // A common table may be unused.
+		return !defines
+	})
+	return err
+}
+
+func (o *openTables) checkExists(table *ast.AliasedTableExpr, with *ast.With) error {
+	name, named := table.Expr.(ast.TableName)
+	if !named || isCommonTable(with, name) || strings.EqualFold(name.Name.String(), "dual") {
+		return nil
+	}
+	name.Name = ast.NewTableIdent(strings.TrimSuffix(name.Name.String(), rows.TargetSuffix))
+	_, err := o.catalog.Resolve(o.ctx.GetCurrentDatabase(), name)
+	if sqlerr.NoSuchTable.Is(err) {
+		return err
+	}
+	return nil
 }
 
 // open returns the target for a table, which is the same one throughout the statement.

@@ -63,7 +63,10 @@ func (t *target) findParents(old, row sql.Row, upTo int) error {
 
 // movesEntry reports whether an update changes a row's entry in the index at a position.
 func (t *target) movesEntry(key int, old, row sql.Row) bool {
-	return key < 0 || t.differs(t.table.PrimaryKey, old, row) || t.differs(t.table.Keys()[key].Columns, old, row)
+	if clustered := t.table.ClusteredKey(); clustered != nil && t.differs(clustered.Columns, old, row) {
+		return true
+	}
+	return key < 0 || t.differs(t.table.Keys()[key].Columns, old, row)
 }
 
 // differs reports whether two rows have other values in some columns, whatever their collations.

@@ -48,10 +48,13 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 				matched++
 				err = s.writeRow(func() error {
 					row, written, err := t.evaluate(old, u.assignments[t], int(matched))
+					if err == nil && src.joined() {
+						err = t.checkRegenerates(row)
+					}
 					if err != nil {
 						return err
 					}
-					differs, err := t.store(old, row, written, int(matched))
+					differs, err := t.store(old, row, written, u.comparison(t, n.Exprs), int(matched))
 					if differs {
 						changed++
 					}
@@ -95,9 +98,14 @@ func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 
 // planJoin plans an update over a join, which selects the new values with the rows.
 func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
+	// assigned is where a value goes: a target, and a position among its assignments.
+	type assigned struct {
+		target   *aliased
+		position int
+	}
 	var (
 		values []ast.Expr
-		into   []value.Type
+		into   []assigned
 	)
 	for _, n := range list {
 		t, err := u.owner(n.Name)
@@ -115,7 +123,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 			if err := t.checkGenerated(a.at, true); err != nil {
 				return nil, err
 			}
-			values, into = append(values, n.Expr), append(into, t.columns[a.at].Type)
+			values, into = append(values, n.Expr), append(into, assigned{t, len(u.assignments[t])})
 			a.value = func(*value.Env, sql.Row) value.Value { return u.selected[len(u.targets)+k] }
 		}
 		u.assignments[t] = append(u.assignments[t], a)
@@ -128,7 +136,10 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 		return nil, err
 	}
 	for k, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
-		if err := CheckCopy(value.TypeOf(column.Type), into[k]); err != nil {
+		t := into[k].target
+		a := &u.assignments[t][into[k].position]
+		a.from = typeOfSelected(column)
+		if err := CheckCopy(value.TypeOf(column.Type), t.columns[a.at].Type); err != nil {
 			return nil, err
 		}
 	}
@@ -176,6 +187,20 @@ func (u *updater) checkIndependent(e ast.Expr) error {
 				return supported.Refusal("reading " + name.String() + " after setting it, in an UPDATE of a join,")
 			}
 		}
+	}
+	return nil
+}
+
+// checkRegenerates refuses a row whose generated columns were adjusted to fit. Over a join, MySQL's
+// plan decides whether it computes again even those that the statement leaves alone.
+func (t *aliased) checkRegenerates(row sql.Row) error {
+	if !t.env.Strict() || !slices.ContainsFunc(t.columns, func(c column) bool { return c.generated != nil }) {
+		return nil
+	}
+	trial := t.env.Trial()
+	t.Generate(trial, row.Copy(), 1)
+	if trial.Err() != nil {
+		return supported.Refusal("updating, over a join, a row whose generated column does not hold its expression's value")
 	}
 	return nil
 }

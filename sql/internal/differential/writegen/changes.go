@@ -20,14 +20,16 @@ func Changes(r *rand.Rand) script.Script {
 		change := script.Exec(g.change(t), t.name)
 		sql := change.SQL.String()
 		change.Uncounted = !strings.HasPrefix(sql, "CREATE TABLE")
+		if strings.Contains(sql, "AUTO_INCREMENT PRIMARY KEY") {
+			s = append(s, rebuild(t)...) // MySQL reserves values by its estimate of the rows, which that makes exact.
+		}
 		s = append(s, change)
 		s = append(s, describe(t.name)...)
-		if strings.Contains(sql, "AUTO_INCREMENT PRIMARY KEY") { // The gap that a copy leaves after the new IDs follows no rule that is known.
-			s = append(s, script.Statement{SQL: script.Textf("ALTER TABLE %s AUTO_INCREMENT = 1", t.name), Uncounted: true})
-		}
 		if addsIndex.MatchString(sql) {
-			// InnoDB tests an index that it has added last, until it next rebuilds the table.
-			s = append(s, script.Exec(script.Text("COMMIT")), script.Statement{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true, MayFail: true})
+			s = append(s, rebuild(t)...) // InnoDB tests an index that it has added last, until it next rebuilds the table.
+		}
+		if g.oneIn(3) {
+			s = append(s, g.copyTable(t)...)
 		}
 		s = append(s, g.openTables()...)
 		for range 3 {
@@ -38,6 +40,16 @@ func Changes(r *rand.Rand) script.Script {
 }
 
 var addsIndex = regexp.MustCompile(`KEY|UNIQUE|INDEX`)
+
+// rebuild has MySQL alone rebuild a table. That also commits, and sets the time zone in which
+// defaults are listed, so both servers are made to do those.
+func rebuild(t *table) script.Script {
+	return script.Script{
+		script.Exec(script.Text("COMMIT")),
+		{SQL: script.Textf("ALTER TABLE %s FORCE", t.name), MySQLOnly: true, MayFail: true},
+		{SQL: script.Textf("ALTER TABLE %s COMMENT 'rebuilt'", t.name), Uncounted: true},
+	}
+}
 
 // storeCounters sets the counters that a change of a table may have InnoDB load again. It would
 // otherwise skip the IDs of rows that have failed, which it has stored but not counted.

@@ -20,6 +20,8 @@ type table struct {
 	referenced []column
 	// related is set if a foreign key joins it to any table, and recursive if to itself.
 	related, recursive bool
+	// indexesVirtual is set if an index may have a virtual column or an expression.
+	indexesVirtual bool
 }
 
 type column struct {
@@ -30,6 +32,8 @@ type column struct {
 	fixed bool
 	// inExpressionKey is set if an index has an expression of it. MySQL keeps the type of that when the column changes.
 	inExpressionKey bool
+	// inPrefixKey is set if an index has its first character alone.
+	inPrefixKey bool
 }
 
 var idColumn = column{name: "id", columnType: typeNamed("INT")}
@@ -125,7 +129,7 @@ func (g *generator) keyParts(t *table) script.Fragment {
 		case c.isJSON():
 			continue
 		case c.blob || c.family == text && g.oneIn(5):
-			part += "(1)"
+			part, c.inPrefixKey = part+"(1)", true
 		case g.oneIn(10) && !c.generated && c.family == number:
 			part, c.fixed, c.inExpressionKey = "("+part+" + 1)", true, true
 		case g.oneIn(10) && !c.generated && c.family == text:
@@ -133,6 +137,7 @@ func (g *generator) keyParts(t *table) script.Fragment {
 		case g.oneIn(10):
 			part += " DESC"
 		}
+		t.indexesVirtual = t.indexesVirtual || c.generated || c.inExpressionKey
 		parts = append(parts, script.Text(part).Labelled(c.name))
 	}
 	if len(parts) == 0 {

@@ -221,6 +221,9 @@ func (g *generator) assignments(t *table, alias string, reads bool) script.Fragm
 		list = append(list, script.Text(alias+c.name+" = "+v).Labelled(c.name))
 	}
 	if t.keyed && reads && g.oneIn(5) {
+		if t.related && t.indexesVirtual { // InnoDB may cascade the virtual column's new value as the key's, and then fails or crashes.
+			list = nil
+		}
 		list = append(list, script.Text(alias+"id = "+g.pick(alias+"id + 1", alias+"id - 1", "3", "30")))
 	}
 	return script.List(", ", list...)
@@ -232,7 +235,11 @@ func (g *generator) rows(t *table) script.Fragment {
 	where := g.pick("id = "+pickOf(g.Rand, smallIntegers), "id > 2", "id < 4", "id % 2 = 0", c.name+" <=> NULL", c.name+" IS NULL", c.name+" IS NOT NULL")
 	switch {
 	case g.oneIn(3) && c.family != misc && !c.generated:
-		where = c.name + g.pick(" = ", " > ", " <= ") + pickOf(g.Rand, c.usual)
+		operator, literal := g.pick(" = ", " > ", " <= "), pickOf(g.Rand, c.usual)
+		where = c.name + operator + literal
+		if c.inPrefixKey && (literal == "'ß'" || literal == "'ss'") { // MySQL holds the two equal, unless it reads that index.
+			where = "CONCAT(" + c.name + ")" + operator + literal
+		}
 	case g.oneIn(6) && (!t.related || !other.related):
 		where = fmt.Sprintf(g.pick("id IN (SELECT id FROM %[2]s)", "NOT EXISTS (SELECT 1 FROM %[2]s o WHERE o.id = %[1]s.id)", "id > (SELECT MIN(id) FROM %[2]s)"), t.name, other.name)
 	}
