@@ -116,8 +116,8 @@ func (r comparer) checkDate(date operand, o *operand) {
 	if !date.Kind.Dated() || !o.Kind.Textual() {
 		return
 	}
-	v, ok := o.known(r.Env)
-	if !ok || v.IsNull() {
+	v, ok := o.knownQuietly(r.Env)
+	if !ok {
 		return
 	}
 	if r.Quiet().Dated(v, value.ZerosByMode).IsNull() {

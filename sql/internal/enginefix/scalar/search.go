@@ -93,8 +93,15 @@ func stopped(e *value.Env, step int) bool {
 func replace(b *binder) binding {
 	t := b.extendedText(b.args[0].Chars() * min(max(b.args[2].Bytes(), 1), maxPacket))
 	c := t.Collation
-	return eager(t, func(e *value.Env, v []value.Value) value.Value {
-		text, old, replacement := e.Text(v[0], c), e.Text(v[1], c), e.Text(v[2], c)
+	return nullable(t, func(e *value.Env, v []value.Value) value.Value {
+		var texts [3]string
+		for i := range texts { // MySQL converts each before it looks at the next.
+			if v[i].IsNull() {
+				return value.Null
+			}
+			texts[i] = e.Text(v[i], c)
+		}
+		text, old, replacement := texts[0], texts[1], texts[2]
 		if old == "" {
 			return value.Text(text, c)
 		}
