@@ -12,9 +12,7 @@ import (
 
 const (
 	// workers is enough to overlap waits for the disk.
-	workers = 8
-	// readsPerWorker is how many reads one worker is given before the next is woken.
-	readsPerWorker = 128
+	workers = 16
 	// smallResponseBytes is the size up to which a response is sent however many others are waiting.
 	smallResponseBytes = 4 << 10
 )
@@ -23,11 +21,10 @@ var errCongested = errors.New("it has too many responses that clients have yet t
 
 // Pool is the tasks that execute reads. Each serves all that it finds waiting from one view of the engine.
 type Pool struct {
-	machine *apply.Machine
-	refuse  func(*Read, error)
-	queues  []*sched.Queue[*Read]
-	// submitted belongs to the loop.
-	submitted int
+	machine  *apply.Machine
+	refuse   func(*Read, error)
+	queues   []*sched.Queue[*Read]
+	rotation rotation
 }
 
 // New starts a pool that lives as long as tasks, which it cancels if the disk fails. Its
@@ -40,7 +37,9 @@ func New(tasks *sched.Group, machine *apply.Machine, refuse func(*Read, error)) 
 		tasks.Go(func() {
 			for ctx := tasks.Context(); ctx.Err() == nil; {
 				if reads := queue.Take(ctx, sched.Forever); len(reads) > 0 {
+					start := tasks.Now()
 					tasks.CancelOn(p.serve(reads))
+					p.rotation.observe(len(reads), tasks.Now().Sub(start))
 				}
 			}
 		})
@@ -49,10 +48,7 @@ func New(tasks *sched.Group, machine *apply.Machine, refuse func(*Read, error)) 
 }
 
 // Submit takes over a bound read. Only the loop may call it, and it does not block.
-func (p *Pool) Submit(read *Read) {
-	p.submitted++
-	p.queues[p.submitted/readsPerWorker%workers].Push(read, 0)
-}
+func (p *Pool) Submit(read *Read) { p.queues[p.rotation.next()].Push(read, 0) }
 
 func (p *Pool) serve(reads []*Read) error {
 	v := p.machine.NewView()
