@@ -141,3 +141,13 @@ func TestQueriesThatMySQLGetsWrongAreRefused(t *testing.T) {
 	c.Gives("1", "SELECT * FROM (SELECT n FROM t WHERE id = 0 EXCEPT SELECT NULL) d")
 	c.Gives("0", "SELECT EXISTS (SELECT 1 FROM t LIMIT 1 OFFSET 5)")
 }
+
+func TestSystemColumnsAreNamedInUpperCase(t *testing.T) {
+	rows, err := connect(t).QueryContext(t.Context(), "SELECT table_name, (table_type), engine AS e FROM information_schema.tables")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, rows.Close()) }()
+	names, err := rows.Columns()
+	require.NoError(t, err)
+	require.NoError(t, rows.Err())
+	assert.Equal(t, []string{"TABLE_NAME", "TABLE_TYPE", "e"}, names)
+}

@@ -102,7 +102,7 @@ func (r *Rules) Copy(env *value.Env, row sql.Row, at int, from value.Type, v val
 		v = r.Cut(env, at, v, number)
 	case v.IsNull():
 	case from.Kind == value.KindFloat && types.IsTextBlob(to.Declared): // Any other text takes the digits of a DOUBLE.
-		v = value.Text(v.String(), collation.Default)
+		v = value.Text(v.AsText(), collation.Default)
 	}
 	r.Set(env, row, at, v, number)
 }

@@ -15,3 +15,6 @@ SELECT a.i FROM u c LEFT JOIN (u a, u b) ON b.i = a.i AND c.i > a.id GROUP BY b.
 SELECT a.i FROM u a JOIN u b ON a.i = 1 RIGHT JOIN u c ON c.i > a.id GROUP BY b.id;
 SELECT b.i FROM u a LEFT JOIN u b ON b.i = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY a.id;
 SELECT b.i FROM u a LEFT JOIN u b ON b.id = a.i RIGHT JOIN u c ON c.i > a.id GROUP BY a.i;
+SELECT d FROM t WHERE NOT (d IS NOT NULL) GROUP BY i;
+SELECT a.d FROM t a JOIN t b ON a.i = b.i WHERE a.d IS NULL GROUP BY a.i;
+SELECT a.d, MAX(a.i) FROM t a JOIN t b ON a.i = b.i WHERE a.d IS NULL;

@@ -91,7 +91,7 @@ func (a analysis) appendConjuncts(all []*condition, e sql.Expression) []*conditi
 		c.equated = []*expr{compile(a.ctx, within[0]), compile(a.ctx, within[1])}
 	case operator == "NOT", operator == "BETWEEN" && !hasLeaf(operands[1]) && operands[1].String() == operands[2].String():
 		c.fixed = a.column(operands[0])
-	case operator == "OR":
+	case operator == "OR" && len(a.scope.sources) == 1: // In a join, MySQL draws nothing from it.
 		c.fixed = a.zeroDateAlternative(operands[0], operands[1])
 	}
 	return append(all, c)

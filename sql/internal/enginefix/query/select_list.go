@@ -71,7 +71,7 @@ func bindSelectList(s scope, list ast.SelectExprs) error {
 				return err
 			}
 			name := itemName(s.text, e)
-			if c := bound.column; c != nil && e.As.IsEmpty() && c.source.isSystem() { // It is in upper case, however it is written.
+			if c := bound.column; c != nil && e.As.IsEmpty() && c.source.isSystem() && len(s.views) == 0 { // It is in upper case, however it is written.
 				name = c.name
 			}
 			s.block.items = append(s.block.items, item{name, bound})

@@ -27,7 +27,7 @@ func matchZeroDates(s scope, condition ast.Expr, negated bool) ast.Expr {
 		case !negated && n.Operator == ast.IsNullStr && isRequiredDate(s, n.Expr):
 			return &ast.OrExpr{Left: n, Right: isZero(n.Expr)}
 		case negated && n.Operator == ast.IsNotNullStr && isRequiredDate(s, n.Expr):
-			return &ast.AndExpr{Left: n, Right: &ast.NotExpr{Expr: isZero(n.Expr)}}
+			return &ast.NotExpr{Expr: &ast.OrExpr{Left: &ast.IsExpr{Operator: ast.IsNullStr, Expr: n.Expr}, Right: isZero(n.Expr)}}
 		}
 	case *ast.FuncExpr:
 		if negated || !n.Name.EqualString("isnull") || len(n.Exprs) != 1 {

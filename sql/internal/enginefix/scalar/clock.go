@@ -69,11 +69,11 @@ func toUnixTime(b *binder) binding {
 	if scale := b.fraction(b.args[0], false); scale > 0 {
 		t = value.DecimalType(12, scale)
 	}
-	chosen := b.args[0].isCallOf("CASE WHEN", "CASE OF") // which MySQL makes NULL if it gives no date
+	chosen := b.args[0].isConditional()
 	return strict(t, func(e *value.Env, v []value.Value) value.Value {
 		date := e.Dated(v[0], value.ZerosByMode)
 		if date.IsNull() && chosen {
-			return date
+			return e.Fail(errChosenNoDate())
 		}
 		d := date.DateTime()
 		since := d.Elapsed() - unixEpoch - e.Zone()

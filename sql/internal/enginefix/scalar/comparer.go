@@ -75,18 +75,18 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 var textAsDate = &supported.Function{Name: "TEXT AS DATE", Syntax: "?", Args: []supported.Arg{supported.Any}}
 
 // convertTextForDate converts a text to the kind of the date that it is compared with, unless either
-// is a constant. A text that is no date becomes the zero date or, if IF or CASE gave it, NULL.
+// is a constant. A text that is no date becomes the zero date.
 func (r comparer) convertTextForDate(date operand, o *operand) {
 	if !date.Kind.Dated() || o.Kind != value.KindText || date.constant || o.constant {
 		return
 	}
 	r.operation().ComparedText(date.Type, o.Type)
-	chosen := o.isCallOf("IF", "CASE WHEN", "CASE OF")
+	chosen := o.isConditional()
 	converted, err := bindWith(r.Context(), textAsDate, func(*binder) binding {
 		return strict(value.TemporalType(date.Kind, value.MaxFraction), func(e *value.Env, v []value.Value) value.Value {
 			switch d := e.Dated(v[0], value.ZerosByMode); {
 			case d.IsNull() && chosen:
-				return d
+				return e.Fail(errChosenNoDate())
 			case date.Kind == value.KindDate:
 				return value.Date(d.DateTime())
 			default:

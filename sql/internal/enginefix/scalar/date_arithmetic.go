@@ -163,6 +163,9 @@ func addInterval(b *binder, date, amount int, unit string, sign int) binding {
 	t, wholeDays := movedType(b, b.args[date], b.args[amount], unit)
 	return binding{typ: t, raw: t.Kind == value.KindText, eval: func(f *frame, args []operand) value.Value {
 		from := f.eval(args[date])
+		if from.Kind().Dated() && !from.DateTime().Complete() && args[date].column() { // MySQL gives no warning for that.
+			return value.Null
+		}
 		if t.Kind != value.KindTime {
 			from = f.Dated(from, value.NoZeros)
 		}
@@ -218,8 +221,10 @@ func addTime(sign value.Time) builder {
 				return value.Null
 			case start.Kind() == value.KindTime:
 				return limited(e, start.Time()+sign*by.Time())
-			case !start.DateTime().Complete():
+			case start.DateTime() == 0:
 				return value.Null
+			case !start.DateTime().Complete():
+				return e.Fail(refusal("adding a time to %s", start))
 			}
 			if moved, fits := start.DateTime().Add(sign * by.Time()); fits && moved.Complete() {
 				return shortest(value.Moment(moved, 0))

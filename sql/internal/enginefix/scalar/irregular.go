@@ -74,15 +74,13 @@ func irregularSource(o operand, u use) string {
 		irregular = numeric && c.args[0].Kind != value.KindDateTime
 	case "REGEXP_REPLACE", "REGEXP_SUBSTR": // They give a decimal by way of an integer.
 		irregular = u == asDecimal
-	case "LOCATE", "INSTR": // Their numbers keep the collation of their arguments.
-		irregular = u == asText && slices.ContainsFunc(c.args, operand.Binary)
 	case "NULLIF": // It gives a date or a time by way of an integer.
 		first := c.args[0]
 		irregular = u == asTemporal && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
 	case "DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD", "ADDTIME", "SUBTIME", "STR_TO_DATE":
 		// They round 59.5 seconds to 60, and their text may be taken for a date.
 		irregular = u == asInteger && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
-	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR": // Their numbers keep the collation of their arguments.
+	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR", "LOCATE", "INSTR": // Their numbers keep the collation of their arguments.
 		irregular = u == asText
 	}
 	if irregular || irregularChoice(c, u) {
@@ -112,6 +110,13 @@ func irregularChoice(c *call, u use) bool {
 	}
 	return false
 }
+
+// isConditional reports whether o is an IF or a CASE.
+func (o operand) isConditional() bool { return o.isCallOf("IF", "CASE WHEN", "CASE OF") }
+
+// errChosenNoDate is for an IF or a CASE that gives other text where a date is needed. MySQL takes
+// that for NULL or for the zero date, by whether a branch can be NULL.
+func errChosenNoDate() error { return refusal("taking as a date other text that IF or CASE gives") }
 
 // spellsDate reports whether o is a text that MySQL knows to be a date, and so does not read as a time.
 func (o operand) spellsDate() bool {

@@ -85,14 +85,15 @@ func inserted[T string | *value.JSON](list []T, at int, item T) []T {
 // setter makes a value that is not an array into one, to insert beside it.
 func setter(inserts, replaces bool) editor {
 	return func(_ *jsonCall, j *value.JSON, p path, element func() *value.JSON) *value.JSON {
-		if len(p) == 0 && !replaces { // Only here does MySQL not evaluate the element.
+		exists := len(p.find(j)) > 0
+		if !replaces && (exists || len(p[:len(p)-1].find(j)) == 0) { // JSON_INSERT does not then evaluate the element.
 			return j
 		}
 		item := element()
-		switch exists := len(p.find(j)) > 0; {
-		case exists && replaces:
+		switch {
+		case exists:
 			return p.edit(j, func(*value.JSON) *value.JSON { return item })
-		case exists || !inserts:
+		case !inserts:
 			return j
 		}
 		last := p[len(p)-1]

@@ -27,9 +27,15 @@ var searches = map[string]builder{
 func locate(haystack, needle int) builder {
 	return func(b *binder) binding {
 		c := b.mainText(haystack).Collation
-		return eager(lengthType, func(e *value.Env, v []value.Value) value.Value {
+		return nullable(lengthType, func(e *value.Env, v []value.Value) value.Value {
+			if v[0].IsNull() || v[1].IsNull() {
+				return value.Null
+			}
 			text, sought, from := e.Text(v[haystack], c), e.Text(v[needle], c), 1
 			if len(v) == 3 {
+				if v[2].IsNull() {
+					return value.Null
+				}
 				from = e.Int(v[2])
 			}
 			if from < 1 || from > c.Length(text)+1 {

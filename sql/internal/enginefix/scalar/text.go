@@ -241,8 +241,15 @@ func space(b *binder) binding {
 func insert(b *binder) binding {
 	t := b.extendedText(b.args[0].Chars() + b.args[3].Bytes())
 	c := t.Collation
-	return eager(t, func(e *value.Env, v []value.Value) value.Value {
-		text, from, count, inserted := e.Text(v[0], c), e.Int(v[1]), e.Int(v[2]), e.Text(v[3], c)
+	return nullable(t, func(e *value.Env, v []value.Value) value.Value {
+		if v[0].IsNull() || v[3].IsNull() {
+			return value.Null
+		}
+		text, inserted := e.Text(v[0], c), e.Text(v[3], c) // MySQL converts these before it looks at the numbers.
+		if v[1].IsNull() || v[2].IsNull() {
+			return value.Null
+		}
+		from, count := e.Int(v[1]), e.Int(v[2])
 		if from < 1 || from > len(c.Encode(text)) || from > c.Length(text)+1 {
 			return value.Text(text, c)
 		}
