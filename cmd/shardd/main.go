@@ -32,6 +32,9 @@ const (
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "start" {
+		raiseTimerSlack()
+	}
 	cmd, err := rootCommand().ExecuteC()
 	if err == nil {
 		os.Exit(exitDone)
