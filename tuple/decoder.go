@@ -41,7 +41,8 @@ func (k Kind) String() string {
 }
 
 // Decoder reads a tuple's elements from first to last, whatever their order.
-// A call that fails consumes nothing. It never changes the key.
+// A call that fails consumes nothing. It never changes the key. It is not safe for
+// concurrent use.
 type Decoder struct {
 	key []byte
 	at  int

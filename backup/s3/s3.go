@@ -1,4 +1,5 @@
 // Package s3 keeps backups in Amazon S3, or in any store that speaks its protocol.
+// A [Store] is safe for concurrent use.
 package s3
 
 import (

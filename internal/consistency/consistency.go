@@ -1,6 +1,8 @@
 // Package consistency compares the replicas of a range. A Checksum entry has each replica
 // digest its contents at the entry's index. Compare collects the digests, and a Result
 // says which replicas, if any, a majority shows to be wrong.
+//
+// Compare waits for other nodes, so it runs on a task and never on the Raft loop.
 package consistency
 
 import (

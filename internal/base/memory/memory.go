@@ -1,4 +1,5 @@
 // Package memory chooses a node's budget of memory, and divides it among its uses.
+// Its values never change, so any goroutine may use them.
 package memory
 
 import (

@@ -1,5 +1,5 @@
 // Package linear checks that a history is linearizable. If its object is a whole set
-// of keys, that is strict serializability.
+// of keys, that is strict serializability. A check runs on its caller's goroutine.
 package linear
 
 import (
