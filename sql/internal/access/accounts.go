@@ -80,7 +80,7 @@ func (a administrator) open(name catalog.AccountName) (*catalog.Account, error) 
 }
 
 func (a administrator) save(account *catalog.Account) error {
-	return a.txn.Define(a.ctx, account.Name(), catalog.Entry{Account: account})
+	return a.txn.Editor.Define(a.ctx, account.Name(), catalog.Entry{Account: account})
 }
 
 func (a administrator) warn(level string, e *mysql.SQLError) {
@@ -209,7 +209,7 @@ func (a administrator) rename(n *ast.RenameUser) error {
 			return sqlerr.AccountOperation.New("RENAME USER", from.User, from.Host)
 		}
 		account.AccountName = to
-		if err := cmp.Or(a.txn.Define(a.ctx, from.Name(), catalog.Entry{}), a.save(account)); err != nil {
+		if err := cmp.Or(a.txn.Editor.Define(a.ctx, from.Name(), catalog.Entry{}), a.save(account)); err != nil {
 			return err
 		}
 	}
@@ -227,7 +227,7 @@ func (a administrator) drop(n *ast.DropUser) error {
 		case account == nil:
 			err = a.failUnless(n.IfExists, "DROP USER", sqlerr.NoSuchAccount, nameOf(user))
 		default:
-			err = cmp.Or(a.checkViews("DROP USER", account.AccountName), a.txn.Define(a.ctx, account.Name(), catalog.Entry{}))
+			err = cmp.Or(a.checkViews("DROP USER", account.AccountName), a.txn.Editor.Define(a.ctx, account.Name(), catalog.Entry{}))
 		}
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 		return 0, err
 	}
 	to.NumberIndexes()
-	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counter(to.ID), converted: m.converts()}
+	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counters.Of(to.ID), converted: m.converts()}
 	expected, err := m.rowsToNumber(to)
 	if err != nil {
 		return 0, err
@@ -57,7 +57,7 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 		c.oldTypes = append(c.oldTypes, value.TypeOf(column.Type))
 	}
 	if at := to.AutoIncrement(); at >= 0 && m.columns[at].from == m.old.AutoIncrement() && m.columns[at].from >= 0 {
-		last, err := t.Counter(m.old.ID).Last(ctx)
+		last, err := t.Counters.Of(m.old.ID).Last(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -78,7 +78,7 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 			return 0, err
 		}
 	}
-	return uint64(c.rows), errors.Join(t.Keep(catalog.Space{Table: to.ID}), t.MarkForGC(catalog.Space{Table: m.old.ID}), t.DefineTable(ctx, to))
+	return uint64(c.rows), errors.Join(t.Editor.Keep(catalog.Space{Table: to.ID}), t.Editor.MarkForGC(catalog.Space{Table: m.old.ID}), t.Editor.DefineTable(ctx, to))
 }
 
 // rowsToNumber counts the rows of the old table if MySQL would reserve an AUTO_INCREMENT value

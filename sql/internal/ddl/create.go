@@ -70,9 +70,9 @@ func (d *creation) create() error {
 	}
 	table.NumberIndexes()
 	if d.autoIncrement > 1 && table.AutoIncrement() >= 0 {
-		d.schema.txn.Counter(table.ID).Observe(d.autoIncrement - 1)
+		d.schema.txn.Counters.Of(table.ID).Observe(d.autoIncrement - 1)
 	}
-	return d.schema.txn.DefineTable(d.ctx, table)
+	return d.schema.txn.Editor.DefineTable(d.ctx, table)
 }
 
 // copyDefinition is CREATE TABLE ... LIKE, which leaves out foreign keys.

@@ -57,7 +57,7 @@ func (s *schemaEditor) database(n *ast.DBDDL) (affected uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return 1, s.txn.Define(s.ctx, catalog.NameOf(name, ""), catalog.Entry{Database: &catalog.Database{Name: existing.Name, Collation: collation}})
+	return 1, s.txn.Editor.Define(s.ctx, catalog.NameOf(name, ""), catalog.Entry{Database: &catalog.Database{Name: existing.Name, Collation: collation}})
 }
 
 func (s *schemaEditor) dropDatabase(name string) (dropped uint64, err error) {
@@ -65,5 +65,5 @@ func (s *schemaEditor) dropDatabase(name string) (dropped uint64, err error) {
 	if err := s.drop(entries); err != nil {
 		return 0, err
 	}
-	return uint64(len(entries)), s.txn.Define(s.ctx, catalog.NameOf(name, ""), catalog.Entry{})
+	return uint64(len(entries)), s.txn.Editor.Define(s.ctx, catalog.NameOf(name, ""), catalog.Entry{})
 }

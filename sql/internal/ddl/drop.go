@@ -60,11 +60,11 @@ func (s *schemaEditor) dropNamed(names ast.TableNames, ifExists bool, wanted fun
 func (s *schemaEditor) drop(entries []catalog.Entry) error {
 	for _, e := range entries {
 		if e.Table != nil {
-			if err := s.txn.MarkForGC(catalog.Space{Table: e.Table.ID}); err != nil {
+			if err := s.txn.Editor.MarkForGC(catalog.Space{Table: e.Table.ID}); err != nil {
 				return err
 			}
 		}
-		if err := s.txn.Define(s.ctx, e.Name(), catalog.Entry{}); err != nil {
+		if err := s.txn.Editor.Define(s.ctx, e.Name(), catalog.Entry{}); err != nil {
 			return err
 		}
 	}
@@ -94,5 +94,5 @@ func (s *schemaEditor) truncate(name ast.TableName) error {
 	if err := s.assignNewID(empty); err != nil {
 		return err
 	}
-	return errors.Join(s.txn.MarkForGC(catalog.Space{Table: table.ID}), s.txn.DefineTable(s.ctx, empty))
+	return errors.Join(s.txn.Editor.MarkForGC(catalog.Space{Table: table.ID}), s.txn.Editor.DefineTable(s.ctx, empty))
 }

@@ -165,7 +165,7 @@ func (m *migration) changeInPlace(table *catalog.Table) error {
 		case x.Building: // It is another statement's.
 			table.Indexes = append(table.Indexes, x)
 		default:
-			if err := m.schema.txn.MarkForGC(table.Space(x.ID)); err != nil {
+			if err := m.schema.txn.Editor.MarkForGC(table.Space(x.ID)); err != nil {
 				return err
 			}
 		}
@@ -173,7 +173,7 @@ func (m *migration) changeInPlace(table *catalog.Table) error {
 	if reflect.DeepEqual(table, m.old) { // Dumps are full of such statements, and each change fails the open transactions.
 		return nil
 	}
-	return m.schema.txn.DefineTable(m.ctx, table)
+	return m.schema.txn.Editor.DefineTable(m.ctx, table)
 }
 
 // attachEntries gives a new index the entries that an earlier run of the statement has built for it, or asks for them.
@@ -182,7 +182,7 @@ func (m *migration) attachEntries(table *catalog.Table, x *catalog.Index) error 
 	for _, built := range m.old.Indexes {
 		if space := table.Space(built.ID); built.Building && built.SameKeys(x) && t.Job.Holds(space) && table.IndexByID(built.ID) < 0 {
 			x.ID = built.ID
-			return t.Keep(space)
+			return t.Editor.Keep(space)
 		}
 	}
 	some, _, err := t.Now(table.ID).Page(m.ctx, txn.SpanOf(table.Space(catalog.RowsID).Prefix()), false, 1)
@@ -251,7 +251,7 @@ func (m *migration) setCounter(table *catalog.Table) error {
 	if m.autoIncrement == 0 || at < 0 {
 		return nil
 	}
-	counter, last := m.schema.txn.Counter(table.ID), m.autoIncrement-1
+	counter, last := m.schema.txn.Counters.Of(table.ID), m.autoIncrement-1
 	stored, err := counter.Last(m.ctx)
 	if err == nil && last < stored {
 		err = rows.Scan(m.schema.txn.Now(table.ID), table).Each(m.ctx, func(stored rows.Stored) error {
@@ -261,7 +261,7 @@ func (m *migration) setCounter(table *catalog.Table) error {
 	}
 	if err == nil {
 		// Transactions that hold values must not commit.
-		err = m.schema.txn.DefineTable(m.ctx, m.schema.catalog().Find(table.Key()).Table)
+		err = m.schema.txn.Editor.DefineTable(m.ctx, m.schema.catalog().Find(table.Key()).Table)
 	}
 	if err != nil {
 		return err

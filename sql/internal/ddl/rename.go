@@ -35,7 +35,7 @@ func (s *schemaEditor) rename(e catalog.Entry, to ast.TableName) error {
 		return sqlerr.TableExists.New(name)
 	}
 	children := s.catalog().References(e.Name())
-	if err := s.txn.Define(s.ctx, e.Name(), catalog.Entry{}); err != nil {
+	if err := s.txn.Editor.Define(s.ctx, e.Name(), catalog.Entry{}); err != nil {
 		return err
 	}
 	if e.View != nil {
@@ -50,7 +50,7 @@ func (s *schemaEditor) rename(e catalog.Entry, to ast.TableName) error {
 	for i := range table.Checks {
 		table.Checks[i].Name = renumbered(table.Checks[i].Name, e.Table.Name, name, checkInfix)
 	}
-	if err := cmp.Or(s.checkConstraintNames(table), s.txn.DefineTable(s.ctx, table)); err != nil {
+	if err := cmp.Or(s.checkConstraintNames(table), s.txn.Editor.DefineTable(s.ctx, table)); err != nil {
 		return err
 	}
 	if len(children) == 0 {

@@ -56,7 +56,7 @@ func (s *schemaEditor) locate(name ast.TableName) (*catalog.Database, catalog.En
 
 // assignNewID gives a table an ID under which there are no keys yet.
 func (s *schemaEditor) assignNewID(table *catalog.Table) error {
-	id, err := s.txn.NewTableID(s.ctx)
+	id, err := s.txn.Counters.NewTableID(s.ctx)
 	table.ID, table.KeyFormat = catalog.TableID(id), catalog.CollatedKeys
 	table.Revision = 0
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(x catalog.Index) bool { return x.Building })
@@ -70,7 +70,7 @@ func (s *schemaEditor) editReferences(parent catalog.Name, edit func(*sql.Foreig
 		fk := &child.ForeignKeys[foreignKeyNamed(child.ForeignKeys, reference.Name)]
 		fk.ParentColumns = slices.Clone(fk.ParentColumns)
 		edit(fk)
-		if err := s.txn.DefineTable(s.ctx, child); err != nil {
+		if err := s.txn.Editor.DefineTable(s.ctx, child); err != nil {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func (s *schemaEditor) editReferences(parent catalog.Name, edit func(*sql.Foreig
 
 // checkConstraintNames fails if a table's constraint has the name of another's in its database.
 func (s *schemaEditor) checkConstraintNames(table *catalog.Table) error {
-	own := s.txn.Unchanged().TableByID(table.ID)
+	own := s.txn.Editor.Unchanged().TableByID(table.ID)
 	for _, e := range s.catalog().Within(table.Database) {
 		if e.Table == nil || e.Table.ID == table.ID {
 			continue
@@ -102,5 +102,5 @@ func (s *schemaEditor) checkConstraintNames(table *catalog.Table) error {
 func (s *schemaEditor) defineView(database, name string, columns []string, query, mode string, security catalog.Security) error {
 	view := &catalog.View{Database: database, ViewDefinition: sql.ViewDefinition{Name: name, TextDefinition: tree.Unmark(query), SqlMode: mode}, Security: security}
 	view.CreateViewStatement = "CREATE " + catalog.PrintView(name, columns, tree.Mark(query))
-	return s.txn.Define(s.ctx, catalog.NameOf(database, name), catalog.Entry{View: view})
+	return s.txn.Editor.Define(s.ctx, catalog.NameOf(database, name), catalog.Entry{View: view})
 }

@@ -45,7 +45,7 @@ var tables = definition{`TABLE_CATALOG TABLE_SCHEMA TABLE_NAME TABLE_TYPE ENGINE
 				counted = append(counted, e.Table.ID)
 			}
 		}
-		last, err := r.txn.Counters(r.ctx, counted)
+		last, err := r.txn.Counters.Last(r.ctx, counted)
 		for _, e := range entries {
 			if v := e.View; v != nil {
 				r.add(def, v.Database, v.Name, "VIEW", nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, "VIEW")

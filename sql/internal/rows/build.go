@@ -35,7 +35,7 @@ func (u *Unbuilt) Build(ctx context.Context, job *txn.Job) error {
 		}
 		table, u.Index.Building = table.Clone(), true
 		space.Index = table.AddIndex(u.Index)
-		return space, t.DefineTable(ctx, table)
+		return space, t.Editor.DefineTable(ctx, table)
 	})
 	prefix := catalog.Space{Table: u.Table, Index: catalog.RowsID}.Prefix()
 	for rest := new(txn.SpanOf(prefix)); err == nil && rest != nil; {

@@ -53,7 +53,7 @@ func (w Writer) newID(ctx context.Context, row sql.Row) ([]byte, error) {
 	if len(w.Table.PrimaryKey) > 0 {
 		return appendColumns(ctx, nil, w.Table, w.Table.Primary(), row)
 	}
-	n, err := w.Txn.NewID(ctx)
+	n, err := w.Txn.Counters.NewRowID(ctx)
 	return tuple.AppendUint(nil, n, tuple.Asc), err
 }
 

@@ -26,9 +26,7 @@ func (e *executor) query(ctx *sql.Context, statement Statement, out Output) erro
 		return err
 	}
 	defer plan.Release()
-	if t := e.state.txn; t.MayMissChangeOfView() && e.namesView(query) {
-		t.ReadsView()
-	}
+	e.state.txn.NoteViews(func() bool { return e.namesView(query) })
 	if into := query.GetInto(); into != nil {
 		err = e.selectInto(ctx, plan, into.Variables, out)
 	} else {

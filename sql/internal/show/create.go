@@ -61,7 +61,7 @@ func (s statement) create(view bool) (Result, error) {
 	}
 	var last uint64
 	if at := e.Table.AutoIncrement(); at >= 0 {
-		last, err = s.txn.Counter(e.Table.ID).Last(s.ctx)
+		last, err = s.txn.Counters.Of(e.Table.ID).Last(s.ctx)
 		if t := value.TypeOf(e.Table.Schema.Schema[at].Type); t.Kind.Integer() { // The next value stops at the column's greatest.
 			_, greatest := t.Range()
 			last = min(last, value.NewEnv(s.ctx).Bits(greatest)-1)

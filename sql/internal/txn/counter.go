@@ -26,23 +26,6 @@ type Counter struct {
 	last, reserved int64
 }
 
-// Counter returns the counter of a table.
-func (t *Txn) Counter(table catalog.TableID) *Counter {
-	c := t.counters[table]
-	if c == nil {
-		if t.counters == nil {
-			t.counters = map[catalog.TableID]*Counter{}
-		}
-		c = &Counter{t: t, key: table.CounterKey()}
-		if t.catalog != nil && !t.changesCatalog() {
-			c.table = t.catalog.TableByID(table)
-			c.reserved = t.store.floors.get(c.table)
-		}
-		t.counters[table] = c
-	}
-	return c
-}
-
 // Reserve takes the next n values, and returns the first.
 func (c *Counter) Reserve(ctx context.Context, n uint64) (uint64, error) {
 	if err := c.publish(ctx); err != nil {
@@ -127,32 +110,4 @@ func (f *counterFloors) set(table *catalog.Table, value int64) {
 		defer f.mu.Unlock()
 		f.reached[table] = value
 	}
-}
-
-// Counters returns the last value of each of some tables' counters.
-func (t *Txn) Counters(ctx context.Context, tables []catalog.TableID) (map[catalog.TableID]uint64, error) {
-	last, keys := map[catalog.TableID]uint64{}, make([][]byte, len(tables))
-	for i, table := range tables {
-		keys[i] = table.CounterKey()
-	}
-	values, err := t.store.db.GetMany(ctx, keys)
-	for i := 0; err == nil && i < len(values); i++ {
-		if values[i] != nil {
-			last[tables[i]], err = strconv.ParseUint(string(values[i]), 10, 64)
-		}
-	}
-	return last, t.Fail(err)
-}
-
-// NewTableID returns an ID that no table has had. It does not come from the frontend's block,
-// which the counter would hand out again if a backup had been restored since it was taken.
-func (t *Txn) NewTableID(ctx context.Context) (uint64, error) {
-	end, err := t.store.db.Increment(ctx, catalog.IDsKey, 1)
-	return catalog.FirstTable + uint64(end) - 1, t.Fail(err)
-}
-
-// NewID returns a number that no frontend has had or will have.
-func (t *Txn) NewID(ctx context.Context) (uint64, error) {
-	id, err := t.store.ids.next(ctx, t.store.db)
-	return id, t.Fail(err)
 }

@@ -51,48 +51,6 @@ type Reader struct {
 	still bool
 }
 
-// Now returns a reader that sees all of the transaction's writes. In a statement that writes, it
-// is for checking constraints: it locks what it finds, and at any level a phantom is a conflict.
-func (t *Txn) Now(table catalog.TableID) Reader {
-	if t.Job.Holds(catalog.Space{Table: table}) { // it was filled after the transaction began, and is ours alone
-		return Reader{t: t, source: t.store.db}
-	}
-	r := Reader{t: t, source: t.source}
-	if t.tx == nil || t.start.catalog == nil {
-		return r
-	}
-	r.table = t.start.catalog.TableByID(table)
-	switch {
-	case r.table == nil || !t.Writable():
-	case t.Job != nil:
-		r.still = true
-	default:
-		r.lock.Mode = Exclusive
-	}
-	return r
-}
-
-// Before returns a reader that does not see the statement's own writes, so that an
-// UPDATE or an INSERT ... SELECT never meets a row that it made. A change of schema
-// goes in steps, and does see them.
-//
-// Without a lock it is a plain read. But at RepeatableRead, as in MySQL, a statement that
-// writes takes shared locks on what it reads, since it must act on current rows.
-func (t *Txn) Before(table catalog.TableID, lock Lock) Reader {
-	r := t.Now(table)
-	r.before = t.Job == nil
-	r.still = false
-	if lock.Mode == Unlocked && t.isolation == RepeatableRead && t.Writable() {
-		lock.Mode = Shared
-	}
-	lock.phantoms = t.isolation == ReadCommitted
-	r.lock = Lock{}
-	if r.table != nil && t.Job == nil {
-		r.lock = lock
-	}
-	return r
-}
-
 // Shared returns a reader whose locks, if it takes any, are shared.
 func (r Reader) Shared() Reader {
 	r.lock.Mode = min(r.lock.Mode, Shared)
@@ -140,18 +98,18 @@ func (r Reader) fail(err error) error {
 
 // prepare comes before each read, within enter. Unless that is a plain one of single keys, it ends a point read.
 func (r Reader) prepare(ctx context.Context, ofKeys bool) (err error) {
-	t := r.t
-	if t.point != nil && (!ofKeys || r.Locks()) {
-		_, err = t.leavePointRead(ctx, nil)
+	d := &r.t.definitions
+	if d.point != nil && (!ofKeys || r.Locks()) {
+		_, err = d.leavePointRead(ctx, nil)
 	}
 	switch {
 	case err != nil || r.table == nil:
 	case r.still:
-		err = t.holdStill(ctx, r.table)
+		err = d.holdStill(ctx, r.table)
 	default:
-		err = t.dependOn(ctx, r.table, r.lock)
+		err = d.dependOn(ctx, r.table, r.lock)
 	}
-	return t.Fail(err)
+	return r.t.Fail(err)
 }
 
 // enter readies the transaction for a read, and returns what undoes that.
@@ -173,13 +131,13 @@ func (r Reader) Get(ctx context.Context, keys ...[]byte) (values [][]byte, err e
 	if err := r.prepare(ctx, true); err != nil || len(keys) == 0 {
 		return nil, err
 	}
-	switch {
+	switch d := &r.t.definitions; {
 	case r.Locks():
 		values, err = r.t.tx.GetManyForUpdate(ctx, keys, r.lockOptions()...)
-	case r.t.point != nil && r.t.point.canGet(keys):
-		values, err = r.t.point.get(ctx, r.t.store, keys[0])
-	case r.t.point != nil:
-		values, err = r.t.leavePointRead(ctx, keys)
+	case d.point != nil && d.point.canGet(keys):
+		values, err = d.point.get(ctx, r.t.store, keys[0])
+	case d.point != nil:
+		values, err = d.leavePointRead(ctx, keys)
 	default:
 		values, err = r.source.GetMany(ctx, keys)
 	}
@@ -224,50 +182,4 @@ func (r Reader) IndexPage(ctx context.Context, span Span, reverse bool, n int, r
 		return pairs, span.after(pair.Key, reverse), nil
 	}
 	return pairs, nil, nil
-}
-
-// BeforeEffect must be called before a query does what cannot be undone. It fails if the
-// statement will be run again.
-func (t *Txn) BeforeEffect(ctx context.Context) error {
-	if t.point == nil {
-		return nil
-	}
-	if t.catalog == nil { // It has assumed nothing.
-		t.point = nil
-		return nil
-	}
-	_, err := t.leavePointRead(ctx, nil)
-	return t.Fail(err)
-}
-
-// MayMissChangeOfView reports whether the statement must call ReadsView if it names a view.
-func (t *Txn) MayMissChangeOfView() bool {
-	return t.point != nil && t.catalog != nil && t.catalog.HasViews()
-}
-
-// ReadsView has a point read confirm its catalog after it has read its row.
-func (t *Txn) ReadsView() { t.point.throughView = true }
-
-// leavePointRead turns a point read into a transaction, and reads keys in that.
-func (t *Txn) leavePointRead(ctx context.Context, keys [][]byte) ([][]byte, error) {
-	values, err := t.point.confirmIn(ctx, t.tx, t.catalog, keys)
-	if err == nil {
-		t.point = nil
-		t.ofSnapshot = t.catalog
-	}
-	return values, err
-}
-
-// endPointRead reports whether the statement's outcome, even an error, must be dropped.
-func (t *Txn) endPointRead(ctx context.Context, outcome error) (stale bool, err error) {
-	switch {
-	case t.point == nil, t.catalog == nil:
-		return false, nil
-	case t.point.stale:
-		return true, nil
-	case t.failure != nil:
-		return false, nil
-	default:
-		return t.point.catalogChanged(ctx, t.store, t.catalog, outcome)
-	}
 }

@@ -109,11 +109,11 @@ func (s *Store) revoke(ctx context.Context, client Client, space catalog.Space, 
 		if table := c.TableByID(space.Table); table != nil {
 			table = table.Clone()
 			table.Indexes = slices.DeleteFunc(table.Indexes, func(x catalog.Index) bool { return x.ID == space.Index })
-			err = t.DefineTable(ctx, table)
+			err = t.Editor.DefineTable(ctx, table)
 		} else {
-			err = t.Define(ctx, catalog.Name{}, catalog.Entry{}) // only for the new version
+			err = t.Editor.Define(ctx, catalog.Name{}, catalog.Entry{}) // only for the new version
 		}
-		return errors.Join(err, t.MarkForGC(space))
+		return errors.Join(err, t.Editor.MarkForGC(space))
 	})
 }
 

@@ -6,6 +6,8 @@
 package txn
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -38,7 +40,7 @@ func (s *Store) Begin(ctx context.Context, c Client) (*Txn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Txn{store: s, source: tx, tx: tx, isolation: c.Isolation}, nil
+	return newTxn(s, tx, tx, c.Isolation), nil
 }
 
 // BeginOnSnapshot starts a transaction at RepeatableRead, and takes its snapshot now.
@@ -68,7 +70,7 @@ func (s *Store) Snapshot(ctx context.Context, c Client) (*Txn, error) {
 
 // Present returns a stand-in for a transaction, each of whose reads stands alone. It
 // cannot write, and need not be ended.
-func (s *Store) Present() *Txn { return &Txn{store: s, source: s.db} }
+func (s *Store) Present() *Txn { return newTxn(s, s.db, nil, Serializable) }
 
 // Update runs f as the one statement of a transaction, until that commits or f fails.
 func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error {
@@ -86,19 +88,40 @@ func (s *Store) Update(ctx context.Context, o Options, f func(*Txn) error) error
 		run := func() error { return f(t) }
 		if o.PointRead {
 			o.PointRead = false
-			t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true, point: &pointRead{}}
+			t = newTxn(s, tx, tx, o.Isolation)
+			t.alone, t.definitions.point = true, &pointRead{}
 			err := t.Statement(ctx, o, run)
-			if stale, failure := t.endPointRead(ctx, err); failure != nil {
-				return failure
-			} else if !stale {
-				return err
+			stale, failure := t.definitions.endPointRead(ctx, err, t.failure != nil)
+			if failure != nil || !stale {
+				return cmp.Or(failure, err)
 			}
 		}
-		t = &Txn{store: s, source: tx, tx: tx, isolation: o.Isolation, alone: true}
+		t = newTxn(s, tx, tx, o.Isolation)
+		t.alone = true
 		return t.Statement(ctx, o, run)
 	})
-	if t.madeGarbage {
+	if t.Editor.madeGarbage {
 		s.wakeCollector()
 	}
 	return err
+}
+
+// catalogAt returns the catalog of a source, in which it has found a version.
+func (s *Store) catalogAt(ctx context.Context, from source, version []byte) (*catalog.Catalog, error) {
+	latest := s.latest.Load()
+	if bytes.Equal(version, latest.StoredVersion()) {
+		return latest, nil
+	}
+	var pairs []router.KeyValue
+	for pair, err := range from.Scan(ctx, catalog.VersionKey, router.PrefixEnd(catalog.VersionKey)) {
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, pair)
+	}
+	loaded, err := latest.Reload(pairs)
+	if err == nil { // versions have no order, so an old reader may cost the next one a reload
+		s.latest.CompareAndSwap(latest, loaded)
+	}
+	return loaded, err
 }

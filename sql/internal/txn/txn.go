@@ -21,16 +21,25 @@ type Txn struct {
 	// readOnly is set if none of its statements may write.
 	readOnly bool
 	// alone is set if it has only one statement.
-	alone       bool
-	failure     error
-	memory      memory.Writes
-	madeGarbage bool
-	used        bool // on more than the catalog
+	alone   bool
+	failure error
+	memory  memory.Writes
+	used    bool // on more than the catalog
 
-	// point is set while the statement may get by with a point read.
-	point *pointRead
-	definitions
+	// Editor is for a statement that changes the catalog.
+	Editor Editor
+	// Counters hands out numbers, which no rollback takes back.
+	Counters    Counters
+	definitions definitions
 	statement
+}
+
+// newTxn returns a transaction that reads from a source, which is tx unless that is nil.
+func newTxn(store *Store, from source, tx *router.Txn, isolation Isolation) *Txn {
+	t := &Txn{store: store, source: from, tx: tx, isolation: isolation}
+	t.Editor.t, t.Counters.t = t, t
+	t.definitions = definitions{store: store, source: from, tx: tx, serializable: isolation == Serializable, options: &t.Options}
+	return t
 }
 
 // Options is what is known of a statement before it runs.
@@ -54,9 +63,8 @@ func (o Options) changesCatalog() bool { return o.Job != nil || o.ofJob }
 
 type statement struct {
 	Options
-	start    Savepoint
-	written  map[string]struct{}
-	counters map[catalog.TableID]*Counter
+	start   Savepoint
+	written map[string]struct{}
 	// unlocked has the keys that the statement must lock before it ends.
 	unlocked [][]byte
 }
@@ -74,7 +82,7 @@ func (t *Txn) Statement(ctx context.Context, o Options, f func() error) error {
 		if !errors.Is(err, errRedefined) || !o.Repeatable || reloads == maxReloads {
 			return err
 		}
-		t.catalog = nil
+		t.definitions.catalog = nil
 		o.Query = false // The catalog of its snapshot would be as old.
 	}
 }
@@ -89,11 +97,10 @@ func (t *Txn) runOnce(ctx context.Context, o Options, f func() error) (err error
 			t.RollbackTo(t.start)
 		}
 		t.statement = statement{}
+		clear(t.Counters.inUse)
 	}()
 	err = f()
-	for _, c := range t.counters { // As in MySQL, even a statement that fails moves them.
-		err = cmp.Or(err, c.publish(ctx))
-	}
+	err = cmp.Or(err, t.Counters.publish(ctx)) // As in MySQL, even a statement that fails moves them.
 	err = cmp.Or(t.failure, err)
 	if err == nil && len(t.unlocked) > 0 {
 		_, err = t.tx.GetManyForUpdate(ctx, t.unlocked, withTimeout(nil, t.RowWait)...)
@@ -105,8 +112,75 @@ func (t *Txn) runOnce(ctx context.Context, o Options, f func() error) (err error
 // ForgetReads has the next statement take a new catalog, and a new snapshot if plain reads come from one.
 func (t *Txn) ForgetReads() {
 	t.tx.RenewSnapshot()
-	t.catalog, t.ofSnapshot = nil, nil
-	clear(t.plain)
+	t.definitions.forget()
+}
+
+// Catalog returns the catalog, with the transaction's own changes.
+func (t *Txn) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	if t.Loaded() == nil {
+		c, err := t.definitions.load(ctx)
+		if err != nil {
+			return nil, t.Fail(err)
+		}
+		t.definitions.catalog, t.start.catalog = c, c
+	}
+	return t.Loaded(), nil
+}
+
+// Loaded is Catalog, once that has succeeded.
+func (t *Txn) Loaded() *catalog.Catalog { return t.definitions.catalog }
+
+// BeforeEffect must be called before a query does what cannot be undone. It fails if the
+// statement will be run again.
+func (t *Txn) BeforeEffect(ctx context.Context) error { return t.Fail(t.definitions.confirm(ctx)) }
+
+// NoteViews must be called once a query is planned. It calls namesView only if the answer matters.
+func (t *Txn) NoteViews(namesView func() bool) {
+	if d := &t.definitions; d.point != nil && d.catalog != nil && d.catalog.HasViews() {
+		d.point.throughView = namesView()
+	}
+}
+
+// Now returns a reader that sees all of the transaction's writes. In a statement that writes, it
+// is for checking constraints: it locks what it finds, and at any level a phantom is a conflict.
+func (t *Txn) Now(table catalog.TableID) Reader {
+	if t.Job.Holds(catalog.Space{Table: table}) { // it was filled after the transaction began, and is ours alone
+		return Reader{t: t, source: t.store.db}
+	}
+	r := Reader{t: t, source: t.source}
+	if t.tx == nil || t.start.catalog == nil {
+		return r
+	}
+	r.table = t.start.catalog.TableByID(table)
+	switch {
+	case r.table == nil || !t.Writable():
+	case t.Job != nil:
+		r.still = true
+	default:
+		r.lock.Mode = Exclusive
+	}
+	return r
+}
+
+// Before returns a reader that does not see the statement's own writes, so that an
+// UPDATE or an INSERT ... SELECT never meets a row that it made. A change of schema
+// goes in steps, and does see them.
+//
+// Without a lock it is a plain read. But at RepeatableRead, as in MySQL, a statement that
+// writes takes shared locks on what it reads, since it must act on current rows.
+func (t *Txn) Before(table catalog.TableID, lock Lock) Reader {
+	r := t.Now(table)
+	r.before = t.Job == nil
+	r.still = false
+	if lock.Mode == Unlocked && t.isolation == RepeatableRead && t.Writable() {
+		lock.Mode = Shared
+	}
+	lock.phantoms = t.isolation == ReadCommitted
+	r.lock = Lock{}
+	if r.table != nil && t.Job == nil {
+		r.lock = lock
+	}
+	return r
 }
 
 // Fail returns err and, unless it is nil or not the first, makes it the statement's
@@ -125,15 +199,15 @@ type Savepoint struct {
 // Savepoint notes the writes so far.
 func (t *Txn) Savepoint() Savepoint {
 	if t.tx == nil {
-		return Savepoint{catalog: t.catalog}
+		return Savepoint{catalog: t.definitions.catalog}
 	}
-	return Savepoint{t.tx.Savepoint(), t.catalog}
+	return Savepoint{t.tx.Savepoint(), t.definitions.catalog}
 }
 
 // RollbackTo restores a savepoint of this transaction.
 func (t *Txn) RollbackTo(s Savepoint) {
 	if t.changesCatalog() {
-		t.catalog = s.catalog
+		t.definitions.catalog = s.catalog
 	}
 	if t.tx != nil {
 		_ = t.Fail(t.tx.RollbackTo(s.writes))

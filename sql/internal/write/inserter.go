@@ -57,7 +57,7 @@ type inserter struct {
 func newInserter(s *statement, t *target, given []int, rows int) *inserter {
 	in := &inserter{s: s, target: t, given: given, proposed: new(sql.Row), gapless: true, bulk: rows == 0}
 	if t.auto >= 0 {
-		in.sequence = NewSequence(t.ctx.Session, t.writer.Txn.Counter(t.table.ID), rows)
+		in.sequence = NewSequence(t.ctx.Session, t.writer.Txn.Counters.Of(t.table.ID), rows)
 		in.zeroIsAValue = settings.ModeOf(t.ctx.Session).Has("NO_AUTO_VALUE_ON_ZERO")
 	}
 	return in

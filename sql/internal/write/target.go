@@ -128,6 +128,6 @@ func (t *target) delete(row rows.Stored, above cascade) error {
 // observe keeps later AUTO_INCREMENT values above a row's.
 func (t *target) observe(row sql.Row) {
 	if t.auto >= 0 {
-		t.writer.Txn.Counter(t.table.ID).Observe(Count(row[t.auto]))
+		t.writer.Txn.Counters.Of(t.table.ID).Observe(Count(row[t.auto]))
 	}
 }
