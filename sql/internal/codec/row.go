@@ -40,6 +40,9 @@ func EncodeRow(ctx context.Context, schema sql.Schema, row sql.Row) ([]byte, err
 		if t, ok := v.(time.Time); ok {
 			v = toUTC(ctx, schema[i].Type, t)
 		}
+		if isNegativeZero(v) {
+			v = negativeZero
+		}
 		if err == nil {
 			data, err = appendValue(data, v)
 		}
@@ -63,17 +66,26 @@ func native(ctx context.Context, t sql.Type, v any) (any, error) {
 }
 
 // BlankJSON is what a JSON column that cannot be NULL holds if it was given no value. It reads as
-// JSON's null. As in MySQL it is stored otherwise, so an update to that null changes the row.
-type BlankJSON struct{ value.Document }
-
-// NewBlankJSON returns the only BlankJSON.
-func NewBlankJSON() BlankJSON {
+// JSON's null. As in MySQL it is stored otherwise, so an update to that null changes the row. It is
+// told by its address, and so stays blank when it is copied.
+var BlankJSON = func() value.Document {
 	root, _ := value.ParseStoredJSON("null") // It cannot fail.
-	return BlankJSON{value.Document{Root: root}}
-}
+	return value.Document{Root: new(*root)}
+}()
 
 // negativeZero stands for that value of a FLOAT or a DOUBLE, which a tuple would make positive.
+// It is for rows alone, since in a key the two zeros must be one.
 const negativeZero = "-0"
+
+func isNegativeZero(v any) bool {
+	switch v := v.(type) {
+	case float32:
+		return v == 0 && math.Signbit(float64(v))
+	case float64:
+		return v == 0 && math.Signbit(v)
+	}
+	return false
+}
 
 func appendValue(data []byte, v any) ([]byte, error) {
 	switch v := v.(type) {
@@ -89,18 +101,18 @@ func appendValue(data []byte, v any) ([]byte, error) {
 		return tuple.AppendString(data, v.Text('f'), tuple.Asc), nil
 	case types.GeometryValue:
 		return tuple.AppendBytes(data, v.Serialize(), tuple.Asc), nil
-	case BlankJSON:
-		return tuple.AppendBytes(data, nil, tuple.Asc), nil
 	case sql.JSONWrapper:
-		return tuple.AppendBytes(data, []byte(value.FromEngine(value.JSONType, v).Root().Stored()), tuple.Asc), nil
+		root := value.FromEngine(value.JSONType, v).Root()
+		if root == BlankJSON.Root {
+			return tuple.AppendBytes(data, nil, tuple.Asc), nil
+		}
+		return tuple.AppendBytes(data, []byte(root.Stored()), tuple.Asc), nil
 	}
 	switch number := reflect.ValueOf(v); {
 	case number.CanInt():
 		return tuple.AppendInt(data, number.Int(), tuple.Asc), nil
 	case number.CanUint():
 		return tuple.AppendUint(data, number.Uint(), tuple.Asc), nil
-	case number.CanFloat() && number.Float() == 0 && math.Signbit(number.Float()):
-		return tuple.AppendString(data, negativeZero, tuple.Asc), nil
 	case number.CanFloat():
 		return tuple.AppendFloat(data, number.Float(), tuple.Asc), nil
 	}
@@ -177,7 +189,7 @@ func decodeValue(ctx context.Context, d *tuple.Decoder, t sql.Type) (any, error)
 			return nil, err
 		}
 		if len(data) == 0 {
-			return NewBlankJSON(), nil
+			return BlankJSON, nil
 		}
 		root, err := value.ParseStoredJSON(string(data))
 		return value.Document{Root: root}, err

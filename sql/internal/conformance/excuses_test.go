@@ -15,7 +15,7 @@ var excuses = map[string]string{
 	"A definition is spelled otherwise than in MySQL.": `
 		queries/0.835 rows=1:2dbafdc0  queries/0.836 rows=1:2dbafdc0  transactions/18.3 rows=1:9b618268
 		schemas/98.17 rows=1:948630ea  schemas/98.26 rows=1:58785d9a  schemas/171.9 rows=1:a6d0e9d7
-		schemas/223.8 rows=1:b1b18d6d  schemas/223.16 rows=1:6413825d  schemas/230.10 rows=1:69f9a2c7
+		schemas/230.10 rows=1:69f9a2c7
 		schemas/230.15 rows=1:568d1348  schemas/231.6 rows=1:22c4a5dd  schemas/240.3 rows=1:8789adea
 		schemas/268.7 rows=4:d1c7c643  schemas/291.3 rows=1:2b97d957  schemas/318.2 rows=1:c1b710a1
 		schemas/318.7 rows=1:0700ff53  schemas/319.2 rows=1:70977f99  schemas/319.7 rows=1:99dba4d4
@@ -59,9 +59,6 @@ var excuses = map[string]string{
 	`,
 	"A table named dual.": `
 		scripts/111.2 error=1096
-	`,
-	"CREATE TABLE ... SELECT makes a BIGINT where MySQL makes an INT.": `
-		scripts/127.2 rows=1:8cf41b48
 	`,
 	"AUTO_INCREMENT stops at 2^63-1.": `
 		scripts/246.19 rows=1:3994385c

@@ -103,8 +103,7 @@ func leastAlgorithm(d tableDiff, checksForeignKeys bool) algorithm {
 		case c.Name != d.old.Columns[c.from].Name && !c.defined:
 			least = inPlace // A foreign key of another table may reference it.
 		case c.defined:
-			before, after := storedBytes(d.old.Schema.Schema[c.from].Type), storedBytes(c.typ)
-			if computed || (before > 255) != (after > 255) || len(c.Members) != len(d.old.Columns[c.from].Members) && len(c.Members) > 8 {
+			if computed || len(c.Members) != len(d.old.Columns[c.from].Members) && len(c.Members) > 8 {
 				return copying
 			}
 			least = inPlace

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/vitess/go/sqltypes"
@@ -142,9 +144,12 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	column := c.columns[at]
 	from, to := c.oldTypes[column.from], value.TypeOf(column.typ)
 	c.env.Fail(write.CheckCopy(from, to))
+	if from.Kind == value.KindJSON && to.Kind.Numeric() { // MySQL would read its text, and a write reads its value.
+		c.env.Fail(supported.Refusal("changing a column from JSON to a number"))
+	}
 	v := value.FromEngine(from, old[column.from])
 	if from.Kind == value.KindFloat && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
-		v = value.Text(v.String(), collation.Default)
+		v = value.Text(v.AsText(), collation.Default)
 	}
 	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
 	if fixed && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
@@ -178,10 +183,21 @@ func (c *tableCopy) generate(row sql.Row, at int, old sql.Row) {
 
 // require replaces a NULL in a column that has become NOT NULL.
 func (c *tableCopy) require(row sql.Row, at int) {
-	if row[at] == nil && !c.columns[at].Nullable && c.env.Strict() && !c.converted {
+	switch column := c.columns[at]; {
+	case row[at] != nil || column.Nullable:
+	case c.env.Strict() && !c.converted:
 		c.env.Fail(sqlerr.InvalidNull.New())
+	case column.typ.Type() == sqltypes.Timestamp: // MySQL gives it the present, without a warning.
+		c.rules.Set(c.env, row, at, c.now(column), c.rows)
 	}
 	c.rules.Require(c.env, row, at, sqlerr.Truncated, c.rows)
+}
+
+// now returns the statement's time, cut to the precision of a column.
+func (c *tableCopy) now(column *column) value.Value {
+	scale := value.TypeOf(column.typ).Scale
+	now := c.ctx.QueryTime().Add(c.env.Zone().Go()).Truncate(time.Second / time.Duration(math.Pow10(scale)))
+	return value.Moment(value.FromGoTime(now), scale)
 }
 
 // fill gives a new column its value.

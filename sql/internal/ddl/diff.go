@@ -50,7 +50,15 @@ func widens(from, to sql.Type) bool {
 // converts reports whether MySQL would make the change row by row, with its algorithm COPY.
 // That decides the rows that it reports, and some of its errors.
 func (d tableDiff) converts() bool {
-	return d.rewritesRows() || d.retestsChecks() || d.displacesVirtual()
+	return d.rewritesRows() || d.retestsChecks() || d.displacesVirtual() || slices.ContainsFunc(d.columns, d.outgrows)
+}
+
+// outgrows reports whether a longer VARCHAR needs another byte for its length in MySQL. Its rows here stay as they are.
+func (d tableDiff) outgrows(c *column) bool {
+	if c.from < 0 || !strings.HasPrefix(c.Type, "var") {
+		return false
+	}
+	return storedBytes(d.old.Schema.Schema[c.from].Type) <= math.MaxUint8 && storedBytes(c.typ) > math.MaxUint8
 }
 
 // displacesVirtual reports whether a change of stored columns gives a virtual one another position.
@@ -167,5 +175,5 @@ func (d tableDiff) mustCopy(table *catalog.Table) bool {
 func (d tableDiff) editsValues(c *column) bool {
 	old := d.old.Columns[c.from]
 	losesNulls := old.Nullable && !c.Nullable && (d.converts() || !settings.ModeOf(d.ctx.Session).Strict())
-	return d.retyped(c) && (!d.rescaled(c) || d.converts()) || losesNulls || c.AutoIncrement && !old.AutoIncrement
+	return d.retyped(c) && (!d.rescaled(c) || d.converts()) || d.outgrows(c) || losesNulls || c.AutoIncrement && !old.AutoIncrement
 }

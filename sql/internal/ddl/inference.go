@@ -21,9 +21,8 @@ const (
 
 // inference finds the shapes of the commonest expressions over the tables of a FROM.
 type inference struct {
-	from fromFields
-	// strict is set in strict mode, in which MySQL takes any function of text to be nullable.
-	strict bool
+	from   fromFields
+	finder fieldFinder
 }
 
 func (in inference) of(e ast.Expr) shape {
@@ -47,6 +46,16 @@ func (in inference) of(e ast.Expr) shape {
 		return in.ofCondition(n.Left, n.Right)
 	case *ast.OrExpr:
 		return in.ofCondition(n.Left, n.Right)
+	case *ast.Subquery:
+		if fields := in.finder.ofQuery(n.Select); len(fields) == 1 {
+			return shapeOfSubquery(fields[0].shape)
+		}
+	case *ast.NotExpr:
+		return in.ofCondition(n.Expr)
+	case *ast.UnaryExpr:
+		return in.ofUnary(n)
+	case *ast.TrimExpr:
+		return in.ofConcatenation([]shape{in.of(n.Str)})
 	case *ast.BinaryExpr:
 		return in.ofOperation(n)
 	case *ast.CaseExpr:
@@ -124,6 +133,33 @@ func (in inference) ofCondition(operands ...ast.Expr) shape {
 	return conditionShape(anyNullable(shapes))
 }
 
+func (in inference) ofUnary(n *ast.UnaryExpr) shape {
+	s := in.of(n.Expr)
+	switch n.Operator {
+	case ast.UPlusStr, ast.Utf8mb4Str:
+		return s
+	case ast.UMinusStr:
+		if s.kind == value.KindUint {
+			s.kind = value.KindInt
+		}
+		return ofMagnitude(s)
+	}
+	return shape{}
+}
+
+// ofMagnitude returns the shape of a function of a number that changes no more than its sign.
+func ofMagnitude(s shape) shape {
+	switch {
+	case !s.isNumber():
+		return shape{}
+	case s.isInteger():
+		return integerShape(s.length, s.kind == value.KindUint, s.nullable)
+	case s.kind == value.KindDecimal:
+		return decimalShape(s.length, s.scale, s.nullable)
+	}
+	return plainShape(value.KindDouble, s.nullable)
+}
+
 func (in inference) ofOperation(n *ast.BinaryExpr) shape {
 	a, b := in.of(n.Left), in.of(n.Right)
 	if _, interval := n.Right.(*ast.IntervalExpr); interval {
@@ -131,6 +167,9 @@ func (in inference) ofOperation(n *ast.BinaryExpr) shape {
 	}
 	if n.Operator == ast.JSONExtractOp {
 		return plainShape(value.KindJSON, true)
+	}
+	if n.Operator == ast.JSONUnquoteExtractOp {
+		return shape{known: true, kind: value.KindText, nullable: true, opaque: true, model: &catalog.Column{Type: "longtext COLLATE utf8mb4_bin", Collation: "utf8mb4_bin"}}
 	}
 	if !a.isNumber() || !b.isNumber() {
 		return shape{}
@@ -161,7 +200,7 @@ func (in inference) ofOperation(n *ast.BinaryExpr) shape {
 func merged(results []shape) shape {
 	nullable := anyNullable(results)
 	results = slices.DeleteFunc(slices.Clone(results), func(s shape) bool { return s.known && s.kind == value.KindNull })
-	var whole, scale, length, width int
+	var whole, scale, length, width, characters int
 	kinds := map[value.Kind]bool{}
 	for _, s := range results {
 		if !s.known || s.opaque {
@@ -170,6 +209,8 @@ func merged(results []shape) shape {
 		kinds[s.kind] = true
 		whole, scale = max(whole, s.length-s.scale), max(scale, s.scale)
 		length, width = max(length, s.length), max(width, s.width)
+		asText, _ := s.characters() // It counts only for the kinds whose length is known.
+		characters = max(characters, asText)
 	}
 	only := func(allowed ...value.Kind) bool {
 		return len(results) > 0 && !slices.ContainsFunc(results, func(s shape) bool { return !slices.Contains(allowed, s.kind) })
@@ -181,8 +222,8 @@ func merged(results []shape) shape {
 		return decimalShape(whole+scale, scale, nullable)
 	case kinds[value.KindDouble] && only(value.KindDouble, value.KindDecimal, value.KindInt, value.KindUint):
 		return plainShape(value.KindDouble, nullable)
-	case only(value.KindText):
-		return textShape(length, nullable)
+	case kinds[value.KindText] && only(value.KindText, value.KindDecimal, value.KindInt, value.KindUint):
+		return textShape(characters, nullable)
 	case only(value.KindDate):
 		return plainShape(value.KindDate, nullable)
 	}
@@ -243,11 +284,17 @@ func (in inference) ofCall(n *ast.FuncExpr) shape {
 	case "curdate", "current_date":
 		return plainShape(value.KindDate, false)
 	case "date":
-		return plainShape(value.KindDate, true)
+		if _, constant := arguments[0].(*ast.SQLVal); !constant { // That is also the tree of DATE '...', which cannot be NULL.
+			return plainShape(value.KindDate, true)
+		}
 	case "year":
 		s := plainShape(value.KindYear, true)
 		s.opaque = true
 		return s
+	case "month", "day", "dayofmonth":
+		return integerShape(len("31"), false, true)
+	case "abs":
+		return ofMagnitude(args[0])
 	case "if":
 		return merged(args[1:])
 	case "coalesce", "ifnull":
@@ -259,8 +306,9 @@ func (in inference) ofCall(n *ast.FuncExpr) shape {
 	case "left":
 		s := in.ofConcatenation(args[:1])
 		count, constant := countOf(arguments[1])
-		s.length, s.known = min(s.length, count), s.known && constant
-		return s
+		if s.known && constant {
+			return textShape(min(s.length, count), s.nullable)
+		}
 	}
 	return shape{}
 }
@@ -288,7 +336,7 @@ func shapeOfAggregate(name string, of shape) shape {
 		}
 		return shape{known: of.known, kind: of.kind, nullable: true, model: model, opaque: true}
 	case extreme && of.kind != value.KindDouble:
-		of.nullable = true
+		of.nullable, of.big = true, false
 		of.known = of.known && !of.opaque
 		return of
 	case !of.isNumber():
@@ -299,6 +347,21 @@ func shapeOfAggregate(name string, of shape) shape {
 		return decimalShape(of.length+sumDigits, of.scale, true)
 	}
 	return decimalShape(of.length+divisionDigits, of.scale+divisionDigits, true)
+}
+
+func shapeOfSubquery(selected shape) shape {
+	switch {
+	case !selected.known || selected.opaque:
+	case selected.isInteger():
+		return shape{known: true, kind: selected.kind, length: selected.length, width: selected.width, big: selected.width > widestPlainInt, nullable: true}
+	case selected.kind == value.KindDecimal:
+		return decimalShape(selected.length, selected.scale, true)
+	case selected.kind == value.KindText && selected.length <= longestVarChar:
+		return textShape(selected.length, true)
+	case selected.kind == value.KindDate:
+		return plainShape(value.KindDate, true)
+	}
+	return shape{}
 }
 
 // shapeOfFirstPresent is for COALESCE and IFNULL.
@@ -339,5 +402,5 @@ func (in inference) ofConcatenation(args []shape) shape {
 		}
 		total += length
 	}
-	return textShape(total, in.strict || anyNullable(args))
+	return textShape(total, in.finder.strict || anyNullable(args))
 }

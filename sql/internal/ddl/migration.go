@@ -67,7 +67,7 @@ func (m *migration) run() (affected uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	tested, err := m.testRows(table, rules)
+	tested, err := m.testRows(table, rules, copies)
 	if !m.converts() {
 		affected = 0
 	}
@@ -202,8 +202,9 @@ func (m *migration) rowsInOrder(table *catalog.Table) (*rows.Cursor, error) {
 	return rows.Scan(reader, table), nil
 }
 
-// testRows reads the table, if it has new constraints, and returns how many rows it read.
-func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uint64, err error) {
+// testRows reads the table, if it has new constraints or dates that a copy would have tested, and
+// returns how many rows it read.
+func (m *migration) testRows(table *catalog.Table, rules *write.Rules, copied bool) (read uint64, err error) {
 	var fks []*write.ForeignKey
 	for _, fk := range table.ForeignKeys {
 		if slices.Contains(m.newForeignKeys, fk.Name) && m.schema.checksForeignKeys() {
@@ -212,7 +213,8 @@ func (m *migration) testRows(table *catalog.Table, rules *write.Rules) (read uin
 	}
 	checks := slices.ContainsFunc(table.Checks, func(c sql.CheckDefinition) bool { return c.Enforced && slices.Contains(m.newChecks, c.Name) })
 	checks = checks || m.retestsChecks()
-	if len(fks) == 0 && !checks {
+	dates := !copied && m.converts() && slices.ContainsFunc(m.columns, func(c *column) bool { return isRechecked(c.typ) })
+	if len(fks) == 0 && !checks && !dates {
 		return 0, nil
 	}
 	source, err := m.rowsInOrder(table)

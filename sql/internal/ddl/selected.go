@@ -26,7 +26,8 @@ type field struct {
 type fieldFinder struct {
 	catalog  *catalog.Catalog
 	database string
-	strict   bool
+	// strict is set in strict mode, in which MySQL takes any function of text to be nullable.
+	strict bool
 	// common has the fields of the common tables that are in scope, by their names in lower case.
 	common map[string][]field
 }
@@ -83,7 +84,7 @@ func (f fieldFinder) ofSelect(q *ast.Select) (fields []field) {
 		case *ast.StarExpr:
 			fields = append(fields, from.under(e.TableName.Name.String())...)
 		case *ast.AliasedExpr:
-			one := field{name: e.As.String(), shape: inference{from, f.strict}.of(e.Expr)}
+			one := field{name: e.As.String(), shape: inference{from, f}.of(e.Expr)}
 			if name, ok := bare(e.Expr).(*ast.ColName); ok {
 				one.name = cmp.Or(one.name, name.Name.String())
 			}

@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -20,6 +21,8 @@ const (
 	widestDouble = 23
 	// longestVarChar is that of a VARCHAR. A longer text is a TEXT, up to longestText.
 	longestVarChar, longestText = 512, 16383
+	// textLength is what a TEXT counts for in an expression, and longestMediumText is the most that fits a MEDIUMTEXT.
+	textLength, longestMediumText = math.MaxUint16, 1<<22 - 1
 )
 
 // shape is what decides the column that CREATE TABLE ... SELECT makes for something that is
@@ -30,9 +33,10 @@ type shape struct {
 	kind  value.Kind
 	// length is the digits of an exact number, or the characters of a text.
 	length, scale int
-	// width is the most characters of an integer, as MySQL counts them, and big is set if it makes a BIGINT.
-	// That of a DOUBLE is zero unless information_schema lists it.
-	width    int
+	// width is the most characters of an integer, as MySQL counts them. That of a DOUBLE is zero
+	// unless information_schema lists it.
+	width int
+	// big is set for an integer that makes a BIGINT, and for a result of a TEXT that makes a LONGTEXT.
 	big      bool
 	nullable bool
 	// model, unless nil, is the column to make, but for its name and whether it can be NULL.
@@ -61,7 +65,8 @@ func decimalShape(digits, scale int, nullable bool) shape {
 }
 
 func textShape(length int, nullable bool) shape {
-	return shape{known: length <= longestText, kind: value.KindText, length: length, nullable: nullable}
+	ofText := length >= textLength && length <= longestMediumText
+	return shape{known: length <= longestText || ofText, kind: value.KindText, length: length, big: ofText, nullable: nullable}
 }
 
 // plainShape is for a kind that has no length. Its scale, if it has one, is the planner's.
@@ -79,6 +84,9 @@ func shapeOfColumn(c *catalog.Column, t value.Type) shape {
 	}
 	s.nullable = c.Nullable
 	s.opaque = c.Unsigned || t.Binary() || isBlob(t.Declared) || t.Kind.Approximate() && t.Length > 0 || t.Kind == value.KindBit || t.Kind == value.KindYear
+	if strings.HasPrefix(c.Type, "text") && widthOf(c.Collation) > 1 {
+		s.length, s.opaque = textLength, false
+	}
 	s.model = &catalog.Column{
 		Type: c.Type, Collation: c.Collation, Members: c.Members, Unsigned: c.Unsigned, ListedPrecision: c.ListedPrecision,
 		Default: c.Default, OnUpdate: c.OnUpdate, Comment: c.Comment,
@@ -144,7 +152,7 @@ func (s shape) rolledUp() shape {
 		return integerShape(s.length, s.kind == value.KindUint, true)
 	case s.kind == value.KindDecimal:
 		return decimalShape(s.length, s.scale, true)
-	case s.kind.Textual():
+	case s.kind.Textual() && s.length <= longestVarChar:
 		return textShape(s.length, true)
 	case s.kind == value.KindDouble, s.kind == value.KindDate:
 		return plainShape(s.kind, true)
@@ -211,8 +219,12 @@ func (s shape) column(planned sql.Type) (c catalog.Column, known bool) {
 		c.ListedPrecision = s.width
 		return c, s.known && planned == types.Float64
 	case value.KindText:
-		c.SetString(true, s.length)
-		if s.length > longestVarChar {
+		switch {
+		case s.length <= longestVarChar:
+			c.SetString(true, s.length)
+		case s.big:
+			c.SetBlob(math.MaxUint32)
+		default:
 			c.SetBlob(s.length * widthOf(c.Collation))
 		}
 	}

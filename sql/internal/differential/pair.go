@@ -9,7 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -84,6 +86,10 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 		if p.abandoned {
 			return differences, nil
 		}
+		if mismatch == nil && got.refused() && p.usedUpIDs(statement) {
+			s = s[:i+1]
+			break
+		}
 		if mismatch == nil {
 			continue
 		}
@@ -142,10 +148,33 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 	return p.compareTables(s.Tables), got
 }
 
+var nextID = regexp.MustCompile(`\n\) ENGINE=InnoDB AUTO_INCREMENT=(\d+)`)
+
+// usedUpIDs reports whether a refused insert has left a gap in its table's AUTO_INCREMENT values, as
+// any that fails after its first row does. MySQL has not seen it, so the script cannot go on.
+func (p *Pair) usedUpIDs(s script.Statement) bool {
+	sql := s.SQL.String()
+	if len(s.Tables) == 0 || !strings.HasPrefix(sql, "INSERT") && !strings.HasPrefix(sql, "REPLACE") {
+		return false
+	}
+	next := func(c client) (id uint64) {
+		shown := c.ask("SHOW CREATE TABLE `" + s.Tables[0] + "`")
+		if shown.err != nil {
+			return 0
+		}
+		if found := nextID.FindStringSubmatch(shown.Rows[0][1].ToString()); found != nil {
+			id, _ = strconv.ParseUint(found[1], 10, 64) // It is digits.
+		}
+		return id
+	}
+	return next(p.got) > next(p.want)
+}
+
+// compareTables has MySQL read no index, since one of a virtual column may keep an old text that equals the new.
 func (p *Pair) compareTables(tables []string) *Mismatch {
 	for _, table := range tables {
 		sql := "SELECT * FROM `" + table + "`"
-		if mismatch := compare(script.Statement{}, p.want.ask(sql), p.got.ask(sql)); mismatch != nil {
+		if mismatch := compare(script.Statement{}, p.want.ask(sql+" USE INDEX ()"), p.got.ask(sql)); mismatch != nil {
 			mismatch.Kind = "table " + table + " afterwards: " + mismatch.Kind
 			return mismatch
 		}

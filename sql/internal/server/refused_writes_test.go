@@ -27,9 +27,29 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"ALTER TABLE t ADD KEY (f), ALGORITHM=INSTANT",
 		"ALTER TABLE t ADD CHECK (u > 0), LOCK=NONE",
 		"ALTER TABLE t ADD KEY (f DESC) USING HASH",
+		"ALTER TABLE t COMMENT '', ALGORITHM=INSTANT",
+		"UPDATE t SET s = 123456789012e0",
+		"CREATE TABLE inferred AS SELECT HEX(s) FROM t",
+		"CREATE TABLE compared (n BIGINT CHECK (n <> 'A'))",
+		"ALTER TABLE t ADD adjusted TINYINT AS (u + 1000) VIRTUAL",
 	} {
 		c.Fails(sqltest.Unsupported, statement)
 	}
+	c.Run("CREATE TABLE p (id INT NOT NULL UNIQUE, d DATE, j JSON, v TINYINT AS (id) VIRTUAL)",
+		"CREATE TABLE child (id INT, g TINYINT AS (id) STORED, parent INT, FOREIGN KEY (parent) REFERENCES p (id) ON DELETE CASCADE)",
+		"INSERT INTO p (id, j) VALUES (1, '1')", "INSERT IGNORE INTO child (id) VALUES (1000)")
+	for _, statement := range []string{
+		"UPDATE p SET id = d",
+		"INSERT IGNORE INTO p (id) VALUES (1000)",
+		"REPLACE INTO p (id) SELECT 2 FROM child",
+		"UPDATE child, p SET child.parent = p.id",
+		"UPDATE child, p SET p.j = '1.0'",
+		"ALTER TABLE p MODIFY j INT",
+	} {
+		c.Fails(sqltest.Unsupported, statement)
+	}
+	c.Run("CREATE TABLE loose (id INT NOT NULL UNIQUE)")
+	c.Fails(sqltest.Unsupported, "ALTER TABLE loose DROP KEY id, ALGORITHM=INPLACE")
 	c.Run("CREATE TABLE c (id INT, s VARCHAR(4), CHECK (s <> 'a'))", "INSERT INTO c VALUES (1, 'a ')", "SET sql_mode = ''")
 	c.Fails(sqltest.Unsupported, "ALTER TABLE c MODIFY s VARCHAR(4) COLLATE utf8mb4_general_ci")
 	c.Fails(sqltest.Unsupported, "ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")

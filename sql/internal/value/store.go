@@ -271,6 +271,9 @@ func (a assignment) text(v Value) Value {
 		text = text[:end]
 		if v.kind.Approximate() {
 			text, fits = formatWithin(v, a.Type.Length)
+			if fits && strings.Contains(text, "e") { // MySQL finds room for only some of these.
+				return a.env.Fail(supported.Refusal("shortening a number to an exponent, to store it as text,"))
+			}
 		}
 		if !fits {
 			a.tooLong(a.truncated)

@@ -186,7 +186,7 @@ func (c *column) zero(env *value.Env) any {
 	case kind.Dated():
 		return value.ToEngine(env, value.Moment(0, 0), c.Type)
 	case kind == value.KindJSON:
-		return codec.NewBlankJSON()
+		return codec.BlankJSON
 	case kind == value.KindText:
 		return c.Store(env, value.Text("", collation.Default), 0)
 	case types.IsEnum(c.Type.Declared):

@@ -1,0 +1,13 @@
+CREATE TABLE t (id INT PRIMARY KEY, short VARCHAR(4), longer VARCHAR(30), wide VARCHAR(300), fixed CHAR(8), f FLOAT, body TEXT);
+INSERT INTO t VALUES (1, '', 'abcd  ', 'abcdefg', 'abcdefg', 0.1, '');
+UPDATE t SET short = longer;
+UPDATE t SET short = wide;
+UPDATE t SET short = fixed;
+INSERT INTO t (id, short) SELECT 2, longer FROM t;
+UPDATE t a JOIN t b USING (id) SET a.short = b.longer;
+ALTER TABLE t MODIFY longer VARCHAR(4);
+ALTER TABLE t MODIFY wide VARCHAR(4);
+ALTER TABLE t MODIFY fixed CHAR(4);
+UPDATE t SET wide = f, body = f;
+ALTER TABLE t MODIFY f VARCHAR(40);
+SELECT wide, body, f FROM t;

@@ -1,0 +1,15 @@
+CREATE TABLE members (id INT, s SET('a','b','c'), e ENUM('x','y','z'), t TIME);
+INSERT IGNORE INTO members (id, s, e) VALUES (1, '1 ', '1 '), (2, ' 1', ' 1'), (3, '+1', '+1'), (4, '000001', '000001');
+UPDATE members SET t = s WHERE id = 1;
+SELECT * FROM members ORDER BY id;
+CREATE TABLE bits (b BIT(4));
+INSERT INTO bits VALUES (-0.4);
+INSERT INTO bits VALUES (16.0);
+INSERT INTO bits VALUES (100000000000000000000.0);
+CREATE TABLE zeros (d DOUBLE UNIQUE, negated DOUBLE AS (-d) STORED, f FLOAT);
+INSERT INTO zeros (d, f) VALUES (0, -0.5);
+UPDATE zeros SET f = CEIL(f);
+INSERT INTO zeros (d) VALUES (-0e0);
+SELECT * FROM zeros;
+CREATE TABLE indexed (c INT UNSIGNED, KEY ((c + 1)));
+INSERT INTO indexed VALUES (4294967295);
