@@ -24,7 +24,7 @@ type Column struct {
 	NoDefault bool `json:",omitempty"`
 	// Unsigned is set for a DECIMAL, a FLOAT or a DOUBLE that holds nothing below zero.
 	Unsigned bool `json:",omitempty"`
-	// ListedPrecision, unless zero, is what information_schema gives for a DOUBLE that was made for an expression.
+	// ListedPrecision, unless zero, is what information_schema gives for a FLOAT or a DOUBLE that a query has made.
 	ListedPrecision int `json:",omitempty"`
 	// Materialized is set for a virtual column whose value in each row is right for any reader.
 	Materialized bool `json:",omitempty"`

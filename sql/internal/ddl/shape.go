@@ -184,7 +184,7 @@ func (s shape) ofOperand() shape {
 		return shape{}
 	case s.model != nil:
 		s.model = &catalog.Column{Type: strings.Replace(s.model.Type, "tinyint(1)", "tinyint", 1), Collation: s.model.Collation}
-		if s.model.Type == "double" {
+		if s.model.Type == "double" || s.model.Type == "float" {
 			s.model.ListedPrecision = widestDouble
 		}
 	case s.kind == value.KindInt:

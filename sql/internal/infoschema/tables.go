@@ -175,20 +175,15 @@ func extraOf(c catalog.Column) string {
 }
 
 func keyOf(t *catalog.Table, at int) string {
-	keys := t.Keys()
-	// Without a primary key, MySQL takes the first unique one that has whole columns and no NULL.
-	if len(keys) > 0 && keys[0].Unique && len(keys[0].Prefixes) == 0 && slices.Contains(keys[0].Columns, at) &&
-		!slices.ContainsFunc(keys[0].Columns, func(at int) bool { return t.Columns[at].Nullable || t.Columns[at].Virtual }) {
+	if clustered := t.ClusteredKey(); clustered != nil && slices.Contains(clustered.Columns, at) {
 		return "PRI"
 	}
+	keys := t.Keys()
 	first := slices.IndexFunc(keys, func(x *catalog.Index) bool { return x.Columns[0] == at })
 	if first < 0 {
 		return ""
 	}
-	isUnique := func(x *catalog.Index) bool { return x.Unique && len(x.Columns) == 1 && x.Columns[0] == at }
-	// A key with a virtual column does not hide a later one that makes the column unique.
-	virtual := slices.ContainsFunc(keys[first].Columns, func(at int) bool { return t.Columns[at].Virtual })
-	return choose(isUnique(keys[first]) || virtual && slices.ContainsFunc(keys, isUnique), "UNI", "MUL")
+	return choose(keys[first].Unique && len(keys[first].Columns) == 1, "UNI", "MUL")
 }
 
 // Entry returns a table of information_schema as if it were a view of the catalog.
