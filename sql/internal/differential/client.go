@@ -88,8 +88,8 @@ func (a answer) refused() bool { return a.err != nil && a.err.Num == sqltest.Uns
 
 // brokeDown reports whether MySQL failed a query over a temporary table of its own.
 func (a answer) brokeDown() bool {
-	const duplicateKey, storageEngine = 1022, 1030
-	return a.number() == duplicateKey || a.number() == storageEngine
+	const duplicateKey, storageEngine, internalError = 1022, 1030, 1815
+	return a.number() == duplicateKey || a.number() == storageEngine || a.number() == internalError
 }
 
 func (a answer) disconnected() bool { return a.err != nil && mysql.IsConnErr(a.err) }

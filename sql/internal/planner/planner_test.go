@@ -127,10 +127,13 @@ func TestViewsShowTheSyntaxThatTheParserLacks(t *testing.T) {
 func TestQueriesThatMySQLGetsWrongAreRefused(t *testing.T) {
 	c := connect(t)
 	c.Run("CREATE TABLE t (id INT PRIMARY KEY, n INT, s CHAR(5))", "INSERT INTO t VALUES (0, 1, 'a'), (1, NULL, 'á')")
+	c.Run("CREATE TABLE u (big BIGINT UNSIGNED, tm TIME)")
 	for _, statement := range []string{
 		"WITH w AS (SELECT id FROM t EXCEPT SELECT 1) SELECT * FROM w a, w b",
 		"SELECT * FROM (SELECT id FROM t EXCEPT SELECT n FROM t) d",
 		"SELECT * FROM (SELECT n FROM t INTERSECT SELECT id FROM t) d",
+		"SELECT big BETWEEN 1 AND 1e19 FROM u",
+		"SELECT tm = SEC_TO_TIME(0.01) FROM u",
 		"SELECT s FROM t INTERSECT SELECT s FROM t",
 		"SELECT EXISTS (SELECT id FROM t WHERE id < 0 UNION ALL (SELECT DISTINCT s FROM t LIMIT 1 OFFSET 1))",
 	} {

@@ -73,17 +73,26 @@ func (g *generator) aggregate(rows scope, f family, grouped bool) fragment {
 	case f == integers && g.oneIn(2):
 		return format("COUNT({})", argument(g.family()))
 	case f == decimals && g.oneIn(3): // The digits that an average does not show depend on the plan.
-		return format("ROUND({}, 2)", format("AVG({})", argument(script.Pick(g.r, integers, decimals))))
+		return format("ROUND({}, 2)", nullWithoutRows(format("AVG({})", argument(script.Pick(g.r, integers, decimals))), grouped))
 	case f == decimals && !g.oneIn(3):
-		return format("SUM({})", argument(script.Pick(g.r, integers, decimals)))
+		return nullWithoutRows(format("SUM({})", argument(script.Pick(g.r, integers, decimals))), grouped)
 	case f == doubles && g.oneIn(2):
-		return format("SUM({})", argument(f))
+		return nullWithoutRows(format("SUM({})", argument(f)), grouped)
 	}
 	g.folded = g.folded || f == texts
 	if !grouped {
 		return format(script.Pick(g.r, "MIN", "MAX")+"({})", unrecognized(argument(f)))
 	}
 	return format(script.Pick(g.r, "MIN", "MAX")+"({})", argument(f))
+}
+
+// nullWithoutRows returns a sum or an average. In the restatement of one that is not over a window,
+// MySQL cannot give for no rows what it gave when it last ran the query.
+func nullWithoutRows(call fragment, grouped bool) fragment {
+	if !grouped {
+		return call
+	}
+	return format("{}{}{}", script.Either("", "IF(COUNT(*) = 0, NULL, "), call, script.Either("", ")"))
 }
 
 // expression returns one of a family, with at most so many levels of operations.
@@ -192,8 +201,9 @@ func (g *generator) subqueryCondition(s scope) fragment {
 		return format("({} "+comparison(g.r)+" {})", g.column(s, f), g.scalarSubquery(s, g.comparable(f)))
 	case 4:
 		quantified := script.Pick(g.r, "=", "<>", "<", "<=", ">", ">=") + script.Pick(g.r, " ANY", " ALL", " ALL", " SOME")
-		compared := format("({} "+quantified+" ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)
-		// In the restatement, MySQL cannot move a NOT into the comparison.
+		// In the restatement, MySQL cannot move a NOT into the comparison, or that into the subquery.
+		compared := format("({} "+quantified+" ({}{}{}))", g.column(s, f), script.Either("", "SELECT * FROM ("),
+			g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql, script.Either("", ") compared"))
 		return format("{}{}{}", script.Either("", "COALESCE("), compared, script.Either("", ")"))
 	default:
 		return format("({} "+not+"IN ({}))", g.column(s, f), g.unordered(s.depth-1, outer, []family{g.comparable(f)}).sql)

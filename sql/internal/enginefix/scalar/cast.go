@@ -279,6 +279,9 @@ func castToJSON(b *binder) binding {
 		if from.Kind == value.KindText {
 			return value.Doc(value.ParseDocument(e, e.Convert(v[0], from), sqlerr.InvalidJSONArgument, "in argument 1 to function cast_as_json"))
 		}
+		if from.Kind.Approximate() {
+			v[0] = e.Convert(v[0], from)
+		}
 		return value.Doc(e.JSON(v[0], from))
 	})
 }

@@ -91,6 +91,9 @@ func between(b *binder) binding {
 		if v, ok := o.known(b.Env); ok && x.Kind.Dated() && v.Kind() == value.KindText && b.Quiet().Dated(v, value.ZeroParts).IsNull() {
 			return b.refuse("a date BETWEEN text that is not one")
 		}
+		if _, present := o.knownQuietly(b.Env); x.Kind == value.KindTime && o.constant && o.Kind.Textual() && !present {
+			return b.refuse("a TIME BETWEEN text that is NULL")
+		}
 	}
 	b.comparer().convertForColumn(x, &bounds[0])
 	b.comparer().convertForColumn(x, &bounds[1])

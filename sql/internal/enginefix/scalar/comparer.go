@@ -31,6 +31,9 @@ func (r comparer) comparison(x, y *operand) value.Comparison {
 	}
 	r.checkConvertible(*x, *y)
 	r.checkComparable([]operand{*x, *y})
+	if x.Kind == value.KindJSON || y.Kind == value.KindJSON { // A value's type decides its place among documents.
+		x.typed, y.typed = converted{*x}, converted{*y}
+	}
 	return r.operation().Comparison(x.Type, y.Type)
 }
 
@@ -48,8 +51,13 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 			r.Fail(refusal("comparing a BIGINT column with a constant document that is not a number"))
 		}
 		return
+	case column.Kind == value.KindTime && o.Kind == value.KindTime:
+		if _, computed := o.expr.(*call); computed && o.Scale > column.Scale && !o.isCallOf("TIME", "CAST AS") { // MySQL may round it.
+			r.Fail(refusal("comparing a TIME column with a computed constant of more precision"))
+		}
+		return
 	case wide && !o.Kind.Integer():
-	case column.Kind == value.KindYear, column.Kind == value.KindTime && o.Kind != value.KindTime:
+	case column.Kind == value.KindYear, column.Kind == value.KindTime:
 	case column.Kind.Dated() && o.Kind.Numeric():
 	default:
 		return
@@ -63,6 +71,8 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 	switch {
 	case column.Kind == value.KindTime && trial.Timed(v).Kind().Dated():
 		r.Fail(refusal("comparing a column of type TIME with a date"))
+	case column.Kind == value.KindUint && o.Kind.Approximate() && r.Float(v) >= 1<<63 && r.name == "BETWEEN": // MySQL takes it as signed.
+		r.Fail(refusal("a BIGINT UNSIGNED BETWEEN floats beyond BIGINT"))
 	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
 	case wide && o.Kind == value.KindText && math.Abs(r.Quiet().Float(v)) >= 1<<63,
@@ -120,6 +130,7 @@ func (r comparer) checkDate(date operand, o *operand) {
 	if !ok {
 		return
 	}
+	v = r.Quiet().Convert(v, o.Type)
 	if r.Quiet().Dated(v, value.ZerosByMode).IsNull() {
 		r.Fail(sqlerr.IncorrectConstant.New(date.Kind, v))
 	}
@@ -188,7 +199,11 @@ func (r comparer) comparisonsWith(x operand, others []operand) []value.Compariso
 	for i, o := range others {
 		all[i].As = value.ComparedAs(x.Kind, o.Kind)
 		if all[i].As == value.KindJSON {
-			all[i] = r.operation().Comparison(x.Type, o.Type)
+			trial := r.Trial()
+			all[i] = value.NewOperation(trial, r.name).Comparison(x.Type, o.Type)
+			if trial.Err() != nil { // MySQL may not mind that in a list.
+				r.Fail(refusal("%s of JSON and text of a conflicting collation", r.name))
+			}
 		}
 		if all[i].As != value.KindText {
 			continue

@@ -358,6 +358,11 @@ func timeToSeconds(*binder) binding {
 
 func secondsToTime(b *binder) binding {
 	return strict(value.TemporalType(value.KindTime, b.args[0].Scale), func(e *value.Env, v []value.Value) value.Value {
-		return limited(e, microseconds(e.Decimal(v[0]), value.Round))
+		seconds := e.Decimal(v[0])
+		t := microseconds(seconds, value.Round)
+		if t == 0 && value.NegativeSeconds(seconds) { // MySQL has -00:00:00.
+			return e.Fail(refusal("rounding a negative time to zero"))
+		}
+		return limited(e, t)
 	})
 }

@@ -370,7 +370,7 @@ func jsonSearch(b *binder) binding {
 				found = append(found, value.JSONText(where))
 			}
 			for i, item := range j.Items {
-				search(item, where+legTo(j, i))
+				search(item, where+legTo(c.Env, j, i))
 			}
 		}
 		search(j, "$")
@@ -385,12 +385,14 @@ func jsonSearch(b *binder) binding {
 }
 
 // legTo prints the step from an array or an object to one of its items.
-func legTo(j *value.JSON, at int) string {
+func legTo(e *value.Env, j *value.JSON, at int) string {
 	switch {
 	case j.Kind == value.JSONArray:
 		return fmt.Sprintf("[%d]", at)
 	case identifier.MatchString(j.Keys[at]):
 		return "." + j.Keys[at]
+	case !collation.IsASCII(j.Keys[at]): // MySQL takes some symbols for letters.
+		e.Fail(refusal("a path through the key '%.80s'", j.Keys[at]))
 	}
 	return string(value.AppendJSONString([]byte("."), j.Keys[at]))
 }

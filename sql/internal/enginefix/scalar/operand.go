@@ -161,6 +161,11 @@ func (f *frame) evalConverted(o operand) value.Value {
 	return f.Convert(v, o.Type)
 }
 
+// converted evaluates an operand with evalConverted.
+type converted struct{ operand }
+
+func (c converted) value(f *frame) value.Value { return f.evalConverted(c.operand) }
+
 // known returns the value of an operand that is a constant, unless evaluating it would warn.
 func (o operand) known(e *value.Env) (_ value.Value, ok bool) {
 	if !o.constant {
