@@ -63,9 +63,12 @@ func checksAfterRewriting(mysql client, query script.Statement, got answer) bool
 
 // atFault reports whether a query's answers differ through a fault of MySQL.
 func atFault(mysql client, views []script.Statement, query script.Statement, want, got answer) bool {
+	const invalidConstant = 1525
 	switch {
 	case want.brokeDown():
 		return true
+	case want.number() == invalidConstant: // MySQL may make such a constant itself, as it rewrites a condition.
+		return contradictsItself(mysql, views, query, got)
 	case want.err != nil: // Which row fails first depends on the index that is read.
 		return got.err != nil && contradictsItself(mysql, views, query, got)
 	case got.err != nil:

@@ -166,10 +166,11 @@ func splitNumber(d *apd.Decimal) (whole int, micros Time) {
 	return whole, micros
 }
 
-// NegativeSeconds reports whether a number is below zero when it is cut to nanoseconds, as MySQL
-// cuts one that it takes as a date or a time.
+// nanosecondDigits is how many digits of a fraction MySQL keeps when it takes a number as a date or a time.
+const nanosecondDigits = 9
+
+// NegativeSeconds reports whether a number is below zero when it is cut to nanoseconds.
 func NegativeSeconds(d *apd.Decimal) bool {
-	const nanosecondDigits = 9
 	return Truncate(d, nanosecondDigits).Sign() < 0
 }
 
@@ -289,6 +290,8 @@ func (e *Env) read(v Value, asTime bool) reading {
 			e.Fail(supported.Refusal("rounding a negative time to zero"))
 		}
 		return r
+	case v.kind.Approximate():
+		return dateTimeOfNumber(Round(e.Decimal(v), nanosecondDigits), v.Scale())
 	case v.kind.Numeric():
 		return dateTimeOfNumber(e.Decimal(v), v.Scale())
 	case asTime:
@@ -316,6 +319,9 @@ func (e *Env) Dated(v Value, zeros Zeros) Value {
 	}
 	if r.IsNull() || !e.Accepts(DateTime(r.number), zeros) {
 		return e.warnIncorrect("datetime", v)
+	}
+	if v.kind.Numeric() && r.DateTime().Midnight() == 0 && r.Time() != 0 { // MySQL fails to round it.
+		return e.Fail(supported.Refusal("taking a fraction below one as a date"))
 	}
 	if r.lossy {
 		e.Warn(sqlerr.TruncatedValue, "datetime", v)

@@ -3,6 +3,7 @@ package value
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -69,9 +70,12 @@ func Text(text string, c *collation.Collation) Value {
 // Bytes returns a binary string.
 func Bytes(data string) Value { return Text(data, collation.Binary) }
 
-// Hex returns a hexadecimal or bit literal. As a number, it is its last eight bytes.
+// Hex returns a hexadecimal or bit literal. As a number, it is zero if it has more than 64 bits.
 func Hex(data string) Value {
 	v := Value{kind: KindHex, text: data, collation: collation.Binary}
+	if len(strings.TrimLeft(data, "\x00")) > 8 {
+		return v
+	}
 	for i := range len(data) {
 		v.number = v.number<<8 | uint64(data[i])
 	}

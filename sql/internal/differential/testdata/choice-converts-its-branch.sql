@@ -5,3 +5,4 @@ SELECT IF(i, f, g), CONCAT(IF(i, f, g)), IF(i, gs, g), CONCAT(IF(i, gs, g)) FROM
 SELECT IFNULL(f, IF(i, i, su)), IFNULL(f, IF(i, su, su)), IFNULL(f, IF(i, i, 1)) FROM t;
 SELECT s < dt, IF(i, '2024-02-29 09:00', s) < dt, COALESCE(s) < d FROM t;
 SELECT CAST(IF(i, n, gs) AS JSON), IF(i, d, '2024-01-31') > CAST('"2024-03-29"' AS JSON) FROM t;
+SELECT JSON_ARRAY(NULLIF(FALSE, i), IF(i, FALSE, TRUE), COALESCE(FALSE)) FROM t;

@@ -167,6 +167,7 @@ func coalesce(b *binder) binding {
 
 func nullIf(b *binder) binding {
 	t := b.args[0].Type
+	t.Boolean = false
 	if t.Kind.Temporal() || t.Kind.Textual() || t.Kind == value.KindYear {
 		text := t.AsText()
 		t = value.TextType(text.Collation, text.Coercibility, t.Chars())

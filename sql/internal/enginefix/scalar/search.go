@@ -192,6 +192,7 @@ func field(b *binder) binding {
 // is a SET.
 func findInSet(b *binder) binding {
 	c := commonCollation(b)
+	recoded := b.args[0].AsText().Collation.Charset() != b.args[1].AsText().Collation.Charset()
 	var members []string
 	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[0].constant && b.args[1].column() {
 		members = set.Values()
@@ -202,7 +203,11 @@ func findInSet(b *binder) binding {
 		if list == "" || len(c.Encode(list)) < len(c.Encode(sought)) {
 			return value.Int(0)
 		}
-		at := slices.IndexFunc(strings.Split(list, ","), matches)
+		items := strings.Split(list, ",")
+		at := slices.IndexFunc(items, matches)
+		if at >= 0 && recoded && c.Length(items[at]) != c.Length(sought) {
+			return e.Fail(refusal("FIND_IN_SET() across character sets, where one letter matches two,"))
+		}
 		if at >= 0 && members != nil {
 			at = slices.IndexFunc(members, matches)
 		}
