@@ -104,9 +104,9 @@ func (t *Table) Resolve() (err error) {
 
 // rank orders indexes as MySQL lists and checks them: unique ones first, and among those
 // the ones that hold no NULL and then the ones on whole columns. Among its equals, one with an
-// expression comes last.
+// expression or a virtual column comes last.
 func (t *Table) rank(x *Index) (rank int) {
-	if slices.ContainsFunc(x.Columns, func(at int) bool { return t.Columns[at].System }) {
+	if slices.ContainsFunc(x.Columns, func(at int) bool { return t.Columns[at].Virtual }) {
 		rank++
 	}
 	if !x.Unique {

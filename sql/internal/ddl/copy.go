@@ -148,6 +148,9 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 		c.env.Fail(supported.Refusal("changing a column from JSON to a number"))
 	}
 	v := value.FromEngine(from, old[column.from])
+	if overflowsFirst(c.env, v, to) {
+		c.env.Fail(supported.Refusal(fmt.Sprintf("converting a column that holds %.30s to %s", v, column.typ)))
+	}
 	if from.Kind == value.KindFloat && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
 		v = value.Text(v.AsText(), collation.Default)
 	}
@@ -156,6 +159,18 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 		v = c.rules.Cut(c.env, at, v, c.rows)
 	}
 	c.rules.Copy(c.env, row, at, from, v, c.rows)
+}
+
+// overflowsFirst reports whether a number is too large for the BIGINT or the DECIMAL through which
+// MySQL converts it to a type, with an error or a value of its own.
+func overflowsFirst(env *value.Env, v value.Value, to value.Type) bool {
+	switch kind := v.Kind(); {
+	case (kind == value.KindDouble || kind == value.KindDecimal) && to.Kind.Integer():
+		return math.Abs(env.Float(v)) >= math.MaxInt64
+	case kind == value.KindDouble && to.Kind == value.KindDecimal:
+		return math.Abs(env.Float(v)) >= math.Pow10(value.MaxPrecision)
+	}
+	return false
 }
 
 // isRechecked reports whether ALGORITHM=COPY stores a type's values anew even if their column

@@ -48,6 +48,9 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	} {
 		c.Fails(sqltest.Unsupported, statement)
 	}
+	c.Run("CREATE TABLE large (d DOUBLE, scaled DOUBLE(5,2))", "INSERT INTO large (d) VALUES (1e308)")
+	c.Fails(sqltest.Unsupported, "ALTER TABLE large MODIFY d INT")
+	c.Fails(sqltest.Unsupported, "UPDATE large SET scaled = d")
 	c.Run("CREATE TABLE loose (id INT NOT NULL UNIQUE)")
 	c.Fails(sqltest.Unsupported, "ALTER TABLE loose DROP KEY id, ALGORITHM=INPLACE")
 	c.Run("CREATE TABLE c (id INT, s VARCHAR(4), CHECK (s <> 'a'))", "INSERT INTO c VALUES (1, 'a ')", "SET sql_mode = ''")

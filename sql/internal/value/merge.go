@@ -19,7 +19,7 @@ type Operation struct {
 func NewOperation(e *Env, name string) Operation { return Operation{name, e} }
 
 // Merge returns the type of an operation, such as CASE or UNION, that gives values of any of
-// these types. Convert makes them values of it.
+// these types. Convert makes them values of it. A choice among conditions is a plain integer.
 func (o Operation) Merge(of ...Type) Type {
 	all := of
 	of = slices.DeleteFunc(slices.Clone(of), func(t Type) bool { return t.Kind == KindNull })
@@ -30,6 +30,7 @@ func (o Operation) Merge(of ...Type) Type {
 		return mergeIntegers(of)
 	}
 	merged, whole, scale := of[0], 0, 0
+	merged.Boolean = false
 	narrow := true // whether a FLOAT can hold all the values so far
 	for _, t := range of {
 		merged.Kind = mergeKinds(merged, t)
@@ -38,7 +39,6 @@ func (o Operation) Merge(of ...Type) Type {
 		}
 		narrow = narrow && t.narrowerThan(32)
 		merged.Length = max(merged.Length, t.Length)
-		merged.Boolean = merged.Boolean && t.Boolean
 		if !holds(merged, t) {
 			merged.Declared = nil
 		}
@@ -73,12 +73,13 @@ var widerSigned = map[int]sql.Type{8: types.Int16, 16: types.Int24, 24: types.In
 // mergeIntegers returns the widest of some integer types. If that is unsigned and another is
 // signed, it returns the next wider signed type.
 func mergeIntegers(of []Type) Type {
-	widest, digits, signed, boolean := of[0], 0, false, true
+	widest, digits, signed := of[0], 0, false
 	for _, t := range of {
 		if t.bits() > widest.bits() || t.bits() == widest.bits() && (t.Kind > widest.Kind || t.Kind == widest.Kind && t.Declared == nil) {
 			widest = t
 		}
-		digits, signed, boolean = max(digits, t.Whole()), signed || t.Kind == KindInt, boolean && t.Boolean
+		digits = max(digits, t.Whole())
+		signed = signed || t.Kind == KindInt
 	}
 	if signed && widest.Kind == KindUint {
 		wider, ok := widerSigned[widest.bits()]
@@ -87,7 +88,8 @@ func mergeIntegers(of []Type) Type {
 		}
 		widest = TypeOf(wider)
 	}
-	widest.Length, widest.Boolean = digits, boolean
+	widest.Length = digits
+	widest.Boolean = false
 	return widest
 }
 

@@ -137,11 +137,16 @@ func CheckCopy(from, to value.Type) error {
 	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
 		from.Kind == value.KindBit && !to.Kind.Numeric(), from.Kind.Temporal() && to.Kind == value.KindBit,
 		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
-		losesScale(from, to),
+		losesScale(from, to), skipsRounding(from, to),
 		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && (!to.Kind.Numeric() || to.Kind == value.KindYear):
 		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
 	}
 	return nil
+}
+
+// skipsRounding reports whether MySQL may copy a FLOAT into a FLOAT(M,D), or a DOUBLE into a DOUBLE(M,D), as it is.
+func skipsRounding(from, to value.Type) bool {
+	return from.Kind.Approximate() && from.Kind == to.Kind && to.Length > 0 && (from.Length != to.Length || from.Scale != to.Scale)
 }
 
 // losesScale reports whether MySQL may copy a FLOAT(M,D) or a DOUBLE(M,D) into another type

@@ -84,7 +84,9 @@ func (g generator) table() script.Script {
 
 func (g generator) query() script.Statement {
 	if script.OneIn(g.Rand, 6) {
-		return script.Query(script.Format("SELECT id FROM t WHERE {}", script.Condition(g.restriction())))
+		// The restatement selects the condition, since MySQL rewrites comparisons anywhere within a WHERE.
+		before, after := script.Either("t WHERE ", "(SELECT id, "), script.Either("", " AS holds FROM t LIMIT 100) d WHERE holds")
+		return script.Query(script.Format("SELECT id FROM {}{}{}", before, g.restriction(), after))
 	}
 	f := g.function()
 	g.fallible = new(script.Fragment)

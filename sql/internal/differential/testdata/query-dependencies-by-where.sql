@@ -18,3 +18,5 @@ SELECT b.i FROM u a LEFT JOIN u b ON b.id = a.i RIGHT JOIN u c ON c.i > a.id GRO
 SELECT d FROM t WHERE NOT (d IS NOT NULL) GROUP BY i;
 SELECT a.d FROM t a JOIN t b ON a.i = b.i WHERE a.d IS NULL GROUP BY a.i;
 SELECT a.d, MAX(a.i) FROM t a JOIN t b ON a.i = b.i WHERE a.d IS NULL;
+CREATE TABLE nested (id INT PRIMARY KEY, k INT, f DOUBLE, s VARCHAR(8));
+SELECT a.s FROM nested a LEFT JOIN nested b ON b.s = a.s AND b.id = -1 WHERE a.k AND b.f < (SELECT MAX(id) FROM nested) GROUP BY a.k;

@@ -38,6 +38,7 @@ func derivedSource(r relation, alias string, names ast.Columns) (*source, error)
 func sourceOf(r relation, alias string) *source {
 	src := &source{alias: alias, derived: r, uses: r.outerUses()}
 	for at, f := range r.fields() {
+		f.typ.Boolean = false // A condition is a plain integer once it is a column.
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
 	return src

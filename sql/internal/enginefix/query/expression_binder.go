@@ -54,7 +54,7 @@ func (b *exprBinder) leaf(part ast.Expr) (sql.Expression, error) {
 	case *ast.FuncExpr, *ast.GroupConcatExpr, *ast.Subquery, *ast.ExistsExpr, *ast.ComparisonExpr:
 		remembered = true
 		if known := b.bound[part]; known != nil {
-			return known, nil
+			return exposed(part, known), nil
 		}
 	}
 	e, err := b.bindLeaf(part)
@@ -72,7 +72,16 @@ func (b *exprBinder) leaf(part ast.Expr) (sql.Expression, error) {
 		}
 		b.bound[part] = e
 	}
-	return e, nil
+	return exposed(part, e), nil
+}
+
+// exposed returns a comparison with a subquery as an operation, so that a plan can take it apart
+// wherever it stands in a condition.
+func exposed(part ast.Expr, e *expr) sql.Expression {
+	if _, compares := part.(*ast.ComparisonExpr); compares {
+		return e.operation()
+	}
+	return e
 }
 
 // bindLeaf returns nil for a scalar operation.

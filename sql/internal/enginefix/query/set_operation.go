@@ -145,7 +145,6 @@ func unite(env *value.Env, operation string, types []value.Type) value.Type {
 			env.Fail(supported.Refusal(operation + " of text and a FLOAT or a DOUBLE that has a fixed scale"))
 		}
 	}
-	t.Boolean = false
 	return t
 }
 

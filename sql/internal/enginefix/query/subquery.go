@@ -2,6 +2,7 @@ package query
 
 import (
 	"iter"
+	"slices"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
@@ -36,7 +37,9 @@ func (q *subquery) first(env *value.Env, count uint64) [][]value.Value {
 
 // cell returns a column of the subquery's only row.
 func (q *subquery) cell(at int) *expr {
-	return &expr{typ: storedType(q.fields()[at].typ), nullable: true, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value {
+	typ := storedType(q.fields()[at].typ)
+	typ.Boolean = q.fields()[at].typ.Boolean && q.isBareExpression()
+	return &expr{typ: typ, nullable: true, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value {
 		switch rows := q.first(env, 2); len(rows) {
 		case 0:
 			return value.Null
@@ -45,6 +48,15 @@ func (q *subquery) cell(at int) *expr {
 		}
 		return env.Fail(sqlerr.SubqueryRows.New())
 	}}
+}
+
+// isBareExpression reports whether the subquery is SELECT and one expression, which MySQL puts in its place.
+func (q *subquery) isBareExpression() bool {
+	b, ok := q.relation.(*block)
+	if !ok || len(b.items) != 1 || len(b.sources) > 0 || b.having != nil || b.grouping.present() || b.windows.present() {
+		return false
+	}
+	return !slices.ContainsFunc(b.from.conditions, (*condition).hasLeaf)
 }
 
 func bindScalarSubquery(s scope, query *ast.Subquery) (*expr, error) {

@@ -131,6 +131,7 @@ func in(b *binder) binding {
 	case x.Kind == value.KindYear && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }),
 		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }),
 		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)),
+		x.Kind == value.KindTime && some(list, func(k value.Kind) bool { return k.Numeric() && !k.Integer() }),
 		x.Kind == value.KindTime && slices.ContainsFunc(list, func(o operand) bool { return o.Kind == x.Kind && o.constant && o.Scale != x.Scale }),
 		x.Kind != value.KindJSON && some(list, kindIs(value.KindJSON)) && some(list, func(k value.Kind) bool { return k != value.KindJSON }):
 		return b.refuse("a %s IN a list of other types", x.Kind)

@@ -198,6 +198,9 @@ func findInSet(b *binder) binding {
 		members = set.Values()
 	}
 	return eager(value.IntegerType(2, false), func(e *value.Env, v []value.Value) value.Value {
+		if recoded && (!value.Fits(v[0], c) || !value.Fits(v[1], c)) {
+			return e.Fail(refusal("FIND_IN_SET() of text that %s cannot hold", c.Charset()))
+		}
 		sought, list := e.Text(v[0], c), e.Text(v[1], c)
 		matches := func(item string) bool { return c.Compare(item+"|", sought+"|") == 0 } // spaces count
 		if list == "" || len(c.Encode(list)) < len(c.Encode(sought)) {
