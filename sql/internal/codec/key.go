@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -46,6 +47,17 @@ type KeyColumn struct {
 // values have equal keys.
 func (c KeyColumn) Append(ctx context.Context, key []byte, v any) ([]byte, error) {
 	return c.appendAs(ctx, key, c.Type, v)
+}
+
+// CutsAfterSpace reports whether the prefix of a CHAR's value ends with a space that counts in its key.
+// To MySQL that space is padding, and does not count.
+func (c KeyColumn) CutsAfterSpace(v any) bool {
+	text, isText := v.(string)
+	if c.Prefix == 0 || c.RankedText || !isText || c.Type.Type() != sqltypes.Char {
+		return false
+	}
+	order := collation.Of(c.Type.(sql.StringType).Collation())
+	return !order.Padded() && strings.HasSuffix(text[:order.Offset(text, c.Prefix)], " ")
 }
 
 // AppendBound is Append for a value that may fall between those of the column.

@@ -50,6 +50,9 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	}
 	to.NumberIndexes()
 	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counters.Of(to.ID), converted: m.converts()}
+	if m.numbersRows(to) && isDescending(m.old.ClusteredKey()) {
+		return 0, supported.Refusal("numbering the rows of a table whose key is descending")
+	}
 	expected, err := m.rowsToNumber(to)
 	if err != nil {
 		return 0, err
@@ -83,11 +86,18 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	return uint64(c.rows), errors.Join(t.Editor.Keep(catalog.Space{Table: to.ID}), t.Editor.MarkForGC(catalog.Space{Table: m.old.ID}), t.Editor.DefineTable(ctx, to))
 }
 
+// numbersRows reports whether the new table has an AUTO_INCREMENT column that the old one had not.
+func (m *migration) numbersRows(to *catalog.Table) bool {
+	at := to.AutoIncrement()
+	return at >= 0 && (m.columns[at].from < 0 || m.columns[at].from != m.old.AutoIncrement())
+}
+
+func isDescending(key *catalog.Index) bool { return key != nil && len(key.Descending) > 0 }
+
 // rowsToNumber counts the rows of the old table if MySQL would reserve an AUTO_INCREMENT value
 // for each, and otherwise returns zero. MySQL goes by its estimate of them, which need not be right.
 func (m *migration) rowsToNumber(to *catalog.Table) (count int, err error) {
-	at := to.AutoIncrement()
-	if at < 0 || !m.converts() || m.columns[at].from >= 0 && m.columns[at].from == m.old.AutoIncrement() {
+	if !m.numbersRows(to) || !m.converts() {
 		return 0, nil
 	}
 	err = rows.Scan(m.schema.txn.Now(m.old.ID), m.old).Each(m.ctx, func(rows.Stored) error {

@@ -50,7 +50,16 @@ func widens(from, to sql.Type) bool {
 // converts reports whether MySQL would make the change row by row, with its algorithm COPY.
 // That decides the rows that it reports, and some of its errors.
 func (d tableDiff) converts() bool {
-	return d.rewritesRows() || d.retestsChecks() || d.displacesVirtual() || slices.ContainsFunc(d.columns, d.outgrows)
+	return d.rewritesRows() || d.retestsChecks() || d.displacesVirtual() || d.dropsUniqueVirtual() || slices.ContainsFunc(d.columns, d.outgrows)
+}
+
+// dropsUniqueVirtual reports whether a virtual column of a unique index is dropped.
+func (d tableDiff) dropsUniqueVirtual() bool {
+	dropped := func(at int) bool {
+		old := d.old.Columns[at]
+		return old.Virtual && !old.System && !slices.ContainsFunc(d.columns, func(c *column) bool { return c.from == at })
+	}
+	return slices.ContainsFunc(d.old.Keys(), func(x *catalog.Index) bool { return x.Unique && slices.ContainsFunc(x.Columns, dropped) })
 }
 
 // outgrows reports whether a longer VARCHAR needs another byte for its length in MySQL. Its rows here stay as they are.

@@ -66,10 +66,10 @@ func (v *validator) checkColumns() error {
 }
 
 // checkCompared refuses a check that compares a BIGINT or a date with a literal which is not one.
-// MySQL converts that as it reads the definition, and in strict mode may fail.
+// MySQL converts that as it reads the definition, and may fail in strict mode or in an ALTER TABLE.
 func (v *validator) checkCompared(check string) error {
 	e, err := catalog.ParseExpression(check)
-	if err != nil || !settings.ModeOf(v.ctx.Session).Strict() {
+	if err != nil || v.old == nil && !settings.ModeOf(v.ctx.Session).Strict() {
 		return err
 	}
 	var pairs [][2]ast.Expr

@@ -124,9 +124,13 @@ func (v *validator) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyCo
 		return nil
 	}
 	itself := child == parent && slices.Equal(positions, child.Positions(fk.Columns))
-	if itself || !slices.ContainsFunc(parent.Keys(), func(x *catalog.Index) bool {
-		return x.Unique && len(x.Columns) == len(positions) && x.StartsWith(positions)
-	}) {
+	unique := slices.DeleteFunc(slices.Clone(parent.Keys()), func(x *catalog.Index) bool {
+		return !x.Unique || len(x.Columns) != len(positions) || !x.StartsWith(positions)
+	})
+	if itself && len(unique) > 1 {
+		return supported.Refusal("a foreign key from columns to themselves") // MySQL allows it if they have a second unique index.
+	}
+	if itself || len(unique) == 0 {
 		if v.old == nil && parent.Key() == v.table.Key() && child != parent && parent.KeyOn(positions) >= 0 {
 			return nil // A dump of tables in format 1 may reference a key that is not unique.
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/infoschema"
 	"github.com/shardd/shardd/sql/internal/statistics"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // Planner plans queries. It is safe for concurrent use.
@@ -62,7 +63,7 @@ func (p Planner) Describe(ctx *sql.Context, statement ast.Statement) (sql.Schema
 }
 
 // Values returns the one row of a query with no FROM, and its columns.
-func (p Planner) Values(ctx *sql.Context, tree *ast.Select) (sql.Row, sql.Schema, error) {
+func (p Planner) Values(ctx *sql.Context, tree *ast.Select) ([]value.Value, sql.Schema, error) {
 	plan, err := p.Plan(ctx, tree)
 	if err != nil {
 		return nil, nil, err

@@ -21,6 +21,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/tuple"
 )
 
@@ -68,7 +69,11 @@ func indexEntry(ctx context.Context, table *catalog.Table, x *catalog.Index, id 
 
 func appendColumns(ctx context.Context, key []byte, table *catalog.Table, x *catalog.Index, row sql.Row) (_ []byte, err error) {
 	for n, column := range x.Columns {
-		if key, err = keyColumn(table, x, n).Append(ctx, key, row[column]); err != nil {
+		part := keyColumn(table, x, n)
+		if x.Unique && part.CutsAfterSpace(row[column]) {
+			return nil, supported.Refusal("a value of a CHAR whose prefix ends with a space, in a unique index,")
+		}
+		if key, err = part.Append(ctx, key, row[column]); err != nil {
 			return nil, err
 		}
 	}

@@ -33,8 +33,7 @@ func (e *executor) query(ctx *sql.Context, statement Statement, out Output) erro
 		err = e.sendRows(ctx, plan, out)
 	}
 	for _, assigned := range plan.Assignments() {
-		native := value.ToEngine(value.NewEnv(ctx), assigned.Value, assigned.Type)
-		err = cmp.Or(err, e.setUserVariable(ctx, assigned.Name, native, assigned.Type.SQL()))
+		err = cmp.Or(err, e.setUserVariable(ctx, assigned.Name, assigned.Value, assigned.Type.SQL()))
 	}
 	return err
 }
@@ -65,7 +64,7 @@ func (e *executor) sendRows(ctx *sql.Context, plan *planner.Plan, out Output) er
 	return nil
 }
 
-func (e *executor) setUserVariable(ctx *sql.Context, name string, v any, t sql.Type) error {
+func (e *executor) setUserVariable(ctx *sql.Context, name string, v value.Value, t sql.Type) error {
 	held, heldType, err := heldValue(ctx, v, t)
 	if err != nil {
 		return err
@@ -80,8 +79,8 @@ func (e *executor) selectInto(ctx *sql.Context, plan *planner.Plan, variables as
 	if len(variables) != len(schema) {
 		return sqlerr.DifferentWidths.New()
 	}
-	var only sql.Row
-	err := plan.Each(ctx, func(row sql.Row) error {
+	var only []value.Value
+	err := plan.Run(ctx, func(row []value.Value) error {
 		if only != nil {
 			return sqlerr.TooManyRows.New()
 		}

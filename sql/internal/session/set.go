@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // setter runs one SET statement.
@@ -44,6 +45,9 @@ func (s setter) run(statement Statement, n *ast.Set) error {
 		case e.Scope == ast.SetScope_User:
 			a := assignment{name: name}
 			a.value, a.typ, err = userValue(s.ctx, s.planner, e.Expr)
+			if _, null := e.Expr.(*ast.NullVal); null { // The variable keeps its type.
+				a.typ, _, err = s.ctx.GetUserVariable(s.ctx, name)
+			}
 			assignments = append(assignments, a)
 		case name == "names" && len(collations) > 0:
 			more, err = setNames(e.Expr, collations[0])
@@ -171,9 +175,18 @@ func userValue(ctx *sql.Context, p planner.Planner, e ast.Expr) (any, sql.Type, 
 	return heldValue(ctx, values[0], schema[0].Type)
 }
 
-func heldValue(ctx *sql.Context, v any, t sql.Type) (_ any, _ sql.Type, err error) {
+func heldValue(ctx *sql.Context, computed value.Value, t sql.Type) (_ any, _ sql.Type, err error) {
+	env := value.NewEnv(ctx)
+	if computed.Kind() == value.KindDecimal { // It keeps just the digits that it has, whatever its type shows.
+		digits := value.Decimal(env.Decimal(computed))
+		own := value.DecimalType(value.MaxPrecision, digits.Scale())
+		return value.ToEngine(env, digits, own), own.SQL(), nil
+	}
+	v := value.ToEngine(env, computed, value.TypeOf(t))
 	var held sql.Type
 	switch {
+	case env.Err() != nil:
+		return nil, nil, env.Err()
 	case types.IsUnsigned(t) && types.IsInteger(t), types.IsBit(t), types.IsYear(t):
 		held = types.Uint64
 	case types.IsInteger(t):

@@ -253,6 +253,9 @@ func (a assignment) text(v Value) Value {
 	if v.kind == KindFloat {
 		v = Double(v.float())
 	}
+	if v.kind == KindDecimal { // It is stored with the digits that it has, not those that it shows.
+		v = Decimal(v.decimal)
+	}
 	c, wire := a.Type.Collation, a.Type.Declared.Type()
 	text, whole := Recode(v, a.Type.Collation)
 	if v.kind.Approximate() && wire != sqltypes.Text && wire != sqltypes.Blob { // Only the column's width limits its digits.

@@ -97,6 +97,9 @@ type Type struct {
 	ASCII bool
 	// Boolean is set for a condition, which JSON holds as true or false.
 	Boolean bool
+	// Indirect is set if a subquery, a derived table or an aggregate passes the values on, and MySQL
+	// may then convert them otherwise.
+	Indirect bool
 	// Signed is set for a literal of bits, which as a number is signed, unlike a hexadecimal one.
 	Signed bool
 	// Declared, unless nil, is the type of the column that the values come from.

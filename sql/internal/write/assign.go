@@ -24,6 +24,8 @@ type assignment struct {
 	from value.Type
 	// toItself is set for c = c, which keeps even a value that could not be stored anew.
 	toItself bool
+	// document is set if value is a function whose result is JSON, and the column is JSON NOT NULL.
+	document bool
 }
 
 func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]assignment, error) {
@@ -41,7 +43,7 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		a.toItself = isColumn && names.position(source) == a.at
 		err := t.checkGenerated(a.at, true)
 		a.from = names.typeOfColumn(n.Expr)
-		if err == nil && (a.from.Declared == nil || !a.from.Declared.Equals(t.columns[a.at].Type.Declared)) {
+		if err == nil && !sameDeclaration(a.from, t.columns[a.at].Type) {
 			err = CheckCopy(a.from, t.columns[a.at].Type)
 		}
 		if err == nil {
@@ -50,8 +52,15 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 		if err != nil {
 			return nil, err
 		}
+		c := &t.columns[a.at]
+		a.document = c.Type.Kind == value.KindJSON && !c.nullable && a.from.Declared == nil && names.computesJSON(t.ctx, n.Expr)
 	}
 	return assignments, nil
+}
+
+// sameDeclaration compares both ways, since the engine's DOUBLE holds itself equal to one with a scale.
+func sameDeclaration(a, b value.Type) bool {
+	return a.Declared != nil && a.Declared.Equals(b.Declared) && b.Declared.Equals(a.Declared)
 }
 
 // require is Require for a value that the statement gives.
@@ -77,6 +86,9 @@ func (t *target) evaluate(old rows.Stored, assignments []assignment, number int)
 			t.SetDefault(env, row, a.at, number)
 		default:
 			t.Copy(env, row, a.at, a.from, a.value(env, row), number)
+		}
+		if a.document && !t.nullFails { // MySQL has another error for such a NULL.
+			t.Require(env, row, a.at, sqlerr.Truncated, number)
 		}
 		t.require(row, a.at)
 		written[a.at] = true

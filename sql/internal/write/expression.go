@@ -126,14 +126,13 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure
 	if err != nil {
 		return nil, err
 	}
-	t := value.TypeOf(plan.Schema(ctx)[0].Type)
 	return func(env *value.Env, row sql.Row) value.Value {
 		*current = row
 		result, err := plan.First(env.Context())
 		if err != nil {
 			return env.Fail(err)
 		}
-		return value.FromEngine(t, result[0])
+		return result[0]
 	}, nil
 }
 
@@ -162,6 +161,15 @@ func (s scope) typeOfColumn(e ast.Expr) value.Type {
 		}
 	}
 	return value.Type{}
+}
+
+// computesJSON reports whether an expression is JSON, and has no subquery.
+func (s scope) computesJSON(ctx *sql.Context, e ast.Expr) bool {
+	if len(tree.All[*ast.Subquery](e)) > 0 {
+		return false
+	}
+	built, err := s.build(ctx, e)
+	return err == nil && scalar.TypeOf(ctx, built).Kind == value.KindJSON
 }
 
 // typeOfSelected is typeOfColumn for a column of a query's result.

@@ -102,7 +102,7 @@ func Types(r *rand.Rand) script.Script {
 	if script.OneIn(r, 4) {
 		s = append(s, script.Exec(text("SET time_zone = '+05:30'")))
 	}
-	makers := []func(typedColumn) script.Statement{x.aggregate, x.aggregate, x.window, x.window, x.filter, x.filter, x.sort, x.pair, x.pair, x.jsonTable}
+	makers := []func(typedColumn) script.Statement{x.aggregate, x.aggregate, x.window, x.window, x.filter, x.filter, x.sort, x.pair, x.pair, x.jsonTable, x.relay, x.relay}
 	for range queriesPerScript {
 		q := script.Pick(r, makers...)(script.Pick(r, x.columns...))
 		q.Query = true

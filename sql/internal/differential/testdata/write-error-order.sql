@@ -21,3 +21,7 @@ SET foreign_key_checks = 0;
 INSERT INTO orphan VALUES (7, 0);
 SET foreign_key_checks = 1;
 UPDATE orphan SET id = 8;
+CREATE TABLE documents (id INT PRIMARY KEY, j JSON NOT NULL);
+INSERT INTO documents VALUES (1, '1');
+UPDATE documents SET j = JSON_EXTRACT(j, '$.absent');
+UPDATE documents SET j = NULL;

@@ -213,6 +213,8 @@ func (g *generator) assignments(t *table, alias string, reads bool) script.Fragm
 			v = "DEFAULT"
 		case n == 1 && reads:
 			v = alias + g.source(t, c).name
+		case n == 2 && reads && (c.family == number || c.family == text) && g.oneIn(3):
+			v = g.pick("1 / 3", "(SELECT AVG(n) FROM (SELECT 1 AS n UNION SELECT 2 UNION SELECT 4) numbers)")
 		case n <= 4 && reads && c.family == number:
 			v = fmt.Sprintf(g.pick("%s + 1", "%s - 2", "%s * 100", "CEIL(%s)", "%s / 3"), alias+c.name)
 		case n <= 4 && reads && c.family == text:

@@ -23,15 +23,23 @@ type aggregateCall struct {
 	required int
 	typ      value.Type
 	nullable bool
+	// sorted is set if MySQL sorts the rows into groups for it, as for one that keeps a list of them.
+	sorted bool
 	// start returns an accumulator, which charges a buffer for any rows that it keeps.
 	start func(*buffer) accumulator
 }
 
 // accumulator computes an aggregate of the rows that count.
 type accumulator interface {
-	// add must not keep the slice.
+	// add must not keep the slice, and may round its decimals.
 	add(env *value.Env, arguments []value.Value)
 	result(env *value.Env) value.Value
+}
+
+// storable is an accumulator whose state can hold hidden digits.
+type storable interface {
+	// store drops them, as keeping the state in a temporary table would.
+	store(env *value.Env)
 }
 
 // reversible is an accumulator that can forget a row, with no loss of precision.
@@ -79,7 +87,7 @@ func bindAggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*agg
 			return nil, supported.Refusal(f.Name + " of times with fractions, or of distinct values that are not numbers,")
 		}
 	}
-	if call.Distinct {
+	if call.Distinct && f.Name != "MIN" && f.Name != "MAX" {
 		c.ignoreRepeats()
 	}
 	return c, nil
@@ -98,7 +106,11 @@ func (c *aggregateCall) define() error {
 	case "SUM", "AVG":
 		c.defineSum(of, c.name == "AVG")
 	case "MIN", "MAX":
+		if of.Kind == value.KindText && of.Coercibility == value.Undecided {
+			return supported.Refusal(c.name + " of text whose collations conflict")
+		}
 		c.typ = storedType(of)
+		c.typ.Indirect = c.typ.Kind != of.Kind
 		c.start = func(*buffer) accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
 	case "BIT_AND", "BIT_OR", "BIT_XOR":
 		if of.Kind == value.KindText && of.Binary() {
@@ -116,9 +128,11 @@ func (c *aggregateCall) define() error {
 		}
 	case "JSON_ARRAYAGG":
 		c.typ, c.required = value.JSONType, 0
+		c.sorted = true
 		c.start = func(held *buffer) accumulator { return &jsonArray{of: of, buffer: held} }
 	case "JSON_OBJECTAGG":
 		c.typ, c.required = value.JSONType, 0
+		c.sorted = true
 		c.start = func(held *buffer) accumulator { return &jsonObject{of: c.arguments[1].typ, buffer: held} }
 	default:
 		return supported.Refusal("this use of " + c.name)
@@ -133,7 +147,7 @@ func (c *aggregateCall) defineSum(of value.Type, average bool) {
 	}
 	if of.Kind.Exact() || of.Kind.Temporal() || of.Kind == value.KindHex {
 		c.typ = value.DecimalType(whole, scale)
-		c.start = func(*buffer) accumulator { return &exactSum{average: average, scale: c.typ.Scale} }
+		c.start = func(*buffer) accumulator { return &exactSum{average: average, scale: c.typ.Scale, termScale: of.Scale} }
 		return
 	}
 	c.typ = value.ScaledDoubleType(scale)
@@ -161,6 +175,7 @@ func refuseBits(function string, arguments []*expr) error {
 // ignoreRepeats applies DISTINCT to the required arguments.
 func (c *aggregateCall) ignoreRepeats() {
 	start := c.start
+	c.sorted = true
 	c.start = func(held *buffer) accumulator { return &distinct{start(held), c.required, rowCounts{buffer: held}} }
 }
 
@@ -172,6 +187,9 @@ type distinct struct {
 
 func (d *distinct) add(env *value.Env, arguments []value.Value) {
 	if d.seen.add(env, arguments[:d.width]) == 1 {
+		for i, v := range arguments[:d.width] {
+			arguments[i] = shown(env, v)
+		}
 		d.accumulator.add(env, arguments)
 	}
 }
@@ -197,6 +215,8 @@ func (x *extreme) add(env *value.Env, arguments []value.Value) {
 		x.best = v
 	}
 }
+
+func (x *extreme) store(env *value.Env) { x.best = shown(env, x.best) }
 
 func (x *extreme) result(*value.Env) value.Value { return x.best }
 

@@ -26,7 +26,7 @@ func bindGroupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &aggregateCall{name: "GROUP_CONCAT", arguments: slices.Clone(parts), required: len(parts), nullable: true}
+	c := &aggregateCall{name: "GROUP_CONCAT", arguments: slices.Clone(parts), required: len(parts), nullable: true, sorted: true}
 	for _, key := range keys {
 		c.arguments = append(c.arguments, key.expr)
 	}

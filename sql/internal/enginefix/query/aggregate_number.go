@@ -12,9 +12,10 @@ import (
 // exactSum is SUM or AVG of integers or decimals.
 type exactSum struct {
 	average bool
-	scale   int
-	rows    int64
-	total   *apd.Decimal
+	// scale is that of the result, and termScale that of the terms.
+	scale, termScale int
+	rows             int64
+	total            *apd.Decimal
 }
 
 func (s *exactSum) add(env *value.Env, arguments []value.Value) {
@@ -34,6 +35,12 @@ func (s *exactSum) apply(env *value.Env, operation func(a, b *apd.Decimal) *apd.
 	s.total = operation(s.total, env.Decimal(term))
 	if s.total == nil {
 		env.Fail(sqlerr.ResultOutOfRange.New("DECIMAL", "a sum"))
+	}
+}
+
+func (s *exactSum) store(*value.Env) {
+	if s.total != nil && int(-s.total.Exponent) > s.termScale {
+		s.total = value.Round(s.total, s.termScale)
 	}
 }
 

@@ -24,6 +24,8 @@ type block struct {
 
 	// countsAll is SQL_CALC_FOUND_ROWS.
 	countsAll bool
+	// stored is set if MySQL would put the rows in a temporary table.
+	stored bool
 	// assigns is set if an item assigns a variable, or reads one that the statement assigns.
 	assigns bool
 	// unbound is, while the select list is being bound, the items from the present one on.
@@ -154,16 +156,31 @@ func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 	}
 }
 
-// project computes the items. Where MySQL would store them, a decimal loses its hidden digits.
+// project computes the items.
 func (b *block) project(env *value.Env) []value.Value {
-	row, stored := make([]value.Value, len(b.items)), !b.plain()
+	row := make([]value.Value, len(b.items))
 	for i, item := range b.items {
 		row[i] = item.expr.eval(env)
-		if stored {
+		if row[i].Kind() == value.KindDecimal && b.stores(item.expr) {
 			row[i] = shown(env, row[i])
 		}
 	}
 	return row
+}
+
+// stores reports whether MySQL would put an item in a temporary table, where a decimal loses its hidden digits.
+func (b *block) stores(item *expr) bool {
+	return b.stored || b.grouping.stored && !item.uses.has(useAggregate, b)
+}
+
+// asStored returns the evaluator of an item for a HAVING that names it.
+func (b *block) asStored(item *expr) func(*value.Env) value.Value {
+	return func(env *value.Env) value.Value {
+		if b.distinct || b.grouping.stored {
+			return shown(env, item.eval(env))
+		}
+		return item.eval(env)
+	}
 }
 
 // resultsInOrder computes the items last, after the sort and the limit, as variables need.

@@ -37,11 +37,25 @@ func derivedSource(r relation, alias string, names ast.Columns) (*source, error)
 
 func sourceOf(r relation, alias string) *source {
 	src := &source{alias: alias, derived: r, uses: r.outerUses()}
+	if b, ok := blockOf(r); ok { // MySQL merges any other into the query that reads it.
+		b.stored = !b.plain() || len(b.sources) == 0
+	}
 	for at, f := range r.fields() {
-		f.typ.Boolean = false // A condition is a plain integer once it is a column.
+		f.typ = columnType(f.typ)
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
 	return src
+}
+
+// columnType returns the type of an expression once it is a column. A condition is then a plain
+// integer, and a hexadecimal literal only bytes.
+func columnType(of value.Type) value.Type {
+	if of.Kind == value.KindHex {
+		of = storedType(of)
+		of.Indirect = true
+	}
+	of.Boolean = false
+	return of
 }
 
 // namedSource binds the name of a common table expression, a view or a table.

@@ -75,10 +75,11 @@ func (b *exprBinder) leaf(part ast.Expr) (sql.Expression, error) {
 	return exposed(part, e), nil
 }
 
-// exposed returns a comparison with a subquery as an operation, so that a plan can take it apart
-// wherever it stands in a condition.
+// exposed returns a comparison with a subquery, or a subquery that is only an expression, as an
+// operation. A plan can then take it apart wherever it stands in a condition.
 func exposed(part ast.Expr, e *expr) sql.Expression {
-	if _, compares := part.(*ast.ComparisonExpr); compares {
+	switch part.(type) {
+	case *ast.ComparisonExpr, *ast.Subquery, ast.InjectedExpr:
 		return e.operation()
 	}
 	return e

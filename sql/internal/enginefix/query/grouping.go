@@ -15,6 +15,9 @@ type grouping struct {
 	keys       []*expr
 	aggregates []*aggregateCall
 	rollup     bool
+	// stored is set if MySQL would keep the groups in a temporary table, and so round a sum of
+	// quotients after each term.
+	stored bool
 	// current is what the expressions of later clauses read.
 	current groupValues
 }
@@ -30,6 +33,24 @@ func (g *grouping) present() bool { return len(g.keys) > 0 || len(g.aggregates) 
 
 // single reports whether all rows make one group, which exists even if there are none.
 func (g *grouping) single() bool { return len(g.keys) == 0 && len(g.aggregates) > 0 }
+
+// needsTable reports whether MySQL would neither sort the rows into groups nor read them so from an index.
+func (g *grouping) needsTable() bool {
+	sorted := slices.ContainsFunc(g.aggregates, func(a *aggregateCall) bool { return a.sorted })
+	return len(g.keys) > 0 && !g.rollup && !sorted && !g.followsIndex()
+}
+
+// followsIndex reports whether the keys are the first columns of an index.
+func (g *grouping) followsIndex() bool {
+	first := g.keys[0].column
+	if first == nil || first.source.table == nil {
+		return false
+	}
+	return slices.ContainsFunc(first.source.table.indexes, func(x *index) bool {
+		leading := x.sortedBy[:min(len(g.keys), len(x.sortedBy))]
+		return !slices.ContainsFunc(g.keys, func(key *expr) bool { return !slices.Contains(leading, key.column) })
+	})
+}
 
 // bindAggregate binds an aggregate function with no OVER.
 func bindAggregate(s scope, bindCall func(scope) (*aggregateCall, error)) (*expr, error) {

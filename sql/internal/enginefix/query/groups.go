@@ -62,6 +62,9 @@ func (t *groupTable) accumulate(env *value.Env, at int, groups ...*group) bool {
 	}
 	for _, g := range groups {
 		g.accumulators[at].add(env, t.arguments)
+		if state, ok := g.accumulators[at].(storable); ok && t.grouping.stored {
+			state.store(env)
+		}
 	}
 	return true
 }

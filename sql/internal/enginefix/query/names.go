@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // clause is a part of a query, by the name that errors give it.
@@ -217,5 +218,8 @@ func (s scope) resolveSelected(name *ast.ColName) (*expr, error) {
 		return nil, supported.Refusal("naming a column that depends on := in another clause")
 	}
 	e.uses = e.uses.grouped(s.block)
+	if s.clause == havingClause && e.scalar != nil && e.typ.Kind == value.KindDecimal && !e.uses.has(useAggregate, s.block) {
+		e.eval = s.block.asStored(s.block.items[at].expr)
+	}
 	return &e, nil
 }

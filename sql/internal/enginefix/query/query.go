@@ -133,8 +133,8 @@ func (p *Plan) Each(ctx *sql.Context, take func(sql.Row) error) error {
 }
 
 // First runs a query that has one row, and returns that.
-func (p *Plan) First(ctx *sql.Context) (first sql.Row, _ error) {
-	err := p.Each(ctx, func(row sql.Row) error {
+func (p *Plan) First(ctx *sql.Context) (first []value.Value, _ error) {
+	err := p.Run(ctx, func(row []value.Value) error {
 		first = row
 		return nil
 	})

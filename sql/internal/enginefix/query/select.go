@@ -48,6 +48,8 @@ func (s selectBinder) bind() error {
 		}
 	}
 	b.from.simplify()
+	b.grouping.stored = b.grouping.needsTable()
+	b.stored = b.windows.present() || b.distinct
 	b.outer = b.allUses().outside(b)
 	if b.windows.present() && b.grouping.present() && !b.outer.withoutKind(useVolatile).constant() { // MySQL loses rows when it runs that again.
 		return supported.Refusal("a window over groups in a query that names a column of an enclosing one")

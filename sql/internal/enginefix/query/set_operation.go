@@ -119,17 +119,21 @@ func (b *setBinder) uniteColumns() error {
 		united[at].typ = unite(b.in.env, "UNION", types[at])
 	}
 	b.columns = united
-	return nil
+	return b.in.env.Err()
 }
 
 // unite returns the type of a column that holds values of several types.
 func unite(env *value.Env, operation string, types []value.Type) value.Type {
+	present := slices.DeleteFunc(slices.Clone(types), func(t value.Type) bool { return t.Kind == value.KindNull })
+	if len(present) == 1 && present[0].Kind == value.KindEnum {
+		return present[0]
+	}
 	trial := env.Trial()
 	t := value.NewOperation(trial, operation).Merge(types...)
 	if t.Kind == value.KindText {
 		value.NewOperation(trial, operation).ComparedText(types...)
 	}
-	if trial.Err() != nil {
+	if trial.Err() != nil || t.Kind == value.KindText && t.Coercibility == value.Undecided {
 		env.Fail(sqlerr.MixedCollations.New(operation))
 	}
 	// MySQL spells such a BIT in digits, may clip a YEAR, and pads what goes with a BINARY.

@@ -96,6 +96,8 @@ func (c *column) value(env *value.Env) value.Value {
 		return c.compute(env)
 	case row.stored != nil:
 		return value.FromEngine(c.typ, row.stored[c.at])
+	case row.values != nil && row.values[c.at].Kind() == value.KindHex:
+		return env.Convert(row.values[c.at], c.typ)
 	case row.values != nil:
 		return row.values[c.at]
 	}

@@ -37,13 +37,21 @@ func (q *subquery) first(env *value.Env, count uint64) [][]value.Value {
 
 // cell returns a column of the subquery's only row.
 func (q *subquery) cell(at int) *expr {
-	typ := storedType(q.fields()[at].typ)
-	typ.Boolean = q.fields()[at].typ.Boolean && q.isBareExpression()
+	if b, ok := q.relation.(*block); ok && q.isBareExpression() && len(b.from.conditions) == 0 && b.limit == noLimit && !q.uses.volatile() {
+		return new(*b.items[0].expr)
+	}
+	selected := q.fields()[at].typ
+	typ := storedType(selected)
+	typ.Boolean = selected.Boolean && q.isBareExpression()
+	typ.Indirect = typ.Indirect || typ.Kind.Temporal() || typ.Kind == value.KindJSON || selected.Kind == value.KindHex
 	return &expr{typ: typ, nullable: true, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value {
 		switch rows := q.first(env, 2); len(rows) {
 		case 0:
 			return value.Null
 		case 1:
+			if typ.Kind != selected.Kind {
+				return env.Convert(rows[0][at], typ)
+			}
 			return rows[0][at]
 		}
 		return env.Fail(sqlerr.SubqueryRows.New())

@@ -105,7 +105,6 @@ func (vs variables) bindAssignment(s scope, or *ast.OrExpr) (*expr, error) {
 		v.current, v.typ, v.assigned = e.eval(env), typ, true
 		if v.current.Kind() == value.KindDecimal { // A variable does not pad a decimal with zeros.
 			v.current = v.current.WithScale(min(v.current.Scale(), value.Decimal(env.Decimal(v.current)).Scale()))
-			v.typ.Scale = v.current.Scale()
 		}
 		return v.current
 	}}, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -50,7 +51,7 @@ func bindWindow(s scope, call *ast.FuncExpr) (*expr, error) {
 		return nil, refuseBits(strings.ToUpper(call.Name.String())+" over a window", w.arguments)
 	}
 	if w.typ.Kind == value.KindYear {
-		w.typ = value.IntegerType(w.typ.Length, true)
+		w.typ = value.TypeOf(types.Uint32)
 	}
 	s.block.windows.functions = append(s.block.windows.functions, w)
 	depends := slices.Concat(usesOf(w.arguments...), usesOfKeys(w.keys), uses{{kind: useWindow, block: s.block}})
@@ -165,6 +166,11 @@ func (w *window) compute(env *value.Env, b *block, saved []snapshot, held *buffe
 		}
 		b.restore(state)
 		row := windowRow{position: position, arguments: evalAll(env, w.arguments), reach: w.frame.reach(env)}
+		for i, e := range w.arguments { // MySQL reads them from a temporary table, but for operations on aggregates.
+			if e.scalar == nil || !e.uses.has(useAggregate, b) {
+				row.arguments[i] = shown(env, row.arguments[i])
+			}
+		}
 		s.add(env, row, 2*entryBytes+rowBytes(row.arguments), sortValues(env, w.keys, nil))
 	}
 	entries := s.sort()
@@ -183,10 +189,20 @@ func (w *window) compute(env *value.Env, b *block, saved []snapshot, held *buffe
 				return nil, nil
 			}
 			results[row.position] = shown(env, env.Convert(valueAt(at), w.typ))
+			if w.typ.Declared == nil && overflowsDouble(results[row.position]) {
+				env.Fail(supported.Refusal("a window function that gives a long DOUBLE with a fixed scale"))
+			}
 			held.charge(env, rowBytes(results[row.position:][:1]))
 		}
 	}
 	return ordered, results
+}
+
+// overflowsDouble reports whether a float of a fixed scale has more characters than MySQL's
+// temporary column for it, which may then cut its text short.
+func overflowsDouble(v value.Value) bool {
+	const width = 22
+	return v.Kind().Approximate() && v.Scale() < value.Floating && len(v.String()) > width
 }
 
 // runs returns the spans of entries whose first keys are equal.

@@ -101,6 +101,9 @@ func (t *translator) variable(n *ast.ColName) sql.Expression {
 			typ = value.TypeOf(types.LongBlob)
 		}
 		v := value.FromEngine(typ, native)
+		if typ.Kind == value.KindDecimal { // Alone it is printed with its own digits, and in an operation with all.
+			typ = value.DecimalType(value.MaxPrecision, value.MaxScale)
+		}
 		typ.Declared = nil
 		return t.literal(n, &constant{typ: typ, v: v}, err)
 	}

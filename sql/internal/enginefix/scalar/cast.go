@@ -44,7 +44,7 @@ var castType = regexp.MustCompile(`(?s)^(\w+)(?:\((\d+)(?:,(\d+))?\))?(?: charac
 
 var usesOfCasts = map[string]use{
 	"signed": asInteger, "unsigned": asInteger, "decimal": asDecimal, "double": asNumber, "real": asNumber, "float": asNumber,
-	"date": asTemporal, "datetime": asTemporal, "time": asTemporal,
+	"date": asDate, "datetime": asDate, "time": asTime,
 }
 
 func cast(b *binder) binding {

@@ -114,7 +114,7 @@ func (r comparer) convertTextForDate(date operand, o *operand) {
 // operatorComparison is comparison for =, < and their like.
 func (r comparer) operatorComparison(x, y *operand) value.Comparison {
 	if x.Kind == value.KindDate || y.Kind == value.KindDate || value.ComparedAs(x.Kind, y.Kind) == value.KindDateTime {
-		r.Fail(checkUse(asTemporal, r.name, *x, *y))
+		r.Fail(checkUse(asDate, r.name, *x, *y))
 	}
 	r.convertTextForDate(*x, y)
 	r.convertTextForDate(*y, x)

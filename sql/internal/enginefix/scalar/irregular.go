@@ -20,13 +20,17 @@ const (
 	asDecimal
 	asNumber
 	asText
-	asTemporal
+	asDate
+	asTime
 	asDocument
 )
 
+func (u use) numeric() bool  { return u == asInteger || u == asDecimal || u == asNumber }
+func (u use) temporal() bool { return u == asDate || u == asTime }
+
 var usesOfArgs = map[supported.Arg]use{
 	supported.Condition: asNumber, supported.Number: asNumber, supported.Integer: asInteger, supported.Count: asInteger,
-	supported.Text: asText, supported.Pattern: asText, supported.Regexp: asText, supported.Date: asTemporal, supported.Time: asTemporal,
+	supported.Text: asText, supported.Pattern: asText, supported.Regexp: asText, supported.Date: asDate, supported.Time: asTime,
 }
 
 // useAs returns the use of an operand that is converted to a kind.
@@ -36,8 +40,10 @@ func useAs(kind value.Kind) use {
 		return asInteger
 	case kind.Numeric():
 		return asNumber
-	case kind.Temporal():
-		return asTemporal
+	case kind.Dated():
+		return asDate
+	case kind == value.KindTime:
+		return asTime
 	case kind == value.KindJSON:
 		return asDocument
 	case kind.Textual():
@@ -60,23 +66,26 @@ func checkUse(u use, user string, operands ...operand) error {
 func irregularSource(o operand, u use) string {
 	c, ok := o.expr.(*call)
 	if !ok {
+		if o.Indirect && irregularIndirectly(o.Type, u) {
+			return "a subquery or an aggregate"
+		}
 		return ""
 	}
-	numeric, irregular := u == asInteger || u == asDecimal || u == asNumber, false
+	numeric, irregular := u.numeric(), false
 	switch c.function.Name {
 	case "DAYNAME":
 		irregular = numeric
 	case "ELT": // It passes the conversion on to the chosen argument.
-		irregular = (numeric || u == asTemporal) && some(c.args[1:], func(k value.Kind) bool { return k != value.KindText })
+		irregular = (numeric || u.temporal()) && some(c.args[1:], func(k value.Kind) bool { return k != value.KindText })
 	case "CAST AS": // It gives NULL as a time of zero, and may drop a fraction.
-		irregular = (u == asTemporal || u == asInteger) && o.Kind.Approximate()
+		irregular = (u.temporal() || u == asInteger) && o.Kind.Approximate()
 	case "CONVERT_TZ": // It gives a date that it cannot convert without a time of day.
 		irregular = numeric && c.args[0].Kind != value.KindDateTime
 	case "REGEXP_REPLACE", "REGEXP_SUBSTR": // They give a decimal by way of an integer.
 		irregular = u == asDecimal
 	case "NULLIF": // It gives a date or a time by way of an integer.
 		first := c.args[0]
-		irregular = u == asTemporal && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
+		irregular = u.temporal() && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
 	case "DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD", "ADDTIME", "SUBTIME", "STR_TO_DATE":
 		// They round 59.5 seconds to 60, and their text may be taken for a date.
 		irregular = u == asInteger && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
@@ -94,6 +103,16 @@ func irregularSource(o operand, u use) string {
 	return ""
 }
 
+// irregularIndirectly reports whether MySQL converts a type for a use otherwise once a subquery or
+// an aggregate has passed it on. A TIME is no date, 59.5 seconds round to 60, and an ENUM or a
+// document may be only its text.
+func irregularIndirectly(t value.Type, u use) bool {
+	if t.Kind.Temporal() {
+		return t.Kind == value.KindTime && u == asDate || t.Scale > 0 && u == asInteger
+	}
+	return u.numeric()
+}
+
 // irregularChoice reports whether a call chooses among values that MySQL converts for a use
 // sometimes by their own types, and sometimes by that of the call.
 func irregularChoice(c *call, u use) bool {
@@ -104,8 +123,8 @@ func irregularChoice(c *call, u use) bool {
 	converted := func(k value.Kind) bool { return k.Temporal() && k != c.typ.Kind }
 	switch u {
 	case asInteger, asDecimal, asNumber:
-		return some(among, converted)
-	case asTemporal:
+		return some(among, converted) || len(among) > 1 && c.typ.Kind == value.KindJSON
+	case asDate, asTime:
 		return len(among) > 1 && (some(among, value.Kind.Numeric) || c.typ.Kind == value.KindText && some(among, kindIs(value.KindTime)))
 	}
 	return false

@@ -177,6 +177,9 @@ func nullIf(b *binder) binding {
 	if other := b.args[1]; x.constant && other.column() && (other.Kind.Temporal() || x.Kind != other.Kind && !other.Kind.Textual()) {
 		return b.refuse("NULLIF() of a constant and a column that it would be converted for")
 	}
+	if x.Kind.Temporal() && b.args[1].Kind == value.KindJSON {
+		return b.refuse("NULLIF() of a date or a time and a document")
+	}
 	c := b.comparer().comparison(&x, &b.args[1])
 	// MySQL gives a constant text in the character set to which it converts it for the comparison.
 	recoded := x.constant && x.Kind.Textual() && !x.Binary() && c.Collation != nil && c.Collation != collation.Binary && c.Collation.Charset() != t.Collation.Charset()
