@@ -37,8 +37,8 @@ func (q *subquery) first(env *value.Env, count uint64) [][]value.Value {
 
 // cell returns a column of the subquery's only row.
 func (q *subquery) cell(at int) *expr {
-	if b, ok := q.relation.(*block); ok && q.isBareExpression() && len(b.from.conditions) == 0 && b.limit == noLimit && !q.uses.volatile() {
-		return new(*b.items[0].expr)
+	if e := q.substitute(); e != nil {
+		return e
 	}
 	selected := q.fields()[at].typ
 	typ := storedType(selected)
@@ -65,6 +65,18 @@ func (q *subquery) isBareExpression() bool {
 		return false
 	}
 	return !slices.ContainsFunc(b.from.conditions, (*condition).hasLeaf)
+}
+
+// substitute returns the expression that can stand in the subquery's place, or nil. One that names
+// an item of an enclosing query cannot, since it would no longer count as grouped.
+func (q *subquery) substitute() *expr {
+	if !q.isBareExpression() || q.uses.volatile() || slices.ContainsFunc(q.uses, func(u use) bool { return u.grouped }) {
+		return nil
+	}
+	if b := q.relation.(*block); len(b.from.conditions) == 0 {
+		return new(*b.items[0].expr)
+	}
+	return nil
 }
 
 func bindScalarSubquery(s scope, query *ast.Subquery) (*expr, error) {
