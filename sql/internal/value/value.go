@@ -124,6 +124,14 @@ func (v Value) WithScale(scale int) Value {
 	return v
 }
 
+// Shown returns v without the digits that a decimal holds beyond its scale, as storing it would.
+func (v Value) Shown() Value {
+	if v.kind != KindDecimal {
+		return v
+	}
+	return Decimal(Round(v.decimal, v.Scale()))
+}
+
 // Negative reports whether v is a signed integer below zero.
 func (v Value) Negative() bool { return v.kind == KindInt && int64(v.number) < 0 }
 

@@ -126,14 +126,24 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure
 	if err != nil {
 		return nil, err
 	}
+	spelled := selectsFromTables(e) && value.TypeOf(plan.Schema(ctx)[0].Type).Kind.Temporal()
 	return func(env *value.Env, row sql.Row) value.Value {
 		*current = row
 		result, err := plan.First(env.Context())
 		if err != nil {
 			return env.Fail(err)
 		}
+		if spelled && !result[0].IsNull() { // MySQL stores a subquery's date or time by way of its text.
+			return value.Text(result[0].String(), collation.Default)
+		}
 		return result[0]
 	}, nil
+}
+
+// selectsFromTables reports whether an expression is just a subquery that has a FROM.
+func selectsFromTables(e ast.Expr) bool {
+	subquery, ok := e.(*ast.Subquery)
+	return ok && len(tree.All[*ast.AliasedTableExpr](subquery.Select)) > 0
 }
 
 // position returns which of the table's columns a name is of, or -1.

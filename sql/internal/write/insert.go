@@ -205,10 +205,16 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if err != nil {
 		return result, err
 	}
+	// MySQL keeps rows of the target itself in a temporary table, but not their aggregates.
+	buffered := slices.Contains(in.tablesRead(query), t.table.Key()) && plan.CheckUngrouped() == nil
 	return in.finish(plan.Run(s.ctx, func(selected []value.Value) error {
 		row := in.newRow()
 		for j, at := range given {
-			in.copy(row, at, from[j], selected[j])
+			v := selected[j]
+			if buffered {
+				v = v.Shown()
+			}
+			in.copy(row, at, from[j], v)
 		}
 		for k, column := range schema[len(given):] {
 			t := value.TypeOf(column.Type)
@@ -232,17 +238,21 @@ func (in *inserter) checkCascadesMiss(query ast.SelectStatement) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	var read []catalog.Name
-	for _, table := range tree.All[*ast.AliasedTableExpr](query) {
-		if name, named := table.Expr.(ast.TableName); named {
-			read = append(read, catalog.NameOf(cmp.Or(name.DbQualifier.String(), in.ctx.GetCurrentDatabase()), name.Name.String()))
-		}
-	}
+	read := in.tablesRead(query)
 	reached := reachedBy(in.tables.catalog, changed)
 	if !slices.Contains(read, in.table.Key()) && slices.ContainsFunc(read, func(name catalog.Name) bool { return reached[name] }) {
 		return supported.Refusal("selecting from a table that the statement's foreign keys cascade to")
 	}
 	return nil
+}
+
+func (in *inserter) tablesRead(query ast.SelectStatement) (read []catalog.Name) {
+	for _, table := range tree.All[*ast.AliasedTableExpr](query) {
+		if name, named := table.Expr.(ast.TableName); named {
+			read = append(read, catalog.NameOf(cmp.Or(name.DbQualifier.String(), in.ctx.GetCurrentDatabase()), name.Name.String()))
+		}
+	}
+	return read
 }
 
 // selectAlso adds to a query those of its columns that ON DUPLICATE KEY UPDATE reads, and returns them.

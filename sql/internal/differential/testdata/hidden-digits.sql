@@ -19,3 +19,7 @@ UPDATE kept SET f = (SELECT AVG(id) FROM t);
 SELECT * FROM kept ORDER BY s;
 SET @third = 1 / 3, @price = 1.50;
 SELECT @third, @third * 3, @price, @price + 1;
+DELETE FROM kept;
+INSERT INTO kept (f) SELECT a.id / 3 FROM t a, t b WHERE a.id + b.id = 2 ORDER BY a.g, b.g;
+INSERT INTO kept (f) SELECT COUNT(*) / 7 FROM kept;
+SELECT f FROM kept ORDER BY f;

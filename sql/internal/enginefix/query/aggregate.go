@@ -39,7 +39,7 @@ type accumulator interface {
 // storable is an accumulator whose state can hold hidden digits.
 type storable interface {
 	// store drops them, as keeping the state in a temporary table would.
-	store(env *value.Env)
+	store()
 }
 
 // reversible is an accumulator that can forget a row, with no loss of precision.
@@ -188,7 +188,7 @@ type distinct struct {
 func (d *distinct) add(env *value.Env, arguments []value.Value) {
 	if d.seen.add(env, arguments[:d.width]) == 1 {
 		for i, v := range arguments[:d.width] {
-			arguments[i] = shown(env, v)
+			arguments[i] = v.Shown()
 		}
 		d.accumulator.add(env, arguments)
 	}
@@ -216,7 +216,7 @@ func (x *extreme) add(env *value.Env, arguments []value.Value) {
 	}
 }
 
-func (x *extreme) store(env *value.Env) { x.best = shown(env, x.best) }
+func (x *extreme) store() { x.best = x.best.Shown() }
 
 func (x *extreme) result(*value.Env) value.Value { return x.best }
 

@@ -38,7 +38,7 @@ func (s *exactSum) apply(env *value.Env, operation func(a, b *apd.Decimal) *apd.
 	}
 }
 
-func (s *exactSum) store(*value.Env) {
+func (s *exactSum) store() {
 	if s.total != nil && int(-s.total.Exponent) > s.termScale {
 		s.total = value.Round(s.total, s.termScale)
 	}

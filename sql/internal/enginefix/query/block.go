@@ -162,7 +162,7 @@ func (b *block) project(env *value.Env) []value.Value {
 	for i, item := range b.items {
 		row[i] = item.expr.eval(env)
 		if row[i].Kind() == value.KindDecimal && b.stores(item.expr) {
-			row[i] = shown(env, row[i])
+			row[i] = row[i].Shown()
 		}
 	}
 	return row
@@ -177,7 +177,7 @@ func (b *block) stores(item *expr) bool {
 func (b *block) asStored(item *expr) func(*value.Env) value.Value {
 	return func(env *value.Env) value.Value {
 		if b.distinct || b.grouping.stored {
-			return shown(env, item.eval(env))
+			return item.eval(env).Shown()
 		}
 		return item.eval(env)
 	}

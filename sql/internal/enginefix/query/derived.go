@@ -37,19 +37,25 @@ func derivedSource(r relation, alias string, names ast.Columns) (*source, error)
 
 func sourceOf(r relation, alias string) *source {
 	src := &source{alias: alias, derived: r, uses: r.outerUses()}
-	if b, ok := blockOf(r); ok { // MySQL merges any other into the query that reads it.
-		b.stored = !b.plain() || len(b.sources) == 0
+	b, isBlock := blockOf(r)
+	merged := isBlock && b.plain() && len(b.sources) > 0 // MySQL stores any other in a temporary table.
+	if isBlock && !merged {
+		b.stored = true
 	}
 	for at, f := range r.fields() {
-		f.typ = columnType(f.typ)
+		f.typ = columnType(f.typ, merged)
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
 	return src
 }
 
 // columnType returns the type of an expression once it is a column. A condition is then a plain
-// integer, and a hexadecimal literal only bytes.
-func columnType(of value.Type) value.Type {
+// integer, and a hexadecimal literal only bytes. If it is stored, a constant that is compared with
+// a TIME or a BIGINT is converted as for a table's column.
+func columnType(of value.Type, merged bool) value.Type {
+	if !merged && of.Declared == nil && (of.Kind == value.KindTime || of.Kind.Integer() && of.Length >= value.IntType.Length) {
+		of.Declared = of.SQL()
+	}
 	if of.Kind == value.KindHex {
 		of = storedType(of)
 		of.Indirect = true

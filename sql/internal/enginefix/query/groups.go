@@ -45,7 +45,7 @@ func (t *groupTable) add(env *value.Env) {
 		if t.grouping.rollup {
 			groups = append(groups, t.find(env, len(keys)-at))
 		}
-		t.key = value.AppendKey(append(t.key, valueFollows), shown(env, key.eval(env)))
+		t.key = value.AppendKey(append(t.key, valueFollows), key.eval(env).Shown())
 	}
 	groups = append(groups, t.find(env, 0))
 	for at := range t.grouping.aggregates {
@@ -63,7 +63,7 @@ func (t *groupTable) accumulate(env *value.Env, at int, groups ...*group) bool {
 	for _, g := range groups {
 		g.accumulators[at].add(env, t.arguments)
 		if state, ok := g.accumulators[at].(storable); ok && t.grouping.stored {
-			state.store(env)
+			state.store()
 		}
 	}
 	return true

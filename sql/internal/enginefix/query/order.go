@@ -13,21 +13,13 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
-// shown drops the digits that a decimal holds beyond its scale, as storing it would.
-func shown(env *value.Env, v value.Value) value.Value {
-	if v.Kind() != value.KindDecimal {
-		return v
-	}
-	return value.Decimal(value.Round(env.Decimal(v), v.Scale()))
-}
-
 // rowKey returns what is the same for rows that are not distinct. For rows of one value, it
 // sorts as they do.
 func rowKey(env *value.Env, row []value.Value) string {
 	var room [64]byte
 	key := room[:0]
 	for _, v := range row {
-		key = value.AppendKey(key, shown(env, v))
+		key = value.AppendKey(key, v.Shown())
 	}
 	return string(key)
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -49,7 +50,7 @@ func (s selectBinder) bind() error {
 	}
 	b.from.simplify()
 	b.grouping.stored = b.grouping.needsTable()
-	b.stored = b.windows.present() || b.distinct
+	b.stored = b.windows.present() || b.distinct || bits.OnesCount64(uint64(usesOfKeys(b.orderBy).sources(b))) > 1
 	b.outer = b.allUses().outside(b)
 	if b.windows.present() && b.grouping.present() && !b.outer.withoutKind(useVolatile).constant() { // MySQL loses rows when it runs that again.
 		return supported.Refusal("a window over groups in a query that names a column of an enclosing one")

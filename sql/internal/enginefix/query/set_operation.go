@@ -198,7 +198,7 @@ func (o operand) rows(env *value.Env) iter.Seq[[]value.Value] {
 func convertRow(env *value.Env, row []value.Value, to []field) []value.Value {
 	converted := make([]value.Value, len(row))
 	for i, v := range row {
-		converted[i] = shown(env, env.Convert(v, to[i].typ))
+		converted[i] = env.Convert(v, to[i].typ).Shown()
 		if t := to[i].typ; t.Kind.Approximate() && t.Scale < value.Floating && !v.IsNull() {
 			converted[i] = env.Convert(value.Double(roundToScale(env.Float(v), t.Scale)), t)
 		}

@@ -168,7 +168,7 @@ func (w *window) compute(env *value.Env, b *block, saved []snapshot, held *buffe
 		row := windowRow{position: position, arguments: evalAll(env, w.arguments), reach: w.frame.reach(env)}
 		for i, e := range w.arguments { // MySQL reads them from a temporary table, but for operations on aggregates.
 			if e.scalar == nil || !e.uses.has(useAggregate, b) {
-				row.arguments[i] = shown(env, row.arguments[i])
+				row.arguments[i] = row.arguments[i].Shown()
 			}
 		}
 		s.add(env, row, 2*entryBytes+rowBytes(row.arguments), sortValues(env, w.keys, nil))
@@ -188,7 +188,7 @@ func (w *window) compute(env *value.Env, b *block, saved []snapshot, held *buffe
 			if stopped(env) {
 				return nil, nil
 			}
-			results[row.position] = shown(env, env.Convert(valueAt(at), w.typ))
+			results[row.position] = env.Convert(valueAt(at), w.typ).Shown()
 			if w.typ.Declared == nil && overflowsDouble(results[row.position]) {
 				env.Fail(supported.Refusal("a window function that gives a long DOUBLE with a fixed scale"))
 			}
