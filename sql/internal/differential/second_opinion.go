@@ -21,8 +21,22 @@ const withoutFullGroupBy = "SET sql_mode = REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_
 
 // contradictsItself reports whether MySQL, having given other rows or another error for a query,
 // gives shardsql's when it is asked in a way that cannot change the result: of copies of the tables
-// that have no indexes, under other plans, and in the query's own words or in its restatement.
-func contradictsItself(mysql client, views []script.Statement, query script.Statement, got answer) (contradicts bool) {
+// that have no indexes, with the views or with tables of their rows, under other plans, and in the
+// query's own words or in its restatement.
+func contradictsItself(mysql client, views []script.Statement, query script.Statement, got answer) bool {
+	var asViews, asTables []string
+	for _, view := range views {
+		create := view.SQL.Restatement()
+		name := strings.Fields(create)[2]
+		asViews = append(asViews, create)
+		asTables = append(asTables, create, fmt.Sprintf("CREATE TABLE rows_of_view AS SELECT * FROM %s", name), "DROP VIEW "+name, "RENAME TABLE rows_of_view TO "+name)
+	}
+	return agreesOnCopies(mysql, asViews, query, got) || len(views) > 0 && agreesOnCopies(mysql, asTables, query, got)
+}
+
+// agreesOnCopies reports whether MySQL gives shardsql's answer under some plan, in a database that has
+// copies of the tables and what some statements then make.
+func agreesOnCopies(mysql client, statements []string, query script.Statement, got answer) (agrees bool) {
 	original, copies := databaseName(), fmt.Sprint("differential_copy_", os.Getpid())
 	tables := mysql.ask("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
 	if tables.err != nil {
@@ -32,18 +46,15 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 	for _, row := range tables.Rows {
 		steps = append(steps, fmt.Sprintf("CREATE TABLE `%s` AS SELECT * FROM %s.`%[1]s`", row[0].ToString(), original))
 	}
-	for _, view := range views {
-		steps = append(steps, view.SQL.Restatement())
-	}
-	if mysql.run(steps...) == nil {
+	if mysql.run(append(steps, statements...)...) == nil {
 		for _, plan := range otherPlans {
 			for _, sql := range []string{query.SQL.String(), query.SQL.Restatement()} {
-				contradicts = contradicts || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameOutcome(query, mysql.ask(sql), got)
+				agrees = agrees || mysql.run("SET optimizer_switch = '"+plan+"'") == nil && sameOutcome(query, mysql.ask(sql), got)
 			}
 		}
 	}
 	err := mysql.run("USE "+original, "DROP DATABASE IF EXISTS "+copies, "SET optimizer_switch = @saved_optimizer_switch, sql_mode = @saved_sql_mode")
-	return contradicts && err == nil
+	return agrees && err == nil
 }
 
 // sameOutcome reports whether two answers have the same rows, or the same error.

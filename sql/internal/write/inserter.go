@@ -34,7 +34,8 @@ type inserter struct {
 	// keptGenerated is set if onDuplicate gave a row the AUTO_INCREMENT value of the proposed one.
 	keptGenerated bool
 	// bulk is set for INSERT ... SELECT and LOAD DATA, in which even a duplicate moves the counter.
-	bulk bool
+	bulk            bool
+	warnedOfMissing bool
 	// readsRow is set if a value may read a column that the statement has yet to give its own.
 	readsRow bool
 	// gapless is set if a skipped row's AUTO_INCREMENT value must go to the next row.
@@ -92,19 +93,17 @@ func (in *inserter) copy(row sql.Row, at int, from value.Type, v value.Value) {
 // add completes a row whose given columns are set, and inserts it.
 func (in *inserter) add(row sql.Row) error {
 	env := in.env
-	if in.bulk {
-		in.warnOfMissing()
-	}
 	for at := range in.columns {
 		if in.columns[at].computedDefault && !slices.Contains(in.given, at) {
+			if in.bulk { // Only VALUES computes a default first.
+				in.warnOfMissing()
+			}
 			in.Fill(env, row, at, in.rowNumber())
 			in.Require(env, row, at, sqlerr.NotNull)
 		}
 	}
 	in.Generate(env, row, in.rowNumber())
-	if !in.bulk { // For VALUES, MySQL looks for them only once it has made the first row.
-		in.warnOfMissing()
-	}
+	in.warnOfMissing()
 	if err := in.Check(env, row); err != nil {
 		if in.s.skips(err) {
 			err = in.flush()
@@ -141,9 +140,13 @@ func (in *inserter) add(row sql.Row) error {
 	return err
 }
 
-// warnOfMissing reports, for the first row, the columns that have no default and are not given.
+// warnOfMissing reports, once, the columns that have no default and are not given.
 func (in *inserter) warnOfMissing() {
-	for at := 0; in.records == 1 && at < len(in.columns); at++ {
+	if in.warnedOfMissing {
+		return
+	}
+	in.warnedOfMissing = true
+	for at := range in.columns {
 		if !in.hasDefault(at) && !slices.Contains(in.given, at) {
 			in.env.Warn(sqlerr.NoDefault, in.columns[at].Name)
 		}

@@ -25,3 +25,5 @@ CREATE TABLE documents (id INT PRIMARY KEY, j JSON NOT NULL);
 INSERT INTO documents VALUES (1, '1');
 UPDATE documents SET j = JSON_EXTRACT(j, '$.absent');
 UPDATE documents SET j = NULL;
+CREATE TABLE derived (id INT, needed INT NOT NULL, s CHAR(8) DEFAULT 'abcdefg', short VARCHAR(4) AS (s) STORED);
+INSERT INTO derived (id) SELECT 1;
