@@ -40,7 +40,8 @@ var sums = []string{
 // has passed on. On the way it may lose what its type does not show, such as the position of an ENUM.
 func (x crosser) relay(c typedColumn) script.Statement {
 	if script.OneIn(x.r, 10) {
-		sum := script.Textf("%s(%s / %d)", script.Pick(x.r, "SUM", "AVG", "MAX"), script.Pick(x.r, "id", "g", "(id - 4)"), script.Pick(x.r, 3, 7, 32))
+		// No term is halfway between two roundings, since the order of the rows would then count.
+		sum := script.Textf("%s(%s / %d)", script.Pick(x.r, "SUM", "AVG", "MAX"), script.Pick(x.r, "id", "g", "(id - 4)"), script.Pick(x.r, 3, 7))
 		// The restatement sorts the rows into groups, as if MySQL had chosen an index that it may pass over.
 		return script.Query(format(script.Pick(x.r, sums...), script.Either("", "SQL_BIG_RESULT "), sum))
 	}
