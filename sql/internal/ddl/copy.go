@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -161,12 +162,16 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	if overflowsFirst(c.env, v, to) {
 		c.env.Fail(supported.Refusal(fmt.Sprintf("converting a column that holds %.30s to %s", v, column.typ)))
 	}
-	if from.Kind == value.KindFloat && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
+	if from.Kind.Approximate() && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
 		v = value.Text(v.AsText(), collation.Default)
 	}
 	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
 	if fixed && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
-		v = c.rules.Cut(c.env, at, v, c.rows)
+		env := c.env
+		if text := v.String(); strings.Trim(text[to.Collation.Offset(text, to.Length):], " ") == "" { // Even a BINARY may lose spaces.
+			env = env.Quiet()
+		}
+		v = c.rules.Cut(env, at, v, c.rows)
 	}
 	c.rules.Copy(c.env, row, at, from, v, c.rows)
 }
@@ -231,6 +236,9 @@ func (c *tableCopy) fill(row sql.Row, at int) {
 	c.rules.Fill(c.env, row, at, c.rows)
 	dated := value.TypeOf(column.typ).Kind.Dated() && (column.typ.Type() != sqltypes.Timestamp || c.converted)
 	if dated && column.Default == "" && column.Generated == "" && !column.Nullable {
+		if column.typ.Type() == sqltypes.Timestamp && c.env.Strict() { // MySQL allows it or not, by why it copies the table.
+			c.env.Fail(supported.Refusal("adding a TIMESTAMP that has no default and cannot be NULL, while rows are converted,"))
+		}
 		c.rules.Set(c.env, row, at, value.FromEngine(value.TypeOf(column.typ), row[at]), c.rows) // sql_mode may forbid the zero date.
 	}
 	if column.Generated == "" {

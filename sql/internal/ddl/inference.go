@@ -245,8 +245,8 @@ func (in inference) ofCast(n *ast.ConvertExpr) shape {
 		return plainShape(value.KindJSON, true)
 	case "char":
 		length, known := from.characters()
-		s = textShape(size(n.Type.Length, length), true)
-		s.known = s.known && (known || n.Type.Length != nil)
+		s = textShape(size(n.Type.Length, length), in.finder.strict || from.nullable)
+		s.known = s.known && (known || n.Type.Length != nil && (in.finder.strict || from.known))
 		return s
 	case "signed":
 		s = integerShape(bigintDigits, false, from.nullable)
@@ -368,6 +368,9 @@ func shapeOfSubquery(selected shape) shape {
 func shapeOfFirstPresent(name string, args []shape) shape {
 	s := merged(args)
 	s.nullable = !slices.ContainsFunc(args, func(arg shape) bool { return !arg.nullable })
+	if name == "ifnull" && s.kind == value.KindDouble {
+		s.width = widestDouble
+	}
 	if name == "ifnull" && s.isInteger() { // It goes by its arguments' types, and that of any expression is BIGINT.
 		s.big = true
 		s.known = s.known && slices.ContainsFunc(args, func(arg shape) bool { return arg.model == nil && arg.isInteger() })

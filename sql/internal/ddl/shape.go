@@ -138,7 +138,8 @@ func (s shape) derived(merged bool) shape {
 	case merged:
 		s.zeroDefault = s.zeroDefault || s.model.Default != ""
 		s = s.withoutDefault()
-	case s.model.OnUpdate != "" || strings.HasPrefix(s.model.Default, "CURRENT_TIMESTAMP"): // MySQL may find the default invalid.
+	case s.model.OnUpdate != "" || strings.HasPrefix(s.model.Default, "CURRENT_TIMESTAMP"),
+		s.kind.Dated() && strings.HasPrefix(s.model.Default, "("): // MySQL may find the default invalid.
 		return shape{}
 	}
 	return s

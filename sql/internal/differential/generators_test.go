@@ -12,6 +12,7 @@ var generators = []struct {
 	generate script.Generator
 }{
 	{"expressions", exprgen.Generate},
+	{"warnings", exprgen.Warnings},
 	{"queries", querygen.Structures},
 	{"types", querygen.Types},
 	{"writes", writegen.Writes},

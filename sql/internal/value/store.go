@@ -43,6 +43,9 @@ func (c Column) Store(e *Env, v Value, row int) any {
 // Assign is Store that returns a Value. The value must not be NULL.
 func (c Column) Assign(e *Env, v Value, row int) Value {
 	a := assignment{e, c, row}
+	if v.kind == KindJSON && c.Type.Kind == KindBit {
+		return e.Fail(supported.Refusal("storing a document in a BIT"))
+	}
 	if v.kind == KindJSON && c.Type.Kind.Numeric() {
 		v = e.jsonNumber(v.json, strings.ToUpper(c.Type.Declared.String()))
 	}

@@ -19,6 +19,7 @@ type Value struct {
 	invalid bool
 	// stored is set for a DOUBLE that comes straight from a column.
 	stored bool
+	origin Origin
 	// number is an integer, the bits of a float, a DateTime or a Time.
 	number    uint64
 	text      string
@@ -121,6 +122,30 @@ func (v Value) Scale() int { return int(v.scale) }
 // WithScale returns v to be printed with another scale. It loses no digits.
 func (v Value) WithScale(scale int) Value {
 	v.scale = uint8(scale)
+	return v
+}
+
+// Origin is where a text comes from, which decides how MySQL warns if it is not the number that it is taken for.
+type Origin uint8
+
+const (
+	// Ordinary is any text but those below.
+	Ordinary Origin = iota
+	// Literal is a text in the statement. If it is no DECIMAL at all, that is called a truncation.
+	Literal
+	// Lenient is a TEXT or BLOB column, a user variable or the result of COALESCE. Any of them is
+	// taken as an integer or a DOUBLE without a warning.
+	Lenient
+)
+
+// Origin returns where v comes from, if it is a text.
+func (v Value) Origin() Origin { return v.origin }
+
+// WithOrigin returns a text with another origin, and any other value as it is.
+func (v Value) WithOrigin(o Origin) Value {
+	if v.kind == KindText {
+		v.origin = o
+	}
 	return v
 }
 

@@ -21,7 +21,13 @@ const (
 )
 
 // Generate makes one table, and many queries of it.
-func Generate(r *rand.Rand) script.Script {
+func Generate(r *rand.Rand) script.Script { return generate(r, generator.query) }
+
+// Warnings makes one table, and many updates that change nothing. Each fails if its expression
+// gives a warning, which a query would not show.
+func Warnings(r *rand.Rand) script.Script { return generate(r, generator.update) }
+
+func generate(r *rand.Rand, statement func(generator) script.Statement) script.Script {
 	g := generator{Rand: r}
 	s := g.table()
 	if script.OneIn(r, 4) {
@@ -34,7 +40,7 @@ func Generate(r *rand.Rand) script.Script {
 		s = append(s, script.Exec(script.Text("SET sql_mode = ''")))
 	}
 	for range queryCount {
-		s = append(s, g.query())
+		s = append(s, statement(g))
 	}
 	return s
 }
@@ -94,4 +100,10 @@ func (g generator) query() script.Statement {
 	s := script.Query(script.Format("SELECT id, {}{} AS v FROM t", *g.fallible, call))
 	s.Approximate = transcendental[f.Name]
 	return s
+}
+
+// update gives a function only the arguments that it is meant for.
+func (g generator) update() script.Statement {
+	call := g.call(g.function(), script.Pick(g.Rand, columns...).family, false)
+	return script.Query(script.Format("UPDATE t SET id = id + 0 * IFNULL(CAST({} AS BINARY) = '', 0)", call))
 }

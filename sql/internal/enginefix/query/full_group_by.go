@@ -29,7 +29,7 @@ func checkFullGroupBy(env *value.Env, b *block) error {
 		known.addDependent()
 	}
 	check := func(e *expr, number int, where string) error {
-		c := known.missingFrom(e)
+		c := known.missingFrom(e.uses.without(func(u use) bool { return u.windowKey != nil && slices.ContainsFunc(keys, u.windowKey.same) }))
 		switch {
 		case c == nil || e.rollupKey > 0 || slices.ContainsFunc(keys, e.same):
 			return nil
@@ -61,7 +61,7 @@ func checkDistinctOrder(b *block) error {
 		if key.item >= 0 || slices.ContainsFunc(selected, key.same) {
 			continue
 		}
-		if c := columnsAmong(b, selected).missingFrom(key.expr); c != nil {
+		if c := columnsAmong(b, selected).missingFrom(key.uses); c != nil {
 			return sqlerr.OrderNotSelected.New(n+1, c)
 		}
 		if slices.Contains(key.uses, use{kind: useAggregate, block: b}) {
@@ -88,9 +88,9 @@ func columnsAmong(b *block, expressions []*expr) knownColumns {
 	return known
 }
 
-// missingFrom returns a column that an expression uses outside aggregates, and that is not known, or nil.
-func (k knownColumns) missingFrom(e *expr) *column {
-	for _, u := range e.uses {
+// missingFrom returns a column that is used outside aggregates, and that is not known, or nil.
+func (k knownColumns) missingFrom(us uses) *column {
+	for _, u := range us {
 		if u.kind == useColumn && u.block == k.block && !u.grouped && !k.has[u.column] {
 			return u.column
 		}
@@ -213,7 +213,7 @@ func determinedItems(b *block, given func(at int) bool) func(at int) bool {
 	oneGroup := b.grouping.present() && !slices.ContainsFunc(b.grouping.keys, varies)
 	return func(at int) bool {
 		e := b.items[at].expr
-		return oneGroup || known.missingFrom(e) == nil && !e.uses.has(useAggregate, b) && !e.uses.has(useWindow, b) && !e.uses.volatile()
+		return oneGroup || known.missingFrom(e.uses) == nil && !e.uses.has(useAggregate, b) && !e.uses.has(useWindow, b) && !e.uses.volatile()
 	}
 }
 

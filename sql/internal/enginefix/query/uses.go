@@ -12,6 +12,8 @@ type use struct {
 	column *column
 	// grouped is set if the use needs no check against GROUP BY.
 	grouped bool
+	// windowKey, unless nil, is the key of a window that has the column. GROUP BY may have that key too.
+	windowKey *expr
 }
 
 type useKind uint8

@@ -64,6 +64,9 @@ func (vs variables) read(s scope, name *ast.ColName) (*expr, error) {
 	// As in MySQL, it has the type that it had when the statement began. An operation converts
 	// a number of another type as it needs, so that a sum which starts at 0 can add decimals.
 	typ := before.typ
+	if declared, _, _ := s.ctx.GetUserVariable(s.ctx, v.name); declared == nil {
+		typ = value.TextType(s.env.Collation(), value.Implicit, value.MaxLength)
+	}
 	unconverted := func(env *value.Env) value.Value {
 		switch {
 		case !v.assigned:

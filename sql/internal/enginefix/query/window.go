@@ -54,8 +54,20 @@ func bindWindow(s scope, call *ast.FuncExpr) (*expr, error) {
 		w.typ = value.TypeOf(types.Uint32)
 	}
 	s.block.windows.functions = append(s.block.windows.functions, w)
-	depends := slices.Concat(usesOf(w.arguments...), usesOfKeys(w.keys), uses{{kind: useWindow, block: s.block}})
+	depends := slices.Concat(usesOf(w.arguments...), usesOfWindowKeys(w.keys), uses{{kind: useWindow, block: s.block}})
 	return &expr{typ: w.typ, nullable: w.nullable, uses: depends, eval: func(*value.Env) value.Value { return w.current }}, nil
+}
+
+func usesOfWindowKeys(keys []sortKey) (all uses) {
+	for _, key := range keys {
+		for _, u := range key.uses {
+			if u.kind == useColumn {
+				u.windowKey = key.expr
+			}
+			all = append(all, u)
+		}
+	}
+	return all
 }
 
 // inherit completes a window's definition from those that it names.

@@ -19,7 +19,7 @@ type Leaf func(ast.Expr) (sql.Expression, error)
 
 // Build binds a parsed expression. It asks leaf first about each of its parts, and may ask twice.
 func Build(ctx *sql.Context, e ast.Expr, leaf Leaf) (sql.Expression, error) {
-	t := &translator{Env: value.NewEnv(ctx), leaf: leaf}
+	t := &translator{Env: value.NewEnv(ctx), leaf: leaf, whole: e}
 	built := t.expression(e)
 	if t.Err() != nil {
 		return nil, t.Err()
@@ -46,6 +46,8 @@ func Not(ctx *sql.Context, condition sql.Expression) (sql.Expression, error) {
 type translator struct {
 	*value.Env
 	leaf Leaf
+	// whole is the expression that is being built.
+	whole ast.Expr
 }
 
 var null = &constant{typ: value.NullType, source: word("NULL")}
@@ -96,6 +98,9 @@ func (t *translator) variable(n *ast.ColName) sql.Expression {
 		return t.fail(sqlerr.UnknownColumn.New(n, "field list"))
 	case scope == ast.SetScope_User:
 		declared, native, err := t.Context().GetUserVariable(t.Context(), name.Name.String())
+		if declared == nil && t.whole != n { // One that was never set takes its type from the operation.
+			return t.literal(n, &constant{typ: value.NullType}, err)
+		}
 		typ := value.TypeOf(declared)
 		if typ.Kind == value.KindNull {
 			typ = value.TypeOf(types.LongBlob)

@@ -99,7 +99,7 @@ func (c *call) value(f *frame) value.Value {
 	case v.Kind() != c.typ.Kind:
 		return f.Convert(v, c.typ)
 	}
-	return v.WithScale(c.typ.Scale)
+	return v.WithScale(c.typ.Scale).WithOrigin(value.Ordinary)
 }
 
 func (c *call) Eval(ctx *sql.Context, row sql.Row) (any, error) {

@@ -28,6 +28,7 @@ func (r comparer) comparison(x, y *operand) value.Comparison {
 	for _, pair := range [][2]*operand{{x, y}, {y, x}} {
 		r.convertForColumn(*pair[0], pair[1])
 		r.checkDate(*pair[0], pair[1])
+		r.checkNumber(*pair[0], *pair[1])
 	}
 	r.checkConvertible(*x, *y)
 	r.checkComparable([]operand{*x, *y})
@@ -132,9 +133,23 @@ func (r comparer) checkDate(date operand, o *operand) {
 	}
 	v = r.Quiet().Convert(v, o.Type)
 	if r.Quiet().Dated(v, value.ZerosByMode).IsNull() {
+		if r.Strict() { // The warning that comes first is then the error.
+			r.Warn(sqlerr.IncorrectTemporal, date.Kind, v)
+		}
 		r.Fail(sqlerr.IncorrectConstant.New(date.Kind, v))
 	}
 	o.replace(value.Moment(r.Dated(v, value.ZerosByMode).DateTime(), value.MaxFraction), value.TemporalType(value.KindDateTime, value.MaxFraction))
+}
+
+// checkNumber fails a strict write, before it reads a row, if it compares an integer column with a
+// constant text that is no number.
+func (r comparer) checkNumber(column, o operand) {
+	if !r.Strict() || !column.column() || !column.Kind.Integer() || o.Kind != value.KindText {
+		return
+	}
+	if v, ok := o.knownQuietly(r.Env); ok {
+		r.Float(v)
+	}
 }
 
 // checkConvertible fails if the texts have a constant that their common character set cannot hold.

@@ -61,7 +61,7 @@ func (p printer) String() string { return ast.String(p.SQLNode) }
 func textConstant(text string, c *collation.Collation) *constant {
 	t := value.TextType(c, value.Coercible, c.Length(text))
 	t.ASCII = collation.IsASCII(text)
-	return &constant{typ: t, v: value.Text(text, c)}
+	return &constant{typ: t, v: value.Text(text, c).WithOrigin(value.Literal)}
 }
 
 // integerConstant reads digits as the first of BIGINT, BIGINT UNSIGNED and DECIMAL that holds them.

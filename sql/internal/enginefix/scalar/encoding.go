@@ -229,7 +229,7 @@ func sha2(b *binder) binding {
 	return toASCII(b, 2*sha512.Size, func(e *value.Env, v []value.Value) (string, bool) {
 		newHash, ok := sha2Hashes[int(uint32(e.Int(v[1])))]
 		if !ok {
-			e.Warn(sqlerr.WrongParameters, "sha2")
+			e.Note(sqlerr.WrongParameters.New("sha2"))
 			return "", false
 		}
 		return hexDigest(newHash(), v[0]), true

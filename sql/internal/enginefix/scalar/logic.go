@@ -88,7 +88,7 @@ func choice(b *binder, results []operand, choose func(f *frame, args []operand) 
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
 		if v.Kind() == value.KindText || t.Kind.Temporal() {
-			return f.Convert(v, t)
+			return f.Convert(v, t).WithOrigin(v.Origin())
 		}
 		return v
 	}}
@@ -155,10 +155,10 @@ func formatCase(args []string) string {
 func coalesce(b *binder) binding {
 	t := b.merge(b.args...)
 	computed := computedType(t)
-	return binding{typ: t, raw: t.Kind == value.KindFloat, eval: func(f *frame, args []operand) value.Value {
+	return binding{typ: t, raw: t.Kind == value.KindFloat || t.Kind == value.KindText, eval: func(f *frame, args []operand) value.Value {
 		for _, o := range args {
 			if v := f.eval(o); !v.IsNull() {
-				return f.Convert(v, computed)
+				return f.Convert(v, computed).WithOrigin(value.Lenient)
 			}
 		}
 		return value.Null

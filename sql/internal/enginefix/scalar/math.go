@@ -179,17 +179,35 @@ func arcTangent(_ *value.Env, x []float64) float64 {
 
 // logarithm takes its last argument, to the base of any before it.
 func logarithm(log func(float64) float64) builder {
-	return ofFloats(func(e *value.Env, x []float64) float64 {
-		last := x[len(x)-1]
+	ofPositives := ofFloats(func(e *value.Env, x []float64) float64 {
 		switch {
-		case x[0] <= 0 || last <= 0 || len(x) == 2 && x[0] == 1:
+		case len(x) == 1:
+			return log(x[0])
+		case x[1] <= 0 || x[0] == 1:
 			e.Warn(sqlerr.InvalidLogarithm)
 			return math.NaN()
-		case len(x) == 2:
-			return log(last) / log(x[0])
 		}
-		return log(last)
+		return log(x[1]) / log(x[0])
 	})
+	return func(b *binder) binding {
+		b.args[0].typed = positive{b.args[0]}
+		return ofPositives(b)
+	}
+}
+
+// positive evaluates the first argument of a logarithm, which MySQL tests before it looks at the second.
+type positive struct{ operand }
+
+func (p positive) value(f *frame) value.Value {
+	v := f.eval(p.operand)
+	if v.IsNull() {
+		return v
+	}
+	x := f.Float(v)
+	if x <= 0 {
+		return f.Warn(sqlerr.InvalidLogarithm)
+	}
+	return value.Double(x)
 }
 
 // log10 is exact for a power of ten, which Go's is not.

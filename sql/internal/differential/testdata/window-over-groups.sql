@@ -1,0 +1,7 @@
+-- A key of a window may repeat an expression of GROUP BY, but not compute on it.
+CREATE TABLE o (at DATETIME, price INT);
+INSERT INTO o VALUES ('2024-01-01 10:00', 1), ('2024-01-01 11:00', 2), ('2024-01-02 10:00', 4);
+SELECT DATE(at) AS day, SUM(SUM(price)) OVER (ORDER BY DATE(at)) FROM o GROUP BY day ORDER BY day;
+SELECT 1 + ROW_NUMBER() OVER w AS n FROM o GROUP BY DATE(at) WINDOW w AS (ORDER BY DATE(at)) ORDER BY n;
+SELECT SUM(SUM(price)) OVER (PARTITION BY YEAR(DATE(at))) FROM o GROUP BY DATE(at);
+SELECT LAG(DATE(at)) OVER (ORDER BY DATE(at)) FROM o GROUP BY DATE(at);
