@@ -44,6 +44,14 @@ type LogEnd struct {
 	Position kv.Position
 }
 
+// Promise says how far a node's data directory had got when the node promised something that no
+// Raft log records.
+type Promise struct {
+	Node    kv.NodeID
+	Lineage kv.Lineage
+	Syncs   uint64
+}
+
 // Credentials let two nodes check that neither has gone back in time.
 type Credentials struct {
 	// Lineage is the sender's own.

@@ -26,7 +26,9 @@ var (
 	DamagedFiles = newMethod[None, []string](30, OpInfo{Name: "DamagedFiles", Scope: ScopeNode, Timeout: 5 * time.Second})
 	// AwaitFreeze returns once the node has, on disk, all that it needs to apply
 	// the merge of a range with the given descriptor.
-	AwaitFreeze = newMethod[kv.Descriptor, None](80, OpInfo{Name: "AwaitFreeze", Scope: ScopeNode, NodeOnly: true})
+	AwaitFreeze = newMethod[kv.Descriptor, Promise](80, OpInfo{Name: "AwaitFreeze", Scope: ScopeNode, NodeOnly: true})
+	// StorePromises has a node refuse, from then on, any data directory from before the promises.
+	StorePromises = newMethod[[]Promise, None](121, OpInfo{Name: "StorePromises", Scope: ScopeNode, NodeOnly: true})
 	// Quarantine tells a node that a Checksum has shown its replica to be wrong.
 	Quarantine = newMethod[ChecksumStarted, None](86, OpInfo{Name: "Quarantine", Scope: ScopeNode, NodeOnly: true, Timeout: 5 * time.Second})
 	// Fence has a node refuse some others for good.

@@ -12,6 +12,8 @@
 //     waits for all of them. See [Inquiry].
 //   - A witness that crashes forgets the latest counts, but keeps its Raft logs. A copy
 //     takes the ends of those logs as its vote [Floors].
+//   - Floors need a log that holds the acknowledgement. So a node saves the counts before it
+//     deletes a log, and a promise that is in no log is stored by witnesses. See [Promises].
 //
 // One case is not detected: a directory that cannot be told from the original, such as a
 // restored block device, and that is started while every witness is unreachable.
@@ -55,7 +57,7 @@ type Tracker struct {
 	engine  store.Engine
 	tasks   *sched.Group
 	counter *SyncCounter
-	// saving serializes save, so that older sync points never overwrite newer ones.
+	// saving serializes Save, so that older sync points never overwrite newer ones.
 	saving *sched.Budget
 
 	mu      sync.Mutex
@@ -133,7 +135,7 @@ func (t *Tracker) Verify(peer kv.NodeID, c api.Credentials) error {
 	if err != nil || t.hasSaved(peer, c.Lineage.Last().Incarnation) {
 		return err
 	}
-	return t.save()
+	return t.Save()
 }
 
 func (t *Tracker) hasSaved(peer kv.NodeID, incarnation kv.Incarnation) bool {
@@ -185,7 +187,7 @@ func (t *Tracker) Fence(peer kv.NodeID, lineage kv.Lineage) error {
 	if t.admit(peer, api.Credentials{Lineage: lineage}) != nil {
 		return nil
 	}
-	return t.save()
+	return t.Save()
 }
 
 // Observe records the sync count that a peer's frame carries. It refuses a frame from an
@@ -210,15 +212,15 @@ func (t *Tracker) Observe(from kv.Address, syncs uint64) error {
 func (t *Tracker) keepSaving() {
 	for running := true; running; {
 		running = sched.Sleep(t.tasks.Context(), t.tasks, savePeriod)
-		if t.save() != nil {
+		if t.Save() != nil {
 			return
 		}
 	}
 }
 
-// save stores the peers' sync points, and stops the node if it cannot. It bypasses the
+// Save stores the peers' sync points, and stops the node if it cannot. It bypasses the
 // SyncCounter: otherwise peers would see the count rise and save in turn, without end.
-func (t *Tracker) save() error {
+func (t *Tracker) Save() error {
 	if err := t.saving.Acquire(context.Background(), 1); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/client"
 	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/expiry"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/mvcc/rowcache"
 	"github.com/shardd/shardd/internal/rangeops"
 	"github.com/shardd/shardd/internal/replica"
@@ -100,7 +101,7 @@ func (s *server) newLoop(c Config, tasks *sched.Group, id *identity, rows *rowca
 			OnSync: s.syncs.observe, OnPeerChange: s.notePeerChange,
 		},
 		Tasks: tasks, Engine: c.Engine, Machine: machine, LockBytes: 2 * c.Limits.QueueBytes,
-		Nodes: id.nodes, Settings: s.settings, Events: s.events, Tracer: s.tracer,
+		Nodes: id.nodes, Settings: s.settings, Events: s.events, Tracer: s.tracer, SaveWitnessed: id.tracker.Save,
 		Ops:       ops,
 		System:    systemClient,
 		LockPeers: lockPeers{s.client},
@@ -126,7 +127,8 @@ func (s *server) notePeerChange(peer kv.NodeID, up bool) {
 // newMethods returns the handlers of the methods that a serving node answers itself.
 func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identity, sessions *rpc.Sessions) handlerTable {
 	compared := rangeops.ComparedNode{Tasks: tasks, Loop: s.loop, Client: s.client}
-	freezes := rangeops.FreezeConfirmer{Tasks: tasks, Loop: s.loop, Engine: id.tracker.Counter(), Tracer: s.tracer}
+	promises := lineage.Promises{Self: s.self.Node, Tracker: id.tracker}
+	freezes := rangeops.FreezeConfirmer{Tasks: tasks, Loop: s.loop, Promise: promises.Make, Tracer: s.tracer}
 	recoverer := rangeops.Recoverer{Self: s.self.Node, Engine: engine, Loop: s.loop, Client: s.client, Nodes: id.nodes, Settings: s.settings}
 	fencer := fencer{identity: id, loop: s.loop, log: s.tracer.Log}
 	observer := observer{incarnation: s.self.Incarnation, events: s.events, sessions: sessions}
@@ -145,6 +147,7 @@ func (s *server) newMethods(engine store.Engine, tasks *sched.Group, id *identit
 		handle(api.ListLocks, s.loop.ListLocks),
 		handle(api.Quarantine, compared.Quarantine),
 		handle(api.AwaitFreeze, freezes.Confirm),
+		handle(api.StorePromises, promises.Store),
 		handle(api.ReadClock, s.clock.Read),
 		handle(api.Fence, fencer.fence),
 		handle(api.UnsafeRecover, recoverer.Recover),

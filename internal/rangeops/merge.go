@@ -14,14 +14,14 @@ import (
 	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/replica"
 	ranges "github.com/shardd/shardd/range"
-	"github.com/shardd/shardd/store"
 )
 
 // The left range's leader drives a merge:
 //
 //  1. It has the right range moved to the left one's nodes.
 //  2. It logs BeginMerge, and has the right range log Freeze.
-//  3. It waits until every node has applied both, durably.
+//  3. It waits until every node has applied both, durably, and the others have stored its
+//     promise of that. A node that went back could not catch up, as the right's log is deleted.
 //  4. It logs CommitMerge.
 //
 // If a step fails it logs AbortMerge, unfreezes the right range, and logs EndMerge. If the
@@ -141,8 +141,16 @@ func (m *Merger) freeze(ctx context.Context, right *kv.Descriptor) error {
 		return err
 	}
 	nodes := right.Members.Voters()
+	promises := make([]api.Promise, len(nodes))
+	err := sched.Each(m.tasks, len(nodes), len(nodes), func(i int) (err error) {
+		promises[i], err = client.InvokeNode(ctx, m.client, nodes[i], api.AwaitFreeze, *right)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	return sched.Each(m.tasks, len(nodes), len(nodes), func(i int) error {
-		_, err := client.InvokeNode(ctx, m.client, nodes[i], api.AwaitFreeze, *right)
+		_, err := client.InvokeNode(ctx, m.client, nodes[i], api.StorePromises, promises)
 		return err
 	})
 }
@@ -185,22 +193,23 @@ func Unfreeze(_ context.Context, h *replica.Handle, right kv.Descriptor) (api.No
 type FreezeConfirmer struct {
 	Tasks *sched.Group
 	Loop  *replica.Loop
-	// Engine must count its syncs, since the confirmation is a promise to another node.
-	Engine store.Engine
-	Tracer events.Tracer
+	// Promise syncs the node's engine, and says how far its data directory has got.
+	Promise func() (api.Promise, error)
+	Tracer  events.Tracer
 }
 
 // Confirm syncs last. If a crash took this node back to before the freeze, the two ranges
 // would apply their logs in any order.
-func (f FreezeConfirmer) Confirm(ctx context.Context, right kv.Descriptor) (api.None, error) {
+func (f FreezeConfirmer) Confirm(ctx context.Context, right kv.Descriptor) (api.Promise, error) {
 	ctx, cancel := f.Tasks.WithTimeout(ctx, freezeTimeout)
 	defer cancel()
 	if f.Loop.AwaitFrozen(ctx, &right) != nil {
-		return api.None{}, fmt.Errorf("it has not caught up with %v", &right)
+		return api.Promise{}, fmt.Errorf("it has not caught up with %v", &right)
 	}
-	if err := f.Engine.NewBatch().Commit(true); f.Tasks.CancelOn(err) {
-		return api.None{}, err
+	promise, err := f.Promise()
+	if f.Tasks.CancelOn(err) {
+		return api.Promise{}, err
 	}
 	f.Tracer.Debug(events.FreezeConfirmed, right.ID)
-	return api.None{}, nil
+	return promise, nil
 }

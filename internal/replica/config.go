@@ -27,6 +27,8 @@ type Config struct {
 	Settings  *settings.Current
 	Events    *events.Log
 	Tracer    events.Tracer
+	// SaveWitnessed stores how far this node has seen its peers' data directories get. It blocks.
+	SaveWitnessed func() error
 
 	Ops       RangeOps
 	System    SystemClient
@@ -57,6 +59,7 @@ func NewLoop(c Config) *Loop {
 	table := &table{
 		self: self, exec: exec, engine: c.Engine, machine: c.Machine, nodes: c.Nodes,
 		index: index, activity: activity, locks: locks, terms: terms, system: c.System, tracer: c.Tracer,
+		saveWitnessed: c.SaveWitnessed,
 	}
 	table.changes = &changeLogs{exec: exec, recording: &c.Machine.Recording}
 	machine.exec, machine.table = exec, table

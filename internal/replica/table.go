@@ -29,6 +29,8 @@ type table struct {
 	system   SystemClient
 	tracer   events.Tracer
 	changes  *changeLogs
+
+	saveWitnessed func() error
 }
 
 // load starts the stored replicas, and finishes removing any that a crash interrupted.
@@ -151,11 +153,20 @@ func (t *table) remove(r *replica, minReplicaID kv.ReplicaID) {
 	t.activity.markRemoval()
 	r.stop(func() {
 		t.machine.Epoch.Begin()
-		t.exec.writeThen(func() error { return replicastore.Destroy(t.engine, r.id, minReplicaID) }, func() {
+		t.exec.writeThen(func() error { return t.destroy(r.id, minReplicaID) }, func() {
 			t.forget(r)
 			t.tracer.Emit(slog.LevelDebug, events.Trace{Step: events.ReplicaRemoved, Range: r.id, Replica: r.self})
 		})
 	})
+}
+
+// destroy runs off the loop. The replica's log may be the only other record of what its
+// successor has acknowledged, so an earlier copy of that node must be refused from now on.
+func (t *table) destroy(id kv.RangeID, minReplicaID kv.ReplicaID) error {
+	if err := t.saveWitnessed(); err != nil {
+		return err
+	}
+	return replicastore.Destroy(t.engine, id, minReplicaID)
 }
 
 // forget drops a replica whose stored state has been deleted or replaced, and ends the

@@ -10,7 +10,10 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/client"
+	"github.com/shardd/shardd/internal/events"
 	"github.com/shardd/shardd/internal/node"
 	"github.com/shardd/shardd/router"
 	"github.com/shardd/shardd/store"
@@ -152,6 +155,67 @@ func TestACopyThatNoWitnessRemembersKeepsItsAcknowledgements(t *testing.T) {
 		err := sc.c.get(brief, low)
 		sc.expect(errors.Is(err, router.ErrUnavailable), "without the only node that has the write, a read gave: %v", err)
 		release()
+	})
+}
+
+// Every node crashes before its periodic save. The copy could never apply the merge, since no log
+// has the freeze any more. Nothing shows that it is a copy, and either peer must refuse it alone.
+func TestACopyFromBeforeAMergeIsRefused(t *testing.T) {
+	setup{splits: cut}.run(t, func(sc scenario) {
+		sc.merge(func(sc mergeScenario) {
+			ms := sc.shuffledMachines()
+			m, witness, absent := ms[0], ms[1], ms[2]
+			var backup *disk
+			sc.pollUntil("the ranges have merged", func() bool {
+				if s, found := m.disk.replica(sc.right.ID); found && !s.Frozen {
+					backup = m.disk.backup()
+				}
+				return sc.traced(events.RangesMerged) > 0
+			})
+			for _, m := range ms {
+				m.crash(false)
+			}
+			m.disk, backup.copied = backup, false
+			witness.start()
+			sc.awaitServing(witness)
+			sc.expectRefusal(m, node.ErrOutdated)
+			m.replaceDisk()
+			m.start()
+			absent.start()
+			sc.increment(high)
+		})
+	})
+}
+
+// The range's former node has deleted its log, and crashes before its periodic save. If the copy
+// were accepted, the range would be on no node.
+func TestACopyFromBeforeItGotTheOnlyReplicaIsRefused(t *testing.T) {
+	setup{noMoves: true}.run(t, func(sc scenario) {
+		ms := sc.shuffledMachines()
+		from, to := ms[0], ms[1]
+		id := sc.desc(low).ID
+		sc.move(low, from)
+		sc.driver.sleep(time.Second)
+		backup := to.disk.backup()
+		sc.pollUntil("the range has left", func() bool {
+			if _, isMember := sc.desc(low).Members.On(from.id); isMember {
+				_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: []byte(keys[low])}, api.Colocate, []kv.NodeID{to.id})
+				sc.must(err)
+			}
+			_, found := from.disk.replica(id)
+			return !found
+		})
+		for _, m := range ms {
+			m.crash(false)
+		}
+		latest := to.disk
+		to.disk = backup
+		from.start()
+		ms[2].start()
+		sc.expectRefusal(to, node.ErrOutdated)
+		to.disk = latest
+		to.start()
+		sc.move(low, ms...)
 	})
 }
 
