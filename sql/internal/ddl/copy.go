@@ -114,7 +114,9 @@ func (c *tableCopy) add(old rows.Stored) error {
 	for at, column := range c.columns {
 		switch {
 		case column.Generated != "" || column.from < 0:
-		case c.retyped(column) && (c.converted || !c.rescaled(column)) && old.Row[column.from] != nil:
+		case c.retyped(column) && !c.converted && c.rescaled(column):
+			c.keepRescaled(row, at, old.Row)
+		case c.retyped(column) && old.Row[column.from] != nil:
 			c.convert(row, at, old.Row)
 		case c.converted && isRechecked(column.typ):
 			c.rules.Set(c.env, row, at, value.FromEngine(c.oldTypes[column.from], old.Row[column.from]), c.rows)
@@ -148,6 +150,18 @@ func (c *tableCopy) add(old rows.Stored) error {
 		return c.flush()
 	}
 	return nil
+}
+
+// keepRescaled gives a FLOAT or a DOUBLE its old value. MySQL keeps even one that has too many digits
+// for the new type, which loading a dump would then change.
+func (c *tableCopy) keepRescaled(row sql.Row, at int, old sql.Row) {
+	column, trial := c.columns[at], c.env.Trial()
+	v := value.FromEngine(c.oldTypes[column.from], old[column.from])
+	c.rules.Set(trial, row, at, v, c.rows)
+	if !v.IsNull() && trial.Err() != nil {
+		c.env.Fail(supported.Refusal(fmt.Sprintf("changing a column that holds %.30s to %s", v, column.typ)))
+	}
+	row[at] = old[column.from]
 }
 
 // convert gives a column whose type has changed its old value.

@@ -51,6 +51,7 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Run("CREATE TABLE large (d DOUBLE, scaled DOUBLE(5,2))", "INSERT INTO large (d) VALUES (1e308)")
 	c.Fails(sqltest.Unsupported, "ALTER TABLE large MODIFY d INT")
 	c.Fails(sqltest.Unsupported, "UPDATE large SET scaled = d")
+	c.Fails(sqltest.Unsupported, "ALTER TABLE large MODIFY d DOUBLE(5,2)")
 	c.Run("CREATE TABLE cut (c CHAR(8), UNIQUE (c(2)))", "CREATE TABLE falling (n INT NOT NULL, UNIQUE (n DESC))")
 	c.Fails(sqltest.Unsupported, "INSERT INTO cut VALUES ('a b')")
 	c.Fails(sqltest.Unsupported, "ALTER TABLE falling ADD id INT AUTO_INCREMENT PRIMARY KEY")
