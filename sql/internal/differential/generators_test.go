@@ -2,6 +2,7 @@ package differential_test
 
 import (
 	"github.com/shardd/shardd/sql/internal/differential/exprgen"
+	"github.com/shardd/shardd/sql/internal/differential/paramgen"
 	"github.com/shardd/shardd/sql/internal/differential/querygen"
 	"github.com/shardd/shardd/sql/internal/differential/script"
 	"github.com/shardd/shardd/sql/internal/differential/writegen"
@@ -13,6 +14,7 @@ var generators = []struct {
 }{
 	{"expressions", exprgen.Generate},
 	{"warnings", exprgen.Warnings},
+	{"parameters", paramgen.Generate},
 	{"queries", querygen.Structures},
 	{"types", querygen.Types},
 	{"writes", writegen.Writes},

@@ -122,7 +122,7 @@ func TestParametersStayValues(t *testing.T) {
 	c.Ask("INSERT INTO t VALUES (?, ?, ?) ON DUPLICATE KEY UPDATE s = ?", 1, text, []byte{0, 0xff}, nil)
 	c.Gives(text+",00FF", "SELECT s, HEX(b) FROM t WHERE id = ? AND s = ? LIMIT ?", 1, text, 5)
 	c.Run("PREPARE s FROM 'SELECT id + ? FROM t WHERE s = ?'", "SET @n = 1.5, @s = (SELECT s FROM t)")
-	c.Gives("2.5", "EXECUTE s USING @n, @s")
+	c.Gives("2.500000000000000000000000000000", "EXECUTE s USING @n, @s")
 	c.Fails(1210, "EXECUTE s USING @n")
 	c.Run("DEALLOCATE PREPARE s")
 	c.Fails(1243, "EXECUTE s USING @n, @s")

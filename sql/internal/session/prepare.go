@@ -27,7 +27,7 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	if err != nil {
 		return Prepared{}, nil, err
 	}
-	p := Prepared{template: template}
+	var p Prepared
 	for token := range template.Text.Tokens() {
 		if token == ast.VALUE_ARG {
 			p.Parameters++
@@ -40,6 +40,10 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	case *ast.Prepare, *ast.Execute, *ast.Deallocate, *ast.Use, *ast.LockTables, *ast.UnlockTables, *ast.Load:
 		return p, nil, sqlerr.NotPreparable.New()
 	}
+	if p.Parameters > 0 {
+		template.AST = tree.MarkParameters(template.AST)
+	}
+	p.template = template
 	p.template.write = write.NewTemplate(template.AST, string(template.Text), p.Parameters)
 	if _, _, err := template.classify(); err != nil {
 		return p, nil, err

@@ -49,7 +49,7 @@ func (e *executor) namesView(query ast.SelectStatement) bool {
 
 func (e *executor) sendRows(ctx *sql.Context, plan *planner.Plan, out Output) error {
 	var found int64
-	out.Columns(ctx, plan.Schema(ctx))
+	out.Columns(ctx, plan.ResultSchema())
 	err := plan.Run(ctx, func(row []value.Value) error {
 		found++
 		return out.Row(ctx, row)
@@ -114,7 +114,11 @@ func (e *executor) describe(ctx *sql.Context, statement ast.Statement) (sql.Sche
 	if query, ok := statement.(ast.SelectStatement); !ok || query.GetInto() != nil {
 		return nil, nil
 	}
-	return e.planner.Describe(ctx, statement)
+	plan, err := e.planner.Plan(ctx, statement)
+	if err != nil {
+		return nil, err
+	}
+	return plan.ResultSchema(), nil
 }
 
 // withRowLimit returns a query with sql_select_limit, unless it has a limit of its own.

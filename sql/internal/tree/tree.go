@@ -7,7 +7,6 @@ package tree
 
 import (
 	"reflect"
-	"strconv"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -141,23 +140,3 @@ func SelectAll(table ast.SimpleTableExpr) *ast.Select {
 
 // IsVariable reports whether what the parser takes for a column is a user's or a system variable.
 func IsVariable(name *ast.ColName) bool { return strings.HasPrefix(name.String(), "@") }
-
-// WithArguments returns a copy of a prepared statement with a literal in the place of each parameter.
-func WithArguments[Node ast.SQLNode](template Node, literals []ast.Expr) Node {
-	return Rewrite(template, func(e ast.Expr) ast.Expr {
-		if at, ok := ParameterAt(e, len(literals)); ok {
-			return literals[at]
-		}
-		return nil
-	})
-}
-
-// ParameterAt returns which of so many parameters an expression is the placeholder of, if of any.
-func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
-	parameter, ok := e.(*ast.SQLVal)
-	if !ok || parameter.Type != ast.ValArg {
-		return 0, false
-	}
-	n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
-	return n - 1, err == nil && 1 <= n && n <= parameters // The parser also takes :name for a parameter.
-}

@@ -47,15 +47,20 @@ func (t *target) compileAssignments(names scope, list ast.AssignmentExprs) ([]as
 			err = CheckCopy(a.from, t.columns[a.at].Type)
 		}
 		if err == nil {
-			a.value, err = names.compile(t.ctx, n.Expr)
+			a.value, err = names.compileAssigned(t.ctx, n.Expr, t.columns[a.at].Type)
 		}
 		if err != nil {
 			return nil, err
 		}
-		c := &t.columns[a.at]
-		a.document = c.Type.Kind == value.KindJSON && !c.nullable && a.from.Declared == nil && names.computesJSON(t.ctx, n.Expr)
+		a.document = a.from.Declared == nil && t.requiresDocument(names, a.at, n.Expr)
 	}
 	return assignments, nil
+}
+
+// requiresDocument reports whether a column is JSON NOT NULL, and its value is computed as JSON.
+func (t *target) requiresDocument(names scope, at int, e ast.Expr) bool {
+	c := &t.columns[at]
+	return c.Type.Kind == value.KindJSON && !c.nullable && names.computesJSON(t.ctx, e)
 }
 
 // sameDeclaration compares both ways, since the engine's DOUBLE holds itself equal to one with a scale.

@@ -40,6 +40,11 @@ type scope struct {
 
 // compile returns an expression's evaluator. It leaves the tree as it is.
 func (s scope) compile(ctx *sql.Context, e ast.Expr) (expression, error) {
+	return s.compileAssigned(ctx, e, value.NullType)
+}
+
+// compileAssigned is compile for the value of a column, from whose type parameters may take theirs.
+func (s scope) compileAssigned(ctx *sql.Context, e ast.Expr, column value.Type) (expression, error) {
 	if v, ok := literal(ctx, e); ok {
 		return constant(v), nil
 	}
@@ -47,6 +52,9 @@ func (s scope) compile(ctx *sql.Context, e ast.Expr) (expression, error) {
 		return s.compileQuery(ctx, e)
 	}
 	built, err := s.build(ctx, e)
+	if err == nil {
+		built, err = scalar.Assigned(ctx, built, column)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -91,7 +91,20 @@ func (in *inserter) compileValue(n *ast.Insert, at int, e ast.Expr) (expression,
 	if err := in.checkSubqueries(e); err != nil {
 		return nil, err
 	}
-	return in.s.scope(in.target, in.table.Name, n.With).compile(in.ctx, e)
+	names := in.s.scope(in.target, in.table.Name, n.With)
+	compiled, err := names.compileAssigned(in.ctx, e, in.columns[at].Type)
+	if err != nil || in.nullFails || !in.requiresDocument(names, at, e) {
+		return compiled, err
+	}
+	return func(env *value.Env, row sql.Row) value.Value {
+		v := compiled(env, row)
+		if !v.IsNull() {
+			return v
+		}
+		row[at] = nil
+		in.Require(env, row, at, sqlerr.Truncated, in.rowNumber()) // MySQL has another error for such a NULL.
+		return value.FromEngine(in.columns[at].Type, row[at])
+	}, nil
 }
 
 func isDefault(e ast.Expr) bool {

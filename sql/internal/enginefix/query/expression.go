@@ -20,8 +20,10 @@ type expr struct {
 	eval func(*value.Env) value.Value
 	// asOperand, unless nil, takes the place of eval for an operation. It may give another kind than that of typ.
 	asOperand func(*value.Env) value.Value
-	uses      uses
-	nullable  bool
+	// withType, unless nil, binds it anew for an operation that derives its type.
+	withType func(derived value.Type) (*expr, error)
+	uses     uses
+	nullable bool
 	// source is what it was bound from. It is nil for a column, and for a part of an operation.
 	source ast.Expr
 
@@ -133,6 +135,7 @@ func unqualified(e ast.Expr) ast.Expr {
 // The methods below let an expr be an operand for package scalar, and a node of a tree.
 var (
 	_ scalar.Typed   = (*expr)(nil)
+	_ scalar.Untyped = (*expr)(nil)
 	_ scalar.Column  = (*expr)(nil)
 	_ ast.Injectable = (*expr)(nil)
 )
@@ -147,6 +150,12 @@ func (*expr) Children() []sql.Expression     { return nil }
 
 func (e *expr) WithChildren(*sql.Context, ...sql.Expression) (sql.Expression, error) { return e, nil }
 func (e *expr) WithResolvedChildren(context.Context, []any) (any, error)             { return e, nil }
+
+func (e *expr) IsUntyped() bool { return e.withType != nil }
+
+func (e *expr) WithType(_ *sql.Context, derived value.Type) (sql.Expression, error) {
+	return e.withType(derived)
+}
 
 func (e *expr) Value(env *value.Env, _ sql.Row) value.Value {
 	if e.asOperand != nil {

@@ -7,6 +7,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -41,7 +42,8 @@ func (ps parameters) offer(s scope, left ast.Expr, operands ...ast.Expr) {
 	}
 	var offered []*parameter
 	for _, operand := range operands {
-		literal, _ := operand.(*ast.SQLVal)
+		argument, _ := tree.MarkedParameter(operand)
+		literal, _ := argument.(*ast.SQLVal)
 		if ps[literal] == nil || !suits(c.typ, literal) {
 			return // How the others are compared may depend on this one.
 		}

@@ -87,8 +87,12 @@ func (f Frontend) bind(ctx *sql.Context, query ast.SelectStatement, text string,
 }
 
 // Schema returns the columns of the result.
-func (p *Plan) Schema(*sql.Context) sql.Schema {
-	fields := p.root.fields()
+func (p *Plan) Schema(*sql.Context) sql.Schema { return schemaOf(p.root.fields()) }
+
+// ResultSchema is Schema with the types that a client is told.
+func (p *Plan) ResultSchema() sql.Schema { return schemaOf(resultFields(p.root)) }
+
+func schemaOf(fields []field) sql.Schema {
 	schema := make(sql.Schema, len(fields))
 	for i, f := range fields {
 		schema[i] = &sql.Column{Name: f.name, Type: f.typ.SQL(), Nullable: f.nullable}

@@ -26,6 +26,8 @@ type variable struct {
 	// typ is that of the last assignment that was run. Before one, assigned is unset.
 	typ      value.Type
 	assigned bool
+	// bound is set once an assignment to it has been bound.
+	bound bool
 }
 
 // assignedIn returns the variables that a query assigns.
@@ -61,12 +63,32 @@ func (vs variables) read(s scope, name *ast.ColName) (*expr, error) {
 		return nil, err
 	}
 	before := compile(s.ctx, built)
-	// As in MySQL, it has the type that it had when the statement began. An operation converts
-	// a number of another type as it needs, so that a sum which starts at 0 can add decimals.
-	typ := before.typ
-	if declared, _, _ := s.ctx.GetUserVariable(s.ctx, v.name); declared == nil {
-		typ = value.TextType(s.env.Collation(), value.Implicit, value.MaxLength)
+	if declared, _, _ := s.ctx.GetUserVariable(s.ctx, v.name); declared != nil {
+		return v.reader(before, before.typ), nil
 	}
+	// One that was never set is text once an assignment to it has been bound. Until then it has no type.
+	asText := value.TextType(s.env.Collation(), value.Implicit, value.MaxLength)
+	e := v.reader(before, asText)
+	if !v.bound {
+		e.withType = func(derived value.Type) (*expr, error) {
+			switch {
+			case derived.Kind.Textual():
+				derived = asText
+			case !derived.Kind.Numeric() || derived.Kind == value.KindYear || derived.Kind == value.KindBit:
+				return nil, supported.Refusal("a variable that := assigns and was never set, beside a value of type " + derived.Kind.String() + ",")
+			}
+			typed := v.reader(before, derived)
+			typed.source = name
+			return typed, nil
+		}
+	}
+	return e, nil
+}
+
+// reader returns what reads a variable, given its value before the statement. As in MySQL, its type
+// is fixed before any assignment. An operation converts a number of another type as it needs, so
+// that a sum which starts at 0 can add decimals.
+func (v *variable) reader(before *expr, typ value.Type) *expr {
 	unconverted := func(env *value.Env) value.Value {
 		switch {
 		case !v.assigned:
@@ -79,7 +101,7 @@ func (vs variables) read(s scope, name *ast.ColName) (*expr, error) {
 		return env.Fail(supported.Refusal("reading a variable after := has changed it from a number to text"))
 	}
 	converted := func(env *value.Env) value.Value { return env.Convert(unconverted(env), typ) }
-	return &expr{typ: typ, nullable: true, uses: uses{{kind: useVolatile}}, eval: converted, asOperand: unconverted}, nil
+	return &expr{typ: typ, nullable: true, uses: uses{{kind: useVolatile}}, eval: converted, asOperand: unconverted}
 }
 
 // bindAssignment binds what the parser takes for an OR, if that is an assignment, or returns nil.
@@ -104,6 +126,7 @@ func (vs variables) bindAssignment(s scope, or *ast.OrExpr) (*expr, error) {
 		return nil, supported.Refusal("assigning a value of type " + k.String() + " with :=")
 	}
 	v := vs[variableName(target)]
+	v.bound = true
 	return &expr{typ: typ, nullable: true, uses: append(slices.Clip(e.uses), use{kind: useVolatile}), eval: func(env *value.Env) value.Value {
 		v.current, v.typ, v.assigned = e.eval(env), typ, true
 		if v.current.Kind() == value.KindDecimal { // A variable does not pad a decimal with zeros.

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -51,7 +50,7 @@ func bindWindow(s scope, call *ast.FuncExpr) (*expr, error) {
 		return nil, refuseBits(strings.ToUpper(call.Name.String())+" over a window", w.arguments)
 	}
 	if w.typ.Kind == value.KindYear {
-		w.typ = value.TypeOf(types.Uint32)
+		w.typ = storedYear
 	}
 	s.block.windows.functions = append(s.block.windows.functions, w)
 	depends := slices.Concat(usesOf(w.arguments...), usesOfWindowKeys(w.keys), uses{{kind: useWindow, block: s.block}})

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
@@ -135,9 +134,4 @@ func systemVariable(ctx *sql.Context, name string, scope ast.SetScope, written s
 		typ = nameType
 	}
 	return &constant{typ: typ, v: value.FromEngine(typ, native)}, nil
-}
-
-// parameter stands for a ? of a statement that is only being described.
-func parameter(n *ast.SQLVal) sql.Expression {
-	return expression.NewBindVar(strings.TrimPrefix(string(n.Val), ":"))
 }

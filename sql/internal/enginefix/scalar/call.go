@@ -12,6 +12,7 @@
 package scalar
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -54,6 +55,8 @@ type call struct {
 	binding
 	// constant is set if the result is the same throughout a statement.
 	constant bool
+	// underived is the arguments as they were given, if the call may yet have a type derived for it.
+	underived []sql.Expression
 }
 
 var _ sql.NonDeterministicExpression = (*call)(nil)
@@ -65,19 +68,38 @@ func bind(ctx *sql.Context, function *supported.Function, args ...sql.Expression
 
 // bindWith is bind for a function that need not be in supported.Scalars.
 func bindWith(ctx *sql.Context, function *supported.Function, build builder, args ...sql.Expression) (sql.Expression, error) {
+	b := newBinder(ctx, function, args)
+	untyped := b.deriveTypes(function)
+	c, err := b.call(function, build)
+	if err != nil {
+		return nil, err
+	}
+	if untyped {
+		c.underived = args
+	}
+	return c, nil
+}
+
+func newBinder(ctx *sql.Context, function *supported.Function, args []sql.Expression) *binder {
 	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
 	for i, e := range args {
 		b.args[i] = operandOf(ctx, e)
 	}
-	if err := checkArguments(function, b.args); err != nil {
+	return b
+}
+
+// call checks the arguments, and has a builder bind them.
+func (b *binder) call(function *supported.Function, build builder) (*call, error) {
+	if err := cmp.Or(b.Err(), checkArguments(function, b.args)); err != nil {
 		return nil, err
 	}
+	volatile := slices.ContainsFunc(b.args, func(o operand) bool { return Volatile(o.expr) })
 	b.prepareIntegers(function)
 	c := &call{function: function, build: build, binding: build(b), args: b.args}
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
-	c.volatile = c.volatile || slices.ContainsFunc(args, Volatile)
+	c.volatile = c.volatile || volatile
 	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
 	return c, nil
 }

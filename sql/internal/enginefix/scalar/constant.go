@@ -24,6 +24,8 @@ type constant struct {
 	v   value.Value
 	// source prints as the constant's SQL.
 	source fmt.Stringer
+	// parameter is set for the value of a ?, until an operation has given it a type.
+	parameter bool
 }
 
 func (c *constant) operand() operand { return operand{Type: c.typ, expr: c, typed: c, constant: true} }
@@ -46,7 +48,9 @@ func (c *constant) Eval(ctx *sql.Context, _ sql.Row) (any, error) {
 }
 
 // replace makes an operand a constant that prints as it did.
-func (o *operand) replace(v value.Value, t value.Type) { *o = (&constant{t, v, o.expr}).operand() }
+func (o *operand) replace(v value.Value, t value.Type) {
+	*o = (&constant{typ: t, v: v, source: o.expr}).operand()
+}
 
 // word is a keyword.
 type word string

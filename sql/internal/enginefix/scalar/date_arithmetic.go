@@ -160,6 +160,12 @@ func movedType(b *binder, from, amount operand, unit string) (t value.Type, whol
 
 // addInterval binds DATE_ADD and its like. date and amount are positions among the arguments.
 func addInterval(b *binder, date, amount int, unit string, sign int) binding {
+	if unit == "SECOND" {
+		b.derive([]int{amount}, widestDecimal)
+	}
+	if b.Err() != nil {
+		return binding{}
+	}
 	t, wholeDays := movedType(b, b.args[date], b.args[amount], unit)
 	return binding{typ: t, raw: t.Kind == value.KindText, eval: func(f *frame, args []operand) value.Value {
 		from := f.eval(args[date])

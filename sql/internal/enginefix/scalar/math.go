@@ -109,7 +109,7 @@ func roundedType(b *binder) value.Type {
 		if len(b.args) > 1 {
 			digits, known = b.args[1].knownInt(b.Env)
 		}
-		if !known || digits >= t.Scale && digits >= 0 {
+		if !known || len(b.args) > 1 && b.args[1].isParameter() || digits >= t.Scale && digits >= 0 {
 			return t
 		}
 		if b.name == "TRUNCATE" {

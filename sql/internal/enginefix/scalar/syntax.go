@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -33,7 +34,7 @@ func (t *translator) expression(e ast.Expr) sql.Expression {
 		return t.literal(n, &constant{typ: value.BooleanType, v: value.Bool(bool(n))}, nil)
 	case *ast.SQLVal:
 		if n.Type == ast.ValArg {
-			return parameter(n)
+			return placeholder(n)
 		}
 		c, err := readLiteral(t.Env, n)
 		return t.literal(n, c, err)
@@ -204,6 +205,9 @@ func (t *translator) move(name string, date ast.Expr, by *ast.IntervalExpr) sql.
 var prefixes = map[string]string{ast.UMinusStr: "UNARY -", ast.TildaStr: "~", ast.BangStr: "NOT", ast.BinaryStr: "BINARY OF"}
 
 func (t *translator) unary(n *ast.UnaryExpr) sql.Expression {
+	if argument, ok := tree.MarkedParameter(n); ok {
+		return asParameter(t.expression(argument))
+	}
 	if n.Operator == ast.UPlusStr {
 		return t.expression(n.Expr)
 	}

@@ -1,0 +1,87 @@
+// Package paramgen generates prepared statements, whose parameters take their types from the
+// operands beside them. Numbers are sent in each form that drivers use, text among them.
+//
+// A script is made on its caller's goroutine. Calls share only lists that never change.
+package paramgen
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+)
+
+const executions = 60
+
+const (
+	table = `CREATE TABLE t (id INT PRIMARY KEY, n INT, big BIGINT, price DECIMAL(10,2), amount DECIMAL(30,10),
+ratio DOUBLE, name VARCHAR(40), day DATE, at DATETIME, KEY (big), KEY (amount), KEY (at))`
+	rows = `INSERT INTO t VALUES (1, 2, 9007199254740993, 12.50, 12345678901234567.25, 1.5, 'a', '2020-01-01', '2020-01-01 01:02:03'),
+(2, -7, 9007199254740992, 0.10, 12345678901234567.26, -0.25, '2', '2021-02-03', '2021-02-03 00:00:00'),
+(3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL), (4, 0, 3, 2.25, 0.1, 2, '', '2021-02-04', '2021-02-03 04:05:06')`
+)
+
+// class is some columns, and the values that applications send for them.
+type class struct{ columns, values []string }
+
+var (
+	numbers = class{
+		columns: []string{"n", "big", "price", "amount", "ratio"},
+		values: []string{
+			"0", "2", "-7", "9007199254740993", "0.10", "2.25", "12345678901234567.26", "1.5e0", "NULL",
+			"'0'", "'2'", "'-7'", "'9007199254740993'", "'0.10'", "'2.25'", "'12345678901234567.26'",
+		},
+	}
+	dates = class{columns: []string{"day", "at"}, values: []string{"'2021-02-03'", "'2021-02-03 04:05:06'", "NULL"}}
+	texts = class{columns: []string{"name"}, values: []string{"'a'", "'A'", "''", "'2'", "'02'", "NULL"}}
+)
+
+// In these forms, {} is a column.
+var (
+	arithmetic = []string{"{} + ?", "? - {}", "{} * ?", "{} / ?", "{} % ?", "{} + -?", "ROUND({} * ?, 2)", "{} + IF(id = 1, ?, ?)"}
+	choices    = []string{
+		"COALESCE(?, {})", "IFNULL({}, ?)", "IF(id = 1, {}, ?)", "GREATEST({}, ?)",
+		"CASE WHEN id = 1 THEN ? ELSE {} END", "CASE id WHEN 1 THEN ? WHEN 2 THEN ? ELSE {} END",
+	}
+	conditions = []string{"{} = ?", "{} <> ?", "{} >= ?", "? > {}", "{} <=> ?", "{} IN (?, ?)", "{} BETWEEN ? AND ?", "COALESCE({}) < ?"}
+)
+
+// Generate makes one table, and prepares and executes queries and updates of it.
+func Generate(r *rand.Rand) script.Script {
+	s := script.Script{script.Exec(script.Text(table)), script.Exec(script.Text(rows), "t")}
+	for range executions {
+		s = append(s, execution(r)...)
+	}
+	return s
+}
+
+// execution prepares its statement anew, since MySQL keeps the types that earlier values have widened.
+func execution(r *rand.Rand) script.Script {
+	c := script.Pick(r, &numbers, &numbers, &numbers, &dates, &texts)
+	computed := script.Pick(r, choices...)
+	if c == &numbers && !script.OneIn(r, 3) {
+		computed = script.Pick(r, arithmetic...)
+	}
+	form := script.Pick(r,
+		"SELECT id, "+computed+" AS v FROM t",
+		"SELECT id FROM t WHERE "+script.Pick(r, conditions...),
+		fmt.Sprintf("UPDATE t SET {} = %s WHERE id = %d", computed, 1+r.IntN(4)),
+	)
+	text := strings.ReplaceAll(form, "{}", script.Pick(r, c.columns...))
+	var names, assignments []string
+	for i := range strings.Count(text, "?") {
+		names = append(names, fmt.Sprint("@v", i))
+		assignments = append(assignments, names[i]+" = "+script.Pick(r, c.values...))
+	}
+	sql := script.Text("EXECUTE p USING " + strings.Join(names, ", "))
+	execute := script.Exec(sql, "t")
+	if strings.HasPrefix(text, "SELECT") {
+		execute = script.Query(sql)
+	}
+	return script.Script{
+		script.Exec(script.Text("SET " + strings.Join(assignments, ", "))),
+		script.Exec(script.Textf("PREPARE p FROM '%s'", text)),
+		execute,
+	}
+}

@@ -1,0 +1,117 @@
+package scalar
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/expression"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
+)
+
+// placeholder stands for a ? of a statement that is only being described.
+func placeholder(n *ast.SQLVal) sql.Expression {
+	return expression.NewBindVar(strings.TrimPrefix(string(n.Val), ":"))
+}
+
+// asParameter marks a constant as the value of a parameter.
+func asParameter(e sql.Expression) sql.Expression {
+	c, ok := e.(*constant)
+	if !ok {
+		return e
+	}
+	marked := *c
+	marked.parameter = true
+	return &marked
+}
+
+func (o operand) isParameter() bool {
+	c, ok := o.expr.(*constant)
+	return ok && c.parameter
+}
+
+func (c *constant) IsUntyped() bool { return c.parameter }
+
+// WithType converts the value of a parameter. One that the derived type cannot hold gets a wider
+// type, since MySQL then prepares the statement again.
+func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
+	env := value.NewEnv(ctx)
+	typed := &constant{typ: c.typ, v: c.v, source: c.source}
+	suits := true
+	switch kind := derived.Kind; {
+	case kind == value.KindYear, kind == value.KindBit, !kind.Numeric() && !kind.Temporal():
+	case c.v.IsNull():
+		typed.typ = derived
+	case kind.Temporal():
+		typed.v, typed.typ, suits = temporalParameter(env, c.v, derived)
+	case c.v.Kind().Approximate():
+	case kind.Approximate():
+		typed.v, typed.typ = value.Double(env.Float(c.v)), derived
+	case c.v.Kind() == value.KindText && !isNumeral(c.v):
+		suits = false
+	default:
+		typed.v, typed.typ = exactParameter(env, c.v, derived)
+	}
+	if !suits {
+		return bindWith(ctx, unsuitable, refuseValue(derived), typed)
+	}
+	return typed, env.Err()
+}
+
+// unsuitable is a parameter whose value is not of its derived type. It prints as that value.
+var unsuitable = &supported.Function{Name: "UNSUITABLE", Syntax: "?", Args: []supported.Arg{supported.Any}}
+
+// refuseValue refuses its argument only if that is used, so that IF(? = ”, at, ?) can take empty text.
+func refuseValue(derived value.Type) builder {
+	return func(*binder) binding {
+		return nullable(derived, func(e *value.Env, v []value.Value) value.Value {
+			return e.Fail(refusal("the parameter '%.80s' in the place of a value of type %s", v[0], derived.Kind))
+		})
+	}
+}
+
+var numeral = regexp.MustCompile(`^ *[-+]?(\d{1,35}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?[012]?\d)? *$`)
+
+// isNumeral reports whether a value is the text of a number that a decimal holds.
+func isNumeral(v value.Value) bool {
+	return v.Kind() == value.KindText && numeral.MatchString(v.String())
+}
+
+// exactParameter returns a number, or the text of one, as an integer if one is derived and holds it,
+// and otherwise as a decimal. MySQL takes only plain digits for the text of an integer.
+func exactParameter(env *value.Env, v value.Value, derived value.Type) (value.Value, value.Type) {
+	d := env.Decimal(v)
+	switch {
+	case !derived.Kind.Integer():
+	case v.Kind() == value.KindInt:
+		return v, value.IntType
+	case v.Kind() == value.KindUint:
+		return v, value.UintType
+	case v.Kind() == value.KindText && !strings.ContainsAny(v.String(), "-.eE"):
+		if n, fits := value.IntegerOf(d, derived.Kind == value.KindUint); fits {
+			return n, derived
+		}
+	}
+	return value.Decimal(d), widestDecimal
+}
+
+// temporalParameter reads the text of a date or a time. One that has a time of day is not cut to a DATE.
+func temporalParameter(env *value.Env, v value.Value, derived value.Type) (_ value.Value, _ value.Type, suits bool) {
+	trial := env.Trial()
+	var read value.Value
+	if derived.Kind == value.KindTime {
+		read = trial.Timed(v)
+	} else {
+		read = trial.Dated(v, value.ZerosByMode)
+	}
+	if v.Kind() != value.KindText || read.IsNull() || trial.Err() != nil || read.Kind().Dated() != derived.Kind.Dated() {
+		return v, value.TextType(env.Collation(), value.Coercible, value.MaxLength), false
+	}
+	if read.Kind() == value.KindDateTime {
+		derived = value.TemporalType(value.KindDateTime, value.MaxFraction)
+	}
+	return env.Convert(read, derived), derived, true
+}

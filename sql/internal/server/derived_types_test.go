@@ -1,0 +1,42 @@
+package server_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/shardd/shardd/sql/internal/sqltest"
+)
+
+func TestNumbersThatADriverSendsAsTextStayExact(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE account (id INT PRIMARY KEY, n BIGINT, balance DECIMAL(20,2))",
+		"INSERT INTO account VALUES (1, 9007199254740993, 12345678901234567.25)")
+	for range 3 { // The later executions may use a cached plan.
+		c.Ask("UPDATE account SET n = n + ?, balance = balance + ? WHERE id = ?", "2", "0.01", "1")
+	}
+	c.Gives("9007199254740999,12345678901234567.28", "SELECT n, balance FROM account")
+	c.Gives("1", "SELECT id FROM account WHERE balance = ?", "12345678901234567.28")
+	c.Gives("", "SELECT id FROM account WHERE balance = ?", "12345678901234567.29")
+	c.Fails(sqltest.Unsupported, "SELECT balance + ? FROM account", "a cent")
+}
+
+func TestAComputedYearIsAnIntegerOnceItIsGrouped(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE sale (at DATE, y YEAR)", "INSERT INTO sale VALUES ('2020-01-01', 2020)")
+	for query, want := range map[string]string{
+		"SELECT YEAR(at) FROM sale":                           "YEAR",
+		"SELECT y FROM sale GROUP BY 1":                       "YEAR",
+		"SELECT YEAR(at) FROM sale GROUP BY 1":                "UNSIGNED INT",
+		"SELECT DISTINCT YEAR(at) FROM sale":                  "UNSIGNED INT",
+		"SELECT * FROM (SELECT YEAR(at) FROM sale LIMIT 1) x": "UNSIGNED INT",
+	} {
+		rows, err := c.QueryContext(t.Context(), query)
+		require.NoError(t, err)
+		columns, err := rows.ColumnTypes()
+		require.NoError(t, err)
+		require.Equal(t, want, columns[0].DatabaseTypeName(), query)
+		require.NoError(t, rows.Close())
+		require.NoError(t, rows.Err())
+	}
+}

@@ -1,0 +1,92 @@
+package tree
+
+import (
+	"strconv"
+	"strings"
+
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+)
+
+// WithArguments returns a copy of a prepared statement with a literal in the place of each parameter.
+func WithArguments[Node ast.SQLNode](template Node, literals []ast.Expr) Node {
+	return Rewrite(template, func(e ast.Expr) ast.Expr {
+		if at, ok := ParameterAt(e, len(literals)); ok {
+			return literals[at]
+		}
+		return nil
+	})
+}
+
+// ParameterAt returns which of so many parameters an expression is the placeholder of, if of any.
+func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
+	parameter, ok := e.(*ast.SQLVal)
+	if !ok || parameter.Type != ast.ValArg {
+		return 0, false
+	}
+	n, err := strconv.Atoi(strings.TrimPrefix(string(parameter.Val), ":v"))
+	return n - 1, err == nil && 1 <= n && n <= parameters // The parser also takes :name for a parameter.
+}
+
+// parameterMarker is the prefix operator of a parameter that is an operand. It prints as nothing.
+const parameterMarker = ""
+
+// MarkParameters returns a copy of a prepared statement with a marker on each parameter that is
+// the operand of an operator or a function. The marker stays when a literal takes the parameter's
+// place, because an operation gives a parameter a type, and leaves a literal its own.
+func MarkParameters[Node ast.SQLNode](template Node) Node {
+	marked := Copy(template)
+	Inspect(marked, func(node ast.SQLNode) bool {
+		switch n := node.(type) {
+		case *ast.UnaryExpr:
+			if n.Operator != parameterMarker {
+				markParameters(&n.Expr)
+			}
+		case *ast.BinaryExpr:
+			markParameters(&n.Left, &n.Right)
+		case *ast.ComparisonExpr:
+			markParameters(&n.Left, &n.Right)
+		case *ast.RangeCond:
+			markParameters(&n.Left, &n.From, &n.To)
+		case *ast.IntervalExpr:
+			markParameters(&n.Expr)
+		case *ast.CaseExpr:
+			markParameters(&n.Expr, &n.Else)
+		case *ast.When:
+			markParameters(&n.Cond, &n.Val)
+		case *ast.FuncExpr:
+			for _, argument := range n.Exprs {
+				if plain, ok := argument.(*ast.AliasedExpr); ok && n.Over == nil {
+					markParameters(&plain.Expr)
+				}
+			}
+		}
+		return true
+	})
+	return marked
+}
+
+func markParameters(operands ...*ast.Expr) {
+	for _, operand := range operands {
+		switch e := (*operand).(type) {
+		case *ast.ParenExpr:
+			markParameters(&e.Expr)
+		case ast.ValTuple:
+			for i := range e {
+				markParameters(&e[i])
+			}
+		case *ast.SQLVal:
+			if e.Type == ast.ValArg {
+				*operand = &ast.UnaryExpr{Operator: parameterMarker, Expr: e}
+			}
+		}
+	}
+}
+
+// MarkedParameter returns what stands for a parameter, if an expression is one with its marker.
+func MarkedParameter(e ast.Expr) (argument ast.Expr, ok bool) {
+	prefixed, ok := e.(*ast.UnaryExpr)
+	if !ok || prefixed.Operator != parameterMarker {
+		return nil, false
+	}
+	return prefixed.Expr, true
+}
