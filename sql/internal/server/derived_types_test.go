@@ -21,6 +21,18 @@ func TestNumbersThatADriverSendsAsTextStayExact(t *testing.T) {
 	c.Fails(sqltest.Unsupported, "SELECT balance + ? FROM account", "a cent")
 }
 
+func TestAParameterIsALimitEvenAsTextAndNeverAPosition(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 9), (2, 8), (3, 7)")
+	c.Gives("2", "SELECT id FROM t ORDER BY id LIMIT ?, ?", "1", "1")
+	c.Gives("3", "SELECT id FROM t ORDER BY id LIMIT ? OFFSET ?", "5", 2)
+	c.Fails(sqltest.Unsupported, "SELECT id FROM t LIMIT ?", "ten")
+	c.Gives("9;8;7", "SELECT v FROM t ORDER BY ?, id", 1)
+	c.Gives("3", "SELECT COUNT(*) FROM t GROUP BY ?", 2)
+	c.Ask("DELETE FROM t ORDER BY id LIMIT ?", "2")
+	c.Gives("3", "SELECT id FROM t")
+}
+
 func TestAComputedYearIsAnIntegerOnceItIsGrouped(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run("CREATE TABLE sale (at DATE, y YEAR)", "INSERT INTO sale VALUES ('2020-01-01', 2020)")

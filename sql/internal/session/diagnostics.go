@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/show"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/tree"
 )
 
 // maxWarnings is max_error_count. Further warnings are only counted.
@@ -76,6 +77,9 @@ func (d diagnostics) show(n *ast.Show) (show.Result, error) {
 		return result, nil
 	}
 	number := func(e ast.Expr) int {
+		if argument, ok := tree.MarkedParameter(e); ok {
+			e = argument
+		}
 		literal, _ := e.(*ast.SQLVal)
 		if literal == nil {
 			return 0

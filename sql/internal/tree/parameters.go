@@ -27,12 +27,13 @@ func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
 	return n - 1, err == nil && 1 <= n && n <= parameters // The parser also takes :name for a parameter.
 }
 
-// parameterMarker is the prefix operator of a parameter that is an operand. It prints as nothing.
+// parameterMarker is the prefix operator that tells a parameter from a literal. It prints as nothing.
 const parameterMarker = ""
 
-// MarkParameters returns a copy of a prepared statement with a marker on each parameter that is
-// the operand of an operator or a function. The marker stays when a literal takes the parameter's
-// place, because an operation gives a parameter a type, and leaves a literal its own.
+// MarkParameters returns a copy of a prepared statement with a marker on each parameter that means
+// something else than a literal would. An operation or a LIMIT gives a parameter its type, and
+// ORDER BY and GROUP BY do not take one for a position. The marker stays when a literal takes the
+// parameter's place.
 func MarkParameters[Node ast.SQLNode](template Node) Node {
 	marked := Copy(template)
 	Inspect(marked, func(node ast.SQLNode) bool {
@@ -49,6 +50,14 @@ func MarkParameters[Node ast.SQLNode](template Node) Node {
 			markParameters(&n.Left, &n.From, &n.To)
 		case *ast.IntervalExpr:
 			markParameters(&n.Expr)
+		case *ast.Limit:
+			markParameters(&n.Offset, &n.Rowcount)
+		case *ast.Order:
+			markParameters(&n.Expr)
+		case *ast.Select:
+			for i := range n.GroupBy {
+				markParameters(&n.GroupBy[i])
+			}
 		case *ast.CaseExpr:
 			markParameters(&n.Expr, &n.Else)
 		case *ast.When:

@@ -44,6 +44,7 @@ var (
 		"COALESCE(?, {})", "IFNULL({}, ?)", "IF(id = 1, {}, ?)", "GREATEST({}, ?)",
 		"CASE WHEN id = 1 THEN ? ELSE {} END", "CASE id WHEN 1 THEN ? WHEN 2 THEN ? ELSE {} END",
 	}
+	ofDates    = []string{"? + INTERVAL 1 DAY", "DATE_SUB(?, INTERVAL 1 HOUR)", "DATEDIFF({}, ?)", "UNIX_TIMESTAMP(?)", "TIMESTAMP(?)"}
 	conditions = []string{"{} = ?", "{} <> ?", "{} >= ?", "? > {}", "{} <=> ?", "{} IN (?, ?)", "{} BETWEEN ? AND ?", "COALESCE({}) < ?"}
 )
 
@@ -63,8 +64,12 @@ func execution(r *rand.Rand) script.Script {
 	if c == &numbers && !script.OneIn(r, 3) {
 		computed = script.Pick(r, arithmetic...)
 	}
+	selected := computed
+	if c == &dates && script.OneIn(r, 2) {
+		selected = script.Pick(r, ofDates...)
+	}
 	form := script.Pick(r,
-		"SELECT id, "+computed+" AS v FROM t",
+		"SELECT id, "+selected+" AS v FROM t",
 		"SELECT id FROM t WHERE "+script.Pick(r, conditions...),
 		fmt.Sprintf("UPDATE t SET {} = %s WHERE id = %d", computed, 1+r.IntN(4)),
 	)

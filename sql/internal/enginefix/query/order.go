@@ -1,6 +1,7 @@
 package query
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -133,14 +136,21 @@ func limitOf(clause *ast.Limit) (l limit, err error) {
 	return l, err
 }
 
-// countOf returns the value of what must be an unsigned integer literal.
-func countOf(tree ast.Expr) (uint64, error) {
-	if literal, ok := tree.(*ast.SQLVal); ok && literal.Type == ast.IntVal {
+// countOf returns the value of what must be an unsigned integer. A parameter may be the text of one.
+func countOf(count ast.Expr) (uint64, error) {
+	argument, isParameter := tree.MarkedParameter(count)
+	if isParameter {
+		count = argument
+	}
+	if literal, ok := count.(*ast.SQLVal); ok && (literal.Type == ast.IntVal || isParameter && literal.Type == ast.StrVal) {
 		if n, err := strconv.ParseUint(string(literal.Val), 10, 64); err == nil {
 			return n, nil
 		}
 	}
-	return 0, sqlerr.Syntax.New(ast.String(tree) + " is not an unsigned integer")
+	if isParameter {
+		return 0, supported.Refusal(fmt.Sprintf("the parameter %.80s, which is not an unsigned integer, in LIMIT", ast.String(count)))
+	}
+	return 0, sqlerr.Syntax.New(ast.String(count) + " is not an unsigned integer")
 }
 
 // end returns how many rows are needed to fill the limit.

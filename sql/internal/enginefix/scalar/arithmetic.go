@@ -205,13 +205,15 @@ func ownType(t value.Type) value.Type {
 	return value.ScaledDoubleType(t.Scale)
 }
 
-// negate gives a DECIMAL for a constant whose top bit is set, as MySQL does.
+// negate gives a DECIMAL for a constant whose top bit is set, as MySQL does, unless that is a signed parameter.
 func negate(b *binder) binding {
 	t := ownType(b.args[0].Type)
 	if t.Kind.Integer() {
 		t = value.IntegerType(t.Whole(), false)
 		_, literal := b.args[0].expr.(*constant)
-		if v, ok := b.args[0].known(b.Env); ok && b.Bits(v) >= 1<<63 && (!literal || v != value.Uint(1<<63)) {
+		v, ok := b.args[0].known(b.Env)
+		signedParameter := b.args[0].isParameter() && v.Kind() == value.KindInt
+		if ok && !signedParameter && b.Bits(v) >= 1<<63 && (!literal || v != value.Uint(1<<63)) {
 			t = value.DecimalType(b.args[0].Whole(), 0)
 		}
 	}

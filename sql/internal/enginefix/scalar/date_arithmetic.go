@@ -160,6 +160,11 @@ func movedType(b *binder, from, amount operand, unit string) (t value.Type, whol
 
 // addInterval binds DATE_ADD and its like. date and amount are positions among the arguments.
 func addInterval(b *binder, date, amount int, unit string, sign int) binding {
+	if dateUnits[unit] != nil {
+		b.deriveDate(date, value.DateType)
+	} else {
+		b.deriveDate(date, widestDateTime)
+	}
 	if unit == "SECOND" {
 		b.derive([]int{amount}, widestDecimal)
 	}

@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,8 +24,11 @@ type Untyped interface {
 	WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error)
 }
 
-// widestDecimal is the type that MySQL derives for any decimal.
-var widestDecimal = value.DecimalType(value.MaxPrecision-value.MaxScale, value.MaxScale)
+// These are the types that MySQL derives for any decimal, and for any date with a time of day.
+var (
+	widestDecimal  = value.DecimalType(value.MaxPrecision-value.MaxScale, value.MaxScale)
+	widestDateTime = value.TemporalType(value.KindDateTime, value.MaxFraction)
+)
 
 // Assigned returns an expression as it is bound for assignment to a column of a type.
 func Assigned(ctx *sql.Context, e sql.Expression, column value.Type) (sql.Expression, error) {
@@ -75,6 +79,11 @@ func (b *binder) deriveTypes(function *supported.Function) (untyped bool) {
 				b.derive([]int{at}, widestDecimal)
 			}
 		}
+	case slices.Contains(keepFraction, b.name):
+		b.deriveDate(0, widestDateTime)
+	case b.name == "TIMEDIFF":
+		b.deriveDate(0, value.DateType)
+		b.deriveDate(1, value.DateType)
 	default:
 		return slices.ContainsFunc(results, func(at int) bool { return b.args[at].untyped() })
 	}
@@ -88,6 +97,8 @@ var (
 	choose = []string{"IF", "IFNULL", "COALESCE", "GREATEST", "LEAST"}
 	// roundDecimals is the functions, other than readDecimals, that derive a decimal for their number.
 	roundDecimals = []string{"ROUND", "TRUNCATE", "FORMAT"}
+	// keepFraction is the functions whose result has as many digits of a second as their date.
+	keepFraction = []string{"UNIX_TIMESTAMP", "TIMESTAMP", "CONVERT_TZ"}
 )
 
 // resultOperands returns the positions of the arguments whose types decide that of the result.
@@ -175,3 +186,16 @@ func (b *binder) deriveCompared(positions []int, derived value.Type) {
 	}
 	b.derive(slices.DeleteFunc(positions, asLiteral), derived)
 }
+
+// deriveDate gives a type to a parameter that is NULL or begins with a date. Any other is read as its literal would be.
+func (b *binder) deriveDate(at int, derived value.Type) {
+	if !b.args[at].isParameter() {
+		return
+	}
+	v := b.args[at].expr.(*constant).v
+	if _, _, suits := temporalParameter(b.Env, v, derived); v.IsNull() || suits && datePrefix.MatchString(v.String()) {
+		b.derive([]int{at}, derived)
+	}
+}
+
+var datePrefix = regexp.MustCompile(`^\d{4}-`)

@@ -25,6 +25,7 @@ func asParameter(e sql.Expression) sql.Expression {
 	}
 	marked := *c
 	marked.parameter = true
+	marked.untyped = true
 	return &marked
 }
 
@@ -33,13 +34,13 @@ func (o operand) isParameter() bool {
 	return ok && c.parameter
 }
 
-func (c *constant) IsUntyped() bool { return c.parameter }
+func (c *constant) IsUntyped() bool { return c.untyped }
 
 // WithType converts the value of a parameter. One that the derived type cannot hold gets a wider
 // type, since MySQL then prepares the statement again.
 func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
 	env := value.NewEnv(ctx)
-	typed := &constant{typ: c.typ, v: c.v, source: c.source}
+	typed := &constant{typ: c.typ, v: c.v, source: c.source, parameter: true}
 	suits := true
 	switch kind := derived.Kind; {
 	case kind == value.KindYear, kind == value.KindBit, !kind.Numeric() && !kind.Temporal():
@@ -111,7 +112,7 @@ func temporalParameter(env *value.Env, v value.Value, derived value.Type) (_ val
 		return v, value.TextType(env.Collation(), value.Coercible, value.MaxLength), false
 	}
 	if read.Kind() == value.KindDateTime {
-		derived = value.TemporalType(value.KindDateTime, value.MaxFraction)
+		derived = widestDateTime
 	}
 	return env.Convert(read, derived), derived, true
 }
