@@ -86,9 +86,10 @@ func toDigits(exact func(*apd.Decimal, int) *apd.Decimal, approximate func(float
 			if t.Kind == value.KindDouble {
 				return value.Double(roundFloat(e.Float(v[0]), digits, approximate))
 			}
-			d := exact(e.Decimal(v[0]), min(max(digits, -2*value.MaxPrecision), value.MaxScale))
+			digits = min(max(digits, -2*value.MaxPrecision), t.Scale) // A quotient has more digits than its type shows.
+			d := exact(e.Decimal(v[0]), digits)
 			if t.Kind == value.KindDecimal {
-				return value.Decimal(value.Truncate(d, min(max(digits, 0), t.Scale)))
+				return value.Decimal(value.Truncate(d, max(digits, 0)))
 			}
 			n, fits := value.IntegerOf(d, t.Kind == value.KindUint)
 			if !fits {
