@@ -12,3 +12,6 @@ PREPARE p FROM 'INSERT INTO t (id, amount) VALUES (3, ? + ?)';
 EXECUTE p USING @long, @cent;
 PREPARE p FROM 'SELECT id, amount, IF(? = '''', at, ?) FROM t ORDER BY id';
 EXECUTE p USING @empty, @empty;
+SET @near = '9007199254740996', @exact = '9007199254740995';
+PREPARE p FROM 'SELECT id + CASE n WHEN ? THEN ? WHEN ? THEN ? END, DATE(at) + ? FROM t ORDER BY id';
+EXECUTE p USING @near, @two, @exact, @three, @three;

@@ -42,7 +42,7 @@ func sourceOf(r relation, alias string) *source {
 	if isBlock && !merged {
 		b.stored = true
 	}
-	for at, f := range resultFields(r) {
+	for at, f := range r.fields() {
 		f.typ = columnType(f.typ, merged)
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}

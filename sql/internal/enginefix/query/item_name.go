@@ -24,6 +24,9 @@ func itemName(statement string, e *ast.AliasedExpr) string {
 	if strings.Contains(name, "('") {
 		name = respelledLiteral.ReplaceAllString(name, "$1$2")
 	}
+	if name == "?" { // The tree has the parameter's value.
+		return name
+	}
 	switch inner := withoutNeutralPrefix(e.Expr).(type) {
 	case *ast.ColName:
 		if !tree.IsVariable(inner) {

@@ -148,7 +148,7 @@ func countOf(count ast.Expr) (uint64, error) {
 		}
 	}
 	if isParameter {
-		return 0, supported.Refusal(fmt.Sprintf("the parameter %.80s, which is not an unsigned integer, in LIMIT", ast.String(count)))
+		return 0, supported.Refusal(fmt.Sprintf("the parameter %.80s, which is not an unsigned integer, as a count of rows", ast.String(count)))
 	}
 	return 0, sqlerr.Syntax.New(ast.String(count) + " is not an unsigned integer")
 }

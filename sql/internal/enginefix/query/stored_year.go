@@ -11,7 +11,7 @@ import (
 // storedYear is the type that a computed YEAR has in one of MySQL's temporary tables.
 var storedYear = value.TypeOf(types.Uint32)
 
-// resultFields returns the fields of a relation as a client or a derived table gets them.
+// resultFields returns the fields of a relation with the types that a client is told.
 func resultFields(r relation) []field {
 	b, isBlock := blockOf(r)
 	if !isBlock {
@@ -30,7 +30,9 @@ func resultFields(r relation) []field {
 func (b *block) storesYear(item *expr) bool {
 	ofAggregates := func(e *expr) bool { return e.uses.has(useAggregate, b) }
 	switch {
-	case item.scalar == nil: // A column keeps its type, and so do its MIN and its MAX.
+	case item.column != nil && item.column.source.derived != nil:
+		return resultFields(item.column.source.derived)[item.column.at].typ.Kind != value.KindYear
+	case item.scalar == nil: // A table's column keeps its type, and so do its MIN and its MAX.
 		return ofAggregates(item) && item.typ.Declared == nil && (b.stored || b.grouping.stored)
 	case item.uses.constant():
 		return false

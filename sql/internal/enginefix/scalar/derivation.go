@@ -33,7 +33,7 @@ var (
 // Assigned returns an expression as it is bound for assignment to a column of a type.
 func Assigned(ctx *sql.Context, e sql.Expression, column value.Type) (sql.Expression, error) {
 	c, isCall := e.(*call)
-	if !isCall || !c.IsUntyped() || !computes(c.function) || !column.Kind.Numeric() {
+	if !isCall || !c.IsUntyped() || !isArithmetic(c.function) || !column.Kind.Numeric() {
 		return e, nil
 	}
 	return c.WithType(ctx, widest(column))
@@ -48,29 +48,27 @@ func (c *call) IsUntyped() bool { return c.underived != nil }
 
 func (c *call) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
 	b := newBinder(ctx, c.function, c.underived)
+	b.deriveCompared(c.function)
 	b.derive(resultOperands(c.function, len(b.args)), derived)
 	return b.call(c.function, c.build)
 }
 
-func computes(function *supported.Function) bool { return slices.Contains(keepType, function.Name) }
+func isArithmetic(function *supported.Function) bool {
+	return slices.Contains(arithmeticNames, function.Name)
+}
 
-// deriveTypes gives a type to each argument that has none. It reports whether there was none to
-// give to those that decide the result's type.
+// deriveTypes gives a type to each argument that has none. It reports whether the call is itself
+// untyped, as it is when all the arguments that decide its result are.
 func (b *binder) deriveTypes(function *supported.Function) (untyped bool) {
 	if !slices.ContainsFunc(b.args, operand.untyped) {
 		return false
 	}
-	compared := comparedOperands(function, len(b.args))
-	if t, found := b.typeOfPeers(compared); found {
-		b.deriveCompared(compared, t)
-	}
+	b.deriveCompared(function)
 	results := resultOperands(function, len(b.args))
 	t, found := b.typeOfPeers(results)
 	switch {
-	case found && computes(function) && t.Kind.Temporal():
-		b.refuse("a parameter or an unset variable as an operand of %s with a date or a time", b.name)
-	case found && computes(function):
-		b.derive(results, widest(numberType(t)))
+	case found && isArithmetic(function):
+		b.derive(results, numberType(t))
 	case found:
 		b.derive(results, t)
 	case slices.Contains(readDecimals, b.name) || slices.Contains(roundDecimals, b.name):
@@ -91,10 +89,10 @@ func (b *binder) deriveTypes(function *supported.Function) (untyped bool) {
 }
 
 var (
-	// keepType is the functions of numbers whose result has the type of their operands.
-	keepType = []string{"+", "-", "*", "/", "%", "MOD", "UNARY -", "ABS", "CEIL", "CEILING", "FLOOR"}
-	// choose is the functions, other than CASE, whose result is one of their operands.
-	choose = []string{"IF", "IFNULL", "COALESCE", "GREATEST", "LEAST"}
+	// arithmeticNames is the functions of numbers whose result takes its type from their operands.
+	arithmeticNames = []string{"+", "-", "*", "/", "%", "MOD", "UNARY -", "ABS", "CEIL", "CEILING", "FLOOR"}
+	// choiceNames is the functions, other than CASE, whose result is one of their operands.
+	choiceNames = []string{"IF", "IFNULL", "COALESCE", "GREATEST", "LEAST"}
 	// roundDecimals is the functions, other than readDecimals, that derive a decimal for their number.
 	roundDecimals = []string{"ROUND", "TRUNCATE", "FORMAT"}
 	// keepFraction is the functions whose result has as many digits of a second as their date.
@@ -118,7 +116,7 @@ func decidesResult(function *supported.Function, at, arguments int) bool {
 	case "CASE OF":
 		return at > 0 && at%2 == 0 || at == arguments-1
 	default:
-		return computes(function) || slices.Contains(choose, name) && function.Arg(at) == supported.Like
+		return isArithmetic(function) || slices.Contains(choiceNames, name) && function.Arg(at) == supported.Like
 	}
 }
 
@@ -177,9 +175,14 @@ func (b *binder) derive(positions []int, derived value.Type) {
 	}
 }
 
-// deriveCompared is derive for arguments that are compared. A parameter among them compares as
+// deriveCompared gives a type to the arguments that are compared. A parameter among them compares as
 // its literal would, unless it is the text of a number.
-func (b *binder) deriveCompared(positions []int, derived value.Type) {
+func (b *binder) deriveCompared(function *supported.Function) {
+	positions := comparedOperands(function, len(b.args))
+	derived, found := b.typeOfPeers(positions)
+	if !found {
+		return
+	}
 	asLiteral := func(at int) bool {
 		c, isConstant := b.args[at].expr.(*constant)
 		return isConstant && (!derived.Kind.Exact() || !isNumeral(c.v))
@@ -187,13 +190,13 @@ func (b *binder) deriveCompared(positions []int, derived value.Type) {
 	b.derive(slices.DeleteFunc(positions, asLiteral), derived)
 }
 
-// deriveDate gives a type to a parameter that is NULL or begins with a date. Any other is read as its literal would be.
+// deriveDate gives a type to a parameter that is NULL or the text of a valid date. Any other is read as its literal would be.
 func (b *binder) deriveDate(at int, derived value.Type) {
 	if !b.args[at].isParameter() {
 		return
 	}
 	v := b.args[at].expr.(*constant).v
-	if _, _, suits := temporalParameter(b.Env, v, derived); v.IsNull() || suits && datePrefix.MatchString(v.String()) {
+	if v.IsNull() || datePrefix.MatchString(v.String()) && !b.Quiet().Dated(v, value.NoZeros).IsNull() {
 		b.derive([]int{at}, derived)
 	}
 }

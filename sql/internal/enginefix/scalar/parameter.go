@@ -41,31 +41,27 @@ func (c *constant) IsUntyped() bool { return c.untyped }
 func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
 	env := value.NewEnv(ctx)
 	typed := &constant{typ: c.typ, v: c.v, source: c.source, parameter: true}
-	suits := true
 	switch kind := derived.Kind; {
 	case kind == value.KindYear, kind == value.KindBit, !kind.Numeric() && !kind.Temporal():
 	case c.v.IsNull():
 		typed.typ = derived
 	case kind.Temporal():
-		typed.v, typed.typ, suits = temporalParameter(env, c.v, derived)
+		return bindWith(ctx, convertedParameter, toTemporal(derived), typed)
 	case c.v.Kind().Approximate():
 	case kind.Approximate():
 		typed.v, typed.typ = value.Double(env.Float(c.v)), derived
 	case c.v.Kind() == value.KindText && !isNumeral(c.v):
-		suits = false
+		return bindWith(ctx, convertedParameter, refuseValue(derived), typed)
 	default:
 		typed.v, typed.typ = exactParameter(env, c.v, derived)
-	}
-	if !suits {
-		return bindWith(ctx, unsuitable, refuseValue(derived), typed)
 	}
 	return typed, env.Err()
 }
 
-// unsuitable is a parameter whose value is not of its derived type. It prints as that value.
-var unsuitable = &supported.Function{Name: "UNSUITABLE", Syntax: "?", Args: []supported.Arg{supported.Any}}
+// convertedParameter is a parameter whose conversion may fail, and so waits until its value is
+// used. The branch of an IF that is not taken may well get empty text. It prints as its value.
+var convertedParameter = &supported.Function{Name: "PARAMETER", Syntax: "?", Args: []supported.Arg{supported.Any}}
 
-// refuseValue refuses its argument only if that is used, so that IF(? = ”, at, ?) can take empty text.
 func refuseValue(derived value.Type) builder {
 	return func(*binder) binding {
 		return nullable(derived, func(e *value.Env, v []value.Value) value.Value {
@@ -86,7 +82,8 @@ func isNumeral(v value.Value) bool {
 func exactParameter(env *value.Env, v value.Value, derived value.Type) (value.Value, value.Type) {
 	d := env.Decimal(v)
 	switch {
-	case !derived.Kind.Integer():
+	case derived.Kind == value.KindDecimal:
+		return value.Decimal(d), derived
 	case v.Kind() == value.KindInt:
 		return v, value.IntType
 	case v.Kind() == value.KindUint:
@@ -99,20 +96,22 @@ func exactParameter(env *value.Env, v value.Value, derived value.Type) (value.Va
 	return value.Decimal(d), widestDecimal
 }
 
-// temporalParameter reads the text of a date or a time. One that has a time of day is not cut to a DATE.
-func temporalParameter(env *value.Env, v value.Value, derived value.Type) (_ value.Value, _ value.Type, suits bool) {
-	trial := env.Trial()
-	var read value.Value
-	if derived.Kind == value.KindTime {
-		read = trial.Timed(v)
-	} else {
-		read = trial.Dated(v, value.ZerosByMode)
+// toTemporal converts its argument to a date or a time. One that has a time of day is not cut to a DATE.
+func toTemporal(derived value.Type) builder {
+	return func(b *binder) binding {
+		if derived.Kind == value.KindTime {
+			return strict(derived, func(e *value.Env, v []value.Value) value.Value {
+				read := e.Timed(v[0])
+				if read.IsNull() {
+					return read
+				}
+				return value.Duration(read.Time(), derived.Scale)
+			})
+		}
+		t := derived
+		if v, _ := b.args[0].known(b.Env); b.Quiet().Dated(v, value.AnyZeros).Kind() == value.KindDateTime {
+			t = widestDateTime
+		}
+		return strict(t, func(e *value.Env, v []value.Value) value.Value { return e.Dated(v[0], value.AnyZeros) })
 	}
-	if v.Kind() != value.KindText || read.IsNull() || trial.Err() != nil || read.Kind().Dated() != derived.Kind.Dated() {
-		return v, value.TextType(env.Collation(), value.Coercible, value.MaxLength), false
-	}
-	if read.Kind() == value.KindDateTime {
-		derived = widestDateTime
-	}
-	return env.Convert(read, derived), derived, true
 }
