@@ -6,6 +6,7 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -189,8 +190,12 @@ func divideWhole(b *binder) binding {
 		if divisor.IsZero() {
 			return e.DivisionByZero()
 		}
-		n, fits := value.IntegerOf(value.WholeQuotient(dividend, divisor), t.Kind == value.KindUint)
+		quotient := value.WholeQuotient(dividend, divisor)
+		n, fits := value.IntegerOf(quotient, t.Kind == value.KindUint)
 		if !fits {
+			if !x.Kind.Integer() || !y.Kind.Integer() { // In a strict write, this warning is the error.
+				e.Warn(sqlerr.TruncatedValue, "DECIMAL", value.Decimal(quotient))
+			}
 			return outOfRange(e, t, "DIV", v)
 		}
 		return n

@@ -88,7 +88,9 @@ func fromUnixTime(b *binder) binding {
 	t := value.TemporalType(value.KindDateTime, b.args[0].Scale)
 	convert := func(e *value.Env, v []value.Value) value.Value {
 		seconds := e.Decimal(v[0])
-		e.Integer(value.Decimal(value.Truncate(seconds, 0))) // It warns of seconds beyond BIGINT.
+		if !v[0].Kind().Integer() {
+			e.Integer(value.Decimal(value.Truncate(seconds, 0))) // It warns of seconds beyond BIGINT.
+		}
 		since := microseconds(seconds, value.Round)
 		if value.NegativeSeconds(seconds) || since > lastUnixTime {
 			return value.Null

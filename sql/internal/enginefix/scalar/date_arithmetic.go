@@ -225,25 +225,28 @@ func addTime(sign value.Time) builder {
 		} else if from.Kind.Dated() {
 			t = value.TemporalType(value.KindDateTime, scale)
 		}
-		result := strict(t, func(e *value.Env, v []value.Value) value.Value {
-			start, by := e.Timed(v[0]), e.Timed(v[1])
+		eval := func(f *frame, args []operand) value.Value {
+			start := f.Timed(f.eval(args[0]))
+			if start.IsNull() {
+				return start
+			}
+			by := f.Timed(f.eval(args[1]))
 			switch {
-			case start.IsNull() || by.IsNull() || by.Kind().Dated():
+			case by.IsNull() || by.Kind().Dated():
 				return value.Null
 			case start.Kind() == value.KindTime:
-				return limited(e, start.Time()+sign*by.Time())
+				return limited(f.Env, start.Time()+sign*by.Time())
 			case start.DateTime() == 0:
 				return value.Null
 			case !start.DateTime().Complete():
-				return e.Fail(refusal("adding a time to %s", start))
+				return f.Fail(refusal("adding a time to %s", start))
 			}
 			if moved, fits := start.DateTime().Add(sign * by.Time()); fits && moved.Complete() {
 				return shortest(value.Moment(moved, 0))
 			}
-			return overflow(e)
-		})
-		result.raw = t.Kind == value.KindText
-		return result
+			return overflow(f.Env)
+		}
+		return binding{typ: t, raw: t.Kind == value.KindText, eval: eval}
 	}
 }
 
