@@ -1,8 +1,12 @@
 package scalar
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -15,6 +19,30 @@ type binder struct {
 	*value.Env
 	name string
 	args []operand
+}
+
+func newBinder(ctx *sql.Context, function *supported.Function, args []sql.Expression) *binder {
+	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
+	for i, e := range args {
+		b.args[i] = operandOf(ctx, e)
+	}
+	return b
+}
+
+// call checks the arguments, and has a builder bind them.
+func (b *binder) call(function *supported.Function, build builder) (*call, error) {
+	if err := cmp.Or(b.Err(), checkArguments(function, b.args)); err != nil {
+		return nil, err
+	}
+	volatile := slices.ContainsFunc(b.args, func(o operand) bool { return Volatile(o.expr) })
+	b.prepareIntegers(function)
+	c := &call{function: function, build: build, binding: build(b), args: b.args}
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
+	c.volatile = c.volatile || volatile
+	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
+	return c, nil
 }
 
 func (b *binder) operation() value.Operation { return value.NewOperation(b.Env, b.name) }

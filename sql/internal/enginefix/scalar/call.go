@@ -12,7 +12,6 @@
 package scalar
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -77,30 +76,6 @@ func bindWith(ctx *sql.Context, function *supported.Function, build builder, arg
 	if untyped {
 		c.underived = args
 	}
-	return c, nil
-}
-
-func newBinder(ctx *sql.Context, function *supported.Function, args []sql.Expression) *binder {
-	b := &binder{Env: value.NewEnv(ctx), name: function.Name, args: make([]operand, len(args))}
-	for i, e := range args {
-		b.args[i] = operandOf(ctx, e)
-	}
-	return b
-}
-
-// call checks the arguments, and has a builder bind them.
-func (b *binder) call(function *supported.Function, build builder) (*call, error) {
-	if err := cmp.Or(b.Err(), checkArguments(function, b.args)); err != nil {
-		return nil, err
-	}
-	volatile := slices.ContainsFunc(b.args, func(o operand) bool { return Volatile(o.expr) })
-	b.prepareIntegers(function)
-	c := &call{function: function, build: build, binding: build(b), args: b.args}
-	if b.Err() != nil {
-		return nil, b.Err()
-	}
-	c.volatile = c.volatile || volatile
-	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
 	return c, nil
 }
 

@@ -39,11 +39,6 @@ func Assigned(ctx *sql.Context, e sql.Expression, column value.Type) (sql.Expres
 	return c.WithType(ctx, widest(column))
 }
 
-func (o operand) untyped() bool {
-	e, ok := o.expr.(Untyped)
-	return ok && e.IsUntyped()
-}
-
 func (c *call) IsUntyped() bool { return c.underived != nil }
 
 func (c *call) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {

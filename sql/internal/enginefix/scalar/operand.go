@@ -107,6 +107,18 @@ func (o operand) column() bool {
 	return ok && c.IsColumn() && o.Declared != nil
 }
 
+// isParameter reports whether o is the value of a ?.
+func (o operand) isParameter() bool {
+	c, ok := o.expr.(*constant)
+	return ok && c.parameter
+}
+
+// untyped reports whether a type may yet be derived for o.
+func (o operand) untyped() bool {
+	e, ok := o.expr.(Untyped)
+	return ok && e.IsUntyped()
+}
+
 // isCallOf reports whether o is a call of one of some functions.
 func (o operand) isCallOf(names ...string) bool {
 	c, ok := o.expr.(*call)

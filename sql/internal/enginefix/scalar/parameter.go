@@ -29,11 +29,6 @@ func asParameter(e sql.Expression) sql.Expression {
 	return &marked
 }
 
-func (o operand) isParameter() bool {
-	c, ok := o.expr.(*constant)
-	return ok && c.parameter
-}
-
 func (c *constant) IsUntyped() bool { return c.untyped }
 
 // WithType converts the value of a parameter. One that the derived type cannot hold gets a wider
