@@ -30,8 +30,8 @@ func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
 // parameterMarker is the prefix operator that tells a parameter from a literal. It prints as nothing.
 const parameterMarker = ""
 
-// MarkParameters returns a copy of a prepared statement with a marker on each parameter that means
-// something else than a literal would. An operation or a LIMIT gives a parameter its type, and
+// MarkParameters returns a copy of a prepared statement with a marker on each parameter whose meaning
+// differs from a literal's. An operation or a LIMIT gives a parameter its type, and
 // ORDER BY and GROUP BY do not take one for a position. The marker stays when a literal takes the
 // parameter's place.
 func MarkParameters[Node ast.SQLNode](template Node) Node {
@@ -40,32 +40,32 @@ func MarkParameters[Node ast.SQLNode](template Node) Node {
 		switch n := node.(type) {
 		case *ast.UnaryExpr:
 			if n.Operator != parameterMarker {
-				markParameters(&n.Expr)
+				markPlaceholders(&n.Expr)
 			}
 		case *ast.BinaryExpr:
-			markParameters(&n.Left, &n.Right)
+			markPlaceholders(&n.Left, &n.Right)
 		case *ast.ComparisonExpr:
-			markParameters(&n.Left, &n.Right)
+			markPlaceholders(&n.Left, &n.Right)
 		case *ast.RangeCond:
-			markParameters(&n.Left, &n.From, &n.To)
+			markPlaceholders(&n.Left, &n.From, &n.To)
 		case *ast.IntervalExpr:
-			markParameters(&n.Expr)
+			markPlaceholders(&n.Expr)
 		case *ast.Limit:
-			markParameters(&n.Offset, &n.Rowcount)
+			markPlaceholders(&n.Offset, &n.Rowcount)
 		case *ast.Order:
-			markParameters(&n.Expr)
+			markPlaceholders(&n.Expr)
 		case *ast.Select:
 			for i := range n.GroupBy {
-				markParameters(&n.GroupBy[i])
+				markPlaceholders(&n.GroupBy[i])
 			}
 		case *ast.CaseExpr:
-			markParameters(&n.Expr, &n.Else)
+			markPlaceholders(&n.Expr, &n.Else)
 		case *ast.When:
-			markParameters(&n.Cond, &n.Val)
+			markPlaceholders(&n.Cond, &n.Val)
 		case *ast.FuncExpr:
 			for _, argument := range n.Exprs {
 				if plain, ok := argument.(*ast.AliasedExpr); ok && n.Over == nil {
-					markParameters(&plain.Expr)
+					markPlaceholders(&plain.Expr)
 				}
 			}
 		}
@@ -74,14 +74,15 @@ func MarkParameters[Node ast.SQLNode](template Node) Node {
 	return marked
 }
 
-func markParameters(operands ...*ast.Expr) {
+// markPlaceholders marks each operand that is a placeholder, and each within its brackets or its list.
+func markPlaceholders(operands ...*ast.Expr) {
 	for _, operand := range operands {
 		switch e := (*operand).(type) {
 		case *ast.ParenExpr:
-			markParameters(&e.Expr)
+			markPlaceholders(&e.Expr)
 		case ast.ValTuple:
 			for i := range e {
-				markParameters(&e[i])
+				markPlaceholders(&e[i])
 			}
 		case *ast.SQLVal:
 			if e.Type == ast.ValArg {

@@ -26,8 +26,8 @@ type variable struct {
 	// typ is that of the last assignment that was run. Before one, assigned is unset.
 	typ      value.Type
 	assigned bool
-	// known is set once an assignment to it has been bound.
-	known bool
+	// hasAssignment is set once an assignment to it has been bound, which is before any is run.
+	hasAssignment bool
 }
 
 // assignedIn returns the variables that a query assigns.
@@ -69,7 +69,7 @@ func (vs variables) read(s scope, name *ast.ColName) (*expr, error) {
 	// One that was never set is text once an assignment to it has been bound. Until then it has no type.
 	asText := value.TextType(s.env.Collation(), value.Implicit, value.MaxLength)
 	e := v.reader(before, asText)
-	if !v.known {
+	if !v.hasAssignment {
 		e.withType = func(derived value.Type) (*expr, error) {
 			switch {
 			case derived.Kind.Textual():
@@ -126,7 +126,7 @@ func (vs variables) bindAssignment(s scope, or *ast.OrExpr) (*expr, error) {
 		return nil, supported.Refusal("assigning a value of type " + k.String() + " with :=")
 	}
 	v := vs[variableName(target)]
-	v.known = true
+	v.hasAssignment = true
 	return &expr{typ: typ, nullable: true, uses: append(slices.Clip(e.uses), use{kind: useVolatile}), eval: func(env *value.Env) value.Value {
 		v.current, v.typ, v.assigned = e.eval(env), typ, true
 		if v.current.Kind() == value.KindDecimal { // A variable does not pad a decimal with zeros.

@@ -24,8 +24,10 @@ type constant struct {
 	v   value.Value
 	// source prints as the constant's SQL.
 	source fmt.Stringer
-	// parameter is set for the value of a ?, and untyped too until an operation has given it a type.
-	parameter, untyped bool
+	// parameter is set for the value of a ?.
+	parameter bool
+	// untyped is set for a parameter until an operation has given it a type.
+	untyped bool
 }
 
 func (c *constant) operand() operand { return operand{Type: c.typ, expr: c, typed: c, constant: true} }

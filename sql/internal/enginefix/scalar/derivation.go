@@ -126,8 +126,8 @@ func comparedOperands(function *supported.Function, arguments int) (positions []
 	return positions
 }
 
-// typeOfPeers returns the type that is derived from those of some arguments that have one. It is
-// that of a text among them, or else that of the first.
+// typeOfPeers derives a type from the typed arguments at some positions: from a text among them,
+// or else from the first.
 func (b *binder) typeOfPeers(positions []int) (derived value.Type, found bool) {
 	for _, at := range positions {
 		o := b.args[at]
@@ -138,7 +138,7 @@ func (b *binder) typeOfPeers(positions []int) (derived value.Type, found bool) {
 	return derived, found
 }
 
-// widest returns the widest type of another's kind. One that is neither a plain number nor a time stays as it is.
+// widest returns the widest type of t's kind, or t itself if that is neither a plain number nor a time.
 func widest(t value.Type) value.Type {
 	switch {
 	case t.Kind == value.KindInt:
@@ -155,7 +155,7 @@ func widest(t value.Type) value.Type {
 	return t
 }
 
-// derive gives a type to those of some arguments that have none.
+// derive gives a type to the untyped arguments at some positions.
 func (b *binder) derive(positions []int, derived value.Type) {
 	for _, at := range positions {
 		if !b.args[at].untyped() {

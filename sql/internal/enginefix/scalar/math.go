@@ -109,8 +109,9 @@ func roundedType(b *binder) value.Type {
 		digits, known := 0, true
 		if len(b.args) > 1 {
 			digits, known = b.args[1].knownInt(b.Env)
+			known = known && !b.args[1].isParameter() // MySQL fixes the type before it has a parameter's value.
 		}
-		if !known || len(b.args) > 1 && b.args[1].isParameter() || digits >= t.Scale && digits >= 0 {
+		if !known || digits >= t.Scale && digits >= 0 {
 			return t
 		}
 		if b.name == "TRUNCATE" {
