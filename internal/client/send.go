@@ -40,6 +40,14 @@ type operation struct {
 	timeout time.Duration
 	// priority, if set, receives the place among claims that the call earns by waiting.
 	priority *kv.Priority
+	// waited, if set, runs each time that a leader has kept the call waiting for other callers.
+	waited func()
+}
+
+// writeHooks has what the caller of a write runs between its attempts. Either may be nil.
+type writeHooks struct {
+	prepare func(kv.Span)
+	waited  func()
 }
 
 // Read sends a request that changes nothing to the leader of a range, with retries.
@@ -59,24 +67,35 @@ func (c *Client) ReadPast(ctx context.Context, t api.Target, build func(api.Rout
 //
 // A write that meets a waiting lock takes its turn in that lock's queue, and so cannot starve.
 func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) (api.Response, error) {
+	return c.write(ctx, w, writeHooks{prepare: prepare})
+}
+
+// WriteContended is Write for a caller that acts on contention. Waited runs each time that a
+// leader has kept w waiting, and not for an attempt that only failed to reach one.
+func (c *Client) WriteContended(ctx context.Context, w *kv.Write, waited func()) (api.Response, error) {
+	return c.write(ctx, w, writeHooks{waited: waited})
+}
+
+func (c *Client) write(ctx context.Context, w *kv.Write, hooks writeHooks) (api.Response, error) {
 	committer, inTxn := ctx.Value(committerKey{}).(Committer)
-	response, err := c.sendWrite(ctx, w, prepare, committer)
+	response, err := c.sendWrite(ctx, w, hooks, committer)
 	if err != nil || response.Code != api.Locked {
 		return response, err
 	}
 	if inTxn {
 		return api.Response{}, &LockedError{bytes.Clone(response.Body)}
 	}
-	return writeInTurn(ctx, c, w, prepare, response)
+	return writeInTurn(ctx, c, w, hooks, response)
 }
 
 // sendWrite is Write, short of waiting for locks.
-func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Span), by Committer) (api.Response, error) {
+func (c *Client) sendWrite(ctx context.Context, w *kv.Write, hooks writeHooks, by Committer) (api.Response, error) {
 	op := operation{
 		target:   api.Target{Key: w.Key},
 		changes:  w.Kind.DeduplicatesRetries() || w.Kind.MayCommit() || w.Kind == kv.Renew,
 		inDoubt:  w.Retry,
 		priority: &w.Priority,
+		waited:   hooks.waited,
 	}
 	ordered := w.Kind == kv.LastAgentCommit || (by.Ordered && w.Kind == kv.OnePhaseCommit)
 	return c.send(ctx, op, func(route api.Route, inDoubt bool) api.Request {
@@ -84,8 +103,8 @@ func (c *Client) sendWrite(ctx context.Context, w *kv.Write, prepare func(kv.Spa
 		if !inDoubt {
 			w.Since = route.MaxWriteTS
 		}
-		if prepare != nil {
-			prepare(route.Desc.Span)
+		if hooks.prepare != nil {
+			hooks.prepare(route.Desc.Span)
 		}
 		return api.Request{Op: api.OpWrite, Owner: by.owner(), Ordered: ordered, Body: w.Encode()}
 	})
@@ -242,5 +261,8 @@ func (p *progress) noteBusy(op operation, response api.Response) {
 	p.waitingFor = delay.Reason
 	if op.priority != nil && *op.priority == 0 {
 		*op.priority = delay.Priority
+	}
+	if op.waited != nil {
+		op.waited()
 	}
 }

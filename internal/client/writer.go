@@ -27,7 +27,8 @@ func WithCommitter(ctx context.Context, c Committer) context.Context {
 }
 
 // HoldsLocks reports whether a commit is made under waiting locks. It must then not wait for a
-// claim, whose transaction may be waiting for those, unseen by the deadlock detector.
+// claim, whose transaction may be waiting for those, unseen by the deadlock detector. Nor does it
+// make one, which would outlast its locks and fail the commit of their next holder.
 func HoldsLocks(ctx context.Context) bool {
 	c, _ := ctx.Value(committerKey{}).(Committer)
 	return c.Locks != nil
@@ -41,7 +42,7 @@ func (e *LockedError) Error() string {
 }
 
 // writeInTurn sends a write again each time that it has got the lock that turned it away.
-func writeInTurn(ctx context.Context, c *Client, w *kv.Write, prepare func(kv.Span), response api.Response) (_ api.Response, err error) {
+func writeInTurn(ctx context.Context, c *Client, w *kv.Write, hooks writeHooks, response api.Response) (_ api.Response, err error) {
 	ctx, cancel := c.WithDefaultTimeout(ctx)
 	defer cancel()
 	locks := &HeldLocks{LockOwner: NewLockOwner(c, "a write")}
@@ -56,7 +57,7 @@ func writeInTurn(ctx context.Context, c *Client, w *kv.Write, prepare func(kv.Sp
 			return api.Response{}, OutOfTime(err, context.DeadlineExceeded)
 		}
 		if err == nil {
-			response, err = c.sendWrite(ctx, w, prepare, Committer{Locks: locks})
+			response, err = c.sendWrite(ctx, w, hooks, Committer{Locks: locks})
 		}
 	}
 	return response, err

@@ -13,6 +13,8 @@ import (
 const (
 	// OptimisticAttempts is how many times a transaction is tried before it claims its keys.
 	OptimisticAttempts = 2
+	// waitsBeforeClaim is how often a single write waits for others before it claims its keys.
+	waitsBeforeClaim = 3
 	// maxClaimSpans is the most spans claimed in one range. For more, one covers them all.
 	maxClaimSpans = 64
 	// priorityRandomBits is how many random bits follow the timestamp in a priority.
@@ -70,12 +72,13 @@ func (cl *Claim) renew(ctx context.Context) {
 }
 
 // Write sends a write that needs many keys to be free of locks at one moment, which may
-// never come by chance. If the write keeps waiting, it claims the keys.
+// never come by chance. If the write keeps waiting, it claims the keys, unless its
+// transaction holds waiting locks.
 func (cl *Claim) Write(ctx context.Context, w *kv.Write, keys func() kv.Spans) (api.Response, error) {
-	attempts := 0
-	return cl.client.Write(ctx, w, func(kv.Span) {
-		attempts++
-		if attempts != 2*OptimisticAttempts {
+	waits := 0
+	return cl.client.WriteContended(ctx, w, func() {
+		waits++
+		if waits != waitsBeforeClaim || client.HoldsLocks(ctx) {
 			return
 		}
 		// The new claim stays behind any that the write has been waiting for.

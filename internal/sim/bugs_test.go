@@ -23,6 +23,8 @@ type bug struct{ name, file, old, new string }
 var caughtBy = map[string]string{
 	"locked-read-takes-an-old-value":             "TestLockersOfOneKeyNeverConflictThroughSplitsMergesAndTransfers",
 	"no-lock-handover":                           "TestLockersOfOneKeyNeverConflictThroughSplitsMergesAndTransfers",
+	"rerouted-write-claims":                      "TestAWriteThatOnlySeeksItsLeaderClaimsNothing",
+	"lock-holder-claims":                         "TestAHolderOfLocksClaimsNothingHoweverLongItWaits",
 	"writes-pass-locks":                          "TestWaitersAndPlainWritesKeepTheirTurns",
 	"last-come-first-served":                     "TestWaitersAndPlainWritesKeepTheirTurns",
 	"locks-are-not-renewed":                      "TestWaitersAndPlainWritesKeepTheirTurns",
@@ -142,6 +144,8 @@ var bugs = []bug{
 	{"copy-waits-for-nobody", "internal/lineage/inquiry.go", "len(missing) > 0 && r.Copied", "!BUG && len(missing) > 0 && r.Copied"},
 	{"locked-read-takes-an-old-value", "internal/replica/readpool/locked.go", "present.Changed(v,", "!BUG && present.Changed(v,"},
 	{"no-lock-handover", "internal/replica/lockhandover.go", "if from == s.self {", "if BUG || from == s.self {"},
+	{"rerouted-write-claims", "internal/client/send.go", "p.noteFailure(route.Leader, err, left)\n\t\tif refusal", "if BUG && op.waited != nil { op.waited() }; p.noteFailure(route.Leader, err, left)\n\t\tif refusal"},
+	{"lock-holder-claims", "internal/commit/claim.go", "|| client.HoldsLocks(ctx)", "|| !BUG && client.HoldsLocks(ctx)"},
 	{"writes-pass-locks", "internal/replica/lockservice.go", "!w.Retry && !s.table.Empty()", "!BUG && !w.Retry && !s.table.Empty()"},
 	{"last-come-first-served", "internal/locktable/waits.go", "if l.holdOf(wanted.owner) != nil { //", "if BUG || l.holdOf(wanted.owner) != nil { //"},
 	{"locks-are-not-renewed", "internal/client/locks.go", "if !expired {", "if !BUG && !expired {"},

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/api"
 	"github.com/shardd/shardd/internal/base/kv"
+	"github.com/shardd/shardd/internal/replica"
 	"github.com/shardd/shardd/router"
 )
 
@@ -80,6 +82,47 @@ func TestLockersOfOneKeyNeverConflictThroughSplitsMergesAndTransfers(t *testing.
 			a.join()
 		}
 		sc.expect(added > 8 && sc.number(sc.db, "g") == added, "g is %d after %d commits", sc.number(sc.db, "g"), added)
+	})
+}
+
+// forbidClaims fails the scenario if the actor sends a claim. One that outlives its write makes
+// the next holder of a lock on those keys conflict.
+func (a *actor) forbidClaims() {
+	a.before(nth(1, api.Claim.Op), func() { a.expect(false, "%s has claimed its keys", a.p.name) })
+}
+
+func TestAWriteThatOnlySeeksItsLeaderClaimsNothing(t *testing.T) {
+	runUnrecorded(t, 2, 3, "", func(sc scenario) {
+		a := sc.newActor()
+		a.forbidClaims()
+		a.spawn(func() {
+			tx := a.begin()
+			sc.must(tx.Put([]byte("g"), []byte("1")))
+			sc.leaderOf("g").crash(false)
+			sc.must(tx.Commit(sc.ctx))
+		})
+		a.join()
+	})
+}
+
+func TestAHolderOfLocksClaimsNothingHoweverLongItWaits(t *testing.T) {
+	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+		writer, holder := sc.newActor(), sc.newActor()
+		_, release := sc.hold(writer.sends(isWrite(kv.ResolveLocks)))
+		defer release()
+		writer.spawn(func() { sc.must(writer.overwrite("a", "x")) })
+		writer.join()
+		holder.forbidClaims()
+		holder.spawn(func() {
+			tx := holder.begin()
+			sc.must(sc.addLocked(tx, "y"))
+			sc.must(tx.Put([]byte("x"), nil))
+			began := holder.p.Now()
+			sc.must(tx.Commit(sc.ctx))
+			waited := holder.p.Now().Sub(began)
+			sc.expect(waited > 3*replica.ScanInterval, "the lock on x held the commit up for only %v", waited)
+		})
+		holder.join()
 	})
 }
 
