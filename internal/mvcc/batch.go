@@ -58,7 +58,7 @@ func (b *Batch) View() *View {
 func (b *Batch) Size() int64 { return b.size }
 
 // SetFollowing says whether the next writes are for a range that another node leads. A
-// follower serves no gets, so it caches only the keys that it has had to read to apply a write.
+// follower serves no gets, so once the cache is full it adds only the keys that it has had to read.
 func (b *Batch) SetFollowing(following bool) { b.following = following }
 
 // Put adds a version, which must be the key's newest. It keeps key and the value.

@@ -118,12 +118,14 @@ func (c *Cache) Set(gen Generation, key, head, tail []byte) {
 	s.store(bucket, tag, gen, key, head, tail)
 }
 
-// Refresh is Set for a key that is not worth a place unless it has one already.
+// Refresh is Set for a key that is not worth another's place. It is stored only if it has a place
+// already, or if the cache has room that it has never used.
 func (c *Cache) Refresh(gen Generation, key, head, tail []byte) {
 	s, bucket, tag := c.lock(key)
 	defer s.mu.Unlock()
 	binary.LittleEndian.PutUint64(bucket, c.rounds.Load()+1)
-	if s.slot(bucket, tag).tag() == tag {
+	slot := s.slot(bucket, tag)
+	if slot.tag() == tag || (slot.offset() == 0 && s.hasUnusedRoom(recordSize(key, head, tail))) {
 		s.store(bucket, tag, gen, key, head, tail)
 	}
 }
@@ -162,6 +164,10 @@ func (s *shard) slot(bucket []byte, tag uint64) (oldest slot) {
 	return oldest
 }
 
+// hasUnusedRoom reports whether size bytes still fit in the ring's first lap, which begins at twice
+// its length.
+func (s *shard) hasUnusedRoom(size int) bool { return s.head+uint64(size) <= 3*uint64(len(s.ring)) }
+
 func (s *shard) age(offset uint64) uint64 { return s.head - offset }
 
 // record returns nil if the ring has moved past the offset.
@@ -176,7 +182,7 @@ func (s *shard) record(offset uint64) record {
 // cache only invalidates the old one.
 func (s *shard) store(bucket []byte, tag uint64, gen Generation, key, head, tail []byte) {
 	slot := s.slot(bucket, tag)
-	size := headerBytes + len(key) + len(head) + len(tail)
+	size := recordSize(key, head, tail)
 	if size > min(maxRecord, len(s.ring)) {
 		if slot.tag() == tag {
 			slot.set(tag, 0)
@@ -224,6 +230,8 @@ func (s slot) offset() uint64 { return binary.LittleEndian.Uint64(s) & (1<<offse
 func (s slot) set(tag, offset uint64) { binary.LittleEndian.PutUint64(s, tag<<offsetBits|offset) }
 
 type record []byte
+
+func recordSize(key, head, tail []byte) int { return headerBytes + len(key) + len(head) + len(tail) }
 
 func (r record) generation() Generation { return Generation(binary.LittleEndian.Uint64(r)) }
 func (r record) keyEnd() int            { return headerBytes + int(binary.LittleEndian.Uint16(r[8:])) }

@@ -45,9 +45,28 @@ func TestNeverReturnsAnOldRecord(t *testing.T) {
 	}
 }
 
-func TestRefreshAddsNoKeyAndStillRefusesOldOffers(t *testing.T) {
+func TestRefreshFillsUnusedRoomAndEvictsNothing(t *testing.T) {
+	c, value := newCache(t, 1<<20), make([]byte, 300)
+	generation := c.NewGeneration()
+	c.Set(generation, []byte("led"), value, nil)
+	for i := range 20_000 {
+		c.Refresh(generation, fmt.Append(nil, i), value, nil)
+	}
+	for key, want := range map[string]bool{"led": true, "0": true, "100": true, "19999": false} {
+		if _, cached := c.Get(nil, generation, []byte(key)); cached != want {
+			t.Errorf("key %s is cached: %v", key, cached)
+		}
+	}
+}
+
+func TestRefreshThatAddsNoKeyStillRefusesOldOffers(t *testing.T) {
 	c, key := newCache(t, 1<<16), []byte("k")
-	generation, before := c.NewGeneration(), c.Round()
+	generation := c.NewGeneration()
+	for i := range 10_000 { // which uses up its room
+		c.Set(generation, fmt.Append(nil, i), nil, nil)
+	}
+	c.EndRound()
+	before := c.Round()
 	c.Refresh(generation, key, []byte("new"), nil)
 	c.EndRound()
 	c.Offer(before, generation, key, []byte("old"), nil)
