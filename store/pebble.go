@@ -56,11 +56,19 @@ func (p *Pebble) NewBatch() Batch {
 	if !p.writable.Load() {
 		return readOnlyBatch{}
 	}
-	return &pebbleBatch{uncheckedBatch: uncheckedBatch{p.db.NewBatch(), &p.throttle}}
+	return &pebbleBatch{uncheckedBatch: uncheckedBatch{p.newPebbleBatch(), &p.throttle}}
 }
 
 // newUncheckedBatch is for a salvage, which must keep whatever keys a directory holds.
-func (p *Pebble) newUncheckedBatch() Batch { return &uncheckedBatch{p.db.NewBatch(), &p.throttle} }
+func (p *Pebble) newUncheckedBatch() Batch { return &uncheckedBatch{p.newPebbleBatch(), &p.throttle} }
+
+// reusedBatchBytes is the largest buffer that one batch leaves to the next. It covers a round of
+// large values, which would otherwise grow a new buffer each time.
+const reusedBatchBytes = 8 << 20
+
+func (p *Pebble) newPebbleBatch() *pebble.Batch {
+	return p.db.NewBatch(pebble.WithMaxRetainedSizeBytes(reusedBatchBytes))
+}
 
 // NewIter implements Engine.
 func (p *Pebble) NewIter() Iterator {
