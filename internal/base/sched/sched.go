@@ -100,15 +100,15 @@ func (s *signal) Notify() {
 }
 
 func (s *signal) Wait(ctx context.Context, timeout time.Duration) bool {
+	select {
+	case <-s.notice: // which saves starting a timer
+		return true
+	default:
+	}
 	// A timer that is already due would run inside the select. Under the race detector, two
 	// of those at once in a synctest bubble crash Go's runtime.
 	if timeout <= 0 {
-		select {
-		case <-s.notice:
-			return true
-		default:
-			return false
-		}
+		return false
 	}
 	var expired <-chan time.Time
 	if timeout != Forever {
