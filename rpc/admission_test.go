@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,7 +23,7 @@ type countedStream struct {
 
 func (m countedStream) Send(message Message) error {
 	_, payload := message.encode()
-	m.bytes.Add(int64(len(payload)))
+	m.bytes.Add(int64(len(slices.Concat(payload...))))
 	return m.Stream.Send(message)
 }
 

@@ -25,15 +25,14 @@ const (
 
 // Message is something that a Stream carries.
 type Message interface {
-	encode() (header, payload []byte)
+	encode() (header []byte, payload [][]byte)
 	decode(header, payload []byte) error
 }
 
-// Marshal returns the bytes of a message, in two parts. The second may be the
-// message's own payload.
-func Marshal(m Message) (head, tail []byte) {
+// Marshal returns the bytes of a message, in parts. Some may be the message's own memory.
+func Marshal(m Message) (parts [][]byte) {
 	header, payload := m.encode()
-	return wire.AppendBytes(nil, header), payload
+	return append([][]byte{wire.AppendBytes(nil, header)}, payload...)
 }
 
 // Unmarshal decodes into a fresh message, which takes over data.
@@ -49,7 +48,7 @@ func Unmarshal(data []byte, m Message) error {
 // Record is a message with a header and no payload.
 type Record[T any] struct{ Value T }
 
-func (r *Record[T]) encode() (header, payload []byte) { return wire.Marshal(&r.Value), nil }
+func (r *Record[T]) encode() (header []byte, payload [][]byte) { return wire.Marshal(&r.Value), nil }
 
 func (r *Record[T]) decode(header, _ []byte) error { return wire.Unmarshal(header, &r.Value) }
 
@@ -61,7 +60,9 @@ type Chunk struct {
 	Syncs uint64
 }
 
-func (c *Chunk) encode() (header, payload []byte) { return wire.AppendUint(nil, c.Syncs), c.Payload }
+func (c *Chunk) encode() (header []byte, payload [][]byte) {
+	return wire.AppendUint(nil, c.Syncs), [][]byte{c.Payload}
+}
 
 func (c *Chunk) decode(header, payload []byte) error {
 	r := wire.NewReader(header)
@@ -80,8 +81,12 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 		data, err := proto.Marshal(m)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
 	}
-	head, tail := Marshal(v.(Message))
-	return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(tail)}, nil
+	parts := Marshal(v.(Message))
+	buffers := make(mem.BufferSlice, len(parts))
+	for i, part := range parts {
+		buffers[i] = mem.SliceBuffer(part)
+	}
+	return buffers, nil
 }
 
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {

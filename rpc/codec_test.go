@@ -25,7 +25,7 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 			fresh := reflect.New(reflect.TypeOf(m).Elem()).Interface().(Message)
 			return fresh, Unmarshal(data, fresh)
 		}
-		data := slices.Concat(Marshal(m))
+		data := slices.Concat(Marshal(m)...)
 		if got, err := decode(data); err != nil || !reflect.DeepEqual(got, m) {
 			t.Errorf("got %+v, %v; want %+v", got, err, m)
 		}
@@ -44,12 +44,31 @@ func TestMessagesRoundTripAndSurviveDamage(t *testing.T) {
 	}
 }
 
+func TestLargeBodiesAreSentWithoutACopyAndArriveInPlace(t *testing.T) {
+	var sent ResponseFrame
+	for i, size := range []int{sharedBytes, 1, sharedBytes - 1, 3 * sharedBytes, sharedBytes} {
+		sent.Responses = append(sent.Responses, api.Response{Tag: 1, Body: slices.Repeat([]byte{byte(i)}, size)})
+	}
+	parts := Marshal(&sent)
+	for _, response := range sent.Responses {
+		shared := slices.ContainsFunc(parts, func(part []byte) bool { return len(part) > 0 && &part[0] == &response.Body[0] })
+		if shared != (len(response.Body) >= sharedBytes) {
+			t.Errorf("a body of %d bytes is shared: %v", len(response.Body), shared)
+		}
+	}
+	var received ResponseFrame
+	must(t, Unmarshal(slices.Concat(parts...), &received))
+	if !reflect.DeepEqual(received, sent) {
+		t.Error("the frame has changed on its way")
+	}
+}
+
 func TestFullestFramesDecode(t *testing.T) {
 	const most = math.MaxUint64
 	requests := slices.Repeat([]api.Request{{Tag: most, Op: math.MaxUint8, Range: most, Generation: most, Term: most}}, 3*maxFrameCalls)
 	responses := slices.Repeat([]api.Response{{Tag: most, MaxWriteTS: kv.Timestamp{Oracle: most, Logical: most}}}, 3*maxFrameCalls)
-	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{Seq: most, Requests: requests[:frameLen(requests, (*api.Request).Size)]})), new(RequestFrame)))
-	must(t, Unmarshal(slices.Concat(Marshal(&ResponseFrame{responses[:frameLen(responses, (*api.Response).Size)]})), new(ResponseFrame)))
+	must(t, Unmarshal(slices.Concat(Marshal(&RequestFrame{Seq: most, Requests: requests[:frameLen(requests, (*api.Request).Size)]})...), new(RequestFrame)))
+	must(t, Unmarshal(slices.Concat(Marshal(&ResponseFrame{responses[:frameLen(responses, (*api.Response).Size)]})...), new(ResponseFrame)))
 }
 
 func TestFinalErrorsCrossUnchanged(t *testing.T) {

@@ -47,15 +47,15 @@ type RequestFrame struct {
 	Asks int
 }
 
-func (f *RequestFrame) encode() (header, payload []byte) {
+func (f *RequestFrame) encode() (header []byte, payload [][]byte) {
 	size := 0
 	for i := range f.Requests {
-		size += len(f.Requests[i].Key) + len(f.Requests[i].Body) + callBytes
+		size += len(f.Requests[i].Key) + copiedBytes(f.Requests[i].Body) + callBytes
 	}
-	b := make([]byte, 0, size)
+	p := payloadBuilder{tail: make([]byte, 0, size)}
 	for i := range f.Requests {
 		q := &f.Requests[i]
-		b = wire.AppendUint(b, q.Tag)
+		b := wire.AppendUint(p.tail, q.Tag)
 		b = append(b, byte(q.Op))
 		b = wire.AppendUint(b, q.Range)
 		b = wire.AppendUint(b, q.Generation)
@@ -64,10 +64,10 @@ func (f *RequestFrame) encode() (header, payload []byte) {
 		b = wire.AppendBool(b, q.Witnessed)
 		b = wire.AppendUint(b, q.Owner)
 		b = wire.AppendBool(b, q.Ordered)
-		b = wire.AppendBytes(b, q.Key)
-		b = wire.AppendBytes(b, q.Body)
+		p.tail = wire.AppendBytes(b, q.Key)
+		p.appendBody(q.Body)
 	}
-	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests), f.Asks}), b
+	return wire.Marshal(&frameHeader{f.Seq, len(f.Requests), f.Asks}), p.finish()
 }
 
 func (f *RequestFrame) decode(header, payload []byte) error {
@@ -105,24 +105,24 @@ type ResponseFrame struct {
 	Responses []api.Response
 }
 
-func (f *ResponseFrame) encode() (header, payload []byte) {
+func (f *ResponseFrame) encode() (header []byte, payload [][]byte) {
 	size := 0
 	for i := range f.Responses {
-		size += len(f.Responses[i].Body) + callBytes
+		size += copiedBytes(f.Responses[i].Body) + callBytes
 	}
-	b := make([]byte, 0, size)
+	p := payloadBuilder{tail: make([]byte, 0, size)}
 	for i := range f.Responses {
 		r := &f.Responses[i]
-		b = wire.AppendUint(b, r.Tag)
+		b := wire.AppendUint(p.tail, r.Tag)
 		b = append(b, byte(r.Code))
 		b = r.MaxWriteTS.Append(b)
 		b = wire.AppendUint(b, r.Term)
 		b = wire.AppendBool(b, r.Recent)
 		b = wire.AppendBool(b, r.RecentAcrossRanges)
-		b = wire.AppendBool(b, r.Superseded)
-		b = wire.AppendBytes(b, r.Body)
+		p.tail = wire.AppendBool(b, r.Superseded)
+		p.appendBody(r.Body)
 	}
-	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), b
+	return wire.Marshal(&frameHeader{Calls: len(f.Responses)}), p.finish()
 }
 
 func (f *ResponseFrame) decode(header, payload []byte) (err error) {

@@ -23,7 +23,7 @@ func FuzzMessages(f *testing.F) {
 		&Chunk{Payload: []byte("payload")},
 	}
 	for i, m := range seeds {
-		f.Add(uint8(i), slices.Concat(Marshal(m)))
+		f.Add(uint8(i), slices.Concat(Marshal(m)...))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		fresh := func() Message {
@@ -35,7 +35,7 @@ func FuzzMessages(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if err = Unmarshal(slices.Concat(Marshal(first)), second); err != nil || !reflect.DeepEqual(first, second) {
+		if err = Unmarshal(slices.Concat(Marshal(first)...), second); err != nil || !reflect.DeepEqual(first, second) {
 			t.Errorf("%+v came back as %+v (%v)", first, second, err)
 		}
 	})

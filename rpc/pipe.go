@@ -50,11 +50,11 @@ func newLane(rt sched.Runtime) lane {
 }
 
 func (p *pipe) Send(m Message) error {
-	head, tail := Marshal(m)
-	if p.ctx.Err() != nil || p.out.window.Acquire(p.ctx, len(head)+len(tail)) != nil {
+	data := slices.Concat(Marshal(m)...)
+	if p.ctx.Err() != nil || p.out.window.Acquire(p.ctx, len(data)) != nil {
 		return ErrStreamClosed
 	}
-	p.out.messages.Push(slices.Concat(head, tail), 0)
+	p.out.messages.Push(data, 0)
 	return nil
 }
 

@@ -98,7 +98,7 @@ func (s *stream) Send(m rpc.Message) error {
 		frame = s.purpose == rpc.ForRaft
 	}
 	m = s.onSend(s.p, s.peer.p, s.purpose, m)
-	data := slices.Concat(rpc.Marshal(m))
+	data := slices.Concat(rpc.Marshal(m)...)
 	s.w.record(data)
 	arrive := func() { s.deliver(data) }
 	if s.intercept != nil && s.intercept(s.p, s.peer.p, m, arrive) {

@@ -33,8 +33,11 @@ func AppendBytes(b, v []byte) []byte {
 	if v == nil {
 		return append(b, 0)
 	}
-	return append(binary.AppendUvarint(b, uint64(len(v))+1), v...)
+	return append(AppendLength(b, len(v)), v...)
 }
+
+// AppendLength appends what AppendBytes puts before n bytes.
+func AppendLength(b []byte, n int) []byte { return binary.AppendUvarint(b, uint64(n)+1) }
 
 // Reader decodes packed values, for one goroutine. After a failed read it returns zeros, and Err
 // reports the failure.
