@@ -13,7 +13,7 @@ import (
 // costs one allocation a message and copies no entry.
 
 // maxEnvelopes is more than fit in a frame before its sender ends it.
-const maxEnvelopes = frameBytes / 12
+const maxEnvelopes = frameBytes / 9
 
 type frame struct {
 	frameHeader
@@ -40,6 +40,10 @@ const (
 	kindMissing                     // the replica that was addressed is not on its node
 )
 
+// extrasFlag, beside an envelope's kind, says that it has the fields which most appends and their
+// answers leave at zero. They would be a quarter of such an envelope.
+const extrasFlag = 0x80
+
 // envelope is one group's message in a frame.
 type envelope struct {
 	kind  envelopeKind
@@ -49,21 +53,31 @@ type envelope struct {
 	msg      pb.Message
 
 	// What msg's fields point to.
-	typ     pb.MessageType
-	numbers [7]uint64
-	reject  bool
+	typ        pb.MessageType
+	numbers    [6]uint64
+	rejectHint uint64
+	reject     bool
 }
 
 // detach lets go of the frame's buffer, for a message without entries.
 func (e *envelope) detach() { e.msg.Context = bytes.Clone(e.msg.Context) }
 
 func appendEnvelope(b []byte, kind envelopeKind, group GroupID, unneeded Index, m *pb.Message) []byte {
-	b = append(b, byte(kind), byte(m.GetType()))
-	b = wire.AppendUint(wire.AppendUint(b, group), unneeded)
-	for _, n := range [...]uint64{m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit(), m.GetRejectHint()} {
+	first := byte(kind)
+	if unneeded != 0 || m.GetRejectHint() != 0 || m.GetReject() || m.Context != nil {
+		first |= extrasFlag
+	}
+	b = append(b, first, byte(m.GetType()))
+	b = wire.AppendUint(b, group)
+	for _, n := range [...]uint64{m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(), m.GetCommit()} {
 		b = wire.AppendUint(b, n)
 	}
-	b = wire.AppendBytes(wire.AppendBool(b, m.GetReject()), m.Context)
+	if first&extrasFlag != 0 {
+		b = wire.AppendUint(b, unneeded)
+		b = wire.AppendUint(b, m.GetRejectHint())
+		b = wire.AppendBool(b, m.GetReject())
+		b = wire.AppendBytes(b, m.Context)
+	}
 	b = wire.AppendUint(b, uint64(len(m.Entries)))
 	for _, e := range m.Entries {
 		b = wire.AppendBytes(append(wire.AppendUint(b, e.GetTerm()), byte(e.GetType())), e.Data)
@@ -85,14 +99,19 @@ func decodeFrame(data []byte) (frame, error) {
 }
 
 func readEnvelope(r *wire.Reader) *envelope {
-	e := &envelope{kind: envelopeKind(r.Byte()), typ: pb.MessageType(r.Byte()), group: GroupID(r.Uint()), unneeded: Index(r.Uint())}
+	first := r.Byte()
+	e := &envelope{kind: envelopeKind(first &^ extrasFlag), typ: pb.MessageType(r.Byte()), group: GroupID(r.Uint())}
 	m := &e.msg
 	n := &e.numbers
 	for i := range n {
 		n[i] = r.Uint()
 	}
-	e.reject = r.Bool()
-	m.Context = r.Bytes()
+	if first&extrasFlag != 0 {
+		e.unneeded = Index(r.Uint())
+		e.rejectHint = r.Uint()
+		e.reject = r.Bool()
+		m.Context = r.Bytes()
+	}
 	m.Type = &e.typ
 	m.Reject = &e.reject
 	m.From = &n[0]
@@ -101,7 +120,7 @@ func readEnvelope(r *wire.Reader) *envelope {
 	m.LogTerm = &n[3]
 	m.Index = &n[4]
 	m.Commit = &n[5]
-	m.RejectHint = &n[6]
+	m.RejectHint = &e.rejectHint
 	if count := r.Count(3); count > 0 {
 		m.Entries = make([]*pb.Entry, count)
 		for i := range m.Entries {

@@ -2,6 +2,7 @@ package multiraft
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -34,6 +35,25 @@ func TestFrameKeepsEveryField(t *testing.T) {
 	for n := len(header.append(nil)) + 1; n < len(data); n++ {
 		if _, err := decodeFrame(data[:n]); !errors.Is(err, wire.ErrMalformed) {
 			t.Errorf("cut to %d bytes: %v", n, err)
+		}
+	}
+}
+
+func TestEachExtraFieldIsKeptByItself(t *testing.T) {
+	type sent struct {
+		unneeded, rejectHint uint64
+		reject               bool
+		context              []byte
+	}
+	for _, want := range []sent{{}, {unneeded: 1}, {rejectHint: 1}, {reject: true}, {context: []byte("context")}} {
+		m := &pb.Message{Type: pb.MsgAppResp.Enum(), Term: new(uint64(2)), RejectHint: &want.rejectHint, Reject: &want.reject, Context: want.context}
+		f, err := decodeFrame(appendEnvelope(frameHeader{}.append(nil), kindRaft, 1, Index(want.unneeded), m))
+		if err != nil {
+			t.Fatal(err)
+		}
+		e := f.envelopes[0]
+		if got := (sent{uint64(e.unneeded), e.msg.GetRejectHint(), e.msg.GetReject(), e.msg.Context}); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }
