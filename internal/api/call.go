@@ -80,6 +80,8 @@ type Delay struct {
 	Reason string
 	// Priority, if set, is the place that a write has earned among claims.
 	Priority kv.Priority
+	// Contended is set if it waited for another caller's transaction.
+	Contended bool
 }
 
 // Response returns a response that carries the delay.

@@ -71,7 +71,7 @@ func (c *Client) Write(ctx context.Context, w *kv.Write, prepare func(kv.Span)) 
 }
 
 // WriteContended is Write for a caller that acts on contention. Waited runs each time that a
-// leader has kept w waiting, and not for an attempt that only failed to reach one.
+// leader has kept w waiting for another transaction, and not for a retry of any other cause.
 func (c *Client) WriteContended(ctx context.Context, w *kv.Write, waited func()) (api.Response, error) {
 	return c.write(ctx, w, writeHooks{waited: waited})
 }
@@ -262,7 +262,7 @@ func (p *progress) noteBusy(op operation, response api.Response) {
 	if op.priority != nil && *op.priority == 0 {
 		*op.priority = delay.Priority
 	}
-	if op.waited != nil {
+	if op.waited != nil && delay.Contended {
 		op.waited()
 	}
 }

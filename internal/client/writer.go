@@ -34,6 +34,14 @@ func HoldsLocks(ctx context.Context) bool {
 	return c.Locks != nil
 }
 
+// LockIfFree adds to the locks of a commit for which HoldsLocks is true. It takes those of some
+// keys, in order, that it need not wait for, and so cannot deadlock.
+func LockIfFree(ctx context.Context, keys [][]byte) {
+	locks := ctx.Value(committerKey{}).(Committer).Locks
+	locks.Expect(keys, locks.protection)
+	_, _ = locks.Try(ctx, api.LockRequest{Kind: api.LockForTxn, Mode: kv.LockExclusive, Keys: keys}) // the commit is correct without them
+}
+
 // LockedError means that a write was not made, since another owner has locked Key.
 type LockedError struct{ Key []byte }
 

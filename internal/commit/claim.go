@@ -13,8 +13,8 @@ import (
 const (
 	// OptimisticAttempts is how many times a transaction is tried before it claims its keys.
 	OptimisticAttempts = 2
-	// waitsBeforeClaim is how often a single write waits for others before it claims its keys.
-	waitsBeforeClaim = 3
+	// starvingWaits is how often a single write waits for others before it keeps them off its keys.
+	starvingWaits = 3
 	// maxClaimSpans is the most spans claimed in one range. For more, one covers them all.
 	maxClaimSpans = 64
 	// priorityRandomBits is how many random bits follow the timestamp in a priority.
@@ -72,21 +72,26 @@ func (cl *Claim) renew(ctx context.Context) {
 }
 
 // Write sends a write that needs many keys to be free of locks at one moment, which may
-// never come by chance. If the write keeps waiting, it claims the keys, unless its
-// transaction holds waiting locks.
+// never come by chance. If the write keeps waiting, it claims the keys.
 func (cl *Claim) Write(ctx context.Context, w *kv.Write, keys func() kv.Spans) (api.Response, error) {
-	waits := 0
-	return cl.client.WriteContended(ctx, w, func() {
-		waits++
-		if waits != waitsBeforeClaim || client.HoldsLocks(ctx) {
-			return
-		}
+	return cl.client.WriteContended(ctx, w, onceStarving(func() {
 		// The new claim stays behind any that the write has been waiting for.
 		earned := kv.OracleTS(w.Priority >> priorityRandomBits)
 		cl.add(ctx, max(w.Since.Oracle, cl.client.Oracle.Latest(), earned+1), keys())
 		cl.client.Cleanup.Start(ctx, cl.renew)
 		w.Priority = cl.priority
-	})
+	}))
+}
+
+// onceStarving returns a hook for WriteContended that calls f when the write has waited too often.
+func onceStarving(f func()) (waited func()) {
+	waits := 0
+	return func() {
+		waits++
+		if waits == starvingWaits {
+			f()
+		}
+	}
 }
 
 // Release ends the claim, in the background.

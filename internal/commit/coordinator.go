@@ -69,6 +69,15 @@ func keysOf(mutations []kv.Mutation) []kv.Span {
 	return spans
 }
 
+// lockWrittenKeys is what a transaction that holds waiting locks does in place of claiming its keys.
+func (t *Txn) lockWrittenKeys(ctx context.Context) {
+	keys := make([][]byte, len(t.Mutations))
+	for i, m := range t.Mutations {
+		keys[i] = m.Key
+	}
+	client.LockIfFree(ctx, keys)
+}
+
 func (t *Txn) sortedMutations() client.Sorted[kv.Mutation] {
 	return client.Sorted[kv.Mutation]{Items: t.Mutations, Key: func(m kv.Mutation) []byte { return m.Key }}
 }
@@ -152,6 +161,9 @@ func (co *Coordinator) WriteBatch(ctx context.Context, mutations []kv.Mutation) 
 func (co *Coordinator) sendOnePhase(ctx context.Context, txn *Txn, otherReads kv.Spans) error {
 	step := kv.TxnStep{ReadTS: txn.ReadTS, Spans: otherReads, Mutations: txn.Mutations}
 	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: txn.Mutations[0].Key, Value: step.Encode()}
+	if client.HoldsLocks(ctx) {
+		return stepError(co.client.WriteContended(ctx, &w, onceStarving(func() { txn.lockWrittenKeys(ctx) })))
+	}
 	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, keysOf(txn.Mutations)) }))
 }
 

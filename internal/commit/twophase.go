@@ -96,10 +96,14 @@ func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries 
 	}
 	sched.Sleep(ctx, c.Tasks, pause)
 	startTS, err := c.Oracle.Next(ctx)
-	if err == nil && errors.Is(failure, errBlocked) && tries+1 >= OptimisticAttempts && !client.HoldsLocks(ctx) {
-		err = tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(keysOf(tp.txn.Mutations), keysOf(tp.unlocked)))
+	if err != nil || !errors.Is(failure, errBlocked) || tries+1 < OptimisticAttempts {
+		return startTS, err
 	}
-	return startTS, err
+	if client.HoldsLocks(ctx) {
+		tp.txn.lockWrittenKeys(ctx)
+		return startTS, nil
+	}
+	return startTS, tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(keysOf(tp.txn.Mutations), keysOf(tp.unlocked)))
 }
 
 // try runs the protocol once, under a new transaction ID, and then sees to its locks.

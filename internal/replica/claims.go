@@ -107,7 +107,7 @@ func (cs *claims) block(call waiter, w *kv.Write, step *kv.TxnStep) bool {
 	case w.Kind.FollowsLocks():
 		call.Reply(api.Response{Code: api.Blocked, Body: key})
 	default:
-		delay := api.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Priority: cmp.Or(w.Priority, c.priority+1)}
+		delay := api.Delay{Reason: fmt.Sprintf("a transaction is working on key %s", kv.Quote(key)), Priority: cmp.Or(w.Priority, c.priority+1), Contended: true}
 		call.Waiting(delay.Reason)
 		c.addWaiter(call, func(bool) { call.Reply(delay.Response()) })
 	}

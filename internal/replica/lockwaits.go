@@ -41,7 +41,9 @@ func (w *lockWait) reason() string {
 	return fmt.Sprintf("key %s is locked by a transaction", kv.Quote(w.lock.Key))
 }
 
-func (w *lockWait) tellToRetry() { w.call.Reply(api.Delay{Reason: w.reason()}.Response()) }
+func (w *lockWait) tellToRetry() {
+	w.call.Reply(api.Delay{Reason: w.reason(), Contended: true}.Response())
+}
 
 func (ws *lockWaits) empty() bool { return len(ws.waits) == 0 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/replica"
 	"github.com/shardd/shardd/router"
+	"github.com/shardd/shardd/rpc"
 )
 
 // addLocked has a transaction lock a key and add one to it.
@@ -103,6 +104,57 @@ func TestAWriteThatOnlySeeksItsLeaderClaimsNothing(t *testing.T) {
 		})
 		a.join()
 	})
+}
+
+func TestAWriteThatWaitsForAHandoverClaimsNothing(t *testing.T) {
+	runUnrecorded(t, 2, 3, "", func(sc scenario) {
+		a, old := sc.newActor(), sc.leaderOf("g")
+		a.forbidClaims()
+		_, release := sc.hold(func(_, _ *process, m rpc.Message) bool {
+			frame, ok := m.(*rpc.RequestFrame)
+			return ok && slices.ContainsFunc(frame.Requests, func(q api.Request) bool { return q.Op == api.TakeLocks.Op })
+		})
+		defer release()
+		stop := false
+		a.spawn(func() {
+			for !stop {
+				sc.must(a.overwrite("g", "h"))
+			}
+		})
+		others := slices.DeleteFunc(sc.shuffledMachines(), func(m *machine) bool { return m == old })
+		sc.transferLeader(keyIndex([]byte("g")), others[0])
+		sc.driver.sleep(time.Second) // longer than a handover may take
+		stop = true
+		a.join()
+	})
+}
+
+// Some key of the holder's is prewritten at every moment, unless it keeps the others out.
+func TestAHolderOfLocksIsNotStarvedByOverlappingCommits(t *testing.T) {
+	for _, last := range []string{"b", "y"} { // in one phase, and in two
+		runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+			others, stop, commits := sc.newActor(), false, 0
+			tx := sc.begin()
+			sc.must(sc.addLocked(tx, "a"))
+			sc.must(tx.Put([]byte(last), nil))
+			for i := range 64 {
+				key := fmt.Sprint("c", i)
+				sc.must(tx.Put([]byte(key), nil))
+				others.spawn(func() {
+					for ; !stop; commits++ {
+						sc.must(others.overwrite(key, "x"+key))
+						others.p.sleep(sc.w.between(0, 20*time.Millisecond))
+					}
+				})
+			}
+			sc.until("the others are busy", func() bool { return commits > 100 })
+			ctx, cancel := sc.driver.WithTimeout(sc.ctx, 2*time.Second)
+			defer cancel()
+			sc.must(tx.Commit(ctx))
+			stop = true
+			others.join()
+		})
+	}
 }
 
 func TestAHolderOfLocksClaimsNothingHoweverLongItWaits(t *testing.T) {
