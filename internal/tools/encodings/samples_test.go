@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -82,8 +83,7 @@ func describeSamples(t *testing.T, d description) {
 		"RequestFrame": sample[rpc.RequestFrame](), "ResponseFrame": sample[rpc.ResponseFrame](),
 		"Chunk": sample[rpc.Chunk](), "Record": sample[rpc.Record[kv.Position]](),
 	} {
-		head, tail := rpc.Marshal(m)
-		d.add(sent, "%s=bytes %x%x", name, head, tail)
+		d.add(sent, "%s=bytes %x", name, slices.Concat(rpc.Marshal(m)...))
 	}
 	describeRaftFrame(d)
 	describeReplica(t, d)
@@ -91,7 +91,7 @@ func describeSamples(t *testing.T, d description) {
 
 // describeRaftFrame adds what a host makes of a frame with one append, and how it would write that.
 func describeRaftFrame(d description) {
-	frame := []byte{9, 1, 0, 2, byte(pb.MsgApp), 10, 11, 12, 13, 14, 15, 16, 17, 18, 1, 2, 'c', 1, 19, 0, 2, 'e'}
+	frame := []byte{9, 1, 0, 0x82, byte(pb.MsgApp), 10, 12, 13, 14, 15, 16, 17, 11, 18, 1, 2, 'c', 1, 19, 0, 2, 'e'}
 	var read []string
 	written, err := multiraft.FilterFrame(frame, func(group multiraft.GroupID, m *pb.Message) bool {
 		read = append(read, fmt.Sprintf("%v %v %v %v %v %v %v %v %v %v %v", group, m.GetType(), m.GetFrom(), m.GetTo(), m.GetTerm(), m.GetLogTerm(), m.GetIndex(),
