@@ -128,11 +128,14 @@ func (m *Machine) stateBefore(id kv.RangeID, next kv.Index) (*ranges.State, erro
 		return nil, fmt.Errorf("range %d is asked to apply entry %d after entry %d", id, next, loaded.Applied.Index)
 	}
 	loaded.CacheGeneration = m.rows.NewGeneration()
+	m.remember(&loaded)
+	return &loaded, nil
+}
 
+func (m *Machine) remember(s *ranges.State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.states[id] = &loaded
-	return &loaded, nil
+	m.states[s.Desc.ID] = s
 }
 
 func (m *Machine) applyEntry(s *ranges.State, entry multiraft.Entry, wantResults bool, e *Effect) error {
@@ -174,6 +177,10 @@ func (m *Machine) applyCommand(s *ranges.State, entry multiraft.Entry, e *Effect
 	m.saveMetadata(s, e)
 	if err := m.batch.Commit(); err != nil {
 		return err
+	}
+	if e.Sibling != nil {
+		// The right half of a split goes on with its parent's cache generation, so its rows stay cached.
+		m.remember(new(*e.Sibling))
 	}
 	if raftcmd.KindOf(entry.Data) == raftcmd.Checksum && e.Refusal == nil {
 		e.ChecksumView = store.NewView(m.engine)
