@@ -322,7 +322,7 @@ func (a *alteration) followColumns() error {
 	for _, c := range a.columns {
 		if c.System && slices.ContainsFunc(catalog.ContentsOf(c.Generated).Columns, func(name string) bool { return a.column(name).defined }) {
 			c.defined = true
-			if err := a.retype(c); err != nil {
+			if _, err := a.retype(c); err != nil {
 				return err
 			}
 		}

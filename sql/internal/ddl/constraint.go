@@ -24,6 +24,9 @@ func (d *draft) addColumnConstraints(c *column, t ast.ColumnType) error {
 		if err := d.addKey(key); err != nil {
 			return err
 		}
+		if key.primary { // An index on an expression of the column sees this, and not a PRIMARY KEY that stands apart.
+			c.Nullable = false
+		}
 	}
 	if t.Constraint == nil {
 		return nil

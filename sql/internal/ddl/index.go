@@ -153,33 +153,34 @@ func (d *draft) addExpression(e ast.Expr, indexName string, n int) (_ *column, e
 		err = d.checkExpression(c.Generated, indexName, len(d.columns), indexRules)
 	}
 	if err == nil {
-		err = d.retype(c)
+		c.Nullable, err = d.retype(c)
 	}
 	d.columns = append(d.columns, c)
 	return c, err
 }
 
-// retype gives the hidden column of an index the type that its expression now has.
-func (d *draft) retype(c *column) error {
+// retype gives the hidden column of an index the type that its expression now has. It reports
+// whether that is nullable, which MySQL asks only as it makes the index.
+func (d *draft) retype(c *column) (nullable bool, _ error) {
 	table := d.columnsOnly()
 	if err := table.Resolve(); err != nil {
-		return err
+		return false, err
 	}
-	result, err := write.TypeOf(d.ctx, table, c.Generated)
+	result, nullable, err := write.TypeOf(d.ctx, table, c.Generated)
 	if err != nil {
-		return err
+		return false, err
 	}
 	t := result.SQL()
 	switch {
 	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= widestInt:
 		t = types.Uint32
 	case types.IsTextBlob(t):
-		return sqlerr.BlobExpressionKey.New()
+		return false, sqlerr.BlobExpressionKey.New()
 	case isBlob(t):
-		return sqlerr.JSONExpressionKey.New()
+		return false, sqlerr.JSONExpressionKey.New()
 	}
 	c.SetType(t)
-	return c.resolve()
+	return nullable, c.resolve()
 }
 
 // dropIndex drops the index at a position, and the hidden columns of its expressions.

@@ -65,7 +65,7 @@ func (v *validator) checkColumns() error {
 	return nil
 }
 
-// checkCompared refuses a check that compares a BIGINT or a date with a literal which is not one.
+// checkCompared refuses a check that compares a number or a date with a literal which is not one.
 // MySQL converts that as it reads the definition, and may fail in strict mode or in an ALTER TABLE.
 func (v *validator) checkCompared(check string) error {
 	e, err := catalog.ParseExpression(check)
@@ -103,13 +103,16 @@ func (v *validator) converts(c *column, e ast.Expr) bool {
 		return true
 	}
 	t := value.TypeOf(c.typ)
-	if !t.Kind.Temporal() && (!strings.HasPrefix(c.Type, "bigint") || literal.Type != ast.StrVal) {
+	if !t.Kind.Temporal() && (!t.Kind.Numeric() || literal.Type != ast.StrVal) {
 		return true
 	}
 	constant, err := write.Constant(v.ctx, literal)
 	trial := value.NewEnv(v.ctx).Trial()
-	if t.Kind == value.KindDateTime { // A TIMESTAMP can be compared with a date beyond its range.
+	switch {
+	case t.Kind == value.KindDateTime: // A TIMESTAMP can be compared with a date beyond its range.
 		t = value.TypeOf(types.DatetimeMaxPrecision)
+	case t.Kind.Numeric() && !strings.HasPrefix(c.Type, "bigint"): // It can be compared with any number.
+		t = value.TypeOf(types.Float64)
 	}
 	value.Column{Name: c.Name, Type: t}.Store(trial, constant, 1)
 	return err == nil && trial.Err() == nil

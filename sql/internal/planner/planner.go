@@ -53,6 +53,11 @@ func (p Planner) Plan(ctx *sql.Context, statement ast.Statement) (*Plan, error) 
 	return p.frontend.Bind(ctx, tree)
 }
 
+// PlanForWrite plans a query whose values are to be stored in columns.
+func (p Planner) PlanForWrite(ctx *sql.Context, query ast.SelectStatement) (*Plan, error) {
+	return p.frontend.BindForWrite(ctx, query)
+}
+
 // Describe returns the columns of a query's result.
 func (p Planner) Describe(ctx *sql.Context, statement ast.Statement) (sql.Schema, error) {
 	plan, err := p.Plan(ctx, statement)

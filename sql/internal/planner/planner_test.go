@@ -86,7 +86,7 @@ func TestCachedPlansSeeEveryChange(t *testing.T) {
 	gives("9", nested, 4, 0, 0)
 	gives("1", nested, 3, 1, 2)
 	gives("1", "SELECT id FROM t WHERE d = ?", "2020-01-01")
-	c.Fails(1525, "SELECT id FROM t WHERE d = ?", "never")
+	gives("", "SELECT id FROM t WHERE d = ?", "never")
 	gives("1", "SELECT id FROM t ORDER BY id LIMIT ?", 1)
 	gives("1;2", "SELECT id FROM t ORDER BY id LIMIT ?", 2)
 

@@ -146,6 +146,11 @@ func (s namedStatements) bind(ctx *sql.Context, n *ast.Execute) (Statement, erro
 		}
 		literals[i] = Literal(v)
 	}
+	for _, at := range tree.LimitParameters(p.template.AST, p.Parameters) {
+		if count, ok := literals[at].(*ast.SQLVal); ok && count.Type != ast.IntVal { // Only a driver may send digits as text.
+			return Statement{}, sqlerr.WrongArguments.New("EXECUTE")
+		}
+	}
 	return p.Bind(literals), nil
 }
 

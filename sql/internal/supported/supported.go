@@ -71,6 +71,42 @@ const (
 // Keyword reports whether the argument is a word of the syntax, and not an expression.
 func (a Arg) Keyword() bool { return a >= Unit }
 
+// Nullability is when MySQL takes the result of a function to be nullable. It goes by the function
+// and its arguments, and not by the values that they can have.
+type Nullability uint8
+
+// The kinds of nullability.
+const (
+	// Nullable is always so.
+	Nullable Nullability = iota
+	// NullableByArgs is so if an argument is. Of a choice, only the arguments that it may give count.
+	NullableByArgs
+	// NullableIfStrict is so if an argument is, and always in strict mode.
+	NullableIfStrict
+	NotNullable
+)
+
+// Derivation is how MySQL derives the types of the parameters among a function's arguments.
+type Derivation uint8
+
+// The kinds of derivation. Under each, arguments that are compared take their type from each other.
+const (
+	// ByMeaning goes by what each argument means.
+	ByMeaning Derivation = iota
+	// Arithmetic takes a type of number from the other operands, or else from where the result stands.
+	Arithmetic
+	// Choice is Arithmetic for the Like arguments of a function that gives one of them, and for any type.
+	Choice
+	// Decimals takes each Number as a decimal.
+	Decimals
+	// DateTimes takes each Date, and each Time that can be one, as a date and a time with all the digits of a second.
+	DateTimes
+	// DatesOrTimes takes each argument as a time, or as a date and a time, with all the digits of a second.
+	DatesOrTimes
+	// Times takes each argument as a time, with all the digits of a second.
+	Times
+)
+
 // Function is a function or an operator.
 type Function struct {
 	// Name is in upper case.
@@ -83,6 +119,10 @@ type Function struct {
 	Optional int
 	// Repeated is how many of the last Args may be given again, as a group, any number of times.
 	Repeated int
+	// Nullability is that of the result.
+	Nullability Nullability
+	// Derivation is that of its parameters.
+	Derivation Derivation
 	// Rare is set unless applications commonly use it.
 	Rare bool
 	// Unstable is set if the result depends on the moment, the connection or chance, so that
@@ -173,6 +213,26 @@ func (f *Function) optional(n int) *Function {
 
 func (f *Function) repeated(n int) *Function {
 	f.Repeated = n
+	return f
+}
+
+func (f *Function) byArgs() *Function {
+	f.Nullability = NullableByArgs
+	return f
+}
+
+func (f *Function) ifStrict() *Function {
+	f.Nullability = NullableIfStrict
+	return f
+}
+
+func (f *Function) notNull() *Function {
+	f.Nullability = NotNullable
+	return f
+}
+
+func (f *Function) derives(d Derivation) *Function {
+	f.Derivation = d
 	return f
 }
 

@@ -58,20 +58,38 @@ func MarkParameters[Node ast.SQLNode](template Node) Node {
 			for i := range n.GroupBy {
 				markPlaceholders(&n.GroupBy[i])
 			}
+			markItems(n.SelectExprs...)
+		case *ast.ConvertExpr:
+			markPlaceholders(&n.Expr)
+		case *ast.ExtractFuncExpr:
+			markPlaceholders(&n.Expr)
+		case *ast.TimestampFuncExpr:
+			markPlaceholders(&n.Expr1, &n.Expr2)
+		case *ast.GroupConcatExpr:
+			markItems(n.Exprs...)
 		case *ast.CaseExpr:
 			markPlaceholders(&n.Expr, &n.Else)
 		case *ast.When:
 			markPlaceholders(&n.Cond, &n.Val)
 		case *ast.FuncExpr:
-			for _, argument := range n.Exprs {
-				if plain, ok := argument.(*ast.AliasedExpr); ok && n.Over == nil {
-					markPlaceholders(&plain.Expr)
+			for at, argument := range n.Exprs {
+				if isCount := n.Over != nil && (at == 1 || n.Name.EqualString("ntile")); !isCount {
+					markItems(argument)
 				}
 			}
 		}
 		return true
 	})
 	return marked
+}
+
+// markItems is markPlaceholders for what is selected, or given to a function.
+func markItems(items ...ast.SelectExpr) {
+	for _, item := range items {
+		if plain, ok := item.(*ast.AliasedExpr); ok {
+			markPlaceholders(&plain.Expr)
+		}
+	}
 }
 
 // markPlaceholders marks each operand that is a placeholder, and each within its brackets or its list.
@@ -99,4 +117,20 @@ func MarkedParameter(e ast.Expr) (argument ast.Expr, ok bool) {
 		return nil, false
 	}
 	return prefixed.Expr, true
+}
+
+// LimitParameters returns which of so many parameters are counts of a LIMIT, in a statement that has been marked.
+func LimitParameters(marked ast.SQLNode, parameters int) (positions []int) {
+	for _, limit := range All[*ast.Limit](marked) {
+		if limit == nil {
+			continue
+		}
+		for _, count := range []ast.Expr{limit.Offset, limit.Rowcount} {
+			placeholder, _ := MarkedParameter(count)
+			if at, ok := ParameterAt(placeholder, parameters); ok {
+				positions = append(positions, at)
+			}
+		}
+	}
+	return positions
 }

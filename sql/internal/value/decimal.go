@@ -115,11 +115,12 @@ func Mul(a, b *apd.Decimal) *apd.Decimal {
 // Div returns a/b, or nil if that overflows. It keeps whole words of digits, which is usually
 // more than are shown. The divisor must not be zero.
 func Div(a, b *apd.Decimal) *apd.Decimal {
-	if a.IsZero() {
+	scale := wordDigits * max(words(scaleOf(a))+words(scaleOf(b)), words(scaleOf(a)+scaleOf(b)+DivisionScale))
+	q := quotient(a, b, scale)
+	if q.IsZero() {
 		return apd.New(0, 0)
 	}
-	scale := wordDigits * max(words(scaleOf(a))+words(scaleOf(b)), words(scaleOf(a)+scaleOf(b)+DivisionScale))
-	return fit(quotient(a, b, scale))
+	return fit(q)
 }
 
 // WholeQuotient returns a/b without its fraction. The divisor must not be zero.

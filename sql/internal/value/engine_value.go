@@ -86,11 +86,7 @@ func textOf(t Type, text string) Value {
 	if t.Collation == nil {
 		return Text(text, collation.Default)
 	}
-	v := Text(text, t.Collation)
-	if t.Declared != nil && (t.Declared.Type() == sqltypes.Text || t.Declared.Type() == sqltypes.Blob) {
-		v.origin = Lenient
-	}
-	return v
+	return Text(text, t.Collation).WithOrigin(originOf(t))
 }
 
 // member returns the value of an ENUM or a SET, given its number or its text.

@@ -18,6 +18,9 @@ type Operation struct {
 // NewOperation returns the operation with a name.
 func NewOperation(e *Env, name string) Operation { return Operation{name, e} }
 
+// floatDigits is how many digits an integer can have, and still be exact as a FLOAT.
+const floatDigits = 7
+
 // Merge returns the type of an operation, such as CASE or UNION, that gives values of any of
 // these types. Convert makes them values of it. A choice among conditions is a plain integer.
 func (o Operation) Merge(of ...Type) Type {
@@ -57,6 +60,8 @@ func (o Operation) Merge(of ...Type) Type {
 		merged.Length = whole
 	case KindBit:
 		merged.Coercibility = Numeric
+	case KindFloat:
+		merged.Unrounded = slices.ContainsFunc(of, func(t Type) bool { return t.Unrounded || t.Kind.Integer() && t.Whole() > floatDigits })
 	}
 	merged.Scale = scale
 	return merged

@@ -375,6 +375,9 @@ func (a assignment) dated(v Value) Value {
 		r.Value = a.env.Dated(r.Value, AnyZeros)
 	}
 	d, fits := r.DateTime().Round(a.Type.Scale)
+	if !d.Complete() && d.Clock().Truncate(0) != r.DateTime().Clock().Truncate(0) { // MySQL cannot carry a second in such a date.
+		fits = false
+	}
 	valid := !r.IsNull() && fits && a.env.Accepts(d, ZerosByMode)
 	if a.Type.Declared.Type() == sqltypes.Timestamp && d != 0 {
 		sinceEpoch := d.Elapsed() - UnixDays*Day - a.env.Zone()

@@ -100,6 +100,8 @@ type Type struct {
 	// Indirect is set if a subquery, a derived table or an aggregate passes the values on, and MySQL
 	// may then convert them otherwise.
 	Indirect bool
+	// Unrounded is set for a FLOAT whose value may be an integer with more digits than a FLOAT holds.
+	Unrounded bool
 	// Signed is set for a literal of bits, which as a number is signed, unlike a hexadecimal one.
 	Signed bool
 	// Declared, unless nil, is the type of the column that the values come from.

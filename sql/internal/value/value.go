@@ -125,30 +125,6 @@ func (v Value) WithScale(scale int) Value {
 	return v
 }
 
-// Origin is where a text comes from, which decides how MySQL warns if it is not the number that it is taken for.
-type Origin uint8
-
-const (
-	// Ordinary is any text but those below.
-	Ordinary Origin = iota
-	// Literal is a text in the statement. If it is no DECIMAL at all, that is called a truncation.
-	Literal
-	// Lenient is a TEXT or BLOB column, a user variable or the result of COALESCE. Any of them is
-	// taken as an integer or a DOUBLE without a warning.
-	Lenient
-)
-
-// Origin returns where v comes from, if it is a text.
-func (v Value) Origin() Origin { return v.origin }
-
-// WithOrigin returns a text with another origin, and any other value as it is.
-func (v Value) WithOrigin(o Origin) Value {
-	if v.kind == KindText {
-		v.origin = o
-	}
-	return v
-}
-
 // Shown returns v without the digits that a decimal holds beyond its scale, as storing it would.
 func (v Value) Shown() Value {
 	if v.kind != KindDecimal {

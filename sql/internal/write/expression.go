@@ -130,7 +130,7 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure
 	query := tree.Select(e)
 	query.With = tree.Copy(s.with)
 	query.From = ast.TableExprs{&ast.AliasedTableExpr{Expr: &ast.Subquery{Select: row}, As: ast.NewTableIdent(s.alias)}}
-	plan, err := s.planner.Plan(ctx, query)
+	plan, err := s.planner.PlanForWrite(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -282,15 +282,19 @@ func Constant(ctx *sql.Context, e ast.Expr) (value.Value, error) {
 	return v, env.Err()
 }
 
-// TypeOf returns the type of an expression of a table's definition.
-func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (value.Type, error) {
+// TypeOf returns the type of an expression of a table's definition, and whether MySQL takes it to be nullable.
+func TypeOf(ctx *sql.Context, table *catalog.Table, text string) (_ value.Type, nullable bool, _ error) {
 	e, err := catalog.ParseExpression(text)
 	if err != nil {
-		return value.Type{}, err
+		return value.Type{}, false, err
 	}
 	built, err := scope{table: table}.build(settings.WithDefaultCollation(ctx), e)
 	if err != nil {
-		return value.Type{}, err
+		return value.Type{}, false, err
 	}
-	return scalar.TypeOf(ctx, built), nil
+	nullability := scalar.Nullability{
+		Strict: settings.ModeOf(ctx.Session).Strict(),
+		OfLeaf: func(leaf sql.Expression) bool { return leaf.(*slot).column.Nullable },
+	}
+	return scalar.TypeOf(ctx, built), nullability.Of(built), nil
 }

@@ -191,7 +191,7 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if err != nil {
 		return result, err
 	}
-	plan, err := s.planner.Plan(s.ctx, query)
+	plan, err := s.planner.PlanForWrite(s.ctx, query)
 	if err != nil {
 		return result, err
 	}

@@ -248,9 +248,9 @@ func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {
 		} else if trial.Err() != nil {
 			env.Fail(supported.Refusal(fmt.Sprintf("the value %.80s, which the type of its expression cannot hold, in an index", v)))
 		}
-		return
+	} else {
+		r.Set(env, row, at, v, number)
 	}
-	r.Set(env, row, at, v, number)
 	r.Require(env, row, at, sqlerr.NotNull)
 }
 

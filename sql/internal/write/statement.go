@@ -94,7 +94,7 @@ func (s *statement) planSource(src *source) (*planner.Plan, error) {
 	if q, ok := s.template.query(src); ok {
 		return s.planner.Cached(s.ctx, s.plans, q)
 	}
-	return s.planner.Plan(s.ctx, src.query)
+	return s.planner.PlanForWrite(s.ctx, src.query)
 }
 
 // skips reports whether an error is of one row, which IGNORE passes over with a warning.

@@ -191,15 +191,25 @@ func (u *updater) checkIndependent(e ast.Expr) error {
 	return nil
 }
 
-// checkRegenerates refuses a row whose generated columns were adjusted to fit. Over a join, MySQL's
-// plan decides whether it computes again even those that the statement leaves alone.
+// checkRegenerates refuses a row whose generated columns were adjusted to fit, or computed in another
+// time zone. Over a join, MySQL's plan decides whether it computes again even those that the
+// statement leaves alone.
 func (t *aliased) checkRegenerates(row sql.Row) error {
-	if !t.env.Strict() || !slices.ContainsFunc(t.columns, func(c column) bool { return c.generated != nil }) {
+	if !slices.ContainsFunc(t.columns, func(c column) bool { return c.generated != nil }) {
 		return nil
 	}
-	trial := t.env.Trial()
-	t.Generate(trial, row.Copy(), 1)
-	if trial.Err() != nil {
+	env, again := t.env.Quiet(), row.Copy()
+	if t.env.Strict() {
+		env = t.env.Trial()
+	}
+	t.Generate(env, again, 1)
+	stale := t.env.Strict() && env.Err() != nil
+	for at, c := range t.columns {
+		if c.generated != nil && !stale && env.Err() == nil {
+			stale = value.Compare(value.FromEngine(c.Type, row[at]), value.FromEngine(c.Type, again[at])) != 0
+		}
+	}
+	if stale {
 		return supported.Refusal("updating, over a join, a row whose generated column does not hold its expression's value")
 	}
 	return nil

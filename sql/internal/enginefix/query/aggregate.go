@@ -7,6 +7,7 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -78,6 +79,11 @@ func bindAggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*agg
 	if f.Name == "COUNT" && (call.Distinct && len(arguments) == 0 || !call.Distinct && len(arguments) > 1) {
 		return nil, sqlerr.Syntax.New("wrong arguments of COUNT")
 	}
+	if len(arguments) == 1 {
+		if arguments[0], err = deriveAggregated(s, f, arguments[0]); err != nil {
+			return nil, err
+		}
+	}
 	c := &aggregateCall{name: f.Name, arguments: arguments, required: len(arguments), nullable: true}
 	if err := c.define(); err != nil {
 		return nil, err
@@ -91,6 +97,21 @@ func bindAggregateCall(s scope, f *supported.Function, call *ast.FuncExpr) (*agg
 		c.ignoreRepeats()
 	}
 	return c, nil
+}
+
+// deriveAggregated gives a type to an aggregate's argument, if that is made of parameters alone.
+func deriveAggregated(s scope, f *supported.Function, argument *expr) (*expr, error) {
+	switch f.Arg(0) {
+	case supported.Number:
+		return argument.derived(s.ctx, value.DoubleType)
+	case supported.Integer:
+		typed, err := argument.derived(s.ctx, value.IntType)
+		if typed != argument && !argument.typ.Kind.Integer() { // MySQL may take it as bytes.
+			return nil, supported.Refusal(f.Name + " of a parameter that is not an integer")
+		}
+		return typed, err
+	}
+	return argument.derived(s.ctx, scalar.AnyText(s.ctx))
 }
 
 // define sets the type and the accumulator.
@@ -110,7 +131,7 @@ func (c *aggregateCall) define() error {
 			return supported.Refusal(c.name + " of text whose collations conflict")
 		}
 		c.typ = storedType(of)
-		c.typ.Indirect = c.typ.Kind != of.Kind
+		c.typ.Indirect = c.typ.Kind != of.Kind || of.Kind == value.KindFloat
 		c.start = func(*buffer) accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
 	case "BIT_AND", "BIT_OR", "BIT_XOR":
 		if of.Kind == value.KindText && of.Binary() {

@@ -7,6 +7,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
@@ -18,6 +19,11 @@ func bindGroupConcat(s scope, call *ast.GroupConcatExpr) (*aggregateCall, error)
 	parts, err := bindArguments(s, supported.Named(supported.Aggregates, "GROUP_CONCAT"), call.Exprs)
 	if err != nil {
 		return nil, err
+	}
+	for at, part := range parts {
+		if parts[at], err = part.derived(s.ctx, scalar.AnyText(s.ctx)); err != nil {
+			return nil, err
+		}
 	}
 	if err := refuseBits("GROUP_CONCAT", parts); err != nil {
 		return nil, err

@@ -129,7 +129,7 @@ func (f Frontend) bindQuery(ctx *sql.Context, q Query) (_ *Plan, given []*parame
 	if len(literals) > 0 {
 		q.Tree = tree.WithArguments(q.Tree, literals)
 	}
-	plan, err := f.bind(ctx, q.Tree, q.Text, byLiteral)
+	plan, err := f.bind(ctx, q.Tree, q.Text, byLiteral, toReader)
 	return plan, given, err
 }
 

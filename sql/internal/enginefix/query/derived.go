@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
@@ -43,10 +44,36 @@ func sourceOf(r relation, alias string) *source {
 		b.stored = true
 	}
 	for at, f := range r.fields() {
+		if isBlock && !merged && b.items[at].expr.scalar != nil {
+			f.typ = storeOperation(&b.items[at], f.typ)
+		}
 		f.typ = columnType(f.typ, merged)
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
 	return src
+}
+
+// storeOperation returns the type that an operation has in a temporary table. An integer is then
+// an INT or a BIGINT by its width, whatever its operands are. A decimal that is a variable or a
+// parameter is made to show all the digits of its type.
+func storeOperation(selected *item, t value.Type) value.Type {
+	const widestInt = 9
+	switch e := *selected.expr; {
+	case t.Kind == value.KindDecimal && len(e.scalar.Children()) == 0:
+		own := e.eval
+		e.eval = func(env *value.Env) value.Value { return env.Convert(own(env), t) }
+		selected.expr = &e
+	case t.Declared == nil:
+	case t.Kind == value.KindUint && t.Length <= widestInt:
+		t.Declared = types.Uint32
+	case t.Kind == value.KindUint:
+		t.Declared = types.Uint64
+	case t.Kind == value.KindInt && t.Length+len("-") <= widestInt:
+		t.Declared = types.Int32
+	case t.Kind == value.KindInt:
+		t.Declared = types.Int64
+	}
+	return t
 }
 
 // columnType returns the type of an expression once it is a column. A condition is then a plain

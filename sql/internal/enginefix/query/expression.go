@@ -70,6 +70,20 @@ func (e *expr) operation() sql.Expression {
 	return e
 }
 
+// derived returns e as it is bound where a type is derived for the parameters that it is made of.
+func (e *expr) derived(ctx *sql.Context, t value.Type) (*expr, error) {
+	if e.scalar == nil {
+		return e, nil
+	}
+	typed, err := scalar.Derived(ctx, e.scalar, t)
+	if err != nil || typed == e.scalar {
+		return e, err
+	}
+	bound := compile(ctx, typed)
+	bound.source = e.source
+	return bound, nil
+}
+
 // hasLeaf reports whether e is more than literals and operations on them.
 func (e *expr) hasLeaf() bool { return hasLeaf(e.operation()) }
 

@@ -69,15 +69,20 @@ type Plan struct {
 
 // Bind resolves the names and the types in a query. It leaves the tree as it is.
 func (f Frontend) Bind(ctx *sql.Context, query ast.SelectStatement) (*Plan, error) {
-	return f.bind(ctx, query, ctx.Query(), nil)
+	return f.bind(ctx, query, ctx.Query(), nil, toReader)
 }
 
-func (f Frontend) bind(ctx *sql.Context, query ast.SelectStatement, text string, given parameters) (*Plan, error) {
+// BindForWrite is Bind for a query whose values are to be stored in columns.
+func (f Frontend) BindForWrite(ctx *sql.Context, query ast.SelectStatement) (*Plan, error) {
+	return f.bind(ctx, query, ctx.Query(), nil, toColumns)
+}
+
+func (f Frontend) bind(ctx *sql.Context, query ast.SelectStatement, text string, given parameters, to destination) (*Plan, error) {
 	s := &statement{
 		ctx: ctx, env: value.NewEnv(ctx), system: f.System, estimator: &estimator{cache: f.Statistics},
 		parameters: given, variables: assignedIn(query, text),
 	}
-	in := enclosing{statement: s, database: ctx.GetCurrentDatabase(), text: text}
+	in := enclosing{statement: s, database: ctx.GetCurrentDatabase(), destination: to, text: text}
 	root, err := bindQuery(in, query)
 	err = cmp.Or(err, s.env.Err())
 	if err != nil {

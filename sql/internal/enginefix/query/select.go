@@ -27,6 +27,9 @@ func bindSelect(in enclosing, q *ast.Select) (relation, error) {
 	if len(q.QueryOpts.DistinctOn) > 0 {
 		return nil, supported.Refusal("DISTINCT ON")
 	}
+	if in.nested {
+		in.destination = toReader
+	}
 	in.nested = true
 	b := newBlock(in.statement)
 	s := scope{enclosing: in, block: b, clause: fromClause}

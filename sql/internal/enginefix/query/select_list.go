@@ -6,6 +6,7 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 )
@@ -67,6 +68,9 @@ func bindSelectList(s scope, list ast.SelectExprs) error {
 			}
 		case *ast.AliasedExpr:
 			bound, err := bindExpr(s, e.Expr)
+			if err == nil && s.destination == toReader {
+				bound, err = bound.derived(s.ctx, scalar.DefaultType(s.ctx, bound.scalar))
+			}
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,16 @@ import (
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
+// destination is where the rows of a query go.
+type destination int
+
+const (
+	// toReader is a client or another query. The parameters that are selected get their default types.
+	toReader destination = iota
+	// toColumns is a write. They are left as they are, since MySQL derives their types from the columns.
+	toColumns
+)
+
 // statement is what all parts of one statement are bound with.
 type statement struct {
 	ctx *sql.Context
@@ -35,6 +45,8 @@ type enclosing struct {
 	database string
 	// nested is unset for the statement's own query, and for the operands of its set operations.
 	nested bool
+	// destination is where the rows of the query go.
+	destination destination
 	// views is those being expanded, outermost first.
 	views []viewName
 	// text is the statement, or the view's definition, that the query was parsed from.

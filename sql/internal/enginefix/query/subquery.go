@@ -43,7 +43,7 @@ func (q *subquery) cell(at int) *expr {
 	selected := q.fields()[at].typ
 	typ := storedType(selected)
 	typ.Boolean = selected.Boolean && q.isBareExpression()
-	typ.Indirect = typ.Indirect || typ.Kind.Temporal() || typ.Kind == value.KindJSON || selected.Kind == value.KindHex
+	typ.Indirect = typ.Indirect || typ.Kind.Temporal() || typ.Kind == value.KindJSON || typ.Kind == value.KindFloat || selected.Kind == value.KindHex
 	return &expr{typ: typ, nullable: true, subquery: q, uses: q.uses, eval: func(env *value.Env) value.Value {
 		switch rows := q.first(env, 2); len(rows) {
 		case 0:

@@ -6,6 +6,7 @@ import (
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -37,6 +38,9 @@ func bindWindowFunction(s scope, call *ast.FuncExpr) (windowFunction, error) {
 	if err != nil {
 		return windowFunction{}, err
 	}
+	if err := deriveValues(s, f, arguments); err != nil {
+		return windowFunction{}, err
+	}
 	switch f.Name {
 	case "NTILE":
 		return ntile(arguments[0])
@@ -48,6 +52,27 @@ func bindWindowFunction(s scope, call *ast.FuncExpr) (windowFunction, error) {
 		return windowFunction{typ: value.UintType, over: denseRank}, nil
 	}
 	return ranking(f.Name), nil
+}
+
+// deriveValues gives types to the parameters among the arguments that a function may give as its result.
+// The default of LAG or LEAD takes its type from the first.
+func deriveValues(s scope, f *supported.Function, arguments []*expr) (err error) {
+	const defaultAt = 2
+	if len(arguments) == 0 || f.Name == "NTILE" {
+		return nil
+	}
+	first := arguments[0]
+	arguments[0], err = first.derived(s.ctx, scalar.AnyText(s.ctx))
+	if err != nil || len(arguments) <= defaultAt {
+		return err
+	}
+	fallback := arguments[defaultAt]
+	arguments[defaultAt], err = fallback.derived(s.ctx, scalar.PeerType(first.typ))
+	regular := first.typ.Kind.Numeric() || fallback.typ.Kind == value.KindNull || fallback.typ.Kind == first.typ.Kind
+	if arguments[0] != first || arguments[defaultAt] != fallback && !regular {
+		return supported.Refusal(f.Name + " with a default, of a parameter or with one of another type,")
+	}
+	return err
 }
 
 // ranking returns a function that depends only on where a row and its peers are.

@@ -185,15 +185,23 @@ func term(e *value.Env, v value.Value) *apd.Decimal {
 func divideWhole(b *binder) binding {
 	x, y := numberType(b.args[0].Type), numberType(b.args[1].Type)
 	t := value.IntegerType(x.Whole()+y.Scale, x.Kind.Unsigned() || y.Kind.Unsigned())
-	return eager(t, func(e *value.Env, v []value.Value) value.Value {
-		dividend, divisor := e.Decimal(v[0]), e.Decimal(v[1])
+	integers := x.Kind.Integer() && y.Kind.Integer()
+	return nullable(t, func(e *value.Env, v []value.Value) value.Value {
+		if v[0].IsNull() {
+			return value.Null
+		}
+		dividend := e.Decimal(v[0])
+		if v[1].IsNull() {
+			return value.Null
+		}
+		divisor := e.Decimal(v[1])
 		if divisor.IsZero() {
 			return e.DivisionByZero()
 		}
 		quotient := value.WholeQuotient(dividend, divisor)
 		n, fits := value.IntegerOf(quotient, t.Kind == value.KindUint)
-		if !fits {
-			if !x.Kind.Integer() || !y.Kind.Integer() { // In a strict write, this warning is the error.
+		if !fits || integers && n == value.Int(math.MinInt64) { // MySQL tests the magnitude of a quotient of integers.
+			if !integers { // In a strict write, this warning is the error.
 				e.Warn(sqlerr.TruncatedValue, "DECIMAL", value.Decimal(quotient))
 			}
 			return outOfRange(e, t, "DIV", v)

@@ -104,7 +104,7 @@ func (t *translator) variable(n *ast.ColName) sql.Expression {
 		if typ.Kind == value.KindNull {
 			typ = value.TypeOf(types.LongBlob)
 		}
-		v := value.FromEngine(typ, native)
+		v := value.FromEngine(typ, native).WithOrigin(value.Variable)
 		if typ.Kind == value.KindDecimal { // Alone it is printed with its own digits, and in an operation with all.
 			typ = value.DecimalType(value.MaxPrecision, value.MaxScale)
 		}

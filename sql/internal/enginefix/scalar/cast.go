@@ -55,6 +55,14 @@ func cast(b *binder) binding {
 	if parts[2] == "" && (name == "char" || name == "binary") {
 		length = -1
 	}
+	switch name {
+	case "char":
+		b.derive([]int{0}, AnyText(b.Context()))
+	case "date", "datetime":
+		b.refuseZeroDate(0)
+	case "time":
+		b.deriveTimeOfDay(0)
+	}
 	if from := b.args[0].Type; (name == "date" || name == "datetime" || name == "time") && !readsAsTemporal(from) {
 		return b.refuse("a cast of %s to %s", describe(from), strings.ToUpper(name))
 	}

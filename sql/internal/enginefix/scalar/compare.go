@@ -97,6 +97,9 @@ func between(b *binder) binding {
 	}
 	b.comparer().convertForColumn(x, &bounds[0])
 	b.comparer().convertForColumn(x, &bounds[1])
+	if x.Kind == value.KindYear && some(bounds, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }) { // MySQL may round a bound.
+		return b.refuse("a YEAR BETWEEN values that are not integers")
+	}
 	c := b.comparer().jointComparison(b.args...)
 	b.comparer().prepare(c, &b.args[1])
 	b.comparer().prepare(c, &b.args[2])
@@ -255,9 +258,9 @@ func extreme(sign int) builder {
 					best = next
 				}
 			}
-			return best
+			return best.WithOrigin(value.Lenient)
 		})
-		result.raw = t.Kind == value.KindFloat
+		result.raw = t.Kind == value.KindFloat || t.Kind == value.KindText
 		return result
 	}
 }

@@ -144,7 +144,7 @@ func (r comparer) checkDate(date operand, o *operand) {
 // checkNumber fails a strict write, before it reads a row, if it compares an integer column with a
 // constant text that is no number.
 func (r comparer) checkNumber(column, o operand) {
-	if !r.Strict() || !column.column() || !column.Kind.Integer() || o.Kind != value.KindText {
+	if !r.Strict() || !column.column() || !column.Kind.Integer() || column.Kind == value.KindBit || o.Kind != value.KindText {
 		return
 	}
 	if v, ok := o.knownQuietly(r.Env); ok {

@@ -300,16 +300,20 @@ func timeDifference(b *binder) binding {
 			return e.Dated(v, value.ZeroParts)
 		}
 	}
-	return strict(t, func(e *value.Env, v []value.Value) value.Value {
-		a, b := read(e, v[0]), read(e, v[1])
-		switch {
-		case a.IsNull() || a.Kind() != b.Kind():
+	return binding{typ: t, eval: func(f *frame, args []operand) value.Value {
+		a := read(f.Env, f.eval(args[0]))
+		if a.IsNull() {
+			return a
+		}
+		switch b := read(f.Env, f.eval(args[1])); {
+		case a.Kind() != b.Kind():
 			return value.Null
 		case a.Kind() == value.KindTime:
-			return limited(e, a.Time()-b.Time())
+			return limited(f.Env, a.Time()-b.Time())
+		default:
+			return limited(f.Env, a.DateTime().Elapsed()-b.DateTime().Elapsed())
 		}
-		return limited(e, a.DateTime().Elapsed()-b.DateTime().Elapsed())
-	})
+	}}
 }
 
 func fromDays(*binder) binding {

@@ -105,8 +105,11 @@ func irregularSource(o operand, u use) string {
 
 // irregularIndirectly reports whether MySQL converts a type for a use otherwise once a subquery or
 // an aggregate has passed it on. A TIME is no date, 59.5 seconds round to 60, and an ENUM or a
-// document may be only its text.
+// document may be only its text. A FLOAT has the digits of a DOUBLE, unless the plan has stored it.
 func irregularIndirectly(t value.Type, u use) bool {
+	if t.Kind == value.KindFloat {
+		return t.Unrounded || u == asText && t.Scale == value.Floating
+	}
 	if t.Kind.Temporal() {
 		return t.Kind == value.KindTime && u == asDate || t.Scale > 0 && u == asInteger
 	}

@@ -109,8 +109,17 @@ func (o operand) column() bool {
 
 // isParameter reports whether o is the value of a ?.
 func (o operand) isParameter() bool {
+	_, ok := o.parameter()
+	return ok
+}
+
+// parameter returns the value of o, if it is that of a ?.
+func (o operand) parameter() (_ value.Value, ok bool) {
 	c, ok := o.expr.(*constant)
-	return ok && c.parameter
+	if !ok || !c.parameter {
+		return value.Null, false
+	}
+	return c.v, true
 }
 
 // untyped reports whether a type may yet be derived for o.

@@ -37,16 +37,26 @@ func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expressio
 	env := value.NewEnv(ctx)
 	typed := &constant{typ: c.typ, v: c.v, source: c.source, parameter: true}
 	switch kind := derived.Kind; {
-	case kind == value.KindYear, kind == value.KindBit, !kind.Numeric() && !kind.Temporal():
+	case kind.Textual() && c.v.IsNull():
+		typed.typ = AnyText(ctx)
+	case kind.Textual() && c.v.Kind() == value.KindDecimal:
+		typed.typ = widestDecimal
+	case kind == value.KindBit, !kind.Numeric() && !kind.Temporal():
 	case c.v.IsNull():
 		typed.typ = derived
+	case kind == value.KindYear:
+		year := value.Column{Type: derived}.Assign(env.Quiet(), c.v, 0)
+		if !isInteger(c.v) || env.Int(year) != env.Quiet().Int(c.v) {
+			return c.refused(ctx, derived)
+		}
+		typed.v, typed.typ = value.Uint(env.Bits(year)), derived
 	case kind.Temporal():
 		return bindWith(ctx, convertedParameter, toTemporal(derived), typed)
 	case c.v.Kind().Approximate():
 	case kind.Approximate():
 		typed.v, typed.typ = value.Double(env.Float(c.v)), derived
 	case c.v.Kind() == value.KindText && !isNumeral(c.v):
-		return bindWith(ctx, convertedParameter, refuseValue(derived), typed)
+		return c.refused(ctx, derived)
 	default:
 		typed.v, typed.typ = exactParameter(env, c.v, derived)
 	}
@@ -57,12 +67,29 @@ func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expressio
 // used. The branch of an IF that is not taken may well get empty text. It prints as its value.
 var convertedParameter = &supported.Function{Name: "PARAMETER", Syntax: "?", Args: []supported.Arg{supported.Any}}
 
-func refuseValue(derived value.Type) builder {
-	return func(*binder) binding {
+// refused returns what stands for a parameter that a derived type cannot take.
+func (c *constant) refused(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
+	refuse := func(*binder) binding {
 		return nullable(derived, func(e *value.Env, v []value.Value) value.Value {
 			return e.Fail(refusal("the parameter '%.80s' in the place of a value of type %s", v[0], derived.Kind))
 		})
 	}
+	return bindWith(ctx, convertedParameter, refuse, &constant{typ: c.typ, v: c.v, source: c.source, parameter: true})
+}
+
+var (
+	digitsOnly = regexp.MustCompile(`^\d{1,18}$`)
+	datePrefix = regexp.MustCompile(`^\d{4}-`)
+)
+
+// isInteger reports whether a value is an integer, or the plain digits of one.
+func isInteger(v value.Value) bool {
+	return v.Kind().Integer() || v.Kind() == value.KindText && digitsOnly.MatchString(v.String())
+}
+
+// isDate reports whether a value is the text of a real date, with all the digits of its year.
+func isDate(e *value.Env, v value.Value) bool {
+	return datePrefix.MatchString(v.String()) && !e.Dated(v, value.NoZeros).IsNull()
 }
 
 var numeral = regexp.MustCompile(`^ *[-+]?(\d{1,35}(\.\d{0,30})?|\.\d{1,30})([eE][-+]?[012]?\d)? *$`)

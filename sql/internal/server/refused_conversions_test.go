@@ -1,0 +1,49 @@
+package server_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/shardd/shardd/sql/internal/sqltest"
+)
+
+func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, f FLOAT, big BIGINT, y YEAR, bits BIT(4), at TIMESTAMP, day INT AS (DAY(at)) STORED)",
+		"INSERT INTO t (id, f, big, y, at) VALUES (1, 0.1, 123456789, 0, '2024-01-01 00:00:00')",
+		"SET time_zone = '-02:00'")
+	for _, statement := range []string{
+		"SELECT y BETWEEN f AND 0 FROM t",
+		"SELECT CONCAT(MAX(f)) FROM t",
+		"SELECT (SELECT COALESCE(f, big) FROM t) + 0",
+		"UPDATE t SET big = NULLIF(bits, 'a')",
+		"UPDATE t a JOIN t b USING (id) SET a.big = 0",
+		"ALTER TABLE t ADD CHECK (f >= '2000-01-01')",
+	} {
+		c.Fails(sqltest.Unsupported, statement)
+	}
+	c.Gives("123456789,1", "SELECT big, day FROM t")
+}
+
+func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (n INT, day DATE, y YEAR)", "INSERT INTO t VALUES (1, '2021-02-03', 2021)")
+	for operation, given := range map[string]string{
+		"n * (? / ?)":            "2",
+		"y = ?":                  "21",
+		"day + ?":                "2.25",
+		"YEAR(day) - ?":          "'2.25'",
+		"COALESCE(?, y)":         "21",
+		"day = ?":                "2",
+		"? + INTERVAL 1 DAY":     "'04:05:06'",
+		"DATEDIFF(day, ?)":       "'0000-00-00'",
+		"HOUR(?)":                "'10:00:00'",
+		"ADDTIME(?, '01:00:00')": "'2021-02-03 04:05:06'",
+		"NULLIF(?, 0)":           "'a'",
+		"LAG(day, 1, ?) OVER ()": "'a'",
+		"BIT_OR(?)":              "'2'",
+	} {
+		c.Run("SET @v = "+given, `PREPARE p FROM "SELECT `+operation+` FROM t"`)
+		c.Fails(sqltest.Unsupported, "EXECUTE p USING @v"+strings.Repeat(", @v", strings.Count(operation, "?")-1))
+	}
+}
