@@ -277,8 +277,9 @@ func (a assignment) text(v Value) Value {
 		text = text[:end]
 		if v.kind.Approximate() {
 			text, fits = formatWithin(v, a.Type.Length)
-			if fits && strings.Contains(text, "e") { // MySQL finds room for only some of these.
-				return a.env.Fail(supported.Refusal("shortening a number to an exponent, to store it as text,"))
+			// MySQL finds room for only some exponents, and may store 0 for a fraction that has no room.
+			if fits && strings.Contains(text, "e") || !fits && math.Abs(v.float()) < 1 {
+				return a.env.Fail(supported.Refusal("shortening a number to an exponent or to zero, to store it as text,"))
 			}
 		}
 		if !fits {

@@ -103,7 +103,7 @@ func (t *target) evaluate(old rows.Stored, assignments []assignment, number int)
 }
 
 // store replaces a row with what evaluate has made of it, unless that is the same.
-func (t *target) store(old rows.Stored, row sql.Row, written []bool, compares comparesValues, number int) (changed bool, err error) {
+func (t *target) store(old rows.Stored, row sql.Row, written []bool, compares comparesValues, checks checkScope, number int) (changed bool, err error) {
 	env := t.env
 	if same, err := t.unchanged(old, row, written, compares); same || err != nil {
 		return false, err
@@ -115,7 +115,7 @@ func (t *target) store(old rows.Stored, row sql.Row, written []bool, compares co
 			t.regenerate(env, row, written, number)
 		}
 	}
-	if err := t.Check(env, row); err != nil {
+	if err := t.check(env, row, checks, written); err != nil {
 		return false, err
 	}
 	err = t.update(old, row, nil)

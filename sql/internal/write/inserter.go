@@ -306,7 +306,7 @@ func (in *inserter) updateInstead(old rows.Stored, proposed sql.Row, generated u
 			return sqlerr.AutoIncrementConflict.New()
 		}
 	}
-	changed, err := in.store(old, row, written, alwaysComparesValues, in.rowNumber())
+	changed, err := in.store(old, row, written, alwaysComparesValues, everyCheck, in.rowNumber())
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ type column struct {
 type check struct {
 	name string
 	test expression
+	// reads is the positions of the columns that test reads.
+	reads []int
 }
 
 // NewRules compiles a table's expressions.
@@ -62,7 +64,7 @@ func NewRules(ctx *sql.Context, table *catalog.Table) (_ *Rules, err error) {
 	}
 	for _, c := range table.Checks {
 		if c.Enforced {
-			r.checks = append(r.checks, check{c.Name, compile(c.CheckExpression)})
+			r.checks = append(r.checks, check{c.Name, compile(c.CheckExpression), table.Positions(catalog.ContentsOf(c.CheckExpression).Columns)})
 		}
 	}
 	return r, err
@@ -265,8 +267,22 @@ func (r *Rules) indexOn(at int) string {
 }
 
 // Check returns the first error so far, or that of the first check that a row fails.
-func (r *Rules) Check(env *value.Env, row sql.Row) error {
+func (r *Rules) Check(env *value.Env, row sql.Row) error { return r.check(env, row, everyCheck, nil) }
+
+// checkScope is which of a table's checks a write tests.
+type checkScope int
+
+const (
+	everyCheck checkScope = iota
+	// checksOfWritten is those that read a column which has been written, as for an UPDATE.
+	checksOfWritten
+)
+
+func (r *Rules) check(env *value.Env, row sql.Row, scope checkScope, written []bool) error {
 	for _, c := range r.checks {
+		if scope == checksOfWritten && !slices.ContainsFunc(c.reads, func(at int) bool { return written[at] }) {
+			continue
+		}
 		if v := c.test(env, row); !v.IsNull() && !env.Truth(v) && env.Err() == nil {
 			return sqlerr.CheckViolated.New(c.name)
 		}

@@ -54,7 +54,7 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 					if err != nil {
 						return err
 					}
-					differs, err := t.store(old, row, written, u.comparison(t, n.Exprs), int(matched))
+					differs, err := t.store(old, row, written, u.comparison(t, n.Exprs), checksOfWritten, int(matched))
 					if differs {
 						changed++
 					}

@@ -44,6 +44,7 @@ var (
 		"COALESCE(?, {})", "IFNULL({}, ?)", "IF(id = 1, {}, ?)", "GREATEST({}, ?)",
 		"CASE WHEN id = 1 THEN ? ELSE {} END", "CASE id WHEN 1 THEN ? WHEN 2 THEN ? ELSE {} END",
 	}
+	ofNumbers  = []string{"? + ?", "? * -?", "ABS(?)", "SUM(?) OVER ()", "NULLIF(?, 0)", "LAG({}, 1, ?) OVER (ORDER BY id)", "?"}
 	ofDates    = []string{"? + INTERVAL 1 DAY", "DATE_SUB(?, INTERVAL 1 HOUR)", "DATEDIFF({}, ?)", "UNIX_TIMESTAMP(?)", "TIMESTAMP(?)"}
 	conditions = []string{"{} = ?", "{} <> ?", "{} >= ?", "? > {}", "{} <=> ?", "{} IN (?, ?)", "{} BETWEEN ? AND ?", "COALESCE({}) < ?"}
 )
@@ -67,6 +68,9 @@ func execution(r *rand.Rand) script.Script {
 	selected := computed
 	if c == &dates && script.OneIn(r, 2) {
 		selected = script.Pick(r, ofDates...)
+	}
+	if c == &numbers && script.OneIn(r, 4) {
+		selected = script.Pick(r, ofNumbers...)
 	}
 	form := script.Pick(r,
 		"SELECT id, "+selected+" AS v FROM t",

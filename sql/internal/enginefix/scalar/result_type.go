@@ -24,8 +24,17 @@ func (b *binder) merge(operands ...operand) value.Type {
 	if t.Kind == value.KindDecimal && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindYear && o.column() }) {
 		b.refuse("%s of a YEAR column with a DECIMAL, or with integers of both signs,", b.name)
 	}
+	if t.Kind == value.KindText && slices.ContainsFunc(operands, isTemporalLiteral) && slices.ContainsFunc(operands, isSpelledPerRow) {
+		b.refuse("%s of a date or time literal and a value that is computed or converted as text", b.name) // MySQL may write that over the literal.
+	}
 	return t
 }
+
+// isTemporalLiteral reports whether an operand may have been written as DATE '2024-02-29' is.
+func isTemporalLiteral(o operand) bool { return o.constant && o.isCallOf("DATE", "TIME", "TIMESTAMP") }
+
+// isSpelledPerRow reports whether the text of an operand is made for each row, and not read from it.
+func isSpelledPerRow(o operand) bool { return !o.constant && (o.Kind != value.KindText || !o.column()) }
 
 func isLatin1(o operand) bool {
 	return !o.ASCII && o.Collation != nil && o.Collation.Charset() == sql.CharacterSet_latin1

@@ -188,13 +188,12 @@ func field(b *binder) binding {
 	}}
 }
 
-// findInSet gives a member's place in its column's definition, if it is a constant and the list
-// is a SET.
+// findInSet gives a member's place in its column's definition, if the list is a SET.
 func findInSet(b *binder) binding {
 	c := commonCollation(b)
 	recoded := b.args[0].AsText().Collation.Charset() != b.args[1].AsText().Collation.Charset()
 	var members []string
-	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[0].constant && b.args[1].column() {
+	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[1].column() {
 		members = set.Values()
 	}
 	return eager(value.IntegerType(2, false), func(e *value.Env, v []value.Value) value.Value {
@@ -203,6 +202,9 @@ func findInSet(b *binder) binding {
 		}
 		sought, list := e.Text(v[0], c), e.Text(v[1], c)
 		matches := func(item string) bool { return c.Compare(item+"|", sought+"|") == 0 } // spaces count
+		if members != nil {
+			return placeInSet(e, sought, list, members, matches)
+		}
 		if list == "" || len(c.Encode(list)) < len(c.Encode(sought)) {
 			return value.Int(0)
 		}
@@ -211,9 +213,22 @@ func findInSet(b *binder) binding {
 		if at >= 0 && recoded && c.Length(items[at]) != c.Length(sought) {
 			return e.Fail(refusal("FIND_IN_SET() across character sets, where one letter matches two,"))
 		}
-		if at >= 0 && members != nil {
-			at = slices.IndexFunc(members, matches)
-		}
 		return value.Int(at + 1)
 	})
+}
+
+// placeInSet is FIND_IN_SET for a SET column. MySQL then sets the collation aside, and ignores only
+// the case of ASCII letters, so a member that the two ways disagree on is refused.
+func placeInSet(e *value.Env, sought, list string, members []string, matches func(string) bool) value.Value {
+	for at, member := range members {
+		alike := member == sought || collation.IsASCII(member+sought) && strings.EqualFold(member, sought)
+		switch {
+		case !slices.Contains(strings.Split(list, ","), member):
+		case alike && matches(member):
+			return value.Int(at + 1)
+		case matches(member) || strings.EqualFold(member, sought):
+			return e.Fail(refusal("FIND_IN_SET() of '%.80s' in a SET that spells it otherwise", sought))
+		}
+	}
+	return value.Int(0)
 }
