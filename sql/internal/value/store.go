@@ -149,8 +149,8 @@ func (a assignment) year(v Value) Value {
 	case v.kind.Dated():
 		year, _, _ := a.env.Dated(v, AnyZeros).DateTime().Date()
 		v = Int(year)
-	case v.kind.Approximate() && v.float() >= 0:
-		v = Double(math.Trunc(v.float()))
+	case v.kind.Approximate():
+		v = Double(math.Floor(v.float()))
 	}
 	n, fits, complain := a.wholeNumber(v, true)
 	if !fits || n.number >= 100 && n.number < first || n.number > last {
