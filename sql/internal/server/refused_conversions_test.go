@@ -10,7 +10,7 @@ import (
 func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run(`CREATE TABLE t (id INT PRIMARY KEY, f FLOAT, big BIGINT, y YEAR, bits BIT(4), members SET('a') DEFAULT 'a',
-		short CHAR(3), at TIMESTAMP, day INT AS (DAY(at)) STORED)`,
+		short CHAR(3) CHARACTER SET latin1, at TIMESTAMP, day INT AS (DAY(at)) STORED)`,
 		"INSERT INTO t (id, f, big, y, at) VALUES (1, 0.1, 123456789, 0, '2024-01-01 00:00:00')",
 		"SET time_zone = '-02:00'")
 	for _, statement := range []string{
@@ -19,6 +19,9 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"SELECT (SELECT COALESCE(f, big) FROM t) + 0",
 		"SELECT IFNULL(big, DATE '2024-02-29') FROM t",
 		"SELECT FIND_IN_SET('å', members) FROM t",
+		"SELECT CAST(GREATEST(DATE(at), '2000-01-01') AS TIME) FROM t",
+		"SELECT IF(id, INET_NTOA(id), short) FROM t",
+		"SELECT IF(id, CONCAT(at) + INTERVAL 1 DAY, short) FROM t",
 		"UPDATE t SET short = -0.5e0",
 		"UPDATE t SET big = NULLIF(bits, 'a')",
 		"UPDATE t a JOIN t b USING (id) SET a.big = 0",

@@ -128,7 +128,9 @@ func (i interval) addTo(d value.DateTime) (_ value.DateTime, fits bool) {
 }
 
 // temporalText is the type of a result that may be a date, a time or both.
-func temporalText(b *binder) value.Type { return b.ownText(len("YYYY-MM-DD hh:mm:ss.ffffff") + 3) }
+func temporalText(b *binder) value.Type {
+	return unrestricted(b.ownText(len("YYYY-MM-DD hh:mm:ss.ffffff") + 3))
+}
 
 // shortest returns a temporal value to be printed with a fraction only if it has one.
 func shortest(v value.Value) value.Value {

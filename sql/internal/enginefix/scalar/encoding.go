@@ -262,7 +262,7 @@ func parseIPv4(*binder) binding {
 }
 
 func formatIPv4(b *binder) binding {
-	return toASCII(b, len("255.255.255.255"), func(e *value.Env, v []value.Value) (string, bool) {
+	address := toASCII(b, len("255.255.255.255"), func(e *value.Env, v []value.Value) (string, bool) {
 		n := e.Bits(v[0])
 		if n > math.MaxUint32 {
 			wrongValue(e, "integer", v[0], "inet_ntoa")
@@ -270,6 +270,8 @@ func formatIPv4(b *binder) binding {
 		}
 		return netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(n)))).String(), true
 	})
+	address.typ = unrestricted(address.typ)
+	return address
 }
 
 // leadingZeros is those of the numbers of an IPv4 address, which MySQL allows and Go does not.

@@ -122,6 +122,9 @@ func irregularChoice(c *call, u use) bool {
 	among := c.alternatives()
 	if c.function.Name == "GREATEST" || c.function.Name == "LEAST" {
 		among = c.args
+		if u == asTime && c.typ.Kind == value.KindText && some(among, value.Kind.Dated) { // It may read the date's text as a time.
+			return true
+		}
 	}
 	converted := func(k value.Kind) bool { return k.Temporal() && k != c.typ.Kind }
 	switch u {

@@ -86,6 +86,12 @@ func (b *binder) ownText(length int) value.Type {
 	return t
 }
 
+// unrestricted returns a type of ASCII text as MySQL has it for some functions, which do not say that it is.
+func unrestricted(t value.Type) value.Type {
+	t.ASCII = false
+	return t
+}
+
 func withLength(t value.Type, length int) value.Type {
 	t.Length = min(max(length, 0), value.MaxLength)
 	return t
