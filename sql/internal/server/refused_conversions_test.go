@@ -22,6 +22,7 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"SELECT CAST(GREATEST(DATE(at), '2000-01-01') AS TIME) FROM t",
 		"SELECT IF(id, INET_NTOA(id), short) FROM t",
 		"SELECT IF(id, CONCAT(at) + INTERVAL 1 DAY, short) FROM t",
+		"SELECT IF(id, CHARSET(members), short) FROM t",
 		"UPDATE t SET short = -0.5e0",
 		"UPDATE t SET big = NULLIF(bits, 'a')",
 		"UPDATE t a JOIN t b USING (id) SET a.big = 0",

@@ -109,7 +109,7 @@ func (e *Env) Float(v Value) float64 {
 	case KindText:
 		n := scanNumeral(v.text)
 		f, fits := n.float()
-		if v.origin != Lenient && (!fits || v.warnsOfRest(n.rest)) {
+		if v.origin != Lenient && (!fits || warnsOfRest(v, n.rest)) {
 			e.Warn(sqlerr.TruncatedValue, "DOUBLE", v)
 		}
 		return f
@@ -142,7 +142,7 @@ func (e *Env) Decimal(v Value) *apd.Decimal {
 		d, fits := n.decimal()
 		if n.missing() && v.origin != Literal {
 			e.Warn(sqlerr.IncorrectDecimal, v)
-		} else if n.missing() || !fits || v.warnsOfRestOfDecimal(n.rest) {
+		} else if n.missing() || !fits || warnsOfRestOfDecimal(v, n.rest) {
 			e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
 		}
 		return d
@@ -190,7 +190,7 @@ func (e *Env) Integer(v Value) Value {
 		digits, rest := cutDigits(rest)
 		magnitude, err := strconv.ParseUint(digits, 10, 64)
 		n, fits := Signed(magnitude, negative, !negative)
-		if v.origin != Lenient && v.origin != Variable && (err != nil || !fits || v.warnsOfRest(rest)) {
+		if v.origin != Lenient && v.origin != Variable && (err != nil || !fits || warnsOfRest(v, rest)) {
 			e.Warn(sqlerr.TruncatedValue, "INTEGER", v)
 		}
 		return n

@@ -27,17 +27,6 @@ const (
 	LongVarying
 )
 
-// Origin returns where v comes from, if it is a text.
-func (v Value) Origin() Origin { return v.origin }
-
-// WithOrigin returns a text with another origin, and any other value as it is.
-func (v Value) WithOrigin(o Origin) Value {
-	if v.kind == KindText {
-		v.origin = o
-	}
-	return v
-}
-
 // originOf returns the origin of the texts of a type that may be a column's.
 func originOf(t Type) Origin {
 	if t.Declared == nil {
@@ -59,7 +48,7 @@ func originOf(t Type) Origin {
 
 // warnsOfRest reports whether MySQL warns of what is left of a text once an integer or a DOUBLE has
 // been read from it. In a VARCHAR it miscounts, and overlooks twice as many bytes as hold the length.
-func (v Value) warnsOfRest(rest string) bool {
+func warnsOfRest(v Value, rest string) bool {
 	switch {
 	case blank(rest):
 		return false
@@ -72,6 +61,6 @@ func (v Value) warnsOfRest(rest string) bool {
 }
 
 // warnsOfRestOfDecimal is warnsOfRest for a DECIMAL.
-func (v Value) warnsOfRestOfDecimal(rest string) bool {
+func warnsOfRestOfDecimal(v Value, rest string) bool {
 	return !blank(rest) && v.origin != Ordinary && v.origin != Lenient && v.origin != Variable
 }

@@ -125,6 +125,17 @@ func (v Value) WithScale(scale int) Value {
 	return v
 }
 
+// Origin returns where v comes from, if it is a text.
+func (v Value) Origin() Origin { return v.origin }
+
+// WithOrigin returns a text with another origin, and any other value as it is.
+func (v Value) WithOrigin(o Origin) Value {
+	if v.kind == KindText {
+		v.origin = o
+	}
+	return v
+}
+
 // Shown returns v without the digits that a decimal holds beyond its scale, as storing it would.
 func (v Value) Shown() Value {
 	if v.kind != KindDecimal {

@@ -231,7 +231,7 @@ func describeText(name func(*collation.Collation) string) builder {
 			return b.refuse("%s() of %s", b.name, describe(b.args[0].Type))
 		}
 		t := nameType
-		t.Coercibility = value.Coercible
+		t.Coercibility, t.ASCII = value.Coercible, true
 		return binding{typ: t, eval: func(*frame, []operand) value.Value { return value.Text(name(c), t.Collation) }}
 	}
 }

@@ -108,6 +108,9 @@ func (b *binder) countOf(o operand) int {
 // checkFit fails if one of the operands is a constant that a type of text cannot hold.
 func checkFit(e *value.Env, operation string, t value.Type, texts ...operand) {
 	for _, o := range texts {
+		if o.isCallOf("CHARSET", "COLLATION") && t.Collation != nil && !t.Binary() && !t.Collation.Unicode() { // MySQL may find that an illegal mix.
+			e.Fail(refusal("converting the name of a character set or a collation to %s", t.Collation.Charset()))
+		}
 		if o.ASCII || o.Collation == nil || t.Collation == nil || o.Collation.Charset() == t.Collation.Charset() {
 			continue
 		}
