@@ -20,6 +20,7 @@ import (
 	"github.com/shardd/shardd/internal/base/kv"
 	"github.com/shardd/shardd/internal/base/sched"
 	"github.com/shardd/shardd/internal/events"
+	"github.com/shardd/shardd/store"
 )
 
 var (
@@ -180,6 +181,27 @@ func TestCheckerRefusesAnomalies(t *testing.T) {
 		if checkHistory(history) == nil {
 			t.Errorf("%s was accepted", name)
 		}
+	}
+}
+
+func TestAnExpiryBeginsWithItsOwnValueWhenTheNextIsInItsBatch(t *testing.T) {
+	w := newWorld(1, nil)
+	tracker := newWriteTracker(w)
+	write := func(at time.Duration, versions ...store.Version) {
+		w.now = at
+		b := &batch{engine: engine{disk: &disk{onWrite: tracker.written}}}
+		for _, ver := range versions {
+			ver.Writer.Seq = ver.TS.Logical
+			new(store.VersionWriter).Put(b, []byte(keys[0]), &ver)
+		}
+		b.showVersions()
+	}
+	write(time.Second, store.Version{TS: kv.Timestamp{Logical: 1}, Expires: true, Value: []byte("1")})
+	write(2*time.Second,
+		store.Version{TS: kv.Timestamp{Logical: 2}, Tombstone: true},
+		store.Version{TS: kv.Timestamp{Logical: 3}, Expires: true, Value: []byte("2")})
+	if history := tracker.expiries.history; len(history) != 1 || history[0].began != time.Second {
+		t.Errorf("the expiries are %v, want one that began after a second", history)
 	}
 }
 

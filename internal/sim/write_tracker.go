@@ -71,35 +71,51 @@ func (l *writeTracker) sent(p *process, w *kv.Write) {
 	}
 }
 
+// written takes a batch's versions in the order in which they took effect. The engine
+// holds those of a key newest first.
 func (l *writeTracker) written(batch store.Engine) {
+	type keyVersion struct {
+		key []byte
+		ver store.Version
+	}
+	var versions []keyVersion
 	v := store.NewView(batch)
 	for key, ver := range v.History(kv.Span{}) {
-		a := appliedWrite{ver.Writer, string(key)}
-		first, again := l.applied[a]
-		if again && first != ver.TS {
-			l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.TS)
-		}
-		l.applied[a] = ver.TS
-		l.committed.written(key, &ver)
-		if !again {
-			l.expiries.written(key, &ver)
-		}
-		s := l.byID[ver.Writer]
-		deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
-		for _, op := range s.ops {
-			if s.deletesFrom == nil && len(s.ops) > 1 && op.accesses[0].key != keyIndex(key) {
-				continue // it is another key of the batch
-			}
-			if s.deletesFrom == nil {
-				op.appliedKeys |= 1 << keyIndex(key)
-			}
-			if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && deleted.Contains([]byte(keys[op.accesses[0].key]))) {
-				op.appliedAt = max(l.w.now, time.Nanosecond)
-				op.commitTS = ver.TS
-			}
-		}
+		ver.Value = bytes.Clone(ver.Value)
+		versions = append(versions, keyVersion{bytes.Clone(key), ver})
 	}
 	if err := v.Close(); err != nil {
 		l.w.failf("a batch holds an unreadable version: %v", err)
+	}
+	slices.SortStableFunc(versions, func(a, b keyVersion) int { return a.ver.TS.Compare(b.ver.TS) })
+	for _, next := range versions {
+		l.versionWritten(next.key, &next.ver)
+	}
+}
+
+func (l *writeTracker) versionWritten(key []byte, ver *store.Version) {
+	a := appliedWrite{ver.Writer, string(key)}
+	first, again := l.applied[a]
+	if again && first != ver.TS {
+		l.w.failf("request %v wrote key %q twice, at %v and at %v", ver.Writer, key, first, ver.TS)
+	}
+	l.applied[a] = ver.TS
+	l.committed.written(key, ver)
+	if !again {
+		l.expiries.written(key, ver)
+	}
+	s := l.byID[ver.Writer]
+	deleted := kv.Span{Start: key, End: ver.Value} // as the first tombstone of a DeleteRange says
+	for _, op := range s.ops {
+		if s.deletesFrom == nil && len(s.ops) > 1 && op.accesses[0].key != keyIndex(key) {
+			continue // it is another key of the batch
+		}
+		if s.deletesFrom == nil {
+			op.appliedKeys |= 1 << keyIndex(key)
+		}
+		if op.appliedAt == 0 && (s.deletesFrom == nil || bytes.Equal(key, s.deletesFrom) && deleted.Contains([]byte(keys[op.accesses[0].key]))) {
+			op.appliedAt = max(l.w.now, time.Nanosecond)
+			op.commitTS = ver.TS
+		}
 	}
 }
