@@ -15,7 +15,7 @@ type StatusRequest struct {
 
 // NodeStatus is the response of Status.
 type NodeStatus struct {
-	// Version changes whenever the replicas' status may have.
+	// Version changes whenever the replicas' status may have, except for a user range's Applied and Last.
 	Version  uint64
 	Replicas []ReplicaStatus
 	More     bool

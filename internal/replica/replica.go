@@ -77,6 +77,19 @@ func (r *replica) status() api.ReplicaStatus {
 	return status
 }
 
+// worthReporting reports whether a new state changes the status by more than a user range's place
+// in its log. Each report makes placement plan all ranges again, and it goes by the leaders'.
+func (r *replica) worthReporting(next *ranges.State) bool {
+	old := &r.state
+	switch {
+	case next.Desc != old.Desc:
+		return true
+	case r.leader == nil:
+		return false
+	}
+	return r.id == kv.SystemRange || next.Bytes != old.Bytes || next.Merge != old.Merge || next.Frozen != old.Frozen
+}
+
 // stop stops the group for good, and calls drained once no stage will touch its stored state.
 func (r *replica) stop(drained func()) {
 	if r.quarantine != nil {

@@ -78,9 +78,10 @@ func (t *table) start(state ranges.State) (*replica, error) {
 
 func (t *table) setState(r *replica, state ranges.State) {
 	t.locks.used += state.Locks.Bytes() - r.state.Locks.Bytes()
-	// A follower's progress is not worth a report, since placement goes by the leader's.
-	if r.leader != nil || state.Desc != r.state.Desc {
+	if r.worthReporting(&state) {
 		t.activity.markChanged(&r.member)
+	} else if r.leader != nil {
+		t.activity.markActive(&r.member)
 	}
 	r.state = state
 	if r.id == kv.SystemRange {

@@ -239,6 +239,30 @@ func TestIdleRangesAreEachComparedOnceInAPeriod(t *testing.T) {
 	})
 }
 
+func TestComparingIdleRangesGivesPlacementNothingNewToPlan(t *testing.T) {
+	const period = 2 * time.Minute
+	setup{splits: "b c d e f g h", adjust: func(o *Options) { o.Settings.CheckEvery = period }}.run(t, func(sc scenario) {
+		sc.driver.sleep(3 * period) // until placement has stopped moving things
+		seen := map[kv.NodeID]uint64{}
+		changedUserRanges := func() (n int) {
+			for _, m := range sc.machines {
+				status, err := client.InvokeNode(sc.ctx, client.Of(sc.db), m.id, api.Status, api.StatusRequest{Seen: seen[m.id]})
+				sc.must(err)
+				seen[m.id] = status.Version
+				n += len(slices.DeleteFunc(status.Replicas, func(r api.ReplicaStatus) bool { return r.Route.Desc.ID == kv.SystemRange }))
+			}
+			return n
+		}
+		changedUserRanges()
+		sc.driver.sleep(period)
+		changed := changedUserRanges()
+		sc.expect(changed == 0, "%d idle replicas were reported as changed", changed)
+		sc.must(sc.db.Put(sc.ctx, []byte("b"), []byte("grown")))
+		changed = changedUserRanges()
+		sc.expect(changed == 1, "after one put, %d replicas were reported as changed", changed)
+	})
+}
+
 // damageUntilStopped keeps giving one node's replicas range tombstones that hide nothing. It takes
 // them away in the end, since two replicas that differ with no third need an operator.
 func (s *simulation) damageUntilStopped() {

@@ -58,8 +58,10 @@ func (p *planner) plan(view *placement.View, nodes *nodeTable) (busy bool) {
 
 // addRanges returns the best account of each range that it adds.
 func addRanges(view *placement.View, cluster *admin.View) map[kv.RangeID]*api.ReplicaStatus {
-	byID := map[kv.RangeID]*api.ReplicaStatus{kv.SystemRange: &cluster.System}
+	byID := make(map[kv.RangeID]*api.ReplicaStatus, len(cluster.Ranges)+1)
+	byID[kv.SystemRange] = &cluster.System
 	view.System = placementRange(&cluster.System)
+	view.Ranges = make([]placement.Range, 0, len(cluster.Ranges))
 	for i := range cluster.Ranges {
 		status := &cluster.Ranges[i]
 		byID[status.Route.Desc.ID] = status
