@@ -20,6 +20,8 @@ const (
 	// A call to an unresponsive node polls Wait.GiveUp at intervals that grow from minPoll to
 	// maxPoll.
 	minPoll, maxPoll = 10 * time.Millisecond, 50 * time.Millisecond
+	// companionPatience is the longest that a response is kept from its caller for a companion.
+	companionPatience = 10 * time.Millisecond
 )
 
 // Client makes calls to one node, over one stream that it reopens as needed.
@@ -63,61 +65,25 @@ type Wait struct {
 	// the call early by returning true. That period may have begun before the call did.
 	GiveUp       func() bool
 	SuspectAfter time.Duration
+	// Companion, if set, is a call that the caller will await next. The caller is woken once for
+	// both, unless they take longer than a few milliseconds.
+	Companion *SharedCall
 }
 
 // CallWithin is Call with a wait that depends on how the node is doing.
 func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (api.Response, error) {
-	return c.Start(request).wait(ctx, w)
-}
-
-// Pending is a call that has been started. Its caller must await it, exactly once.
-type Pending struct {
-	client *Client
-	call   *call
-	// unresponsive is how long the node had been so when the call was made.
-	unresponsive time.Duration
-}
-
-// Start queues a request as Call does, and does not wait.
-func (c *Client) Start(request api.Request) Pending {
-	k, _ := c.spare.Get().(*call)
-	if k == nil {
-		k = &call{done: c.tasks.NewSignal()}
+	k, unresponsive := c.start(request, w.Companion)
+	ended := false
+	if w.Companion != nil {
+		patience := max(min(companionPatience, w.Timeout, w.Limit, w.SuspectAfter-unresponsive), 0)
+		ended = c.awaitWithCompanion(ctx, k, patience)
+		w.Timeout -= patience
+		w.Limit -= patience
+		unresponsive += patience // at most, and await checks
 	}
-	k.request = request
-	if len(request.Key) > 0 {
-		k.key = append(k.key[:0], request.Key...)
-		k.request.Key = k.key
-	}
-
-	now := c.tasks.Now()
-	c.mu.Lock()
-	if c.closed {
-		c.mu.Unlock()
-		k.finish(api.Response{}, notSent{ErrStreamClosed})
-		return Pending{client: c, call: k}
-	}
-	c.lastTag++
-	k.request.Tag = c.lastTag
-	c.queue.calls = append(c.queue.calls, k)
-	first := len(c.queue.calls) == 1
-	unresponsive := c.unresponsive(now)
-	c.mu.Unlock()
-	if first {
-		c.wake.Notify()
-	}
-	return Pending{client: c, call: k, unresponsive: unresponsive}
-}
-
-// Await returns the call's response, or gives the call up after timeout.
-func (p Pending) Await(ctx context.Context, timeout time.Duration) (api.Response, error) {
-	return p.wait(ctx, Wait{Timeout: timeout, Limit: timeout})
-}
-
-func (p Pending) wait(ctx context.Context, w Wait) (api.Response, error) {
-	c, k := p.client, p.call
-	ended := c.await(ctx, k, w, p.unresponsive)
-	if !ended {
+	if !ended && !c.await(ctx, k, w, unresponsive) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		return c.abandon(k)
 	}
 	response, err := k.response, k.err
@@ -126,6 +92,42 @@ func (p Pending) wait(ctx context.Context, w Wait) (api.Response, error) {
 		c.spare.Put(k)
 	}
 	return response, err
+}
+
+// start queues a call. It also returns how long the node has been unresponsive.
+func (c *Client) start(request api.Request, companion *SharedCall) (*call, time.Duration) {
+	k, _ := c.spare.Get().(*call)
+	if k == nil {
+		k = &call{done: c.tasks.NewSignal()}
+	}
+	k.request = request
+	k.companion = companion
+	if len(request.Key) > 0 {
+		k.key = append(k.key[:0], request.Key...)
+		k.request.Key = k.key
+	}
+
+	now := c.tasks.Now()
+	c.mu.Lock()
+	first := c.enqueue(k)
+	unresponsive := c.unresponsive(now)
+	c.mu.Unlock()
+	if first {
+		c.wake.Notify()
+	}
+	return k, unresponsive
+}
+
+// enqueue reports whether the sender task must be woken. The caller holds c.mu.
+func (c *Client) enqueue(k *call) (first bool) {
+	if c.closed {
+		k.finish(api.Response{}, notSent{ErrStreamClosed})
+		return false
+	}
+	c.lastTag++
+	k.request.Tag = c.lastTag
+	c.queue.add(k)
+	return len(c.queue.calls) == 1
 }
 
 // await waits for a call, and reports whether it finished before it had to be given up. The last
@@ -189,10 +191,9 @@ func (c *Client) extension(k *call, timeout, left time.Duration) time.Duration {
 	return min(max(untilDue, min(untilNodeIsSilent, untilDue+maxExtension)), left)
 }
 
-// abandon gives up a call, and returns its response if that has come meanwhile.
+// abandon gives up a call, and returns its response if that has come meanwhile. The caller
+// holds c.mu.
 func (c *Client) abandon(k *call) (api.Response, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if k.finished {
 		return k.response, k.err
 	}

@@ -14,6 +14,10 @@ type call struct {
 	request api.Request
 	key     []byte // a copy: a caller that gives up may reuse its own at once
 	done    sched.Signal
+	// companion, if set, must also end before done is notified.
+	companion *SharedCall
+	// shared is set, in place of done, if this is the call of a SharedCall.
+	shared *SharedCall
 
 	// These are set when the call is sent. sentThrough is the value of credit.sent just after
 	// the call's frame was counted.
@@ -35,7 +39,14 @@ func (k *call) finish(response api.Response, err error) {
 	k.finished = true
 	k.response = response
 	k.err = err
-	k.done.Notify()
+	switch {
+	case k.shared != nil:
+		k.shared.end()
+	case k.companion != nil:
+		k.companion.notifyWhenEnded(k.done)
+	default:
+		k.done.Notify()
+	}
 }
 
 // callQueue is the calls that have yet to be sent, in order. Client.mu guards it.
@@ -43,11 +54,31 @@ type callQueue struct {
 	calls []*call
 	// abandoned counts those among them whose callers have given up.
 	abandoned int
+	// shared has those that further callers may join.
+	shared map[sharedKey]*SharedCall
+}
+
+func (q *callQueue) add(k *call) {
+	q.calls = append(q.calls, k)
+	if k.shared != nil {
+		if q.shared == nil {
+			q.shared = map[sharedKey]*SharedCall{}
+		}
+		q.shared[sharedKey{k.request.Op, k.request.Range}] = k.shared
+	}
+}
+
+// stopSharing keeps callers from joining a call that leaves the queue.
+func (q *callQueue) stopSharing(k *call) {
+	if k.shared != nil {
+		delete(q.shared, sharedKey{k.request.Op, k.request.Range})
+	}
 }
 
 // abandon frees a queued call's request at once. Abandoned calls leave the queue once they make
 // up more than half of it.
 func (q *callQueue) abandon(k *call) {
+	q.stopSharing(k)
 	k.request = api.Request{}
 	q.abandoned++
 	if 2*q.abandoned > len(q.calls) {
@@ -94,6 +125,7 @@ func (l *link) fill(frame *RequestFrame, queue *callQueue, now time.Time) {
 	frame.Asks = ask
 	frame.Requests = frame.Requests[:0]
 	for _, k := range queue.calls[:n] {
+		queue.stopSharing(k)
 		k.link = l
 		k.sentAt = now
 		k.sentThrough = l.credit.sent

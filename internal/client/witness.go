@@ -19,6 +19,9 @@ import (
 // while it asks the leader, it asks enough followers, its witnesses, which term they are in. If
 // they and the leader are a majority in one term, no later term had won an election by then.
 //
+// Reads of one range share a call to a witness until it is sent. One that has left could have been
+// answered before a later read began.
+//
 // If the witnesses are slow or disagree, the answer is dropped, and the leader is asked again
 // to confirm it in its own way.
 //
@@ -45,40 +48,35 @@ type witnesses struct {
 	failedAt map[kv.NodeID]time.Time
 }
 
-// witnessCalls is the calls that one attempt has started at its witnesses.
-type witnessCalls struct {
-	witnesses *witnesses
-	asked     time.Time
-	nodes     []kv.NodeID
-	answers   []rpc.Pending
+// witness is a follower, and the call that asks it for its term.
+type witness struct {
+	node kv.NodeID
+	call *rpc.SharedCall
 }
 
-// ask starts a call at enough of a route's followers to make a majority with its leader. It
-// returns nil if the leader is to confirm the read itself.
-func (ws *witnesses) ask(route api.Route) *witnessCalls {
+// ask appends enough of a route's followers to make a majority with its leader, and asks them.
+// It returns none if the leader is to confirm the read itself.
+func (ws *witnesses) ask(asked []witness, route api.Route, now time.Time) []witness {
 	if ws.reads.Load() < unwitnessedReads {
 		ws.reads.Add(1)
 		return nil
 	}
-	now := ws.tasks.Now()
-	nodes := ws.choose(route, now)
-	if len(nodes) == 0 {
-		return nil
+	asked = ws.choose(asked, route, now)
+	for i, w := range asked {
+		asked[i].call = ws.conns.to(w.node).Share(api.OpWitness, route.Desc.ID)
 	}
-	t := &witnessCalls{witnesses: ws, asked: now, nodes: nodes}
-	for _, node := range nodes {
-		t.answers = append(t.answers, ws.conns.to(node).Start(api.Request{Op: api.OpWitness, Range: route.Desc.ID}))
-	}
-	return t
+	return asked
 }
 
-// choose returns followers that make a majority with the leader, or none if there are too few.
-// It prefers those that failed longest ago, so it keeps to one that works.
-func (ws *witnesses) choose(route api.Route, now time.Time) (nodes []kv.NodeID) {
+// choose appends followers that make a majority with the leader, or returns none if there are too
+// few. It prefers those that failed longest ago, so it keeps to one that works.
+func (ws *witnesses) choose(chosen []witness, route api.Route, now time.Time) []witness {
 	members := route.Desc.Members
 	ws.mu.RLock()
 	defer ws.mu.RUnlock()
-	counts := func(m kv.Member) bool { return m.Node == route.Leader || slices.Contains(nodes, m.Node) }
+	counts := func(m kv.Member) bool {
+		return m.Node == route.Leader || slices.ContainsFunc(chosen, func(w witness) bool { return w.node == m.Node })
+	}
 	for !members.Quorum(counts) {
 		best := kv.NodeID(0)
 		for _, m := range members {
@@ -93,9 +91,9 @@ func (ws *witnesses) choose(route api.Route, now time.Time) (nodes []kv.NodeID) 
 		if best == 0 {
 			return nil
 		}
-		nodes = append(nodes, best)
+		chosen = append(chosen, witness{node: best})
 	}
-	return nodes
+	return chosen
 }
 
 func (ws *witnesses) noteFailure(node kv.NodeID) {
@@ -104,31 +102,25 @@ func (ws *witnesses) noteFailure(node kv.NodeID) {
 	ws.failedAt[node] = ws.tasks.Now()
 }
 
-// confirms waits for the witnesses, and reports whether all were in the term in which the
-// leader answered.
-func (t *witnessCalls) confirms(ctx context.Context, term kv.Term) bool {
-	ws := t.witnesses
-	wait := ws.tasks.Now().Sub(t.asked) + witnessMargin
+// confirm waits for witnesses that were asked at some time, and reports whether all were in the
+// term in which the leader answered.
+func (ws *witnesses) confirm(ctx context.Context, asked []witness, askedAt time.Time, term kv.Term) bool {
 	confirmed := true
-	for i, pending := range t.answers {
-		answer, err := pending.Await(ctx, wait)
+	for _, w := range asked {
+		var wait time.Duration
+		if confirmed && !w.call.Ended() {
+			wait = ws.tasks.Now().Sub(askedAt) + witnessMargin
+		}
+		answer, err := w.call.Await(ctx, wait)
 		if err == nil && answer.Term == term && term != 0 {
 			continue
 		}
 		if confirmed && term != 0 && ctx.Err() == nil {
-			ws.noteFailure(t.nodes[i])
+			ws.noteFailure(w.node)
 		}
 		confirmed = false
-		wait = 0
 	}
 	return confirmed
-}
-
-// abandon stops waiting for the witnesses.
-func (t *witnessCalls) abandon(ctx context.Context) {
-	for _, pending := range t.answers {
-		_, _ = pending.Await(ctx, 0)
-	}
 }
 
 // errUnconfirmed ends an attempt whose answer may have come from a deposed leader.
@@ -156,20 +148,24 @@ func needsConfirming(r *api.Response) bool { return r.Code != api.Redirect && r.
 // The response has a Term only if they have confirmed it.
 func (ws *witnesses) call(ctx context.Context, route api.Route, request api.Request, wait rpc.Wait) (api.Response, error) {
 	leader := ws.conns.to(route.Leader)
-	t := ws.ask(route)
-	if t == nil {
+	now := ws.tasks.Now()
+	asked := ws.ask(make([]witness, 0, 2), route, now) // room for two stays on the stack
+	if len(asked) == 0 {
 		response, err := leader.CallWithin(ctx, request, wait)
 		response.Term = 0
 		return response, err
 	}
 	request.Witnessed = true
+	wait.Companion = asked[0].call
 	response, err := leader.CallWithin(ctx, request, wait)
 	if err != nil || !needsConfirming(&response) {
-		t.abandon(ctx)
+		for _, w := range asked {
+			_, _ = w.call.Await(ctx, 0) // which gives it up
+		}
 		response.Term = 0
 		return response, err
 	}
-	if !t.confirms(ctx, response.Term) {
+	if !ws.confirm(ctx, asked, now, response.Term) {
 		return api.Response{}, errUnconfirmed
 	}
 	return response, nil
