@@ -22,7 +22,7 @@ func (t *Table) within(span kv.Span) iter.Seq[*lock] {
 
 func (h hold) party() api.LockParty {
 	o := h.owner
-	return api.LockParty{Owner: o.id, Client: o.client, Label: o.label, Age: time.Duration(o.ticks) * TickInterval, Mode: h.mode, Named: h.named}
+	return api.LockParty{Owner: o.id, Client: o.client, Label: o.label, Age: time.Duration(o.ticks) * TickInterval, Mode: h.mode, Named: h.named()}
 }
 
 func (l *lock) state() api.LockState {
@@ -32,6 +32,19 @@ func (l *lock) state() api.LockState {
 	}
 	for _, w := range l.queue {
 		state.Waiters = append(state.Waiters, w.party())
+	}
+	return state
+}
+
+// stateToHandOver lists twice a named holder whose transaction has strengthened its hold, so that
+// the next table can tell the two modes apart.
+func (l *lock) stateToHandOver() api.LockState {
+	state := l.state()
+	for i, h := range l.holders {
+		if h.named() && h.mode != h.namedMode {
+			state.Holders[i].Mode = h.namedMode
+			state.Holders = append(state.Holders, hold{owner: h.owner, mode: h.mode}.party())
+		}
 	}
 	return state
 }
@@ -62,7 +75,7 @@ func (t *Table) Take(span kv.Span) (handover api.LockHandover) {
 	var taken []*lock
 	taken, handover.More = page(t.within(span))
 	for _, l := range taken {
-		handover.Locks = append(handover.Locks, l.state())
+		handover.Locks = append(handover.Locks, l.stateToHandOver())
 		for _, w := range l.queue {
 			w.owner.waiting = nil
 			t.tell(w, AskAgain)

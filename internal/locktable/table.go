@@ -51,7 +51,9 @@ type lock struct {
 type hold struct {
 	owner *owner
 	mode  kv.LockMode
-	named bool
+	// namedMode is the part of mode that outlasts the owner's transaction. It is zero unless
+	// the hold is named.
+	namedMode kv.LockMode
 	// renewedAt is the owner's ticks when it last asked for a named hold. Each lapses by itself.
 	renewedAt int
 }
@@ -78,6 +80,8 @@ func (l *lock) holdOf(o *owner) *hold {
 	return nil
 }
 
+func (h hold) named() bool { return h.namedMode != 0 }
+
 // blocks reports whether h stands in the way of a wanted hold.
 func (h hold) blocks(wanted hold) bool { return h.owner != wanted.owner && !h.mode.Admits(wanted.mode) }
 
@@ -86,13 +90,15 @@ func (l *lock) admits(wanted hold) bool {
 }
 
 func (l *lock) grant(wanted hold) {
-	if wanted.named {
+	if wanted.named() {
 		wanted.owner.hasNamed = true
 		wanted.renewedAt = wanted.owner.ticks
 	}
 	if h := l.holdOf(wanted.owner); h != nil {
 		h.mode = h.mode.Join(wanted.mode)
-		h.named = h.named || wanted.named
+		if wanted.named() {
+			h.namedMode = h.namedMode.Join(wanted.namedMode)
+		}
 		h.renewedAt = max(h.renewedAt, wanted.renewedAt)
 		return
 	}
@@ -111,7 +117,11 @@ func (t *Table) wantedBy(p api.LockParty) hold {
 		t.owners.Set(o.id, o)
 	}
 	o.silentTicks = 0
-	return hold{owner: o, mode: p.Mode, named: p.Named}
+	wanted := hold{owner: o, mode: p.Mode}
+	if p.Named {
+		wanted.namedMode = p.Mode
+	}
+	return wanted
 }
 
 func (t *Table) add(key []byte) *lock {
@@ -181,9 +191,17 @@ func (t *Table) Renew(id kv.LockOwner) {
 	}
 }
 
-// Release ends an owner's wait and releases its locks, other than the named ones.
+// Release ends an owner's wait and releases its locks, other than the named ones. Those return
+// to the modes in which they were named.
 func (t *Table) Release(id kv.LockOwner) {
-	t.release(id, func(_ *lock, h *hold) bool { return !h.named })
+	t.release(id, func(l *lock, h *hold) bool {
+		if !h.named() {
+			return true
+		}
+		h.mode = h.namedMode
+		t.passOn(l)
+		return false
+	})
 	t.answer()
 }
 

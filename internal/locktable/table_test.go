@@ -103,3 +103,25 @@ func TestANamedLockLapsesThoughItsOwnerRenewsAnother(t *testing.T) {
 		t.Fatalf("it has %v", table.Report().Locks)
 	}
 }
+
+func TestANamedLockReturnsToItsModeWhenATransactionEnds(t *testing.T) {
+	for _, handedOver := range []bool{false, true} {
+		s := &script{Table: New(1 << 20), t: t}
+		s.Acquire(api.LockParty{Owner: 1, Mode: kv.LockShared, Named: true}, key)
+		s.ask(1, kv.LockExclusive)
+		if handedOver {
+			state := s.Take(kv.Span{}).Locks[0]
+			s.Table = New(1 << 20)
+			s.Restore(state)
+		}
+		s.ask(2, kv.LockShared)
+		s.ask(3, kv.LockExclusive)
+		s.expect("1 granted")
+		s.Release(1)
+		s.expect("2 granted")
+		s.Release(2)
+		s.expect()
+		s.Unlock(1, key)
+		s.expect("3 granted")
+	}
+}

@@ -115,7 +115,7 @@ func (t *Table) Tick() {
 			continue
 		}
 		if o.hasNamed && o.ticks%pollTicks == 0 {
-			t.dropHolds(o, func(_ *lock, h *hold) bool { return h.named && o.ticks-h.renewedAt > lapseTicks })
+			t.dropHolds(o, func(_ *lock, h *hold) bool { return h.named() && o.ticks-h.renewedAt > lapseTicks })
 		}
 		if o.waiting != nil {
 			t.age(o.waiting)
