@@ -15,7 +15,8 @@ type StatusRequest struct {
 
 // NodeStatus is the response of Status.
 type NodeStatus struct {
-	// Version changes whenever the replicas' status may have, except for a user range's Applied and Last.
+	// Version changes whenever the replicas' status may have, except for a user range's Applied, Last
+	// and Route.MaxWriteTS.
 	Version  uint64
 	Replicas []ReplicaStatus
 	More     bool

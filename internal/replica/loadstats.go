@@ -32,6 +32,8 @@ type loadStats struct {
 	quietSince time.Time
 	// cold is set once the range has been quiet for long enough to merge.
 	cold bool
+	// coldUnreported is set from when cold changes until placement has a reason to hear of it.
+	coldUnreported bool
 
 	// sampleEvery is how many requests give one sample. It is zero while the range is not busy.
 	sampleEvery int
@@ -67,7 +69,7 @@ func (s *loadStats) update(now time.Time, elapsed time.Duration, set *settings.S
 		s.sampleEvery = max(1, s.requests/wantedSamples)
 		s.testCandidate()
 	} else {
-		*s = loadStats{rate: s.rate, quietSince: s.quietSince, cold: s.cold}
+		*s = loadStats{rate: s.rate, quietSince: s.quietSince, cold: s.cold, coldUnreported: s.coldUnreported}
 	}
 	s.requests = 0
 }

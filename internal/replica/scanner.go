@@ -110,7 +110,9 @@ func (s *scanner) measureLoad(r *replica, now time.Time, elapsed time.Duration, 
 	load := &r.leader.load
 	rate, cold := load.rate, load.cold
 	load.update(now, elapsed, set, r.state.Bytes == 0)
-	if load.rate != rate || (load.cold != cold && !s.index.betweenManualSplits(r)) {
+	load.coldUnreported = load.coldUnreported || load.cold != cold
+	if load.rate != rate || (load.coldUnreported && !s.index.betweenManualSplits(r)) {
+		load.coldUnreported = false
 		s.activity.markChanged(&r.member)
 	}
 }

@@ -285,6 +285,22 @@ func TestWritesThatRaceASplitLeaveNoSlivers(t *testing.T) {
 	})
 }
 
+func TestARangeThatWentColdBetweenCutsMergesWhenOneIsReleased(t *testing.T) {
+	setup{splits: "c f", adjust: func(o *Options) { o.Settings.MergeAfter = time.Minute }}.run(t, func(sc scenario) {
+		count := func() int {
+			ranges, err := sc.db.Ranges(sc.ctx)
+			sc.must(err)
+			return len(ranges)
+		}
+		sc.driver.sleep(3 * time.Minute)
+		before, cut := count(), []byte("f")
+		_, err := client.Invoke(sc.ctx, client.Of(sc.db), api.Target{Key: cut}, api.Split, api.SplitRequest{Key: cut, Release: true})
+		sc.must(err)
+		sc.driver.sleep(30 * time.Second)
+		sc.expect(count() == before-1, "%d ranges have become %d", before, count())
+	})
+}
+
 func TestSurvivesAscendingBurstsAndOneBusyRange(t *testing.T) {
 	const most = 16 << 10
 	setup{nodes: 5, splits: "d g i", adjust: func(o *Options) { o.Settings.RangeMaxBytes = most }}.run(t, func(sc scenario) {
