@@ -66,7 +66,7 @@ type Wait struct {
 	GiveUp       func() bool
 	SuspectAfter time.Duration
 	// Companion, if set, is a call that the caller will await next. The caller is woken once for
-	// both, unless they take longer than a few milliseconds.
+	// both, unless they take longer than a few milliseconds, or this one fails or is redirected.
 	Companion *SharedCall
 }
 

@@ -14,7 +14,7 @@ type call struct {
 	request api.Request
 	key     []byte // a copy: a caller that gives up may reuse its own at once
 	done    sched.Signal
-	// companion, if set, must also end before done is notified.
+	// companion, if set, must also end before done is notified, unless the call fails or is redirected.
 	companion *SharedCall
 	// shared is set, in place of done, if this is the call of a SharedCall.
 	shared *SharedCall
@@ -42,7 +42,7 @@ func (k *call) finish(response api.Response, err error) {
 	switch {
 	case k.shared != nil:
 		k.shared.end()
-	case k.companion != nil:
+	case k.companion != nil && err == nil && response.Code != api.Redirect:
 		k.companion.notifyWhenEnded(k.done)
 	default:
 		k.done.Notify()

@@ -31,7 +31,7 @@ import (
 const (
 	// unwitnessedReads is how many reads a client makes before witnesses are worth connecting to.
 	unwitnessedReads = 2
-	// A witness may take as long again as the leader did, and this much more.
+	// Once the leader's answer is in hand, its witnesses may take as long again, and this much more.
 	witnessMargin = 20 * time.Millisecond
 	// witnessPause is how long a node is not asked after it has failed as a witness.
 	witnessPause = time.Second
@@ -105,12 +105,12 @@ func (ws *witnesses) noteFailure(node kv.NodeID) {
 // confirm waits for witnesses that were asked at some time, and reports whether all were in the
 // term in which the leader answered.
 func (ws *witnesses) confirm(ctx context.Context, asked []witness, askedAt time.Time, term kv.Term) bool {
+	var wait time.Duration
+	if slices.ContainsFunc(asked, func(w witness) bool { return !w.call.Ended() }) {
+		wait = ws.tasks.Now().Sub(askedAt) + witnessMargin
+	}
 	confirmed := true
 	for _, w := range asked {
-		var wait time.Duration
-		if confirmed && !w.call.Ended() {
-			wait = ws.tasks.Now().Sub(askedAt) + witnessMargin
-		}
 		answer, err := w.call.Await(ctx, wait)
 		if err == nil && answer.Term == term && term != 0 {
 			continue
@@ -119,6 +119,7 @@ func (ws *witnesses) confirm(ctx context.Context, asked []witness, askedAt time.
 			ws.noteFailure(w.node)
 		}
 		confirmed = false
+		wait = 0
 	}
 	return confirmed
 }
