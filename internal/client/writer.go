@@ -35,7 +35,8 @@ func HoldsLocks(ctx context.Context) bool {
 }
 
 // LockIfFree adds to the locks of a commit for which HoldsLocks is true. It takes those of some
-// keys, in order, that it need not wait for, and so cannot deadlock.
+// keys, in order, that it need not wait for. If the commit then waits for the rest, the deadlock
+// detector sees that wait.
 func LockIfFree(ctx context.Context, keys [][]byte) {
 	locks := ctx.Value(committerKey{}).(Committer).Locks
 	locks.Expect(keys, locks.protection)

@@ -74,7 +74,12 @@ func (cl *Claim) renew(ctx context.Context) {
 // Write sends a write that needs many keys to be free of locks at one moment, which may
 // never come by chance. If the write keeps waiting, it claims the keys.
 func (cl *Claim) Write(ctx context.Context, w *kv.Write, keys func() kv.Spans) (api.Response, error) {
-	return cl.client.WriteContended(ctx, w, onceStarving(func() {
+	claimed := false
+	return cl.client.WriteContended(ctx, w, whileStarving(func() {
+		if claimed {
+			return
+		}
+		claimed = true
 		// The new claim stays behind any that the write has been waiting for.
 		earned := kv.OracleTS(w.Priority >> priorityRandomBits)
 		cl.add(ctx, max(w.Since.Oracle, cl.client.Oracle.Latest(), earned+1), keys())
@@ -83,12 +88,12 @@ func (cl *Claim) Write(ctx context.Context, w *kv.Write, keys func() kv.Spans) (
 	}))
 }
 
-// onceStarving returns a hook for WriteContended that calls f when the write has waited too often.
-func onceStarving(f func()) (waited func()) {
+// whileStarving returns a hook for WriteContended that calls f after every starvingWaits waits.
+func whileStarving(f func()) (waited func()) {
 	waits := 0
 	return func() {
 		waits++
-		if waits == starvingWaits {
+		if waits%starvingWaits == 0 {
 			f()
 		}
 	}

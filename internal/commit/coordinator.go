@@ -70,9 +70,10 @@ func keysOf(mutations []kv.Mutation) []kv.Span {
 }
 
 // lockWrittenKeys is what a transaction that holds waiting locks does in place of claiming its keys.
-func (t *Txn) lockWrittenKeys(ctx context.Context) {
-	keys := make([][]byte, len(t.Mutations))
-	for i, m := range t.Mutations {
+// The mutations are in key order.
+func lockWrittenKeys(ctx context.Context, mutations []kv.Mutation) {
+	keys := make([][]byte, len(mutations))
+	for i, m := range mutations {
 		keys[i] = m.Key
 	}
 	client.LockIfFree(ctx, keys)
@@ -162,7 +163,8 @@ func (co *Coordinator) sendOnePhase(ctx context.Context, txn *Txn, otherReads kv
 	step := kv.TxnStep{ReadTS: txn.ReadTS, Spans: otherReads, Mutations: txn.Mutations}
 	w := kv.Write{Kind: kv.OnePhaseCommit, ID: co.client.NewRequestID(), Priority: txn.Claim.priority, Key: txn.Mutations[0].Key, Value: step.Encode()}
 	if client.HoldsLocks(ctx) {
-		return stepError(co.client.WriteContended(ctx, &w, onceStarving(func() { txn.lockWrittenKeys(ctx) })))
+		// Nothing renews a lock that was refused or lost, so it is asked for again.
+		return stepError(co.client.WriteContended(ctx, &w, whileStarving(func() { lockWrittenKeys(ctx, txn.Mutations) })))
 	}
 	return stepError(txn.Claim.Write(ctx, &w, func() kv.Spans { return kv.Union(otherReads, keysOf(txn.Mutations)) }))
 }

@@ -110,8 +110,13 @@ func (tp *twoPhase) lockEverything() {
 	if tp.unlocked == nil {
 		return
 	}
+	tp.txn.Mutations = tp.allMutations()
+	tp.unlocked = nil
+}
+
+// allMutations returns the locked and the unlocked mutations, in key order.
+func (tp *twoPhase) allMutations() []kv.Mutation {
 	all := slices.Concat(tp.txn.Mutations, tp.unlocked)
 	slices.SortFunc(all, func(a, b kv.Mutation) int { return bytes.Compare(a.Key, b.Key) })
-	tp.txn.Mutations = all
-	tp.unlocked = nil
+	return all
 }

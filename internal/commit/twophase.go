@@ -100,10 +100,10 @@ func (tp *twoPhase) awaitNextTry(ctx context.Context, left time.Duration, tries 
 		return startTS, err
 	}
 	if client.HoldsLocks(ctx) {
-		tp.txn.lockWrittenKeys(ctx)
+		lockWrittenKeys(ctx, tp.allMutations())
 		return startTS, nil
 	}
-	return startTS, tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), kv.Union(keysOf(tp.txn.Mutations), keysOf(tp.unlocked)))
+	return startTS, tp.txn.Claim.Extend(ctx, cmp.Or(tp.txn.ReadTS, startTS), keysOf(tp.allMutations()))
 }
 
 // try runs the protocol once, under a new transaction ID, and then sees to its locks.

@@ -129,32 +129,66 @@ func TestAWriteThatWaitsForAHandoverClaimsNothing(t *testing.T) {
 	})
 }
 
-// Some key of the holder's is prewritten at every moment, unless it keeps the others out.
+// commitAmongOthers has tx write 64 keys, and commit in time while others keep overwriting each.
+// Some key is then prewritten at every moment, unless tx keeps the others out.
+func (sc scenario) commitAmongOthers(tx *router.Txn, write func(key []byte) error, within time.Duration) {
+	others, stop, commits := sc.newActor(), false, 0
+	for i := range 64 {
+		key := fmt.Sprint("c", i)
+		sc.must(write([]byte(key)))
+		others.spawn(func() {
+			for ; !stop; commits++ {
+				_ = others.db.Update(sc.ctx, func(tx *router.Txn) error { // it may fail in a failover
+					return errors.Join(tx.Put([]byte(key), []byte("1")), tx.Put([]byte("x"+key), nil))
+				})
+				others.p.sleep(sc.w.between(0, 20*time.Millisecond))
+			}
+		})
+	}
+	sc.until("the others are busy", func() bool { return commits > 100 })
+	ctx, cancel := sc.driver.WithTimeout(sc.ctx, within)
+	defer cancel()
+	sc.must(tx.Commit(ctx))
+	stop = true
+	others.join()
+}
+
 func TestAHolderOfLocksIsNotStarvedByOverlappingCommits(t *testing.T) {
 	for _, last := range []string{"b", "y"} { // in one phase, and in two
 		runUnrecorded(t, 2, 3, "m", func(sc scenario) {
-			others, stop, commits := sc.newActor(), false, 0
 			tx := sc.begin()
 			sc.must(sc.addLocked(tx, "a"))
 			sc.must(tx.Put([]byte(last), nil))
-			for i := range 64 {
-				key := fmt.Sprint("c", i)
-				sc.must(tx.Put([]byte(key), nil))
-				others.spawn(func() {
-					for ; !stop; commits++ {
-						sc.must(others.overwrite(key, "x"+key))
-						others.p.sleep(sc.w.between(0, 20*time.Millisecond))
-					}
-				})
-			}
-			sc.until("the others are busy", func() bool { return commits > 100 })
-			ctx, cancel := sc.driver.WithTimeout(sc.ctx, 2*time.Second)
-			defer cancel()
-			sc.must(tx.Commit(ctx))
-			stop = true
-			others.join()
+			sc.commitAmongOthers(tx, func(key []byte) error { return tx.Put(key, nil) }, 2*time.Second)
 		})
 	}
+}
+
+func TestAHolderOfLocksIsNotStarvedOnItsCounters(t *testing.T) {
+	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+		tx := sc.begin()
+		sc.must(sc.addLocked(tx, "y"))
+		sc.commitAmongOthers(tx, func(key []byte) error { return tx.Increment(key, 1) }, 2*time.Second)
+	})
+}
+
+func TestAHolderOfLocksIsNotStarvedAfterAFailoverHasLostThem(t *testing.T) {
+	runUnrecorded(t, 2, 3, "m", func(sc scenario) {
+		tx := sc.begin()
+		sc.must(sc.addLocked(tx, "a"))
+		sc.must(tx.Put([]byte("b"), nil))
+		crasher := sc.newActor()
+		crasher.spawn(func() {
+			for locked := false; !locked; {
+				state, err := crasher.db.InspectLock(sc.ctx, []byte("b"))
+				sc.must(err)
+				locked = len(state.Holders) > 0
+			}
+			sc.leaderOf("a").crash(false)
+		})
+		sc.commitAmongOthers(tx, func(key []byte) error { return tx.Put(key, nil) }, 3*time.Second)
+		crasher.join()
+	})
 }
 
 func TestAHolderOfLocksClaimsNothingHoweverLongItWaits(t *testing.T) {
