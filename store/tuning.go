@@ -73,14 +73,16 @@ func (s *engineSetup) pebbleOptions(fs vfs.FS) *pebble.Options {
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             pebbleLogger{log},
 		CacheSize:          cache,
-		// An insert's cost is mostly CPU cache misses, which grow with the memtable's size.
+		// An insert's cost is mostly CPU cache misses, which grow with the memtable's size. But
+		// each flush adds blob files, and a compaction's cost for a key grows with their number.
 		// Pebble takes the memtables' memory out of the block cache.
-		MemTableSize: uint64(min(max(cache/32, 4<<20), 16<<20)),
+		MemTableSize: uint64(min(max(cache/16, 4<<20), 32<<20)),
 		// A write stall stops every Raft group at once, so allow many memtables before stalling.
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       16,
 		L0StopWritesThreshold:       stopSublevels,
-		LBaseMaxBytes:               64 << 20,
+		// A level's size counts the values that its tables refer to, so this is few tables.
+		LBaseMaxBytes: 256 << 20,
 		// A compaction that rewrites values takes many seconds, and level 0 must drain
 		// meanwhile.
 		CompactionConcurrencyRange: func() (int, int) { return 1, max(3, runtime.GOMAXPROCS(0)/2) },
