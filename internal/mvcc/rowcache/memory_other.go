@@ -2,6 +2,6 @@
 
 package rowcache
 
-func allocate(size int) (memory []byte, free func(), err error) {
+func allocate(size int, _ []int) (memory []byte, free func(), err error) {
 	return make([]byte, size), func() {}, nil
 }

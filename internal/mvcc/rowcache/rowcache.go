@@ -65,19 +65,22 @@ type shard struct {
 // New returns a cache of about the given size.
 func New(size int) (*Cache, error) {
 	buckets := max(1, size/shardCount/(bucketShare+bucketBytes))
-	memory, free, err := allocate(shardCount * buckets * (bucketBytes + bucketShare))
+	indexBytes := buckets * bucketBytes
+	ringBytes := buckets * bucketShare
+	ringStarts := make([]int, shardCount)
+	for i := range ringStarts {
+		ringStarts[i] = shardCount*indexBytes + i*ringBytes
+	}
+	// A few records would otherwise take a huge page in every ring.
+	memory, free, err := allocate(shardCount*(indexBytes+ringBytes), ringStarts)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cache{free: sync.OnceFunc(free)}
-	indexBytes := buckets * bucketBytes
-	ringBytes := buckets * bucketShare
-	indexes := memory[:shardCount*indexBytes]
-	rings := memory[shardCount*indexBytes:]
 	for i := range c.shards {
 		s := &c.shards[i]
-		s.buckets = indexes[i*indexBytes:][:indexBytes]
-		s.ring = rings[i*ringBytes:][:ringBytes]
+		s.buckets = memory[i*indexBytes:][:indexBytes]
+		s.ring = memory[ringStarts[i]:][:ringBytes]
 		s.head = 2 * uint64(len(s.ring)) // so that an empty slot's offset, zero, counts as overwritten
 	}
 	return c, nil
