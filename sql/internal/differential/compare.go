@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -53,7 +54,42 @@ func compare(s script.Statement, want, got answer) *Mismatch {
 
 // sameRows reports whether two answers both have rows, and those agree.
 func sameRows(s script.Statement, a, b answer) bool {
-	return a.err == nil && b.err == nil && slices.EqualFunc(rowsOf(s, a), rowsOf(s, b), func(a, b row) bool { return slices.EqualFunc(a, b, cell.equals) })
+	if a.err != nil || b.err != nil {
+		return false
+	}
+	left, right := rowsOf(s, a), rowsOf(s, b)
+	return slices.EqualFunc(left, right, row.equals) || s.Approximate && !s.Ordered && pairOff(left, right)
+}
+
+// pairOff reports whether each row of one list can be given an equal row of the other to itself.
+// Sorting cannot decide that for approximate numbers, whose equality is not transitive, so this
+// looks for a perfect matching by augmenting paths.
+func pairOff(left, right []row) bool {
+	if len(left) != len(right) {
+		return false
+	}
+	// partners has, for each row on the right that is taken, the position of its row on the left.
+	partners := map[int]int{}
+	var place func(at int, tried []bool) bool
+	place = func(at int, tried []bool) bool {
+		for candidate := range right {
+			if tried[candidate] || !left[at].equals(right[candidate]) {
+				continue
+			}
+			tried[candidate] = true
+			if rival, taken := partners[candidate]; !taken || place(rival, tried) {
+				partners[candidate] = at
+				return true
+			}
+		}
+		return false
+	}
+	for at := range left {
+		if !place(at, make([]bool, len(right))) {
+			return false
+		}
+	}
+	return true
 }
 
 // typeOf returns as much of a column's type as decides what a driver makes of its values.
@@ -79,6 +115,8 @@ func typeOf(f *querypb.Field) string {
 }
 
 type row []cell
+
+func (r row) equals(other row) bool { return slices.EqualFunc(r, other, cell.equals) }
 
 // cell is a value in the form in which it is compared.
 type cell struct {
@@ -122,16 +160,17 @@ func rowsOf(s script.Statement, a answer) []row {
 	return rows
 }
 
+// compareCells orders numbers by their exact values, since a sort needs a transitive order.
 func compareCells(a, b cell) int {
 	switch {
-	case a.equals(b):
+	case a.null && b.null:
 		return 0
 	case a.null:
 		return -1
 	case b.null:
 		return 1
 	case a.approximate && b.approximate:
-		return int(math.Copysign(1, a.number-b.number))
+		return cmp.Compare(a.number, b.number)
 	}
 	return strings.Compare(a.text, b.text)
 }
