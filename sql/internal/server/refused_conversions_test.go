@@ -3,8 +3,6 @@ package server_test
 import (
 	"strings"
 	"testing"
-
-	"github.com/shardd/shardd/sql/internal/sqltest"
 )
 
 func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
@@ -13,7 +11,7 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		short CHAR(3) CHARACTER SET latin1, at TIMESTAMP, day INT AS (DAY(at)) STORED)`,
 		"INSERT INTO t (id, f, big, y, at) VALUES (1, 0.1, 123456789, 0, '2024-01-01 00:00:00')",
 		"SET time_zone = '-02:00'")
-	for _, statement := range []string{
+	c.Refuses(
 		"SELECT y BETWEEN f AND 0 FROM t",
 		"SELECT CONCAT(MAX(f)) FROM t",
 		"SELECT (SELECT COALESCE(f, big) FROM t) + 0",
@@ -27,9 +25,7 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"UPDATE t SET big = NULLIF(bits, 'a')",
 		"UPDATE t a JOIN t b USING (id) SET a.big = 0",
 		"ALTER TABLE t ADD CHECK (f >= '2000-01-01')",
-	} {
-		c.Fails(sqltest.Unsupported, statement)
-	}
+	)
 	c.Gives("123456789,1", "SELECT big, day FROM t")
 }
 
@@ -52,6 +48,6 @@ func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {
 		"BIT_OR(?)":              "'2'",
 	} {
 		c.Run("SET @v = "+given, `PREPARE p FROM "SELECT `+operation+` FROM t"`)
-		c.Fails(sqltest.Unsupported, "EXECUTE p USING @v"+strings.Repeat(", @v", strings.Count(operation, "?")-1))
+		c.Refuses("EXECUTE p USING @v"+strings.Repeat(", @v", strings.Count(operation, "?")-1))
 	}
 }

@@ -14,7 +14,7 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		`CREATE TABLE t (u INT UNSIGNED, f FLOAT(5,2), tm TIME, y YEAR DEFAULT 0, e ENUM('a'), s VARCHAR(9) UNIQUE, parent VARCHAR(9),
 			KEY ((u + 1)), FOREIGN KEY (parent) REFERENCES t (s))`,
 		"INSERT INTO t (u, f, tm) VALUES (1, 1, '00:00:00')")
-	for _, statement := range []string{
+	c.Refuses(
 		"UPDATE IGNORE t SET u = 4294967295",
 		"UPDATE t SET s = f",
 		"UPDATE t SET s = y",
@@ -32,33 +32,29 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"CREATE TABLE inferred AS SELECT HEX(s) FROM t",
 		"CREATE TABLE compared (n BIGINT CHECK (n <> 'A'))",
 		"ALTER TABLE t ADD adjusted TINYINT AS (u + 1000) VIRTUAL",
-	} {
-		c.Fails(sqltest.Unsupported, statement)
-	}
+	)
 	c.Run("CREATE TABLE p (id INT NOT NULL UNIQUE, d DATE, j JSON, v TINYINT AS (id) VIRTUAL)",
 		"CREATE TABLE child (id INT, g TINYINT AS (id) STORED, parent INT, FOREIGN KEY (parent) REFERENCES p (id) ON DELETE CASCADE)",
 		"INSERT INTO p (id, j) VALUES (1, '1')", "INSERT IGNORE INTO child (id) VALUES (1000)")
-	for _, statement := range []string{
+	c.Refuses(
 		"UPDATE p SET id = d",
 		"INSERT IGNORE INTO p (id) VALUES (1000)",
 		"REPLACE INTO p (id) SELECT 2 FROM child",
 		"UPDATE child, p SET child.parent = p.id",
 		"UPDATE child, p SET p.j = '1.0'",
 		"ALTER TABLE p MODIFY j INT",
-	} {
-		c.Fails(sqltest.Unsupported, statement)
-	}
+	)
 	c.Run("CREATE TABLE large (d DOUBLE, scaled DOUBLE(5,2))", "INSERT INTO large (d) VALUES (1e308)")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE large MODIFY d INT")
-	c.Fails(sqltest.Unsupported, "UPDATE large SET scaled = d")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE large MODIFY d DOUBLE(5,2)")
+	c.Refuses("ALTER TABLE large MODIFY d INT")
+	c.Refuses("UPDATE large SET scaled = d")
+	c.Refuses("ALTER TABLE large MODIFY d DOUBLE(5,2)")
 	c.Run("CREATE TABLE cut (c CHAR(8), UNIQUE (c(2)))", "CREATE TABLE falling (n INT NOT NULL, UNIQUE (n DESC))")
-	c.Fails(sqltest.Unsupported, "INSERT INTO cut VALUES ('a b')")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE falling ADD id INT AUTO_INCREMENT PRIMARY KEY")
-	c.Fails(sqltest.Unsupported, "CREATE TABLE own (id INT NOT NULL UNIQUE, UNIQUE (id), FOREIGN KEY (id) REFERENCES own (id))")
+	c.Refuses("INSERT INTO cut VALUES ('a b')")
+	c.Refuses("ALTER TABLE falling ADD id INT AUTO_INCREMENT PRIMARY KEY")
+	c.Refuses("CREATE TABLE own (id INT NOT NULL UNIQUE, UNIQUE (id), FOREIGN KEY (id) REFERENCES own (id))")
 	c.Run("CREATE TABLE loose (id INT NOT NULL UNIQUE)")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE loose DROP KEY id, ALGORITHM=INPLACE")
+	c.Refuses("ALTER TABLE loose DROP KEY id, ALGORITHM=INPLACE")
 	c.Run("CREATE TABLE c (id INT, s VARCHAR(4), CHECK (s <> 'a'))", "INSERT INTO c VALUES (1, 'a ')", "SET sql_mode = ''")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE c MODIFY s VARCHAR(4) COLLATE utf8mb4_general_ci")
-	c.Fails(sqltest.Unsupported, "ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")
+	c.Refuses("ALTER TABLE c MODIFY s VARCHAR(4) COLLATE utf8mb4_general_ci")
+	c.Refuses("ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")
 }

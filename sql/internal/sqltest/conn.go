@@ -101,6 +101,14 @@ func (c Conn) Fails(number int, statement string, args ...any) {
 	require.Equal(c.t, number, Number(err), "%.300s: %v", statement, err)
 }
 
+// Refuses requires each statement to fail with error 1235.
+func (c Conn) Refuses(statements ...string) {
+	c.t.Helper()
+	for _, statement := range statements {
+		c.Fails(Unsupported, statement)
+	}
+}
+
 // MySQL's numbers for errors.
 const (
 	NoEffect       = 1030
