@@ -4,12 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // algorithm is how MySQL makes a change. Each can make all the changes that those before it can.
@@ -97,6 +99,8 @@ func leastAlgorithm(d tableDiff, checksForeignKeys bool) algorithm {
 		switch {
 		case c.from < 0 && (c.AutoIncrement || computed), c.from >= 0 && c.from != at && computed:
 			return copying
+		case c.from < 0 && c.startsAsZeroDate():
+			least = inPlace // In any sql_mode, MySQL looks for a row that would get that date.
 		case c.from < 0:
 		case c.Name != d.old.Columns[c.from].Name && computed, d.editsValues(c):
 			return copying
@@ -110,6 +114,11 @@ func leastAlgorithm(d tableDiff, checksForeignKeys bool) algorithm {
 		}
 	}
 	return least
+}
+
+// startsAsZeroDate reports whether a new DATE or DATETIME column has nothing else to give the old rows.
+func (c *column) startsAsZeroDate() bool {
+	return value.TypeOf(c.typ).Kind.Dated() && c.typ.Type() != sqltypes.Timestamp && !c.Nullable && c.Default == ""
 }
 
 // keepsKeys reports whether a draft has just the keys of the old table.
