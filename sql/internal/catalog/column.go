@@ -22,6 +22,8 @@ type Column struct {
 	Nullable, AutoIncrement, Virtual, Hidden bool     `json:",omitempty"`
 	// NoDefault is set if DROP DEFAULT has taken even the default of NULL from a column that can hold it.
 	NoDefault bool `json:",omitempty"`
+	// UnlistedDefault is set for the empty default of a TEXT or a BLOB that a query has made. Writes use it, but nothing shows it.
+	UnlistedDefault bool `json:",omitempty"`
 	// Unsigned is set for a DECIMAL, a FLOAT or a DOUBLE that holds nothing below zero.
 	Unsigned bool `json:",omitempty"`
 	// ListedPrecision, unless zero, is what information_schema gives for a FLOAT or a DOUBLE that a query has made.

@@ -31,6 +31,11 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 	if err := a.alter(n.Statements); err != nil {
 		return 0, err
 	}
+	if a.forced || a.setsOptions || slices.ContainsFunc(n.Statements, editsDefinition) {
+		if err := a.checkDateDefaults(); err != nil {
+			return 0, err
+		}
+	}
 	diff := tableDiff{draft: a.draft, forced: a.forced, setsOptions: a.setsOptions, copyDemanded: demanded.algorithm == "COPY"}
 	m := &migration{diff, s.schema, demanded}
 	copied, err = m.run()
@@ -44,6 +49,12 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 		}
 	}
 	return copied, err
+}
+
+// editsDefinition reports whether MySQL makes a table's definition anew for a clause.
+func editsDefinition(clause *ast.DDL) bool {
+	togglesKeys := clause.IndexSpec != nil && slices.Contains([]string{"disable", "enable"}, strings.ToLower(clause.IndexSpec.Action))
+	return clause.Action != ast.RenameStr && !togglesKeys
 }
 
 // alteration applies the clauses of ALTER TABLE to a draft.
@@ -250,10 +261,10 @@ func (a *alteration) changeColumn(clause *ast.DDL) error {
 	case c == nil, c.Name != a.old.Columns[c.from].Name:
 		return sqlerr.UnknownColumn.New(name, a.old.Name)
 	case clause.DefaultSpec != nil && clause.DefaultSpec.Action == ast.DropStr:
-		c.Default, c.NoDefault = "", c.Nullable
+		c.Default, c.NoDefault, c.UnlistedDefault = "", c.Nullable, false
 		return nil
 	case clause.DefaultSpec != nil:
-		c.NoDefault = false
+		c.NoDefault, c.UnlistedDefault = false, false
 		return c.setDefault(a.ctx, clause.DefaultSpec.Value)
 	case clause.ColumnAction == ast.RenameStr:
 		c.Name = clause.ToColumn.String()

@@ -165,6 +165,8 @@ func (c *column) setLiteralDefault(ctx *sql.Context, e ast.Expr) error {
 	}
 	v = value.FromEngine(t, value.Column{Name: c.Name, Type: t, Unsigned: c.Unsigned}.Store(env, v, 1))
 	switch text := v.String(); {
+	case supported.IsRefusal(env.Err()):
+		return env.Err()
 	case env.Err() != nil, t.Kind == value.KindEnum && isNumber(given) && !slices.Contains(c.Members, given):
 		return sqlerr.InvalidDefault.New(c.Name)
 	case t.Kind == value.KindBit:
@@ -176,6 +178,27 @@ func (c *column) setLiteralDefault(ctx *sql.Context, e ast.Expr) error {
 		c.Default = c.DefaultIn(-env.Zone().Go())
 	}
 	return nil
+}
+
+// setZeroDefault gives a column the zero of its type for a default, as MySQL does to one that a query computes.
+func (c *column) setZeroDefault(ctx *sql.Context) error {
+	switch t := value.TypeOf(c.typ); {
+	case t.Kind == value.KindJSON: // MySQL gives it a literal default, and cannot load its own dump of that.
+		return supported.Refusal(fmt.Sprintf("inferring the default of the JSON column '%s', unless CREATE TABLE defines it before the SELECT,", c.Name))
+	case isBlob(c.typ):
+		c.Default, c.UnlistedDefault = catalog.QuoteText(""), true
+		return nil
+	case t.Kind.Dated():
+		if !settings.ModeOf(ctx.Session).Strict() {
+			c.Default = catalog.QuoteText(value.FromEngine(t, value.ToEngine(value.NewEnv(ctx), value.Moment(0, 0), t)).String())
+		}
+		return nil
+	case t.Kind == value.KindText, c.Type == "set":
+		return c.setLiteralDefault(ctx, ast.NewStrVal(nil))
+	case t.Kind == value.KindEnum:
+		return c.setLiteralDefault(ctx, ast.NewStrVal([]byte(c.Members[0])))
+	}
+	return c.setLiteralDefault(ctx, ast.NewIntVal([]byte("0")))
 }
 
 func isNumber(text string) bool {

@@ -16,7 +16,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
-	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
 )
 
@@ -58,6 +57,9 @@ type creation struct {
 // create validates the draft, and stores it as a new table.
 func (d *creation) create() error {
 	d.materialize()
+	if err := d.checkDateDefaults(); err != nil {
+		return err
+	}
 	table, err := (&validator{d.draft, d.schema}).validate()
 	if err != nil {
 		return err
@@ -185,15 +187,7 @@ func (d *creation) selectedColumn(selected *sql.Column, found field) (*column, e
 	if c.Nullable || c.Default != "" || found.model != nil && !found.zeroDefault {
 		return c, nil
 	}
-	switch kind := value.TypeOf(c.typ).Kind; {
-	case kind.Dated(), isBlob(c.typ):
-		return c, nil
-	case kind == value.KindText, c.Type == "set":
-		return c, c.setLiteralDefault(d.ctx, ast.NewStrVal(nil))
-	case kind == value.KindEnum:
-		return c, c.setLiteralDefault(d.ctx, ast.NewStrVal([]byte(c.Members[0])))
-	}
-	return c, c.setLiteralDefault(d.ctx, ast.NewIntVal([]byte("0")))
+	return c, c.setZeroDefault(d.ctx)
 }
 
 func (d *creation) setOptions(options []*ast.TableOption) (err error) {

@@ -89,7 +89,7 @@ func shapeOfColumn(c *catalog.Column, t value.Type) shape {
 	}
 	s.model = &catalog.Column{
 		Type: c.Type, Collation: c.Collation, Members: c.Members, Unsigned: c.Unsigned, ListedPrecision: c.ListedPrecision,
-		Default: c.Default, OnUpdate: c.OnUpdate, Comment: c.Comment,
+		Default: c.Default, UnlistedDefault: c.UnlistedDefault, OnUpdate: c.OnUpdate, Comment: c.Comment,
 	}
 	if c.AutoIncrement {
 		s.model.Default = "'0'"
@@ -122,7 +122,7 @@ func (s shape) withoutDefault() shape {
 	s.model = new(*s.model)
 	s.model.OnUpdate = ""
 	if !strings.HasPrefix(s.model.Default, "(") {
-		s.model.Default = ""
+		s.model.Default, s.model.UnlistedDefault = "", false
 	}
 	return s
 }

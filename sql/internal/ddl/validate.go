@@ -118,6 +118,19 @@ func (v *validator) converts(c *column, e ast.Expr) bool {
 	return err == nil && trial.Err() == nil
 }
 
+// checkDateDefaults rejects a default of the zero date, which an earlier sql_mode allowed, if the present one forbids it.
+func (d *draft) checkDateDefaults() error {
+	if mode := settings.ModeOf(d.ctx.Session); !mode.Strict() || !mode.Has("NO_ZERO_DATE") {
+		return nil
+	}
+	for _, c := range d.columns {
+		if value.TypeOf(c.typ).Kind.Dated() && strings.HasPrefix(c.Default, "'0000-00-00") {
+			return sqlerr.InvalidDefault.New(c.Name)
+		}
+	}
+	return nil
+}
+
 func (v *validator) checkAutoIncrement() error {
 	autos := slices.DeleteFunc(slices.Clone(v.columns), func(c *column) bool { return !c.AutoIncrement })
 	if len(autos) > 1 || len(autos) == 1 && !slices.ContainsFunc(v.keys(), func(x *index) bool { return x.parts[0].column == autos[0] }) {

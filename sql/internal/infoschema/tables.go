@@ -150,8 +150,11 @@ func unbracketed(text string) string {
 func defaultOf(c catalog.Column, zone time.Duration) any {
 	text, literal := c.LiteralDefault(zone)
 	switch {
+	case c.UnlistedDefault:
+		return nil
 	case literal && c.Collation == "binary" && text != "":
-		return fmt.Sprintf("0x%X", text)
+		listed, _, _ := strings.Cut(text, "\x00") // MySQL stops at the first zero byte.
+		return fmt.Sprintf("0x%X", listed)
 	case literal:
 		return text
 	}

@@ -28,6 +28,8 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"ALTER TABLE t ADD CHECK (u > 0), LOCK=NONE",
 		"ALTER TABLE t ADD KEY (f DESC) USING HASH",
 		"ALTER TABLE t COMMENT '', ALGORITHM=INSTANT",
+		"ALTER TABLE t ADD day DATE NOT NULL, ALGORITHM=INSTANT",
+		"ALTER TABLE t ADD at DATETIME(3) NOT NULL, ALGORITHM=INSTANT",
 		"UPDATE t SET s = 123456789012e0",
 		"CREATE TABLE inferred AS SELECT HEX(s) FROM t",
 		"CREATE TABLE compared (n BIGINT CHECK (n <> 'A'))",
@@ -44,6 +46,8 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"UPDATE child, p SET p.j = '1.0'",
 		"ALTER TABLE p MODIFY j INT",
 	)
+	c.Run("CREATE TABLE document (j JSON NOT NULL)", "CREATE TABLE defined (j JSON NOT NULL) AS SELECT j FROM document UNION ALL SELECT j FROM document")
+	c.Refuses("CREATE TABLE united AS SELECT j FROM document UNION ALL SELECT j FROM document")
 	c.Run("CREATE TABLE large (d DOUBLE, scaled DOUBLE(5,2))", "INSERT INTO large (d) VALUES (1e308)")
 	c.Refuses("ALTER TABLE large MODIFY d INT")
 	c.Refuses("UPDATE large SET scaled = d")
@@ -57,4 +61,5 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Run("CREATE TABLE c (id INT, s VARCHAR(4), CHECK (s <> 'a'))", "INSERT INTO c VALUES (1, 'a ')", "SET sql_mode = ''")
 	c.Refuses("ALTER TABLE c MODIFY s VARCHAR(4) COLLATE utf8mb4_general_ci")
 	c.Refuses("ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")
+	c.Refuses("ALTER TABLE c ADD day DATE DEFAULT '2020-00-01'")
 }

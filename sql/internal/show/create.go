@@ -126,6 +126,7 @@ func printColumn(c catalog.Column, tableCollation string, zone time.Duration) st
 	add(hasSRID, "/*!80003 SRID", srid, "*/")
 	isBlob := strings.HasSuffix(c.PrintType(), "text") || strings.HasSuffix(c.PrintType(), "blob")
 	switch text, literal := c.LiteralDefault(zone); {
+	case c.UnlistedDefault:
 	case literal && (isBlob || c.Type == "json"): // Format 1 allowed what MySQL allows only in brackets.
 		add(true, "DEFAULT", "("+catalog.QuoteText(text)+")")
 	case literal:

@@ -6,6 +6,7 @@
 package supported
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -15,6 +16,12 @@ import (
 // Refusal returns error 1235, which says that what is not supported.
 func Refusal(what string) error {
 	return mysql.NewSQLError(mysql.ERNotSupportedYet, mysql.SSClientError, "%s is not supported", what)
+}
+
+// IsRefusal reports whether an error is one of Refusal.
+func IsRefusal(err error) bool {
+	failure, ok := errors.AsType[*mysql.SQLError](err)
+	return ok && failure.Num == mysql.ERNotSupportedYet
 }
 
 // Arg is what an argument means. A function converts a value of any type to it, but for the
