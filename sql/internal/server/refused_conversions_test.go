@@ -8,7 +8,7 @@ import (
 func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run(`CREATE TABLE t (id INT PRIMARY KEY, f FLOAT, big BIGINT, y YEAR, bits BIT(4), members SET('a') DEFAULT 'a',
-		short CHAR(3) CHARACTER SET latin1, at TIMESTAMP, day INT AS (DAY(at)) STORED)`,
+		short CHAR(3) CHARACTER SET latin1, tm TIME, at TIMESTAMP, day INT AS (DAY(at)) STORED)`,
 		"INSERT INTO t (id, f, big, y, at) VALUES (1, 0.1, 123456789, 0, '2024-01-01 00:00:00')",
 		"SET time_zone = '-02:00'")
 	c.Refuses(
@@ -21,6 +21,10 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"SELECT IF(id, INET_NTOA(id), short) FROM t",
 		"SELECT IF(id, CONCAT(at) + INTERVAL 1 DAY, short) FROM t",
 		"SELECT IF(id, CHARSET(members), short) FROM t",
+		"SELECT tm > JSON_ARRAY(1) FROM t",
+		"SELECT JSON_ARRAY(1) <=> y FROM t",
+		"SELECT tm BETWEEN TIME '10:30:00' AND NULL FROM t",
+		"SELECT tm IN ('10:30:00', short) FROM t",
 		"UPDATE t SET short = -0.5e0",
 		"UPDATE t SET big = NULLIF(bits, 'a')",
 		"UPDATE t a JOIN t b USING (id) SET a.big = 0",

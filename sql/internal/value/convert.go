@@ -81,7 +81,7 @@ func (e *Env) JSON(v Value, t Type) *JSON {
 	case v.IsNull():
 		return &JSON{}
 	case t.Boolean:
-		return &JSON{Kind: JSONBoolean, Scalar: v}
+		return &JSON{Kind: JSONBoolean, Scalar: Bool(e.Truth(v))} // STRCMP is a condition that may be -1.
 	case v.collation == collation.Binary:
 		e.Fail(supported.Refusal("a binary string or a BIT in a JSON document"))
 		return &JSON{}

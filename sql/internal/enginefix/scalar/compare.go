@@ -94,6 +94,9 @@ func between(b *binder) binding {
 		if _, present := o.knownQuietly(b.Env); x.Kind == value.KindTime && o.constant && o.Kind.Textual() && !present {
 			return b.refuse("a TIME BETWEEN text that is NULL")
 		}
+		if x.Kind == value.KindTime && o.Kind == value.KindNull && !o.isParameter() { // MySQL compares the other bound as text.
+			return b.refuse("a TIME BETWEEN a bound and NULL")
+		}
 	}
 	b.comparer().convertForColumn(x, &bounds[0])
 	b.comparer().convertForColumn(x, &bounds[1])
@@ -134,6 +137,7 @@ func in(b *binder) binding {
 	case x.Kind == value.KindYear && some(list, func(k value.Kind) bool { return !k.Integer() && k != value.KindNull }),
 		x.Kind == value.KindTime && some(list, value.Kind.Temporal) && some(list, func(k value.Kind) bool { return !k.Temporal() }),
 		x.Kind == value.KindTime && some(list, kindIs(value.KindNull)),
+		x.Kind == value.KindTime && slices.ContainsFunc(list, func(o operand) bool { return o.Kind.Textual() && !o.constant }),
 		x.Kind == value.KindTime && some(list, func(k value.Kind) bool { return k.Numeric() && !k.Integer() }),
 		x.Kind == value.KindTime && slices.ContainsFunc(list, func(o operand) bool { return o.Kind == x.Kind && o.constant && o.Scale != x.Scale }),
 		x.Kind != value.KindJSON && some(list, kindIs(value.KindJSON)) && some(list, func(k value.Kind) bool { return k != value.KindJSON }):
@@ -155,7 +159,8 @@ func in(b *binder) binding {
 			return v
 		}
 		for i, o := range args[1:] {
-			if item := f.eval(o); item.IsNull() {
+			item := f.candidate(each[i], v, o)
+			if item.IsNull() {
 				result = value.Null
 			} else if f.matches(each[i], v, item) {
 				return value.Bool(true)
@@ -172,6 +177,16 @@ func hasOtherSign(e *value.Env, x operand, list []operand) bool {
 		v, ok := o.known(e)
 		return ok && v.Kind().Integer() && v.Kind().Unsigned() != x.Kind.Unsigned() && e.Bits(v) >= 1<<63
 	})
+}
+
+// candidate evaluates one of the operands that IN or CASE tries in turn. MySQL converts the sought
+// value first, and so warns of a text that is no number even if the operand turns out to be NULL.
+func (f *frame) candidate(c value.Comparison, sought value.Value, o operand) value.Value {
+	item := f.eval(o)
+	if item.IsNull() && o.Kind != value.KindNull && c.As == value.KindDouble {
+		c.Operand(f.Env, sought)
+	}
+	return item
 }
 
 // matches reports whether a value equals one of those that IN or CASE tries in turn. There, MySQL
@@ -197,6 +212,9 @@ func constantList(b *binder, each []value.Comparison) (_ *keySet, ok bool) {
 		v, ok := o.known(b.Env)
 		if !ok {
 			return nil, false
+		}
+		if v.IsNull() && o.Kind.Numeric() && b.args[0].Kind.Textual() && some(b.args[1:], value.Kind.Textual) {
+			return nil, false // MySQL tries a mixed list in turn, and may warn on the way. See candidate.
 		}
 		if v.IsNull() {
 			set.hasNull = true

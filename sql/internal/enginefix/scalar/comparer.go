@@ -51,6 +51,9 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 		if v, ok := o.knownQuietly(r.Env); ok && wide && v.Root().Kind != value.JSONNumber {
 			r.Fail(refusal("comparing a BIGINT column with a constant document that is not a number"))
 		}
+		if column.Kind == value.KindTime || column.Kind == value.KindYear { // MySQL may store the document's text in the column's type.
+			r.Fail(refusal("comparing a column of type %s with a constant document", column.Kind))
+		}
 		return
 	case column.Kind == value.KindTime && o.Kind == value.KindTime:
 		if _, computed := o.expr.(*call); computed && o.Scale > column.Scale && !o.isCallOf("TIME", "CAST AS") { // MySQL may round it.

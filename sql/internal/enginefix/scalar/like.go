@@ -23,7 +23,6 @@ var patterns = map[string]builder{
 const (
 	anyCharacter rune = -1 - iota
 	anyText
-	noEscape
 )
 
 // likePattern is characters and wildcards.
@@ -109,7 +108,7 @@ func escapeOf(b *binder) rune {
 	case len(characters) == 1:
 		return characters[0]
 	}
-	return noEscape
+	return 0 // MySQL takes an empty ESCAPE for the zero byte.
 }
 
 // constantPattern returns the pattern of a LIKE, if that is a constant.

@@ -132,7 +132,8 @@ func caseOf(b *binder) binding {
 	return choice(b, results, func(f *frame, args []operand) int {
 		v := f.eval(args[0])
 		for i := 0; i < len(each) && !v.IsNull(); i++ {
-			if when := f.eval(args[1+2*i]); !when.IsNull() && f.matches(each[i], v, when) {
+			when := f.candidate(each[i], v, args[1+2*i])
+			if !when.IsNull() && f.matches(each[i], v, when) {
 				return 2 + 2*i
 			}
 		}

@@ -1,0 +1,12 @@
+CREATE TABLE t (id INT, n INT, price DECIMAL(5,2), day DATE, name VARCHAR(9));
+INSERT INTO t VALUES (1, NULL, NULL, NULL, 'a');
+UPDATE t SET id = 'a' IN (n, name);
+UPDATE t SET id = 'a' IN (name, n);
+UPDATE t SET id = name IN (price, 'b');
+UPDATE t SET id = name IN (NULL, name);
+UPDATE t SET id = name IN (n + 1, NULL);
+UPDATE t SET id = CASE name WHEN n THEN 1 ELSE 2 END;
+UPDATE t SET id = CASE name WHEN NULL THEN 1 WHEN 'a' THEN 2 WHEN n THEN 3 END;
+UPDATE t SET id = name IN (1 + NULL, 'a');
+UPDATE t SET id = name IN (1 + NULL, NULL);
+SELECT id FROM t;
