@@ -31,6 +31,9 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"ALTER TABLE t ADD CHECK (f >= '2000-01-01')",
 	)
 	c.Gives("123456789,1", "SELECT big, day FROM t")
+	c.Run("UPDATE t SET short = 'å,a'")
+	c.Refuses("SELECT FIND_IN_SET(members, short) FROM t", "SELECT FIND_IN_SET(short, members) FROM t")
+	c.Gives("1,2", "SELECT FIND_IN_SET('å', short), FIND_IN_SET('a', short) FROM t")
 }
 
 func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {
@@ -52,6 +55,6 @@ func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {
 		"BIT_OR(?)":              "'2'",
 	} {
 		c.Run("SET @v = "+given, `PREPARE p FROM "SELECT `+operation+` FROM t"`)
-		c.Refuses("EXECUTE p USING @v"+strings.Repeat(", @v", strings.Count(operation, "?")-1))
+		c.Refuses("EXECUTE p USING @v" + strings.Repeat(", @v", strings.Count(operation, "?")-1))
 	}
 }

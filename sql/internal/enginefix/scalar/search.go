@@ -192,6 +192,7 @@ func field(b *binder) binding {
 func findInSet(b *binder) binding {
 	c := commonCollation(b)
 	recoded := b.args[0].AsText().Collation.Charset() != b.args[1].AsText().Collation.Charset()
+	operands := slices.Clone(b.args)
 	var members []string
 	if set, ok := b.args[1].Declared.(sql.SetType); ok && b.args[1].column() {
 		members = set.Values()
@@ -201,6 +202,9 @@ func findInSet(b *binder) binding {
 			return e.Fail(refusal("FIND_IN_SET() of text that %s cannot hold", c.Charset()))
 		}
 		sought, list := e.Text(v[0], c), e.Text(v[1], c)
+		if recoded && (misread(operands[0], sought, c) || misread(operands[1], list, c)) {
+			return e.Fail(refusal("FIND_IN_SET() of text whose bytes differ in %s", c.Charset()))
+		}
 		matches := func(item string) bool { return c.Compare(item+"|", sought+"|") == 0 } // spaces count
 		if members != nil {
 			return placeInSet(e, sought, list, members, matches)
@@ -215,6 +219,13 @@ func findInSet(b *binder) binding {
 		}
 		return value.Int(at + 1)
 	})
+}
+
+// misread reports whether MySQL's FIND_IN_SET takes an operand's text for other characters. It converts
+// only constants to the common collation, and reads the bytes of any other operand as they are.
+func misread(o operand, text string, common *collation.Collation) bool {
+	own := o.AsText().Collation
+	return !o.constant && own != collation.Binary && common != collation.Binary && own.Encode(text) != common.Encode(text)
 }
 
 // placeInSet is FIND_IN_SET for a SET column. MySQL then sets the collation aside, and ignores only
