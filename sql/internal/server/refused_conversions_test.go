@@ -34,6 +34,9 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Run("UPDATE t SET short = 'å,a'")
 	c.Refuses("SELECT FIND_IN_SET(members, short) FROM t", "SELECT FIND_IN_SET(short, members) FROM t")
 	c.Gives("1,2", "SELECT FIND_IN_SET('å', short), FIND_IN_SET('a', short) FROM t")
+	c.Gives("1", "SELECT STR_TO_DATE('42', '%d/%m/%Y') IS NULL")
+	c.Run("SET sql_mode = ''")
+	c.Refuses("SELECT STR_TO_DATE('42', '%d/%m/%Y')", "SELECT STR_TO_DATE('2 10', '%d %H')")
 }
 
 func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {

@@ -165,6 +165,9 @@ func specifiers(format string) string {
 	return string(letters)
 }
 
+// beyondDays is the specifiers of the parts of a date other than its day of the month.
+const beyondDays = "MVUXYWabcjmvuxyw"
+
 // parsedType returns the type that has all the fields of a constant format.
 func parsedType(b *binder) value.Type {
 	format, ok := b.args[1].known(b.Env)
@@ -178,21 +181,29 @@ func parsedType(b *binder) value.Type {
 	switch {
 	case !strings.ContainsAny(letters, "HISThiklrsf"):
 		return value.DateType
-	case !strings.ContainsAny(letters, "MVUXYWabcjmvuxywdeD"):
+	case !strings.ContainsAny(letters, beyondDays+"deD"):
 		return value.TemporalType(value.KindTime, scale)
 	}
 	return value.TemporalType(value.KindDateTime, scale)
 }
 
 func parseWith(b *binder) binding {
+	const longestMonth = 31
 	t := parsedType(b)
+	_, fixed := b.args[1].known(b.Env)
 	return eager(t, func(e *value.Env, v []value.Value) value.Value {
 		format := shorthands.Replace(v[1].String())
 		if strings.ContainsAny(specifiers(format), "UuVvXx") {
 			return e.Fail(supported.Refusal("a week in STR_TO_DATE()"))
 		}
+		if fixed && t.Kind == value.KindDateTime && !strings.ContainsAny(specifiers(format), beyondDays) { // MySQL makes hours of the days.
+			return e.Fail(supported.Refusal("a day and a time, with no month or year, in STR_TO_DATE()"))
+		}
 		p := dateParser{rest: v[0].AsText()}
 		d, ok := p.parse(format)
+		if !p.failed && p.month == 0 && p.day > longestMonth && !e.Mode("NO_ZERO_DATE") && !e.Mode("NO_ZERO_IN_DATE") { // MySQL keeps that day.
+			return e.Fail(supported.Refusal("a day beyond 31, with no month, in STR_TO_DATE()"))
+		}
 		if !ok || t.Kind != value.KindTime && !d.Complete() && e.Mode("NO_ZERO_DATE") || t.Kind != value.KindTime && !e.Accepts(d, value.ZerosByMode) {
 			return wrongValue(e, "datetime", v[0], "str_to_date")
 		}
