@@ -25,6 +25,8 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"SELECT JSON_ARRAY(1) <=> y FROM t",
 		"SELECT tm BETWEEN TIME '10:30:00' AND NULL FROM t",
 		"SELECT tm IN ('10:30:00', short) FROM t",
+		"SELECT MD5(REGEXP_SUBSTR(short, 'a')) FROM t",
+		"SELECT SHA2(REGEXP_REPLACE(short, 'a', 'b'), 256) FROM t",
 		"UPDATE t SET short = -0.5e0",
 		"UPDATE t SET big = NULLIF(bits, 'a')",
 		"UPDATE t a JOIN t b USING (id) SET a.big = 0",

@@ -35,7 +35,7 @@ func checkArguments(function *supported.Function, args []operand) error {
 		case (name == "OCT" || name == "BIN") && o.Kind.Approximate():
 			return refusal("%s of a FLOAT or a DOUBLE", name)
 		case (strings.HasPrefix(name, "SHA") || name == "MD5") && overwritesItsText(o):
-			return refusal("%s of the result of GREATEST or LEAST", name)
+			return refusal("%s of the result of GREATEST, LEAST, REGEXP_SUBSTR or REGEXP_REPLACE", name)
 		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
 			return refusal("a choice between a date and another type as argument %d of %s", at+1, name)
 		case o.hidesItsKind() && (name == "ADDTIME" || name == "SUBTIME" || name == "TIMEDIFF"):

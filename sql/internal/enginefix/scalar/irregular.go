@@ -180,7 +180,7 @@ func (c *call) alternatives() []operand {
 // overwritesItsText reports whether an operand is a result that MySQL's digests misread.
 func overwritesItsText(o operand) bool {
 	c, ok := o.expr.(*call)
-	return ok && (c.function.Name == "GREATEST" || c.function.Name == "LEAST" || slices.ContainsFunc(c.alternatives(), overwritesItsText))
+	return ok && (o.isCallOf("GREATEST", "LEAST", "REGEXP_SUBSTR", "REGEXP_REPLACE") || slices.ContainsFunc(c.alternatives(), overwritesItsText))
 }
 
 // asInteger returns o as it is evaluated where an integer is needed. There, UNIX_TIMESTAMP drops its
