@@ -32,7 +32,7 @@ func (s *statement) alterTable(n *ast.AlterTable) (copied uint64, _ error) {
 		return 0, err
 	}
 	if a.forced || a.setsOptions || slices.ContainsFunc(n.Statements, editsDefinition) {
-		if err := a.checkDateDefaults(); err != nil {
+		if err := checkDateDefaults(a.draft); err != nil {
 			return 0, err
 		}
 	}

@@ -57,7 +57,7 @@ type creation struct {
 // create validates the draft, and stores it as a new table.
 func (d *creation) create() error {
 	d.materialize()
-	if err := d.checkDateDefaults(); err != nil {
+	if err := checkDateDefaults(d.draft); err != nil {
 		return err
 	}
 	table, err := (&validator{d.draft, d.schema}).validate()

@@ -119,7 +119,7 @@ func (v *validator) converts(c *column, e ast.Expr) bool {
 }
 
 // checkDateDefaults rejects a default of the zero date, which an earlier sql_mode allowed, if the present one forbids it.
-func (d *draft) checkDateDefaults() error {
+func checkDateDefaults(d *draft) error {
 	if mode := settings.ModeOf(d.ctx.Session); !mode.Strict() || !mode.Has("NO_ZERO_DATE") {
 		return nil
 	}
