@@ -79,7 +79,7 @@ func (c *Client) CallWithin(ctx context.Context, request api.Request, w Wait) (a
 		ended = c.awaitWithCompanion(ctx, k, patience)
 		w.Timeout -= patience
 		w.Limit -= patience
-		unresponsive += patience // at most, and await checks
+		unresponsive += patience // an upper bound, which await measures again before it acts
 	}
 	if !ended && !c.await(ctx, k, w, unresponsive) {
 		c.mu.Lock()
