@@ -101,7 +101,7 @@ func (s *SharedCall) end() {
 }
 
 // awaitWithCompanion is the first part of the wait for a call that has a companion. It reports
-// whether both have ended. If they have not, the call no longer waits for its companion.
+// whether the call has ended. After the timeout, the call no longer waits for its companion.
 func (c *Client) awaitWithCompanion(ctx context.Context, k *call, timeout time.Duration) bool {
 	if k.done.Wait(ctx, timeout) {
 		return true

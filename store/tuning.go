@@ -81,7 +81,7 @@ func (s *engineSetup) pebbleOptions(fs vfs.FS) *pebble.Options {
 		MemTableStopWritesThreshold: 8,
 		L0CompactionThreshold:       16,
 		L0StopWritesThreshold:       stopSublevels,
-		// A level's size counts the values that its tables refer to, so this is few tables.
+		// Pebble counts a level's blob values in its size, so the level's tables are far smaller.
 		LBaseMaxBytes: 256 << 20,
 		// A compaction that rewrites values takes many seconds, and level 0 must drain
 		// meanwhile.

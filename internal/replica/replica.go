@@ -77,8 +77,8 @@ func (r *replica) status() api.ReplicaStatus {
 	return status
 }
 
-// worthReporting reports whether a new state changes the status by more than a user range's place
-// in its log. Each report makes placement plan all ranges again, and it goes by the leaders'.
+// worthReporting reports whether placement should hear of a new state. Each report makes it plan
+// all ranges again, so a follower's progress and a user range's applied index do not count.
 func (r *replica) worthReporting(next *ranges.State) bool {
 	old := &r.state
 	switch {
