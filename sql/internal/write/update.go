@@ -20,8 +20,6 @@ import (
 type updater struct {
 	*source
 	assignments map[*aliased][]assignment
-	// selected is the row of the source that is being acted on.
-	selected []value.Value
 }
 
 func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
@@ -41,7 +39,6 @@ func runUpdate(s *statement, n *ast.Update) (result types.OkResult, _ error) {
 	defer plan.Release()
 	var matched, changed uint64
 	err = plan.Run(s.ctx, func(selected []value.Value) error {
-		u.selected = selected
 		for i, t := range src.targets {
 			old, ok, err := src.open(t, selected[i])
 			if ok && err == nil {
@@ -96,7 +93,8 @@ func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 	return u.plan()
 }
 
-// planJoin plans an update over a join, which selects the new values with the rows.
+// planJoin plans an update over a join, whose query binds the new values. Each is computed only
+// once the one before it is stored, which decides the error of a row that has several.
 func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	// assigned is where a value goes: a target, and a position among its assignments.
 	type assigned struct {
@@ -115,7 +113,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 		if err := cmp.Or(u.checkIndependent(n.Expr), t.checkSubqueries(list)); err != nil {
 			return nil, err
 		}
-		a, k := assignment{at: t.table.ColumnNamed(n.Name.Name.String())}, len(values)
+		a := assignment{at: t.table.ColumnNamed(n.Name.Name.String())}
 		if isDefault(n.Expr) && t.columns[a.at].computedDefault { // According to its plan, MySQL may store NULL.
 			return nil, supported.Refusal("DEFAULT, for a column whose default is an expression, in an UPDATE of a join")
 		}
@@ -124,7 +122,6 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 				return nil, err
 			}
 			values, into = append(values, n.Expr), append(into, assigned{t, len(u.assignments[t])})
-			a.value = func(*value.Env, sql.Row) value.Value { return u.selected[len(u.targets)+k] }
 		}
 		u.assignments[t] = append(u.assignments[t], a)
 	}
@@ -135,9 +132,11 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	evaluators := plan.Defer(len(u.targets))
 	for k, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
 		t := into[k].target
 		a := &u.assignments[t][into[k].position]
+		a.value = func(env *value.Env, _ sql.Row) value.Value { return evaluators[k](env) }
 		a.from = typeOfSelected(column)
 		if err := CheckCopy(value.TypeOf(column.Type), t.columns[a.at].Type); err != nil {
 			return nil, err

@@ -1,3 +1,8 @@
 CREATE TABLE t (id INT);
 UPDATE t SET nothing = 1 WHERE EXISTS (SELECT 1 FROM t o);
 UPDATE t SET id = 1 WHERE EXISTS (SELECT 1 FROM t o);
+CREATE TABLE u (id INT PRIMARY KEY, required INT NOT NULL, n INT);
+INSERT INTO u VALUES (1, 1, 1);
+UPDATE u a LEFT JOIN u b ON b.id = a.id + 1 SET a.required = NULL, a.n = 1/0;
+UPDATE u a LEFT JOIN u b ON b.id = a.id + 1 SET a.n = 1/0, a.required = NULL;
+UPDATE u a LEFT JOIN u b ON b.id = a.id + 1 SET b.n = 1/0;

@@ -28,6 +28,8 @@ type block struct {
 	stored bool
 	// assigns is set if an item assigns a variable, or reads one that the statement assigns.
 	assigns bool
+	// deferred is how many of the last items are left out of the rows, for the caller to compute.
+	deferred int
 	// unbound is, while the select list is being bound, the items from the present one on.
 	unbound ast.SelectExprs
 	// subqueries is those in its expressions.
@@ -158,8 +160,8 @@ func (b *block) results(env *value.Env) iter.Seq[[]value.Value] {
 
 // project computes the items.
 func (b *block) project(env *value.Env) []value.Value {
-	row := make([]value.Value, len(b.items))
-	for i, item := range b.items {
+	row := make([]value.Value, len(b.items)-b.deferred)
+	for i, item := range b.items[:len(row)] {
 		row[i] = item.expr.eval(env)
 		if row[i].Kind() == value.KindDecimal && b.stores(item.expr) {
 			row[i] = row[i].Shown()

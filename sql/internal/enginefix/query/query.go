@@ -150,6 +150,17 @@ func (p *Plan) First(ctx *sql.Context) (first []value.Value, _ error) {
 	return first, err
 }
 
+// Defer leaves the items from a position on out of the rows, and returns their evaluators. Each may be
+// called while Run's caller has a row. The query must be one SELECT that neither groups nor sorts.
+func (p *Plan) Defer(from int) (evaluators []func(*value.Env) value.Value) {
+	b := p.root.(*block)
+	b.deferred = len(b.items) - from
+	for _, item := range b.items[from:] {
+		evaluators = append(evaluators, item.expr.eval)
+	}
+	return evaluators
+}
+
 // CheckUngrouped fails if the outermost SELECT has an aggregate or a window function.
 func (p *Plan) CheckUngrouped() error {
 	switch b, ok := p.root.(*block); {
