@@ -46,27 +46,81 @@ var synonyms = []struct {
 	{pattern(`^(SHOW (?:FULL )?(?:COLUMNS|FIELDS)) IN\b`), "$1 FROM"},
 }
 
-// synonym returns a text in the words that the parser knows, if it begins with others.
+// synonym returns a text in the words that the parser knows, if it begins with others or leaves one out.
 func synonym(text string) (string, bool) {
 	for _, s := range synonyms {
 		if s.start.MatchString(text) {
 			return s.start.ReplaceAllString(text, s.means), true
 		}
 	}
+	at, afterAs := queryOfCreate(text)
+	if at >= 0 && !afterAs {
+		return text[:at] + " AS " + text[at:], true
+	}
+	at = max(at, 0)
+	query, bracketed := withoutBrackets(text[at:])
+	return text[:at] + query, bracketed
+}
+
+var bracketedQuery = pattern(`^\((?:\s|\(|/\*.*?\*/)*(?:SELECT|WITH)\b`)
+
+// withoutBrackets returns a text without the brackets around the query that is all of its first statement.
+func withoutBrackets(text string) (_ string, bracketed bool) {
+	if !bracketedQuery.MatchString(text) {
+		return text, false
+	}
+	first, depth := 0, 0
+	for at := 0; at < len(text); at += lexeme(text[at:]) {
+		switch {
+		case text[at] == '(' && depth == 0:
+			first, depth = at, 1
+		case text[at] == '(':
+			depth++
+		case text[at] == ')' && depth > 1:
+			depth--
+		case text[at] == ')' && strings.TrimSpace(outline(text[at+1:])) == "":
+			return text[:first] + " " + text[first+1:at] + text[at+1:], true
+		case text[at] == ')':
+			return text, false
+		}
+	}
 	return text, false
 }
 
-// commonTablesOfCreate matches a CREATE TABLE up to the WITH that begins its query.
-var commonTablesOfCreate = pattern(`^CREATE TABLE\b[^;]*?\bAS (WITH)\b`)
+var createTable = pattern(`^CREATE TABLE\b`)
+
+// queryOfCreate returns where the query of a CREATE TABLE begins, with its brackets, or else -1, and
+// whether AS comes before it. No part of a table's definition can have a query.
+func queryOfCreate(text string) (start int, afterAs bool) {
+	if !createTable.MatchString(text) {
+		return -1, false
+	}
+	for at := 0; at < len(text) && text[at] != ';'; {
+		piece := nextPiece(text[at:])
+		at += len(piece)
+		switch {
+		case strings.EqualFold(piece, "SELECT") || strings.EqualFold(piece, "WITH"):
+			return start, afterAs
+		case piece != "(" && strings.TrimSpace(outline(piece)) != "":
+			start, afterAs = at, strings.EqualFold(piece, "AS")
+		}
+	}
+	return -1, false
+}
+
+// nextPiece returns the word, the quoted text, the comment or the one character that a text starts with.
+func nextPiece(text string) string {
+	return text[:max(lexeme(text), len(text)-len(strings.TrimLeftFunc(text, inWord)))]
+}
 
 // parseCreateWith parses CREATE TABLE ... AS WITH, by parsing the two halves apart. Ok is false for any other text.
 func (d Dialect) parseCreateWith(ctx context.Context, text string, several bool) (_ ast.Statement, own, rest string, ok bool) {
-	at := commonTablesOfCreate.FindStringSubmatchIndex(text)
-	if at == nil {
+	at, _ := queryOfCreate(text)
+	if at < 0 {
 		return nil, "", "", false
 	}
-	parser, head, tail := sql.NewMysqlParser(), text[:at[2]], text[at[2]:]
-	first, _, _, headErr := parser.ParseWithOptions(ctx, head+"SELECT 1", ';', false, d.options)
+	parser, head, tail := sql.NewMysqlParser(), text[:at], text[at:]
+	first, _, _, headErr := parser.ParseWithOptions(ctx, head+" SELECT 1", ';', false, d.options)
 	second, own, rest, tailErr := parser.ParseWithOptions(ctx, tail, ';', several, d.options)
 	create, isCreate := first.(*ast.DDL)
 	query, isQuery := second.(ast.SelectStatement)
@@ -108,10 +162,9 @@ func quoteUnreserved(text string) (string, bool) {
 		var out strings.Builder
 		rest := text
 		for rest != "" && rest[0] != ';' {
-			size := max(lexeme(rest), len(rest)-len(strings.TrimLeftFunc(rest, inWord)))
-			piece := rest[:size]
-			rest = rest[size:]
-			is := func(word string) bool { return len(word) == size && strings.EqualFold(word, piece) }
+			piece := nextPiece(rest)
+			rest = rest[len(piece):]
+			is := func(word string) bool { return len(word) == len(piece) && strings.EqualFold(word, piece) }
 			if slices.ContainsFunc(words, is) && (!slices.ContainsFunc(functions, is) || !strings.HasPrefix(strings.TrimSpace(rest), "(")) {
 				piece = "`" + piece + "`"
 			}

@@ -1,0 +1,11 @@
+-- A query may stand in brackets, and may follow CREATE TABLE without AS.
+(SELECT 1 + 1, ')');
+((SELECT (1)));
+(WITH w AS (SELECT 1 AS x) SELECT x FROM w);
+CREATE TABLE a (x INT) SELECT 1 AS x UNION SELECT 2;
+CREATE TABLE b (SELECT 1 + 1, 'a b');
+CREATE TABLE c (x INT) (SELECT 1 AS x) UNION (SELECT 2);
+CREATE TABLE d (x INT) ENGINE=InnoDB WITH w AS (SELECT 1 AS x) SELECT * FROM w;
+CREATE TABLE e AS (WITH w AS (SELECT 1 AS x) SELECT * FROM w);
+SELECT * FROM a, b, c, d, e ORDER BY 1, 4;
+CREATE TABLE f (x INT, SELECT 1 AS x);
