@@ -29,9 +29,11 @@ type Pair struct {
 	want, got client
 	// applied is the statements other than queries that the sessions have run.
 	applied []string
+	// shared is those of them that MySQL has run.
+	shared []string
 	// views is those of them that made a view.
 	views []script.Statement
-	// faults counts the queries that MySQL has crashed or broken down on, or answered in two ways.
+	// faults counts the statements that MySQL has crashed or broken down on, or answered in two ways.
 	faults int
 	// abandoned is set once MySQL cannot go on with a script, as when it has crashed, until the next begins.
 	abandoned bool
@@ -51,7 +53,7 @@ func (d Difference) String() string {
 func (p *Pair) Close() {
 	p.want.close()
 	p.got.close()
-	p.want, p.got, p.applied, p.views = client{}, client{}, nil, nil
+	p.want, p.got, p.applied, p.shared, p.views = client{}, client{}, nil, nil, nil
 }
 
 // reset starts new sessions in empty databases.
@@ -79,7 +81,7 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 	p.faults = 0
 	defer func() { tally.MySQLFaults += p.faults }()
 	for i, statement := range s {
-		mismatch, got := p.step(statement)
+		mismatch, got := p.step(ctx, statement)
 		if !statement.MySQLOnly {
 			tally.count(statement, got)
 		}
@@ -106,13 +108,14 @@ func (p *Pair) Run(ctx context.Context, s script.Script, tally *Tally) ([]Differ
 
 // step runs a statement on both servers, and returns shardsql's answer too. MySQL does not
 // get a statement that shardsql refuses, so the two stay alike if a refusal has no effect.
-func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
+func (p *Pair) step(ctx context.Context, s script.Statement) (*Mismatch, answer) {
 	sql := s.SQL.String()
 	if !s.Query {
 		p.applied = append(p.applied, sql)
 	}
 	if s.MySQLOnly {
 		set := p.want.ask(sql)
+		p.shared = append(p.shared, sql)
 		if set.err != nil && !s.MayFail {
 			return &Mismatch{"setting", describe(set), ""}, set
 		}
@@ -134,8 +137,15 @@ func (p *Pair) step(s script.Statement) (*Mismatch, answer) {
 			p.faults++
 			return nil, got
 		}
+		if mismatch != nil && !s.Query && p.writeAtFault(ctx, s, got) {
+			p.faults++
+			mismatch = nil
+		}
 		if mismatch != nil {
 			return mismatch, got
+		}
+		if !s.Query {
+			p.shared = append(p.shared, sql)
 		}
 		if got.err == nil && strings.HasPrefix(sql, "CREATE VIEW") {
 			p.views = append(p.views, s)
@@ -237,13 +247,13 @@ func (p *Pair) replay(ctx context.Context, s script.Script) (*Mismatch, error) {
 			return nil, err
 		}
 		for _, statement := range earlier {
-			if mismatch, _ := p.step(statement); mismatch != nil && !statement.Query {
+			if mismatch, _ := p.step(ctx, statement); mismatch != nil && !statement.Query {
 				p.Close()
 				return nil, nil
 			}
 		}
 	}
-	mismatch, got := p.step(last)
+	mismatch, got := p.step(ctx, last)
 	if got.disconnected() || p.abandoned {
 		p.Close()
 	} else if mismatch == nil && (fresh || !last.Query) {

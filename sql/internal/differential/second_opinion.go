@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -93,4 +94,28 @@ func atFault(mysql client, views []script.Statement, query script.Statement, wan
 func cannotReadView(mysql, shardsql client, create string) bool {
 	read := "SELECT * FROM " + strings.Fields(create)[2] + " LIMIT 0"
 	return mysql.ask(read).err != nil && shardsql.ask(read).err == nil
+}
+
+// writeAtFault reports whether MySQL, having given another outcome for an UPDATE or a DELETE, gives
+// shardsql's if it may not read a range of an index. To find out, it makes MySQL's database anew from
+// the earlier statements. The caller must still compare the tables.
+func (p *Pair) writeAtFault(ctx context.Context, write script.Statement, got answer) bool {
+	sql := write.SQL.String()
+	if !strings.HasPrefix(sql, "UPDATE") && !strings.HasPrefix(sql, "DELETE") {
+		return false
+	}
+	p.want.close() // Its locks would keep the new session waiting.
+	fresh, err := connect(ctx, p.MySQL)
+	if err != nil {
+		return false
+	}
+	p.want = fresh
+	for _, statement := range p.shared {
+		fresh.ask(statement) // It has the outcome that it had before.
+	}
+	if fresh.run("SET range_optimizer_max_mem_size = 1") != nil {
+		return false
+	}
+	again := fresh.ask(sql)
+	return fresh.run("SET range_optimizer_max_mem_size = DEFAULT") == nil && compare(write, again, got) == nil
 }

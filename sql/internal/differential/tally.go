@@ -17,7 +17,7 @@ type Tally struct {
 	Refused, Failed int
 	// Common have no rare construct.
 	Common, CommonRefused int
-	// MySQLFaults is the queries that MySQL broke down on, or answered both as shardsql did and otherwise.
+	// MySQLFaults is the statements that MySQL broke down on, or answered both as shardsql did and otherwise.
 	MySQLFaults int
 	// Reasons counts the messages with which common statements were refused.
 	Reasons map[string]int
