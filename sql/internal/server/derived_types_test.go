@@ -52,3 +52,21 @@ func TestAComputedYearIsAnIntegerOnceItIsGrouped(t *testing.T) {
 		require.NoError(t, rows.Err())
 	}
 }
+
+func TestAnArgumentThatDoesNotFitGivesTheOthersTheirOwnTypes(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY, price DECIMAL(10,2), label VARCHAR(40))", "INSERT INTO t VALUES (1, 12.50, '')")
+	const derived = "25.000000000000000000000000000000"
+	for _, execution := range []struct {
+		id   any
+		want string
+	}{{1, "25.00"}, {uint64(1), derived}, {"1", derived}, {1, "25.00"}} {
+		for range 3 { // The later executions may use a cached plan.
+			c.Gives(execution.want, "SELECT price * ? FROM t WHERE id = ?", 2, execution.id)
+			c.Ask("UPDATE t SET label = CONCAT(price * ?) WHERE id = ? LIMIT ?", 2, execution.id, uint64(1))
+			c.Gives(execution.want, "SELECT label FROM t")
+			c.Ask("UPDATE t SET label = CONCAT(price * ?, '.') WHERE id = ?", 2, execution.id)
+			c.Gives(execution.want+".", "SELECT label FROM t")
+		}
+	}
+}

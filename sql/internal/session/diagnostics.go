@@ -77,10 +77,7 @@ func (d diagnostics) show(n *ast.Show) (show.Result, error) {
 		return result, nil
 	}
 	number := func(e ast.Expr) int {
-		if argument, ok := tree.MarkedParameter(e); ok {
-			e = argument
-		}
-		literal, _ := e.(*ast.SQLVal)
+		literal, _ := tree.Unmarked(e).(*ast.SQLVal)
 		if literal == nil {
 			return 0
 		}

@@ -56,7 +56,11 @@ func (e *executor) prepare(ctx *sql.Context, text string) (Prepared, sql.Schema,
 	for i := range zeros {
 		zeros[i] = ast.NewIntVal([]byte("0"))
 	}
-	schema, err := e.describe(ctx, tree.WithArguments(template.AST, zeros))
+	var schema sql.Schema
+	err = e.state.fitArguments(func() (err error) {
+		schema, err = e.describe(ctx, tree.WithArguments(template.AST, zeros))
+		return err
+	})
 	if err != nil && p.Parameters > 0 && !isOfNames(err) {
 		return p, nil, nil
 	}
@@ -88,6 +92,8 @@ func Literal(t sqltypes.Value) ast.Expr {
 	switch {
 	case t.IsNull():
 		return &ast.NullVal{}
+	case t.IsUnsigned():
+		return tree.Unsigned(ast.NewIntVal(text))
 	case t.IsIntegral():
 		return ast.NewIntVal(text)
 	case t.IsFloat() && !strings.ContainsAny(string(text), "eE"):

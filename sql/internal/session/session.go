@@ -111,7 +111,8 @@ func (s *Session) attempts(ctx *sql.Context, statement Statement, out Output) at
 		used = true
 		return s.executor.run(ctx, statement, out)
 	}
-	return func(t *txn.Txn, r repeats) error { return s.attempt(t, r, run) }
+	fitted := func() error { return s.fitArguments(run) }
+	return func(t *txn.Txn, r repeats) error { return s.attempt(t, r, fitted) }
 }
 
 // Prepare parses a statement, and returns the columns of its result if it is a query.

@@ -6,6 +6,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/txn"
 )
@@ -22,6 +23,7 @@ type State struct {
 	repeats repeats
 	undo    []func() // of its changes to variables
 	strict  bool
+	fit     scalar.Fit
 }
 
 // repeats is whether a statement may yet be run again.
@@ -59,6 +61,17 @@ func (s *State) attempt(t *txn.Txn, r repeats, exec func() error) error {
 	return exec()
 }
 
+// fitArguments calls exec, which binds a statement. If the statement's arguments do not fit the types
+// of its parameters, it calls exec again.
+func (s *State) fitArguments(exec func() error) error {
+	s.fit = scalar.Fit{}
+	if err := exec(); !errors.Is(err, scalar.ErrPrepareAgain) {
+		return err
+	}
+	s.fit = scalar.Fit{OwnTypes: true}
+	return exec()
+}
+
 var errLong = errors.New("the result is too long to hold")
 
 // MayStream is for an exec whose result has grown long. It reports whether that may go
@@ -84,6 +97,9 @@ func (s *State) Autocommit() bool { return settings.On(s, sql.AutoCommitSessionV
 
 // StrictWrite reports whether the statement that is running writes, and must fail rather than adjust a value.
 func (s *State) StrictWrite() bool { return s.strict }
+
+// ArgumentFit returns how the arguments of the statement that is running fit its parameters.
+func (s *State) ArgumentFit() *scalar.Fit { return &s.fit }
 
 // GetCharacterSetResults keeps the engine from encoding text, which is done as it is sent.
 func (s *State) GetCharacterSetResults() sql.CharacterSetID { return sql.CharacterSet_utf8mb4 }

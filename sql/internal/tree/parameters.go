@@ -10,8 +10,12 @@ import (
 // WithArguments returns a copy of a prepared statement with a literal in the place of each parameter.
 func WithArguments[Node ast.SQLNode](template Node, literals []ast.Expr) Node {
 	return Rewrite(template, func(e ast.Expr) ast.Expr {
-		if at, ok := ParameterAt(e, len(literals)); ok {
+		placeholder, _ := MarkedParameter(e)
+		if at, ok := ParameterAt(placeholder, len(literals)); ok && IsUnsigned(literals[at]) {
 			return literals[at]
+		}
+		if at, ok := ParameterAt(e, len(literals)); ok {
+			return Unmarked(literals[at])
 		}
 		return nil
 	})
@@ -27,8 +31,30 @@ func ParameterAt(e ast.Expr, parameters int) (at int, ok bool) {
 	return n - 1, err == nil && 1 <= n && n <= parameters // The parser also takes :name for a parameter.
 }
 
-// parameterMarker is the prefix operator that tells a parameter from a literal. It prints as nothing.
-const parameterMarker = ""
+// These prefix operators tell a parameter from a literal. Neither shows when it is printed.
+const (
+	parameterMarker = ""
+	unsignedMarker  = " "
+)
+
+// Unsigned returns the argument for an integer that was sent as unsigned, which no literal can say.
+func Unsigned(integer *ast.SQLVal) ast.Expr {
+	return &ast.UnaryExpr{Operator: unsignedMarker, Expr: integer}
+}
+
+// IsUnsigned reports whether an expression is one of Unsigned.
+func IsUnsigned(e ast.Expr) bool {
+	prefixed, ok := e.(*ast.UnaryExpr)
+	return ok && prefixed.Operator == unsignedMarker
+}
+
+// Unmarked returns an expression without its marker, if it has one.
+func Unmarked(e ast.Expr) ast.Expr {
+	if argument, ok := MarkedParameter(e); ok {
+		return argument
+	}
+	return e
+}
 
 // MarkParameters returns a copy of a prepared statement with a marker on each parameter whose meaning
 // differs from a literal's. An operation or a LIMIT gives a parameter its type, and
@@ -113,7 +139,7 @@ func markPlaceholders(operands ...*ast.Expr) {
 // MarkedParameter returns what stands for a parameter, if an expression is one with its marker.
 func MarkedParameter(e ast.Expr) (argument ast.Expr, ok bool) {
 	prefixed, ok := e.(*ast.UnaryExpr)
-	if !ok || prefixed.Operator != parameterMarker {
+	if !ok || prefixed.Operator != parameterMarker && prefixed.Operator != unsignedMarker {
 		return nil, false
 	}
 	return prefixed.Expr, true

@@ -16,10 +16,10 @@ const executions = 60
 
 const (
 	table = `CREATE TABLE t (id INT PRIMARY KEY, n INT, big BIGINT, price DECIMAL(10,2), amount DECIMAL(30,10),
-ratio DOUBLE, name VARCHAR(40), day DATE, at DATETIME, KEY (big), KEY (amount), KEY (at))`
-	rows = `INSERT INTO t VALUES (1, 2, 9007199254740993, 12.50, 12345678901234567.25, 1.5, 'a', '2020-01-01', '2020-01-01 01:02:03'),
-(2, -7, 9007199254740992, 0.10, 12345678901234567.26, -0.25, '2', '2021-02-03', '2021-02-03 00:00:00'),
-(3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL), (4, 0, 3, 2.25, 0.1, 2, '', '2021-02-04', '2021-02-03 04:05:06')`
+ratio DOUBLE, name VARCHAR(40), day DATE, at DATETIME, serial BIGINT UNSIGNED, KEY (big), KEY (amount), KEY (at))`
+	rows = `INSERT INTO t VALUES (1, 2, 9007199254740993, 12.50, 12345678901234567.25, 1.5, 'a', '2020-01-01', '2020-01-01 01:02:03', 2),
+(2, -7, 9007199254740992, 0.10, 12345678901234567.26, -0.25, '2', '2021-02-03', '2021-02-03 00:00:00', 0),
+(3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL), (4, 0, 3, 2.25, 0.1, 2, '', '2021-02-04', '2021-02-03 04:05:06', 7)`
 )
 
 // class is some columns, and the values that applications send for them.
@@ -27,9 +27,9 @@ type class struct{ columns, values []string }
 
 var (
 	numbers = class{
-		columns: []string{"n", "big", "price", "amount", "ratio"},
+		columns: []string{"n", "big", "price", "amount", "ratio", "serial"},
 		values: []string{
-			"0", "2", "-7", "9007199254740993", "0.10", "2.25", "12345678901234567.26", "1.5e0", "NULL",
+			"0", "2", "-7", "9007199254740993", "0.10", "2.25", "12345678901234567.26", "1.5e0", "CAST(2 AS UNSIGNED)", "NULL",
 			"'0'", "'2'", "'-7'", "'9007199254740993'", "'0.10'", "'2.25'", "'12345678901234567.26'",
 		},
 	}
@@ -72,25 +72,46 @@ func execution(r *rand.Rand) script.Script {
 	if c == &numbers && script.OneIn(r, 4) {
 		selected = script.Pick(r, ofNumbers...)
 	}
-	form := script.Pick(r,
-		"SELECT id, "+selected+" AS v FROM t",
-		"SELECT id FROM t WHERE "+script.Pick(r, conditions...),
-		fmt.Sprintf("UPDATE t SET {} = %s WHERE id = %d", computed, 1+r.IntN(4)),
-	)
-	text := strings.ReplaceAll(form, "{}", script.Pick(r, c.columns...))
-	var names, assignments []string
-	for i := range strings.Count(text, "?") {
-		names = append(names, fmt.Sprint("@v", i))
-		assignments = append(assignments, names[i]+" = "+script.Pick(r, c.values...))
+	var p prepared
+	switch r.IntN(3) {
+	case 0:
+		p.add(r, c, "SELECT id, "+selected+" AS v FROM t WHERE TRUE")
+	case 1:
+		p.add(r, c, "SELECT id FROM t WHERE "+script.Pick(r, conditions...))
+	default:
+		p.add(r, c, fmt.Sprintf("UPDATE t SET {} = %s WHERE id = %d", computed, 1+r.IntN(4)))
 	}
-	sql := script.Text("EXECUTE p USING " + strings.Join(names, ", "))
+	if script.OneIn(r, 2) { // If this argument does not fit, the others change their types.
+		p.add(r, script.Pick(r, &numbers, &numbers, &dates, &texts), " AND ("+script.Pick(r, conditions...)+" OR id < 3)")
+	}
+	return p.script()
+}
+
+// prepared is a statement that is being made, and the variables that hold its arguments.
+type prepared struct {
+	text               string
+	names, assignments []string
+}
+
+// add appends a form, with a column and arguments of a class.
+func (p *prepared) add(r *rand.Rand, c *class, form string) {
+	p.text += strings.ReplaceAll(form, "{}", script.Pick(r, c.columns...))
+	for range strings.Count(form, "?") {
+		name := fmt.Sprint("@v", len(p.names))
+		p.names = append(p.names, name)
+		p.assignments = append(p.assignments, name+" = "+script.Pick(r, c.values...))
+	}
+}
+
+func (p *prepared) script() script.Script {
+	sql := script.Text("EXECUTE p USING " + strings.Join(p.names, ", "))
 	execute := script.Exec(sql, "t")
-	if strings.HasPrefix(text, "SELECT") {
+	if strings.HasPrefix(p.text, "SELECT") {
 		execute = script.Query(sql)
 	}
 	return script.Script{
-		script.Exec(script.Text("SET " + strings.Join(assignments, ", "))),
-		script.Exec(script.Textf("PREPARE p FROM '%s'", text)),
+		script.Exec(script.Text("SET " + strings.Join(p.assignments, ", "))),
+		script.Exec(script.Textf("PREPARE p FROM '%s'", p.text)),
 		execute,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
 )
@@ -33,6 +34,8 @@ type cachedPlan struct {
 	// plan is nil for a text that has been seen only once, or whose plan cannot be kept.
 	plan       *Plan
 	parameters []*parameter
+	// fit is what binding the plan found of its arguments.
+	fit scalar.Fit
 	// examined is set once readsSession has been asked, and volatile is its answer.
 	examined, volatile bool
 }
@@ -58,11 +61,12 @@ func (c *Cache) Plan(ctx *sql.Context, f Frontend, q Query) (*Plan, error) {
 	if definitions != c.catalog || ctx.GetCurrentDatabase() != c.database {
 		*c = Cache{plans: map[string]*cachedPlan{}, catalog: definitions, database: ctx.GetCurrentDatabase()}
 	}
-	entry := c.plans[q.Text]
-	if entry != nil && entry.plan != nil && entry.take(q.Arguments) {
+	entry, fit := c.plans[q.Text], scalar.FitOf(ctx)
+	if entry != nil && entry.plan != nil && entry.fit.OwnTypes == fit.OwnTypes && entry.take(q.Arguments) {
 		entry.plan.renew()
-		return entry.plan, nil
+		return entry.plan, fit.Add(entry.fit)
 	}
+	before := *fit
 	plan, given, err := f.bindQuery(ctx, q)
 	switch {
 	case err != nil:
@@ -71,6 +75,7 @@ func (c *Cache) Plan(ctx *sql.Context, f Frontend, q Query) (*Plan, error) {
 		c.add(q.Text)
 	default:
 		entry.keep(ctx, q.Tree, plan, given)
+		entry.fit = fit.Since(before)
 	}
 	return plan, nil
 }
@@ -121,7 +126,7 @@ func (f Frontend) bindQuery(ctx *sql.Context, q Query) (_ *Plan, given []*parame
 	for i, argument := range q.Arguments {
 		literals[i] = tree.Copy(argument)
 		given = append(given, &parameter{literal: literals[i]})
-		if literal, ok := literals[i].(*ast.SQLVal); ok {
+		if literal, ok := tree.Unmarked(literals[i]).(*ast.SQLVal); ok {
 			literal.Val = bytes.Clone(literal.Val) // The plan may outlast the client's packet.
 			byLiteral[literal] = given[i]
 		}

@@ -7,6 +7,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -51,6 +52,7 @@ func (ps parameters) offer(s scope, left ast.Expr, operands ...ast.Expr) {
 	}
 	for _, p := range offered {
 		p.open(s.env.Collation())
+		s.env.Fail(scalar.FitOf(s.ctx).Check(s.env, p.sent(s.env), scalar.PeerType(c.typ)))
 	}
 }
 
@@ -67,7 +69,7 @@ func suits(column value.Type, literal *ast.SQLVal) bool {
 
 // plainValue returns that of a literal that is a signed integer, or text in ASCII.
 func plainValue(e ast.Expr, c *collation.Collation) (_ value.Value, plain bool) {
-	literal, ok := e.(*ast.SQLVal)
+	literal, ok := tree.Unmarked(e).(*ast.SQLVal)
 	switch {
 	case ok && literal.Type == ast.IntVal:
 		n, err := strconv.ParseInt(string(literal.Val), 10, 64)
@@ -88,6 +90,14 @@ func (p *parameter) open(c *collation.Collation) {
 	p.slot = &expr{typ: typ, eval: func(*value.Env) value.Value { return p.current }}
 }
 
+// sent returns the value in the slot as the client sent it.
+func (p *parameter) sent(env *value.Env) value.Value {
+	if tree.IsUnsigned(p.literal) {
+		return value.Uint(env.Bits(p.current))
+	}
+	return p.current
+}
+
 // slotOf returns nil unless a literal is a parameter that has a slot.
 func (ps parameters) slotOf(literal *ast.SQLVal) *expr {
 	if p := ps[literal]; p != nil {
@@ -102,7 +112,7 @@ func (p *parameter) take(literal ast.Expr) bool {
 		return reflect.DeepEqual(p.literal, literal)
 	}
 	v, plain := plainValue(literal, p.slot.typ.Collation)
-	if !plain || v.Kind() != p.slot.typ.Kind {
+	if !plain || v.Kind() != p.slot.typ.Kind || tree.IsUnsigned(literal) != tree.IsUnsigned(p.literal) {
 		return false
 	}
 	p.current = v

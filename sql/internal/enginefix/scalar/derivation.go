@@ -68,8 +68,29 @@ func (c *call) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, e
 	}
 	b := newBinder(ctx, c.function, c.underived)
 	b.deriveCompared(c.function)
-	b.derive(resultOperands(c.function, len(b.args)), derived)
+	b.deriveResults(resultOperands(c.function, len(b.args)), derived)
+	if c.function.Name == "UNARY -" && derived.Kind == value.KindUint && b.args[0].Kind == value.KindUint { // MySQL may keep it unsigned.
+		return nil, refusal("negating an unsigned parameter in the place of an unsigned integer")
+	}
 	return b.call(c.function, c.build)
+}
+
+// deriveResults is derive for the arguments that decide a result. Once those have their own types,
+// a NULL among them takes its type from the others.
+func (b *binder) deriveResults(positions []int, derived value.Type) {
+	if FitOf(b.Context()).OwnTypes {
+		b.derive(slices.DeleteFunc(slices.Clone(positions), b.isNull), derived)
+		if t, found := b.typeOfPeers(positions); found {
+			derived = t
+		}
+	}
+	b.derive(positions, derived)
+}
+
+// isNull reports whether an argument is known to be NULL.
+func (b *binder) isNull(at int) bool {
+	v, ok := b.args[at].known(b.Env)
+	return ok && v.IsNull()
 }
 
 func isArithmetic(function *supported.Function) bool {
@@ -101,7 +122,7 @@ func (b *binder) deriveTypes(function *supported.Function) (untyped bool) {
 		b.refuseParameters(results, t, func(v value.Value) bool { return losesDigits(b.Quiet(), v, t) })
 		b.derive(results, numberType(t))
 	default:
-		b.derive(results, t)
+		b.deriveResults(results, t)
 	}
 	return false
 }
@@ -139,6 +160,25 @@ func (b *binder) deriveByMeaning(function *supported.Function, at int) {
 		b.refuseZeroDate(at)
 	case kind == supported.Text:
 		b.derive([]int{at}, AnyText(b.Context()))
+	default:
+		b.checkMeaning(kind, at)
+	}
+}
+
+// checkMeaning notes whether a parameter that is used as it was sent fits what its function takes.
+func (b *binder) checkMeaning(kind supported.Arg, at int) {
+	switch kind {
+	case supported.Condition, supported.Integer, supported.Count:
+		b.checkArgument(at, value.IntType)
+	case supported.Any, supported.Pattern, supported.Regexp:
+		b.checkArgument(at, AnyText(b.Context()))
+	}
+}
+
+// checkArgument notes whether a parameter fits a type that it is not converted to.
+func (b *binder) checkArgument(at int, derived value.Type) {
+	if v, isParameter := b.args[at].parameter(); isParameter {
+		b.Fail(FitOf(b.Context()).Check(b.Env, v, derived))
 	}
 }
 
@@ -226,6 +266,9 @@ func (b *binder) deriveCompared(function *supported.Function) {
 	positions := comparedOperands(function, len(b.args))
 	derived, found := b.typeOfPeers(positions)
 	if !found {
+		for _, at := range positions {
+			b.checkArgument(at, AnyText(b.Context()))
+		}
 		return
 	}
 	if first := b.args[positions[0]]; first.Kind.Dated() && !first.untyped() {
@@ -244,6 +287,7 @@ func (b *binder) deriveCompared(function *supported.Function) {
 func (b *binder) deriveComparedParameter(at int, v value.Value, derived value.Type) {
 	const lastShortYear = 99
 	quiet, position := b.Quiet(), []int{at}
+	b.checkArgument(at, derived)
 	switch {
 	case v.IsNull():
 	case derived.Kind == value.KindYear:

@@ -17,8 +17,8 @@ func placeholder(n *ast.SQLVal) sql.Expression {
 	return expression.NewBindVar(strings.TrimPrefix(string(n.Val), ":"))
 }
 
-// asParameter marks a constant as the value of a parameter.
-func asParameter(e sql.Expression) sql.Expression {
+// asParameter marks a constant as the value of a parameter, which may have been sent as unsigned.
+func asParameter(env *value.Env, e sql.Expression, unsigned bool) sql.Expression {
 	c, ok := e.(*constant)
 	if !ok {
 		return e
@@ -26,6 +26,10 @@ func asParameter(e sql.Expression) sql.Expression {
 	marked := *c
 	marked.parameter = true
 	marked.untyped = true
+	if unsigned {
+		marked.v = value.Uint(env.Bits(c.v))
+		marked.typ = value.UintType
+	}
 	return &marked
 }
 
@@ -35,6 +39,10 @@ func (c *constant) IsUntyped() bool { return c.untyped }
 // type, since MySQL then prepares the statement again.
 func (c *constant) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, error) {
 	env := value.NewEnv(ctx)
+	derived, err := FitOf(ctx).typeFor(env, c.v, derived)
+	if err != nil {
+		return nil, err
+	}
 	typed := &constant{typ: c.typ, v: c.v, source: c.source, parameter: true}
 	switch kind := derived.Kind; {
 	case kind.Textual() && c.v.IsNull():

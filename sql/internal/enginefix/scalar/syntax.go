@@ -206,7 +206,7 @@ var prefixes = map[string]string{ast.UMinusStr: "UNARY -", ast.TildaStr: "~", as
 
 func (t *translator) unary(n *ast.UnaryExpr) sql.Expression {
 	if argument, ok := tree.MarkedParameter(n); ok {
-		return asParameter(t.expression(argument))
+		return asParameter(t.Env, t.expression(argument), tree.IsUnsigned(n))
 	}
 	if n.Operator == ast.UPlusStr {
 		return t.expression(n.Expr)

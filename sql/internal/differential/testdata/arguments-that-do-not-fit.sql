@@ -1,0 +1,21 @@
+-- If one argument does not fit its parameter, every number and date among the arguments has its own type.
+CREATE TABLE t (id INT UNSIGNED PRIMARY KEY, n INT, price DECIMAL(10,2), name VARCHAR(40), day DATE, at DATETIME);
+INSERT INTO t VALUES (1, 2, 12.50, '1', '2021-02-03', NULL);
+SET @one = 1, @two = 2, @unsigned = CAST(1 AS UNSIGNED), @half = 0.5, @day = '2021-02-03', @noon = '2021-02-03 12:00:00', @none = NULL;
+PREPARE p FROM 'SELECT price + ? AS v FROM t WHERE name = ?';
+EXECUTE p USING @two, @one;
+PREPARE p FROM 'SELECT price + ? AS v FROM t WHERE id = ?';
+EXECUTE p USING @two, @unsigned;
+PREPARE p FROM 'SELECT price + ? AS v, COALESCE(at, ?) AS w FROM t WHERE id = ?';
+EXECUTE p USING @two, @day, @one;
+PREPARE p FROM 'SELECT price * ? AS v FROM t WHERE day < ?';
+EXECUTE p USING @two, @noon;
+PREPARE p FROM 'SELECT ? + ? AS v, ? * -? AS w FROM t WHERE n > ?';
+EXECUTE p USING @one, @two, @two, @none, @half;
+PREPARE p FROM 'SELECT CASE n WHEN 2 THEN ? WHEN 3 THEN ? ELSE at END AS v FROM t WHERE id = ?';
+EXECUTE p USING @day, @none, @one;
+PREPARE p FROM 'SELECT ? - n AS v FROM t';
+EXECUTE p USING @unsigned;
+PREPARE p FROM 'UPDATE t SET name = price * ?, n = n + 1 WHERE id = ?';
+EXECUTE p USING @two, @one;
+SELECT name, n FROM t;
