@@ -41,11 +41,47 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Refuses("SELECT STR_TO_DATE('42', '%d/%m/%Y')", "SELECT STR_TO_DATE('2 10', '%d %H')")
 }
 
+func TestResultsThatMySQLPassesOnIrregularlyAreRefused(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run(`CREATE TABLE t (u INT UNSIGNED, big BIGINT, f FLOAT(8,2), day DATE, at DATETIME(3), tm TIME, j JSON, bytes VARBINARY(9), kind ENUM('a'),
+		s VARCHAR(9), general VARCHAR(9) COLLATE utf8mb4_general_ci, latin VARCHAR(9) CHARACTER SET latin1)`,
+		`INSERT INTO t (j, latin) VALUES ('"😀"', 'a')`)
+	for _, expression := range []string{
+		"TRIM(TRAILING JSON_UNQUOTE('1.0') FROM bytes)",
+		"CAST(NULLIF(day, at) AS TIME)",
+		"at IN (general, s)",
+		"LEAST(REGEXP_INSTR(s, 'a'), CONVERT(s USING ascii), 'Ω')",
+		"HOUR('2024-02-29 23:59:592024-02-29')",
+		"1 DIV MOD(u, 1.5)",
+		"1 DIV MOD(u, 1.5e0)",
+		"NULLIF(x'ff', latin)",
+		"IFNULL(CONVERT(s USING utf8mb3), LPAD('ß', 2, j->>'$'))",
+		"SHA(FIELD(s, 'a'))",
+		"GREATEST(DATE '2024-02-29', ADDTIME('2000-01-01', TIME '10:00:00'))",
+		"CAST(COALESCE(kind) AS JSON)",
+		"'a' IN (_latin1'a', s)",
+		"JSON_SEARCH(j, 'one', latin)",
+		"ST_ASTEXT(ST_GEOMFROMTEXT('POINT(1)')) BETWEEN latin AND 'Ω'",
+		"tm = CONV('A', 10, 2)",
+		"big <> CAST(0 AS DATE)",
+		"JSON_ARRAY(UNIX_TIMESTAMP(at))",
+		"CAST(UNIX_TIMESTAMP(at) AS JSON)",
+		"CAST(SEC_TO_TIME(f) AS DOUBLE)",
+		"GREATEST(YEAR(day), u, 2024)",
+		"EXTRACT(WEEK FROM '1:0:2:3:4:5:6:7')",
+	} {
+		c.Refuses("SELECT " + expression + " FROM t")
+	}
+	c.Run("INSERT INTO t (f) VALUES (1e5)")
+	c.Refuses("SELECT POW(f, 5) | NULLIF(1, 1) FROM t")
+}
+
 func TestParametersThatMySQLWouldChangeAreRefused(t *testing.T) {
 	c := newStore(t).connect()
-	c.Run("CREATE TABLE t (n INT, day DATE, y YEAR)", "INSERT INTO t VALUES (1, '2021-02-03', 2021)")
+	c.Run("CREATE TABLE t (n INT, day DATE, y YEAR, u INT UNSIGNED)", "INSERT INTO t VALUES (1, '2021-02-03', 2021, 5)")
 	for operation, given := range map[string]string{
 		"n * (? / ?)":            "2",
+		"u + -?":                 "'2'",
 		"y = ?":                  "21",
 		"day + ?":                "2.25",
 		"YEAR(day) - ?":          "'2.25'",

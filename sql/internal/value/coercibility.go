@@ -50,6 +50,8 @@ func (t Type) covers(other Type) bool {
 		return t.Coercibility < other.Coercibility && (t.Collation.Unicode() || other.ASCII || other.Coercibility >= SystemConstant)
 	case t.Collation.Unicode() && (!other.Collation.Unicode() || t.Collation.MaxBytes() > other.Collation.MaxBytes()):
 		return true
+	case t.Coercibility == Coercible && other.Collation.Charset() == sql.CharacterSet_utf8mb4:
+		return false
 	}
 	return other.ASCII && !t.ASCII
 }

@@ -2,6 +2,7 @@ package value
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -206,7 +207,10 @@ func timeOfNumber(d *apd.Decimal, scale int) reading {
 	n, micros := splitNumber(d)
 	switch {
 	case n >= 1e10:
-		return dateTimeOfNumber(d, scale)
+		if r := dateTimeOfNumber(d, scale); r.DateTime().Complete() {
+			return r
+		}
+		return reading{}
 	case n > 8385959 || n/100%100 > 59 || n%100 > 59:
 		return reading{}
 	}
@@ -226,13 +230,16 @@ func cutNumber(text, separator string) (n int, rest string, found bool) {
 
 // readTime reads [D ]hh[:mm[:ss]] or hhmmss, with any fraction, or else a date and a time.
 func (e *Env) readTime(text string) reading {
-	const shortestDateTime = len("YYMMDDhhmmss")
+	const shortestDateTime, longestField = len("YYMMDDhhmmss"), 999999
 	text, negative := strings.CutPrefix(strings.TrimLeft(text, spaces), "-")
 	if len(text) >= shortestDateTime {
 		if f, _ := scanDateFields(text); f.count > 0 && (f.spaced || !f.delimited) {
 			r := e.readDateTime(text)
 			if r.IsNull() && !f.delimited && strings.ContainsFunc(text, unicode.IsLetter) { // MySQL may take its first digits for a time.
 				e.Fail(supported.Refusal("taking a long text of digits and letters as a time"))
+			}
+			if r.IsNull() && (strings.ContainsAny(f.rest, "+-") || slices.Max(f.numbers[:]) > longestField) { // So it may here.
+				e.Fail(supported.Refusal("taking as a time a text that has more than a date and a time"))
 			}
 			if !r.IsNull() && r.Time() == 0 && f.numbers[3] != 0 && !strings.ContainsAny(f.rest, "+-") { // MySQL has 24:00:00
 				e.Fail(supported.Refusal("a time that rounds up to the next day"))

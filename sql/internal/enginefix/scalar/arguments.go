@@ -36,6 +36,12 @@ func checkArguments(function *supported.Function, args []operand) error {
 			return refusal("%s of a FLOAT or a DOUBLE", name)
 		case (strings.HasPrefix(name, "SHA") || name == "MD5") && overwritesItsText(o):
 			return refusal("%s of the result of GREATEST, LEAST, REGEXP_SUBSTR or REGEXP_REPLACE", name)
+		case o.unquotesConstant() && slices.ContainsFunc(args, operand.Binary):
+			return refusal("%s of a binary string and JSON_UNQUOTE of a constant", name)
+		case name == "DIV" && o.isUnsignedFraction():
+			return refusal("DIV of the remainder of an unsigned integer and a fraction")
+		case strings.HasPrefix(name, "JSON_") && o.hidesItsScale():
+			return refusal("UNIX_TIMESTAMP with a fraction as an argument of %s", name)
 		case o.mixesDates() && (kind == supported.Number || kind == supported.Integer || slices.Contains(function.Args, supported.Time)):
 			return refusal("a choice between a date and another type as argument %d of %s", at+1, name)
 		case o.hidesItsKind() && (name == "ADDTIME" || name == "SUBTIME" || name == "TIMEDIFF"):

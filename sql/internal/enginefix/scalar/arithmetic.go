@@ -86,6 +86,12 @@ func sumDigits(a, b value.Type) (whole, scale int) {
 	return max(a.Whole(), b.Whole()) + 1, max(a.Scale, b.Scale)
 }
 
+// remainderDigits gives a remainder as many digits in all as the longer operand has.
+func remainderDigits(a, b value.Type) (whole, scale int) {
+	scale = max(a.Scale, b.Scale)
+	return max(a.Whole()+a.Scale, b.Whole()+b.Scale) - scale, scale
+}
+
 var (
 	add = operator{
 		digits: sumDigits, integers: whole.plus, decimals: value.Add,
@@ -111,7 +117,7 @@ var (
 		floats: func(a, b float64) float64 { return a / b },
 	}
 	remainder = operator{
-		digits:   func(a, b value.Type) (int, int) { return max(a.Whole(), b.Whole()), max(a.Scale, b.Scale) },
+		digits:   remainderDigits,
 		integers: func(a, b whole) (whole, bool) { return whole{a.magnitude % b.magnitude, a.negative}, true },
 		decimals: value.Mod, floats: math.Mod, divides: true,
 	}
@@ -185,7 +191,7 @@ func term(e *value.Env, v value.Value) *apd.Decimal {
 func divideWhole(b *binder) binding {
 	x, y := numberType(b.args[0].Type), numberType(b.args[1].Type)
 	t := value.IntegerType(x.Whole()+y.Scale, x.Kind.Unsigned() || y.Kind.Unsigned())
-	integers := x.Kind.Integer() && y.Kind.Integer()
+	integers := x.Kind.Integer() && y.Kind.Integer() && !some(b.args, value.Kind.Temporal)
 	return nullable(t, func(e *value.Env, v []value.Value) value.Value {
 		if v[0].IsNull() {
 			return value.Null
@@ -270,12 +276,16 @@ func bitwise(apply func(v []uint64) uint64) builder {
 		if stringly(x) && stringly(last) && (x.Kind == value.KindText || last.Kind == value.KindText) {
 			return b.refuse("%s of binary strings", b.name)
 		}
-		return strict(t, func(e *value.Env, v []value.Value) value.Value {
+		return binding{typ: t, eval: func(f *frame, args []operand) value.Value {
 			var n [2]uint64
-			for i := range v {
-				n[i] = e.Bits(v[i])
+			for i, o := range args { // MySQL converts each before it looks at the next.
+				v := f.eval(o)
+				if v.IsNull() {
+					return v
+				}
+				n[i] = f.Bits(v)
 			}
 			return value.Uint(apply(n[:]))
-		})
+		}}
 	}
 }

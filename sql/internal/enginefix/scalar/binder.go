@@ -37,12 +37,25 @@ func (b *binder) call(function *supported.Function, build builder) (*call, error
 	volatile := slices.ContainsFunc(b.args, func(o operand) bool { return Volatile(o.expr) })
 	b.prepareIntegers(function)
 	c := &call{function: function, build: build, binding: build(b), args: b.args}
+	if b.Err() != nil && slices.ContainsFunc(b.args, b.alwaysFails) { // MySQL may come on either error first.
+		return nil, refusal("%s, which is wrong and has a constant argument that fails too,", b.name)
+	}
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
 	c.volatile = c.volatile || volatile
 	c.constant = !c.volatile && !slices.ContainsFunc(c.args, func(o operand) bool { return !o.constant })
 	return c, nil
+}
+
+// alwaysFails reports whether an operand is a constant whose evaluation is an error.
+func (b *binder) alwaysFails(o operand) bool {
+	if !o.constant {
+		return false
+	}
+	f := newFrame(b.Quiet(), nil)
+	f.eval(o)
+	return f.Err() != nil
 }
 
 func (b *binder) operation() value.Operation { return value.NewOperation(b.Env, b.name) }

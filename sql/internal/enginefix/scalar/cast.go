@@ -106,7 +106,11 @@ func cast(b *binder) binding {
 
 func castToInteger(from value.Type, unsigned bool) binding {
 	return strict(value.IntegerType(value.UintType.Length, unsigned), func(e *value.Env, v []value.Value) value.Value {
-		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
+		d := v[0]
+		if d.Kind() == value.KindJSON {
+			d = d.Root().Scalar
+		}
+		if d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
 			n, fits := value.IntegerOf(e.Decimal(d), true)
 			if !fits {
 				e.Warn(sqlerr.TruncatedValue, "DECIMAL", d)
@@ -282,6 +286,12 @@ func castToJSON(b *binder) binding {
 	from := b.args[0].Type
 	if from.Binary() {
 		return b.refuse("a cast of a binary string to JSON")
+	}
+	if b.args[0].choosesAmong(kindIs(value.KindEnum)) && from.Kind.Textual() {
+		return b.refuse("a cast to JSON of a choice that can give an ENUM or a SET")
+	}
+	if b.args[0].hidesItsScale() {
+		return b.refuse("a cast to JSON of UNIX_TIMESTAMP with a fraction")
 	}
 	return strict(value.JSONType, func(e *value.Env, v []value.Value) value.Value {
 		if from.Kind == value.KindText {

@@ -83,6 +83,9 @@ func between(b *binder) binding {
 	if x.Kind.Approximate() && sameNumber(b.Env, bounds[0], bounds[1]) { // MySQL makes that an equality, which has a tolerance.
 		return equals(b)
 	}
+	if x.Kind == value.KindText && isTemporalLiteral(bounds[0]) && bounds[0].expr.String() == bounds[1].expr.String() { // So it does this.
+		return equals(b)
+	}
 	uneven := bounds[0].Kind.Numeric() != bounds[1].Kind.Numeric() || x.Kind == value.KindTime && bounds[0].constant != bounds[1].constant
 	if x.Kind.Temporal() && uneven && some(bounds, value.Kind.Textual) {
 		return b.refuse("a %s BETWEEN text and something else", x.Kind)
@@ -298,7 +301,7 @@ func extremeDate(b *binder, sign int, t, dates value.Type) binding {
 		var best value.DateTime
 		for i, next := range v {
 			date := e.Dated(next, value.ZerosByMode)
-			if !date.DateTime().Complete() || zoned.MatchString(next.String()) {
+			if next.Kind() == value.KindTime || !date.DateTime().Complete() || zoned.MatchString(next.String()) {
 				return e.Fail(supported.Refusal(name + " of a date and text that is not one, or has a zone,"))
 			}
 			if d := date.DateTime(); i == 0 || (d > best) == (sign > 0) {

@@ -67,7 +67,10 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 		return
 	}
 	v, ok := o.known(r.Env)
-	if !ok || v.IsNull() {
+	if !ok { // MySQL may convert it all the same.
+		r.Fail(refusal("comparing a column of type %s with a constant that fails or warns", column.Kind))
+	}
+	if v.IsNull() || !ok {
 		return
 	}
 	trial := r.Trial()
@@ -212,6 +215,9 @@ func (r comparer) comparisonsWith(x operand, others []operand) []value.Compariso
 	if !x.Kind.Temporal() && x.Kind != value.KindNull && some(others, value.Kind.Temporal) {
 		r.Fail(refusal("%s of text with dates or times", r.name))
 	}
+	if x.Kind.Dated() && conflict(r.Env, append([]operand{x}, others...)) { // MySQL may mind that, though it compares dates.
+		r.Fail(refusal("%s of a date and texts whose collations conflict", r.name))
+	}
 	all := make([]value.Comparison, len(others))
 	var text *value.Comparison
 	for i, o := range others {
@@ -235,6 +241,13 @@ func (r comparer) comparisonsWith(x operand, others []operand) []value.Compariso
 		all[i] = *text
 	}
 	return all
+}
+
+// conflict reports whether some operands have no collation in which they can be compared as text.
+func conflict(e *value.Env, operands []operand) bool {
+	quiet := e.Quiet()
+	value.NewOperation(quiet, "").ComparedText(typesOf(operands...)...)
+	return quiet.Err() != nil
 }
 
 // checkComparable refuses to compare a YEAR with a date, a BIT with text, or a number with no bytes.

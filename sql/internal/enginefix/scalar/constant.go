@@ -24,6 +24,8 @@ type constant struct {
 	v   value.Value
 	// source prints as the constant's SQL.
 	source fmt.Stringer
+	// introduced is set for a literal that names its character set.
+	introduced bool
 	// parameter is set for the value of a ?.
 	parameter bool
 	// untyped is set for a parameter until an operation has given it a type.
@@ -153,7 +155,9 @@ func readIntroduced(charset string, l *ast.SQLVal) (*constant, error) {
 	if !isString || !valid {
 		return nil, supported.Refusal("a literal that is not valid " + charset)
 	}
-	return textConstant(text, c), nil
+	literal := textConstant(text, c)
+	literal.introduced = true
+	return literal, nil
 }
 
 // charsetNamed returns the default collation of a character set.

@@ -228,14 +228,14 @@ func extract(b *binder) binding {
 	}
 	return strict(value.IntType, func(e *value.Env, v []value.Value) value.Value {
 		if of, ok := dateUnits[unit]; ok {
-			zeros := value.ZeroParts
-			if unit == "WEEK" {
-				zeros = value.NoZeros
-			}
-			if d := e.Dated(v[1], zeros); !d.IsNull() {
+			switch d := e.Dated(v[1], value.ZeroParts); {
+			case d.IsNull():
+				return d
+			case unit == "WEEK" && !d.DateTime().Complete(): // MySQL may count weeks from a day that is none.
+				return e.Fail(refusal("EXTRACT(WEEK) of a date with no month or no day"))
+			default:
 				return value.Int(of(d.DateTime()))
 			}
-			return value.Null
 		}
 		t := e.Timed(v[1])
 		if t.IsNull() {

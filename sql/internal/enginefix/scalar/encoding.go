@@ -323,7 +323,7 @@ func isUUID(*binder) binding {
 
 // swapped reports whether the parts of a UUID's time are to change places, so that it sorts by time.
 func swapped(e *value.Env, v []value.Value) bool {
-	return len(v) > 1 && !v[1].IsNull() && e.Bits(v[1]) != 0
+	return len(v) > 1 && !v[1].IsNull() && e.Truth(v[1])
 }
 
 func notUUID(e *value.Env, v value.Value, function string) value.Value {

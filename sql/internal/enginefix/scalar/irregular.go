@@ -3,6 +3,8 @@ package scalar
 import (
 	"slices"
 
+	"github.com/dolthub/go-mysql-server/sql"
+
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -81,15 +83,17 @@ func irregularSource(o operand, u use) string {
 		irregular = (u.temporal() || u == asInteger) && o.Kind.Approximate()
 	case "CONVERT_TZ": // It gives a date that it cannot convert without a time of day.
 		irregular = numeric && c.args[0].Kind != value.KindDateTime
+	case "SEC_TO_TIME": // It keeps more digits of a float than its type shows.
+		irregular = numeric && c.args[0].Kind.Approximate() && o.Scale < value.MaxFraction
 	case "REGEXP_REPLACE", "REGEXP_SUBSTR": // They give a decimal by way of an integer.
 		irregular = u == asDecimal
 	case "NULLIF": // It gives a date or a time by way of an integer.
 		first := c.args[0]
-		irregular = u.temporal() && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer())
+		irregular = u.temporal() && (first.Scale > 0 || !first.Kind.Dated() && !first.Kind.Integer()) || u == asTime && first.Kind == value.KindDate
 	case "DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD", "ADDTIME", "SUBTIME", "STR_TO_DATE":
 		// They round 59.5 seconds to 60, and their text may be taken for a date.
 		irregular = u == asInteger && o.Scale > 0 || u == asDocument && o.Kind == value.KindText
-	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR", "LOCATE", "INSTR": // Their numbers keep the collation of their arguments.
+	case "REGEXP", "REGEXP_LIKE", "REGEXP_INSTR", "LOCATE", "INSTR", "FIELD": // Their numbers keep the collation of their arguments.
 		irregular = u == asText
 	}
 	if irregular || irregularChoice(c, u) {
@@ -201,4 +205,35 @@ func (t truncated) value(f *frame) value.Value {
 		return v
 	}
 	return value.Decimal(value.Truncate(f.Decimal(v), 0))
+}
+
+// mixesIntroducedText reports whether o is a literal that names a narrow character set, in a list that is
+// compared. MySQL converts it for one comparison, to a collation that may conflict in the next.
+func mixesIntroducedText(operation string, o operand, texts []operand) bool {
+	literal, ok := o.expr.(*constant)
+	if !ok || !literal.introduced || o.Binary() || o.Collation.Charset() == sql.CharacterSet_utf8mb4 {
+		return false
+	}
+	return len(texts) > 2 && slices.Contains([]string{"IN", "BETWEEN", "CASE OF"}, operation) &&
+		slices.ContainsFunc(texts, func(other operand) bool {
+			return other.Collation != nil && other.Collation.Charset() != o.Collation.Charset()
+		})
+}
+
+// hidesItsScale reports whether o is a decimal that has either six places or none in a document, whatever its type.
+func (o operand) hidesItsScale() bool { return o.isCallOf("UNIX_TIMESTAMP") && o.Scale > 0 }
+
+// unquotesConstant reports whether o is JSON_UNQUOTE of a constant text. MySQL may give that very
+// constant, and change its character set for the rows that follow.
+func (o operand) unquotesConstant() bool {
+	return o.constant && o.isCallOf("JSON_UNQUOTE") && o.expr.(*call).args[0].Kind == value.KindText
+}
+
+// isUnsignedFraction reports whether o is a DECIMAL or a DOUBLE that MySQL marks as unsigned, after an operand.
+func (o operand) isUnsignedFraction() bool {
+	if o.Kind.Integer() || !o.isCallOf("%", "MOD") {
+		return false
+	}
+	dividend := o.expr.(*call).args[0]
+	return dividend.Kind.Unsigned() || dividend.isUnsignedFraction()
 }

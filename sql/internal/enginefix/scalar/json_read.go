@@ -366,6 +366,9 @@ func jsonSearch(b *binder) binding {
 		var found []*value.JSON
 		var search func(j *value.JSON, where string)
 		search = func(j *value.JSON, where string) {
+			if j.Kind == value.JSONString && !value.Fits(j.Scalar, order) {
+				c.Fail(refusal("JSON_SEARCH() of text that the pattern's character set cannot hold"))
+			}
 			if j.Kind == value.JSONString && pattern.matches(c.Env, c.Text(j.Scalar, order)) {
 				found = append(found, value.JSONText(where))
 			}

@@ -3,6 +3,8 @@ package scalar
 import (
 	"strings"
 
+	"github.com/dolthub/go-mysql-server/sql"
+
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/value"
 )
@@ -88,10 +90,18 @@ func choice(b *binder, results []operand, choose func(f *frame, args []operand) 
 	return binding{typ: t, raw: true, eval: func(f *frame, args []operand) value.Value {
 		v := f.eval(args[choose(f, args)])
 		if v.Kind() == value.KindText || t.Kind.Temporal() {
-			return f.Convert(v, t).WithOrigin(v.Origin())
+			return f.chosen(v, t).WithOrigin(v.Origin())
 		}
 		return v
 	}}
+}
+
+// chosen converts the result of a choice. MySQL may put question marks for characters that utf8mb3 lacks.
+func (f *frame) chosen(v value.Value, t value.Type) value.Value {
+	if t.Kind == value.KindText && t.Collation.Charset() == sql.CharacterSet_utf8mb3 && !value.Fits(v, t.Collation) {
+		return f.Fail(refusal("choosing text that %s cannot hold", t.Collation.Charset()))
+	}
+	return f.Convert(v, t)
 }
 
 // branches splits pairs of WHEN and THEN, which an ELSE follows.
@@ -159,7 +169,7 @@ func coalesce(b *binder) binding {
 	return binding{typ: t, raw: t.Kind == value.KindFloat || t.Kind == value.KindText, eval: func(f *frame, args []operand) value.Value {
 		for _, o := range args {
 			if v := f.eval(o); !v.IsNull() {
-				return f.Convert(v, computed).WithOrigin(value.Lenient)
+				return f.chosen(v, computed).WithOrigin(value.Lenient)
 			}
 		}
 		return value.Null
@@ -182,6 +192,9 @@ func nullIf(b *binder) binding {
 		return b.refuse("NULLIF() of a date or a time and a document")
 	}
 	c := b.comparer().comparison(&x, &b.args[1])
+	if x.constant && x.Binary() && !x.ASCII && c.Collation != nil && c.Collation != collation.Binary {
+		return b.refuse("NULLIF() of constant bytes that are compared as text")
+	}
 	// MySQL gives a constant text in the character set to which it converts it for the comparison.
 	recoded := x.constant && x.Kind.Textual() && !x.Binary() && c.Collation != nil && c.Collation != collation.Binary && c.Collation.Charset() != t.Collation.Charset()
 	if recoded {

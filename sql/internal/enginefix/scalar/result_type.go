@@ -12,9 +12,10 @@ import (
 
 // merge returns the type of a result that may be any of the operands.
 func (b *binder) merge(operands ...operand) value.Type {
+	kind := value.NewOperation(b.Quiet(), b.name).Merge(typesOf(operands...)...).Kind
+	b.Fail(checkUse(useAs(kind), b.name, operands...)) // An irregular operand may be why collations conflict.
 	t := b.operation().Merge(typesOf(operands...)...)
 	checkFit(b.Env, b.name, t, operands...)
-	b.Fail(checkUse(useAs(t.Kind), b.name, operands...))
 	if t.Kind == value.KindBit {
 		b.refuse("%s of BIT values alone", b.name)
 	}
@@ -23,6 +24,9 @@ func (b *binder) merge(operands ...operand) value.Type {
 	}
 	if t.Kind == value.KindDecimal && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindYear && o.column() }) {
 		b.refuse("%s of a YEAR column with a DECIMAL, or with integers of both signs,", b.name)
+	}
+	if some(operands, kindIs(value.KindYear)) && some(operands, kindIs(value.KindInt)) && some(operands, kindIs(value.KindUint)) {
+		b.refuse("%s of a year with integers of both signs", b.name)
 	}
 	if t.Kind == value.KindText && slices.ContainsFunc(operands, isTemporalLiteral) && slices.ContainsFunc(operands, isSpelledPerRow) {
 		b.refuse("%s of a date or time literal and a value that is computed or converted as text", b.name) // MySQL may write that over the literal.
@@ -110,6 +114,9 @@ func checkFit(e *value.Env, operation string, t value.Type, texts ...operand) {
 	for _, o := range texts {
 		if o.isCallOf("CHARSET", "COLLATION") && t.Collation != nil && !t.Binary() && !t.Collation.Unicode() { // MySQL may find that an illegal mix.
 			e.Fail(refusal("converting the name of a character set or a collation to %s", t.Collation.Charset()))
+		}
+		if mixesIntroducedText(operation, o, texts) {
+			e.Fail(refusal("%s of a %s literal and text of another character set", operation, o.Collation.Charset()))
 		}
 		if o.ASCII || o.Collation == nil || t.Collation == nil || o.Collation.Charset() == t.Collation.Charset() {
 			continue
