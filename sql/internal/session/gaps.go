@@ -64,28 +64,43 @@ func synonym(text string) (string, bool) {
 
 var bracketedQuery = pattern(`^\((?:\s|\(|/\*.*?\*/)*(?:SELECT|WITH)\b`)
 
-// withoutBrackets returns a text without the brackets around the query that is all of its first statement.
+// withoutBrackets returns a text with spaces for all the brackets around the query that is its first statement.
 func withoutBrackets(text string) (_ string, bracketed bool) {
 	if !bracketedQuery.MatchString(text) {
 		return text, false
 	}
-	first, depth := 0, 0
-	for at := 0; at < len(text); at += lexeme(text[at:]) {
-		switch {
-		case text[at] == '(' && depth == 0:
-			first, depth = at, 1
-		case text[at] == '(':
-			depth++
-		case text[at] == ')' && depth > 1:
+	// Leading and trailing are the positions of the brackets before and after all else, and
+	// enclosing is how many of those are open at everything between.
+	var leading, trailing []int
+	depth, enclosing, begun := 0, len(text), false
+	for at := 0; at < len(text) && text[at] != ';'; at += lexeme(text[at:]) {
+		switch piece := text[at : at+lexeme(text[at:])]; {
+		case isBlank(piece):
+		case piece == ")":
+			trailing = append(trailing, at)
 			depth--
-		case text[at] == ')' && strings.TrimSpace(outline(text[at+1:])) == "":
-			return text[:first] + " " + text[first+1:at] + text[at+1:], true
-		case text[at] == ')':
-			return text, false
+		case piece == "(" && !begun:
+			leading = append(leading, at)
+			depth++
+		default:
+			begun, trailing, enclosing = true, trailing[:0], min(enclosing, depth)
+			if piece == "(" {
+				depth++
+			}
 		}
 	}
-	return text, false
+	if depth != 0 || enclosing <= 0 || enclosing > min(len(leading), len(trailing)) {
+		return text, false
+	}
+	blanked := []byte(text)
+	for _, at := range slices.Concat(leading[:enclosing], trailing[len(trailing)-enclosing:]) {
+		blanked[at] = ' '
+	}
+	return string(blanked), true
 }
+
+// isBlank reports whether a piece of a text is white space or a comment.
+func isBlank(piece string) bool { return strings.TrimSpace(outline(piece)) == "" }
 
 var createTable = pattern(`^CREATE TABLE\b`)
 
@@ -101,7 +116,7 @@ func queryOfCreate(text string) (start int, afterAs bool) {
 		switch {
 		case strings.EqualFold(piece, "SELECT") || strings.EqualFold(piece, "WITH"):
 			return start, afterAs
-		case piece != "(" && strings.TrimSpace(outline(piece)) != "":
+		case piece != "(" && !isBlank(piece):
 			start, afterAs = at, strings.EqualFold(piece, "AS")
 		}
 	}
