@@ -63,3 +63,15 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Refuses("ALTER TABLE c ADD PRIMARY KEY (id), ALGORITHM=INPLACE")
 	c.Refuses("ALTER TABLE c ADD day DATE DEFAULT '2020-00-01'")
 }
+
+func TestAnUpdateOfTwoTablesCannotReadWhatItWritesToTheOther(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE a (id INT PRIMARY KEY, x INT)", "CREATE TABLE b (id INT PRIMARY KEY, y INT)", "CREATE TABLE c (n INT)",
+		"INSERT INTO a VALUES (1, 10)", "INSERT INTO b VALUES (1, 20)")
+	c.Refuses(
+		"UPDATE a JOIN b USING (id) SET b.y = a.x, a.x = 0",
+		"UPDATE a JOIN b USING (id) SET a.x = 0, b.y = (SELECT SUM(n) FROM c)",
+	)
+	c.Run("UPDATE a JOIN b USING (id) SET b.y = b.y + a.id, a.x = a.x + 1")
+	c.Gives("11,21", "SELECT x, y FROM a, b")
+}

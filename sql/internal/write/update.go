@@ -128,6 +128,11 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if err := u.checkKeys(); err != nil {
 		return nil, err
 	}
+	for k, e := range values {
+		if err := u.checkOtherTargets(into[k].target, e); err != nil {
+			return nil, err
+		}
+	}
 	plan, err := u.plan(values...)
 	if err != nil {
 		return nil, err
@@ -179,12 +184,31 @@ func (u *updater) owner(name *ast.ColName) (*aliased, error) {
 // checkIndependent refuses a value that reads a column which has been assigned before it.
 // Over a join, MySQL gives it the old or the new value, according to its plan.
 func (u *updater) checkIndependent(e ast.Expr) error {
+	for _, t := range u.targets {
+		if name := u.readsAssigned(e, t); name != nil {
+			return supported.Refusal("reading " + name.String() + " after setting it, in an UPDATE of a join,")
+		}
+	}
+	return nil
+}
+
+// checkOtherTargets refuses a value that may read what the statement writes to another table than its
+// own. MySQL may write that table first, wherever its assignments stand.
+func (u *updater) checkOtherTargets(own *aliased, e ast.Expr) error {
+	for _, t := range u.targets {
+		if t != own && (u.readsAssigned(e, t) != nil || len(tree.All[*ast.AliasedTableExpr](e)) > 0) {
+			return supported.Refusal("a value that has a subquery, or reads a column that is set in another table, in an UPDATE of two tables,")
+		}
+	}
+	return nil
+}
+
+// readsAssigned returns a column of a target that a value reads and that has an assignment, or nil.
+func (u *updater) readsAssigned(e ast.Expr, t *aliased) *ast.ColName {
 	for _, name := range tree.All[*ast.ColName](e) {
-		for t, assignments := range u.assignments {
-			at := u.s.scope(t.target, t.alias, nil).position(name)
-			if slices.ContainsFunc(assignments, func(a assignment) bool { return a.at == at }) {
-				return supported.Refusal("reading " + name.String() + " after setting it, in an UPDATE of a join,")
-			}
+		at := u.s.scope(t.target, t.alias, nil).position(name)
+		if slices.ContainsFunc(u.assignments[t], func(a assignment) bool { return a.at == at }) {
+			return name
 		}
 	}
 	return nil
