@@ -137,7 +137,7 @@ func (p *Pair) step(ctx context.Context, s script.Statement) (*Mismatch, answer)
 			p.faults++
 			return nil, got
 		}
-		if mismatch != nil && !s.Query && p.writeAtFault(ctx, s, got) {
+		if mismatch != nil && !s.Query && want.err == nil && got.err == nil && p.writeAtFault(ctx, s, got) {
 			p.faults++
 			mismatch = nil
 		}

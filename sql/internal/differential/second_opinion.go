@@ -96,8 +96,8 @@ func cannotReadView(mysql, shardsql client, create string) bool {
 	return mysql.ask(read).err != nil && shardsql.ask(read).err == nil
 }
 
-// writeAtFault reports whether MySQL, having given another outcome for an UPDATE or a DELETE, gives
-// shardsql's if it may not read a range of an index. To find out, it makes MySQL's database anew from
+// writeAtFault reports whether MySQL, having changed other rows in an UPDATE or a DELETE, gives
+// shardsql's outcome if it may not read a range of an index. To find out, it makes MySQL's database anew from
 // the earlier statements. The caller must still compare the tables.
 func (p *Pair) writeAtFault(ctx context.Context, write script.Statement, got answer) bool {
 	sql := write.SQL.String()
