@@ -56,6 +56,8 @@ func TestResultsThatMySQLPassesOnIrregularlyAreRefused(t *testing.T) {
 		"1 DIV MOD(u, 1.5e0)",
 		"NULLIF(x'ff', latin)",
 		"IFNULL(CONVERT(s USING utf8mb3), LPAD('ß', 2, j->>'$'))",
+		"tm > NULLIF(tm, tm)",
+		"at BETWEEN SUBTIME('2021-01-03', '-1:00:00') AND day",
 		"SHA(FIELD(s, 'a'))",
 		"GREATEST(DATE '2024-02-29', ADDTIME('2000-01-01', TIME '10:00:00'))",
 		"CAST(COALESCE(kind) AS JSON)",

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -8,6 +9,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
@@ -35,6 +37,9 @@ func (s setter) run(statement Statement, n *ast.Set) error {
 		changes     []settings.Change
 		assignments []assignment
 	)
+	if err := s.checkArguments(n); err != nil {
+		return err
+	}
 	collations := statement.namedCollations()
 	for _, e := range n.Exprs {
 		var (
@@ -70,6 +75,19 @@ func (s setter) run(statement Statement, n *ast.Set) error {
 		}
 	}
 	return settings.Apply(s.ctx, changes)
+}
+
+// checkArguments finds out whether a SET must be bound anew before it computes any value, since one may have an effect.
+func (s setter) checkArguments(n *ast.Set) error {
+	for _, e := range n.Exprs {
+		if !tree.HasMarkedParameter(e.Expr) {
+			continue
+		}
+		if _, err := s.planner.Plan(s.ctx, tree.Select(e.Expr)); errors.Is(err, scalar.ErrPrepareAgain) {
+			return err
+		}
+	}
+	return nil
 }
 
 // namedCollations returns the COLLATE, if any, of each SET NAMES. The parser drops it.

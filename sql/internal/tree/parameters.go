@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -143,6 +144,14 @@ func MarkedParameter(e ast.Expr) (argument ast.Expr, ok bool) {
 		return nil, false
 	}
 	return prefixed.Expr, true
+}
+
+// HasMarkedParameter reports whether an expression has a parameter with its marker.
+func HasMarkedParameter(e ast.Expr) bool {
+	return slices.ContainsFunc(All[*ast.UnaryExpr](e), func(prefixed *ast.UnaryExpr) bool {
+		_, marked := MarkedParameter(prefixed)
+		return marked
+	})
 }
 
 // LimitParameters returns which of so many parameters are counts of a LIMIT, in a statement that has been marked.

@@ -160,7 +160,7 @@ func temporalNumber(date int64, t Time, scale int) *apd.Decimal {
 	return Truncate(d, scale)
 }
 
-// Integer returns v as a BIGINT, which is unsigned only if it comes from text or an unsigned
+// Integer returns v as a BIGINT, which is unsigned only if it comes from text, a document or an unsigned
 // integer. A number is rounded, but text is read only up to its point.
 func (e *Env) Integer(v Value) Value {
 	switch v.kind {
@@ -173,11 +173,7 @@ func (e *Env) Integer(v Value) Value {
 		}
 		return n
 	case KindDecimal:
-		n, fits := IntegerOf(v.decimal, false)
-		if !fits {
-			e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
-		}
-		return n
+		return e.integerOfDecimal(v, false)
 	case KindDate:
 		return Int(DateTime(v.number).dateNumber())
 	case KindDateTime:
@@ -195,9 +191,21 @@ func (e *Env) Integer(v Value) Value {
 		}
 		return n
 	case KindJSON:
-		return e.Integer(e.jsonNumber(v.json, "INTEGER"))
+		n := e.jsonNumber(v.json, "INTEGER")
+		if n.kind == KindDecimal {
+			return e.integerOfDecimal(n, !n.decimal.Negative)
+		}
+		return e.Integer(n)
 	}
 	return Uint(v.number)
+}
+
+func (e *Env) integerOfDecimal(v Value, unsigned bool) Value {
+	n, fits := IntegerOf(v.decimal, unsigned)
+	if !fits {
+		e.Warn(sqlerr.TruncatedValue, "DECIMAL", v)
+	}
+	return n
 }
 
 func integerOfFloat(f float64, unsigned bool) (_ Value, fits bool) {

@@ -175,6 +175,14 @@ func NegativeSeconds(d *apd.Decimal) bool {
 	return Truncate(d, nanosecondDigits).Sign() < 0
 }
 
+// toNanoseconds rounds the fraction of a number, but never carries into its whole part.
+func toNanoseconds(d *apd.Decimal) *apd.Decimal {
+	if rounded := Round(d, nanosecondDigits); Truncate(rounded, 0).Cmp(Truncate(d, 0)) == 0 {
+		return rounded
+	}
+	return Truncate(d, nanosecondDigits)
+}
+
 // dateTimeOfNumber reads YYMMDD or YYYYMMDD, either of which hhmmss may follow.
 func dateTimeOfNumber(d *apd.Decimal, scale int) reading {
 	n, micros := splitNumber(d)
@@ -298,7 +306,7 @@ func (e *Env) read(v Value, asTime bool) reading {
 		}
 		return r
 	case v.kind.Approximate():
-		return dateTimeOfNumber(Round(e.Decimal(v), nanosecondDigits), v.Scale())
+		return dateTimeOfNumber(toNanoseconds(e.Decimal(v)), v.Scale())
 	case v.kind.Numeric():
 		return dateTimeOfNumber(e.Decimal(v), v.Scale())
 	case asTime:

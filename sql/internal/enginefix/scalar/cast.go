@@ -106,11 +106,7 @@ func cast(b *binder) binding {
 
 func castToInteger(from value.Type, unsigned bool) binding {
 	return strict(value.IntegerType(value.UintType.Length, unsigned), func(e *value.Env, v []value.Value) value.Value {
-		d := v[0]
-		if d.Kind() == value.KindJSON {
-			d = d.Root().Scalar
-		}
-		if d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
+		if d := v[0]; d.Kind() == value.KindDecimal && unsigned && !e.Decimal(d).Negative {
 			n, fits := value.IntegerOf(e.Decimal(d), true)
 			if !fits {
 				e.Warn(sqlerr.TruncatedValue, "DECIMAL", d)

@@ -261,6 +261,8 @@ func (r comparer) checkComparable(operands []operand) {
 		r.Fail(refusal("comparing a geometry with a value that is not bytes"))
 	case some(operands, kindIs(value.KindYear)) && some(operands, value.Kind.Temporal):
 		r.Fail(refusal("comparing a YEAR with a date or a time"))
+	case some(operands, kindIs(value.KindTime)) && slices.ContainsFunc(operands, operand.spellsTime): // MySQL compares them as latin1.
+		r.Fail(refusal("comparing a TIME with NULLIF of a time"))
 	case some(operands, kindIs(value.KindBit)) && some(operands, kindIs(value.KindText)):
 		r.Fail(refusal("comparing a BIT with text"))
 	case some(operands, value.Kind.Numeric) && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindHex && o.Length == 0 }):
@@ -275,5 +277,8 @@ func (r comparer) checkJointlyComparable(operands []operand) {
 	times, dates := some(operands, kindIs(value.KindTime)), some(operands, value.Kind.Dated)
 	if times && dates || (times || dates) && (some(operands, value.Kind.Numeric) || some(operands, kindIs(value.KindHex))) {
 		r.Fail(refusal("%s of dates or times with values of other types than text", r.name))
+	}
+	if dates && slices.ContainsFunc(operands, func(o operand) bool { return o.Kind == value.KindText && o.isCallOf("ADDTIME", "SUBTIME") }) {
+		r.Fail(refusal("%s of a date and a text that has been moved by a time", r.name)) // That may be a time, which MySQL then reads as text.
 	}
 }

@@ -75,14 +75,12 @@ func (c *call) WithType(ctx *sql.Context, derived value.Type) (sql.Expression, e
 	return b.call(c.function, c.build)
 }
 
-// deriveResults is derive for the arguments that decide a result. Once those have their own types,
-// a NULL among them takes its type from the others.
+// deriveResults is derive for the arguments that decide a result. Those that do not fit keep their
+// own types, and a NULL among them then takes its type from the others.
 func (b *binder) deriveResults(positions []int, derived value.Type) {
-	if FitOf(b.Context()).OwnTypes {
-		b.derive(slices.DeleteFunc(slices.Clone(positions), b.isNull), derived)
-		if t, found := b.typeOfPeers(positions); found {
-			derived = t
-		}
+	b.derive(slices.DeleteFunc(slices.Clone(positions), b.isNull), derived)
+	if t, found := b.typeOfPeers(positions); found {
+		derived = t
 	}
 	b.derive(positions, derived)
 }

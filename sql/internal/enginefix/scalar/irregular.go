@@ -152,6 +152,11 @@ func (o operand) spellsDate() bool {
 	return o.Kind == value.KindText && o.isCallOf("DATE_ADD", "DATE_SUB", "ADDDATE", "SUBDATE", "TIMESTAMPADD")
 }
 
+// spellsTime reports whether o is the text that NULLIF makes of a TIME.
+func (o operand) spellsTime() bool {
+	return o.isCallOf("NULLIF") && o.expr.(*call).args[0].Kind == value.KindTime
+}
+
 // hidesOtherCharacters reports whether o is a text that MySQL takes to be ASCII, because its
 // first argument is, and that another argument adds to.
 func (o operand) hidesOtherCharacters() bool {
@@ -214,7 +219,7 @@ func mixesIntroducedText(operation string, o operand, texts []operand) bool {
 	if !ok || !literal.introduced || o.Binary() || o.Collation.Charset() == sql.CharacterSet_utf8mb4 {
 		return false
 	}
-	return len(texts) > 2 && slices.Contains([]string{"IN", "BETWEEN", "CASE OF"}, operation) &&
+	return len(texts) > 2 && !texts[0].column() && slices.Contains([]string{"IN", "BETWEEN", "CASE OF"}, operation) &&
 		slices.ContainsFunc(texts, func(other operand) bool {
 			return other.Collation != nil && other.Collation.Charset() != o.Collation.Charset()
 		})
