@@ -172,11 +172,15 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	if from.Kind == value.KindJSON && to.Kind.Numeric() { // MySQL would read its text, and a write reads its value.
 		c.env.Fail(supported.Refusal("changing a column from JSON to a number"))
 	}
+	if to.Kind == value.KindBit && !from.Kind.Integer() || to.Kind == value.KindYear && from.Kind.Approximate() {
+		// MySQL would first round the value to a signed integer, which a write does not.
+		c.env.Fail(supported.Refusal(fmt.Sprintf("changing a column from %s to %s", from.Kind, to.Kind)))
+	}
 	v := value.FromEngine(from, old[column.from])
 	if overflowsFirst(c.env, v, to) {
 		c.env.Fail(supported.Refusal(fmt.Sprintf("converting a column that holds %.30s to %s", v, column.typ)))
 	}
-	if from.Kind.Approximate() && to.Kind == value.KindText { // Unlike a write, it takes the value as it is printed.
+	if convertsAsPrinted(from.Kind, to.Kind) {
 		v = value.Text(v.AsText(), collation.Default)
 	}
 	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
@@ -190,11 +194,20 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	c.rules.Copy(c.env, row, at, from, v, c.rows)
 }
 
+// convertsAsPrinted reports whether MySQL converts a column by way of the text that it prints,
+// where a write would take the number.
+func convertsAsPrinted(from, to value.Kind) bool {
+	if to == value.KindText {
+		return from.Approximate()
+	}
+	return from.Numeric() && !to.Numeric()
+}
+
 // overflowsFirst reports whether a number is too large for the BIGINT or the DECIMAL through which
 // MySQL converts it to a type, with an error or a value of its own.
 func overflowsFirst(env *value.Env, v value.Value, to value.Type) bool {
 	switch kind := v.Kind(); {
-	case (kind == value.KindDouble || kind == value.KindDecimal) && to.Kind.Integer():
+	case (kind.Approximate() || kind == value.KindDecimal) && to.Kind.Integer():
 		return math.Abs(env.Float(v)) >= math.MaxInt64
 	case kind == value.KindDouble && to.Kind == value.KindDecimal:
 		return math.Abs(env.Float(v)) >= math.Pow10(value.MaxPrecision)

@@ -110,7 +110,9 @@ func (v *validator) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyCo
 		if isNew && comparedAsBytes(own.Type, parent.Schema.Schema[at].Type) {
 			return supported.Refusal("a foreign key between columns that differ in their precision or their members")
 		}
-		if !compatible(own.Type, parent.Schema.Schema[at].Type) && (isNew || v.schema.checksForeignKeys() || !isText(own.Type)) {
+		// With the checks off, the two sides may be converted to another character set in turn.
+		inTransit := !isNew && !v.schema.checksForeignKeys() && isText(own.Type) && isText(parent.Schema.Schema[at].Type)
+		if !compatible(own.Type, parent.Schema.Schema[at].Type) && !inTransit {
 			if !isIntegerOrText(own.Type) || !isIntegerOrText(parent.Schema.Schema[at].Type) { // InnoDB allows some pairs that it stores alike.
 				return supported.Refusal("a foreign key between columns of different types")
 			}

@@ -19,4 +19,5 @@ var generators = []struct {
 	{"types", querygen.Types},
 	{"writes", writegen.Writes},
 	{"changes", writegen.Changes},
+	{"conversions", writegen.Conversions},
 }

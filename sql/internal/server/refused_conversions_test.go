@@ -71,6 +71,8 @@ func TestResultsThatMySQLPassesOnIrregularlyAreRefused(t *testing.T) {
 		"CAST(SEC_TO_TIME(f) AS DOUBLE)",
 		"GREATEST(YEAR(day), u, 2024)",
 		"EXTRACT(WEEK FROM '1:0:2:3:4:5:6:7')",
+		"JSON_QUOTE(COALESCE(s, bytes))",
+		"JSON_VALID(COALESCE(s, bytes))",
 	} {
 		c.Refuses("SELECT " + expression + " FROM t")
 	}

@@ -75,3 +75,28 @@ func TestAnUpdateOfTwoTablesCannotReadWhatItWritesToTheOther(t *testing.T) {
 	c.Run("UPDATE a JOIN b USING (id) SET b.y = b.y + a.id, a.x = a.x + 1")
 	c.Gives("11,21", "SELECT x, y FROM a, b")
 }
+
+func TestAnUpdateOfAJoinCannotAdjustAValueForAScaledDouble(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (id INT PRIMARY KEY, n INT, price DOUBLE(6,3))", "INSERT INTO t VALUES (1, 2024, 0)")
+	c.Refuses(
+		"UPDATE t a JOIN t b USING (id) SET a.price = b.n",
+		"UPDATE t a JOIN t b USING (id) SET a.price = b.n / 7e0",
+	)
+	c.Run("UPDATE t a JOIN t b USING (id) SET a.price = ROUND(b.n / 7, 3)")
+	c.Gives("289.143", "SELECT price FROM t")
+}
+
+func TestAStrictWriteCannotCompareAColumnWithAConstantOfAnotherKind(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (day DATE, price DECIMAL(5,2), ratio DOUBLE)", "INSERT INTO t VALUES ('2024-01-01', 0, NULL)")
+	c.Refuses("DELETE FROM t WHERE day > 1", "DELETE FROM t WHERE price = ''", "DELETE FROM t WHERE ratio <= 'a'")
+	c.Run("DELETE FROM t WHERE day = 0 OR price = '1.5' OR ratio = ' 2'")
+	c.Gives("1", "SELECT COUNT(*) FROM t WHERE day > 1 AND price = ''")
+}
+
+func TestAFractionCannotBeRetypedAsBitsOrAYear(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (n DECIMAL(5,2), f FLOAT, large FLOAT)", "INSERT INTO t VALUES (-1.5, 1.5, 1e38)", "SET sql_mode = ''")
+	c.Refuses("ALTER TABLE t MODIFY n BIT(4)", "ALTER TABLE t MODIFY f YEAR", "ALTER TABLE t MODIFY large BIGINT")
+}

@@ -141,13 +141,30 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	for k, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
 		t := into[k].target
 		a := &u.assignments[t][into[k].position]
-		a.value = func(env *value.Env, _ sql.Row) value.Value { return evaluators[k](env) }
+		a.value = func(env *value.Env, _ sql.Row) value.Value {
+			v := evaluators[k](env)
+			env.Fail(t.columns[a.at].checkUnadjusted(env, v))
+			return v
+		}
 		a.from = typeOfSelected(column)
 		if err := CheckCopy(value.TypeOf(column.Type), t.columns[a.at].Type); err != nil {
 			return nil, err
 		}
 	}
 	return plan, plan.CheckUngrouped()
+}
+
+// checkUnadjusted refuses a value that a DOUBLE(M,D) would have to round or to limit. Over a join,
+// MySQL's plan decides whether it does that, or stores the value as it is.
+func (c *column) checkUnadjusted(env *value.Env, v value.Value) error {
+	if c.Type.Kind != value.KindDouble || c.Type.Length == 0 || v.IsNull() {
+		return nil
+	}
+	quiet := env.Quiet()
+	if stored := c.Assign(quiet, v, 0); quiet.Err() == nil && quiet.Float(stored) != quiet.Float(v) {
+		return supported.Refusal("a value that must be adjusted to fit a DOUBLE(M,D), in an UPDATE of a join,")
+	}
+	return nil
 }
 
 // owner returns the table of the join that has an assigned column.

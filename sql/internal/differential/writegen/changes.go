@@ -56,7 +56,7 @@ func rebuild(t *table) script.Script {
 func (g *generator) storeCounters(changed *table) (s script.Script) {
 	for _, t := range g.tables {
 		if t.auto && (t == changed || t.related && changed.related) {
-			s = append(s, script.Statement{SQL: script.Textf("ALTER TABLE %s AUTO_INCREMENT = %s", t.name, g.pick("1", "12", "40")), Uncounted: true})
+			s = append(s, setCounter(t, g.pick(lowestCounter, "12", "40")))
 		}
 	}
 	return s

@@ -15,7 +15,7 @@ import (
 // Writes crosses every path of writing with every kind of constraint.
 func Writes(r *rand.Rand) script.Script {
 	g := &generator{Rand: r}
-	s := g.filledTables()
+	s := append(g.filledTables(), g.raiseCounters()...)
 	for range 150 {
 		s = append(s, g.write()...)
 	}
@@ -45,6 +45,24 @@ func (g *generator) openTables() (s script.Script) {
 		}
 	}
 	return s
+}
+
+// lowestCounter is where InnoDB moves a lower counter when a row is given the ID 0, but only if it
+// has generated an ID since it opened the table.
+const lowestCounter = "3"
+
+// raiseCounters puts each counter where an ID of 0 leaves it alone, whatever the table's history.
+func (g *generator) raiseCounters() (s script.Script) {
+	for _, t := range g.tables {
+		if t.auto {
+			s = append(s, setCounter(t, lowestCounter))
+		}
+	}
+	return append(s, g.openTables()...)
+}
+
+func setCounter(t *table, next string) script.Statement {
+	return script.Statement{SQL: script.Textf("ALTER TABLE %s AUTO_INCREMENT = %s", t.name, next), Uncounted: true}
 }
 
 // exec returns a statement after which a table is compared, and those that a cascade can reach.

@@ -48,6 +48,8 @@ func checkArguments(function *supported.Function, args []operand) error {
 			return refusal("%s of the result of %s, which may be a date or a time,", name, o.expr.(*call).function.Name)
 		case (kind == supported.JSON || name == "JSON_VALID") && o.choosesAmong(kindIs(value.KindEnum)):
 			return refusal("an ENUM or a SET as argument %d of %s", at+1, name)
+		case (name == "JSON_QUOTE" || name == "JSON_VALID") && o.mayPassTextAsBytes():
+			return refusal("%s of a choice that can give a binary string", name)
 		case !admits(kind, o.Type):
 			return refusal("%s as argument %d of %s", describe(o.Type), at+1, name)
 		}

@@ -83,7 +83,8 @@ func (r comparer) convertForColumn(column operand, o *operand) {
 	case trial.Err() == nil && (!wide || trial.Decimal(v).Cmp(trial.Decimal(stored)) == 0):
 		o.replace(stored, column.Type)
 	case wide && o.Kind == value.KindText && math.Abs(r.Quiet().Float(v)) >= 1<<63,
-		column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind.Dated() && r.Float(v) > 100, column.Kind == value.KindTime:
+		column.Kind == value.KindYear && o.Kind != value.KindInt, column.Kind == value.KindTime,
+		column.Kind.Dated() && (r.Float(v) > 100 || r.Strict() && r.Float(v) != 0):
 		r.Fail(refusal("comparing a column of type %s with %.80s", column.Kind, o.expr))
 	}
 }
@@ -148,13 +149,23 @@ func (r comparer) checkDate(date operand, o *operand) {
 }
 
 // checkNumber fails a strict write, before it reads a row, if it compares an integer column with a
-// constant text that is no number.
+// constant text that is no number. For other numbers MySQL does that only in some clauses, so they are refused.
 func (r comparer) checkNumber(column, o operand) {
-	if !r.Strict() || !column.column() || !column.Kind.Integer() || column.Kind == value.KindBit || o.Kind != value.KindText {
+	if !r.Strict() || !column.column() || !column.Kind.Numeric() || column.Kind == value.KindBit || o.Kind != value.KindText {
 		return
 	}
-	if v, ok := o.knownQuietly(r.Env); ok {
+	v, ok := o.knownQuietly(r.Env)
+	if !ok || v.IsNull() {
+		return
+	}
+	if column.Kind.Integer() {
 		r.Float(v)
+		return
+	}
+	trial := r.Trial()
+	trial.Convert(v, column.Type)
+	if trial.Err() != nil {
+		r.Fail(refusal("comparing a column of type %s with %.80s, which is no number, in a write,", column.Kind, o.expr))
 	}
 }
 

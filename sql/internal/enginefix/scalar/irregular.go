@@ -234,6 +234,13 @@ func (o operand) unquotesConstant() bool {
 	return o.constant && o.isCallOf("JSON_UNQUOTE") && o.expr.(*call).args[0].Kind == value.KindText
 }
 
+// mayPassTextAsBytes reports whether o is a choice of the binary type. MySQL may pass on the chosen
+// text in its own character set, which the JSON functions go by.
+func (o operand) mayPassTextAsBytes() bool {
+	c, ok := o.expr.(*call)
+	return ok && o.Binary() && len(c.alternatives()) > 1
+}
+
 // isUnsignedFraction reports whether o is a DECIMAL or a DOUBLE that MySQL marks as unsigned, after an operand.
 func (o operand) isUnsignedFraction() bool {
 	if o.Kind.Integer() || !o.isCallOf("%", "MOD") {

@@ -1,0 +1,74 @@
+package writegen
+
+import (
+	"math/rand/v2"
+
+	"github.com/shardd/shardd/sql/internal/differential/script"
+)
+
+const (
+	pairsPerScript = 4
+	rowsPerPair    = 4
+)
+
+// Conversions crosses every column type with every other, on each path by which a write takes a
+// value of one as the other. Writes and Changes seldom meet any one pair of unlike types.
+func Conversions(r *rand.Rand) (s script.Script) {
+	g := &generator{Rand: r}
+	for range pairsPerScript {
+		c := conversion{g, g.name("t"), script.Pick(r, columnTypes...), script.Pick(r, columnTypes...)}
+		s = append(s, c.script()...)
+	}
+	return s
+}
+
+// conversion is a table whose column v is of one type, and w of another.
+type conversion struct {
+	*generator
+	table    string
+	from, to columnType
+}
+
+func (c conversion) script() script.Script {
+	s := script.Script{
+		script.Exec(script.Text("SET sql_mode = DEFAULT")),
+		script.Exec(script.Textf("CREATE TABLE %s (id INT PRIMARY KEY, v %s, w %s)", c.table, c.from.name, c.to.name)),
+		c.compare(), // MySQL finds some faults of a constant before it reads a row.
+	}
+	for id := range rowsPerPair {
+		s = append(s, c.write("INSERT IGNORE INTO %s (id, v) VALUES (%d, %s)", c.table, id, c.value(c.from)))
+	}
+	s = append(s, script.Exec(script.Text(c.pick("SET sql_mode = DEFAULT", "SET sql_mode = DEFAULT", "SET sql_mode = ''"))))
+	for id := range rowsPerPair {
+		s = append(s, c.copyRow(id), c.compare())
+	}
+	alter := c.write("ALTER TABLE %s MODIFY v %s", c.table, c.to.name)
+	alter.Uncounted = true
+	return append(s, alter)
+}
+
+// value returns a literal that is as often at an edge of a type as not.
+func (c conversion) value(t columnType) string { return pickOf(c.Rand, c.pick(t.usual, t.edges)) }
+
+// copyRow gives w the value of v in one row, since MySQL's plan decides which of several errors it would give.
+func (c conversion) copyRow(id int) script.Statement {
+	return c.write(c.pick(
+		"UPDATE %[1]s SET w = v WHERE id = %[2]d",
+		"UPDATE IGNORE %[1]s SET w = v WHERE id = %[2]d",
+		"UPDATE %[1]s a JOIN %[1]s b USING (id) SET a.w = b.v WHERE a.id = %[2]d",
+		"INSERT INTO %[1]s (id, w) SELECT id + 10, v FROM %[1]s WHERE id = %[2]d",
+	), c.table, id)
+}
+
+// compare chooses rows by a constant of the other type.
+func (c conversion) compare() script.Statement {
+	return c.write("UPDATE %s SET w = NULL WHERE v %s %s ORDER BY id", c.table, c.pick("=", ">", "<="), pickOf(c.Rand, c.to.usual))
+}
+
+func (c conversion) write(format string, args ...any) script.Statement {
+	sql := script.Textf(format, args...)
+	if c.from.family != c.to.family || c.from.family == misc {
+		sql = sql.Rare()
+	}
+	return script.Exec(sql, c.table)
+}
