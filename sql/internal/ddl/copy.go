@@ -220,11 +220,15 @@ func overflowsFirst(env *value.Env, v value.Value, to value.Type) bool {
 func isRechecked(t sql.Type) bool { return value.TypeOf(t).Kind.Dated() }
 
 // generate computes a generated column. One that the statement leaves alone keeps a value
-// that was adjusted to fit when it was stored.
+// that was adjusted to fit when it was stored, or that another time zone gave it.
 func (c *tableCopy) generate(row sql.Row, at int, old sql.Row) {
 	column := c.columns[at]
 	if c.converted || column.defined && !column.Virtual {
 		c.rules.GenerateColumn(c.env, row, at, c.rows)
+		return
+	}
+	if !column.Virtual && c.rules.Zoned(at) {
+		row[at] = old[column.from]
 		return
 	}
 	trial := c.env.Trial()

@@ -11,6 +11,8 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
+	"github.com/shardd/shardd/sql/internal/value"
+	"github.com/shardd/shardd/sql/internal/write"
 )
 
 // save returns the text under which a definition holds an expression. It reads the text
@@ -152,3 +154,21 @@ func (d *draft) columnsOnly() *catalog.Table {
 
 // zoned reports whether a generated column's value depends on the session's time zone.
 func (d *draft) zoned(c *column) bool { return d.columnsOnly().Zoned(d.position(c)) }
+
+// checkBareColumn refuses a column whose expression is only another that cannot be copied into it.
+// A pair that the statement leaves alone is accepted, so that a stored table can still be changed.
+func (d *draft) checkBareColumn(c *column, text string) error {
+	e, err := catalog.ParseExpression(text)
+	if err != nil {
+		return err
+	}
+	name, ok := bare(e).(*ast.ColName)
+	if !ok {
+		return nil
+	}
+	source := d.column(name.Name.String())
+	if source == nil || !source.defined && !c.defined {
+		return nil
+	}
+	return write.CheckCopyInRow(value.TypeOf(source.typ), value.TypeOf(c.typ))
+}

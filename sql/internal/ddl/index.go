@@ -174,7 +174,7 @@ func (d *draft) retype(c *column) (nullable bool, _ error) {
 	switch {
 	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= widestInt:
 		t = types.Uint32
-	case types.IsTextBlob(t):
+	case types.IsTextBlob(t), result.Kind == value.KindText && result.Length > longestVarChar:
 		return false, sqlerr.BlobExpressionKey.New()
 	case isBlob(t):
 		return false, sqlerr.JSONExpressionKey.New()

@@ -49,9 +49,9 @@ func (v *validator) checkColumns() error {
 		case c.System:
 			err = v.checkExpression(c.Generated, c.Name, at, indexRules)
 		case c.Generated != "":
-			err = v.checkExpression(c.Generated, c.Name, at, generatedRules)
+			err = cmp.Or(v.checkExpression(c.Generated, c.Name, at, generatedRules), v.checkBareColumn(c, c.Generated))
 		case c.ComputedDefault():
-			err = v.checkExpression(c.Default, c.Name, at, defaultRules)
+			err = cmp.Or(v.checkExpression(c.Default, c.Name, at, defaultRules), v.checkBareColumn(c, c.Default))
 		}
 		if err != nil {
 			return err

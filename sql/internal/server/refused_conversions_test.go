@@ -44,7 +44,7 @@ func TestConversionsThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 func TestResultsThatMySQLPassesOnIrregularlyAreRefused(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run(`CREATE TABLE t (u INT UNSIGNED, big BIGINT, f FLOAT(8,2), day DATE, at DATETIME(3), tm TIME, j JSON, bytes VARBINARY(9), kind ENUM('a'),
-		s VARCHAR(9), general VARCHAR(9) COLLATE utf8mb4_general_ci, latin VARCHAR(9) CHARACTER SET latin1)`,
+		bits BIT(4), s VARCHAR(9), general VARCHAR(9) COLLATE utf8mb4_general_ci, latin VARCHAR(9) CHARACTER SET latin1)`,
 		`INSERT INTO t (j, latin) VALUES ('"😀"', 'a')`)
 	for _, expression := range []string{
 		"TRIM(TRAILING JSON_UNQUOTE('1.0') FROM bytes)",
@@ -73,6 +73,7 @@ func TestResultsThatMySQLPassesOnIrregularlyAreRefused(t *testing.T) {
 		"EXTRACT(WEEK FROM '1:0:2:3:4:5:6:7')",
 		"JSON_QUOTE(COALESCE(s, bytes))",
 		"JSON_VALID(COALESCE(s, bytes))",
+		"NULLIF(bits, 0)",
 	} {
 		c.Refuses("SELECT " + expression + " FROM t")
 	}

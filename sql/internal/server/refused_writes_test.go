@@ -100,3 +100,25 @@ func TestAFractionCannotBeRetypedAsBitsOrAYear(t *testing.T) {
 	c.Run("CREATE TABLE t (n DECIMAL(5,2), f FLOAT, large FLOAT)", "INSERT INTO t VALUES (-1.5, 1.5, 1e38)", "SET sql_mode = ''")
 	c.Refuses("ALTER TABLE t MODIFY n BIT(4)", "ALTER TABLE t MODIFY f YEAR", "ALTER TABLE t MODIFY large BIGINT")
 }
+
+func TestValuesThatMySQLStoresInSeveralWaysAreRefused(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run(`CREATE TABLE t (id INT, n BIGINT, day DATE, at DATETIME, tm TIME, f FLOAT, scaled DOUBLE(6,3), bits BIT(4), j JSON, s VARCHAR(19), body TEXT)`,
+		"CREATE TABLE twin LIKE t", `INSERT INTO t (id, at, j) VALUES (1, '2024-01-02 03:04:05', '{"n": 7}')`)
+	c.Refuses(
+		"UPDATE t SET n = COALESCE(at)",
+		"UPDATE t SET tm = IF(id, day, NULL)",
+		"UPDATE t SET n = IFNULL(j, j)",
+		"UPDATE t SET s = GREATEST(scaled, scaled)",
+		"UPDATE t SET s = (SELECT bits FROM twin)",
+		"UPDATE t SET day = j->'$.day'",
+		"UPDATE t JOIN twin USING (id) SET t.at = CASE WHEN id THEN twin.tm END",
+		"INSERT INTO t (body) SELECT COALESCE(f) FROM twin",
+		"INSERT INTO t (n) SELECT COALESCE(at) FROM twin",
+		"INSERT INTO t (day, n) VALUES ('2024-01-02', day)",
+		"ALTER TABLE t ADD copied INT AS (day) STORED",
+		"ALTER TABLE t ADD copied TEXT DEFAULT (f)",
+	)
+	c.Run("UPDATE t SET n = JSON_EXTRACT(COALESCE(j, '{}'), '$.n'), day = COALESCE(day, at), tm = IFNULL(at, at), s = COALESCE(day)")
+	c.Gives("7,2024-01-02,03:04:05,2024-01-02", "SELECT n, day, tm, s FROM t")
+}

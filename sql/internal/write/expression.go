@@ -49,11 +49,14 @@ func (s scope) compileAssigned(ctx *sql.Context, e ast.Expr, column value.Type) 
 		return constant(v), nil
 	}
 	if len(tree.All[*ast.Subquery](e)) > 0 {
-		return s.compileQuery(ctx, e)
+		return s.compileQuery(ctx, e, column)
 	}
 	built, err := s.build(ctx, e)
 	if err == nil {
 		built, err = scalar.Assigned(ctx, built, column)
+	}
+	if err == nil && s.typeOfColumn(e).Declared == nil {
+		err = checkComputed(scalar.TypeOf(ctx, built), column, isChoice(e))
 	}
 	if err != nil {
 		return nil, err
@@ -109,7 +112,7 @@ func (s scope) special(ctx *sql.Context, e ast.Expr) (sql.Expression, error) {
 
 // compileQuery has the engine select an expression from a table whose one row is the
 // current one, so that its subqueries can name that row's columns.
-func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure error) {
+func (s scope) compileQuery(ctx *sql.Context, e ast.Expr, column value.Type) (_ expression, failure error) {
 	e = tree.Rewrite(e, func(e ast.Expr) ast.Expr {
 		found, err := s.special(ctx, e)
 		failure = cmp.Or(failure, err)
@@ -122,9 +125,9 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure
 		return nil, failure
 	}
 	current, row := new(sql.Row), &ast.Select{}
-	for at, column := range s.table.Schema.Schema {
-		if !column.HiddenSystem {
-			row.SelectExprs = append(row.SelectExprs, &ast.AliasedExpr{Expr: ast.InjectedExpr{Expression: &slot{current, at, column}}, As: ast.NewColIdent(column.Name)})
+	for at, c := range s.table.Schema.Schema {
+		if !c.HiddenSystem {
+			row.SelectExprs = append(row.SelectExprs, &ast.AliasedExpr{Expr: ast.InjectedExpr{Expression: &slot{current, at, c}}, As: ast.NewColIdent(c.Name)})
 		}
 	}
 	query := tree.Select(e)
@@ -134,7 +137,11 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr) (_ expression, failure
 	if err != nil {
 		return nil, err
 	}
-	spelled := selectsFromTables(e) && value.TypeOf(plan.Schema(ctx)[0].Type).Kind.Temporal()
+	from := value.TypeOf(plan.Schema(ctx)[0].Type)
+	if err := checkComputed(from, column, isChoice(e)); err != nil {
+		return nil, err
+	}
+	spelled := selectsFromTables(e) && from.Kind.Temporal()
 	return func(env *value.Env, row sql.Row) value.Value {
 		*current = row
 		result, err := plan.First(env.Context())

@@ -92,6 +92,9 @@ func (in *inserter) compileValue(n *ast.Insert, at int, e ast.Expr) (expression,
 		return nil, err
 	}
 	names := in.s.scope(in.target, in.table.Name, n.With)
+	if err := CheckCopyInRow(names.typeOfColumn(e), in.columns[at].Type); err != nil {
+		return nil, err
+	}
 	compiled, err := names.compileAssigned(in.ctx, e, in.columns[at].Type)
 	if err != nil || in.nullFails || !in.requiresDocument(names, at, e) {
 		return compiled, err
@@ -187,6 +190,7 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if n.With != nil {
 		query.SetWith(n.With)
 	}
+	chosen := selectsChoice(query)
 	extra, err := in.selectAlso(query, n.OnDup)
 	if err != nil {
 		return result, err
@@ -202,7 +206,7 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	from := make([]value.Type, len(given))
 	for j, at := range given {
 		from[j] = typeOfSelected(schema[j])
-		if err := cmp.Or(t.checkGenerated(at, true), CheckCopy(value.TypeOf(schema[j].Type), t.columns[at].Type)); err != nil {
+		if err := cmp.Or(t.checkGenerated(at, true), checkSelected(schema[j], t.columns[at].Type, chosen)); err != nil {
 			return result, err
 		}
 	}

@@ -2,12 +2,10 @@ package write
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
-	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/codec"
@@ -97,66 +95,6 @@ func (r *Rules) Set(env *value.Env, row sql.Row, at int, v value.Value, number i
 	row[at] = r.columns[at].Store(env, v, number)
 }
 
-// Copy is Set for the value of a column of some type.
-func (r *Rules) Copy(env *value.Env, row sql.Row, at int, from value.Type, v value.Value, number int) {
-	switch to := r.columns[at].Type; {
-	case copiesBytes(from, to):
-		v = r.Cut(env, at, v, number)
-	case v.IsNull():
-	case from.Kind == value.KindFloat && types.IsTextBlob(to.Declared): // Any other text takes the digits of a DOUBLE.
-		v = value.Text(v.AsText(), collation.Default)
-	}
-	r.Set(env, row, at, v, number)
-}
-
-// copiesBytes reports whether two types are VARCHARs that MySQL stores alike, but for their lengths.
-func copiesBytes(from, to value.Type) bool {
-	varying := func(t value.Type) bool {
-		return t.Declared != nil && (t.Declared.Type() == sqltypes.VarChar || t.Declared.Type() == sqltypes.VarBinary)
-	}
-	return varying(from) && varying(to) && from.Collation == to.Collation && (from.Bytes() > math.MaxUint8) == (to.Bytes() > math.MaxUint8)
-}
-
-// Cut shortens a text to a column's length, as MySQL does when it copies the bytes of a like
-// column. That gives another error than Set does, and gives it for spaces too.
-func (r *Rules) Cut(env *value.Env, at int, v value.Value, number int) value.Value {
-	if v.IsNull() {
-		return v
-	}
-	c, text := &r.columns[at], v.String()
-	end := c.Type.Collation.Offset(text, c.Type.Length)
-	if end == len(text) {
-		return v
-	}
-	env.Warn(sqlerr.Truncated, c.Name, number)
-	return value.Text(text[:end], c.Type.Collation)
-}
-
-// CheckCopy refuses the pairs of types between which MySQL converts a column in one way and an
-// expression in another. Which of them it takes a value for depends on its plan.
-func CheckCopy(from, to value.Type) error {
-	switch {
-	case from.Kind == value.KindDate && to.Kind.Numeric(), from.Kind.Dated() && to.Kind == value.KindYear,
-		from.Kind == value.KindBit && !to.Kind.Numeric(), from.Kind.Temporal() && to.Kind == value.KindBit,
-		to.Kind == value.KindBit && !from.Kind.Integer() && from.Kind != value.KindNull && from.Kind != value.KindHex && from.Coercibility == value.Implicit,
-		losesScale(from, to), skipsRounding(from, to),
-		from.Kind == value.KindJSON && to.Kind != value.KindJSON && to.Kind != value.KindText && (!to.Kind.Numeric() || to.Kind == value.KindYear):
-		return supported.Refusal(fmt.Sprintf("copying %s into %s without a CAST", from.SQL(), to.SQL()))
-	}
-	return nil
-}
-
-// skipsRounding reports whether MySQL may copy a FLOAT into a FLOAT(M,D), or a DOUBLE into a DOUBLE(M,D), as it is.
-func skipsRounding(from, to value.Type) bool {
-	return from.Kind.Approximate() && from.Kind == to.Kind && to.Length > 0 && (from.Length != to.Length || from.Scale != to.Scale)
-}
-
-// losesScale reports whether MySQL may copy a FLOAT(M,D) or a DOUBLE(M,D) into another type
-// otherwise than as it is printed.
-func losesScale(from, to value.Type) bool {
-	return from.Kind.Approximate() && from.Length > 0 && !to.Kind.Numeric()
-}
-
 // SetDefault gives a column its default. Having none is a warning, or an error.
 func (r *Rules) SetDefault(env *value.Env, row sql.Row, at, number int) {
 	if !r.hasDefault(at) {
@@ -229,6 +167,9 @@ func (r *Rules) regenerate(env *value.Env, row sql.Row, written []bool, number i
 		}
 	}
 }
+
+// Zoned reports whether a generated column depends on the time zone.
+func (r *Rules) Zoned(at int) bool { return r.columns[at].zoned }
 
 // GenerateColumn computes one generated column.
 func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {

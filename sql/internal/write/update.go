@@ -78,15 +78,18 @@ func (u *updater) planOne(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if t == nil {
 		return nil, err
 	}
-	for _, n := range list { // MySQL reports an unknown column before a subquery that reads the target.
-		if u.s.scope(t.target, t.alias, nil).position(n.Name) < 0 {
+	readsTarget := cmp.Or(err, t.checkSubqueries(list))
+	names := u.s.scope(t.target, t.alias, u.query.With)
+	for _, n := range list { // MySQL finds every assigned column before it looks at a value.
+		if names.position(n.Name) < 0 {
 			return nil, sqlerr.UnknownColumn.New(n.Name.String(), "field list")
 		}
 	}
-	if err := cmp.Or(err, t.checkSubqueries(list)); err != nil {
-		return nil, err
+	u.assignments[t], err = t.compileAssignments(names, list)
+	// MySQL reports an unknown column in a value before a subquery that reads the target.
+	if readsTarget != nil && (err == nil || sqlerr.From(err).Num != sqlerr.UnknownColumn.Number) {
+		return nil, readsTarget
 	}
-	u.assignments[t], err = t.compileAssignments(u.s.scope(t.target, t.alias, u.query.With), list)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +150,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 			return v
 		}
 		a.from = typeOfSelected(column)
-		if err := CheckCopy(value.TypeOf(column.Type), t.columns[a.at].Type); err != nil {
+		if err := checkSelected(column, t.columns[a.at].Type, isChoice(values[k])); err != nil {
 			return nil, err
 		}
 	}

@@ -22,7 +22,8 @@ func Conversions(r *rand.Rand) (s script.Script) {
 	return s
 }
 
-// conversion is a table whose column v is of one type, and w of another.
+// conversion is a table whose column v is of one type, and w of another. Its twin has the same rows, for
+// the subqueries that may not read the table itself.
 type conversion struct {
 	*generator
 	table    string
@@ -33,15 +34,20 @@ func (c conversion) script() script.Script {
 	s := script.Script{
 		script.Exec(script.Text("SET sql_mode = DEFAULT")),
 		script.Exec(script.Textf("CREATE TABLE %s (id INT PRIMARY KEY, v %s, w %s)", c.table, c.from.name, c.to.name)),
+		script.Exec(script.Textf("CREATE TABLE %[1]s_twin LIKE %[1]s", c.table)),
 		c.compare(), // MySQL finds some faults of a constant before it reads a row.
 	}
 	for id := range rowsPerPair {
-		s = append(s, c.write("INSERT IGNORE INTO %s (id, v) VALUES (%d, %s)", c.table, id, c.value(c.from)))
+		v := c.value(c.from)
+		for _, table := range []string{c.table, c.table + "_twin"} {
+			s = append(s, c.write("INSERT IGNORE INTO %s (id, v) VALUES (%d, %s)", table, id, v))
+		}
 	}
 	s = append(s, script.Exec(script.Text(c.pick("SET sql_mode = DEFAULT", "SET sql_mode = DEFAULT", "SET sql_mode = ''"))))
 	for id := range rowsPerPair {
 		s = append(s, c.copyRow(id), c.compare())
 	}
+	s = append(s, c.copyInRow()...)
 	alter := c.write("ALTER TABLE %s MODIFY v %s", c.table, c.to.name)
 	alter.Uncounted = true
 	return append(s, alter)
@@ -52,12 +58,33 @@ func (c conversion) value(t columnType) string { return pickOf(c.Rand, c.pick(t.
 
 // copyRow gives w the value of v in one row, since MySQL's plan decides which of several errors it would give.
 func (c conversion) copyRow(id int) script.Statement {
+	v := "a.v"
+	if c.oneIn(3) {
+		v = c.pick("COALESCE(a.v)", "IFNULL(a.v, a.v)", "IF(a.id >= 0, a.v, NULL)", "CASE WHEN a.id >= 0 THEN a.v END", "NULLIF(a.v, NULL)", "GREATEST(a.v, a.v)")
+	}
 	return c.write(c.pick(
-		"UPDATE %[1]s SET w = v WHERE id = %[2]d",
-		"UPDATE IGNORE %[1]s SET w = v WHERE id = %[2]d",
-		"UPDATE %[1]s a JOIN %[1]s b USING (id) SET a.w = b.v WHERE a.id = %[2]d",
-		"INSERT INTO %[1]s (id, w) SELECT id + 10, v FROM %[1]s WHERE id = %[2]d",
-	), c.table, id)
+		"UPDATE %[1]s a SET w = %[3]s WHERE id = %[2]d",
+		"UPDATE IGNORE %[1]s a SET w = %[3]s WHERE id = %[2]d",
+		"UPDATE %[1]s a JOIN %[1]s_twin b USING (id) SET a.w = %[3]s WHERE a.id = %[2]d",
+		"UPDATE %[1]s b JOIN %[1]s a USING (id) SET b.w = %[3]s WHERE a.id = %[2]d",
+		"UPDATE %[1]s SET w = (SELECT %[3]s FROM %[1]s_twin a WHERE id = %[2]d) WHERE id = %[2]d",
+		"INSERT INTO %[1]s (id, w) SELECT id + 10, %[3]s FROM %[1]s_twin a WHERE id = %[2]d",
+		"INSERT INTO %[1]s (id) VALUES (%[2]d) ON DUPLICATE KEY UPDATE w = v",
+	), c.table, id, v)
+}
+
+// copyInRow makes another table, in which w takes the value of v as each row is inserted.
+func (c conversion) copyInRow() script.Script {
+	c.table += "_row"
+	definition, columns, values := c.pick("", " AS (v) STORED", " DEFAULT (v)"), "v", ""
+	if definition == "" {
+		columns, values = "v, w", ", v"
+	}
+	s := script.Script{c.write("CREATE TABLE %s (v %s, w %s%s)", c.table, c.from.name, c.to.name, definition)}
+	for range rowsPerPair {
+		s = append(s, c.write("INSERT INTO %s (%s) VALUES (%s%s)", c.table, columns, c.value(c.from), values))
+	}
+	return s
 }
 
 // compare chooses rows by a constant of the other type.

@@ -38,6 +38,8 @@ func checkArguments(function *supported.Function, args []operand) error {
 			return refusal("%s of the result of GREATEST, LEAST, REGEXP_SUBSTR or REGEXP_REPLACE", name)
 		case o.unquotesConstant() && slices.ContainsFunc(args, operand.Binary):
 			return refusal("%s of a binary string and JSON_UNQUOTE of a constant", name)
+		case name == "NULLIF" && at == 0 && o.Kind == value.KindBit: // Its result is bytes in a query, and digits in a write.
+			return refusal("NULLIF of a BIT")
 		case name == "DIV" && o.isUnsignedFraction():
 			return refusal("DIV of the remainder of an unsigned integer and a fraction")
 		case strings.HasPrefix(name, "JSON_") && o.hidesItsScale():
