@@ -330,6 +330,9 @@ func (a *alteration) followColumns() error {
 			fk.ParentColumns = a.renamed(fk.ParentColumns)
 		}
 	}
+	if err := a.checkComparedAlike(); err != nil {
+		return err
+	}
 	for _, c := range a.columns {
 		if c.System && slices.ContainsFunc(catalog.ContentsOf(c.Generated).Columns, func(name string) bool { return a.column(name).defined }) {
 			c.defined = true

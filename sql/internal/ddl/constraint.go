@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // addColumnConstraints adds the keys and the check that a column's own definition gives it. As in MySQL,
@@ -42,6 +44,23 @@ func (d *draft) addConstraint(def *ast.ConstraintDefinition) error {
 }
 
 const checkInfix = "_chk_"
+
+// checkComparedAlike refuses to change a column that a check reads to a TIME or a YEAR, or from one.
+// MySQL converts the check's constants to such a type, and saves them so.
+func (a *alteration) checkComparedAlike() error {
+	converts := func(k value.Kind) bool { return k == value.KindTime || k == value.KindYear }
+	for _, c := range a.columns {
+		if !c.defined || c.from < 0 {
+			continue
+		}
+		from, to := value.TypeOf(a.old.Schema.Schema[c.from].Type).Kind, value.TypeOf(c.typ).Kind
+		read := func(check sql.CheckDefinition) bool { return catalog.ContentsOf(check.CheckExpression).Reads(c.Name) }
+		if from != to && (converts(from) || converts(to)) && slices.ContainsFunc(a.table.Checks, read) {
+			return supported.Refusal(fmt.Sprintf("changing a column that a check reads from %s to %s", from, to))
+		}
+	}
+	return nil
+}
 
 func checkNamed(checks []sql.CheckDefinition, name string) int {
 	return slices.IndexFunc(checks, func(c sql.CheckDefinition) bool { return strings.EqualFold(c.Name, name) })

@@ -183,6 +183,9 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	if convertsAsPrinted(from.Kind, to.Kind) {
 		v = value.Text(v.AsText(), collation.Default)
 	}
+	if from.Kind == value.KindText && to.Kind == value.KindDecimal { // Unlike a write, it reads the text as an operand.
+		v = value.Decimal(c.env.Decimal(v))
+	}
 	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
 	if fixed && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
 		env := c.env

@@ -154,8 +154,16 @@ func (p *Pair) step(ctx context.Context, s script.Statement) (*Mismatch, answer)
 				p.abandoned = true
 			}
 		}
+	} else if strings.HasPrefix(sql, "ALTER") || strings.HasPrefix(sql, "CREATE") {
+		p.commit() // A schema change commits before it starts, and may be refused before that or after.
 	}
 	return p.compareTables(s.Tables), got
+}
+
+func (p *Pair) commit() {
+	p.want.ask("COMMIT")
+	p.got.ask("COMMIT")
+	p.shared = append(p.shared, "COMMIT")
 }
 
 var nextID = regexp.MustCompile(`\n\) ENGINE=InnoDB AUTO_INCREMENT=(\d+)`)

@@ -32,7 +32,23 @@ func contradictsItself(mysql client, views []script.Statement, query script.Stat
 		asViews = append(asViews, create)
 		asTables = append(asTables, create, fmt.Sprintf("CREATE TABLE rows_of_view AS SELECT * FROM %s", name), "DROP VIEW "+name, "RENAME TABLE rows_of_view TO "+name)
 	}
-	return agreesOnCopies(mysql, asViews, query, got) || len(views) > 0 && agreesOnCopies(mysql, asTables, query, got)
+	return agreesOnCopies(mysql, asViews, query, got) || len(views) > 0 && agreesOnCopies(mysql, asTables, query, got) ||
+		query.Folded && agreesOnCopies(mysql, append(withoutChars(mysql), asViews...), query, got)
+}
+
+// withoutChars returns the statements that make each CHAR of the tables a VARCHAR. In a temporary
+// table, MySQL may tell apart two CHARs that differ only in their accents.
+func withoutChars(mysql client) (statements []string) {
+	found := mysql.ask(`SELECT CONCAT('ALTER TABLE ', TABLE_NAME, ' MODIFY ', COLUMN_NAME, ' var', COLUMN_TYPE, ' COLLATE ', COLLATION_NAME)
+		FROM information_schema.COLUMNS JOIN information_schema.TABLES USING (TABLE_SCHEMA, TABLE_NAME)
+		WHERE TABLE_SCHEMA = DATABASE() AND DATA_TYPE = 'char' AND TABLE_TYPE = 'BASE TABLE'`)
+	if found.err != nil {
+		return nil
+	}
+	for _, row := range found.Rows {
+		statements = append(statements, row[0].ToString())
+	}
+	return statements
 }
 
 // agreesOnCopies reports whether MySQL gives shardsql's answer under some plan, in a database that has

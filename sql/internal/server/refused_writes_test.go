@@ -101,6 +101,13 @@ func TestAFractionCannotBeRetypedAsBitsOrAYear(t *testing.T) {
 	c.Refuses("ALTER TABLE t MODIFY n BIT(4)", "ALTER TABLE t MODIFY f YEAR", "ALTER TABLE t MODIFY large BIGINT")
 }
 
+func TestAColumnThatACheckReadsCannotBeRetypedAsATime(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (n INT CHECK (n >= 0), tm TIME CHECK (tm > 0), free INT)")
+	c.Refuses("ALTER TABLE t MODIFY n TIME", "ALTER TABLE t MODIFY tm INT")
+	c.Run("ALTER TABLE t MODIFY n BIGINT, MODIFY tm TIME(3), MODIFY free TIME")
+}
+
 func TestValuesThatMySQLStoresInSeveralWaysAreRefused(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run(`CREATE TABLE t (id INT, n BIGINT, day DATE, at DATETIME, tm TIME, f FLOAT, scaled DOUBLE(6,3), bits BIT(4), j JSON, s VARCHAR(19), body TEXT)`,

@@ -224,11 +224,28 @@ func (r *Rules) check(env *value.Env, row sql.Row, scope checkScope, written []b
 		if scope == checksOfWritten && !slices.ContainsFunc(c.reads, func(at int) bool { return written[at] }) {
 			continue
 		}
-		if v := c.test(env, row); !v.IsNull() && !env.Truth(v) && env.Err() == nil {
-			return sqlerr.CheckViolated.New(c.name)
+		if err := c.run(*env, row); err != nil {
+			return err
 		}
 	}
 	return env.Err()
+}
+
+// run tests a row, which also breaks the check if the expression fails on it. It takes a copy of
+// the statement's Env, since IGNORE goes on after such a row.
+func (c check) run(env value.Env, row sql.Row) error {
+	if env.Err() != nil {
+		return env.Err()
+	}
+	v := c.test(&env, row)
+	holds := v.IsNull() || env.Truth(v)
+	switch err := env.Err(); {
+	case err == nil && holds:
+		return nil
+	case err != nil && (supported.IsRefusal(err) || env.Context().Err() != nil):
+		return err
+	}
+	return sqlerr.CheckViolated.New(c.name)
 }
 
 // Violations returns each way in which a stored row is not one that could be written.

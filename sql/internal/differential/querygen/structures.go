@@ -204,16 +204,12 @@ func (g *generator) unordered(depth int, outer []term, families []family) query 
 	}
 	depth = max(depth-1, 0)
 	q := g.block(depth, outer, families)
-	for n := range script.Pick(g.r, 1, 1, 2) {
+	for range script.Pick(g.r, 1, 1, 2) {
 		right := g.block(depth, outer, families)
 		if g.oneIn(4) {
 			right.sql = format("({})", g.sometimesOrdered(right, families).sql)
 		}
-		operator := setOperator(g.r)
-		if n > 0 && operator.String() == "UNION ALL" { // In one temporary table, MySQL may keep two CHARs that are equal.
-			q.sql = format("{}{}{}", script.Either("", "SELECT * FROM ("), q.sql, script.Either("", fmt.Sprint(") earlier", g.names)))
-		}
-		q.sql = format("{}{}", q.sql, format(" {} {}", operator, right.sql).Optional())
+		q.sql = format("{}{}", q.sql, format(" {} {}", setOperator(g.r), right.sql).Optional())
 	}
 	g.folded = true
 	return q

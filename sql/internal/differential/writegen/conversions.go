@@ -48,9 +48,16 @@ func (c conversion) script() script.Script {
 		s = append(s, c.copyRow(id), c.compare())
 	}
 	s = append(s, c.copyInRow()...)
+	s = append(s, c.retype())
+	// The column now has values that no literal of its type gives, such as a date in a text.
+	c.from, c.to = c.to, script.Pick(c.Rand, columnTypes...)
+	return append(s, c.retype())
+}
+
+func (c conversion) retype() script.Statement {
 	alter := c.write("ALTER TABLE %s MODIFY v %s", c.table, c.to.name)
 	alter.Uncounted = true
-	return append(s, alter)
+	return alter
 }
 
 // value returns a literal that is as often at an edge of a type as not.
