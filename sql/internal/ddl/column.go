@@ -3,6 +3,7 @@ package ddl
 import (
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -165,9 +166,9 @@ func (c *column) setLiteralDefault(ctx *sql.Context, e ast.Expr) error {
 	}
 	v = value.FromEngine(t, value.Column{Name: c.Name, Type: t, Unsigned: c.Unsigned}.Store(env, v, 1))
 	switch text := v.String(); {
-	case supported.IsRefusal(env.Err()):
+	case supported.IsRefusal(env.Err()), t.Kind == value.KindDecimal && sqlerr.WrongValue.Is(env.Err()) && numeralFirst.MatchString(given):
 		return env.Err()
-	case env.Err() != nil, t.Kind == value.KindEnum && isNumber(given) && !slices.Contains(c.Members, given):
+	case env.Err() != nil, t.Kind == value.KindTime && strings.TrimSpace(given) == "", t.Kind == value.KindEnum && isNumber(given) && !slices.Contains(c.Members, given):
 		return sqlerr.InvalidDefault.New(c.Name)
 	case t.Kind == value.KindBit:
 		c.Default = fmt.Sprintf("b'%b'", env.Bits(v))
@@ -200,6 +201,9 @@ func (c *column) setZeroDefault(ctx *sql.Context) error {
 	}
 	return c.setLiteralDefault(ctx, ast.NewIntVal([]byte("0")))
 }
+
+// numeralFirst matches a text that starts with a number.
+var numeralFirst = regexp.MustCompile(`^\s*[-+]?\.?\d`)
 
 func isNumber(text string) bool {
 	_, err := strconv.Atoi(text)

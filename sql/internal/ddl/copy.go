@@ -51,7 +51,8 @@ func (m *migration) copyTo(to *catalog.Table, rules *write.Rules) (uint64, error
 	}
 	to.NumberIndexes()
 	c := &tableCopy{tableDiff: m.tableDiff, txn: t, to: to, rules: rules, env: value.NewEnv(ctx), counter: t.Counters.Of(to.ID), converted: m.converts()}
-	if m.numbersRows(to) && isDescending(m.old.ClusteredKey()) {
+	// InnoDB also numbers the rows of a table that has no key to keep them by.
+	if (m.numbersRows(to) || to.ClusteredKey() == nil) && isDescending(m.old.ClusteredKey()) {
 		return 0, supported.Refusal("numbering the rows of a table whose key is descending")
 	}
 	expected, err := m.rowsToNumber(to)
@@ -206,14 +207,17 @@ func convertsAsPrinted(from, to value.Kind) bool {
 	return from.Numeric() && !to.Numeric()
 }
 
-// overflowsFirst reports whether a number is too large for the BIGINT or the DECIMAL through which
-// MySQL converts it to a type, with an error or a value of its own.
+// overflowsFirst reports whether a number is too large, or too near to zero, for the BIGINT or the
+// DECIMAL through which MySQL converts it to a type, with an error or a value of its own.
 func overflowsFirst(env *value.Env, v value.Value, to value.Type) bool {
 	switch kind := v.Kind(); {
 	case (kind.Approximate() || kind == value.KindDecimal) && to.Kind.Integer():
 		return math.Abs(env.Float(v)) >= math.MaxInt64
 	case kind == value.KindDouble && to.Kind == value.KindDecimal:
 		return math.Abs(env.Float(v)) >= math.Pow10(value.MaxPrecision)
+	case kind == value.KindText && to.Kind == value.KindDecimal:
+		size := math.Abs(env.Quiet().Float(v))
+		return size > 0 && size < math.Pow10(-value.MaxPrecision)
 	}
 	return false
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
+	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
 )
@@ -130,7 +131,9 @@ func (d *draft) newPart(field *ast.IndexField, indexName string, n int, primary 
 		return p, sqlerr.EmptyKeyPart.New(p.column.Name)
 	case types.IsJSON(t):
 		return p, sqlerr.JSONKey.New(p.column.Name)
-	case !types.IsText(t) || p.prefix > length && !isBlob(t):
+	case !types.IsText(t): // MySQL allows one that is as long as the stored value.
+		return p, supported.Refusal("a prefix of a column that is not a string")
+	case p.prefix > length && !isBlob(t):
 		return p, sqlerr.WrongPrefix.New()
 	case p.prefix == length && !isBlob(t):
 		p.prefix = 0
@@ -155,6 +158,9 @@ func (d *draft) addExpression(e ast.Expr, indexName string, n int) (_ *column, e
 	if err == nil {
 		c.Nullable, err = d.retype(c)
 	}
+	if err == nil && types.IsText(c.typ) && value.TypeOf(c.typ).Length > longestVarChar { // Only for a new index is that a TEXT.
+		err = sqlerr.BlobExpressionKey.New()
+	}
 	d.columns = append(d.columns, c)
 	return c, err
 }
@@ -174,7 +180,7 @@ func (d *draft) retype(c *column) (nullable bool, _ error) {
 	switch {
 	case result.Kind == value.KindUint && result.Declared == nil && result.Length <= widestInt:
 		t = types.Uint32
-	case types.IsTextBlob(t), result.Kind == value.KindText && result.Length > longestVarChar:
+	case types.IsTextBlob(t):
 		return false, sqlerr.BlobExpressionKey.New()
 	case isBlob(t):
 		return false, sqlerr.JSONExpressionKey.New()

@@ -177,6 +177,15 @@ func (v *validator) checkKeys() error {
 	return nil
 }
 
+// wasNarrowEnum reports whether a column was an ENUM or a SET whose characters take one byte.
+func (v *validator) wasNarrowEnum(c *column) bool {
+	if c.from < 0 {
+		return false
+	}
+	old := value.TypeOf(v.old.Schema.Schema[c.from].Type)
+	return old.Kind == value.KindEnum && old.Collation.MaxBytes() == 1
+}
+
 func (v *validator) checkKey(x *index) error {
 	changed, bytes := x.ID == 0 || slices.ContainsFunc(x.parts, func(p part) bool { return p.column.defined }), 0
 	for n := range x.parts {
@@ -189,6 +198,8 @@ func (v *validator) checkKey(x *index) error {
 		case c.Virtual && v.zoned(c):
 			return supported.Refusal("an index on an expression or a VIRTUAL column that depends on the time zone, unlike a STORED one,")
 		case !changed: // Tables in format 1 may break the rules that follow.
+		case x.ID != 0 && t.Kind == value.KindText && v.wasNarrowEnum(c): // MySQL would index only its first character.
+			return supported.Refusal("changing an indexed ENUM or SET of a single-byte character set to text")
 		case types.IsJSON(c.typ):
 			return sqlerr.JSONKey.New(c.Name)
 		case types.IsGeometry(c.typ):

@@ -111,7 +111,7 @@ func (v *validator) checkPair(child, parent *catalog.Table, fk *sql.ForeignKeyCo
 			return supported.Refusal("a foreign key between columns that differ in their precision or their members")
 		}
 		// With the checks off, the two sides may be converted to another character set in turn.
-		inTransit := !isNew && !v.schema.checksForeignKeys() && isText(own.Type) && isText(parent.Schema.Schema[at].Type)
+		inTransit := !isNew && !v.schema.checksForeignKeys() && types.IsTextOnly(own.Type) && types.IsTextOnly(parent.Schema.Schema[at].Type)
 		if !compatible(own.Type, parent.Schema.Schema[at].Type) && !inTransit {
 			if !isIntegerOrText(own.Type) || !isIntegerOrText(parent.Schema.Schema[at].Type) { // InnoDB allows some pairs that it stores alike.
 				return supported.Refusal("a foreign key between columns of different types")

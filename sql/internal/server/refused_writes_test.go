@@ -52,8 +52,11 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 	c.Refuses("ALTER TABLE large MODIFY d INT")
 	c.Refuses("UPDATE large SET scaled = d")
 	c.Refuses("ALTER TABLE large MODIFY d DOUBLE(5,2)")
+	c.Run("CREATE TABLE numerals (tiny TEXT, s VARCHAR(9), KEY ((s + 1)))", "INSERT INTO numerals VALUES ('1e-320', '1')")
+	c.Refuses("ALTER TABLE numerals MODIFY tiny DECIMAL(5,2)", "UPDATE numerals SET s = '1x'")
 	c.Run("CREATE TABLE cut (c CHAR(8), UNIQUE (c(2)))", "CREATE TABLE falling (n INT NOT NULL, UNIQUE (n DESC))")
 	c.Refuses("INSERT INTO cut VALUES ('a b')")
+	c.Refuses("ALTER TABLE falling ADD KEY (n(4))", "ALTER TABLE falling MODIFY n INT")
 	c.Refuses("ALTER TABLE falling ADD id INT AUTO_INCREMENT PRIMARY KEY")
 	c.Refuses("CREATE TABLE own (id INT NOT NULL UNIQUE, UNIQUE (id), FOREIGN KEY (id) REFERENCES own (id))")
 	c.Run("CREATE TABLE loose (id INT NOT NULL UNIQUE)")
@@ -85,6 +88,8 @@ func TestAnUpdateOfAJoinCannotAdjustAValueForAScaledDouble(t *testing.T) {
 	)
 	c.Run("UPDATE t a JOIN t b USING (id) SET a.price = ROUND(b.n / 7, 3)")
 	c.Gives("289.143", "SELECT price FROM t")
+	c.Run("UPDATE t a JOIN t b USING (id) SET a.price = 1.14", "UPDATE t a JOIN t b USING (id) SET a.price = -0.1")
+	c.Gives("-0.1", "SELECT price FROM t")
 }
 
 func TestAStrictWriteCannotCompareAColumnWithAConstantOfAnotherKind(t *testing.T) {
@@ -99,6 +104,13 @@ func TestAFractionCannotBeRetypedAsBitsOrAYear(t *testing.T) {
 	c := newStore(t).connect()
 	c.Run("CREATE TABLE t (n DECIMAL(5,2), f FLOAT, large FLOAT)", "INSERT INTO t VALUES (-1.5, 1.5, 1e38)", "SET sql_mode = ''")
 	c.Refuses("ALTER TABLE t MODIFY n BIT(4)", "ALTER TABLE t MODIFY f YEAR", "ALTER TABLE t MODIFY large BIGINT")
+}
+
+func TestAnIndexedEnumOfLatin1CannotBeRetypedAsText(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE t (narrow ENUM('new') CHARACTER SET latin1 UNIQUE, wide ENUM('new') UNIQUE)")
+	c.Refuses("ALTER TABLE t MODIFY narrow VARCHAR(9)")
+	c.Run("ALTER TABLE t MODIFY wide VARCHAR(9)", "ALTER TABLE t MODIFY narrow ENUM('new', 'done') CHARACTER SET latin1")
 }
 
 func TestAColumnThatACheckReadsCannotBeRetypedAsATime(t *testing.T) {
@@ -118,7 +130,8 @@ func TestValuesThatMySQLStoresInSeveralWaysAreRefused(t *testing.T) {
 		"UPDATE t SET n = IFNULL(j, j)",
 		"UPDATE t SET s = GREATEST(scaled, scaled)",
 		"UPDATE t SET s = (SELECT bits FROM twin)",
-		"UPDATE t SET day = j->'$.day'",
+		"UPDATE t SET day = j->'$.n'",
+		`UPDATE t SET tm = CAST('"a"' AS JSON)`,
 		"UPDATE t JOIN twin USING (id) SET t.at = CASE WHEN id THEN twin.tm END",
 		"INSERT INTO t (body) SELECT COALESCE(f) FROM twin",
 		"INSERT INTO t (n) SELECT COALESCE(at) FROM twin",
@@ -128,4 +141,6 @@ func TestValuesThatMySQLStoresInSeveralWaysAreRefused(t *testing.T) {
 	)
 	c.Run("UPDATE t SET n = JSON_EXTRACT(COALESCE(j, '{}'), '$.n'), day = COALESCE(day, at), tm = IFNULL(at, at), s = COALESCE(day)")
 	c.Gives("7,2024-01-02,03:04:05,2024-01-02", "SELECT n, day, tm, s FROM t")
+	c.Run("INSERT INTO twin (n, s) SELECT j->'$.n', COALESCE(body, 'none') FROM t")
+	c.Gives("7,none", "SELECT n, s FROM twin")
 }

@@ -42,6 +42,9 @@ func (e *Env) Context() *sql.Context { return e.ctx }
 // Err returns the first error.
 func (e *Env) Err() error { return e.err }
 
+// Forget drops the error, so that the Env can be used again.
+func (e *Env) Forget() { e.err = nil }
+
 // Fail records an error, unless it is nil, and returns NULL.
 func (e *Env) Fail(err error) Value {
 	if e.err == nil {

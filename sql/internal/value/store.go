@@ -1,6 +1,7 @@
 package value
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 	"slices"
@@ -46,6 +47,10 @@ func (c Column) Assign(e *Env, v Value, row int) Value {
 	if v.kind == KindJSON && c.Type.Kind == KindBit {
 		return e.Fail(supported.Refusal("storing a document in a BIT"))
 	}
+	if v.kind == KindJSON && c.Type.Kind.Temporal() && !c.holdsMoment(e, v.json) {
+		// MySQL's error, or its value, depends on the function that gave the document.
+		return e.Fail(supported.Refusal(fmt.Sprintf("storing the document %.30s in a %s", v, c.Type.Kind)))
+	}
 	if v.kind == KindJSON && c.Type.Kind.Numeric() {
 		v = e.jsonNumber(v.json, strings.ToUpper(c.Type.Declared.String()))
 	}
@@ -70,6 +75,16 @@ func (c Column) Assign(e *Env, v Value, row int) Value {
 		return a.json(v)
 	}
 	return a.text(v)
+}
+
+// holdsMoment reports whether a document is a date or a time, or the text of one, that the column can hold.
+func (c Column) holdsMoment(e *Env, j *JSON) bool {
+	if j.Kind != JSONString && !j.Scalar.kind.Temporal() {
+		return false
+	}
+	trial := e.Trial()
+	c.Assign(trial, j.Scalar, 0)
+	return trial.Err() == nil
 }
 
 // assignment is the conversion of one value for a column, in one row of a statement.
@@ -194,12 +209,12 @@ func (a assignment) decimal(v Value) Value {
 	switch {
 	case v.kind == KindText:
 		numeral := scanNumeral(v.text)
-		if numeral.missing() || !blank(numeral.rest) && a.env.Strict() {
+		d, fits := numeral.decimal()
+		if numeral.missing() || (!fits || !blank(numeral.rest)) && a.env.Strict() {
 			a.incorrect(sqlerr.WrongValue, "decimal", v)
 		} else if !blank(numeral.rest) {
 			a.truncated()
 		}
-		d, _ := numeral.decimal()
 		v = Decimal(d)
 	case v.kind.Approximate():
 		v = Decimal(a.env.Trial().Decimal(v)) // a number that is too large is reported below
@@ -325,7 +340,11 @@ func memberNumber(text string, isEnum bool) (_ uint64, ok bool) {
 	if isEnum {
 		text, longest = strings.TrimRight(text, " "), len("65535")
 	}
-	number, err := strconv.ParseUint(strings.TrimPrefix(strings.TrimLeft(text, " \t"), "+"), 10, 64)
+	digits, sign := strings.TrimLeft(text, " \t"), "+"
+	if strings.TrimRight(digits, "0") == "-" {
+		sign = "-"
+	}
+	number, err := strconv.ParseUint(strings.TrimPrefix(digits, sign), 10, 64)
 	return number, err == nil && len(text) <= longest
 }
 

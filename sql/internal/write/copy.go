@@ -3,6 +3,7 @@ package write
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -13,7 +14,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/collation"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
-	"github.com/shardd/shardd/sql/internal/tree"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -91,7 +91,7 @@ func CheckCopyInRow(from, to value.Type) error {
 func checkComputed(from, to value.Type, chosen bool) error {
 	switch {
 	case from.Kind.Approximate() && from.Scale != value.Floating && to.Kind.Textual(), copiesAsPrinted(from, to),
-		from.Kind == value.KindBit && to.Kind.Textual(), from.Kind == value.KindJSON && (to.Kind.Temporal() || to.Kind == value.KindYear),
+		from.Kind == value.KindBit && to.Kind.Textual(), from.Kind == value.KindJSON && to.Kind == value.KindYear,
 		chosen && readsOtherwiseAsText(from.Kind, to.Kind):
 		return refuseCopy(from, to)
 	}
@@ -100,7 +100,7 @@ func checkComputed(from, to value.Type, chosen bool) error {
 
 // readsOtherwiseAsText reports whether a value and its text are converted to a kind in different ways.
 func readsOtherwiseAsText(from, to value.Kind) bool {
-	return (from.Temporal() || from == value.KindJSON) && to.Numeric() ||
+	return from.Temporal() && to.Numeric() || from == value.KindJSON && (to.Numeric() || to.Temporal()) ||
 		from == value.KindDate && to == value.KindTime || from == value.KindTime && to.Dated()
 }
 
@@ -127,16 +127,27 @@ func isChoice(e ast.Expr) bool {
 	return false
 }
 
-// selectsChoice reports whether a select list of a query has a choice.
-func selectsChoice(query ast.SelectStatement) bool {
-	for _, block := range tree.All[*ast.Select](query) {
-		for _, item := range block.SelectExprs {
-			if e, ok := item.(*ast.AliasedExpr); ok && isChoice(e.Expr) {
+// selectsChoice reports whether a query's column at a position is a choice.
+func selectsChoice(query ast.SelectStatement, at int) bool {
+	switch n := query.(type) {
+	case *ast.SetOp:
+		return selectsChoice(n.Left, at) || selectsChoice(n.Right, at)
+	case *ast.ParenSelect:
+		return selectsChoice(n.Select, at)
+	case *ast.Select:
+		anywhere := slices.ContainsFunc(n.SelectExprs, isStar) // A star hides the positions.
+		for i, item := range n.SelectExprs {
+			if e, ok := item.(*ast.AliasedExpr); ok && (i == at || anywhere) && isChoice(e.Expr) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func isStar(item ast.SelectExpr) bool {
+	_, star := item.(*ast.StarExpr)
+	return star
 }
 
 func refuseCopy(from, to value.Type) error {

@@ -190,7 +190,6 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if n.With != nil {
 		query.SetWith(n.With)
 	}
-	chosen := selectsChoice(query)
 	extra, err := in.selectAlso(query, n.OnDup)
 	if err != nil {
 		return result, err
@@ -206,7 +205,7 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	from := make([]value.Type, len(given))
 	for j, at := range given {
 		from[j] = typeOfSelected(schema[j])
-		if err := cmp.Or(t.checkGenerated(at, true), checkSelected(schema[j], t.columns[at].Type, chosen)); err != nil {
+		if err := cmp.Or(t.checkGenerated(at, true), checkSelected(schema[j], t.columns[at].Type, selectsChoice(query, j))); err != nil {
 			return result, err
 		}
 	}

@@ -107,7 +107,9 @@ func (in *inserter) add(row sql.Row) error {
 	if err := in.Check(env, row); err != nil {
 		if in.s.skips(err) {
 			err = in.flush()
-			in.noteID(row)
+			if !in.bulk { // Only VALUES reports the ID of a row that a check has kept out.
+				in.noteID(row)
+			}
 			return err
 		}
 		return in.failed(err)

@@ -182,8 +182,15 @@ func (r *Rules) GenerateColumn(env *value.Env, row sql.Row, at, number int) {
 		}
 		return
 	}
+	if env.Err() != nil {
+		return
+	}
 	v := r.columns[at].generated(env, row)
 	if r.table.Columns[at].System {
+		if cause := env.Err(); sqlerr.TruncatedValue.Is(cause) { // MySQL has another error for it in an index.
+			env.Forget()
+			env.Fail(supported.Refusal(fmt.Sprintf("an indexed expression that fails on a row (%v)", cause)))
+		}
 		trial := env.Trial()
 		r.Set(trial, row, at, v, number)
 		if sqlerr.OutOfRange.Is(trial.Err()) {
@@ -224,20 +231,19 @@ func (r *Rules) check(env *value.Env, row sql.Row, scope checkScope, written []b
 		if scope == checksOfWritten && !slices.ContainsFunc(c.reads, func(at int) bool { return written[at] }) {
 			continue
 		}
-		if err := c.run(*env, row); err != nil {
+		if err := c.run(env, row); err != nil {
 			return err
 		}
 	}
 	return env.Err()
 }
 
-// run tests a row, which also breaks the check if the expression fails on it. It takes a copy of
-// the statement's Env, since IGNORE goes on after such a row.
-func (c check) run(env value.Env, row sql.Row) error {
+// run tests a row, which also breaks the check if the expression fails on it.
+func (c check) run(env *value.Env, row sql.Row) error {
 	if env.Err() != nil {
 		return env.Err()
 	}
-	v := c.test(&env, row)
+	v := c.test(env, row)
 	holds := v.IsNull() || env.Truth(v)
 	switch err := env.Err(); {
 	case err == nil && holds:
@@ -245,6 +251,7 @@ func (c check) run(env value.Env, row sql.Row) error {
 	case err != nil && (supported.IsRefusal(err) || env.Context().Err() != nil):
 		return err
 	}
+	env.Forget() // IGNORE goes on after such a row.
 	return sqlerr.CheckViolated.New(c.name)
 }
 

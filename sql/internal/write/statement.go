@@ -102,7 +102,7 @@ func (s *statement) skips(err error) bool {
 	if err == nil || !s.ignore {
 		return false
 	}
-	kinds := []sqlerr.Kind{sqlerr.DuplicateEntry, sqlerr.NoReferencedRow, sqlerr.RowIsReferenced, sqlerr.CheckViolated, sqlerr.CascadeDuplicate}
+	kinds := []sqlerr.Kind{sqlerr.DuplicateEntry, sqlerr.NoReferencedRow, sqlerr.RowIsReferenced, sqlerr.CheckViolated}
 	e, ok := errors.AsType[*mysql.SQLError](err)
 	if !ok || !slices.ContainsFunc(kinds, func(k sqlerr.Kind) bool { return k.Number == e.Num }) {
 		return false

@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -163,8 +164,10 @@ func (c *column) checkUnadjusted(env *value.Env, v value.Value) error {
 	if c.Type.Kind != value.KindDouble || c.Type.Length == 0 || v.IsNull() {
 		return nil
 	}
+	const lastBits = 1e-14 // Rounding changes those even of a value that fits.
 	quiet := env.Quiet()
-	if stored := c.Assign(quiet, v, 0); quiet.Err() == nil && quiet.Float(stored) != quiet.Float(v) {
+	given, stored := quiet.Float(v), quiet.Float(c.Assign(quiet, v, 0))
+	if quiet.Err() == nil && math.Abs(stored-given) > lastBits*max(1, math.Abs(given)) {
 		return supported.Refusal("a value that must be adjusted to fit a DOUBLE(M,D), in an UPDATE of a join,")
 	}
 	return nil

@@ -6,3 +6,4 @@ SET foreign_key_checks = 0;
 ALTER TABLE parent MODIFY code TINYINT;
 ALTER TABLE parent MODIFY code VARCHAR(4) CHARACTER SET latin1;
 SELECT * FROM parent;
+ALTER TABLE parent MODIFY code VARBINARY(4);

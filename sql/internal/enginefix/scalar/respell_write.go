@@ -163,12 +163,18 @@ func respellDefinition(ts tokens) {
 	case !ts.is(1, "TABLE"):
 		respellIndexStatement(ts)
 	case ts.is(0, "CREATE"):
-		for _, element := range ts[:ts.find(0, ")")].split(1) {
+		head := ts[:ts.find(0, ")")]
+		isQuery := head.has("SELECT") // in which AS before a bracket begins a window or a common table
+		for _, element := range head.split(1) {
 			respellReference(element)
+			if !isQuery {
+				respellGenerated(element)
+			}
 		}
 	case ts.is(0, "ALTER"):
 		for _, clause := range ts[ts.nameEnd(2):].split(0) {
 			respellReference(clause)
+			respellGenerated(clause)
 			respellAlterClause(clause)
 		}
 	}
@@ -209,6 +215,31 @@ func respellReference(element tokens) {
 			element[at : at+4].erase()
 		}
 	}
+}
+
+// respellGenerated doubles the brackets around the expression of a generated column, since the parser
+// takes a condition there only as an operand.
+func respellGenerated(element tokens) {
+	for at := 0; at < len(element); at++ {
+		if !element.is(at, "AS") || !element.is(at+1, "(") {
+			continue
+		}
+		open := at + 1
+		at = element.closing(open)
+		if at < len(element) && (!element.is(open+1, "(") || element.closing(open+1) != at-1) {
+			element[open+1].text = "(" + element[open+1].text
+			element[at-1].text += ")"
+		}
+	}
+}
+
+// closing returns the position of the bracket that closes another, or else the length.
+func (ts tokens) closing(open int) int {
+	at := open + 1
+	for at < len(ts) && ts[at].depth > ts[open].depth {
+		at++
+	}
+	return at
 }
 
 // tableOptions is the words that begin an option of a table.

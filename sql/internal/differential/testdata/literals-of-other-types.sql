@@ -1,0 +1,7 @@
+CREATE TABLE t (n DECIMAL(5,2), tm TIME, kind ENUM('a'), flags SET('a'), day DATE);
+ALTER TABLE t ALTER n SET DEFAULT '12:30';
+ALTER TABLE t ALTER n SET DEFAULT 'a';
+ALTER TABLE t ALTER tm SET DEFAULT '';
+INSERT INTO t (n) VALUES ('1e999');
+INSERT INTO t (kind, flags, day) VALUES ('-0', '-0', JSON_EXTRACT('{"day": "2024-01-02"}', '$.day'));
+SELECT * FROM t;
