@@ -334,7 +334,7 @@ func (a *alteration) followColumns() error {
 		return err
 	}
 	for _, c := range a.columns {
-		if c.System && slices.ContainsFunc(catalog.ContentsOf(c.Generated).Columns, func(name string) bool { return a.column(name).defined }) {
+		if c.System && a.readsDefined(c.Generated) {
 			c.defined = true
 			if _, err := a.retype(c); err != nil {
 				return err

@@ -3,6 +3,7 @@ package ddl
 import (
 	"context"
 	"reflect"
+	"slices"
 	"strings"
 
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
@@ -171,4 +172,9 @@ func (d *draft) checkBareColumn(c *column, text string) error {
 		return nil
 	}
 	return write.CheckCopyInRow(value.TypeOf(source.typ), value.TypeOf(c.typ))
+}
+
+// readsDefined reports whether an expression reads a column whose definition the statement gives.
+func (d *draft) readsDefined(text string) bool {
+	return slices.ContainsFunc(catalog.ContentsOf(text).Columns, func(name string) bool { return d.column(name).defined })
 }

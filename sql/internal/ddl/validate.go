@@ -50,6 +50,9 @@ func (v *validator) checkColumns() error {
 			err = v.checkExpression(c.Generated, c.Name, at, indexRules)
 		case c.Generated != "":
 			err = cmp.Or(v.checkExpression(c.Generated, c.Name, at, generatedRules), v.checkBareColumn(c, c.Generated))
+			if err == nil && (c.defined || v.readsDefined(c.Generated)) {
+				err = v.checkCompared(c.Generated)
+			}
 		case c.ComputedDefault():
 			err = cmp.Or(v.checkExpression(c.Default, c.Name, at, defaultRules), v.checkBareColumn(c, c.Default))
 		}
@@ -65,10 +68,10 @@ func (v *validator) checkColumns() error {
 	return nil
 }
 
-// checkCompared refuses a check that compares a number or a date with a literal which is not one.
+// checkCompared refuses an expression that compares a number or a date with a literal which is not one.
 // MySQL converts that as it reads the definition, and may fail in strict mode or in an ALTER TABLE.
-func (v *validator) checkCompared(check string) error {
-	e, err := catalog.ParseExpression(check)
+func (v *validator) checkCompared(text string) error {
+	e, err := catalog.ParseExpression(text)
 	if err != nil || v.old == nil && !settings.ModeOf(v.ctx.Session).Strict() {
 		return err
 	}
@@ -89,7 +92,7 @@ func (v *validator) checkCompared(check string) error {
 		}
 		for _, literal := range literals {
 			if isColumn && !v.converts(v.column(name.Name.String()), literal) {
-				return supported.Refusal(fmt.Sprintf("a check that compares column %s with %s", name.Name.String(), ast.String(literal)))
+				return supported.Refusal(fmt.Sprintf("a definition that compares column %s with %s", name.Name.String(), ast.String(literal)))
 			}
 		}
 	}

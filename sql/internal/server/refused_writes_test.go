@@ -33,6 +33,7 @@ func TestWritesThatMySQLMakesIrregularlyAreRefused(t *testing.T) {
 		"UPDATE t SET s = 123456789012e0",
 		"CREATE TABLE inferred AS SELECT HEX(s) FROM t",
 		"CREATE TABLE compared (n BIGINT CHECK (n <> 'A'))",
+		"CREATE TABLE compared (day DATE, late BOOL AS (day > 1))",
 		"ALTER TABLE t ADD adjusted TINYINT AS (u + 1000) VIRTUAL",
 	)
 	c.Run("CREATE TABLE p (id INT NOT NULL UNIQUE, d DATE, j JSON, v TINYINT AS (id) VIRTUAL)",

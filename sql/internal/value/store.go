@@ -429,7 +429,8 @@ func (a assignment) time(v Value) Value {
 		return a.env.Fail(supported.Refusal("a time with an exponent"))
 	}
 	r := a.env.read(v, true)
-	if (r.IsNull() || r.lossy) && (v.kind != KindText && v.kind != KindEnum || !blank(v.text)) {
+	empty := (v.kind == KindText || v.kind == KindEnum) && blank(strings.Replace(v.text, "-", "", 1))
+	if (r.IsNull() || r.lossy) && !empty {
 		a.badTemporal(v)
 	}
 	if r.IsNull() && v.kind.Numeric() && math.Abs(a.env.Float(v)) > 8385959 {

@@ -4,4 +4,5 @@ ALTER TABLE t ALTER n SET DEFAULT 'a';
 ALTER TABLE t ALTER tm SET DEFAULT '';
 INSERT INTO t (n) VALUES ('1e999');
 INSERT INTO t (kind, flags, day) VALUES ('-0', '-0', JSON_EXTRACT('{"day": "2024-01-02"}', '$.day'));
-SELECT * FROM t;
+INSERT INTO t (tm) VALUES ('-');
+SELECT * FROM t ORDER BY tm;
