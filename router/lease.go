@@ -61,13 +61,14 @@ func acquireLease(ctx context.Context, db *DB, key []byte, d time.Duration) (*Le
 		if err != nil && l.swapSent { // the key may be held, and nobody would renew or release it
 			db.client.Cleanup.Start(ctx, func(ctx context.Context) { _ = l.deleteKey(ctx) })
 		}
+		ended := db.client.Expired(ctx)
 		switch {
 		case err == nil && bytes.Equal(holder, l.holder):
 			return l, nil
 		case err == nil && holder != nil:
 			other = holder
-		case other != nil && ctx.Err() != nil:
-			return nil, fmt.Errorf("%w: key %s has the value %s: %w", ErrLeaseHeld, kv.Quote(key), kv.Quote(other), ctx.Err())
+		case other != nil && ended != nil:
+			return nil, fmt.Errorf("%w: key %s has the value %s: %w", ErrLeaseHeld, kv.Quote(key), kv.Quote(other), ended)
 		case err != nil:
 			return nil, err
 		}

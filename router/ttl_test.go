@@ -108,6 +108,25 @@ func TestAGuardHoldsInATransactionThatReadsASnapshot(t *testing.T) {
 	})
 }
 
+// lateContext has a deadline whose timer has yet to fire.
+type lateContext struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestALeaseIsReportedHeldEvenIfTheTimerOfTheContextIsLate(t *testing.T) {
+	inBothLayouts(t, func(s store) {
+		key := []byte("a")
+		_, err := s.db.Lease(s.ctx, key, time.Hour)
+		s.must(err)
+		_, err = s.db.Lease(lateContext{s.ctx, time.Now().Add(time.Second)}, key, time.Hour)
+		s.fails(err, router.ErrLeaseHeld)
+		s.fails(err, context.DeadlineExceeded)
+	})
+}
+
 func TestALeaseExcludesOthersAndGuardsCommits(t *testing.T) {
 	inBothLayouts(t, func(s store) {
 		key := []byte("a")

@@ -39,8 +39,8 @@ func runTxn(ctx context.Context, c *client.Client, commits *commit.Coordinator, 
 		if !claim.Active() {
 			sched.Sleep(ctx, c.Tasks, c.Backoff(failed.count-1))
 		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("%w, and after %d attempts: %w", err, failed.count, ctx.Err())
+		if ended := c.Expired(ctx); ended != nil {
+			return fmt.Errorf("%w, and after %d attempts: %w", err, failed.count, ended)
 		}
 	}
 }

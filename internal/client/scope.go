@@ -58,6 +58,16 @@ func (s Scope) Ended(ctx context.Context, left time.Duration) error {
 	return nil
 }
 
+// Expired is ctx.Err, but goes by the clock too. A call ends at its deadline, which may be before the
+// context's own timer has fired.
+func (s Scope) Expired(ctx context.Context) error {
+	err := ctx.Err()
+	if deadline, ok := ctx.Deadline(); ok && err == nil && !s.Tasks.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return err
+}
+
 // Backoff returns how long to wait after n+1 failures in a row.
 func (s Scope) Backoff(n int) time.Duration {
 	d := min(time.Millisecond<<min(n, 10), maxBackoff)
