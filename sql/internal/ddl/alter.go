@@ -264,7 +264,7 @@ func (a *alteration) changeColumn(clause *ast.DDL) error {
 		c.Default, c.NoDefault, c.UnlistedDefault = "", c.Nullable, false
 		return nil
 	case clause.DefaultSpec != nil:
-		c.NoDefault, c.UnlistedDefault = false, false
+		c.NoDefault, c.UnlistedDefault, c.defaultSet = false, false, true
 		return c.setDefault(a.ctx, clause.DefaultSpec.Value)
 	case clause.ColumnAction == ast.RenameStr:
 		c.Name = clause.ToColumn.String()

@@ -30,6 +30,8 @@ type column struct {
 	from int
 	// defined is set if the statement gives its definition, and saidNull if that says NULL.
 	defined, saidNull bool
+	// defaultSet is set if the statement gives it only a new default.
+	defaultSet bool
 }
 
 func (c *column) resolve() error {

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -12,7 +13,6 @@ import (
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
-	"github.com/shardd/shardd/sql/internal/value"
 	"github.com/shardd/shardd/sql/internal/write"
 )
 
@@ -156,22 +156,20 @@ func (d *draft) columnsOnly() *catalog.Table {
 // zoned reports whether a generated column's value depends on the session's time zone.
 func (d *draft) zoned(c *column) bool { return d.columnsOnly().Zoned(d.position(c)) }
 
-// checkBareColumn refuses a column whose expression is only another that cannot be copied into it.
-// A pair that the statement leaves alone is accepted, so that a stored table can still be changed.
-func (d *draft) checkBareColumn(c *column, text string) error {
-	e, err := catalog.ParseExpression(text)
-	if err != nil {
-		return err
+// checkConversions refuses a default or a generated column whose value MySQL converts in several ways.
+// One that the statement leaves alone is accepted, so that a stored table can still be changed.
+// Any other fault of an expression is reported later, when the table's rules are compiled.
+func (d *draft) checkConversions(table *catalog.Table) error {
+	for at, c := range d.columns {
+		text := cmp.Or(c.Generated, c.Default)
+		if c.System || c.Generated == "" && !c.ComputedDefault() || !c.defined && !c.defaultSet && !d.readsDefined(text) {
+			continue
+		}
+		if err := write.CheckSaved(d.ctx, table, at, text); supported.IsRefusal(err) {
+			return err
+		}
 	}
-	name, ok := bare(e).(*ast.ColName)
-	if !ok {
-		return nil
-	}
-	source := d.column(name.Name.String())
-	if source == nil || !source.defined && !c.defined {
-		return nil
-	}
-	return write.CheckCopyInRow(value.TypeOf(source.typ), value.TypeOf(c.typ))
+	return nil
 }
 
 // readsDefined reports whether an expression reads a column whose definition the statement gives.

@@ -39,7 +39,7 @@ func (v *validator) validate() (*catalog.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table, cmp.Or(v.schema.checkConstraintNames(table), v.checkForeignKeys(table))
+	return table, cmp.Or(v.schema.checkConstraintNames(table), v.checkForeignKeys(table), v.checkConversions(table))
 }
 
 func (v *validator) checkColumns() error {
@@ -49,12 +49,12 @@ func (v *validator) checkColumns() error {
 		case c.System:
 			err = v.checkExpression(c.Generated, c.Name, at, indexRules)
 		case c.Generated != "":
-			err = cmp.Or(v.checkExpression(c.Generated, c.Name, at, generatedRules), v.checkBareColumn(c, c.Generated))
+			err = v.checkExpression(c.Generated, c.Name, at, generatedRules)
 			if err == nil && (c.defined || v.readsDefined(c.Generated)) {
 				err = v.checkCompared(c.Generated)
 			}
 		case c.ComputedDefault():
-			err = cmp.Or(v.checkExpression(c.Default, c.Name, at, defaultRules), v.checkBareColumn(c, c.Default))
+			err = v.checkExpression(c.Default, c.Name, at, defaultRules)
 		}
 		if err != nil {
 			return err

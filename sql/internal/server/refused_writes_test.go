@@ -145,3 +145,42 @@ func TestValuesThatMySQLStoresInSeveralWaysAreRefused(t *testing.T) {
 	c.Run("INSERT INTO twin (n, s) SELECT j->'$.n', COALESCE(body, 'none') FROM t")
 	c.Gives("7,none", "SELECT n, s FROM twin")
 }
+
+func TestAChoiceIsRefusedHoweverItReachesAnUnlikeColumn(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run(`CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, at DATETIME, tm TIME, f FLOAT, scaled DOUBLE(6,3), j JSON, kind ENUM('a'), body TEXT)`,
+		"CREATE TABLE twin LIKE t", "CREATE VIEW chosen AS SELECT id k, COALESCE(j) x, COALESCE(f) y FROM twin",
+		`INSERT INTO twin (id, at) VALUES (1, '2024-01-02 03:04:05')`)
+	c.Refuses(
+		"INSERT INTO t (id, n) SELECT k, x FROM chosen",
+		"INSERT INTO t (id, body) SELECT k, y FROM chosen",
+		"INSERT INTO t (id, n) WITH q AS (SELECT id, COALESCE(at) x FROM twin) SELECT * FROM q",
+		"INSERT INTO t (id) SELECT k FROM chosen ON DUPLICATE KEY UPDATE n = x",
+		"INSERT INTO t (id, at) SELECT 1, MAX(tm) FROM twin",
+		"INSERT INTO t (id, n) SELECT id, ANY_VALUE(j) FROM twin",
+		"INSERT INTO t (id, n) SELECT 0, NULL UNION ALL SELECT id, COALESCE(kind) FROM twin",
+		"UPDATE t JOIN chosen ON id = k SET n = x",
+		"UPDATE t SET n = (SELECT COALESCE(at))",
+		"UPDATE t SET at = NULLIF(j, NULL)",
+		"UPDATE t SET tm = (SELECT j FROM twin)",
+		"CREATE TABLE other (j JSON, n INT AS (COALESCE(j)))",
+		"ALTER TABLE t ADD copied VARCHAR(9) AS (COALESCE(scaled)) STORED",
+		"ALTER TABLE t ADD copied DATE DEFAULT (COALESCE(tm))",
+		"ALTER TABLE t ALTER n SET DEFAULT (COALESCE(at))",
+	)
+	c.Run("ALTER TABLE t ADD day DATE AS (COALESCE(at)), ADD counted INT AS (COALESCE(j->>'$.n', 0))",
+		"INSERT INTO t (id, at) SELECT 1, MAX(x) FROM (SELECT COALESCE(at) x FROM twin) q")
+	c.Gives("2024-01-02,0", "SELECT day, counted FROM t")
+}
+
+func TestAZeroDateIsRefusedWhereMySQLGoesByItsPlan(t *testing.T) {
+	c := newStore(t).connect()
+	c.Run("CREATE TABLE source (id INT, day DATE)", "CREATE TABLE t (day DATE)", "INSERT IGNORE INTO source VALUES (1, '0000-00-00'), (2, '2024-01-02')")
+	c.Refuses("INSERT INTO t SELECT day FROM (SELECT * FROM source LIMIT 9) q WHERE id = 2",
+		"INSERT INTO t SELECT day FROM source UNION ALL SELECT NULL",
+		"SELECT MAX(COALESCE(day)) FROM source")
+	c.Gives("2", "SELECT COUNT(*) FROM (SELECT day FROM source UNION SELECT day FROM source) q")
+	c.Run("INSERT INTO t SELECT day FROM (SELECT * FROM source) q WHERE id = 2",
+		"INSERT INTO t SELECT day FROM (SELECT DATE(NOW()) today, MAX(day) day, NOW() at FROM source) q")
+	c.Gives("2,2024-01-02", "SELECT COUNT(*), MIN(day) FROM t")
+}

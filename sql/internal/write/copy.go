@@ -3,15 +3,15 @@ package write
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/types"
 	"github.com/dolthub/vitess/go/sqltypes"
-	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/enginefix/query"
+	"github.com/shardd/shardd/sql/internal/settings"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -73,9 +73,9 @@ func CheckCopy(from, to value.Type) error {
 	return nil
 }
 
-// CheckCopyInRow is CheckCopy for a column that stands alone as a default, as a generated column or in
+// checkCopyInRow is CheckCopy for a column that stands alone as a default, as a generated column or in
 // VALUES. Those are given to Set, so it also refuses the pairs that Copy treats in its own way.
-func CheckCopyInRow(from, to value.Type) error {
+func checkCopyInRow(from, to value.Type) error {
 	switch {
 	case sameDeclaration(from, to):
 		return nil
@@ -91,7 +91,7 @@ func CheckCopyInRow(from, to value.Type) error {
 func checkComputed(from, to value.Type, chosen bool) error {
 	switch {
 	case from.Kind.Approximate() && from.Scale != value.Floating && to.Kind.Textual(), copiesAsPrinted(from, to),
-		from.Kind == value.KindBit && to.Kind.Textual(), from.Kind == value.KindJSON && to.Kind == value.KindYear,
+		from.Kind == value.KindBit && to.Kind.Textual(), from.Kind == value.KindJSON && (to.Kind == value.KindYear || to.Kind == value.KindTime),
 		chosen && readsOtherwiseAsText(from.Kind, to.Kind):
 		return refuseCopy(from, to)
 	}
@@ -105,49 +105,23 @@ func readsOtherwiseAsText(from, to value.Kind) bool {
 }
 
 // checkSelected is CheckCopy for a column of a query's result, which may be computed.
-func checkSelected(from *sql.Column, to value.Type, chosen bool) error {
+func checkSelected(from *sql.Column, of query.Provenance, to value.Type) error {
 	err := CheckCopy(value.TypeOf(from.Type), to)
-	if err == nil && from.Source == "" {
-		err = checkComputed(value.TypeOf(from.Type), to, chosen)
+	if err == nil && of != query.Stored {
+		err = checkComputed(value.TypeOf(from.Type), to, of == query.Chosen)
 	}
 	return err
 }
 
-// isChoice reports whether an expression is COALESCE, CASE or another that gives one of its arguments.
-func isChoice(e ast.Expr) bool {
-	switch n := e.(type) {
-	case *ast.ParenExpr:
-		return isChoice(n.Expr)
-	case *ast.FuncExpr:
-		f := supported.Scalar(strings.ToUpper(n.Name.String()))
-		return f != nil && f.Derivation == supported.Choice
-	case *ast.CaseExpr:
-		return true
+// CheckSaved refuses the default or the generated expression of a table's column, if MySQL converts
+// its value for that column in several ways.
+func CheckSaved(ctx *sql.Context, table *catalog.Table, at int, text string) error {
+	e, err := catalog.ParseExpression(text)
+	if err != nil {
+		return err
 	}
-	return false
-}
-
-// selectsChoice reports whether a query's column at a position is a choice.
-func selectsChoice(query ast.SelectStatement, at int) bool {
-	switch n := query.(type) {
-	case *ast.SetOp:
-		return selectsChoice(n.Left, at) || selectsChoice(n.Right, at)
-	case *ast.ParenSelect:
-		return selectsChoice(n.Select, at)
-	case *ast.Select:
-		anywhere := slices.ContainsFunc(n.SelectExprs, isStar) // A star hides the positions.
-		for i, item := range n.SelectExprs {
-			if e, ok := item.(*ast.AliasedExpr); ok && (i == at || anywhere) && isChoice(e.Expr) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func isStar(item ast.SelectExpr) bool {
-	_, star := item.(*ast.StarExpr)
-	return star
+	_, err = scope{table: table}.compileInRow(settings.WithDefaultCollation(ctx), e, value.TypeOf(table.Schema.Schema[at].Type))
+	return err
 }
 
 func refuseCopy(from, to value.Type) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardd/shardd/sql/internal/catalog"
 	"github.com/shardd/shardd/sql/internal/collation"
+	"github.com/shardd/shardd/sql/internal/enginefix/query"
 	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/planner"
 	"github.com/shardd/shardd/sql/internal/settings"
@@ -56,12 +57,26 @@ func (s scope) compileAssigned(ctx *sql.Context, e ast.Expr, column value.Type) 
 		built, err = scalar.Assigned(ctx, built, column)
 	}
 	if err == nil && s.typeOfColumn(e).Declared == nil {
-		err = checkComputed(scalar.TypeOf(ctx, built), column, isChoice(e))
+		err = checkComputed(scalar.TypeOf(ctx, built), column, isChoice(built))
 	}
 	if err != nil {
 		return nil, err
 	}
 	return scalar.Compile(ctx, built), nil
+}
+
+// compileInRow is compileAssigned for a default, a generated column or one of VALUES.
+func (s scope) compileInRow(ctx *sql.Context, e ast.Expr, column value.Type) (expression, error) {
+	if err := checkCopyInRow(s.typeOfColumn(e), column); err != nil {
+		return nil, err
+	}
+	return s.compileAssigned(ctx, e, column)
+}
+
+// isChoice reports whether an expression is a choice, or a column of a query that selects one.
+func isChoice(e sql.Expression) bool {
+	read, isSlot := e.(*slot)
+	return isSlot && read.provenance == query.Chosen || scalar.IsChoice(e)
 }
 
 // build binds an expression that has no subquery.
@@ -127,18 +142,18 @@ func (s scope) compileQuery(ctx *sql.Context, e ast.Expr, column value.Type) (_ 
 	current, row := new(sql.Row), &ast.Select{}
 	for at, c := range s.table.Schema.Schema {
 		if !c.HiddenSystem {
-			row.SelectExprs = append(row.SelectExprs, &ast.AliasedExpr{Expr: ast.InjectedExpr{Expression: &slot{current, at, c}}, As: ast.NewColIdent(c.Name)})
+			row.SelectExprs = append(row.SelectExprs, &ast.AliasedExpr{Expr: ast.InjectedExpr{Expression: &slot{row: current, at: at, column: c}}, As: ast.NewColIdent(c.Name)})
 		}
 	}
-	query := tree.Select(e)
-	query.With = tree.Copy(s.with)
-	query.From = ast.TableExprs{&ast.AliasedTableExpr{Expr: &ast.Subquery{Select: row}, As: ast.NewTableIdent(s.alias)}}
-	plan, err := s.planner.PlanForWrite(ctx, query)
+	selection := tree.Select(e)
+	selection.With = tree.Copy(s.with)
+	selection.From = ast.TableExprs{&ast.AliasedTableExpr{Expr: &ast.Subquery{Select: row}, As: ast.NewTableIdent(s.alias)}}
+	plan, err := s.planner.PlanForWrite(ctx, selection)
 	if err != nil {
 		return nil, err
 	}
 	from := value.TypeOf(plan.Schema(ctx)[0].Type)
-	if err := checkComputed(from, column, isChoice(e)); err != nil {
+	if err := checkComputed(from, column, plan.Provenances()[0] == query.Chosen); err != nil {
 		return nil, err
 	}
 	spelled := selectsFromTables(e) && from.Kind.Temporal()
@@ -174,7 +189,7 @@ func (s scope) position(name *ast.ColName) int {
 func (s scope) typeOfColumn(e ast.Expr) value.Type {
 	if s.other != nil {
 		if found := s.other(e); found != nil {
-			return value.TypeOf(found.column.Type)
+			return typeOfSelected(found.column, found.provenance)
 		}
 	}
 	switch n := e.(type) {
@@ -198,8 +213,8 @@ func (s scope) computesJSON(ctx *sql.Context, e ast.Expr) bool {
 }
 
 // typeOfSelected is typeOfColumn for a column of a query's result.
-func typeOfSelected(c *sql.Column) value.Type {
-	if c.Source == "" {
+func typeOfSelected(c *sql.Column, of query.Provenance) value.Type {
+	if of != query.Stored {
 		return value.Type{}
 	}
 	return value.TypeOf(c.Type)

@@ -92,10 +92,7 @@ func (in *inserter) compileValue(n *ast.Insert, at int, e ast.Expr) (expression,
 		return nil, err
 	}
 	names := in.s.scope(in.target, in.table.Name, n.With)
-	if err := CheckCopyInRow(names.typeOfColumn(e), in.columns[at].Type); err != nil {
-		return nil, err
-	}
-	compiled, err := names.compileAssigned(in.ctx, e, in.columns[at].Type)
+	compiled, err := names.compileInRow(in.ctx, e, in.columns[at].Type)
 	if err != nil || in.nullFails || !in.requiresDocument(names, at, e) {
 		return compiled, err
 	}
@@ -144,7 +141,7 @@ func (in *inserter) rowAlias(source *ast.AliasedValues) (func(*ast.ColName) *slo
 		}
 		for j, at := range in.given {
 			if len(source.Columns) > 0 && source.Columns[j].Equal(name.Name) || len(source.Columns) == 0 && name.Name.EqualString(in.columns[at].Name) {
-				return &slot{in.proposed, at, in.table.Schema.Schema[at]}
+				return &slot{row: in.proposed, at: at, column: in.table.Schema.Schema[at]}
 			}
 		}
 		return nil
@@ -168,7 +165,7 @@ func (in *inserter) compileOnDuplicate(n *ast.Insert, other func(*ast.ColName) *
 		switch e := e.(type) {
 		case *ast.ValuesFuncExpr:
 			at := names.position(e.Name)
-			return &slot{in.proposed, at, in.table.Schema.Schema[at]}
+			return &slot{row: in.proposed, at: at, column: in.table.Schema.Schema[at]}
 		case *ast.ColName:
 			return other(e)
 		}
@@ -198,20 +195,20 @@ func insertSelected(s *statement, n *ast.Insert, t *target, given []int, query a
 	if err != nil {
 		return result, err
 	}
-	schema := plan.Schema(s.ctx)
+	schema, provenances := plan.Schema(s.ctx), plan.Provenances()
 	if len(schema)-len(extra) != len(given) {
 		return result, sqlerr.ValueCount.New(1)
 	}
 	from := make([]value.Type, len(given))
 	for j, at := range given {
-		from[j] = typeOfSelected(schema[j])
-		if err := cmp.Or(t.checkGenerated(at, true), checkSelected(schema[j], t.columns[at].Type, selectsChoice(query, j))); err != nil {
+		from[j] = typeOfSelected(schema[j], provenances[j])
+		if err := cmp.Or(t.checkGenerated(at, true), checkSelected(schema[j], provenances[j], t.columns[at].Type)); err != nil {
 			return result, err
 		}
 	}
 	err = in.compileOnDuplicate(n, func(name *ast.ColName) *slot {
 		if k := slices.IndexFunc(extra, name.Equal); k >= 0 {
-			return &slot{in.proposed, len(in.columns) + k, schema[len(given)+k]}
+			return &slot{row: in.proposed, at: len(in.columns) + k, column: schema[len(given)+k], provenance: provenances[len(given)+k]}
 		}
 		return nil
 	}, len(extra))

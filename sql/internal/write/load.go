@@ -134,7 +134,7 @@ func (l *loader) variable(e ast.Expr) *slot {
 	if at < 0 {
 		return nil
 	}
-	return &slot{&l.line, at, &sql.Column{Name: name.String(), Type: l.textType().SQL()}}
+	return &slot{row: &l.line, at: at, column: &sql.Column{Name: name.String(), Type: l.textType().SQL()}}
 }
 
 func (l *loader) textType() value.Type {

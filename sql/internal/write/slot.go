@@ -6,6 +6,7 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/query"
 	"github.com/shardd/shardd/sql/internal/value"
 )
 
@@ -15,6 +16,8 @@ type slot struct {
 	row    *sql.Row
 	at     int
 	column *sql.Column
+	// provenance is Stored unless the column is of a query's result.
+	provenance query.Provenance
 }
 
 func (s *slot) Eval(_ *sql.Context, row sql.Row) (any, error) {

@@ -141,7 +141,7 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	evaluators := plan.Defer(len(u.targets))
+	evaluators, provenances := plan.Defer(len(u.targets)), plan.Provenances()[len(u.targets):]
 	for k, column := range plan.Schema(u.s.ctx)[len(u.targets):] {
 		t := into[k].target
 		a := &u.assignments[t][into[k].position]
@@ -150,8 +150,8 @@ func (u *updater) planJoin(list ast.AssignmentExprs) (*planner.Plan, error) {
 			env.Fail(t.columns[a.at].checkUnadjusted(env, v))
 			return v
 		}
-		a.from = typeOfSelected(column)
-		if err := checkSelected(column, t.columns[a.at].Type, isChoice(values[k])); err != nil {
+		a.from = typeOfSelected(column, provenances[k])
+		if err := checkSelected(column, provenances[k], t.columns[a.at].Type); err != nil {
 			return nil, err
 		}
 	}

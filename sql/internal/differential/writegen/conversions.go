@@ -2,6 +2,7 @@ package writegen
 
 import (
 	"math/rand/v2"
+	"strings"
 
 	"github.com/shardd/shardd/sql/internal/differential/script"
 )
@@ -65,10 +66,6 @@ func (c conversion) value(t columnType) string { return pickOf(c.Rand, c.pick(t.
 
 // copyRow gives w the value of v in one row, since MySQL's plan decides which of several errors it would give.
 func (c conversion) copyRow(id int) script.Statement {
-	v := "a.v"
-	if c.oneIn(3) {
-		v = c.pick("COALESCE(a.v)", "IFNULL(a.v, a.v)", "IF(a.id >= 0, a.v, NULL)", "CASE WHEN a.id >= 0 THEN a.v END", "NULLIF(a.v, NULL)", "GREATEST(a.v, a.v)")
-	}
 	return c.write(c.pick(
 		"UPDATE %[1]s a SET w = %[3]s WHERE id = %[2]d",
 		"UPDATE IGNORE %[1]s a SET w = %[3]s WHERE id = %[2]d",
@@ -77,15 +74,31 @@ func (c conversion) copyRow(id int) script.Statement {
 		"UPDATE %[1]s SET w = (SELECT %[3]s FROM %[1]s_twin a WHERE id = %[2]d) WHERE id = %[2]d",
 		"INSERT INTO %[1]s (id, w) SELECT id + 10, %[3]s FROM %[1]s_twin a WHERE id = %[2]d",
 		"INSERT INTO %[1]s (id) VALUES (%[2]d) ON DUPLICATE KEY UPDATE w = v",
-	), c.table, id, v)
+		"INSERT INTO %[1]s (id, w) SELECT id + 20, x FROM (SELECT id, %[3]s x FROM %[1]s_twin a) q WHERE id = %[2]d",
+		"INSERT INTO %[1]s (id, w) SELECT id + 30, x FROM (SELECT id, %[3]s x FROM %[1]s_twin a WHERE id = %[2]d LIMIT 9) q",
+		"INSERT INTO %[1]s (id, w) SELECT %[2]d + 40, MAX(%[3]s) FROM %[1]s_twin a WHERE id = %[2]d",
+		"INSERT INTO %[1]s (id, w) SELECT id + 50, %[3]s FROM %[1]s_twin a WHERE id = %[2]d UNION ALL SELECT id, v FROM %[1]s_twin WHERE id < 0",
+		"UPDATE %[1]s b JOIN (SELECT id, %[3]s x FROM %[1]s_twin a) q USING (id) SET b.w = x WHERE b.id = %[2]d",
+		"INSERT INTO %[1]s (id) SELECT k FROM (SELECT id k, %[3]s x FROM %[1]s_twin a) q WHERE k = %[2]d ON DUPLICATE KEY UPDATE w = x",
+	), c.table, id, c.passedOn("a.v"))
+}
+
+// passedOn returns a column, or sometimes a choice that gives its value.
+func (c conversion) passedOn(column string) string {
+	if !c.oneIn(3) {
+		return column
+	}
+	choice := c.pick("COALESCE(?)", "IFNULL(?, ?)", "IF(? IS NULL, NULL, ?)", "CASE WHEN ? IS NOT NULL THEN ? END", "NULLIF(?, NULL)", "GREATEST(?, ?)")
+	return strings.ReplaceAll(choice, "?", column)
 }
 
 // copyInRow makes another table, in which w takes the value of v as each row is inserted.
 func (c conversion) copyInRow() script.Script {
 	c.table += "_row"
-	definition, columns, values := c.pick("", " AS (v) STORED", " DEFAULT (v)"), "v", ""
+	v := c.passedOn("v")
+	definition, columns, values := c.pick("", " AS ("+v+") STORED", " DEFAULT ("+v+")"), "v", ""
 	if definition == "" {
-		columns, values = "v, w", ", v"
+		columns, values = "v, w", ", "+v
 	}
 	s := script.Script{c.write("CREATE TABLE %s (v %s, w %s%s)", c.table, c.from.name, c.to.name, definition)}
 	for range rowsPerPair {

@@ -132,7 +132,8 @@ func (c *aggregateCall) define() error {
 		}
 		c.typ = storedType(of)
 		c.typ.Indirect = c.typ.Kind != of.Kind || of.Kind == value.KindFloat
-		c.start = func(*buffer) accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX"} }
+		chosen := scalar.IsChoice(c.arguments[0].scalar)
+		c.start = func(*buffer) accumulator { return &extreme{typ: c.typ, greatest: c.name == "MAX", chosen: chosen} }
 	case "BIT_AND", "BIT_OR", "BIT_XOR":
 		if of.Kind == value.KindText && of.Binary() {
 			return supported.Refusal(c.name + " of binary strings")
@@ -225,11 +226,16 @@ func (c *counter) result(*value.Env) value.Value    { return value.Int(c.rows) }
 type extreme struct {
 	typ      value.Type
 	greatest bool
-	best     value.Value
+	// chosen is set if the argument is a choice, such as COALESCE.
+	chosen bool
+	best   value.Value
 }
 
 func (x *extreme) add(env *value.Env, arguments []value.Value) {
 	v := env.Convert(arguments[0], x.typ)
+	if x.chosen && isRejectedDate(env, v) { // By its plan and by the function, MySQL may take it for NULL.
+		env.Fail(supported.Refusal("MIN or MAX of a choice that gives a zero date"))
+	}
 	if x.best.IsNull() {
 		x.best = v
 	} else if order := value.Compare(v, x.best); order != 0 && (order > 0) == x.greatest {

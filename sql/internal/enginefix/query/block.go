@@ -74,7 +74,7 @@ func (b *block) fields() []field {
 	for i, item := range b.items {
 		e := item.expr
 		// The one group of a query without GROUP BY may be of no rows.
-		fields[i] = field{item.name, e.typ, e.nullable || b.grouping.single() && e.column != nil, e.column}
+		fields[i] = field{item.name, e.typ, e.nullable || b.grouping.single() && e.column != nil, e.column, e.provenance()}
 	}
 	return fields
 }

@@ -40,6 +40,7 @@ func sourceOf(r relation, alias string) *source {
 	src := &source{alias: alias, derived: r, uses: r.outerUses()}
 	b, isBlock := blockOf(r)
 	merged := isBlock && b.plain() && len(b.sources) > 0 // MySQL stores any other in a temporary table.
+	src.temporary = !merged
 	if isBlock && !merged {
 		b.stored = true
 	}
@@ -48,6 +49,9 @@ func sourceOf(r relation, alias string) *source {
 			f.typ = storeOperation(&b.items[at], f.typ)
 		}
 		f.typ = columnType(f.typ, merged)
+		if !merged {
+			f.provenance = Stored
+		}
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
 	}
 	return src
@@ -258,7 +262,7 @@ func bindValues(in enclosing, list ast.Values) (relation, error) {
 		for n, cells := range t.cells {
 			types[n] = cells[at].typ
 		}
-		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: unite(in.env, "VALUES", types), nullable: true})
+		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: unite(in.env, "VALUES", types), nullable: true, provenance: Computed})
 	}
 	return t, nil
 }

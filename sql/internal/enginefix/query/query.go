@@ -50,7 +50,8 @@ type field struct {
 	typ      value.Type
 	nullable bool
 	// origin, unless nil, is the column of a FROM whose values it has.
-	origin *column
+	origin     *column
+	provenance Provenance
 }
 
 // Frontend is what the queries of all sessions share. It is safe for concurrent use.

@@ -82,7 +82,12 @@ func (r *reader) read(env *value.Env, a access, yield func() bool) bool {
 	}
 	switch {
 	case s.table == nil:
-		s.derived.rows(env)(func(row []value.Value) bool { return take(sourceRow{values: row}) })
+		s.derived.rows(env)(func(row []value.Value) bool {
+			if s.temporary && !fitsTemporaryTable(env, row) {
+				return false
+			}
+			return take(sourceRow{values: row})
+		})
 	case r.opened != nil:
 		s.table.read(env, a, *r.opened, take)
 	default:

@@ -9,6 +9,7 @@ import (
 	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
+	"github.com/shardd/shardd/sql/internal/enginefix/scalar"
 	"github.com/shardd/shardd/sql/internal/sqlerr"
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/tree"
@@ -116,10 +117,25 @@ func (b *setBinder) uniteColumns() error {
 		}
 	}
 	for at := range united {
+		if b.mayStayEnum(at, types[at]) {
+			return supported.Refusal("a set operation of NULL and a choice of an ENUM or a SET")
+		}
 		united[at].typ = unite(b.in.env, "UNION", types[at])
 	}
 	b.columns = united
 	return b.in.env.Err()
+}
+
+// mayStayEnum reports whether a column is a choice of an ENUM or a SET in one operand, and NULL in
+// the others. MySQL then gives it that type again, and so takes its values as numbers by position.
+func (b *setBinder) mayStayEnum(at int, types []value.Type) bool {
+	present := func(t value.Type) bool { return t.Kind != value.KindNull }
+	first := slices.IndexFunc(types, present)
+	if first < 0 || slices.ContainsFunc(types[first+1:], present) {
+		return false
+	}
+	only, isBlock := blockOf(b.operands[first])
+	return isBlock && scalar.ChoosesEnum(only.items[at].expr.scalar)
 }
 
 // unite returns the type of a column that holds values of several types.
@@ -188,7 +204,7 @@ func (o operand) fields() []field { return *o.columns }
 func (o operand) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
 		for row := range o.relation.rows(env) {
-			if !yield(convertRow(env, row, *o.columns)) {
+			if row = convertRow(env, row, *o.columns); !fitsTemporaryTable(env, row) || !yield(row) {
 				return
 			}
 		}

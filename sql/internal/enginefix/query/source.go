@@ -25,6 +25,8 @@ type source struct {
 	// One of table and derived is set.
 	table   *storedTable
 	derived relation
+	// temporary is set if MySQL would not merge a derived table, but keep its rows in a temporary one.
+	temporary bool
 	// uses is what the rows of a derived table depend on.
 	uses uses
 	// optional is set if an outer join may put NULLs in the place of a row.

@@ -1,8 +1,13 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/dolthub/vitess/go/sqltypes"
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
+
+	"github.com/shardd/shardd/sql/internal/supported"
+	"github.com/shardd/shardd/sql/internal/value"
 )
 
 // matchZeroDates returns a WHERE in which IS NULL also matches the zero date of a DATE or a
@@ -55,4 +60,19 @@ func isRequiredDate(s scope, e ast.Expr) bool {
 	}
 	declared := bound.column.declared
 	return !declared.Nullable && (declared.Type.Type() == sqltypes.Date || declared.Type.Type() == sqltypes.Datetime)
+}
+
+// isRejectedDate reports whether a value is a date that the session's mode does not let a write store.
+func isRejectedDate(env *value.Env, v value.Value) bool {
+	return v.Kind().Dated() && !env.Accepts(v.DateTime(), value.ZerosByMode)
+}
+
+// fitsTemporaryTable reports whether MySQL could keep a row in a temporary table, and otherwise refuses the
+// statement. In a strict write MySQL fails on a rejected date, if its plan puts that row there.
+func fitsTemporaryTable(env *value.Env, row []value.Value) bool {
+	if env.Strict() && slices.ContainsFunc(row, func(v value.Value) bool { return isRejectedDate(env, v) }) {
+		env.Fail(supported.Refusal("a zero date in a derived table or a set operation of a strict write"))
+		return false
+	}
+	return true
 }
