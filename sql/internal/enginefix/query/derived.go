@@ -49,7 +49,7 @@ func sourceOf(r relation, alias string) *source {
 			f.typ = storeOperation(&b.items[at], f.typ)
 		}
 		f.typ = columnType(f.typ, merged)
-		if !merged {
+		if isBlock && !merged {
 			f.provenance = Stored
 		}
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})
@@ -262,7 +262,7 @@ func bindValues(in enclosing, list ast.Values) (relation, error) {
 		for n, cells := range t.cells {
 			types[n] = cells[at].typ
 		}
-		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: unite(in.env, "VALUES", types), nullable: true, provenance: Computed})
+		t.columns = append(t.columns, field{name: "column_" + strconv.Itoa(at), typ: unite(in.env, "VALUES", types), nullable: true})
 	}
 	return t, nil
 }

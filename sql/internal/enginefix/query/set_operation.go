@@ -121,6 +121,9 @@ func (b *setBinder) uniteColumns() error {
 			return supported.Refusal("a set operation of NULL and a choice of an ENUM or a SET")
 		}
 		united[at].typ = unite(b.in.env, "UNION", types[at])
+		if b.staysFixed(at) { // MySQL copies a CHAR as it stores an expression, and only a VARCHAR otherwise.
+			united[at].provenance = Computed
+		}
 	}
 	b.columns = united
 	return b.in.env.Err()
@@ -136,6 +139,18 @@ func (b *setBinder) mayStayEnum(at int, types []value.Type) bool {
 	}
 	only, isBlock := blockOf(b.operands[first])
 	return isBlock && scalar.ChoosesEnum(only.items[at].expr.scalar)
+}
+
+// staysFixed reports whether MySQL makes a column a CHAR or a BINARY, since no operand has another type.
+func (b *setBinder) staysFixed(at int) bool {
+	return !slices.ContainsFunc(b.operands, func(r relation) bool {
+		selecting, isBlock := blockOf(r)
+		if !isBlock {
+			return true
+		}
+		e := selecting.items[at].expr
+		return e.typ.Kind != value.KindNull && !scalar.IsFixedWidth(e.operation(), e.typ)
+	})
 }
 
 // unite returns the type of a column that holds values of several types.

@@ -39,17 +39,6 @@ func Assigned(ctx *sql.Context, e sql.Expression, column value.Type) (sql.Expres
 	return c.WithType(ctx, PeerType(column))
 }
 
-// IsChoice reports whether an expression is COALESCE, CASE or another that gives one of its arguments.
-func IsChoice(e sql.Expression) bool {
-	c, isCall := e.(*call)
-	return isCall && (c.function.Derivation == supported.Choice || c.function.Name == "NULLIF" || strings.HasPrefix(c.function.Name, "CASE"))
-}
-
-// ChoosesEnum reports whether an expression is a choice that has an ENUM or a SET among its arguments.
-func ChoosesEnum(e sql.Expression) bool {
-	return IsChoice(e) && some(e.(*call).args, kindIs(value.KindEnum))
-}
-
 // Derived returns an expression as it is bound where a type is derived for it.
 func Derived(ctx *sql.Context, e sql.Expression, derived value.Type) (sql.Expression, error) {
 	if u, ok := e.(Untyped); ok && u.IsUntyped() {
