@@ -19,16 +19,6 @@ const (
 	Chosen
 )
 
-// Provenances returns that of each column of the result.
-func (p *Plan) Provenances() []Provenance {
-	fields := p.root.fields()
-	all := make([]Provenance, len(fields))
-	for at, f := range fields {
-		all[at] = f.provenance
-	}
-	return all
-}
-
 func (e *expr) provenance() Provenance {
 	_, isCall := e.source.(*ast.FuncExpr)
 	switch {

@@ -98,6 +98,16 @@ func (p *Plan) Schema(*sql.Context) sql.Schema { return schemaOf(p.root.fields()
 // ResultSchema is Schema with the types that a client is told.
 func (p *Plan) ResultSchema() sql.Schema { return schemaOf(resultFields(p.root)) }
 
+// Provenances returns that of each column of the result.
+func (p *Plan) Provenances() []Provenance {
+	fields := p.root.fields()
+	all := make([]Provenance, len(fields))
+	for at, f := range fields {
+		all[at] = f.provenance
+	}
+	return all
+}
+
 func schemaOf(fields []field) sql.Schema {
 	schema := make(sql.Schema, len(fields))
 	for i, f := range fields {

@@ -219,7 +219,8 @@ func (o operand) fields() []field { return *o.columns }
 func (o operand) rows(env *value.Env) iter.Seq[[]value.Value] {
 	return func(yield func([]value.Value) bool) {
 		for row := range o.relation.rows(env) {
-			if row = convertRow(env, row, *o.columns); !fitsTemporaryTable(env, row) || !yield(row) {
+			row = convertRow(env, row, *o.columns)
+			if !fitsTemporaryTable(env, row) || !yield(row) {
 				return
 			}
 		}
