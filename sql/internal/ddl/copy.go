@@ -187,8 +187,7 @@ func (c *tableCopy) convert(row sql.Row, at int, old sql.Row) {
 	if from.Kind == value.KindText && to.Kind == value.KindDecimal { // Unlike a write, it reads the text as an operand.
 		v = value.Decimal(c.env.Decimal(v))
 	}
-	fixed := column.typ.Type() == sqltypes.Char || column.typ.Type() == sqltypes.Binary
-	if fixed && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
+	if to.FixedWidth() && from.Declared.Type() == column.typ.Type() && from.Collation == to.Collation {
 		env := c.env
 		if text := v.String(); strings.Trim(text[to.Collation.Offset(text, to.Length):], " ") == "" { // Even a BINARY may lose spaces.
 			env = env.Quiet()

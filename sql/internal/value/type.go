@@ -159,6 +159,9 @@ func TextType(c *collation.Collation, coercibility Coercibility, length int) Typ
 // Binary reports whether the type is of strings of bytes.
 func (t Type) Binary() bool { return t.Collation == collation.Binary }
 
+// FixedWidth reports whether the type is that of a CHAR or a BINARY column.
+func (t Type) FixedWidth() bool { return originOf(t) == Padded }
+
 // Whole returns the most digits before the point of a value that is taken as a number.
 func (t Type) Whole() int {
 	switch {

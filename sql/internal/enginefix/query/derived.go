@@ -41,15 +41,16 @@ func sourceOf(r relation, alias string) *source {
 	b, isBlock := blockOf(r)
 	merged := isBlock && b.plain() && len(b.sources) > 0 // MySQL stores any other in a temporary table.
 	src.temporary = !merged
-	if isBlock && !merged {
+	storedBlock := isBlock && !merged
+	if storedBlock {
 		b.stored = true
 	}
 	for at, f := range r.fields() {
-		if isBlock && !merged && b.items[at].expr.scalar != nil {
+		if storedBlock && b.items[at].expr.scalar != nil {
 			f.typ = storeOperation(&b.items[at], f.typ)
 		}
 		f.typ = columnType(f.typ, merged)
-		if isBlock && !merged {
+		if storedBlock { // A set operation has already decided that for its columns.
 			f.provenance = Stored
 		}
 		src.columns = append(src.columns, &column{field: f, source: src, at: at})

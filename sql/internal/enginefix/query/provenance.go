@@ -7,7 +7,7 @@ import (
 )
 
 // Provenance is what gives a column of a result its values, once MySQL has merged the views and
-// the derived tables that it can. That decides how it converts them for a column of another type.
+// the derived tables that it can. It decides how MySQL converts those values for a column of another type.
 type Provenance int
 
 const (
@@ -24,7 +24,7 @@ func (e *expr) provenance() Provenance {
 	switch {
 	case e.column != nil:
 		return e.column.provenance
-	case scalar.IsChoice(e.scalar), isCall && e.scalar == nil:
+	case scalar.IsChoice(e.scalar), isCall && e.scalar == nil: // Only an aggregate or a window function is a call that is not scalar.
 		return Chosen
 	}
 	return Computed

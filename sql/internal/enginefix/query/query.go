@@ -50,7 +50,8 @@ type field struct {
 	typ      value.Type
 	nullable bool
 	// origin, unless nil, is the column of a FROM whose values it has.
-	origin     *column
+	origin *column
+	// provenance decides how a write converts its values.
 	provenance Provenance
 }
 
@@ -98,7 +99,7 @@ func (p *Plan) Schema(*sql.Context) sql.Schema { return schemaOf(p.root.fields()
 // ResultSchema is Schema with the types that a client is told.
 func (p *Plan) ResultSchema() sql.Schema { return schemaOf(resultFields(p.root)) }
 
-// Provenances returns that of each column of the result.
+// Provenances returns the provenance of each column of the result.
 func (p *Plan) Provenances() []Provenance {
 	fields := p.root.fields()
 	all := make([]Provenance, len(fields))

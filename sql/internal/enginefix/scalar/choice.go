@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
-	"github.com/dolthub/vitess/go/sqltypes"
 
 	"github.com/shardd/shardd/sql/internal/supported"
 	"github.com/shardd/shardd/sql/internal/value"
@@ -19,13 +18,13 @@ func IsChoice(e sql.Expression) bool {
 
 // ChoosesEnum reports whether an expression is a choice that has an ENUM or a SET among its arguments.
 func ChoosesEnum(e sql.Expression) bool {
-	return IsChoice(e) && some(e.(*call).args, kindIs(value.KindEnum))
+	return IsChoice(e) && operand{expr: e}.choosesAmong(kindIs(value.KindEnum))
 }
 
 // IsFixedWidth reports whether an expression of some type is a CHAR or a BINARY, or a choice among those.
 func IsFixedWidth(e sql.Expression, t value.Type) bool {
 	if !IsChoice(e) {
-		return t.Declared != nil && (t.Declared.Type() == sqltypes.Char || t.Declared.Type() == sqltypes.Binary)
+		return t.FixedWidth()
 	}
 	args := e.(*call).args
 	varies := func(o operand) bool { return o.Kind == value.KindText && !IsFixedWidth(o.expr, o.Type) }
